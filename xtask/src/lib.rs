@@ -1,0 +1,8 @@
+//! Development tasks. A library, because the end-to-end tests drive the lab through it.
+
+pub mod images;
+pub mod lab;
+pub mod shell;
+pub mod tools;
+pub mod up;
+pub mod workspace;

@@ -1,1 +1,119 @@
-fn main() {}
+//! `cargo xtask`: the command line over the library.
+
+use std::{ffi::OsString, os::unix::process::CommandExt, path::PathBuf};
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser, Subcommand};
+use xtask::{
+    images::{self, Profile},
+    lab::{self, Config, EtcdRelease, IpFamily, Lab},
+};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Develop and try Quorate")]
+enum Task {
+    /// Start a local Kubernetes cluster, install Quorate and run the example etcd cluster
+    Up {
+        #[command(flatten)]
+        lab: LabName,
+        /// Number of nodes [default: 3]
+        #[arg(long)]
+        nodes: Option<u8>,
+        /// Use IPv6 addresses only
+        #[arg(long)]
+        ipv6: bool,
+        /// The cluster's DNS domain [default: cluster.local]
+        #[arg(long)]
+        domain: Option<String>,
+        /// Start Kubernetes only, without Quorate
+        #[arg(long)]
+        bare: bool,
+    },
+    /// Stop the lab and delete everything in it
+    Down {
+        #[command(flatten)]
+        lab: LabName,
+        /// Every lab, those left by interrupted tests included
+        #[arg(long)]
+        all: bool,
+    },
+    /// Run a command in the lab, with kubectl, helm, etcdctl and cluster DNS
+    Exec {
+        #[command(flatten)]
+        lab: LabName,
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Load an etcd image on the lab's nodes and print its exact version
+    LoadEtcd {
+        #[command(flatten)]
+        lab: LabName,
+        release: EtcdRelease,
+    },
+    /// Build the controllers' images into target/images
+    Images {
+        /// Also push them, as REGISTRY/<component>:<version>
+        #[arg(long, value_name = "REGISTRY")]
+        push: Option<images::Registry>,
+    },
+    #[command(subcommand, hide = true)]
+    LabDaemon(Daemon),
+}
+
+#[derive(Args)]
+struct LabName {
+    /// The lab's name
+    #[arg(long = "lab", env = lab::CURRENT, default_value = lab::DEFAULT_NAME)]
+    name: String,
+}
+
+/// Processes that a lab starts for itself.
+#[derive(Subcommand)]
+enum Daemon {
+    Host { stage: lab::host::Stage, dir: PathBuf, number: u8 },
+    Provisioner { dir: PathBuf },
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Up { lab, nodes, ipv6, domain, bare } => {
+            // A flag left out keeps the running lab's setting, so a plain `up` always works again.
+            let base =
+                Lab::open(&lab.name).map_or_else(|_| Config::named(&lab.name), |lab| lab.config().clone());
+            let config = Config {
+                nodes: nodes.unwrap_or(base.nodes),
+                ip_family: if ipv6 { IpFamily::V6 } else { base.ip_family },
+                domain: domain.unwrap_or(base.domain),
+                name: base.name,
+            };
+            if bare { Lab::start(config).map(drop) } else { xtask::up::run(config) }
+        }
+        Task::Down { all: true, .. } => Lab::names()?.iter().try_for_each(|name| Lab::remove(name)),
+        Task::Down { lab, .. } => Lab::remove(&lab.name),
+        Task::Exec { lab, command } => {
+            let (program, args) = command.split_first().context("no command given")?;
+            Err(Lab::open(&lab.name)?.command(program).args(args).exec()).context("cannot enter the lab")
+        }
+        Task::LoadEtcd { lab, release } => {
+            println!("{}", Lab::open(&lab.name)?.load_etcd(release)?);
+            Ok(())
+        }
+        Task::Images { push } => {
+            let built = images::build(Profile::Release)?;
+            for image in &built {
+                println!("{}  {}", image.tag, image.archive.display());
+            }
+            let Some(registry) = push else { return Ok(()) };
+            for image in &built {
+                println!("pushed {}", registry.push(&image.archive, image.component)?);
+            }
+            println!(
+                "\nhelm install quorate deploy/helm/quorate --namespace quorate-system --create-namespace \
+                 --set image.registry={registry}"
+            );
+            Ok(())
+        }
+        Task::LabDaemon(Daemon::Host { stage, dir, number }) => lab::host::run(stage, &dir, number),
+        Task::LabDaemon(Daemon::Provisioner { dir }) => lab::provisioner::run(&dir),
+    }
+}

@@ -1,0 +1,80 @@
+//! The controllers' container images.
+
+mod archive;
+mod registry;
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+
+pub use self::{
+    archive::Image,
+    registry::{Registry, skopeo},
+};
+use crate::{
+    shell::progress,
+    workspace::{self, VERSION},
+};
+
+/// Each is the package, program and Deployment `quorate-<component>`.
+pub const COMPONENTS: [&str; 2] = ["cluster-controller", "member-controller"];
+const USER: u32 = 65532;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Profile {
+    /// What `cargo build` makes anyway, with this machine's libraries. Goes to `target/debug/images`.
+    Dev,
+    /// Optimised and statically linked. Goes to `target/images`.
+    Release,
+}
+
+#[derive(Clone, Debug)]
+pub struct Built {
+    pub component: &'static str,
+    pub tag: String,
+    pub digest: String,
+    pub archive: PathBuf,
+}
+
+/// Builds every component and writes its archive.
+pub fn build(profile: Profile) -> Result<Vec<Built>> {
+    progress("Building the controllers");
+    let mut cargo = workspace::cargo();
+    cargo.arg("build");
+    let dir = match profile {
+        Profile::Dev => {
+            cargo.args(["--workspace", "--bins"]);
+            "debug/images"
+        }
+        Profile::Release => {
+            // Naming the target keeps the flag away from build scripts and procedural macros.
+            cargo.args(["--release", "--target", &workspace::host_triple()?]);
+            cargo.args(COMPONENTS.map(|component| format!("--package=quorate-{component}")));
+            let flags = env::var("RUSTFLAGS").unwrap_or_default();
+            cargo.env("RUSTFLAGS", format!("{flags} -C target-feature=+crt-static"));
+            cargo.env_remove("CARGO_ENCODED_RUSTFLAGS");
+            "images"
+        }
+    };
+    let programs = workspace::executables(&mut cargo)?;
+    let dir = workspace::target_dir()?.join(dir);
+    let package = |component: &'static str| {
+        let name = format!("quorate-{component}");
+        let program = programs.get(&name).with_context(|| format!("cargo built no program {name}"))?;
+        package(component, program, &dir)
+    };
+    COMPONENTS.into_iter().map(package).collect()
+}
+
+/// Writes `<dir>/<component>.tar`, an image that runs `program` as an unprivileged user.
+pub fn package(component: &'static str, program: &Path, dir: &Path) -> Result<Built> {
+    let path = format!("/usr/local/bin/quorate-{component}");
+    let tag = format!("quorate/{component}:{VERSION}");
+    let archive = dir.join(format!("{component}.tar"));
+    let digest =
+        Image::default().program(program, &path)?.entrypoint(&[&path]).user(USER).write(&[&tag], &archive)?;
+    Ok(Built { component, tag, digest, archive })
+}

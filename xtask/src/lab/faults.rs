@@ -1,0 +1,186 @@
+//! Things that go wrong, on demand.
+
+use std::{
+    fs,
+    net::IpAddr,
+    sync::atomic::{AtomicU32, Ordering},
+};
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use rustix::process::Signal;
+
+use super::{Lab, load::PAUSE_PROGRAM, network::beside, process::Process};
+use crate::shell::{Run, wait_for};
+
+/// A fault in force. Dropping it, in a panic too, ends the fault.
+#[must_use = "the fault ends when this is dropped"]
+#[derive(Default)]
+pub struct Fault {
+    repairs: Vec<Box<dyn FnOnce() -> Result<()> + Send + Sync>>,
+}
+
+impl Fault {
+    /// Ends the fault, and returns the error that dropping it would only print.
+    pub fn restore(mut self) -> Result<()> {
+        self.repair()
+    }
+
+    fn on_restore(&mut self, repair: impl FnOnce() -> Result<()> + Send + Sync + 'static) {
+        self.repairs.push(Box::new(repair));
+    }
+
+    fn repair(&mut self) -> Result<()> {
+        // One repair's failure must not skip the rest.
+        self.repairs.drain(..).map(|repair| repair()).collect::<Vec<_>>().into_iter().collect()
+    }
+}
+
+impl Drop for Fault {
+    fn drop(&mut self) {
+        if let Err(error) = self.repair() {
+            eprintln!("cannot end a fault: {error:#}");
+        }
+    }
+}
+
+impl Lab {
+    /// Cuts a node's cable and power. Its disk stays.
+    pub fn power_off(&self, node: &str) -> Result<Fault> {
+        self.power_off_many(&[node])
+    }
+
+    /// Powers several nodes off together, and later on together.
+    pub fn power_off_many(&self, nodes: &[impl AsRef<str>]) -> Result<Fault> {
+        let mut hosts = nodes.iter().map(|node| self.node(node.as_ref())).collect::<Result<Vec<_>>>()?;
+        hosts.sort_by_key(|host| host.0);
+        hosts.dedup();
+        let mut fault = Fault::default();
+        let (lab, to_boot) = (self.clone(), hosts.clone());
+        fault.on_restore(move || lab.boot_all(&to_boot));
+        self.halt_many(&hosts)?;
+        Ok(fault)
+    }
+
+    /// Stops a Pod's processes. The kernel goes on accepting connections for them.
+    pub fn freeze(&self, pod: &Pod) -> Result<Fault> {
+        let mut fault = Fault::default();
+        // Unlike the v1 freezer, a signal leaves the kubelet able to kill the container.
+        let mut seen = Vec::new();
+        wait_for(format_args!("{} to freeze", pod.name_any()), 10, || {
+            // Looking again catches children forked in the meantime.
+            let mut running = workload(pod)?;
+            running.retain(|process| !process.is_stopped() && !seen.contains(process));
+            for process in &running {
+                let thawed = process.clone();
+                fault.on_restore(move || thawed.signal(Signal::CONT));
+                process.signal(Signal::STOP)?;
+            }
+            seen.extend_from_slice(&running);
+            Ok(running.is_empty().then_some(()))
+        })?;
+        Ok(fault)
+    }
+
+    /// Sends SIGKILL to a Pod's containers. The kubelet restarts them as its policy says.
+    pub fn kill(&self, pod: &Pod) -> Result<()> {
+        let processes = workload(pod)?;
+        processes.iter().try_for_each(|process| process.signal(Signal::KILL))?;
+        processes.iter().try_for_each(Process::wait_until_gone)
+    }
+
+    /// Drops all traffic between two groups of Pods, whether direct or through a Service.
+    pub fn partition(&self, left: &[&Pod], right: &[&Pod]) -> Result<Fault> {
+        let mut fault = Fault::default();
+        let ip = self.config.ip_family.pick("ip", "ip6");
+        // A client sees only a ClusterIP, but its server sees the client: both sides need rules.
+        for (pods, others) in [(left, right), (right, left)] {
+            let addresses =
+                others.iter().map(|pod| Ok(address(pod)?.to_string())).collect::<Result<Vec<_>>>()?;
+            ensure!(!addresses.is_empty(), "a partition needs a Pod on each side");
+            let set = addresses.join(", ");
+            for pod in pods {
+                filter(
+                    &mut fault,
+                    pod,
+                    &format!("{ip} saddr {{ {set} }} drop"),
+                    &format!("{ip} daddr {{ {set} }} drop"),
+                )?;
+            }
+        }
+        Ok(fault)
+    }
+
+    /// Drops all of a Pod's traffic except loopback and its own kubelet's probes.
+    pub fn isolate(&self, pod: &Pod) -> Result<Fault> {
+        let node = pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref());
+        let node = self.node(node.with_context(|| format!("{} has no node", pod.name_any()))?)?;
+        let family = self.config.ip_family;
+        let (ip, kubelet) = (family.pick("ip", "ip6"), family.pod_gateway(node));
+        let rules = |interface, address| {
+            format!(
+                "{interface} lo accept; {ip} {address} {kubelet} accept; \
+                 icmpv6 type {{ nd-neighbor-solicit, nd-neighbor-advert }} accept; drop"
+            )
+        };
+        let mut fault = Fault::default();
+        filter(&mut fault, pod, &rules("iif", "saddr"), &rules("oif", "daddr"))?;
+        Ok(fault)
+    }
+}
+
+/// Adds rules inside the Pod's own network, in a table that no other fault shares.
+fn filter(fault: &mut Fault, pod: &Pod, input: &str, output: &str) -> Result<()> {
+    static SERIAL: AtomicU32 = AtomicU32::new(0);
+    let on_node_network = pod.spec.as_ref().and_then(|spec| spec.host_network) == Some(true);
+    ensure!(!on_node_network, "{} has no network of its own", pod.name_any());
+    let sandbox = processes(pod)?.into_iter().find(is_sandbox);
+    let sandbox = sandbox.with_context(|| format!("{} is not running", pod.name_any()))?;
+
+    let table = format!("inet fault_{}_{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed));
+    beside(&sandbox, "nft")?.args(["--file", "-"]).feed(&format!(
+        "table {table} {{
+            chain input {{ type filter hook input priority 0; {input}; }}
+            chain output {{ type filter hook output priority 0; {output}; }}
+        }}\n"
+    ))?;
+    fault.on_restore(move || {
+        // The rules of a deleted Pod went with it.
+        if !sandbox.is_alive() {
+            return Ok(());
+        }
+        match beside(&sandbox, "nft")?.arg(format!("delete table {table}")).read() {
+            Err(error) if sandbox.is_alive() => Err(error),
+            _ => Ok(()),
+        }
+    });
+    Ok(())
+}
+
+fn address(pod: &Pod) -> Result<IpAddr> {
+    let address = pod.status.as_ref().and_then(|status| status.pod_ip.as_deref());
+    Ok(address.with_context(|| format!("{} has no address", pod.name_any()))?.parse()?)
+}
+
+/// Found by cgroup, because the container IDs in a Pod's status lag behind restarts.
+fn processes(pod: &Pod) -> Result<Vec<Process>> {
+    let cgroup = format!("/pod{}/", pod.uid().context("the Pod was not read from the API server")?);
+    let pids =
+        fs::read_dir("/proc")?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok());
+    let inside =
+        |pid: &i32| fs::read_to_string(format!("/proc/{pid}/cgroup")).is_ok_and(|all| all.contains(&cgroup));
+    Ok(pids.filter(inside).filter_map(Process::find).collect())
+}
+
+fn workload(pod: &Pod) -> Result<Vec<Process>> {
+    let mut found = processes(pod)?;
+    found.retain(|process| !is_sandbox(process));
+    ensure!(!found.is_empty(), "{} has no running container", pod.name_any());
+    Ok(found)
+}
+
+fn is_sandbox(process: &Process) -> bool {
+    let arguments = fs::read_to_string(format!("/proc/{}/cmdline", process.pid)).unwrap_or_default();
+    arguments.split('\0').next() == Some(PAUSE_PROGRAM)
+}

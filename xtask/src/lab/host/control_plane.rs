@@ -1,0 +1,126 @@
+//! The control plane's daemons.
+
+use std::{fs, process::Command};
+
+use anyhow::Result;
+
+use super::supervisor::Supervisor;
+use crate::{
+    lab::{Lab, config::Host},
+    shell::{Run, retry},
+};
+
+/// Not etcd's usual port, so that an `etcdctl` given no endpoint cannot reach the cluster's own store.
+const STORE: &str = "http://127.0.0.1:12379";
+const STORE_PEER: &str = "http://127.0.0.1:12380";
+/// Parallel tests would be throttled at the default rates.
+const CONTROLLER_FLAGS: [&str; 4] =
+    ["--kube-api-qps=500", "--kube-api-burst=1000", "--leader-elect=false", "--secure-port=0"];
+
+pub(super) fn run(lab: &Lab) -> Result<()> {
+    let mut host = Supervisor::new(lab, Host::CONTROL_PLANE);
+    host.start("etcd", store())?;
+    host.start("kube-apiserver", api_server(lab)?)?;
+
+    let kubectl = || {
+        let mut command = Command::new("kubectl");
+        command.arg("--kubeconfig").arg(lab.kubeconfig("admin")).arg("--cache-dir=/run/kubectl");
+        command
+    };
+    retry("the API server", 180, || kubectl().args(["get", "--raw=/readyz", "--request-timeout=5s"]).read())?;
+    kubectl().args(["create", "--validate=false", "--filename=-"]).feed(include_str!("cluster.yaml"))?;
+
+    host.start("kube-controller-manager", controller_manager(lab))?;
+    let mut scheduler = Command::new("kube-scheduler");
+    scheduler.arg("--kubeconfig").arg(lab.kubeconfig("scheduler")).args(CONTROLLER_FLAGS);
+    host.start("kube-scheduler", scheduler)?;
+    host.start("coredns", dns(lab)?)?;
+    let mut provisioner = Command::new(lab.xtask());
+    provisioner.args(["lab-daemon", "provisioner"]).arg(&lab.dir);
+    host.start("provisioner", provisioner)?;
+
+    // kube-proxy backs off for ever longer while its Node is missing.
+    let mut proxy = Some(lab.kube_proxy(Host::CONTROL_PLANE));
+    host.run(|host| match proxy.take_if(|_| lab.booted(Host(1)).exists()) {
+        Some(proxy) => host.start("kube-proxy", proxy),
+        None => Ok(()),
+    })
+}
+
+fn store() -> Command {
+    let mut command = Command::new("etcd");
+    command.args(["--data-dir=store", "--unsafe-no-fsync", "--log-level=warn"]);
+    command.args([
+        "--listen-client-urls",
+        STORE,
+        "--advertise-client-urls",
+        STORE,
+        "--listen-peer-urls",
+        STORE_PEER,
+    ]);
+    command
+}
+
+fn api_server(lab: &Lab) -> Result<Command> {
+    fs::write(lab.disk(Host::CONTROL_PLANE).join("audit.yaml"), include_str!("audit.yaml"))?;
+    let family = lab.config.ip_family;
+    let mut command = Command::new("kube-apiserver");
+    command.args([
+        &format!("--etcd-servers={STORE}"),
+        &format!("--advertise-address={}", family.host(Host::CONTROL_PLANE)),
+        &format!("--bind-address={}", family.host(Host::CONTROL_PLANE)),
+        &format!("--service-cluster-ip-range={}", family.services()),
+        &format!("--service-account-issuer=https://kubernetes.default.svc.{}", lab.config.domain),
+        "--authorization-mode=Node,RBAC",
+        "--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement",
+        "--allow-privileged",
+        "--kubelet-preferred-address-types=InternalIP",
+        "--audit-policy-file=audit.yaml",
+        // Tests remember offsets into the log, so it must not be rotated.
+        "--audit-log-maxsize=100000",
+    ]);
+    command.arg("--audit-log-path").arg(lab.audit_log());
+    for (flag, file) in [
+        ("--client-ca-file", "ca.crt"),
+        ("--tls-cert-file", "apiserver.crt"),
+        ("--tls-private-key-file", "apiserver.key"),
+        ("--kubelet-certificate-authority", "ca.crt"),
+        ("--kubelet-client-certificate", "kubelet-client.crt"),
+        ("--kubelet-client-key", "kubelet-client.key"),
+        ("--service-account-key-file", "tokens.pub"),
+        ("--service-account-signing-key-file", "tokens.key"),
+    ] {
+        command.arg(flag).arg(lab.pki(file));
+    }
+    Ok(command)
+}
+
+fn controller_manager(lab: &Lab) -> Command {
+    let mut command = Command::new("kube-controller-manager");
+    command.arg("--kubeconfig").arg(lab.kubeconfig("controller-manager")).args(CONTROLLER_FLAGS);
+    command.arg("--root-ca-file").arg(lab.pki("ca.crt"));
+    command.arg("--service-account-private-key-file").arg(lab.pki("tokens.key"));
+    command.args(["--use-service-account-credentials", "--flex-volume-plugin-dir=/run/flex"]);
+    command
+}
+
+fn dns(lab: &Lab) -> Result<Command> {
+    let (domain, kubeconfig) = (&lab.config.domain, lab.kubeconfig("coredns"));
+    // The caching of a kubeadm cluster, denials included: the controllers must cope with it.
+    // Nothing is forwarded, so other names are refused at once.
+    let corefile = format!(
+        r#"{domain} in-addr.arpa ip6.arpa {{
+    errors
+    kubernetes {domain} in-addr.arpa ip6.arpa {{
+        kubeconfig "{}" lab
+        pods insecure
+        ttl 30
+    }}
+    cache 30
+}}
+"#,
+        kubeconfig.display()
+    );
+    fs::write(lab.disk(Host::CONTROL_PLANE).join("Corefile"), corefile)?;
+    Ok(Command::new("coredns"))
+}

@@ -1,0 +1,128 @@
+//! Getting images onto nodes, which can pull none.
+//!
+//! An archive is put in each node's inbox. The node imports it at once, or at its next boot.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use anyhow::{Context, Result, bail};
+use sha2::{Digest, Sha256};
+
+use super::{EtcdRelease, Lab, config::Host};
+use crate::{
+    images::Image,
+    shell::{Run, outside, progress, wait_for},
+    tools::{self, debian},
+};
+
+/// On every node. Has no entrypoint, and every applet on `PATH`.
+pub const BUSYBOX: &str = "lab.test/busybox:1";
+pub(super) const PAUSE: &str = "lab.test/pause:1";
+pub(super) const PAUSE_PROGRAM: &str = "/pause";
+const ETCD_REPOSITORIES: [&str; 2] = ["gcr.io/etcd-development/etcd", "quay.io/coreos/etcd"];
+
+impl Lab {
+    /// Imports an image archive on every node.
+    pub fn load(&self, archive: impl AsRef<Path>) -> Result<()> {
+        let archive = archive.as_ref();
+        let copy = tempfile::NamedTempFile::new_in(&self.dir)?;
+        fs::copy(archive, &copy).with_context(|| format!("cannot read {}", archive.display()))?;
+        self.deliver(copy.path()).with_context(|| format!("cannot load {}", archive.display()))
+    }
+
+    /// Loads a release under the official images' names, and returns its version, such as `3.6.17`.
+    pub fn load_etcd(&self, release: EtcdRelease) -> Result<String> {
+        let version = release.version()?;
+        tools::once(&self.dir.join("loaded"), &format!("etcd-{version}"), |_| {
+            progress(format_args!("Loading etcd {version}"));
+            let [first, second] = ETCD_REPOSITORIES.map(|repository| format!("{repository}:v{version}"));
+            self.load_image(&etcd_image(release)?, &[&first, &second]).map(drop)
+        })?;
+        Ok(version)
+    }
+
+    /// Loads a release under its digest in `repository`, which may have a registry port, and
+    /// returns the reference: `registry.test:5000/etcd@sha256:…`.
+    pub fn load_etcd_by_digest(&self, release: EtcdRelease, repository: &str) -> Result<String> {
+        let key = format!("etcd-{}-{:.16x}", release.version()?, Sha256::digest(repository));
+        let entry = tools::once(&self.dir.join("loaded"), &key, |dir| {
+            let digest = self.load_image(&etcd_image(release)?, &[&format!("{repository}@")])?;
+            Ok(fs::write(dir.join("reference"), format!("{repository}@{digest}"))?)
+        })?;
+        Ok(fs::read_to_string(entry.join("reference"))?)
+    }
+
+    /// Loads an image under `names`, and returns its digest.
+    pub fn load_image(&self, image: &Image, names: &[&str]) -> Result<String> {
+        let scratch = tempfile::tempdir_in(&self.dir)?;
+        let archive = scratch.path().join("image.tar");
+        let digest = image.write(names, &archive)?;
+        self.deliver(&archive)?;
+        Ok(digest)
+    }
+
+    pub(super) fn load_base_images(&self) -> Result<()> {
+        let files = debian::unpack("bookworm", &["busybox-static", "catatonit"])?;
+        let pause = Image::default().program(&files.join("usr/bin/catatonit"), PAUSE_PROGRAM)?;
+        self.load_image(&pause.entrypoint(&[PAUSE_PROGRAM, "-P"]), &[PAUSE])?;
+
+        let program = files.join("bin/busybox");
+        let mut busybox = Image::default().program(&program, "/bin/busybox")?.cmd(&["sh"]);
+        for applet in outside(program).arg("--list").read()?.lines().filter(|name| *name != "busybox") {
+            busybox = busybox.link(&format!("/bin/{applet}"), "busybox");
+        }
+        self.load_image(&busybox, &[BUSYBOX]).map(drop)
+    }
+
+    pub(super) fn inbox(&self, node: Host) -> PathBuf {
+        self.disk(node).join("inbox")
+    }
+
+    fn deliver(&self, archive: &Path) -> Result<()> {
+        // Named by time, so that of two images with one tag the later wins.
+        let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos();
+        let name = format!("{now}-{}.tar", rustix::thread::gettid().as_raw_nonzero());
+        self.config.node_hosts().try_for_each(|node| fs::hard_link(archive, self.inbox(node).join(&name)))?;
+        for node in self.config.node_hosts() {
+            let pending = self.inbox(node).join(&name);
+            wait_for(format_args!("{node} to import an image"), 300, || {
+                Ok((!pending.exists() || !self.is_on(node)).then_some(()))
+            })?;
+            if let Ok(error) = fs::read_to_string(pending.with_extension("error")) {
+                bail!("{node} refused the image: {error}");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Run by a node: empties its inbox, leaving a note for each archive that containerd refuses.
+pub(super) fn import_pending(inbox: &Path) -> Result<()> {
+    let mut archives: Vec<_> = fs::read_dir(inbox)?.flatten().map(|entry| entry.path()).collect();
+    archives.retain(|path| path.extension().is_some_and(|extension| extension == "tar"));
+    archives.sort();
+    for archive in archives {
+        if let Err(error) =
+            Command::new("ctr").args(["--namespace=k8s.io", "images", "import"]).arg(&archive).read()
+        {
+            fs::write(archive.with_extension("error"), format!("{error:#}"))?;
+        }
+        fs::remove_file(archive)?;
+    }
+    Ok(())
+}
+
+/// Laid out as the official image: no shell and no entrypoint.
+fn etcd_image(release: EtcdRelease) -> Result<Image> {
+    let dir = release.binaries()?;
+    ["etcd", "etcdctl", "etcdutl"]
+        .into_iter()
+        .filter(|name| dir.join(name).exists())
+        .try_fold(Image::default().cmd(&["/usr/local/bin/etcd"]), |image, name| {
+            image.program(&dir.join(name), &format!("/usr/local/bin/{name}"))
+        })
+}

@@ -1,0 +1,88 @@
+//! Real etcd builds, one for each supported release.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{cached, conda, debian};
+use crate::shell::{Run, outside, outside_in, progress, which};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum EtcdRelease {
+    /// Debian bookworm's
+    #[value(name = "3.4")]
+    V3_4,
+    /// Debian trixie's, an earlier patch than `3.5`
+    #[value(name = "3.5-old")]
+    V3_5Old,
+    /// Debian forky's
+    #[value(name = "3.5")]
+    V3_5,
+    /// 3.6.17, built from source
+    #[value(name = "3.6")]
+    V3_6,
+    /// 3.7.4, built from source
+    #[value(name = "3.7")]
+    V3_7,
+}
+
+impl EtcdRelease {
+    /// What an `EtcdCluster` runs unless it says otherwise.
+    pub const DEFAULT: Self = Self::V3_6;
+    pub const ALL: [Self; 5] = [Self::V3_4, Self::V3_5Old, Self::V3_5, Self::V3_6, Self::V3_7];
+
+    /// A directory with `etcd`, `etcdctl` and, after 3.4, `etcdutl`.
+    pub fn binaries(self) -> Result<PathBuf> {
+        let packaged = |suite| Ok(debian::unpack(suite, &["etcd-server", "etcd-client"])?.join("usr/bin"));
+        match self {
+            Self::V3_4 => packaged("bookworm"),
+            Self::V3_5Old => packaged("trixie"),
+            Self::V3_5 => packaged("forky"),
+            Self::V3_6 => build("3.6.17"),
+            Self::V3_7 => build("3.7.4"),
+        }
+    }
+
+    /// The exact version, such as `3.6.17`.
+    pub fn version(self) -> Result<String> {
+        let banner = outside(self.binaries()?.join("etcd")).arg("--version").read()?;
+        let version = banner.lines().find_map(|line| line.strip_prefix("etcd Version: "));
+        Ok(version.context("etcd did not state its version")?.to_owned())
+    }
+}
+
+/// etcd's modules have `replace` directives, which `go install` refuses; as tools of a scratch
+/// module they build.
+fn build(version: &str) -> Result<PathBuf> {
+    const PROGRAMS: [(&str, &str); 3] = [("server", "etcd"), ("etcdctl", "etcdctl"), ("etcdutl", "etcdutl")];
+    cached(&format!("etcd-{version}"), |dir| {
+        let compiler = go()?;
+        progress(format_args!("Building etcd {version} (a few minutes, once)"));
+        let module = tempfile::tempdir_in(dir)?;
+        let go = || {
+            let mut go = outside_in(module.path(), &compiler);
+            go.env("CGO_ENABLED", "0").env("GOWORK", "off");
+            go
+        };
+        go().args(["mod", "init", "lab"]).read()?;
+        go().args(["get", "-tool"])
+            .args(PROGRAMS.map(|(name, _)| format!("go.etcd.io/etcd/{name}/v3@v{version}")))
+            .read()?;
+        for (name, program) in PROGRAMS {
+            go().args(["build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o"])
+                .arg(dir.join(program))
+                .arg(format!("go.etcd.io/etcd/{name}/v3"))
+                .read()?;
+        }
+        Ok(())
+    })
+}
+
+/// The machine's Go if it knows `go get -tool`, or else conda-forge's.
+fn go() -> Result<PathBuf> {
+    let recent = |go: &Path| {
+        let version = outside(go).args(["env", "GOVERSION"]).read().ok()?;
+        Some(version.split('.').nth(1)?.parse::<u32>().ok()? >= 24)
+    };
+    which("go").filter(|go| recent(go) == Some(true)).map_or_else(|| conda::tool("go-nocgo", "go"), Ok)
+}
