@@ -1,6 +1,6 @@
 //! `cargo xtask`: the command line over the library.
 
-use std::{ffi::OsString, os::unix::process::CommandExt, path::PathBuf};
+use std::{ffi::OsString, os::unix::process::CommandExt, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
@@ -74,8 +74,18 @@ enum Daemon {
     Provisioner { dir: PathBuf },
 }
 
-fn main() -> Result<()> {
-    match Task::parse() {
+fn main() -> ExitCode {
+    match run(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(task: Task) -> Result<()> {
+    match task {
         Task::Up { lab, nodes, ipv6, domain, bare } => {
             // A flag left out keeps the running lab's setting, so a plain `up` always works again.
             let base =

@@ -41,8 +41,10 @@ impl Lab {
         if let Ok(lab) = Self::open(&config.name) {
             ensure!(
                 lab.config == config,
-                "the lab already runs as {:?}; remove it with `cargo xtask down --lab {}`",
-                lab.config,
+                "the lab already runs with {} nodes, IP{:?} and {}; remove it with `cargo xtask down --lab {}`",
+                lab.config.nodes,
+                lab.config.ip_family,
+                lab.config.domain,
                 config.name
             );
             config.node_hosts().try_for_each(|node| lab.boot(node))?;
