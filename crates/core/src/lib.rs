@@ -1,0 +1,28 @@
+//! Quorate's API: the kinds, their conditions and the names they share. Nothing here does I/O.
+
+mod cluster;
+mod conditions;
+mod ids;
+mod member;
+pub mod metadata;
+pub mod names;
+pub mod pods;
+mod quantity;
+mod record;
+pub mod services;
+mod version;
+mod write;
+
+pub use cluster::{settings::*, spec::*, status::*};
+pub use conditions::{ConditionType, Reason, Truth, Verdict, find_condition};
+pub use ids::{ClusterId, InvalidId, MemberId};
+pub use member::*;
+pub use quantity::Amount;
+pub use record::Record;
+pub use version::{EtcdVersion, InvalidVersion};
+pub use write::Write;
+
+/// How many of `voters` members must agree.
+pub const fn quorum(voters: usize) -> usize {
+    voters / 2 + 1
+}

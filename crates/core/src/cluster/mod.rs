@@ -1,0 +1,3 @@
+pub mod settings;
+pub mod spec;
+pub mod status;

@@ -1,0 +1,221 @@
+//! What users ask for. The API server enforces every rule here, so no webhook is needed.
+
+use k8s_openapi::api::core::v1::{Affinity, LocalObjectReference, Toleration, TopologySpreadConstraint};
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{AdditionalMetadata, EtcdClusterStatus, EtcdVersion, Options, Resources, Storage};
+
+/// An etcd cluster: one Pod and one volume for each member.
+#[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[kube(
+    group = "quorate.io",
+    version = "v1alpha1",
+    kind = "EtcdCluster",
+    doc = "An etcd cluster: one Pod and one volume for each member.",
+    namespaced,
+    category = "quorate",
+    derive = "PartialEq",
+    status = "EtcdClusterStatus",
+    scale(
+        spec_replicas_path = ".spec.replicas",
+        status_replicas_path = ".status.readyMembers",
+        label_selector_path = ".status.selector"
+    ),
+    printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyMembers"),
+    printcolumn(name = "Replicas", type_ = "integer", json_path = ".spec.replicas"),
+    printcolumn(name = "Available", type_ = "string", json_path = r#".status.conditions[?(@.type=="Available")].status"#),
+    printcolumn(name = "Version", type_ = "string", json_path = ".status.version"),
+    printcolumn(name = "Leader", type_ = "string", json_path = ".status.leader"),
+    printcolumn(name = "Reason", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Message", type_ = "string", priority = "1", json_path = r#".status.conditions[?(@.type=="Ready")].message"#),
+    // A Service name has 63 characters, and a member's adds a hyphen and up to ten digits.
+    validation = Rule::new("self.metadata.name.size() <= 52")
+        .message("metadata.name may have at most 52 characters, because it is part of Service names"),
+    validation = Rule::new("self.metadata.name.matches('^[a-z][-a-z0-9]*$')")
+        .message("metadata.name must start with a letter and have no dots, because it is part of Service names"),
+    validation = Rule::new(
+        "!has(oldSelf.status) || !has(oldSelf.status.clusterID) \
+         || (has(self.spec.storage.storageClassName) \
+             ? has(oldSelf.spec.storage.storageClassName) \
+               && self.spec.storage.storageClassName == oldSelf.spec.storage.storageClassName \
+             : !has(oldSelf.spec.storage.storageClassName))"
+    ).message("cannot change once the cluster has formed").field_path(".spec.storage.storageClassName"),
+    validation = Rule::new(
+        "!has(oldSelf.status) || !has(oldSelf.status.clusterID) \
+         || (self.spec.storage.?medium.orValue('') == 'Memory') == (oldSelf.spec.storage.?medium.orValue('') == 'Memory')"
+    ).message("cannot change once the cluster has formed").field_path(".spec.storage.medium"),
+)]
+#[x_kube(
+    validation = Rule::new("!has(self.image) || has(self.version) || !self.image.matches('(@.*|:[^/]*)$')")
+        .message("is required when spec.image has a tag or digest, because etcd's flags differ by version")
+        .field_path(".version"),
+    validation = Rule::new("self.replicas > 0 || self.storage.?medium.orValue('') != 'Memory'")
+        .message("cannot be 0 with storage.medium Memory: stopping every member would lose the data")
+        .field_path(".replicas"),
+)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct EtcdClusterSpec {
+    /// Voting members, from 0 to 9. Zero stops every member and keeps every volume.
+    #[serde(default = "default_replicas")]
+    #[schemars(range(max = 9))]
+    pub replicas: u8,
+
+    /// The etcd release, 3.4 to 3.7, such as `3.6.4` or `v3.6.4`. Unset, a new cluster gets the default
+    /// release and a running one keeps its own.
+    #[x_kube(validation = Rule::new("self.matches('^v?3[.][4-7][.](0|[1-9][0-9]{0,3})$')")
+        .message("must be a full etcd release from 3.4 to 3.7, such as 3.6.4 or v3.6.4"))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<EtcdVersion>,
+
+    /// The image's repository, to which `:v<version>` is added. One with a tag or digest is used as it is.
+    #[x_kube(validation = Rule::new(
+        r"self.matches('^(([a-zA-Z0-9.-]+|\\[[0-9a-fA-F:]+\\])(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*(:\\w[\\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$')"
+    ).message("must be an image reference such as example.com:5000/etcd, with or without a tag or digest"))]
+    #[schemars(length(max = 512))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub image_pull_secrets: Vec<LocalObjectReference>,
+
+    #[serde(default)]
+    pub storage: Storage,
+
+    #[serde(default)]
+    pub options: Options,
+
+    #[serde(default)]
+    pub resources: Resources,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub affinity: Option<Affinity>,
+
+    /// Unset, members spread over nodes and zones where they can. An empty list turns that off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
+
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tolerations: Vec<Toleration>,
+
+    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub node_selector: std::collections::BTreeMap<String, String>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priority_class_name: Option<String>,
+
+    #[serde(default)]
+    pub additional_metadata: AdditionalMetadata,
+
+    /// How long one step may take before status reports it as stalled. The step is still retried.
+    #[serde(default = "default_progress_deadline")]
+    #[schemars(range(min = 1, max = 2_147_483_647))]
+    pub progress_deadline_seconds: u32,
+
+    /// Which healthy follower leaves when `replicas` shrinks. A broken member always goes first.
+    #[serde(default)]
+    pub scale_down_policy: ScaleDownPolicy,
+
+    /// Whether the data claims and generated Secrets are deleted with the cluster.
+    #[serde(default)]
+    pub deletion_policy: DeletionPolicy,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auth: Option<Auth>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bootstrap: Option<Bootstrap>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    backup: Option<Unsupported>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    maintenance: Option<Unsupported>,
+
+    /// Not supported in this release.
+    #[x_kube(validation = Rule::new("false").message(UNSUPPORTED))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    externally_managed_member_addresses: Option<Vec<String>>,
+}
+
+fn default_replicas() -> u8 {
+    3
+}
+
+fn default_progress_deadline() -> u32 {
+    600
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum ScaleDownPolicy {
+    #[default]
+    Newest,
+    Oldest,
+    Random,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum DeletionPolicy {
+    #[default]
+    Retain,
+    Delete,
+}
+
+const UNSUPPORTED: &str = "is not supported in this release of Quorate; remove it";
+
+/// Not supported in this release.
+// Declared, so that the API server refuses it: an undeclared field would be dropped in silence.
+#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[x_kube(validation = Rule::new("false").message(UNSUPPORTED))]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+struct Unsupported {}
+
+/// Transport security. Peers always use mutual TLS from a CA made for this cluster alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tls {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    client: Option<Unsupported>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peer: Option<PeerTls>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PeerTls {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub managed: Option<ManagedTls>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    secret_ref: Option<Unsupported>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cert_manager: Option<Unsupported>,
+}
+
+/// Certificates that Quorate issues. This is the default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ManagedTls {}
+
+#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Auth {
+    /// Only `false` is supported in this release.
+    #[x_kube(validation = Rule::new("!self").message(UNSUPPORTED))]
+    #[serde(default)]
+    pub enabled: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    root_credentials_secret_ref: Option<Unsupported>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Bootstrap {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    restore: Option<Unsupported>,
+}

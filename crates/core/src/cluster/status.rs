@@ -1,0 +1,140 @@
+//! What the cluster controller has measured and what it has decided.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use kube::KubeSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{ClusterId, EtcdVersion, Intent, MemberId};
+
+#[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct EtcdClusterStatus {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+
+    /// Voters that have just served a linearizable read.
+    #[serde(default)]
+    pub ready_members: u8,
+
+    /// Selects the cluster's Pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leader: Option<String>,
+
+    /// The lowest release among the voters, when they last all answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<EtcdVersion>,
+
+    /// Whether etcd demanded credentials when it last served.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auth_enabled: Option<bool>,
+
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberReport>,
+
+    /// The step under way, which `progressDeadlineSeconds` times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<StepTimer>,
+
+    /// Set once the cluster has formed. A cluster that has one is never bootstrapped again.
+    #[serde(rename = "clusterID", default, skip_serializing_if = "Option::is_none")]
+    pub cluster_id: Option<ClusterId>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_token: Option<String>,
+
+    /// Counts the times that membership was written afresh, and so tells older claims from current ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incarnation: Option<u32>,
+
+    /// The members that found the cluster, until it has formed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub founders: Vec<String>,
+
+    /// The serial of the next member. None is used twice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_serial: Option<u32>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub defaults: Option<Defaults>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disruption: Option<Disruption>,
+}
+
+/// One member, as measured.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct MemberReport {
+    pub name: String,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<MemberId>,
+
+    #[serde(default)]
+    pub voter: bool,
+
+    /// It has just served a linearizable read.
+    #[serde(default)]
+    pub serving: bool,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<EtcdVersion>,
+
+    /// Why it is not serving.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StepTimer {
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<String>,
+    pub since: Time,
+}
+
+/// The defaults that the cluster was created with, kept so that upgrading Quorate rolls nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Defaults {
+    pub image: String,
+    pub auto_compaction_retention: String,
+    /// The edition of the Pod that members get.
+    pub pod_edition: u32,
+}
+
+/// The one member that may be disrupted. The slot is taken by compare-and-swap, before anything happens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Disruption {
+    pub member: String,
+    pub kind: DisruptionKind,
+    /// What becomes of a member that is leaving.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub then: Option<Intent>,
+}
+
+impl Disruption {
+    pub fn new(member: &str, kind: DisruptionKind, then: Option<Intent>) -> Self {
+        Self { member: member.into(), kind, then }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum DisruptionKind {
+    Restart,
+    ScaleDown,
+    Replace,
+}

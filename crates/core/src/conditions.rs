@@ -1,0 +1,154 @@
+//! Conditions: their types, their reasons, and the one place that stamps them.
+
+use std::fmt;
+
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    jiff::Timestamp,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ConditionType {
+    Available,
+    Progressing,
+    Degraded,
+    Ready,
+    /// Of an `EtcdMember`: its objects exist and its container runs. It says nothing of health.
+    Provisioned,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Truth {
+    True,
+    False,
+    Unknown,
+}
+
+/// Why a condition is as it is. `docs/status.md` explains each one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    // Health.
+    QuorumHealthy,
+    QuorumAvailable,
+    QuorumLost,
+    AllMembersLost,
+    MembersUnhealthy,
+    UnknownMember,
+    NoSpace,
+    Corrupt,
+    Unreachable,
+    Dormant,
+    // Steps under way.
+    Bootstrapping,
+    Adopting,
+    Resuming,
+    WaitingForCleanup,
+    ScalingUp,
+    ScalingDown,
+    Rolling,
+    Replacing,
+    RecreatingMember,
+    Hibernating,
+    Waking,
+    Updating,
+    Terminating,
+    // Nothing under way.
+    Reconciled,
+    Paused,
+    DeadlineExceeded,
+    BootstrapFailed,
+    ExistingDataFound,
+    NameConflict,
+    PeerCertificateLost,
+    VersionRefused,
+    VersionMismatch,
+    InvalidObject,
+    RequestFailed,
+    // An `EtcdMember`'s.
+    Running,
+    Reserved,
+    PodPending,
+    PodFailing,
+    PodTerminating,
+    ClaimMissing,
+    Retired,
+}
+
+macro_rules! display_variant {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Debug::fmt(self, f)
+            }
+        }
+    )*};
+}
+display_variant!(ConditionType, Truth, Reason);
+
+/// A condition before it has a type and a time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    pub truth: Truth,
+    pub reason: Reason,
+    pub message: String,
+}
+
+/// Messages quote other programs, which can say a great deal.
+const MESSAGE_LIMIT: usize = 4096;
+
+impl Verdict {
+    pub fn new(truth: Truth, reason: Reason, message: impl Into<String>) -> Self {
+        let mut message = message.into();
+        message.truncate(message.floor_char_boundary(MESSAGE_LIMIT));
+        Self { truth, reason, message }
+    }
+
+    /// The condition to publish. Its transition time moves only when its status flips.
+    pub fn stamp(
+        self,
+        type_: ConditionType,
+        previous: &[Condition],
+        generation: Option<i64>,
+        now: Timestamp,
+    ) -> Condition {
+        let status = self.truth.to_string();
+        let unflipped = find_condition(previous, type_).filter(|previous| previous.status == status);
+        Condition {
+            type_: type_.to_string(),
+            last_transition_time: unflipped.map_or(Time(now), |same| same.last_transition_time.clone()),
+            status,
+            reason: self.reason.to_string(),
+            message: self.message,
+            observed_generation: generation,
+        }
+    }
+}
+
+pub fn find_condition(conditions: &[Condition], type_: ConditionType) -> Option<&Condition> {
+    let type_ = type_.to_string();
+    conditions.iter().find(|condition| condition.type_ == type_)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_transition_time_moves_only_on_a_flip() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let stamp = |truth, reason, previous: &[Condition], second| {
+            Verdict::new(truth, reason, "").stamp(ConditionType::Available, previous, Some(1), at(second))
+        };
+        let first = [stamp(Truth::True, Reason::QuorumHealthy, &[], 1)];
+        assert_eq!(stamp(Truth::True, Reason::QuorumAvailable, &first, 2).last_transition_time.0, at(1));
+        assert_eq!(stamp(Truth::False, Reason::QuorumLost, &first, 3).last_transition_time.0, at(3));
+    }
+
+    #[test]
+    fn long_messages_are_cut_between_characters() {
+        let verdict = Verdict::new(Truth::False, Reason::PodFailing, "€".repeat(MESSAGE_LIMIT));
+        assert_eq!(verdict.message.len(), MESSAGE_LIMIT - MESSAGE_LIMIT % 3);
+    }
+}

@@ -1,0 +1,228 @@
+//! `EtcdMember`: what the cluster controller asks of the member controller.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{
+    api::core::v1::{Affinity, LocalObjectReference, Toleration, TopologySpreadConstraint},
+    apimachinery::pkg::apis::meta::v1::Condition,
+};
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    AdditionalMetadata, ClusterId, DeletionPolicy, EtcdVersion, MemberId, Resources, Storage, names,
+};
+
+/// The cluster controller writes every field but `decommission`.
+#[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[kube(
+    group = "quorate.io",
+    version = "v1alpha1",
+    kind = "EtcdMember",
+    doc = "One member of an EtcdCluster. It owns nothing, so deleting it stops no Pod and deletes no volume.",
+    namespaced,
+    category = "quorate",
+    derive = "PartialEq",
+    status = "EtcdMemberStatus",
+    printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.clusterRef.name"),
+    printcolumn(name = "ID", type_ = "string", json_path = ".spec.identity.memberID"),
+    printcolumn(name = "Voter", type_ = "boolean", json_path = ".spec.voter"),
+    printcolumn(name = "Version", type_ = "string", json_path = ".spec.template.version"),
+    printcolumn(
+        name = "State",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Provisioned")].reason"#
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct EtcdMemberSpec {
+    #[x_kube(validation = Rule::new("self == oldSelf").message("cannot change"))]
+    pub cluster_ref: LocalObjectReference,
+
+    #[x_kube(validation = Rule::new("self == oldSelf").message("cannot change"))]
+    pub layout: Layout,
+
+    pub identity: Identity,
+
+    #[serde(default)]
+    pub intent: Intent,
+
+    /// How the member enters the cluster. Without this it is sealed: it starts on its data or not at all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub join: Option<Join>,
+
+    /// etcd counts the member as a voter.
+    #[serde(default)]
+    pub voter: bool,
+
+    /// Set this to have the member replaced by a new one.
+    #[serde(default)]
+    pub decommission: bool,
+
+    pub template: PodTemplate,
+
+    #[serde(default)]
+    pub storage: Storage,
+
+    #[serde(default)]
+    pub deletion_policy: DeletionPolicy,
+
+    #[serde(default)]
+    pub additional_metadata: AdditionalMetadata,
+}
+
+/// Where a member lives. It is stored, never derived again, because adopted members differ in all of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Layout {
+    pub pod_name: String,
+    pub claim_name: String,
+    /// etcd's data directory, relative to the root of the volume.
+    pub data_path: String,
+    pub run_as_user: i64,
+    /// The headless Service that gives the Pod its DNS name.
+    pub subdomain: String,
+    #[serde(rename = "peerURL")]
+    pub peer_url: String,
+    /// The member's own Service, if its peer URL names one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peer_service: Option<String>,
+    #[serde(rename = "peerTLSSecret", default, skip_serializing_if = "Option::is_none")]
+    pub peer_tls_secret: Option<String>,
+}
+
+impl Layout {
+    /// The layout of a member that Quorate creates.
+    pub fn native(namespace: &str, cluster: &str, member: &str) -> Self {
+        Self {
+            pod_name: member.into(),
+            claim_name: names::claim(member),
+            // A subdirectory, because etcd's restore refuses a directory that holds `lost+found`.
+            data_path: "etcd".into(),
+            run_as_user: 65532,
+            subdomain: cluster.into(),
+            // Ending at `svc` leaves the cluster's domain to the Pod's search path.
+            peer_url: format!("https://{member}.{namespace}.svc:{}", names::PEER_PORT),
+            peer_service: Some(member.into()),
+            peer_tls_secret: Some(names::peer_tls_secret(cluster)),
+        }
+    }
+}
+
+/// Whose data a member holds. The IDs are known once it has joined.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Identity {
+    pub cluster_token: String,
+    pub incarnation: u32,
+    #[serde(rename = "clusterID", default, skip_serializing_if = "Option::is_none")]
+    pub cluster_id: Option<ClusterId>,
+    #[serde(rename = "memberID", default, skip_serializing_if = "Option::is_none")]
+    pub member_id: Option<MemberId>,
+}
+
+/// What the member controller is to make of a member. `Reserve` makes only its address, `Run` runs it and
+/// `Sleep` stops its Pod. The rest are for members that have left etcd: `Retire` keeps the claim for good,
+/// `AwaitReplacement` keeps it until a new member votes, and `Discard` deletes it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum Intent {
+    Reserve,
+    #[default]
+    Run,
+    Sleep,
+    Retire,
+    AwaitReplacement,
+    Discard,
+}
+
+impl Intent {
+    pub fn has_left(self) -> bool {
+        matches!(self, Self::Retire | Self::AwaitReplacement | Self::Discard)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Join {
+    /// etcd's `--initial-cluster`.
+    pub initial_cluster: String,
+    /// The member founds the cluster with the others listed, rather than joining them.
+    pub founding: bool,
+}
+
+/// Everything that takes a new Pod to change, with every default resolved.
+// Fields added later must be skipped when unset, or every revision would change and every cluster roll.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PodTemplate {
+    pub edition: u32,
+    pub version: EtcdVersion,
+    pub image: String,
+    /// Flags for etcd beyond those that the layout implies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    #[serde(default)]
+    pub resources: Resources,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub image_pull_secrets: Vec<LocalObjectReference>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub affinity: Option<Affinity>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub topology_spread_constraints: Vec<TopologySpreadConstraint>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tolerations: Vec<Toleration>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_selector: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priority_class_name: Option<String>,
+    /// The size of the data volume, when that is in memory and so part of the Pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_volume: Option<crate::Amount>,
+}
+
+impl Default for PodTemplate {
+    fn default() -> Self {
+        Self {
+            edition: 1,
+            version: EtcdVersion::v3(6, 0),
+            image: String::new(),
+            args: Vec::new(),
+            resources: Resources::default(),
+            image_pull_secrets: Vec::new(),
+            affinity: None,
+            topology_spread_constraints: Vec::new(),
+            tolerations: Vec::new(),
+            node_selector: BTreeMap::new(),
+            priority_class_name: None,
+            memory_volume: None,
+        }
+    }
+}
+
+impl PodTemplate {
+    /// A short digest, which Pods carry to show what they were made from.
+    pub fn revision(&self) -> String {
+        let mut value = serde_json::json!(self);
+        value.sort_all_objects();
+        Sha256::digest(value.to_string()).iter().take(6).map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+#[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct EtcdMemberStatus {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}

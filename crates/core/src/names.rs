@@ -1,0 +1,62 @@
+//! Labels, annotations and object names. Users and other controllers rely on these.
+
+use std::collections::BTreeMap;
+
+pub const CLUSTER_LABEL: &str = "quorate.io/cluster";
+pub const MEMBER_LABEL: &str = "quorate.io/member";
+/// `"true"` on the Pod of a sealed, voting member. The client Service and the budget select it.
+pub const VOTER_LABEL: &str = "quorate.io/voter";
+const KIND_LABEL: &str = "app.kubernetes.io/name";
+
+/// `"true"` on an `EtcdCluster` stops every change to it.
+pub const PAUSED: &str = "quorate.io/paused";
+/// On a Pod: the revision of the template that it was made from.
+pub const REVISION: &str = "quorate.io/revision";
+/// On a Pod: etcd's `--initial-cluster`, read again at each container start.
+pub const INITIAL_CLUSTER: &str = "quorate.io/initial-cluster";
+/// On a Pod: etcd's `--initial-cluster-state`, read again at each container start.
+pub const INITIAL_CLUSTER_STATE: &str = "quorate.io/initial-cluster-state";
+
+/// Matches everything that belongs to any `EtcdCluster`.
+pub const ETCD_SELECTOR: &str = "app.kubernetes.io/name=etcd,quorate.io/cluster";
+
+pub const ETCD_CONTAINER: &str = "etcd";
+pub const CLIENT_PORT: u16 = 2379;
+pub const PEER_PORT: u16 = 2380;
+pub const METRICS_PORT: u16 = 2381;
+
+/// Selects one cluster's objects. It names the kind, since another kind's cluster may share the name.
+pub fn selector(cluster: &str) -> BTreeMap<String, String> {
+    [(KIND_LABEL.into(), "etcd".into()), (CLUSTER_LABEL.into(), cluster.into())].into()
+}
+
+/// [`selector`] as `kubectl --selector` takes it.
+pub fn selector_string(cluster: &str) -> String {
+    format!("{ETCD_SELECTOR}={cluster}")
+}
+
+pub fn member(cluster: &str, serial: u32) -> String {
+    format!("{cluster}-{serial}")
+}
+
+/// The serial in a name made by [`member`].
+pub fn serial(cluster: &str, member: &str) -> Option<u32> {
+    member.strip_prefix(cluster)?.strip_prefix('-')?.parse().ok()
+}
+
+pub fn claim(member: &str) -> String {
+    format!("data-{member}")
+}
+
+pub fn client_service(cluster: &str) -> String {
+    format!("{cluster}-client")
+}
+
+/// The Secret with the key of the cluster's peer CA. No Pod mounts it.
+pub fn peer_ca_secret(cluster: &str) -> String {
+    format!("{cluster}-peer-ca")
+}
+
+pub fn peer_tls_secret(cluster: &str) -> String {
+    format!("{cluster}-peer-tls")
+}

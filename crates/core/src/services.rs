@@ -1,0 +1,33 @@
+//! The shape that all of a cluster's Services share.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{
+    api::core::v1::{Service, ServicePort, ServiceSpec},
+    apimachinery::pkg::util::intstr::IntOrString,
+};
+
+use crate::names;
+
+pub const CLIENT: (&str, u16) = ("client", names::CLIENT_PORT);
+pub const PEER: (&str, u16) = ("peer", names::PEER_PORT);
+
+/// Sets a Service's selector and ports. Its type, and ports that others added, are left as they are.
+pub fn shape<'a>(
+    service: &'a mut Service,
+    selector: BTreeMap<String, String>,
+    ports: &[(&str, u16)],
+) -> &'a mut ServiceSpec {
+    let spec = service.spec.get_or_insert_default();
+    spec.selector = Some(selector);
+    let existing = spec.ports.get_or_insert_default();
+    for &(name, number) in ports {
+        let index = existing.iter().position(|port| port.name.as_deref() == Some(name));
+        let port = match index.and_then(|index| existing.get_mut(index)) {
+            Some(port) => port,
+            None => existing.push_mut(ServicePort { name: Some(name.into()), ..ServicePort::default() }),
+        };
+        (port.port, port.target_port) = (number.into(), Some(IntOrString::Int(number.into())));
+    }
+    spec
+}
