@@ -1,0 +1,25 @@
+//! What every Quorate controller shares: flags, logs, leader election, probes, metrics, caches, Events,
+//! status publishing and shutdown.
+//!
+//! A controller implements [`Reconciler`] and calls [`main`].
+
+mod api;
+mod args;
+mod cache;
+mod diff;
+mod endpoints;
+mod lease;
+mod metrics;
+mod process;
+mod reconcile;
+mod worker;
+
+pub use api::{Kind, Kube};
+pub use cache::{Cache, Group, Waker, Watches};
+pub use process::main;
+pub use reconcile::{Assessment, Failure, Notice, Pass, Progress, Reconciler};
+
+/// Locks a mutex whose data every holder leaves whole.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,50 @@
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+/// Counters by a label whose values are fixed in the code.
+type ByResult = Family<[(&'static str, &'static str); 1], Counter>;
+
+#[derive(Clone)]
+pub struct Metrics {
+    pub leader: Gauge,
+    pub objects: Gauge,
+    pub passes: Counter,
+    pub status_writes: ByResult,
+    pub actions: ByResult,
+    pub action_seconds: Histogram,
+    pub watch_errors: Counter,
+}
+
+impl Metrics {
+    pub fn new() -> (Self, Registry) {
+        let metrics = Self {
+            leader: Gauge::default(),
+            objects: Gauge::default(),
+            passes: Counter::default(),
+            status_writes: Family::default(),
+            actions: Family::default(),
+            action_seconds: Histogram::new(exponential_buckets(0.005, 4.0, 7)),
+            watch_errors: Counter::default(),
+        };
+        let mut registry = Registry::with_prefix("quorate");
+        registry.register("leader", "Whether this replica holds the Lease", metrics.leader.clone());
+        registry.register("objects", "Objects that this replica reconciles", metrics.objects.clone());
+        registry.register("passes", "Times that an object's status was computed", metrics.passes.clone());
+        registry.register("status_writes", "Status writes, by result", metrics.status_writes.clone());
+        registry.register("actions", "Attempts to change something, by result", metrics.actions.clone());
+        registry.register("action_seconds", "How long those attempts took", metrics.action_seconds.clone());
+        registry.register("watch_errors", "Failed lists and watches", metrics.watch_errors.clone());
+        (metrics, registry)
+    }
+}
+
+pub fn count(family: &ByResult, result: &'static str) {
+    family.get_or_create(&[("result", result)]).inc();
+}

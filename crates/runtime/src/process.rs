@@ -1,0 +1,92 @@
+//! A controller's life: start, sync, lead, stand by, shut down.
+
+use std::{process::ExitCode, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use clap::Parser;
+use k8s_openapi::jiff::Timestamp;
+use kube::{Api, Client, Config};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::RwLock,
+    time::timeout,
+};
+use tracing::{error, info};
+
+use crate::{
+    Group, Kube, Reconciler, Watches,
+    args::Args,
+    endpoints,
+    lease::{Election, Fence},
+    metrics::Metrics,
+    worker::{Shared, supervise},
+};
+
+/// How long shutdown waits for actions in flight. Any of them can be cut short and resumed safely.
+const DRAIN: Duration = Duration::from_secs(5);
+
+/// Runs a controller until it is told to stop. `name` is its field manager, Event source and default Lease.
+pub fn main<R: Reconciler>(name: &'static str, build: impl FnOnce(&mut Watches) -> R) -> ExitCode {
+    let args = Args::parse();
+    args.start_logging();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    match runtime.context("cannot start").and_then(|runtime| runtime.block_on(run(name, args, build))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(cause) => {
+            error!("{cause:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run<R: Reconciler>(
+    name: &'static str,
+    args: Args,
+    build: impl FnOnce(&mut Watches) -> R,
+) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+
+    let mut config = Config::infer().await.context("cannot find the API server")?;
+    // A write that the client repeats by itself could land long after it was decided on.
+    config.default_retry = false;
+    let lease_namespace = args.lease_namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+    let client = Client::try_from(config)?;
+    let unique = || format!("{name}-{}-{}", std::process::id(), Timestamp::now().subsec_nanosecond());
+    let identity = args.identity.clone().unwrap_or_else(unique);
+    let (fence, (metrics, registry)) = (Fence::default(), Metrics::new());
+
+    let mut watches = Watches::new(client.clone(), args.namespaces(), metrics.clone());
+    let shared = Arc::new(Shared {
+        objects: watches.watch("", Group::Name, |_| {}),
+        reconciler: build(&mut watches),
+        kube: Kube::new(client.clone(), name, &identity, fence.clone()),
+        metrics: metrics.clone(),
+        acting: RwLock::default(),
+    });
+    let mut unsynced = watches.unsynced.subscribe();
+    tokio::spawn(endpoints::serve(endpoints::bind(args.listen).await?, registry, unsynced.clone()));
+    let lease_name = args.lease_name.clone().unwrap_or_else(|| name.into());
+    let mut election = Election::new(Api::namespaced(client, &lease_namespace), lease_name, identity, fence);
+    info!(version = env!("CARGO_PKG_VERSION"), namespaces = ?args.namespaces(), "started {name}");
+
+    let lead = async {
+        // An empty cache would read as objects that are gone.
+        _ = unsynced.wait_for(|count| *count == 0).await;
+        loop {
+            election.win().await;
+            metrics.leader.set(1);
+            tokio::select! { biased; () = election.hold() => {}, panic = supervise(&shared) => return panic }
+            metrics.leader.set(0);
+            metrics.objects.set(0);
+        }
+    };
+    let drain = async {
+        stop().await;
+        info!("shutting down");
+        tokio::select! { permit = timeout(DRAIN, shared.acting.write()) => permit.ok(), () = stop() => None }
+    };
+    let _no_more_actions = tokio::select! { panic = lead => return Err(panic), permit = drain => permit };
+    election.resign().await;
+    Ok(())
+}
