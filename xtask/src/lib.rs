@@ -1,5 +1,6 @@
 //! Development tasks. A library, because the end-to-end tests drive the lab through it.
 
+pub mod generate;
 pub mod images;
 pub mod lab;
 pub mod shell;

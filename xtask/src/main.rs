@@ -56,6 +56,8 @@ enum Task {
         #[arg(long, value_name = "REGISTRY")]
         push: Option<images::Registry>,
     },
+    /// Regenerate the CRDs and the protobuf code
+    Gen,
     #[command(subcommand, hide = true)]
     LabDaemon(Daemon),
 }
@@ -123,6 +125,7 @@ fn run(task: Task) -> Result<()> {
             );
             Ok(())
         }
+        Task::Gen => xtask::generate::run(),
         Task::LabDaemon(Daemon::Host { stage, dir, number }) => lab::host::run(stage, &dir, number),
         Task::LabDaemon(Daemon::Provisioner { dir }) => lab::provisioner::run(&dir),
     }

@@ -1,0 +1,1062 @@
+# Written by `cargo xtask gen`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: etcdclusters.quorate.io
+spec:
+  group: quorate.io
+  names:
+    categories:
+    - quorate
+    kind: EtcdCluster
+    plural: etcdclusters
+    singular: etcdcluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.readyMembers
+      name: Ready
+      type: integer
+    - jsonPath: .spec.replicas
+      name: Replicas
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.leader
+      name: Leader
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "An etcd cluster: one Pod and one volume for each member."
+        properties:
+          spec:
+            description: "An etcd cluster: one Pod and one volume for each member."
+            properties:
+              additionalMetadata:
+                default: {}
+                description: >-
+                  Labels and annotations for every object made for the cluster. Changing them
+                  restarts nothing.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid annotation name
+                      rule: >-
+                        self.all(key,
+                        key.matches('^([a-z0-9][-.a-z0-9]*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                    - message: must not set quorate.io/*
+                      rule: self.all(key, !key.startsWith('quorate.io/'))
+                  labels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label name
+                      rule: >-
+                        self.all(key,
+                        key.matches('^([a-z0-9][-.a-z0-9]*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                    - message: must not set quorate.io/* or app.kubernetes.io/name, which selectors use
+                      rule: self.all(key, !key.startsWith('quorate.io/') && key != 'app.kubernetes.io/name')
+                type: object
+              affinity:
+                description: Affinity is a group of affinity scheduling rules.
+                nullable: true
+                properties:
+                  nodeAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            preference:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - preference
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        properties:
+                          nodeSelectorTerms:
+                            items:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            type: array
+                        required:
+                        - nodeSelectorTerms
+                        type: object
+                    type: object
+                  podAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            podAffinityTerm:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            labelSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            namespaces:
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                  podAntiAffinity:
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            podAffinityTerm:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        items:
+                          properties:
+                            labelSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            namespaces:
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                type: object
+              auth:
+                nullable: true
+                properties:
+                  enabled:
+                    default: false
+                    description: Only `false` is supported in this release.
+                    type: boolean
+                    x-kubernetes-validations:
+                    - message: is not supported in this release of Quorate; remove it
+                      rule: "!self"
+                  rootCredentialsSecretRef:
+                    description: Not supported in this release.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: is not supported in this release of Quorate; remove it
+                      rule: "false"
+                type: object
+              backup:
+                description: Not supported in this release.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: is not supported in this release of Quorate; remove it
+                  rule: "false"
+              bootstrap:
+                nullable: true
+                properties:
+                  restore:
+                    description: Not supported in this release.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: is not supported in this release of Quorate; remove it
+                      rule: "false"
+                type: object
+              deletionPolicy:
+                default: Retain
+                description: Whether the data claims and generated Secrets are deleted with the cluster.
+                enum:
+                - Retain
+                - Delete
+                type: string
+              externallyManagedMemberAddresses:
+                description: Not supported in this release.
+                items:
+                  type: string
+                nullable: true
+                type: array
+                x-kubernetes-validations:
+                - message: is not supported in this release of Quorate; remove it
+                  rule: "false"
+              image:
+                description: >-
+                  The image's repository, to which `:v<version>` is added. One with a tag or
+                  digest is used as it is.
+                maxLength: 512
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: >-
+                    must be an image reference such as example.com:5000/etcd, with or without a tag
+                    or digest
+                  rule: >-
+                    self.matches('^(([a-zA-Z0-9.-]+|\\[[0-9a-fA-F:]+\\])(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*(:\\w[\\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$')
+              imagePullSecrets:
+                items:
+                  properties:
+                    name:
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              maintenance:
+                description: Not supported in this release.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: is not supported in this release of Quorate; remove it
+                  rule: "false"
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                type: object
+              options:
+                default: {}
+                description: Settings of etcd itself.
+                properties:
+                  autoCompactionMode:
+                    enum:
+                    - periodic
+                    - revision
+                    - null
+                    nullable: true
+                    type: string
+                  autoCompactionRetention:
+                    description: |-
+                      How much history to keep: a duration such as `30m`, a number of hours, or a number of revisions.
+                      The default is `1h`, and `0` keeps everything.
+                    maxLength: 32
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a whole number or a duration such as 30m or 1h30m
+                      rule: string(self).matches('^([0-9]{1,9}|([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+)$')
+                  extraArgs:
+                    description: >-
+                      More flags for etcd, each `--name` or `--name=value`. They are passed as
+                      written.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-validations:
+                    - message: each entry must be --name or --name=value
+                      rule: self.all(arg, arg.matches('^--[a-z][-a-z0-9]*(=|$)'))
+                    - message: >-
+                        must not set a member's name, data, addresses, bootstrap or certificates, which
+                        Quorate manages
+                      rule: >-
+                        self.all(arg,
+                        !arg.matches('^--(name|data-dir|wal-dir|config-file|force-new-cluster[-a-z]*|discovery[-a-z]*|initial-(cluster|advertise)[-a-z]*|listen-[-a-z]*|advertise-client-urls|proxy[-a-z]*|(peer-)?((client-)?(cert|key)-file|trusted-ca-file|client-cert-auth|auto-tls)|(experimental-)?peer-skip-client-san-verification)(=|$)'))
+                    - message: must not turn on the v2 API, whose data blocks upgrades
+                      rule: >-
+                        self.all(arg, !arg.matches('^--(experimental-)?enable-v2') || arg ==
+                        '--enable-v2=false')
+                  quotaBackendBytes:
+                    description: >-
+                      The database size at which etcd stops accepting writes. Unset or 0, it is
+                      etcd's own 2 GiB.
+                    format: int64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  snapshotCount:
+                    description: Committed transactions between raft snapshots.
+                    format: int64
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .autoCompactionRetention
+                  message: must be a number of revisions when autoCompactionMode is revision
+                  rule: >-
+                    self.?autoCompactionMode.orValue('') != 'revision' ||
+                    has(self.autoCompactionRetention) && string(self.autoCompactionRetention).matches('^[0-9]+$')
+              priorityClassName:
+                nullable: true
+                type: string
+              progressDeadlineSeconds:
+                default: 600
+                description: >-
+                  How long one step may take before status reports it as stalled. The step is
+                  still retried.
+                format: uint32
+                maximum: 2147483647.0
+                minimum: 1.0
+                type: integer
+              replicas:
+                default: 3
+                description: Voting members, from 0 to 9. Zero stops every member and keeps every volume.
+                format: uint8
+                maximum: 9.0
+                minimum: 0.0
+                type: integer
+              resources:
+                default: {}
+                description: The etcd container's requests and limits.
+                properties:
+                  limits:
+                    additionalProperties:
+                      maxLength: 32
+                      minimum: 0.0
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      x-kubernetes-int-or-string: true
+                    maxProperties: 8
+                    type: object
+                  requests:
+                    additionalProperties:
+                      maxLength: 32
+                      minimum: 0.0
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      x-kubernetes-int-or-string: true
+                    maxProperties: 8
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .requests
+                  message: must not exceed the limits
+                  rule: "!has(self.requests) || !has(self.limits) || self.requests.all(name, !(name in self.limits) || quantity(string(self.requests[name])).compareTo(quantity(string(self.limits[name]))) <= 0)"
+              scaleDownPolicy:
+                default: Newest
+                description: >-
+                  Which healthy follower leaves when `replicas` shrinks. A broken member always
+                  goes first.
+                enum:
+                - Newest
+                - Oldest
+                - Random
+                type: string
+              storage:
+                default:
+                  size: 1Gi
+                description: Each member's volume.
+                properties:
+                  medium:
+                    description: Empty for a claim, or `Memory` for a volume that lives as long as its Pod.
+                    enum:
+                    - ""
+                    - Memory
+                    - null
+                    nullable: true
+                    type: string
+                  size:
+                    default: 1Gi
+                    description: >-
+                      At least 128Mi, which etcd's log files take. Raising it expands the claims;
+                      they never shrink.
+                    maxLength: 32
+                    minimum: 0.0
+                    nullable: true
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity of at least 128Mi, such as 8Gi
+                      rule: >-
+                        isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi'))
+                        >= 0
+                  storageClassName:
+                    maxLength: 253
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be the name of a StorageClass
+                      rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .storageClassName
+                  message: cannot be set with medium Memory, which uses no claim
+                  rule: self.?medium.orValue('') != 'Memory' || !has(self.storageClassName)
+              tls:
+                description: >-
+                  Transport security. Peers always use mutual TLS from a CA made for this cluster
+                  alone.
+                nullable: true
+                properties:
+                  client:
+                    description: Not supported in this release.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: is not supported in this release of Quorate; remove it
+                      rule: "false"
+                  peer:
+                    nullable: true
+                    properties:
+                      certManager:
+                        description: Not supported in this release.
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - message: is not supported in this release of Quorate; remove it
+                          rule: "false"
+                      managed:
+                        description: Certificates that Quorate issues. This is the default.
+                        nullable: true
+                        type: object
+                      secretRef:
+                        description: Not supported in this release.
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - message: is not supported in this release of Quorate; remove it
+                          rule: "false"
+                    type: object
+                type: object
+              tolerations:
+                items:
+                  properties:
+                    effect:
+                      type: string
+                    key:
+                      type: string
+                    operator:
+                      type: string
+                    tolerationSeconds:
+                      format: int64
+                      type: integer
+                    value:
+                      type: string
+                  type: object
+                type: array
+              topologySpreadConstraints:
+                description: >-
+                  Unset, members spread over nodes and zones where they can. An empty list turns
+                  that off.
+                items:
+                  properties:
+                    labelSelector:
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                    matchLabelKeys:
+                      items:
+                        type: string
+                      type: array
+                    maxSkew:
+                      format: int32
+                      type: integer
+                    minDomains:
+                      format: int32
+                      type: integer
+                    nodeAffinityPolicy:
+                      type: string
+                    nodeTaintsPolicy:
+                      type: string
+                    topologyKey:
+                      type: string
+                    whenUnsatisfiable:
+                      type: string
+                  required:
+                  - maxSkew
+                  - topologyKey
+                  - whenUnsatisfiable
+                  type: object
+                nullable: true
+                type: array
+              version:
+                description: |-
+                  The etcd release, 3.4 to 3.7, such as `3.6.4` or `v3.6.4`. Unset, a new cluster gets the default
+                  release and a running one keeps its own.
+                maxLength: 32
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a full etcd release from 3.4 to 3.7, such as 3.6.4 or v3.6.4
+                  rule: self.matches('^v?3[.][4-7][.](0|[1-9][0-9]{0,3})$')
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .version
+              message: >-
+                is required when spec.image has a tag or digest, because etcd's flags differ by
+                version
+              rule: "!has(self.image) || has(self.version) || !self.image.matches('(@.*|:[^/]*)$')"
+            - fieldPath: .replicas
+              message: "cannot be 0 with storage.medium Memory: stopping every member would lose the data"
+              rule: self.replicas > 0 || self.storage.?medium.orValue('') != 'Memory'
+          status:
+            nullable: true
+            properties:
+              authEnabled:
+                description: Whether etcd demanded credentials when it last served.
+                nullable: true
+                type: boolean
+              clusterID:
+                description: >-
+                  Set once the cluster has formed. A cluster that has one is never bootstrapped
+                  again.
+                maxLength: 16
+                nullable: true
+                pattern: ^[0-9a-fA-F]{1,16}$
+                type: string
+              clusterToken:
+                nullable: true
+                type: string
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              defaults:
+                description: >-
+                  The defaults that the cluster was created with, kept so that upgrading Quorate
+                  rolls nothing.
+                nullable: true
+                properties:
+                  autoCompactionRetention:
+                    type: string
+                  image:
+                    type: string
+                  podEdition:
+                    description: The edition of the Pod that members get.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - autoCompactionRetention
+                - image
+                - podEdition
+                type: object
+              disruption:
+                description: >-
+                  The one member that may be disrupted. The slot is taken by compare-and-swap,
+                  before anything happens.
+                nullable: true
+                properties:
+                  kind:
+                    enum:
+                    - Restart
+                    - ScaleDown
+                    - Replace
+                    type: string
+                  member:
+                    type: string
+                  then:
+                    description: What becomes of a member that is leaving.
+                    enum:
+                    - Reserve
+                    - Run
+                    - Sleep
+                    - Retire
+                    - AwaitReplacement
+                    - Discard
+                    - null
+                    nullable: true
+                    type: string
+                required:
+                - kind
+                - member
+                type: object
+              founders:
+                description: The members that found the cluster, until it has formed.
+                items:
+                  type: string
+                type: array
+              incarnation:
+                description: >-
+                  Counts the times that membership was written afresh, and so tells older claims
+                  from current ones.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              leader:
+                nullable: true
+                type: string
+              members:
+                items:
+                  description: One member, as measured.
+                  properties:
+                    id:
+                      maxLength: 16
+                      nullable: true
+                      pattern: ^[0-9a-fA-F]{1,16}$
+                      type: string
+                    message:
+                      description: Why it is not serving.
+                      nullable: true
+                      type: string
+                    name:
+                      type: string
+                    serving:
+                      default: false
+                      description: It has just served a linearizable read.
+                      type: boolean
+                    version:
+                      maxLength: 32
+                      nullable: true
+                      type: string
+                    voter:
+                      default: false
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                type: array
+              nextSerial:
+                description: The serial of the next member. None is used twice.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              readyMembers:
+                default: 0
+                description: Voters that have just served a linearizable read.
+                format: uint8
+                maximum: 255.0
+                minimum: 0.0
+                type: integer
+              selector:
+                description: Selects the cluster's Pods.
+                nullable: true
+                type: string
+              step:
+                description: The step under way, which `progressDeadlineSeconds` times.
+                nullable: true
+                properties:
+                  member:
+                    nullable: true
+                    type: string
+                  reason:
+                    type: string
+                  since:
+                    description: >-
+                      Time is a wrapper around time.Time which supports correct marshaling to YAML
+                      and JSON.  Wrappers are provided for many of the factory methods that the time
+                      package offers.
+                    format: date-time
+                    type: string
+                required:
+                - reason
+                - since
+                type: object
+              version:
+                description: The lowest release among the voters, when they last all answered.
+                maxLength: 32
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: EtcdCluster
+        type: object
+        x-kubernetes-validations:
+        - message: >-
+            metadata.name may have at most 52 characters, because it is part of Service
+            names
+          rule: self.metadata.name.size() <= 52
+        - message: >-
+            metadata.name must start with a letter and have no dots, because it is part of
+            Service names
+          rule: self.metadata.name.matches('^[a-z][-a-z0-9]*$')
+        - fieldPath: .spec.storage.storageClassName
+          message: cannot change once the cluster has formed
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || (has(self.spec.storage.storageClassName) ? has(oldSelf.spec.storage.storageClassName) && self.spec.storage.storageClassName == oldSelf.spec.storage.storageClassName : !has(oldSelf.spec.storage.storageClassName))"
+        - fieldPath: .spec.storage.medium
+          message: cannot change once the cluster has formed
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || (self.spec.storage.?medium.orValue('') == 'Memory') == (oldSelf.spec.storage.?medium.orValue('') == 'Memory')"
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.readyMembers
+      status: {}
