@@ -1,0 +1,292 @@
+//! What to do for one member, as a pure function of what was observed.
+
+use k8s_openapi::{
+    api::core::v1::{PersistentVolumeClaim, Pod, Service},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+    jiff::Timestamp,
+};
+use kube::{Resource, ResourceExt};
+use quorate_core::{
+    Amount, ConditionType, DeletionPolicy, EtcdMember, EtcdMemberStatus, Intent, Reason, Record, Truth,
+    Verdict, Write,
+    metadata::{Stamp, annotation, cluster_owner, is_paused, is_terminating},
+    names, pods,
+};
+
+use crate::{diagnose, objects, pod};
+
+#[derive(Clone, Copy)]
+pub struct Observed<'a> {
+    pub member: &'a EtcdMember,
+    pub cluster: Option<&'a ObjectMeta>,
+    pub pod: Option<&'a Pod>,
+    pub claim: Option<&'a PersistentVolumeClaim>,
+    pub service: Option<&'a Service>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Pod(Write<Pod>),
+    Claim(Write<PersistentVolumeClaim>),
+    Service(Write<Service>),
+}
+
+pub struct Plan {
+    /// Independent of one another: any of them may land without the rest.
+    pub steps: Vec<Step>,
+    pub verdict: Verdict,
+}
+
+pub fn plan(observed: &Observed) -> Plan {
+    let name = observed.member.name_any();
+    let planner = Planner::new(observed, &name);
+    let mut plan = planner.conflict().unwrap_or_else(|| match observed.member.spec.intent {
+        intent if intent.has_left() => planner.retire(),
+        _ => planner.keep(),
+    });
+    if !planner.may_act() {
+        plan.steps.clear();
+    }
+    plan
+}
+
+pub fn status(member: &EtcdMember, verdict: Verdict, now: Timestamp) -> EtcdMemberStatus {
+    let mut status = member.status.clone().unwrap_or_default();
+    let generation = member.metadata.generation;
+    status.conditions = vec![verdict.stamp(ConditionType::Provisioned, &status.conditions, generation, now)];
+    status.observed_generation = generation;
+    status
+}
+
+struct Planner<'a> {
+    seen: &'a Observed<'a>,
+    stamp: Stamp<'a>,
+    record: Record,
+}
+
+fn waiting(reason: Reason, message: impl Into<String>, steps: impl IntoIterator<Item = Step>) -> Plan {
+    Plan { steps: steps.into_iter().collect(), verdict: Verdict::new(Truth::False, reason, message) }
+}
+
+impl<'a> Planner<'a> {
+    fn new(seen: &'a Observed<'a>, name: &'a str) -> Self {
+        let spec = &seen.member.spec;
+        let stamp = Stamp {
+            cluster: &spec.cluster_ref.name,
+            member: Some(name),
+            owner: cluster_owner(&seen.member.metadata),
+            additional: &spec.additional_metadata,
+        };
+        Self { seen, stamp, record: Record::new(name, &spec.identity, &spec.layout) }
+    }
+
+    /// While a cluster is being deleted, the garbage collector removes owners in no fixed order. Putting
+    /// one back could get a claim deleted that was meant to be orphaned.
+    fn may_act(&self) -> bool {
+        let Observed { member, cluster, .. } = self.seen;
+        let owner_is_live =
+            self.stamp.owner.is_none_or(|owner| cluster.and_then(|c| c.uid.as_ref()) == Some(&owner.uid));
+        owner_is_live
+            && !is_terminating(&member.metadata)
+            && !cluster.is_some_and(|c| is_paused(c) || is_terminating(c))
+    }
+
+    /// An object in the way that is not this member's is never changed, mounted or deleted.
+    fn conflict(&self) -> Option<Plan> {
+        let Observed { member, pod, claim, service, .. } = self.seen;
+        if member.spec.intent.has_left() {
+            return None;
+        }
+        let (kind, meta) = [
+            ("Pod", pod.map(Resource::meta)),
+            ("PersistentVolumeClaim", claim.map(Resource::meta)),
+            ("Service", service.map(Resource::meta)),
+        ]
+        .into_iter()
+        .find_map(|(kind, meta)| Some((kind, meta.filter(|meta| !self.is_ours(meta))?)))?;
+        let name = meta.name.as_deref().unwrap_or_default();
+        let message =
+            format!("{kind} {name} already exists and is not this member's; rename or delete one of them");
+        Some(waiting(Reason::NameConflict, message, []))
+    }
+
+    fn is_ours(&self, meta: &ObjectMeta) -> bool {
+        let same_token = |record: Record| record.identity.cluster_token == self.record.identity.cluster_token;
+        self.stamp.marks(meta) && Record::read(meta).is_none_or(same_token)
+    }
+
+    /// A member whose claim or Pod has once been given an ID stays sealed, whatever its object says.
+    fn is_sealed(&self) -> bool {
+        let metas = [self.seen.claim.map(Resource::meta), self.seen.pod.map(Resource::meta)];
+        let has_id = |meta| Record::read(meta).is_some_and(|record| record.identity.member_id.is_some());
+        self.seen.member.spec.join.is_none() || metas.into_iter().flatten().any(has_id)
+    }
+
+    fn keep(&self) -> Plan {
+        let Observed { member, pod, claim, service, .. } = *self.seen;
+        let spec = &member.spec;
+        let mut steps = Vec::from_iter(self.service_step());
+        if spec.intent == Intent::Reserve {
+            return match service {
+                Some(_) => waiting(Reason::Reserved, "Waiting to be added to etcd", steps),
+                None => waiting(Reason::PodPending, "Creating the peer Service", steps),
+            };
+        }
+
+        let uses_claim = spec.template.memory_volume.is_none();
+        let claim_step = match claim {
+            // Growth may be refused, so it never shares a write with the claim's record or owner.
+            Some(claim) => Write::update(claim, |claim| self.update_claim(claim))
+                .or_else(|| Write::update(claim, |claim| self.grow_claim(claim))),
+            // An empty volume is no substitute for a member's data.
+            None if self.is_sealed() || !uses_claim => None,
+            None => Some(Write::create(objects::claim(member, self.claim_meta()))),
+        };
+        // The claim learns the member's ID before the Pod is sealed, so a serving member can always be found again.
+        let claim_knows_member = !uses_claim
+            || claim.is_none_or(|claim| {
+                Record::read(claim.meta()).is_some_and(|r| r.identity.member_id.is_some())
+            });
+        steps.extend(claim_step.map(Step::Claim));
+
+        if spec.intent == Intent::Sleep {
+            steps.extend(stop(pod));
+            return match pod {
+                Some(_) => waiting(Reason::PodTerminating, "The Pod is stopping", steps),
+                None => waiting(Reason::Dormant, "The member is stopped, and its volume kept", steps),
+            };
+        }
+
+        let Some(pod) = pod else {
+            if uses_claim && claim.is_none_or(|claim| is_terminating(claim.meta())) {
+                let claim = &spec.layout.claim_name;
+                return if self.is_sealed() {
+                    waiting(
+                        Reason::ClaimMissing,
+                        format!("The claim {claim} with the member's data is gone"),
+                        steps,
+                    )
+                } else {
+                    waiting(Reason::PodPending, format!("Waiting for the claim {claim}"), steps)
+                };
+            }
+            // DNS remembers a name that was asked for too early, so the Service comes first.
+            if service.is_some() || spec.layout.peer_service.is_none() {
+                let mut meta = self.stamp.on_new(&self.namespace(), &spec.layout.pod_name);
+                self.update_pod(&mut meta);
+                steps.push(Step::Pod(Write::create(pod::render(member, meta))));
+            }
+            return waiting(Reason::PodPending, "Creating the Pod", steps);
+        };
+
+        if pods::has_ended(pod) {
+            steps.extend(stop(Some(pod)));
+        } else if claim_knows_member || spec.identity.member_id.is_none() {
+            steps.extend(Write::update(pod, |pod| self.update_pod(&mut pod.metadata)).map(Step::Pod));
+        }
+        Plan { steps, verdict: diagnose::pod(pod, claim) }
+    }
+
+    /// Carries out the explicit intent for a member that has left etcd.
+    fn retire(&self) -> Plan {
+        let Observed { member, pod, claim, service, .. } = *self.seen;
+        let pod = pod.filter(|pod| self.is_ours(pod.meta()));
+        let service =
+            service.filter(|service| self.is_ours(service.meta()) && !is_terminating(service.meta()));
+        let claim = claim.filter(|claim| self.is_ours(claim.meta()) && !is_terminating(claim.meta()));
+
+        let claim_step = claim.and_then(|claim| {
+            let never_bound = claim.spec.as_ref().is_some_and(|spec| spec.volume_name.is_none());
+            if member.spec.intent == Intent::Discard || never_bound {
+                return Some(Write::delete(claim));
+            }
+            Write::update(claim, |claim| {
+                // With no owner, not even `deletionPolicy: Delete` takes it.
+                Stamp { owner: None, ..self.stamp }.apply(&mut claim.metadata);
+                let mut record = self.record.clone();
+                record.retired = true;
+                record.write(&mut claim.metadata);
+            })
+        });
+        let steps = [stop(pod), service.map(Write::delete).map(Step::Service), claim_step.map(Step::Claim)];
+        let steps: Vec<_> = steps.into_iter().flatten().collect();
+        // A Pod that lingers, say on a dead node, holds nothing up: it is no longer a member.
+        if steps.is_empty() {
+            waiting(Reason::Retired, "The member has left the cluster", steps)
+        } else {
+            waiting(Reason::PodTerminating, "The member is leaving the cluster", steps)
+        }
+    }
+
+    fn service_step(&self) -> Option<Step> {
+        let name = self.seen.member.spec.layout.peer_service.as_ref()?;
+        let shape = |service: &mut Service| {
+            self.stamp.apply(&mut service.metadata);
+            objects::shape_peer_service(service, self.stamp.cluster, &self.record.member);
+        };
+        Write::ensure(self.seen.service, &self.namespace(), name, shape).map(Step::Service)
+    }
+
+    fn claim_stamp(&self) -> Stamp<'a> {
+        let owned = self.seen.member.spec.deletion_policy == DeletionPolicy::Delete;
+        Stamp { owner: self.stamp.owner.filter(|_| owned), ..self.stamp }
+    }
+
+    fn claim_meta(&self) -> ObjectMeta {
+        let mut meta = self.claim_stamp().on_new(&self.namespace(), &self.record.layout.claim_name);
+        self.record.write(&mut meta);
+        meta
+    }
+
+    fn update_claim(&self, claim: &mut PersistentVolumeClaim) {
+        let spec = &self.seen.member.spec;
+        self.claim_stamp().apply(&mut claim.metadata);
+        let mut record = self.record.clone();
+        let revision = spec.template.revision();
+        let runs_template =
+            |pod: &Pod| pods::is_ready(pod) && annotation(pod.meta(), names::REVISION) == Some(&revision);
+        record.version = self.seen.pod.is_some_and(runs_template).then_some(spec.template.version);
+        record.write(&mut claim.metadata);
+    }
+
+    fn grow_claim(&self, claim: &mut PersistentVolumeClaim) {
+        let wanted = &self.seen.member.spec.storage.size;
+        let is_bound = claim.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Bound"));
+        let requests = claim.spec.as_mut().and_then(|spec| spec.resources.as_mut()?.requests.as_mut());
+        if let Some(size) = requests.and_then(|requests| requests.get_mut("storage"))
+            && is_bound
+            && Amount(size.clone()).value() < wanted.value()
+        {
+            *size = wanted.0.clone();
+        }
+    }
+
+    fn update_pod(&self, meta: &mut ObjectMeta) {
+        let spec = &self.seen.member.spec;
+        self.stamp.apply(meta);
+        self.record.write(meta);
+        let join = spec.join.as_ref().filter(|_| !self.is_sealed());
+        // Alone and `existing`: with its data a member ignores both, and without it refuses to start.
+        let alone = || format!("{}={}", self.record.member, spec.layout.peer_url);
+        let state = if join.is_some_and(|join| join.founding) { "new" } else { "existing" };
+        meta.annotations.get_or_insert_default().extend([
+            (names::INITIAL_CLUSTER.into(), join.map_or_else(alone, |join| join.initial_cluster.clone())),
+            (names::INITIAL_CLUSTER_STATE.into(), state.into()),
+        ]);
+        // Never taken off: no voter becomes a learner again, and a rebuilt member object may not know yet.
+        if spec.voter && join.is_none() {
+            meta.labels.get_or_insert_default().insert(names::VOTER_LABEL.into(), "true".into());
+        }
+    }
+
+    fn namespace(&self) -> String {
+        self.seen.member.namespace().unwrap_or_default()
+    }
+}
+
+fn stop(pod: Option<&Pod>) -> Option<Step> {
+    pod.filter(|pod| !is_terminating(pod.meta())).map(Write::delete).map(Step::Pod)
+}
+
+#[cfg(test)]
+mod tests;
