@@ -1,0 +1,235 @@
+//! Probes one cluster's Pods in the background, and wakes its pass when what they say changes.
+//!
+//! It dials Pod addresses on connections that it keeps, so it depends on neither DNS nor kube-proxy.
+
+use std::{
+    collections::BTreeMap,
+    net::SocketAddr,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use quorate_core::{metadata::is_terminating, names::CLIENT_PORT, pods};
+use quorate_etcd::Client;
+use quorate_runtime::{Waker, lock};
+use tokio::{
+    task::AbortHandle,
+    time::{Instant, sleep_until},
+};
+
+use crate::{
+    probe::{self, probe},
+    world::{Contact, Freshness, Probe, Survey},
+};
+
+/// A member that has served no read for this long is not serving. An election stops reads for up to 2.3 s.
+pub const WINDOW: Duration = Duration::from_secs(4);
+const PERIOD: Duration = Duration::from_secs(1);
+/// The period while a member has just appeared or just fallen silent. Probes overlap, as one may hang.
+const HURRIED: Duration = Duration::from_millis(200);
+const HURRY_FOR: Duration = Duration::from_secs(8);
+
+pub struct Monitor {
+    /// By Pod UID.
+    targets: Mutex<BTreeMap<String, (Arc<Target>, AbortHandle)>>,
+    /// Set while nothing has been heard yet of a cluster that was already running.
+    warming_until: Mutex<Option<Instant>>,
+    waker: Waker,
+}
+
+impl Monitor {
+    pub fn new(waker: Waker, is_formed: bool) -> Self {
+        Self {
+            targets: Mutex::default(),
+            warming_until: Mutex::new(is_formed.then(|| Instant::now() + WINDOW)),
+            waker,
+        }
+    }
+
+    /// Probes these Pods from now on, and no others.
+    pub fn follow(&self, pods: &[Arc<Pod>]) {
+        let wanted: BTreeMap<_, _> =
+            pods.iter().filter_map(|pod| Some((pod.uid()?, address(pod)?))).collect();
+        let mut targets = lock(&self.targets);
+        targets.retain(|uid, (target, task)| {
+            let keep = wanted.get(uid) == Some(&target.address);
+            if !keep {
+                task.abort();
+            }
+            keep
+        });
+        for (uid, address) in wanted {
+            if !targets.contains_key(&uid)
+                && let Some(target) = Target::new(address, self.waker.clone())
+            {
+                let task = tokio::spawn(target.clone().run()).abort_handle();
+                targets.insert(uid, (target, task));
+            }
+        }
+    }
+
+    pub fn recent(&self) -> Survey {
+        let now = Instant::now();
+        let targets = lock(&self.targets);
+        let probes: BTreeMap<_, _> =
+            targets.iter().map(|(uid, (target, _))| (uid.clone(), lock(&target.history).view(now))).collect();
+        let mut warming_until = lock(&self.warming_until);
+        warming_until.take_if(|until| now >= *until || probes.values().all(|probe| probe.served_lately));
+        Survey {
+            probes,
+            freshness: if warming_until.is_some() { Freshness::Warming } else { Freshness::Recent },
+        }
+    }
+
+    /// Asks every member now, and trusts only those answers.
+    pub async fn fresh(&self) -> Survey {
+        let targets: Vec<_> =
+            lock(&self.targets).iter().map(|(uid, (target, _))| (uid.clone(), target.clone())).collect();
+        let ask = async |(uid, target): (String, Arc<Target>)| {
+            let probe = target.probe().await;
+            let served_lately = lock(&target.history).view(Instant::now()).served_lately;
+            (uid, Probe { served_lately, ..probe })
+        };
+        Survey {
+            probes: join_all(targets.into_iter().map(ask)).await.into_iter().collect(),
+            freshness: Freshness::Fresh,
+        }
+    }
+
+    pub fn client(&self, uid: &str) -> Option<Client> {
+        lock(&self.targets).get(uid).map(|(target, _)| lock(&target.client).clone())
+    }
+}
+
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        self.follow(&[]);
+    }
+}
+
+fn address(pod: &Pod) -> Option<SocketAddr> {
+    let ip = pod.status.as_ref()?.pod_ip.as_ref()?.parse().ok()?;
+    (!is_terminating(&pod.metadata) && !pods::has_ended(pod)).then_some(SocketAddr::new(ip, CLIENT_PORT))
+}
+
+struct Target {
+    address: SocketAddr,
+    client: Mutex<Client>,
+    history: Mutex<History>,
+    waker: Waker,
+}
+
+impl Target {
+    fn new(address: SocketAddr, waker: Waker) -> Option<Arc<Self>> {
+        let client = Mutex::new(Client::new(address, probe::DEADLINE).ok()?);
+        Some(Arc::new(Self { address, client, history: Mutex::default(), waker }))
+    }
+
+    async fn run(self: Arc<Self>) {
+        let born = Instant::now();
+        let (mut in_flight, mut next, mut shown) = (FuturesUnordered::new(), born, Probe::default());
+        loop {
+            let last_read = lock(&self.history).last_read();
+            let expiry = last_read.map(|at| at + WINDOW).filter(|expiry| *expiry > Instant::now());
+            tokio::select! {
+                () = sleep_until(next) => {
+                    in_flight.push(self.probe());
+                    let is_hurried = last_read.unwrap_or(born).elapsed() < HURRY_FOR;
+                    next = Instant::now() + if is_hurried { HURRIED } else { PERIOD };
+                }
+                Some(probe) = in_flight.next() => {
+                    if matches!(probe.contact, Contact::Reads(_)) {
+                        next = Instant::now() + PERIOD;
+                    }
+                }
+                () = sleep_until(expiry.unwrap_or(next)), if expiry.is_some() => {}
+            }
+            let view = lock(&self.history).view(Instant::now());
+            if view != shown {
+                shown = view;
+                self.waker.wake();
+            }
+        }
+    }
+
+    async fn probe(&self) -> Probe {
+        let (asked, client) = (Instant::now(), lock(&self.client).clone());
+        let probe = probe(&client, self.address).await;
+        // A connection that lived through a partition can take minutes to notice that it has healed.
+        if probe.contact == Contact::Unreachable
+            && let Ok(client) = Client::new(self.address, probe::DEADLINE)
+        {
+            *lock(&self.client) = client;
+        }
+        lock(&self.history).record(asked, Instant::now(), probe.clone());
+        probe
+    }
+}
+
+#[derive(Default)]
+struct History {
+    /// The last read that went through: when it was asked, when it was answered, and what came with it.
+    success: Option<(Instant, Instant, Probe)>,
+    /// The last probe without one, and when it was asked.
+    failure: Option<(Instant, Probe)>,
+}
+
+impl History {
+    fn record(&mut self, asked: Instant, answered: Instant, probe: Probe) {
+        if !matches!(probe.contact, Contact::Reads(_)) {
+            if self.failure.as_ref().is_none_or(|(last, _)| *last <= asked) {
+                self.failure = Some((asked, probe));
+            }
+        } else if self.success.as_ref().is_none_or(|(last, ..)| *last <= asked) {
+            self.success = Some((asked, answered, probe));
+        }
+    }
+
+    fn last_read(&self) -> Option<Instant> {
+        self.success.as_ref().map(|(_, answered, _)| *answered)
+    }
+
+    fn view(&self, now: Instant) -> Probe {
+        match (&self.success, &self.failure) {
+            (Some((_, answered, probe)), _) if now < *answered + WINDOW => {
+                Probe { served_lately: true, ..probe.clone() }
+            }
+            (Some((succeeded, ..)), Some((failed, _))) if failed < succeeded => Probe::default(),
+            (_, failure) => failure.as_ref().map(|(_, probe)| probe.clone()).unwrap_or_default(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_etcd::Read;
+
+    use super::*;
+
+    fn with(contact: Contact) -> Probe {
+        Probe { contact, ..Probe::default() }
+    }
+
+    #[test]
+    fn an_election_is_not_an_outage_but_five_seconds_of_silence_are() {
+        let (start, mut history) = (Instant::now(), History::default());
+        let at = |millis| start + Duration::from_millis(millis);
+        history.record(at(0), at(0), with(Contact::Reads(Read::Served)));
+        history.record(at(1000), at(2800), with(Contact::Stalled));
+        // The leader died just before the next probe, and the longest election followed.
+        let longest_gap = PERIOD + Duration::from_millis(2300) + HURRIED;
+        assert_eq!(history.view(start + longest_gap).contact, Contact::Reads(Read::Served));
+        assert_eq!(history.view(at(4500)).contact, Contact::Stalled);
+    }
+
+    #[test]
+    fn an_old_success_expires_even_if_no_probe_ever_returns() {
+        let (start, mut history) = (Instant::now(), History::default());
+        history.record(start, start, with(Contact::Stalled));
+        history.record(start + PERIOD, start + PERIOD, with(Contact::Reads(Read::Served)));
+        assert_eq!(history.view(start + PERIOD + WINDOW), Probe::default());
+    }
+}

@@ -1,0 +1,200 @@
+//! A cluster that has no ID yet: it is founded, or resumed from data that outlived an earlier object.
+
+use std::collections::BTreeSet;
+
+use kube::ResourceExt;
+use quorate_core::{
+    Identity, Intent, Join, Reason, Record, Write,
+    metadata::{cluster_owner, is_terminating},
+    names, quorum,
+};
+
+use super::{Activity, Step, health, infrastructure, membership, seat::Seat, template, upkeep, view::View};
+
+pub fn next(view: &View) -> Option<Activity> {
+    let mut activity = match &view.stored.cluster_token {
+        None => match begin(view)? {
+            waiting if waiting.steps.is_empty() => return Some(waiting),
+            activity => activity,
+        },
+        Some(_) if view.stored.founders.is_empty() => resume(view),
+        Some(_) => found(view)?,
+    };
+    // A Pod that starts before its certificate or Service exists waits out a backoff, or a cached DNS denial.
+    if let Some(shared) = infrastructure::next(view) {
+        activity.steps.retain(|step| !matches!(step, Step::Member(Write::Create(_))) || shared.blocked);
+        activity.steps.extend(shared.steps);
+    }
+    Some(activity)
+}
+
+/// Settles whose data the cluster starts on.
+fn begin(view: &View) -> Option<Activity> {
+    let uid = view.world.cluster.uid();
+    let is_doomed = |meta: &&_| {
+        !is_terminating(meta) && cluster_owner(meta).is_some_and(|o| Some(&o.uid) != uid.as_ref())
+    };
+    if let Some(name) = view.metas().find(is_doomed).and_then(|meta| meta.name.as_ref()) {
+        let message = format!("Waiting for {name}, of an earlier cluster of this name, to be deleted");
+        return Some(Activity::new(Reason::WaitingForCleanup, message));
+    }
+    match existing_data(view) {
+        Err(doubt) => Some(Activity::blocked(
+            Reason::ExistingDataFound,
+            format!(
+                "{doubt}. Annotate each claim that should not be used with quorate.io/retired=true, which keeps \
+                 its data, or delete it, or give the cluster another name"
+            ),
+        )),
+        Ok(Some(identity)) => {
+            Some(Activity::new(Reason::Resuming, "Found the data of an earlier cluster of this name").doing(
+                view.record(|status| {
+                    status.cluster_token = Some(identity.cluster_token);
+                    status.incarnation = Some(identity.incarnation);
+                }),
+            ))
+        }
+        Ok(None) if view.spec.replicas == 0 => None,
+        Ok(None) => {
+            Some(Activity::new(Reason::Bootstrapping, "Choosing the founders").doing(choose_founders(view)))
+        }
+    }
+}
+
+/// The newest incarnation that ever formed and still has data.
+fn existing_data(view: &View) -> Result<Option<Identity>, String> {
+    let claims = &view.world.objects.claims;
+    let is_damaged =
+        |meta| !is_terminating(meta) && !Record::is_retired(meta) && Record::read(meta).is_none();
+    if let Some(claim) = claims.iter().find(|claim| is_damaged(&claim.metadata)) {
+        return Err(format!(
+            "The claim {} has this cluster's labels, but does not say whose data it holds",
+            claim.name_any()
+        ));
+    }
+    let formed: Vec<_> =
+        view.records().filter(|record| !record.retired && record.identity.cluster_id.is_some()).collect();
+    let newest = formed.iter().map(|record| record.identity.incarnation).max();
+    let candidates: Vec<_> =
+        formed.iter().filter(|record| Some(record.identity.incarnation) == newest).collect();
+    let clusters: BTreeSet<_> =
+        candidates.iter().map(|r| (&r.identity.cluster_token, r.identity.cluster_id)).collect();
+    if clusters.len() > 1 {
+        let describe =
+            |r: &&Record| Some(format!("{} (cluster {})", r.layout.claim_name, r.identity.cluster_id?));
+        let claims = Vec::from_iter(candidates.iter().filter_map(describe).collect::<BTreeSet<_>>());
+        return Err(format!("These claims hold the data of different etcd clusters: {}", claims.join(", ")));
+    }
+    Ok(candidates.first().map(|record| record.identity.clone()))
+}
+
+fn choose_founders(view: &View) -> Option<Step> {
+    let latest =
+        view.records().map(|record| record.identity.incarnation).chain(view.stored.incarnation).max();
+    let incarnation = latest.unwrap_or(0).saturating_add(1);
+    let serials = view.next_serial()..view.next_serial().saturating_add(view.spec.replicas.into());
+    view.record(|status| {
+        status.cluster_token =
+            Some(format!("{}-{incarnation}", view.world.cluster.uid().unwrap_or_default()));
+        status.incarnation = Some(incarnation);
+        status.next_serial = Some(serials.end);
+        status.founders = serials.map(|serial| names::member(view.name, serial)).collect();
+        status.defaults.get_or_insert_with(template::defaults);
+    })
+}
+
+fn resume(view: &View) -> Activity {
+    let Some(id) = view.cluster_id() else {
+        let forget = view.record(|status| status.cluster_token = None);
+        return Activity::new(Reason::Resuming, "The data that was found is gone").doing(forget);
+    };
+    let claims: Vec<_> = view.seats.iter().map(|seat| seat.record.layout.claim_name.as_str()).collect();
+    let resuming = Activity::new(
+        Reason::Resuming,
+        format!("Starting cluster {id} on its data in {}", claims.join(", ")),
+    );
+    let missing: Vec<_> = view.seats.iter().filter(|seat| seat.member.is_none()).collect();
+    if !missing.is_empty() {
+        return match &view.target {
+            Ok(_) => resuming.doing(missing.into_iter().filter_map(|seat| membership::recreate(view, seat))),
+            Err(refusal) => Activity::blocked(Reason::VersionRefused, refusal),
+        };
+    }
+    // The ID comes after the members, or the cluster would pass through `AllMembersLost`.
+    if view.seats.iter().all(|seat| seat.provisioned().is_none()) {
+        return Activity {
+            message: format!("{}. {}", resuming.message, health::troubles(view.seats.iter())),
+            ..resuming
+        };
+    }
+    resuming.doing(formed(view))
+}
+
+fn formed(view: &View) -> Option<Step> {
+    view.record(|status| {
+        status.cluster_id = view.cluster_id();
+        status.version = view.version().or(view.template().map(|template| template.version));
+        status.founders.clear();
+    })
+}
+
+fn found(view: &View) -> Option<Activity> {
+    let founders = &view.stored.founders;
+    let serving = view.seats.iter().filter(|seat| seat.is_serving()).count();
+    let waiting = health::troubles(view.seats.iter().filter(|seat| !seat.is_serving()));
+    let activity = Activity::new(
+        Reason::Bootstrapping,
+        format!("{serving} of {} founders serve. {waiting}", founders.len()),
+    );
+    // A quorum of sealed founders leaves too few unsealed ones to found the cluster a second time.
+    if view.seats.iter().filter(|seat| seat.is_sealed()).count() >= quorum(founders.len())
+        && view.cluster_id().is_some()
+    {
+        return Some(activity.doing(formed(view)));
+    }
+    if view.spec.replicas == 0 {
+        let steps = upkeep::steps(view);
+        return (!steps.is_empty())
+            .then(|| Activity::new(Reason::Hibernating, "Stopping the founders").doing(steps));
+    }
+    let has_begun = view.cluster_id().is_some()
+        || view.seats.iter().any(|seat| seat.status().is_some() || seat.looks_alive());
+    if !has_begun
+        && (founders.len() != usize::from(view.spec.replicas)
+            || view.seats.iter().any(|seat| is_misfit(view, seat)))
+    {
+        return Some(activity.once_confirmed(view, choose_founders(view)));
+    }
+
+    let missing =
+        founders.iter().filter(|name| view.seat_named(name).is_none_or(|seat| seat.member.is_none()));
+    let mut steps: Vec<_> = missing.filter_map(|name| create_founder(view, name)).collect();
+    steps.extend(upkeep::steps(view));
+    if !steps.is_empty() {
+        return Some(activity.doing(steps));
+    }
+    // Nobody has been told that the cluster is available, so a corrected spec reaches all founders at once.
+    let outdated = view.seats.iter().filter(|seat| seat.is_down() && view.is_outdated(seat));
+    let corrections: Vec<_> = outdated.filter_map(|seat| membership::correct(view, seat)).collect();
+    Some(if corrections.is_empty() { activity } else { activity.once_confirmed(view, corrections) })
+}
+
+/// The spec has changed in a way that a founder's claim, or what etcd may have written to it, cannot follow.
+fn is_misfit(view: &View, seat: &Seat) -> bool {
+    let minor = view.template().map(|template| template.version.minor);
+    seat.member.is_some_and(|member| {
+        member.spec.storage != view.spec.storage || Some(member.spec.template.version.minor) != minor
+    })
+}
+
+fn create_founder(view: &View, name: &str) -> Option<Step> {
+    let record = view.seat_named(name).map_or_else(|| view.new_record(name), |seat| seat.record.clone());
+    let mut member = view.new_member(&record, view.template()?);
+    let entry = |name: &String| format!("{name}={}", view.new_record(name).layout.peer_url);
+    let initial_cluster = view.stored.founders.iter().map(entry).collect::<Vec<_>>().join(",");
+    member.spec.join =
+        record.identity.member_id.is_none().then_some(Join { initial_cluster, founding: true });
+    member.spec.intent = Intent::Run;
+    member.spec.voter = true;
+    Some(Step::Member(Write::create(member)))
+}

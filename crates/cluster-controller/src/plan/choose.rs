@@ -1,0 +1,62 @@
+//! Which member goes next. These choices are made once, and then stored.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use quorate_core::{ScaleDownPolicy, pods};
+
+use super::{seat::Seat, view::View};
+
+/// A volume in memory ends with its Pod, so such a member takes a new template by being replaced.
+pub fn must_be_replaced(view: &View, seat: &Seat) -> bool {
+    let in_memory = seat.member.is_some_and(|member| member.spec.template.memory_volume.is_some());
+    (in_memory || view.spec.storage.in_memory()) && view.is_outdated(seat)
+}
+
+pub fn is_marked(view: &View, seat: &Seat) -> bool {
+    seat.member.is_some_and(|member| member.spec.decommission) || must_be_replaced(view, seat)
+}
+
+/// The voter to remove, or `None` if that depends on zones that have not been looked up.
+pub fn victim<'v, 'a>(view: &'v View<'a>) -> Option<&'v Seat<'a>> {
+    if let Some(seat) = view
+        .voters()
+        .find(|seat| seat.is_broken())
+        .or_else(|| view.voters().find(|seat| is_marked(view, seat)))
+    {
+        return Some(seat);
+    }
+    let zones = &view.world.placement?.zones;
+    // Without zones, balancing over nodes is the next best thing.
+    let domain = |seat: &Seat<'a>| {
+        let node = seat.pod?.spec.as_ref()?.node_name.as_ref()?;
+        Some(zones.get(node).unwrap_or(node))
+    };
+    let ranked = view.voters().enumerate().max_by_key(|&(age_rank, seat)| {
+        let crowding = view.voters().filter(|other| domain(other) == domain(seat)).count();
+        let preference = match view.spec.scale_down_policy {
+            ScaleDownPolicy::Oldest => u64::MAX - age_rank as u64,
+            ScaleDownPolicy::Random => {
+                let mut hasher = DefaultHasher::new();
+                (&view.stored.cluster_token, seat.name()).hash(&mut hasher);
+                hasher.finish()
+            }
+            _ => age_rank as u64,
+        };
+        (crowding, !is_leader(view, seat), preference)
+    });
+    ranked.map(|(_, seat)| seat)
+}
+
+/// Crashing members first, then other broken ones, then followers, and the leader last.
+pub fn next_to_restart<'v, 'a>(
+    view: &View,
+    outdated: impl Iterator<Item = &'v Seat<'a>>,
+) -> Option<&'v Seat<'a>> {
+    outdated.min_by_key(|seat| {
+        (seat.live_pod().and_then(pods::last_exit).is_none(), !seat.is_broken(), is_leader(view, seat))
+    })
+}
+
+pub fn is_leader(view: &View, seat: &Seat) -> bool {
+    view.leader().is_some_and(|leader| leader.name() == seat.name())
+}

@@ -1,0 +1,254 @@
+//! The disruption slot: one member at a time, stored before anything happens to it.
+
+use quorate_core::{Disruption, DisruptionKind, Intent, Reason, pods, quorum};
+
+use super::{
+    Activity, Call, Step, choose, evidence, health, membership,
+    seat::Seat,
+    view::{View, named},
+};
+
+/// How long a Pod may outstay its grace before its node is taken to be dead.
+const OVERDUE_SECONDS: i64 = 15;
+/// How long a member that has no quorum to join must run to show that its new template works.
+const PROOF_SECONDS: i64 = 10;
+
+fn reason(kind: DisruptionKind) -> Reason {
+    match kind {
+        DisruptionKind::ScaleDown => Reason::ScalingDown,
+        DisruptionKind::Replace => Reason::Replacing,
+        _ => Reason::Rolling,
+    }
+}
+
+/// Takes the slot for a member.
+pub fn begin(view: &View, seat: &Seat, kind: DisruptionKind, then: Option<Intent>, why: &str) -> Activity {
+    let verb = match kind {
+        DisruptionKind::ScaleDown => "Removing",
+        DisruptionKind::Replace => "Replacing",
+        _ => "Restarting",
+    };
+    let take = view.record(|status| status.disruption = Some(Disruption::new(seat.name(), kind, then)));
+    Activity::new(reason(kind), format!("{verb} {}: {why}", seat.name()))
+        .on(seat.name())
+        .once_confirmed(view, take)
+}
+
+/// Sees the stored disruption through. While there is one, no other is chosen.
+pub fn carry_on(view: &View) -> Option<Activity> {
+    let disruption = view.stored.disruption.as_ref()?;
+    let slot = Slot { view, disruption };
+    Some(match (view.seat_named(&disruption.member), disruption.kind) {
+        (None, _) => slot.see_off(),
+        (Some(seat), DisruptionKind::Restart) => slot.restart(seat),
+        (Some(seat), _) => slot.remove(seat),
+    })
+}
+
+struct Slot<'v, 'a> {
+    view: &'v View<'a>,
+    disruption: &'v Disruption,
+}
+
+impl Slot<'_, '_> {
+    fn says(&self, message: impl AsRef<str>) -> Activity {
+        let Disruption { member, kind, .. } = self.disruption;
+        Activity::new(reason(*kind), format!("{member}: {}", message.as_ref())).on(member)
+    }
+
+    fn does(&self, message: &str, step: Option<Step>) -> Activity {
+        self.says(message).once_confirmed(self.view, step)
+    }
+
+    fn release(&self, message: &str) -> Activity {
+        self.does(message, self.view.record(|status| status.disruption = None))
+    }
+
+    fn stayers(&self) -> impl Iterator<Item = &Seat<'_>> + Clone {
+        self.view.voters().filter(|seat| seat.name() != self.disruption.member)
+    }
+
+    fn restart(&self, seat: &Seat) -> Activity {
+        let view = self.view;
+        let has_quorum = view.roster.is_some();
+        let is_surplus = view.voters().count() > usize::from(view.spec.replicas);
+        if has_quorum && seat.peer.is_none() {
+            return self.release("it is no longer a member of etcd");
+        }
+        // A member that will not come back keeps the slot, for its removal.
+        if has_quorum && seat.is_broken() {
+            if let Some(loss) = evidence::loss(view, seat) {
+                return begin(view, seat, DisruptionKind::Replace, Some(loss.fate()), loss.describe());
+            }
+            if choose::is_marked(view, seat) {
+                return begin(
+                    view,
+                    seat,
+                    DisruptionKind::Replace,
+                    Some(Intent::AwaitReplacement),
+                    "it was decommissioned",
+                );
+            }
+        }
+
+        if !view.is_outdated(seat) || choose::must_be_replaced(view, seat) {
+            return self.await_return(seat, is_surplus);
+        }
+        if seat.is_down() {
+            return self.does("giving it the new template", membership::correct(view, seat));
+        }
+        // It has not been stopped yet, and another member must go first for the gate ever to open.
+        let is_in_the_way = |other: &Seat| {
+            evidence::loss(view, other).is_some()
+                || (other.is_down()
+                    && (is_surplus || choose::is_marked(view, other) || view.is_outdated(other)))
+        };
+        if self.stayers().any(is_in_the_way) && seat.is_serving() {
+            return self.release("a broken member goes first");
+        }
+        if let Some(waiting) = self.hand_over(seat).or_else(|| self.read_gate()) {
+            return waiting;
+        }
+        match membership::correct(view, seat) {
+            None if seat.provisioned().is_none() => {
+                self.says("waiting for the member controller; is it running?")
+            }
+            step => self.does("restarting it with the new template", step),
+        }
+    }
+
+    fn await_return(&self, seat: &Seat, is_surplus: bool) -> Activity {
+        let view = self.view;
+        let wanted = seat.member.map(|member| member.spec.template.version);
+        if let Some((running, wanted)) =
+            seat.status().and_then(|status| status.version).zip(wanted).filter(|(a, b)| a != b)
+            && view.target.is_ok()
+        {
+            return self.says(format!("its image runs etcd {running}, but spec.version is {wanted}"));
+        }
+        if seat.is_serving() && seat.looks_alive() {
+            return self.release("it serves again");
+        }
+        if view.roster.is_some() && is_surplus && seat.is_down() {
+            return begin(
+                view,
+                seat,
+                DisruptionKind::ScaleDown,
+                Some(Intent::Discard),
+                "there are more voters than replicas",
+            );
+        }
+        // Without a quorum it cannot serve until others are fixed too, and they must not wait for that.
+        if view.voters().all(Seat::is_down) && (self.has_stayed_up(seat) || self.is_overdue()) {
+            return self.release("it waits for a quorum");
+        }
+        match &view.target {
+            Err(refusal) => Activity::blocked(Reason::VersionRefused, refusal),
+            Ok(_) if seat.is_serving() => self.says("waiting for its Pod to be ready"),
+            Ok(_) => self.says(format!("waiting for it to serve. {}", seat.trouble())),
+        }
+    }
+
+    fn has_stayed_up(&self, seat: &Seat) -> bool {
+        let started = seat
+            .live_pod()
+            .and_then(pods::container)
+            .and_then(|c| c.state.as_ref()?.running.as_ref()?.started_at.as_ref());
+        started.is_some_and(|time| self.view.seconds_since(time.0) >= PROOF_SECONDS)
+    }
+
+    fn is_overdue(&self) -> bool {
+        let pod = named(&self.view.world.objects.pods, &self.disruption.member);
+        let due = pod.and_then(|pod| pod.metadata.deletion_timestamp.as_ref());
+        due.is_some_and(|time| self.view.seconds_since(time.0) >= OVERDUE_SECONDS)
+    }
+
+    fn remove(&self, seat: &Seat) -> Activity {
+        let view = self.view;
+        if view.roster.is_none() {
+            // Nothing can be removed without a quorum, and getting one back may take the slot.
+            let needs_fix =
+                view.voters().all(Seat::is_down) && view.voters().any(|seat| view.is_outdated(seat));
+            let waiting = format!(
+                "waiting for a quorum. {}",
+                health::troubles(view.voters().filter(|seat| !seat.is_serving()))
+            );
+            return if needs_fix {
+                self.release("the members need the new template first")
+            } else {
+                self.says(waiting)
+            };
+        }
+        let Some(peer) = seat.peer else {
+            let fate = self.disruption.then.filter(|intent| intent.has_left()).unwrap_or(Intent::Retire);
+            return self.does("it has left etcd; stopping its Pod", seat.edit(|spec| spec.intent = fate));
+        };
+        let is_scaling = self.disruption.kind == DisruptionKind::ScaleDown;
+        let is_called_off = if is_scaling {
+            view.voters().count() <= usize::from(view.spec.replicas)
+        } else {
+            seat.is_serving() && !choose::is_marked(view, seat)
+        };
+        if is_called_off {
+            return self.release("it is to stay after all");
+        }
+        if let Some(waiting) = self.hand_over(seat) {
+            return waiting;
+        }
+        let (serving, needed) = (
+            self.stayers().filter(|seat| seat.is_serving()).count(),
+            quorum(view.electorate().saturating_sub(1)),
+        );
+        if serving < needed {
+            if seat.is_serving() && self.stayers().any(|other| evidence::loss(view, other).is_some()) {
+                return self.release("a member that has lost its data goes first");
+            }
+            let troubles = health::troubles(self.stayers().filter(|seat| !seat.is_serving()));
+            return self.says(format!(
+                "removing it would leave {serving} serving voters of the {needed} needed. {troubles}"
+            ));
+        }
+        self.does("removing it from etcd", view.ask_leader(Call::Remove(peer.id)))
+    }
+
+    /// The member has left etcd. A scale-down also waits for its Pod, so that only one is ever going.
+    fn see_off(&self) -> Activity {
+        let lingers = named(&self.view.world.objects.pods, &self.disruption.member).is_some();
+        if self.disruption.kind == DisruptionKind::ScaleDown && lingers && !self.is_overdue() {
+            return self.says("waiting for its Pod to stop");
+        }
+        self.says("it has left").doing(self.view.record(|status| status.disruption = None))
+    }
+
+    /// Comes before any gate: a cut between two followers shows only once one of them leads.
+    fn hand_over(&self, seat: &Seat) -> Option<Activity> {
+        let view = self.view;
+        self.stayers().next()?;
+        if view.leader().is_none() {
+            return Some(self.says("waiting for etcd to have a leader that the controller can reach"));
+        }
+        if !choose::is_leader(view, seat) {
+            return None;
+        }
+        let heir =
+            self.stayers().filter(|seat| seat.is_serving()).min_by_key(|seat| view.is_outdated(seat))?;
+        Some(self.does(
+            &format!("moving leadership to {}", heir.name()),
+            view.ask_leader(Call::MoveLeader(heir.id()?)),
+        ))
+    }
+
+    /// Every voter that stays must serve a linearizable read, and together they must make a quorum.
+    fn read_gate(&self) -> Option<Activity> {
+        let troubles = health::troubles(self.stayers().filter(|seat| !seat.is_serving()));
+        if !troubles.is_empty() {
+            return Some(self.says(format!("waiting for every other voter to serve. {troubles}")));
+        }
+        // One or two voters cannot spare any, and are restarted all the same.
+        let electorate = self.view.electorate();
+        let needs_strangers =
+            electorate > self.view.voters().count() && self.stayers().count() < quorum(electorate);
+        needs_strangers
+            .then(|| self.says("restarting it would leave the quorum to members that Quorate does not know"))
+    }
+}

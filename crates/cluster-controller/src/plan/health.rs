@@ -1,0 +1,174 @@
+//! `Available` and `Degraded`, from what etcd answered. A Pod's readiness can only ever count against it.
+
+use kube::ResourceExt;
+use quorate_core::{Intent, Reason, Record, Truth, Verdict, metadata::is_terminating, pods, quorum};
+use quorate_etcd::Alarm;
+
+use super::{Activity, seat::Seat, view::View};
+use crate::world::Contact;
+
+pub struct Health {
+    pub available: Verdict,
+    pub degraded: Verdict,
+}
+
+impl Health {
+    fn new(available: Truth, degraded: Truth, reason: Reason, message: impl Into<String>) -> Self {
+        let verdict = Verdict::new(available, reason, message);
+        Self { degraded: Verdict { truth: degraded, ..verdict.clone() }, available: verdict }
+    }
+
+    fn outage(reason: Reason, message: impl Into<String>) -> Self {
+        Self::new(Truth::False, Truth::True, reason, message)
+    }
+
+    /// Not available, and not meant to be just now.
+    fn resting(reason: Reason, message: impl Into<String>) -> Self {
+        Self::new(Truth::False, Truth::False, reason, message)
+    }
+}
+
+pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, is_overdue: bool) -> Health {
+    let doing = |reason| activity.filter(|activity| activity.reason == reason);
+    let dormant = || Health::resting(Reason::Dormant, "The cluster has no replicas; its volumes are kept");
+    if let Some(lost) = doing(Reason::AllMembersLost) {
+        return Health::outage(lost.reason, &lost.message);
+    }
+    if let Some(adopting) = doing(Reason::Adopting) {
+        return Health::new(Truth::Unknown, Truth::Unknown, adopting.reason, &adopting.message);
+    }
+    if view.stored.cluster_id.is_none() {
+        return match activity {
+            None => dormant(),
+            Some(_) if is_overdue => Health::outage(progressing.reason, &progressing.message),
+            Some(activity) if progressing.reason == Reason::Paused => {
+                Health::resting(activity.reason, &activity.message)
+            }
+            Some(_) if progressing.truth == Truth::False => {
+                Health::outage(progressing.reason, &progressing.message)
+            }
+            Some(_) => Health::resting(progressing.reason, &progressing.message),
+        };
+    }
+    if view.seats.iter().any(Seat::is_serving) {
+        return serving(view);
+    }
+    if let Some(terminating) = doing(Reason::Terminating) {
+        return Health::resting(terminating.reason, &terminating.message);
+    }
+    if view.spec.replicas == 0
+        || (!view.seats.is_empty() && view.seats.iter().all(|seat| seat.intent() == Some(Intent::Sleep)))
+    {
+        return dormant();
+    }
+    if is_blind(view) {
+        let message = "The controller cannot reach members whose Pods are ready. Check that it may connect to them on port 2379";
+        return Health::new(Truth::Unknown, Truth::Unknown, Reason::Unreachable, message);
+    }
+    if let Some(starting) =
+        doing(Reason::Waking).or(doing(Reason::Resuming)).filter(|_| !is_overdue && !has_served(view))
+    {
+        return Health::resting(starting.reason, &starting.message);
+    }
+    let message = format!(
+        "No member can serve a read; {} of {} voters are needed. Quorate changes no membership and deletes no \
+         data in this state: bring members back. {}",
+        quorum(view.electorate()),
+        view.electorate(),
+        troubles(view.seats.iter()),
+    );
+    Health::outage(Reason::QuorumLost, message)
+}
+
+/// The last report was of a cluster that had come up, so silence now is an outage.
+fn has_served(view: &View) -> bool {
+    let last = quorate_core::find_condition(&view.stored.conditions, quorate_core::ConditionType::Available);
+    last.is_some_and(|last| last.status == "True" || last.reason == Reason::QuorumLost.to_string())
+}
+
+fn serving(view: &View) -> Health {
+    let raised =
+        |alarm| view.seats.iter().filter_map(Seat::status).any(|status| status.alarms.contains(&alarm));
+    if raised(Alarm::Corrupt) {
+        return Health::outage(
+            Reason::Corrupt,
+            "etcd has raised a CORRUPT alarm; `etcdctl alarm list` names the member",
+        );
+    }
+    if raised(Alarm::NoSpace) {
+        let message = "etcd has reached its quota and refuses writes. Delete keys, compact and defragment, or raise \
+                       spec.options.quotaBackendBytes; then run `etcdctl alarm disarm`";
+        return Health::outage(Reason::NoSpace, message);
+    }
+    let count = format!(
+        "{} of {} voters serve",
+        view.voters().filter(|seat| seat.is_serving()).count(),
+        view.electorate()
+    );
+    let troubles = troubles(view.voters().filter(|seat| !seat.is_serving()));
+    let strangers: Vec<_> =
+        view.strangers().map(|peer| format!("{} ({})", peer.id, peer.urls.join(" "))).collect();
+    let (reason, message) = if !troubles.is_empty() {
+        (Reason::MembersUnhealthy, format!("{count}. {troubles}"))
+    } else if !strangers.is_empty() {
+        (
+            Reason::UnknownMember,
+            format!(
+                "{count}. etcd lists members that Quorate does not know and leaves alone: {}",
+                strangers.join(", ")
+            ),
+        )
+    } else {
+        return Health::new(Truth::True, Truth::False, Reason::QuorumHealthy, count);
+    };
+    Health {
+        available: Verdict::new(Truth::True, Reason::QuorumAvailable, count),
+        degraded: Verdict::new(Truth::True, reason, message),
+    }
+}
+
+/// Enough members for a quorum look alive but cannot be asked, and none that can be asked says otherwise.
+fn is_blind(view: &View) -> bool {
+    let unseen = view.voters().filter(|seat| seat.contact() == Contact::Unreachable && seat.looks_alive());
+    unseen.count() >= quorum(view.electorate()) && view.voters().all(|seat| seat.status().is_none())
+}
+
+pub fn troubles<'v, 'a: 'v>(seats: impl Iterator<Item = &'v Seat<'a>>) -> String {
+    let sentence = |seat: &Seat| format!("{}: {}.", seat.name(), seat.trouble().trim_end_matches('.'));
+    seats.map(sentence).collect::<Vec<_>>().join(" ")
+}
+
+pub fn all_members_lost(view: &View) -> String {
+    let list = |names: Vec<String>| if names.is_empty() { "none".into() } else { names.join(", ") };
+    let objects = view.world.objects;
+    let pods: Vec<_> = objects
+        .pods
+        .iter()
+        .filter(|pod| !is_terminating(&pod.metadata) && !pods::has_ended(pod))
+        .map(|pod| pod.name_any())
+        .collect();
+    let has_data = |meta| !is_terminating(meta) && !Record::is_retired(meta);
+    let claims: Vec<_> = objects
+        .claims
+        .iter()
+        .filter(|claim| has_data(&claim.metadata))
+        .map(|claim| claim.name_any())
+        .collect();
+    let (name, namespace) = (view.name, view.namespace);
+    let ways = if pods.is_empty() && claims.is_empty() {
+        format!(
+            "To recover, restore the claims from a backup, and then delete and apply the EtcdCluster. Without them, \
+             `kubectl -n {namespace} delete etcdcluster {name}` and applying it again gives an empty cluster"
+        )
+    } else {
+        format!(
+            "To recover, restore any one EtcdMember from a backup, or run `kubectl -n {namespace} delete etcdcluster \
+             {name} --cascade=orphan` and apply the EtcdCluster again: it takes charge of what survived"
+        )
+    };
+    format!(
+        "Every EtcdMember is gone, and Quorate will change nothing. Surviving Pods: {}. Surviving claims: {}. {ways}",
+        list(pods),
+        list(claims)
+    )
+}

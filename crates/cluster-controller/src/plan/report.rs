@@ -1,0 +1,196 @@
+//! The status to publish. Everything measured is computed afresh, whatever the plan was.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use quorate_core::{
+    ConditionType, EtcdClusterStatus, MemberReport, Reason, StepTimer, Truth, Verdict, find_condition,
+    metadata::is_paused, names,
+};
+use quorate_etcd::Read;
+use quorate_runtime::Notice;
+
+use super::{
+    Activity,
+    health::{self, Health},
+    seat::Seat,
+    view::View,
+};
+use crate::world::Contact;
+
+pub fn report(view: &View, activity: Option<&Activity>, is_acting: bool) -> (EtcdClusterStatus, Vec<Notice>) {
+    let cluster = view.world.cluster;
+    let mut status = view.stored.clone();
+    status.observed_generation = cluster.metadata.generation;
+    status.selector = Some(names::selector_string(view.name));
+    measure(view, &mut status);
+
+    let is_paused = is_paused(&cluster.metadata);
+    status.step =
+        activity.filter(|activity| !activity.blocked && !is_paused).map(|activity| timer(view, activity));
+    let deadline = i64::from(view.spec.progress_deadline_seconds);
+    let is_overdue = status.step.as_ref().is_some_and(|step| view.seconds_since(step.since.0) > deadline);
+
+    let work = work(view, activity, is_acting, is_overdue);
+    let progressing = match is_paused {
+        true => Verdict::new(
+            Truth::False,
+            Reason::Paused,
+            format!("{} is set, so nothing is changed", names::PAUSED),
+        ),
+        false => work.clone(),
+    };
+    let health = health::assess(view, activity, &progressing, is_overdue);
+    let ready = ready(view, &health, &work);
+    let notices = notices(view, &status, &health, &progressing);
+
+    let stamp = |(type_, verdict): (_, Verdict)| {
+        verdict.stamp(type_, &view.stored.conditions, cluster.metadata.generation, view.world.now)
+    };
+    let ours = [
+        (ConditionType::Available, health.available),
+        (ConditionType::Progressing, progressing),
+        (ConditionType::Degraded, health.degraded),
+        (ConditionType::Ready, ready),
+    ]
+    .map(stamp);
+    // Other controllers may keep conditions of their own here.
+    status.conditions.retain(|condition| ours.iter().all(|ours| ours.type_ != condition.type_));
+    status.conditions.splice(0..0, ours);
+    (status, notices)
+}
+
+fn measure(view: &View, status: &mut EtcdClusterStatus) {
+    if view.has_lost_all_members() {
+        (status.ready_members, status.leader, status.members) = (0, None, Vec::new());
+        return;
+    }
+    status.ready_members =
+        view.seats.iter().filter(|seat| seat.is_serving()).count().try_into().unwrap_or(u8::MAX);
+    status.leader = view.leader().map(|seat| seat.name().into());
+    status.members = view.seats.iter().map(member).collect();
+    if status.cluster_id.is_some() {
+        status.version = view.version();
+    }
+    let auth = |seat: &Seat| match seat.contact() {
+        Contact::Reads(read) => Some(read == Read::Denied),
+        _ => None,
+    };
+    status.auth_enabled = view.seats.iter().filter_map(auth).max().or(status.auth_enabled);
+}
+
+fn member(seat: &Seat) -> MemberReport {
+    let mut report = MemberReport::default();
+    report.name = seat.name().into();
+    report.id = seat.id();
+    report.voter = seat.is_voter();
+    report.serving = seat.is_serving();
+    report.version = seat.status().and_then(|status| status.version);
+    report.message = (!report.serving).then(|| seat.trouble());
+    report
+}
+
+/// Each step gets the whole deadline, and gets it again when the spec changes.
+fn timer(view: &View, activity: &Activity) -> StepTimer {
+    let fresh = StepTimer {
+        reason: activity.reason.to_string(),
+        member: activity.member.clone(),
+        since: Time(view.world.now),
+    };
+    let same_spec = view.stored.observed_generation == view.world.cluster.metadata.generation;
+    let running = view
+        .stored
+        .step
+        .as_ref()
+        .filter(|step| same_spec && (&step.reason, &step.member) == (&fresh.reason, &fresh.member));
+    running.cloned().unwrap_or(fresh)
+}
+
+/// `Progressing`, were the cluster not paused.
+fn work(view: &View, activity: Option<&Activity>, is_acting: bool, is_overdue: bool) -> Verdict {
+    let Some(activity) = activity else {
+        return Verdict::new(Truth::False, Reason::Reconciled, "There is nothing to change");
+    };
+    let failure = view.world.failure.filter(|_| is_acting);
+    let conflicted = view.seats.iter().find(|seat| seat.is_reported(Reason::NameConflict)).map(Seat::trouble);
+    let conflict =
+        failure.filter(|(reason, _)| *reason == Reason::NameConflict).map(|(_, message)| message.into());
+    let summary = activity.message.trim_end_matches(['.', ' ']);
+    let message = failure
+        .map_or_else(|| summary.into(), |(_, cause)| format!("{summary}. The last attempt failed: {cause}"));
+    if activity.blocked {
+        Verdict::new(Truth::False, activity.reason, message)
+    } else if let Some(conflict) = conflict.or(conflicted) {
+        Verdict::new(Truth::False, Reason::NameConflict, conflict)
+    } else if is_overdue {
+        let reason =
+            if view.stored.cluster_id.is_some() { Reason::DeadlineExceeded } else { Reason::BootstrapFailed };
+        let seconds = view.spec.progress_deadline_seconds;
+        Verdict::new(
+            Truth::False,
+            reason,
+            format!("{} has taken over {seconds} s. {message}", activity.reason),
+        )
+    } else {
+        Verdict::new(Truth::True, activity.reason, message)
+    }
+}
+
+fn ready(view: &View, health: &Health, work: &Verdict) -> Verdict {
+    let no = |verdict: &Verdict| Verdict { truth: Truth::False, ..verdict.clone() };
+    if health.available.truth != Truth::True {
+        return no(&health.available);
+    }
+    if work.reason != Reason::Reconciled {
+        return no(work);
+    }
+    if health.degraded.truth != Truth::False {
+        return no(&health.degraded);
+    }
+    for seat in &view.seats {
+        let versions = seat
+            .status()
+            .and_then(|status| status.version)
+            .zip(view.template().map(|template| template.version));
+        if let Some((running, wanted)) = versions.filter(|(running, wanted)| running != wanted) {
+            let message =
+                format!("The image of {} runs etcd {running}, but spec.version is {wanted}", seat.name());
+            return Verdict::new(Truth::False, Reason::VersionMismatch, message);
+        }
+        // Whoever waited for Ready connects next, and the client Service routes only to ready Pods.
+        if !seat.looks_alive() {
+            return Verdict::new(
+                Truth::False,
+                Reason::PodPending,
+                format!("Waiting for the Pod of {} to be ready", seat.name()),
+            );
+        }
+    }
+    health.available.clone()
+}
+
+/// An Event for each change of health, each step begun, and each end of progress.
+fn notices(view: &View, status: &EtcdClusterStatus, health: &Health, progressing: &Verdict) -> Vec<Notice> {
+    let is_new = |type_, verdict: &Verdict| {
+        find_condition(&view.stored.conditions, type_)
+            .is_none_or(|last| last.reason != verdict.reason.to_string())
+    };
+    let member = |status: &EtcdClusterStatus| status.step.as_ref().and_then(|step| step.member.clone());
+    let notice = |verdict: &Verdict, warning| Notice {
+        warning,
+        reason: verdict.reason,
+        note: verdict.message.clone(),
+    };
+    let mut notices = Vec::new();
+    if is_new(ConditionType::Degraded, &health.degraded) {
+        // A member that is down because its turn has come is no cause for alarm.
+        let is_expected = health.available.truth == Truth::True && progressing.truth == Truth::True;
+        notices.push(notice(&health.degraded, health.degraded.truth != Truth::False && !is_expected));
+    }
+    let has_moved = is_new(ConditionType::Progressing, progressing) || member(status) != member(&view.stored);
+    if has_moved && !matches!(progressing.reason, Reason::Reconciled | Reason::Updating) {
+        let is_stuck = progressing.truth == Truth::False
+            && !matches!(progressing.reason, Reason::Paused | Reason::Terminating);
+        notices.push(notice(progressing, is_stuck));
+    }
+    notices.dedup_by_key(|notice| notice.reason);
+    notices
+}

@@ -1,0 +1,160 @@
+//! One member, pieced together from whatever is left of it: its object, Pod, claim and entry in etcd.
+
+use k8s_openapi::{
+    api::core::v1::{PersistentVolumeClaim, Pod},
+    apimachinery::pkg::apis::meta::v1::Condition,
+};
+use quorate_core::{
+    ConditionType, EtcdMember, EtcdMemberSpec, Intent, MemberId, Reason, Record, Write, find_condition,
+    metadata::{annotation, is_terminating, label},
+    names, pods,
+};
+use quorate_etcd::{Peer, Status};
+
+use super::Step;
+use crate::world::{Contact, Probe};
+
+pub struct Seat<'a> {
+    pub record: Record,
+    pub member: Option<&'a EtcdMember>,
+    pub pod: Option<&'a Pod>,
+    pub claim: Option<&'a PersistentVolumeClaim>,
+    pub probe: Option<&'a Probe>,
+    pub peer: Option<&'a Peer>,
+}
+
+impl<'a> Seat<'a> {
+    pub fn name(&self) -> &str {
+        &self.record.member
+    }
+
+    pub fn id(&self) -> Option<MemberId> {
+        self.record.identity.member_id.or(self.peer.map(|peer| peer.id))
+    }
+
+    pub fn intent(&self) -> Option<Intent> {
+        self.member.map(|member| member.spec.intent)
+    }
+
+    pub fn is_voter(&self) -> bool {
+        // Promotion is one-way, so a member list that still shows a learner is the older news.
+        self.member.is_some_and(|member| member.spec.voter)
+            || self.has_voter_label()
+            || self.peer.is_some_and(|peer| !peer.learner)
+    }
+
+    /// Whatever runs at the Pod's address has another member's data, or another cluster's.
+    pub fn is_foreign(&self) -> bool {
+        let Some(probe) = self.probe else { return false };
+        let differs = |found: Option<u64>, known: Option<u64>| found.zip(known).is_some_and(|(a, b)| a != b);
+        let member = probe.status.as_ref().map(|status| status.member).or(probe.metrics_id);
+        let cluster = probe.status.as_ref().map(|status| status.cluster.0);
+        differs(member.map(|id| id.0), self.id().map(|id| id.0))
+            || differs(cluster, self.record.identity.cluster_id.map(|id| id.0))
+    }
+
+    /// What the member says of itself. It says nothing before it has joined.
+    pub fn status(&self) -> Option<&'a Status> {
+        self.probe?.status.as_ref().filter(|_| !self.is_foreign())
+    }
+
+    pub fn contact(&self) -> Contact {
+        match self.probe {
+            Some(_) if self.is_foreign() => Contact::Stalled,
+            Some(probe) => probe.contact,
+            None => Contact::Unreachable,
+        }
+    }
+
+    pub fn reads(&self) -> bool {
+        matches!(self.contact(), Contact::Reads(_))
+    }
+
+    /// It reads, and is sealed and offered to clients.
+    pub fn is_serving(&self) -> bool {
+        self.reads() && self.has_voter_label()
+    }
+
+    /// One slow answer is not enough to count as broken.
+    pub fn is_broken(&self) -> bool {
+        self.is_foreign() || !(self.reads() || self.probe.is_some_and(|probe| probe.served_lately))
+    }
+
+    /// The kubelet agrees that it is broken, so stopping it takes nothing away even if we are blind.
+    pub fn is_down(&self) -> bool {
+        self.is_broken() && !self.looks_alive()
+    }
+
+    pub fn looks_alive(&self) -> bool {
+        self.live_pod().is_some_and(pods::is_ready)
+    }
+
+    pub fn live_pod(&self) -> Option<&'a Pod> {
+        self.pod.filter(|pod| !is_terminating(&pod.metadata))
+    }
+
+    pub fn is_unscheduled(&self) -> bool {
+        self.live_pod()
+            .and_then(|pod| pods::condition(pod, "PodScheduled"))
+            .is_some_and(|c| c.status == "False")
+    }
+
+    fn has_voter_label(&self) -> bool {
+        self.pod.is_some_and(|pod| label(&pod.metadata, names::VOTER_LABEL) == Some("true"))
+    }
+
+    /// The seal has reached the Pod, which is where the kubelet reads it.
+    pub fn is_sealed(&self) -> bool {
+        let alone = format!("{}={}", self.name(), self.record.layout.peer_url);
+        self.pod.is_some_and(|pod| {
+            annotation(&pod.metadata, names::INITIAL_CLUSTER) == Some(&alone)
+                && annotation(&pod.metadata, names::INITIAL_CLUSTER_STATE) == Some("existing")
+        })
+    }
+
+    pub fn pod_revision(&self) -> Option<&'a str> {
+        annotation(&self.live_pod()?.metadata, names::REVISION)
+    }
+
+    pub fn provisioned(&self) -> Option<&'a Condition> {
+        provisioned(self.member?)
+    }
+
+    pub fn is_reported(&self, reason: Reason) -> bool {
+        self.provisioned().is_some_and(|condition| condition.reason == reason.to_string())
+    }
+
+    pub fn edit(&self, edit: impl FnOnce(&mut EtcdMemberSpec)) -> Option<Step> {
+        Write::update(self.member?, |member| edit(&mut member.spec)).map(Step::Member)
+    }
+
+    /// Why the member is not serving, for people.
+    pub fn trouble(&self) -> String {
+        if self.is_foreign() {
+            return "It runs on the data of another member or cluster".into();
+        }
+        if self.reads() {
+            return "Waiting for the member controller to seal it and offer it to clients".into();
+        }
+        match (self.member, self.provisioned()) {
+            (Some(_), None) => return "The member controller has not acted on it; is it running?".into(),
+            (_, Some(condition)) if condition.status != "True" => return condition.message.clone(),
+            _ if self.live_pod().is_none() => return "It has no Pod".into(),
+            _ => {}
+        }
+        match (self.contact(), self.status()) {
+            (_, Some(status)) if status.learner => "It is a learner, and catching up",
+            (Contact::Unreachable, _) => "The controller cannot reach it",
+            (_, Some(_)) => "It answers, but cannot reach a quorum",
+            (_, None) => "Its port is open, but it does not answer",
+        }
+        .into()
+    }
+}
+
+/// The member controller's word on a member, once it has seen the member's current spec.
+pub fn provisioned(member: &EtcdMember) -> Option<&Condition> {
+    let status =
+        member.status.as_ref().filter(|status| status.observed_generation == member.metadata.generation)?;
+    find_condition(&status.conditions, ConditionType::Provisioned)
+}

@@ -1,0 +1,73 @@
+//! Changes that are made in place and disrupt nothing: seals, metadata, and clearing away members that left.
+
+use kube::ResourceExt;
+use quorate_core::{EtcdMember, Identity, Intent, Reason, Write, metadata::is_terminating};
+use quorate_etcd::Peer;
+
+use super::{
+    Step,
+    seat::{Seat, provisioned},
+    template,
+    view::View,
+};
+
+pub fn steps(view: &View) -> Vec<Step> {
+    let ledger = view.record(|status| {
+        status.next_serial = Some(view.next_serial());
+        status.defaults.get_or_insert_with(template::defaults);
+    });
+    // A member may be cleared away only once its serial is stored as used.
+    if let Some(step) = ledger {
+        return vec![step];
+    }
+    let members = view.world.objects.members.iter().filter(|member| !is_terminating(&member.metadata));
+    let writes = members.filter_map(|member| match view.seat_named(&member.name_any()) {
+        Some(seat) => Write::update(member.as_ref(), |member| update(view, seat, member)),
+        None => clear_away(view, member),
+    });
+    writes.map(Step::Member).collect()
+}
+
+fn update(view: &View, seat: &Seat, member: &mut EtcdMember) {
+    view.stamp(Some(seat.name())).apply(&mut member.metadata);
+    let spec = &mut member.spec;
+    spec.additional_metadata.clone_from(&view.spec.additional_metadata);
+    spec.deletion_policy = view.spec.deletion_policy;
+    if seat.claim.is_some_and(|claim| claim.spec.as_ref().is_some_and(|spec| spec.volume_name.is_some())) {
+        spec.storage.size = view.spec.storage.size.clone();
+    }
+    spec.voter = seat.is_voter();
+    spec.intent = match (spec.intent, view.spec.replicas) {
+        (Intent::Run, 0) => Intent::Sleep,
+        (Intent::Sleep, 1..) => Intent::Run,
+        (intent, _) => intent,
+    };
+    // etcd lists a member as started only once it has joined and written that down.
+    if seat.record.identity.member_id.is_some() || seat.peer.is_some_and(|peer| peer.started) {
+        spec.identity =
+            Identity { cluster_id: view.cluster_id(), member_id: seat.id(), ..spec.identity.clone() };
+        spec.join = None;
+    }
+}
+
+/// A member that has left, or belongs to another incarnation.
+fn clear_away(view: &View, member: &EtcdMember) -> Option<Write<EtcdMember>> {
+    let becomes = |intent| Write::update(member, |member| member.spec.intent = intent);
+    let is_listed = |peer: &Peer| peer.learner && peer.urls.contains(&member.spec.layout.peer_url);
+    match member.spec.intent {
+        intent if intent.has_left() && view.roster.is_some_and(|roster| roster.iter().any(is_listed)) => None,
+        Intent::AwaitReplacement => {
+            let replicas = usize::from(view.spec.replicas);
+            let is_replaced =
+                replicas > 0 && view.voters().filter(|seat| seat.is_serving()).count() >= replicas;
+            is_replaced.then(|| becomes(Intent::Discard))?
+        }
+        intent if intent.has_left() => {
+            let is_done =
+                provisioned(member).is_some_and(|condition| condition.reason == Reason::Retired.to_string());
+            is_done.then(|| Write::delete(member))
+        }
+        // Without our token in status there is no telling whose it is.
+        _ => view.stored.cluster_token.as_ref().and_then(|_| becomes(Intent::Retire)),
+    }
+}

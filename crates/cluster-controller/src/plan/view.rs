@@ -1,0 +1,307 @@
+//! A [`World`], sorted by member, with the facts that several decisions need.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
+    jiff::Timestamp,
+};
+use kube::{Resource, ResourceExt};
+use quorate_core::{
+    ClusterId, EtcdClusterSpec, EtcdClusterStatus, EtcdMember, EtcdMemberSpec, EtcdVersion, Identity, Layout,
+    PodTemplate, Reason, Record,
+    metadata::{Stamp, is_paused, is_terminating, label},
+    names,
+};
+use quorate_etcd::Peer;
+
+use super::{Call, Step, seat::Seat, template};
+use crate::world::World;
+
+pub struct View<'a> {
+    pub world: &'a World<'a>,
+    pub name: &'a str,
+    pub namespace: &'a str,
+    pub spec: &'a EtcdClusterSpec,
+    pub stored: EtcdClusterStatus,
+    /// The members of this incarnation that have not left it, oldest first.
+    pub seats: Vec<Seat<'a>>,
+    /// etcd's member list, while some member can read.
+    pub roster: Option<&'a [Peer]>,
+    /// The template that the spec asks for, or why its version is refused.
+    pub target: Result<PodTemplate, String>,
+    owner: Option<OwnerReference>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(world: &'a World<'a>) -> Self {
+        let cluster = world.cluster;
+        let owner = cluster.controller_owner_ref(&());
+        let mut view = Self {
+            world,
+            name: cluster.metadata.name.as_deref().unwrap_or_default(),
+            namespace: cluster.metadata.namespace.as_deref().unwrap_or_default(),
+            spec: &cluster.spec,
+            stored: cluster.status.clone().unwrap_or_default(),
+            seats: Vec::new(),
+            roster: None,
+            target: Err(String::new()),
+            owner: owner.map(|owner| OwnerReference { block_owner_deletion: Some(true), ..owner }),
+        };
+        view.seat_members();
+        view.seat_roster();
+        view.target = template::resolve(view.name, view.spec, view.stored.defaults.as_ref(), view.version());
+        view
+    }
+
+    /// What member objects, claims and Pods record, in that order of authority.
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        let objects = self.world.objects;
+        let members = objects.members.iter().map(|member| {
+            let mut record = Record::new(&member.name_any(), &member.spec.identity, &member.spec.layout);
+            record.retired = member.spec.intent.has_left();
+            record
+        });
+        let metas = objects
+            .claims
+            .iter()
+            .map(|claim| &claim.metadata)
+            .chain(objects.pods.iter().map(|pod| &pod.metadata));
+        members.chain(metas.filter(|meta| !is_terminating(meta)).filter_map(Record::read))
+    }
+
+    fn seat_members(&mut self) {
+        let mut records = BTreeMap::<String, Record>::new();
+        for record in self.records().filter(|record| self.is_current(&record.identity)) {
+            let first = records.entry(record.member.clone()).or_insert_with(|| record.clone());
+            first.identity.member_id = first.identity.member_id.or(record.identity.member_id);
+            first.identity.cluster_id =
+                self.stored.cluster_id.or(first.identity.cluster_id).or(record.identity.cluster_id);
+            first.version = first.version.or(record.version);
+        }
+        self.seats =
+            records.into_values().filter(|record| !record.retired).map(|record| self.seat(record)).collect();
+    }
+
+    fn seat(&self, record: Record) -> Seat<'a> {
+        let World { objects, survey, .. } = self.world;
+        let pod = named(&objects.pods, &record.layout.pod_name);
+        Seat {
+            member: named(&objects.members, &record.member),
+            claim: named(&objects.claims, &record.layout.claim_name),
+            probe: pod
+                .filter(|pod| !is_terminating(&pod.metadata))
+                .and_then(|pod| survey.probes.get(pod.metadata.uid.as_ref()?)),
+            peer: None,
+            pod,
+            record,
+        }
+    }
+
+    fn seat_roster(&mut self) {
+        // Addresses get reused, so a list counts only if it names the Pod that was asked as its source.
+        let trusted = |seat: &Seat<'a>| {
+            let (roster, status) = (seat.probe?.roster.as_deref()?, seat.status().filter(|_| seat.reads())?);
+            let is_source =
+                |peer: &Peer| peer.id == status.member && peer.urls.contains(&seat.record.layout.peer_url);
+            roster.iter().any(is_source).then_some((status.leader == Some(status.member), roster))
+        };
+        self.roster = self
+            .seats
+            .iter()
+            .filter_map(trusted)
+            .max_by_key(|(is_leader, _)| *is_leader)
+            .map(|(_, roster)| roster);
+
+        for peer in self.roster.unwrap_or_default() {
+            let is_its = |seat: &Seat| match seat.record.identity.member_id {
+                Some(id) => id == peer.id,
+                None => peer.urls.contains(&seat.record.layout.peer_url),
+            };
+            if let Some(seat) = self.seats.iter_mut().find(|seat| is_its(seat)) {
+                seat.peer = Some(peer);
+            } else if let Some(record) = self.forgotten(peer) {
+                self.seats.push(Seat { peer: Some(peer), ..self.seat(record) });
+            }
+        }
+        self.seats.sort_by_cached_key(|seat| (names::serial(self.name, seat.name()), seat.name().to_owned()));
+    }
+
+    /// An entry in etcd at an address that we handed out, of which no object is left.
+    fn forgotten(&self, peer: &Peer) -> Option<Record> {
+        let host = peer.urls.first()?.strip_prefix("https://")?.split('.').next()?;
+        let layout = Layout::native(self.namespace, self.name, host);
+        let is_ours = names::serial(self.name, host)? < self.stored.next_serial?
+            && peer.urls.contains(&layout.peer_url);
+        let is_known = self.seat_named(host).is_some() || named(&self.world.objects.members, host).is_some();
+        (is_ours && !is_known)
+            .then(|| Record::new(host, &Identity { member_id: Some(peer.id), ..self.identity() }, &layout))
+    }
+
+    pub fn is_current(&self, identity: &Identity) -> bool {
+        self.stored.cluster_token.as_ref() == Some(&identity.cluster_token)
+    }
+
+    /// The identity of a member that has yet to join.
+    pub fn identity(&self) -> Identity {
+        Identity {
+            cluster_token: self.stored.cluster_token.clone().unwrap_or_default(),
+            incarnation: self.stored.incarnation.unwrap_or_default(),
+            cluster_id: None,
+            member_id: None,
+        }
+    }
+
+    pub fn cluster_id(&self) -> Option<ClusterId> {
+        let recorded = || self.seats.iter().find_map(|seat| seat.record.identity.cluster_id);
+        let answered = || {
+            self.seats.iter().find_map(|seat| {
+                seat.status().filter(|status| Some(status.member) == seat.peer.map(|peer| peer.id))
+            })
+        };
+        self.stored.cluster_id.or_else(recorded).or_else(|| answered().map(|status| status.cluster))
+    }
+
+    fn has_no_members(&self) -> bool {
+        let objects = self.world.objects;
+        self.stored.cluster_id.is_some() && objects.members.is_empty() && objects.unreadable.is_empty()
+    }
+
+    /// Adoption gives a paused cluster its ID and then its members. Only we store defaults.
+    pub fn is_being_adopted(&self) -> bool {
+        self.has_no_members() && is_paused(&self.world.cluster.metadata) && self.stored.defaults.is_none()
+    }
+
+    pub fn has_lost_all_members(&self) -> bool {
+        let members_wanted = self.spec.replicas > 0 && !is_terminating(&self.world.cluster.metadata);
+        self.has_no_members() && members_wanted && !self.is_being_adopted()
+    }
+
+    pub fn seat_named(&self, name: &str) -> Option<&Seat<'a>> {
+        self.seats.iter().find(|seat| seat.name() == name)
+    }
+
+    pub fn voters(&self) -> impl Iterator<Item = &Seat<'a>> + Clone {
+        self.seats.iter().filter(|seat| seat.is_voter())
+    }
+
+    /// Entries in etcd that are none of ours.
+    pub fn strangers(&self) -> impl Iterator<Item = &Peer> {
+        let is_seated = |peer: &Peer| self.seats.iter().any(|seat| seat.peer == Some(peer));
+        self.roster
+            .unwrap_or_default()
+            .iter()
+            .filter(move |peer| !is_seated(peer) && self.leaver(peer).is_none())
+    }
+
+    /// The member that has been told to leave, if that is what an entry in etcd stands for.
+    pub fn leaver(&self, peer: &Peer) -> Option<&'a str> {
+        let mut members = self.world.objects.members.iter().filter(|member| member.spec.intent.has_left());
+        members.find(|member| peer.urls.contains(&member.spec.layout.peer_url))?.metadata.name.as_deref()
+    }
+
+    /// Everyone that a quorum is counted over.
+    pub fn electorate(&self) -> usize {
+        self.voters().count() + self.strangers().filter(|peer| !peer.learner).count()
+    }
+
+    pub fn leader(&self) -> Option<&Seat<'a>> {
+        self.seats.iter().find(|seat| {
+            seat.reads() && seat.status().is_some_and(|status| status.leader == Some(status.member))
+        })
+    }
+
+    /// The lowest release among the voters, as measured if all of them answer, and else as last known.
+    pub fn version(&self) -> Option<EtcdVersion> {
+        let joined = self.voters().filter(|seat| seat.record.identity.member_id.is_some());
+        let measured: Option<Vec<_>> = joined.map(|seat| seat.status()?.version).collect();
+        let recorded = || self.seats.iter().filter_map(|seat| seat.record.version).min();
+        measured.and_then(|versions| versions.into_iter().min()).or(self.stored.version).or_else(recorded)
+    }
+
+    /// The template for a new member: the spec's, or a sibling's while the spec's is refused.
+    pub fn template(&self) -> Option<&PodTemplate> {
+        let siblings = self.seats.iter().filter_map(|seat| Some(&seat.member?.spec.template));
+        self.target.as_ref().ok().or_else(|| siblings.min_by_key(|template| template.version))
+    }
+
+    /// The member, or its Pod, is not what the spec asks for.
+    pub fn is_outdated(&self, seat: &Seat) -> bool {
+        self.target.as_ref().is_ok_and(|target| {
+            seat.member.is_some_and(|member| member.spec.template != *target)
+                || (seat.live_pod().is_some() && seat.pod_revision() != Some(&target.revision()))
+        })
+    }
+
+    /// One past the highest serial that anything has used.
+    pub fn next_serial(&self) -> u32 {
+        let used =
+            self.metas().filter_map(|meta| names::serial(self.name, label(meta, names::MEMBER_LABEL)?));
+        used.map(|serial| serial.saturating_add(1)).chain(self.stored.next_serial).max().unwrap_or(0)
+    }
+
+    pub fn metas(&self) -> impl Iterator<Item = &'a ObjectMeta> {
+        let objects = self.world.objects;
+        (objects.members.iter().map(|o| o.meta()))
+            .chain(objects.pods.iter().map(|o| o.meta()))
+            .chain(objects.claims.iter().map(|o| o.meta()))
+            .chain(objects.services.iter().map(|o| o.meta()))
+            .chain(objects.budgets.iter().map(|o| o.meta()))
+            .chain(&objects.secrets)
+    }
+
+    pub fn stamp<'s>(&'s self, member: Option<&'s str>) -> Stamp<'s> {
+        Stamp {
+            cluster: self.name,
+            member,
+            owner: self.owner.as_ref(),
+            additional: &self.spec.additional_metadata,
+        }
+    }
+
+    /// A sealed member object for a record, as the spec would have it.
+    pub fn new_member(&self, record: &Record, template: &PodTemplate) -> EtcdMember {
+        let mut spec = EtcdMemberSpec::default();
+        spec.cluster_ref.name = self.name.into();
+        spec.layout = record.layout.clone();
+        spec.identity = record.identity.clone();
+        spec.template = template.clone();
+        spec.storage = self.spec.storage.clone();
+        spec.deletion_policy = self.spec.deletion_policy;
+        spec.additional_metadata = self.spec.additional_metadata.clone();
+        EtcdMember {
+            metadata: self.stamp(Some(&record.member)).on_new(self.namespace, &record.member),
+            spec,
+            status: None,
+        }
+    }
+
+    pub fn new_record(&self, name: &str) -> Record {
+        Record::new(name, &self.identity(), &Layout::native(self.namespace, self.name, name))
+    }
+
+    pub fn record(&self, edit: impl FnOnce(&mut EtcdClusterStatus)) -> Option<Step> {
+        let mut status = self.stored.clone();
+        edit(&mut status);
+        (status != self.stored).then(|| Step::Record(Box::new(status)))
+    }
+
+    /// A call to etcd through its leader.
+    pub fn ask_leader(&self, call: Call) -> Option<Step> {
+        Some(Step::Etcd { via: self.leader()?.pod?.uid()?, call })
+    }
+
+    pub fn seconds_since(&self, time: Timestamp) -> i64 {
+        self.world.now.as_second().saturating_sub(time.as_second())
+    }
+
+    /// For how many seconds the stored step has been this one.
+    pub fn seconds_in(&self, reason: Reason) -> Option<i64> {
+        let step = self.stored.step.as_ref().filter(|step| step.reason == reason.to_string())?;
+        Some(self.seconds_since(step.since.0))
+    }
+}
+
+pub fn named<'a, K: Resource>(objects: &'a [std::sync::Arc<K>], name: &str) -> Option<&'a K> {
+    objects.iter().map(AsRef::as_ref).find(|object: &&K| object.meta().name.as_deref() == Some(name))
+}
