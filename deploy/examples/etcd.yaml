@@ -1,0 +1,8 @@
+apiVersion: quorate.io/v1alpha1
+kind: EtcdCluster
+metadata:
+  name: demo
+spec:
+  replicas: 3
+  storage:
+    size: 1Gi

@@ -1,0 +1,81 @@
+{{/* One controller. Takes root, component, values (its section) and rules (what it may do where it serves). */}}
+{{- define "quorate.controller" }}
+{{- $global := .root.Values }}
+{{- $namespaces := include "quorate.namespaces" . | fromJsonArray }}
+{{- if not (has $global.log.format (list "text" "json")) }}
+{{- fail (printf "log.format: %q is neither text nor json" (toString $global.log.format)) }}
+{{- end }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "quorate.name" . }}
+  namespace: {{ .root.Release.Namespace | quote }}
+  labels: {{- include "quorate.labels" . | nindent 4 }}
+{{- include "quorate.grant" (dict "root" .root "component" .component "namespace" .root.Release.Namespace "suffix" ":lease" "rules" (include "quorate.leaseRules" .)) }}
+{{- range $namespaces | default (list "") }}
+{{- include "quorate.grant" (dict "root" $.root "component" $.component "namespace" . "rules" $.rules) }}
+{{- end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "quorate.name" . }}
+  namespace: {{ .root.Release.Namespace | quote }}
+  labels: {{- include "quorate.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .values.replicas }}
+  selector:
+    matchLabels: {{- include "quorate.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "quorate.labels" . | fromYaml) $global.podLabels | toYaml | nindent 8 }}
+      {{- with $global.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "quorate.name" . }}
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: controller
+          image: {{ printf "%s/%s:%v" (trimSuffix "/" $global.image.registry) .component ($global.image.tag | default .root.Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ $global.image.pullPolicy }}
+          args:
+            - --lease-name={{ include "quorate.name" . }}
+            - --log-format={{ $global.log.format }}
+            - {{ printf "--log-level=%s" $global.log.level | quote }}
+            {{- with $namespaces }}
+            - --namespaces={{ join "," . }}
+            {{- end }}
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          ports:
+            - {name: http, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+          resources: {{- toYaml .values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+      {{- /* A standby on the leader's node would fail with it. */}}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "quorate.selector" . | nindent 14 }}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with get $global $key }}
+      {{ $key }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+{{- end }}

@@ -1,0 +1,71 @@
+{{/* Each helper takes (dict "root" $ "component" NAME ...). */}}
+
+{{- define "quorate.name" -}}
+{{ .root.Release.Name | trunc 40 | trimSuffix "-" }}-{{ .component }}
+{{- end }}
+
+{{/* For objects outside the release's namespace, where another release of the same name may have its own. */}}
+{{- define "quorate.sharedName" -}}
+{{ .root.Release.Namespace }}:{{ include "quorate.name" . }}{{ .suffix | default "" }}
+{{- end }}
+
+{{- define "quorate.selector" -}}
+app.kubernetes.io/name: quorate
+app.kubernetes.io/instance: {{ .root.Release.Name | quote }}
+app.kubernetes.io/component: {{ .component }}
+{{- end }}
+
+{{- define "quorate.labels" -}}
+{{ include "quorate.selector" . }}
+app.kubernetes.io/version: {{ .root.Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .root.Release.Service }}
+{{- end }}
+
+{{/* The namespaces to serve, as JSON. A string of names with commas counts as a list. */}}
+{{- define "quorate.namespaces" -}}
+{{- $given := .root.Values.namespaces | default list }}
+{{- $names := ternary (splitList "," (nospace (toString $given))) $given (not (kindIs "slice" $given)) | toStrings | uniq }}
+{{- range $names }}
+{{- if not (regexMatch "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$" .) }}
+{{- fail (printf "namespaces: %q is not the name of a namespace" .) }}
+{{- end }}
+{{- end }}
+{{- toJson $names }}
+{{- end }}
+
+{{/* Gives the component `rules` in `namespace`, or everywhere if that is empty. */}}
+{{- define "quorate.grant" }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ include "quorate.sharedName" . | quote }}
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "quorate.labels" . | nindent 4 }}
+rules: {{- .rules | trim | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ include "quorate.sharedName" . | quote }}
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "quorate.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ include "quorate.sharedName" . | quote }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "quorate.name" . }}
+    namespace: {{ .root.Release.Namespace | quote }}
+{{- end }}
+
+{{- define "quorate.leaseRules" }}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, update], resourceNames: [{{ include "quorate.name" . }}]}
+{{- end }}

@@ -1,0 +1,27 @@
+{{- define "quorate.clusterController.rules" }}
+- {apiGroups: [quorate.io], resources: [etcdclusters], verbs: [get, list, watch]}
+- {apiGroups: [quorate.io], resources: [etcdclusters/status], verbs: [patch]}
+# Naming an owner takes this, and changing an object's owner takes `delete` on that object.
+- {apiGroups: [quorate.io], resources: [etcdclusters/finalizers], verbs: [update]}
+- {apiGroups: [quorate.io], resources: [etcdmembers], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [services, secrets], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+{{- end }}
+
+{{- define "quorate.clusterController.nodeRules" }}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+- {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
+{{- end }}
+
+{{- with .Values.clusterController }}
+{{- if .enabled }}
+{{- $component := dict "root" $ "component" "cluster-controller" }}
+{{- include "quorate.controller" (merge (dict "values" . "rules" (include "quorate.clusterController.rules" $)) $component) }}
+{{- if or .readNodes (and (kindIs "invalid" .readNodes) (empty $.Values.namespaces)) }}
+{{- include "quorate.grant" (merge (dict "suffix" ":nodes" "rules" (include "quorate.clusterController.nodeRules" $)) $component) }}
+{{- end }}
+{{- end }}
+{{- end }}
