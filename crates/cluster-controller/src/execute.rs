@@ -26,7 +26,9 @@ pub async fn execute(
 ) -> Result<(), Failure> {
     match step {
         Step::Confirm | Step::Locate => Err(Failure::Outdated),
-        Step::Record(status) => kube.write_status(cluster, cluster.status.as_ref(), status.as_ref()).await,
+        Step::Record(status) => {
+            kube.write_status(cluster, cluster.status.as_ref(), status.as_ref()).await.map(drop)
+        }
         Step::Member(write) => kube.write(write).await,
         Step::Service(write) => kube.write(write).await,
         Step::Budget(write) => kube.write(write).await,

@@ -128,19 +128,19 @@ impl Kube {
     }
 
     /// Moves an object's status from `before` to `after`, unless the object has changed since it was read.
+    /// Returns the object as it now is.
     pub async fn write_status<K: Kind, S: Serialize>(
         &self,
         object: &K,
         before: Option<&S>,
         after: &S,
-    ) -> Result<(), Failure> {
-        let Some(patch) = merge_patch(&json!(before), &json!(after)) else { return Ok(()) };
+    ) -> Result<K, Failure> {
+        let Some(patch) = merge_patch(&json!(before), &json!(after)) else { return Ok(object.clone()) };
         self.check_leading()?;
         let (api, name) = (self.api::<K>(&object.namespace().unwrap_or_default()), object.name_any());
         let patch = guarded(object, json!({"status": patch}));
         request::<K, _>("update the status of", &name, api.patch_status(&name, &self.patch_params(), &patch))
-            .await?;
-        Ok(())
+            .await
     }
 
     /// Logs a notice and records it as an Event, in the background: no pass waits for one or fails with it.

@@ -32,10 +32,12 @@ use crate::{
 const RESYNC: Duration = Duration::from_secs(60);
 const STATUS_RETRY: Duration = Duration::from_millis(500);
 
+type Guard<R> = DeserializeGuard<<R as Reconciler>::Object>;
+
 pub struct Shared<R: Reconciler> {
     pub reconciler: R,
     pub kube: Kube,
-    pub objects: Cache<DeserializeGuard<R::Object>>,
+    pub objects: Cache<Guard<R>>,
     pub metrics: Metrics,
     /// Read-locked by each action, so that shutdown can wait for those in flight and admit no more.
     pub acting: RwLock<()>,
@@ -95,22 +97,28 @@ struct Worker<'a, R: Reconciler> {
 impl<R: Reconciler> Worker<'_, R> {
     async fn report(&self) -> Infallible {
         let (namespace, name) = &self.key;
-        let mut complaint = None;
+        let (mut known, mut complaint) = (None::<Arc<Guard<R>>>, None);
         loop {
+            // Our own last write, or a direct read, may be ahead of the watch.
             let cached = self.shared.objects.read(namespace, name, &self.waker).pop();
-            let mut outcome = self.publish(cached.as_deref(), &mut complaint).await;
-            // The watch may be far behind, and status must not wait for it.
-            if outcome == Err(Failure::Outdated) {
-                outcome = match self.shared.kube.get::<DeserializeGuard<R::Object>>(namespace, name).await {
-                    Ok(live) if live.as_ref().map(|o| o.uid()) != cached.map(|o| o.uid()) => Ok(RESYNC),
-                    Ok(live) => self.publish(live.as_ref(), &mut complaint).await,
-                    Err(failure) => Err(failure),
-                };
-            }
-            let pause = outcome.unwrap_or_else(|failure| {
-                failure.reported().inspect(|(_, message)| warn!("{message}"));
-                STATUS_RETRY
-            });
+            known = known
+                .filter(|known| cached.as_ref().is_some_and(|cached| is_ahead(&**known, cached)))
+                .or(cached);
+            let pause = match self.publish(&mut known, &mut complaint).await {
+                Ok(pause) => pause,
+                // The watch may be far behind, and status must not wait for it.
+                Err(Failure::Outdated) => match self.shared.kube.get::<Guard<R>>(namespace, name).await {
+                    Ok(Some(live)) if known.as_ref().is_some_and(|known| is_ahead(&live, known)) => {
+                        known = Some(Arc::new(live));
+                        continue;
+                    }
+                    _ => STATUS_RETRY,
+                },
+                Err(failure) => {
+                    failure.reported().inspect(|(_, message)| warn!("{message}"));
+                    STATUS_RETRY
+                }
+            };
             _ = timeout(pause, self.waker.woken()).await;
         }
     }
@@ -118,14 +126,14 @@ impl<R: Reconciler> Worker<'_, R> {
     /// One pass. Returns how long the next may wait.
     async fn publish(
         &self,
-        object: Option<&DeserializeGuard<R::Object>>,
+        known: &mut Option<Arc<Guard<R>>>,
         complaint: &mut Option<(Option<i64>, String)>,
     ) -> Result<Duration, Failure> {
         let Shared { reconciler, kube, metrics, .. } = self.shared;
-        let Some(guard) = object else { return Ok(RESYNC) };
+        let Some(guard) = known.clone() else { return Ok(RESYNC) };
         let object = match &guard.0 {
             Ok(object) => object,
-            Err(invalid) => return self.publish_invalid(guard, invalid, complaint).await.map(|()| RESYNC),
+            Err(invalid) => return self.publish_invalid(&guard, invalid, complaint).await.map(|()| RESYNC),
         };
         *complaint = None;
         let failure = lock(&self.failure).clone();
@@ -145,7 +153,7 @@ impl<R: Reconciler> Worker<'_, R> {
         if object.status() != Some(&assessment.status) {
             let written = kube.write_status(object, object.status(), &assessment.status).await;
             count(&metrics.status_writes, label(&written));
-            written?;
+            *known = Some(Arc::new(DeserializeGuard(Ok(written?))));
             assessment.notices.into_iter().for_each(|notice| kube.announce(object, notice));
         }
         Ok(assessment.again_in.map_or(RESYNC, |pause| pause.min(RESYNC)))
@@ -154,7 +162,7 @@ impl<R: Reconciler> Worker<'_, R> {
     /// An object that cannot be decoded is not being looked after, so its old conditions must not stand.
     async fn publish_invalid(
         &self,
-        object: &DeserializeGuard<R::Object>,
+        object: &Guard<R>,
         invalid: &InvalidObject,
         complaint: &mut Option<(Option<i64>, String)>,
     ) -> Result<(), Failure> {
@@ -212,6 +220,13 @@ impl<R: Reconciler> Worker<'_, R> {
     fn memory(&self, object: &R::Object) -> &R::Memory {
         self.memory.get_or_init(|| self.shared.reconciler.memory(object, &self.waker))
     }
+}
+
+/// Whether `this` is a later version of the very same object.
+fn is_ahead<K: Resource>(this: &K, other: &K) -> bool {
+    let version = |object: &K| object.meta().resource_version.as_ref()?.parse::<u128>().ok();
+    this.meta().uid == other.meta().uid
+        && version(this).zip(version(other)).is_some_and(|(this, other)| this > other)
 }
 
 fn backoff(outcome: &Result<Progress, Failure>, setbacks: u32) -> Duration {
