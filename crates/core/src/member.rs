@@ -1,4 +1,5 @@
 //! `EtcdMember`: what the cluster controller asks of the member controller.
+#![expect(clippy::duplicated_attributes, reason = "clippy takes two columns of one type for a repeat")]
 
 use std::collections::BTreeMap;
 

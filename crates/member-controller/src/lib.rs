@@ -104,6 +104,6 @@ impl Reconciler for MemberController {
             Step::Claim(write) => kube.write(write).await,
             Step::Service(write) => kube.write(write).await,
         };
-        Progress::of(join_all(plan.steps.iter().map(|step| run(step))).await)
+        Progress::of(join_all(plan.steps.iter().map(run)).await)
     }
 }

@@ -1,1 +1,167 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
+use quorate_core::{EtcdMemberSpec, Join, Layout, MemberId};
 
+use super::*;
+
+/// A member and its objects, on an API server where every write lands.
+struct Fixture {
+    member: EtcdMember,
+    cluster: Option<ObjectMeta>,
+    pod: Option<Pod>,
+    claim: Option<PersistentVolumeClaim>,
+    service: Option<Service>,
+}
+
+impl Fixture {
+    fn founder() -> Self {
+        let mut spec = EtcdMemberSpec::default();
+        spec.cluster_ref.name = "db".into();
+        spec.layout = Layout::native("ns", "db", "db-0");
+        spec.join = Some(Join { initial_cluster: "everyone".into(), founding: true });
+        spec.voter = true;
+        let mut member = EtcdMember::new("db-0", spec);
+        let (api_version, kind) = ("quorate.io/v1alpha1".into(), "EtcdCluster".into());
+        member.owner_references_mut().push(OwnerReference {
+            api_version,
+            kind,
+            uid: "1".into(),
+            ..Default::default()
+        });
+        let cluster = Some(ObjectMeta { uid: Some("1".into()), ..ObjectMeta::default() });
+        Self { member, cluster, pod: None, claim: None, service: None }
+    }
+
+    fn sealed() -> Self {
+        let mut fixture = Self::founder();
+        fixture.settle();
+        fixture.claim.as_mut().unwrap().spec.as_mut().unwrap().volume_name = Some("volume".into());
+        fixture.seal();
+        fixture.settle();
+        fixture
+    }
+
+    fn seal(&mut self) {
+        (self.member.spec.join, self.member.spec.identity.member_id) = (None, Some(MemberId(7)));
+    }
+
+    fn plan(&self) -> Plan {
+        let Self { member, cluster, pod, claim, service } = self;
+        plan(&Observed {
+            member,
+            cluster: cluster.as_ref(),
+            pod: pod.as_ref(),
+            claim: claim.as_ref(),
+            service: service.as_ref(),
+        })
+    }
+
+    fn step(&mut self) {
+        fn apply<K>(object: &mut Option<K>, write: Write<K>) {
+            *object = match write {
+                Write::Create(after) | Write::Update { after, .. } => Some(*after),
+                Write::Delete(_) => None,
+            };
+        }
+        for step in self.plan().steps {
+            match step {
+                Step::Pod(write) => apply(&mut self.pod, write),
+                Step::Claim(write) => apply(&mut self.claim, write),
+                Step::Service(write) => apply(&mut self.service, write),
+            }
+        }
+    }
+
+    fn settle(&mut self) {
+        (0..5).for_each(|_| self.step());
+        assert_eq!(self.plan().steps, []);
+    }
+
+    fn pod_state(&self) -> (&str, bool) {
+        let pod = self.pod.as_ref().unwrap();
+        (&pod.annotations()[names::INITIAL_CLUSTER_STATE], pod.labels().contains_key(names::VOTER_LABEL))
+    }
+}
+
+#[test]
+fn the_service_comes_before_the_pod() {
+    let mut fixture = Fixture::founder();
+    fixture.step();
+    fixture.service = None;
+    assert!(matches!(fixture.plan().steps[..], [Step::Service(Write::Create(_))]));
+}
+
+#[test]
+fn the_claim_learns_the_id_and_then_the_pod_is_sealed_and_offered_at_once() {
+    let mut fixture = Fixture::founder();
+    fixture.settle();
+    fixture.seal();
+    fixture.step();
+    assert_eq!(
+        Record::read(fixture.claim.as_ref().unwrap().meta()).unwrap().identity.member_id,
+        Some(MemberId(7))
+    );
+    assert_eq!(fixture.pod_state(), ("new", false));
+    fixture.step();
+    assert_eq!(fixture.pod_state(), ("existing", true));
+}
+
+#[test]
+fn an_old_copy_of_the_member_cannot_unseal_it() {
+    let mut fixture = Fixture { member: Fixture::founder().member, pod: None, ..Fixture::sealed() };
+    fixture.settle();
+    assert_eq!(fixture.pod_state(), ("existing", true));
+}
+
+#[test]
+fn a_sealed_member_gets_no_empty_claim() {
+    let plan = Fixture { pod: None, claim: None, ..Fixture::sealed() }.plan();
+    assert_eq!((plan.steps, plan.verdict.reason), (vec![], Reason::ClaimMissing));
+}
+
+#[test]
+fn the_claim_has_an_owner_only_while_the_policy_says_to_delete_it() {
+    let mut fixture = Fixture::sealed();
+    for (policy, owners) in [(DeletionPolicy::Delete, 1), (DeletionPolicy::Retain, 0)] {
+        fixture.member.spec.deletion_policy = policy;
+        fixture.settle();
+        assert_eq!(fixture.claim.as_ref().unwrap().owner_references().len(), owners);
+    }
+}
+
+#[test]
+fn an_orphaned_claim_is_not_given_back_to_a_cluster_that_is_going() {
+    let going = ObjectMeta {
+        deletion_timestamp: Some(Time(Timestamp::UNIX_EPOCH)),
+        ..Fixture::sealed().cluster.unwrap()
+    };
+    let successor = ObjectMeta { uid: Some("2".into()), ..ObjectMeta::default() };
+    for cluster in [None, Some(going), Some(successor)] {
+        let mut fixture = Fixture { cluster, ..Fixture::sealed() };
+        fixture.member.spec.deletion_policy = DeletionPolicy::Delete;
+        assert_eq!(fixture.plan().steps, []);
+    }
+}
+
+#[test]
+fn only_discarding_deletes_a_claim_that_has_a_volume() {
+    for intent in [Intent::Sleep, Intent::Retire, Intent::AwaitReplacement, Intent::Discard] {
+        let mut fixture = Fixture::sealed();
+        fixture.member.spec.intent = intent;
+        fixture.settle();
+        assert_eq!(
+            (fixture.pod.is_some(), fixture.claim.is_some()),
+            (false, intent != Intent::Discard),
+            "{intent:?}"
+        );
+    }
+}
+
+#[test]
+fn another_incarnations_claim_is_neither_mounted_nor_deleted() {
+    let mut fixture = Fixture { pod: None, ..Fixture::sealed() };
+    fixture.member.spec.identity.cluster_token = "another".into();
+    assert_eq!((fixture.plan().steps, fixture.plan().verdict.reason), (vec![], Reason::NameConflict));
+    fixture.member.spec.intent = Intent::Discard;
+    fixture.settle();
+    assert!(fixture.claim.is_some());
+}
