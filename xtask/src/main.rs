@@ -56,6 +56,17 @@ enum Task {
         #[arg(long, value_name = "REGISTRY")]
         push: Option<images::Registry>,
     },
+    /// Run every linter and every test, on labs of their own
+    Test {
+        /// Run only the tests on the lab that have this in their name
+        filter: Option<String>,
+    },
+    /// Measure the release build, on a lab of its own
+    Bench {
+        /// How often to repeat each measurement
+        #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+        runs: u8,
+    },
     /// Regenerate the CRDs and the protobuf code
     Gen,
     #[command(subcommand, hide = true)]
@@ -125,6 +136,8 @@ fn run(task: Task) -> Result<()> {
             );
             Ok(())
         }
+        Task::Test { filter } => xtask::check::run(filter.as_deref()),
+        Task::Bench { runs } => xtask::bench::run(runs),
         Task::Gen => xtask::generate::run(),
         Task::LabDaemon(Daemon::Host { stage, dir, number }) => lab::host::run(stage, &dir, number),
         Task::LabDaemon(Daemon::Provisioner { dir }) => lab::provisioner::run(&dir),

@@ -90,6 +90,16 @@ impl Lab {
         processes.iter().try_for_each(Process::wait_until_gone)
     }
 
+    /// The most memory that a Pod's processes have had resident.
+    pub fn peak_resident_bytes(&self, pod: &Pod) -> Result<u64> {
+        let peak = |process: &Process| {
+            let status = fs::read_to_string(format!("/proc/{}/status", process.pid))?;
+            let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+            Ok(kibibytes.context("the kernel gives no peak")?.trim().parse::<u64>()? * 1024)
+        };
+        workload(pod)?.iter().map(peak).sum()
+    }
+
     /// Drops all traffic between two groups of Pods, whether direct or through a Service.
     pub fn partition(&self, left: &[&Pod], right: &[&Pod]) -> Result<Fault> {
         let mut fault = Fault::default();

@@ -1,0 +1,70 @@
+//! From `kubectl apply` to three serving voters: by Quorate, and with the same objects applied by hand.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+use quorate_core::names;
+use quorate_tests::{Cluster, Namespace, eventually};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::{Results, clear};
+
+pub const BY_QUORATE: &str = "Create: three voters serve, by Quorate";
+pub const BY_HAND: &str = "Create: three voters serve, by hand";
+pub const LIMIT: f64 = 1.5;
+
+const MEMBERS: [&str; 3] = ["db-0", "db-1", "db-2"];
+
+pub async fn measure(runs: u8, results: &mut Results) -> Result<()> {
+    for _ in 0..runs {
+        let db = Cluster::within(Namespace::new().await?, "db");
+        let start = Instant::now();
+        db.apply(json!({}))?;
+        // Ours counts only once its status says so, which is after the seal.
+        db.until("three serving voters", |status| status.ready_members == 3).await?;
+        results.add(BY_QUORATE, None, start.elapsed());
+        db.ready().await?;
+        results.add("Create: Ready, by Quorate", None, start.elapsed());
+
+        let objects = db.ns.kubectl("get secrets,services,pvc,pods --output=json")?;
+        clear(&db.ns)?;
+        // The certificate names the namespace, so the twin has the same one.
+        let name = db.ns.name.clone();
+        drop(db);
+        let twin = Cluster::within(Namespace::named(&name).await?, "db");
+        results.add(BY_HAND, None, by_hand(&twin, serde_json::from_str(&objects)?).await?);
+        clear(&twin.ns)?;
+    }
+    Ok(())
+}
+
+async fn by_hand(twin: &Cluster, mut list: Value) -> Result<Duration> {
+    let peers =
+        MEMBERS.map(|member| format!("{member}=https://{member}.{}.svc:2380", twin.ns.name)).join(",");
+    for object in list["items"].as_array_mut().context("kubectl gave no list")? {
+        make_new(object, &peers).context("kubectl gave an odd object")?;
+    }
+    let start = Instant::now();
+    twin.ns.kubectl_with("create --filename=-", &list.to_string())?;
+    let serves = |member| eventually("a read", async move || Ok(twin.etcd(member).await?.read().await?));
+    try_join_all(MEMBERS.map(serves)).await?;
+    Ok(start.elapsed())
+}
+
+/// Takes from an object what the cluster added to it, and unseals it if it is a Pod.
+fn make_new(object: &mut Value, peers: &str) -> Option<()> {
+    let annotations = json!({names::INITIAL_CLUSTER: peers, names::INITIAL_CLUSTER_STATE: "new"});
+    let metadata = json!({"name": object["metadata"]["name"], "labels": object["metadata"]["labels"], "annotations": annotations});
+    let fields = object.as_object_mut()?;
+    fields.remove("status");
+    fields.insert("metadata".into(), metadata);
+    if let Some(spec) = fields.get_mut("spec").and_then(Value::as_object_mut) {
+        spec.retain(|key, value| {
+            !["nodeName", "volumeName", "clusterIPs"].contains(&key.as_str())
+                && (key != "clusterIP" || value == "None")
+        });
+    }
+    Some(())
+}

@@ -1,0 +1,91 @@
+//! Measures the installed controllers against their targets, and fails if one is missed.
+
+mod create;
+mod operate;
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result};
+use quorate_tests::Namespace;
+
+/// One quantity, over every run.
+struct Series {
+    name: &'static str,
+    /// No run may take longer.
+    limit: Option<Duration>,
+    samples: Vec<Duration>,
+}
+
+#[derive(Default)]
+struct Results(Vec<Series>);
+
+impl Results {
+    fn add(&mut self, name: &'static str, limit_seconds: Option<u64>, sample: Duration) {
+        eprintln!("{name}: {:.2} s", sample.as_secs_f64());
+        match self.0.iter_mut().find(|series| series.name == name) {
+            Some(series) => series.samples.push(sample),
+            None => self.0.push(Series {
+                name,
+                limit: limit_seconds.map(Duration::from_secs),
+                samples: vec![sample],
+            }),
+        }
+    }
+
+    fn median(&self, name: &str) -> f64 {
+        let mut samples =
+            self.0.iter().find(|series| series.name == name).map(|s| s.samples.clone()).unwrap_or_default();
+        samples.sort();
+        samples.get(samples.len() / 2).map_or(f64::NAN, Duration::as_secs_f64)
+    }
+
+    /// Prints a table, and returns whether every target was met.
+    fn report(&self) -> bool {
+        let verdict = |met| if met { "met" } else { "MISSED" };
+        let ratio = self.median(create::BY_QUORATE) / self.median(create::BY_HAND);
+        let mut all_met = ratio <= create::LIMIT;
+        println!("\n| Measurement | Median | Worst | Target |\n|---|---|---|---|");
+        for Series { name, limit, samples } in &self.0 {
+            let worst = samples.iter().max().copied().unwrap_or_default();
+            let target = limit.map(|limit| format!("{} s, {}", limit.as_secs(), verdict(worst <= limit)));
+            all_met &= limit.is_none_or(|limit| worst <= limit);
+            println!(
+                "| {name} | {:.2} s | {:.2} s | {} |",
+                self.median(name),
+                worst.as_secs_f64(),
+                target.unwrap_or_default()
+            );
+        }
+        println!(
+            "| Quorate over by hand | {ratio:.2} | | {}, {} |",
+            create::LIMIT,
+            verdict(ratio <= create::LIMIT)
+        );
+        all_met
+    }
+}
+
+#[tokio::main]
+async fn main() -> Result<ExitCode> {
+    let runs: u8 = std::env::args().nth(1).context("run this through `cargo xtask bench`")?.parse()?;
+    quorate_tests::start_measuring();
+    let mut results = Results::default();
+    create::measure(runs, &mut results).await?;
+    for _ in 0..runs {
+        operate::measure(&mut results).await?;
+    }
+    let all_met = results.report();
+
+    let ns = Namespace::new().await?;
+    for controller in [ns.cluster_controller(), ns.member_controller()] {
+        let pod = controller.leader().await?;
+        let mebibytes = ns.lab.peak_resident_bytes(&pod)? as f64 / f64::from(1 << 20);
+        println!("{}: at most {mebibytes:.1} MiB resident", pod.metadata.name.unwrap_or_default());
+    }
+    Ok(if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Removes a namespace and waits for that, so that its teardown does not slow the next measurement.
+fn clear(ns: &Namespace) -> Result<()> {
+    ns.kubectl(&format!("delete namespace {} --timeout=180s", ns.name)).map(drop)
+}

@@ -1,0 +1,116 @@
+//! Data outlives objects.
+
+use crate::prelude::*;
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn a_deleted_member_object_comes_back_and_nothing_else_changes() -> Result<()> {
+    let db = Cluster::start(json!({"deletionPolicy": "Delete"})).await?;
+    let (before, processes, writer) = (db.ready().await?, db.processes().await?, db.writer().await?);
+    db.ns.kubectl("delete etcdmember db-0 db-1 --cascade=foreground")?;
+    assert!(db.ns.event("RecreatingMember").await?.contains("was deleted"));
+    db.ns.holds::<EtcdMember>(&["db-0", "db-1", "db-2"]).await?;
+    assert_eq!((ids(&db.ready().await?), db.processes().await?), (ids(&before), processes));
+
+    let volume = db.data_dir("db-2").await?;
+    db.pause(true).await?;
+    db.shows("Progressing=False/Paused").await?;
+    db.ns.kubectl("delete etcdmember/db-2 pod/db-2 --now")?;
+    db.says("Degraded=True/MembersUnhealthy", "db-2").await?;
+    db.pause(false).await?;
+    assert_eq!((ids(&db.ready().await?), db.data_dir("db-2").await?), (ids(&before), volume));
+    writer.verify().await.map(drop)
+}
+
+/// Deletes a cluster in each way, and applies it again. Returns whether it kept its data each time.
+async fn survives_deletion(policy: &str) -> Result<Vec<bool>> {
+    let spec = json!({"replicas": 2, "deletionPolicy": policy});
+    let db = Cluster::start(spec.clone()).await?;
+    let mut kept = Vec::new();
+    for cascade in ["orphan", "foreground", "background"] {
+        db.memorize().await?;
+        let (before, processes) = (db.ready().await?, db.processes().await?);
+        db.ns.kubectl(&format!("delete etcdcluster db --cascade={cascade}"))?;
+        if cascade == "foreground" {
+            let rest = db.ns.kubectl("get etcdmembers,pods,services,pdb,pvc,secrets --output=name")?;
+            assert_eq!(rest.lines().count(), if policy == "Retain" { 4 } else { 0 }, "{rest}");
+        }
+        // At once, while the garbage collector may still be at work.
+        db.apply(spec.clone())?;
+        let after = db.ready().await?;
+        kept.push(db.remembers().await?);
+        assert_eq!(kept.last(), Some(&(ids(&after) == ids(&before))));
+        assert_eq!(db.processes().await? == processes, cascade == "orphan");
+    }
+    Ok(kept)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn retained_data_survives_every_kind_of_deletion() -> Result<()> {
+    assert_eq!(survives_deletion("Retain").await?, [true, true, true]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn the_delete_policy_takes_the_data_unless_orphaned() -> Result<()> {
+    assert_eq!(survives_deletion("Delete").await?, [true, false, false]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn objects_restored_with_new_uids_and_no_status_find_their_volumes() -> Result<()> {
+    let db = Cluster::within(Namespace::new().await?, "db");
+    let version = db.ns.lab.load_etcd(EtcdRelease::V3_5)?;
+    db.apply(json!({"replicas": 2, "version": version, "storage": {"storageClassName": "local-retain"}}))?;
+    let before = db.ready().await?;
+    db.memorize().await?;
+    // The claims, not the spec, now have to say which release this data is of.
+    db.edit(json!({"version": null})).await?;
+    db.ready().await?;
+    let mut backup: Value =
+        serde_json::from_str(&db.ns.kubectl("get pvc,etcdmembers,etcdclusters --output=json")?)?;
+
+    db.ns.kubectl("delete etcdcluster db --cascade=foreground")?;
+    db.ns.kubectl("delete pvc,secrets --all")?;
+    for object in backup["items"].as_array_mut().unwrap() {
+        if let Some(volume) = object["spec"]["volumeName"].as_str() {
+            db.ns
+                .kubectl(&format!(r#"patch pv {volume} --patch={{"spec":{{"claimRef":{{"uid":null}}}}}}"#))?;
+        }
+        *object = restored(&object);
+        object["metadata"]["annotations"]
+            .as_object_mut()
+            .into_iter()
+            .for_each(|all| all.retain(|key, _| key.starts_with("quorate.io/")));
+    }
+    db.ns.apply(&backup)?;
+    let after = db.ready().await?;
+    assert_eq!((ids(&after), after.version), (ids(&before), before.version));
+    assert!(db.remembers().await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn claims_of_two_clusters_are_not_guessed_between() -> Result<()> {
+    let db = Cluster::start(json!({"replicas": 1})).await?;
+    let before = db.ready().await?;
+    db.memorize().await?;
+    db.ns.kubectl("delete etcdcluster db --cascade=foreground")?;
+    let claim = restored(db.ns.api::<Claim>().get("data-db-0").await?).to_string();
+    let id = before.cluster_id.unwrap().to_string();
+    let mut twin: Value = serde_json::from_str(&claim.replace("db-0", "db-7").replace(&id, "abc"))?;
+    twin["spec"]["volumeName"].take();
+    db.ns.apply(&twin)?;
+
+    db.apply(json!({"replicas": 1}))?;
+    db.says("Available=False/ExistingDataFound", "data-db-7 (cluster abc)").await?;
+    assert_eq!(db.ns.names::<Pod>().await?, NONE);
+    db.ns.kubectl("annotate pvc data-db-7 quorate.io/retired=true")?;
+    assert_eq!(ids(&db.ready().await?), ids(&before));
+    assert!(db.ns.event("Resuming").await?.contains("data") && db.remembers().await?);
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! A second lab, with IPv6 only and another cluster domain. These tests install the chart in other ways, so
+//! they run one at a time.
+
+use xtask::{images::Profile, lab::NAMESPACE};
+
+use crate::prelude::*;
+
+fn install(ns: &Namespace, args: &[&str]) -> Result<()> {
+    tokio::task::block_in_place(|| ns.lab.install(Profile::Dev, args))
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn an_install_for_a_list_of_namespaces_serves_those_with_roles_alone() -> Result<()> {
+    let (a, b, c) = (Namespace::new().await?, Namespace::new().await?, Namespace::new().await?);
+    install(&a, &[&format!("--set=namespaces={{{},{}}},log.format=json", a.name, b.name)])?;
+    assert_eq!(
+        a.kubectl(
+            "get clusterroles,clusterrolebindings --output=name --selector=app.kubernetes.io/name=quorate"
+        )?,
+        ""
+    );
+    let [a, b, unserved] = [a, b, c].map(|ns| Cluster::within(ns, "db"));
+    for (cluster, replicas) in [(&unserved, 1), (&a, 3), (&b, 1)] {
+        cluster.apply(json!({"replicas": replicas}))?;
+    }
+
+    b.ready().await?;
+    a.ready().await?;
+    assert!(json!(a.pod("db-0").await?.status)["podIP"].as_str().unwrap().contains(':'));
+    assert_ne!(a.ns.lab.config().domain, "cluster.local");
+    a.memorize().await?;
+    // Without the right to read Nodes, scaling down still works.
+    a.edit(json!({"replicas": 2})).await?;
+    assert_eq!(a.ready().await?.ready_members, 2);
+    assert!(a.remembers().await? && !b.remembers().await?);
+    assert_eq!(unserved.ns.api::<EtcdCluster>().get("db").await?.status, None);
+
+    for controller in [a.ns.cluster_controller(), a.ns.member_controller()] {
+        let pod = controller.leader().await?;
+        for path in ["/healthz", "/readyz", "/metrics"] {
+            assert!(http_get(&pod, 8080, path).await?.starts_with("HTTP/1.0 200"), "{path}");
+        }
+        for line in controller.kubectl(&["logs", &pod.name_any()])?.lines() {
+            let entry: Value = serde_json::from_str(line)?;
+            assert!(entry["level"].is_string() && entry["message"].is_string(), "{line}");
+        }
+    }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn a_malformed_object_stops_no_other_and_the_chart_restores_its_crd() -> Result<()> {
+    let ns = Namespace::new().await?;
+    install(&ns, &[])?;
+    let (bad, schema) =
+        (Cluster::within(ns, "bad"), "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties");
+    let good = Cluster::within(bad.ns.clone(), "good");
+    bad.apply(json!({"replicas": 1}))?;
+    bad.ready().await?;
+
+    // As if the CRD were of another release.
+    let loosen = json!([{"op": "remove", "path": format!("{schema}/scaleDownPolicy/enum")}]);
+    bad.ns.kubectl(&format!(
+        "patch crd etcdclusters.quorate.io --field-manager=helm --type=json --patch={loosen}"
+    ))?;
+    let spoil = r#"patch etcdcluster bad --type=merge --patch={"spec":{"scaleDownPolicy":"Loudest"}}"#;
+    eventually("the looser schema", async || bad.ns.kubectl(spoil)).await?;
+    bad.ns.kubectl("wait etcdcluster/bad --for=condition=Available=Unknown")?;
+    assert!(bad.ns.event("InvalidObject").await?.contains("Loudest"));
+
+    // A new leader has to list it too.
+    bad.ns.cluster_controller().crash().await?;
+    good.apply(json!({"replicas": 1}))?;
+    good.ready().await?;
+    bad.edit(json!({"scaleDownPolicy": "Newest"})).await?;
+    bad.ready().await?;
+
+    install(&bad.ns, &["--force-conflicts"])?;
+    let dry_run = format!("{spoil} --dry-run=server");
+    eventually("the chart's schema", async || bad.ns.kubectl(&dry_run).err().context("it is still accepted"))
+        .await
+        .map(drop)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn clusters_outlive_the_chart() -> Result<()> {
+    let ns = Namespace::new().await?;
+    install(&ns, &[])?;
+    let db = Cluster::within(ns, "db");
+    db.apply(json!({"replicas": 1, "deletionPolicy": "Delete"}))?;
+    let (before, processes) = (db.ready().await?, db.processes().await?);
+    db.memorize().await?;
+
+    db.ns.lab.command("helm").args(["uninstall", "quorate", "--wait", "--namespace", NAMESPACE]).read()?;
+    assert_eq!(db.ns.names::<EtcdCluster>().await?, ["db"]);
+    assert!(db.remembers().await?);
+
+    install(&db.ns, &[])?;
+    db.edit(json!({"progressDeadlineSeconds": 60})).await?;
+    assert_eq!((ids(&db.ready().await?), db.processes().await?), (ids(&before), processes));
+    Ok(())
+}

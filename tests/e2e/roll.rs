@@ -1,0 +1,95 @@
+//! Changes that take new Pods.
+
+use crate::prelude::*;
+
+fn a_change() -> Value {
+    json!({"options": {"snapshotCount": 5000}, "resources": {"requests": {"memory": "32Mi"}}})
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn a_roll_takes_one_member_at_a_time_and_the_leader_last() -> Result<()> {
+    let db = Cluster::start(json!({})).await?;
+    db.elect("db-0").await?;
+    let (before, writer, timeline) = (db.ready().await?, db.writer().await?, db.timeline().await?);
+    db.edit(a_change()).await?;
+    assert_eq!(ids(&db.ready().await?), ids(&before));
+    assert_eq!(timeline.stopped(), ["db-1", "db-2", "db-0"]);
+    assert_eq!(timeline.overlaps(), NONE);
+    assert!(!timeline.showed("Available=False"));
+    for pod in db.pods().await? {
+        let container = &json!(pod.spec)["containers"][0];
+        assert!(container["args"].to_string().contains("--snapshot-count=5000"));
+        assert_eq!(container["resources"]["requests"]["memory"], "32Mi");
+    }
+    writer.verify().await.map(drop)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn a_cut_between_followers_stops_the_leaders_restart() -> Result<()> {
+    let db = Cluster::start(json!({})).await?;
+    db.elect("db-0").await?;
+    let writer = db.writer().await?;
+    // Only the leader is out of date, so the followers keep their Pods, and the cut between them.
+    let [leader, a, b] = &db.pods().await?[..] else { panic!("expected three Pods") };
+    let cut = db.ns.lab.partition(&[a], &[b])?;
+    let timeline = db.timeline().await?;
+    db.ns.kubectl("annotate pod db-0 --overwrite quorate.io/revision=older")?;
+
+    db.says("Progressing=True/Rolling", "db-0: waiting for every other voter to serve").await?;
+    db.ns.cluster_controller().stays_alive(3).await?;
+    writer.is_writing().await?;
+    assert_eq!(timeline.stopped(), NONE);
+
+    drop(cut);
+    db.ready().await?;
+    assert_ne!(db.pod("db-0").await?.uid(), leader.uid());
+    writer.verify().await.map(drop)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn a_bad_change_stops_at_one_member_and_reverting_heals_it() -> Result<()> {
+    let db = Cluster::start(json!({})).await?;
+    db.elect("db-2").await?;
+    let (before, writer, timeline) = (db.ready().await?, db.writer().await?, db.timeline().await?);
+    db.edit(json!({"options": {"extraArgs": ["--no-such-flag"]}})).await?;
+    db.says("Progressing=True/Rolling", "flag provided but not defined: -no-such-flag").await?;
+    db.ns.cluster_controller().stays_alive(3).await?;
+    writer.is_writing().await?;
+    assert_eq!(timeline.stopped(), ["db-0"]);
+
+    db.edit(json!({"options": null})).await?;
+    assert_eq!(ids(&db.ready().await?), ids(&before));
+    assert_eq!(timeline.stopped(), ["db-0", "db-0"]);
+    writer.verify().await.map(drop)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn members_that_all_run_out_of_memory_still_get_the_fix() -> Result<()> {
+    let db = Cluster::start(json!({})).await?;
+    let (before, writer) = (db.ready().await?, db.writer().await?);
+    // A roll would stop at one member, so the limit is given to all of them behind the controller's back.
+    let starved = json!({"resources": {"limits": {"memory": "8Mi"}}});
+    db.pause(true).await?;
+    db.edit(starved.clone()).await?;
+    db.shows("Progressing=False/Paused").await?;
+    for member in ["db-0", "db-1", "db-2"] {
+        db.ns.kubectl(&format!(
+            "patch etcdmember {member} --type=merge --patch={}",
+            json!({"spec": {"template": starved}})
+        ))?;
+    }
+    db.ns.kubectl("delete pods --all --now")?;
+    db.pause(false).await?;
+    let crashes =
+        |message: &Option<String>| message.as_ref().is_some_and(|text| text.contains("etcd exited"));
+    db.until("every member to crash", |status| status.members.iter().all(|member| crashes(&member.message)))
+        .await?;
+
+    db.edit(json!({"resources": {"limits": {"memory": "1Gi"}}})).await?;
+    assert_eq!(ids(&db.ready().await?), ids(&before));
+    writer.verify().await.map(drop)
+}

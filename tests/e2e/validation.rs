@@ -1,0 +1,132 @@
+//! The API server alone refuses bad specs.
+
+use kube::api::{ApiResource, DynamicObject, PostParams};
+
+use crate::prelude::*;
+
+async fn dry_run(ns: &Namespace, name: &str, spec: &Value) -> Result<Value, String> {
+    let object = json!({"apiVersion": "quorate.io/v1alpha1", "kind": "EtcdCluster", "metadata": {"name": name}, "spec": spec});
+    let api = kube::Api::<DynamicObject>::namespaced_with(
+        ns.client.clone(),
+        &ns.name,
+        &ApiResource::erase::<EtcdCluster>(&()),
+    );
+    let params = PostParams { dry_run: true, ..PostParams::default() };
+    match api.create(&params, &serde_json::from_value(object).unwrap()).await {
+        Ok(stored) => Ok(json!(stored)),
+        Err(kube::Error::Api(status)) => Err(status.message),
+        Err(other) => panic!("{other}"),
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn bad_specs_are_refused_by_field() -> Result<()> {
+    let ns = Namespace::new().await?;
+    let args = |args: &[&str]| json!({"options": {"extraArgs": args}});
+    let labels = |labels: Value| json!({"additionalMetadata": {"labels": labels}});
+    for (spec, field, why) in [
+        (json!({"replicas": 10}), "spec.replicas", "less than or equal to 9"),
+        (json!({"replicas": -1}), "spec.replicas", "greater than or equal to 0"),
+        (json!({"version": "3.3.27"}), "spec.version", "3.4 to 3.7"),
+        (json!({"version": "3.8.0"}), "spec.version", "3.4 to 3.7"),
+        (json!({"version": "3.6"}), "spec.version", "such as 3.6.4"),
+        (json!({"version": "latest"}), "spec.version", "such as 3.6.4"),
+        (json!({"image": "https://example.com/etcd"}), "spec.image", "image reference"),
+        (json!({"image": "example.com/etcd:v3.5.1"}), "spec.version", "tag or digest"),
+        (json!({"storage": {"size": "1GB"}}), "spec.storage.size", "should match"),
+        (json!({"storage": {"size": "1Mi"}}), "spec.storage.size", "at least 128Mi"),
+        (json!({"storage": {"medium": "Disk"}}), "spec.storage.medium", "Unsupported value"),
+        (
+            json!({"storage": {"storageClassName": "Fast SSD"}}),
+            "spec.storage.storageClassName",
+            "StorageClass",
+        ),
+        (
+            json!({"storage": {"medium": "Memory", "storageClassName": "a"}}),
+            "spec.storage.storageClassName",
+            "no claim",
+        ),
+        (json!({"replicas": 0, "storage": {"medium": "Memory"}}), "spec.replicas", "lose the data"),
+        (
+            json!({"resources": {"limits": {"memory": "lots"}}}),
+            "spec.resources.limits.memory",
+            "should match",
+        ),
+        (
+            json!({"resources": {"requests": {"cpu": 2}, "limits": {"cpu": "500m"}}}),
+            "spec.resources.requests",
+            "exceed",
+        ),
+        (json!({"options": {"quotaBackendBytes": -1}}), "spec.options.quotaBackendBytes", "greater than"),
+        (
+            json!({"options": {"autoCompactionRetention": "1 day"}}),
+            "spec.options.autoCompactionRetention",
+            "duration",
+        ),
+        (
+            json!({"options": {"autoCompactionMode": "revision"}}),
+            "spec.options.autoCompactionRetention",
+            "revisions",
+        ),
+        (args(&["--log-level", "debug"]), "spec.options.extraArgs", "--name=value"),
+        (args(&["--force-new-cluster"]), "spec.options.extraArgs", "Quorate manages"),
+        (args(&["--initial-cluster-state=new"]), "spec.options.extraArgs", "Quorate manages"),
+        (args(&["--cert-file=/a"]), "spec.options.extraArgs", "Quorate manages"),
+        (args(&["--enable-v2"]), "spec.options.extraArgs", "v2 API"),
+        (labels(json!({"quorate.io/voter": "true"})), "spec.additionalMetadata.labels", "selectors"),
+        (labels(json!({"a b": "c"})), "spec.additionalMetadata.labels", "valid label name"),
+        (labels(json!({"a": "b c"})), "spec.additionalMetadata.labels.a", "should match"),
+        (json!({"progressDeadlineSeconds": 0}), "spec.progressDeadlineSeconds", "greater than"),
+        (json!({"deletionPolicy": "retain"}), "spec.deletionPolicy", "Unsupported value"),
+        (json!({"tls": {"client": {"managed": {}}}}), "spec.tls.client", "not supported"),
+        (json!({"tls": {"peer": {"secretRef": {"name": "a"}}}}), "spec.tls.peer.secretRef", "not supported"),
+        (json!({"tls": {"peer": {"certManager": {}}}}), "spec.tls.peer.certManager", "not supported"),
+        (json!({"auth": {"enabled": true}}), "spec.auth.enabled", "not supported"),
+        (
+            json!({"auth": {"rootCredentialsSecretRef": {"name": "a"}}}),
+            "spec.auth.rootCredentialsSecretRef",
+            "not supported",
+        ),
+        (json!({"bootstrap": {"restore": {"source": {}}}}), "spec.bootstrap.restore", "not supported"),
+        (json!({"backup": {"schedule": "@daily"}}), "spec.backup", "not supported"),
+        (
+            json!({"externallyManagedMemberAddresses": ["10.0.0.1"]}),
+            "spec.externallyManagedMemberAddresses",
+            "not supported",
+        ),
+    ] {
+        let refusal = dry_run(&ns, "db", &spec).await.expect_err(&format!("{spec} was accepted"));
+        assert!(refusal.contains(field) && refusal.contains(why), "{spec}: {refusal}");
+    }
+    for (name, why) in
+        [("a".repeat(53).as_str(), "at most 52"), ("a.b", "no dots"), ("1db", "start with a letter")]
+    {
+        let refusal = dry_run(&ns, name, &json!({})).await.expect_err(name);
+        assert!(refusal.contains("metadata.name") && refusal.contains(why), "{name}: {refusal}");
+    }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn ordinary_spellings_are_accepted_and_can_be_read() -> Result<()> {
+    let ns = Namespace::new().await?;
+    let digest = format!("example.com:5000/a/etcd:v3.6.4@sha256:{}", "0".repeat(64));
+    for spec in [
+        json!({}),
+        json!({"replicas": 9, "version": "v3.4.0", "image": "localhost:5000/etcd"}),
+        json!({"replicas": 0, "version": "3.7.10", "image": digest}),
+        json!({"image": "[fd00::1]:5000/etcd", "storage": {"size": 1_073_741_824, "medium": "", "storageClassName": ""}}),
+        json!({"storage": {"size": "1.5G"}, "resources": {"requests": {"cpu": "0.5", "memory": "1Gi"}, "limits": {"cpu": 1}}}),
+        json!({"options": {"autoCompactionMode": "revision", "autoCompactionRetention": 1000, "snapshotCount": 5000}}),
+        json!({"options": {"autoCompactionRetention": "1h30m", "extraArgs": ["--log-level=debug", "--enable-pprof"]}}),
+        json!({"tls": {"peer": {"managed": {}}}, "auth": {"enabled": false}, "bootstrap": {}}),
+        json!({"additionalMetadata": {"labels": {"app.kubernetes.io/part-of": "x"}, "annotations": {"a.b/c": "$(d) e"}}}),
+    ] {
+        let stored =
+            dry_run(&ns, &"a".repeat(52), &spec).await.unwrap_or_else(|refusal| panic!("{spec}: {refusal}"));
+        serde_json::from_value::<EtcdCluster>(stored).with_context(|| spec.to_string())?;
+    }
+    Ok(())
+}

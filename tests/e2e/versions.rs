@@ -1,0 +1,90 @@
+//! What differs by etcd release: flags, probes, the seal, and the words in which data loss is reported.
+
+use quorate_core::{Record, pods};
+
+use crate::prelude::*;
+
+async fn forms_heals_and_never_restarts_empty(release: EtcdRelease) -> Result<()> {
+    let db = Cluster::within(Namespace::new().await?, "db");
+    let version = db.ns.lab.load_etcd(release)?;
+    db.apply(json!({"version": version}))?;
+    let status = db.ready().await?;
+    assert_eq!(status.version.unwrap().to_string(), version);
+    let writer = db.writer().await?;
+
+    db.wipe(&["db-0"]).await?;
+    assert_eq!(db.replaced("db-0").await?, ["db-1", "db-2", "db-3"]);
+    db.corrupt("db-1").await?;
+    assert_eq!(db.replaced("db-1").await?, ["db-2", "db-3", "db-4"]);
+    writer.verify().await?;
+    db.ns.holds::<Claim>(&["data-db-1", "data-db-2", "data-db-3", "data-db-4"]).await?;
+    assert!(Record::is_retired(&db.ns.api::<Claim>().get("data-db-1").await?.metadata));
+
+    // Unsealed, they would now come back ready and empty.
+    db.wipe(&["db-2", "db-3", "db-4"]).await?;
+    let refuses = |message: &Option<String>| {
+        message.as_ref().is_some_and(|text| text.contains("cannot fetch cluster info"))
+    };
+    db.until("every member to refuse to start", |status| {
+        status.members.iter().all(|member| refuses(&member.message))
+    })
+    .await?;
+    let lost = db.shows("Available=False/QuorumLost").await?;
+    assert_eq!((lost.cluster_id, names(&lost)), (status.cluster_id, vec!["db-2", "db-3", "db-4"]));
+    assert!(!db.pods().await?.iter().any(pods::is_ready));
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn etcd_3_4() -> Result<()> {
+    forms_heals_and_never_restarts_empty(EtcdRelease::V3_4).await
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn etcd_3_5() -> Result<()> {
+    forms_heals_and_never_restarts_empty(EtcdRelease::V3_5).await
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn etcd_3_6() -> Result<()> {
+    forms_heals_and_never_restarts_empty(EtcdRelease::V3_6).await
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn etcd_3_7() -> Result<()> {
+    forms_heals_and_never_restarts_empty(EtcdRelease::V3_7).await
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn upgrades_go_one_minor_at_a_time_under_load() -> Result<()> {
+    let db = Cluster::within(Namespace::new().await?, "db");
+    let [old, v5, v6, v7] = [EtcdRelease::V3_5Old, EtcdRelease::V3_5, EtcdRelease::V3_6, EtcdRelease::V3_7]
+        .map(|release| db.ns.lab.load_etcd(release).unwrap());
+    db.apply(json!({"version": old}))?;
+    let before = db.ready().await?;
+    let (writer, timeline) = (db.writer().await?, db.timeline().await?);
+
+    for (refused, why, next) in
+        [(&v6, "go through 3.5.26", &v5), (&v7, "go through 3.6", &v6), (&v5, "downgrades", &v7)]
+    {
+        let processes = db.processes().await?;
+        db.edit(json!({"version": refused})).await?;
+        db.says("Ready=False/VersionRefused", why).await?;
+        db.shows("Available=True/QuorumHealthy").await?;
+        assert_eq!(db.processes().await?, processes);
+
+        db.edit(json!({"version": next})).await?;
+        let status = db.ready().await?;
+        assert_eq!((status.version.unwrap().to_string(), ids(&status)), (next.clone(), ids(&before)));
+    }
+    // Taking the field out is no way back to the default.
+    db.edit(json!({"version": null})).await?;
+    assert_eq!(db.ready().await?.version.unwrap().to_string(), v7);
+    assert_eq!((timeline.stopped().len(), timeline.overlaps()), (9, vec![]));
+    writer.verify().await.map(drop)
+}
