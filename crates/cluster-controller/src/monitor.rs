@@ -88,7 +88,7 @@ impl Monitor {
     pub async fn fresh(&self) -> Survey {
         let targets: Vec<_> =
             lock(&self.targets).iter().map(|(uid, (target, _))| (uid.clone(), target.clone())).collect();
-        let ask = async |(uid, target): (String, Arc<Target>)| {
+        let ask = |(uid, target): (String, Arc<Target>)| async move {
             let probe = target.probe().await;
             let served_lately = lock(&target.history).view(Instant::now()).served_lately;
             (uid, Probe { served_lately, ..probe })

@@ -99,11 +99,14 @@ impl Reconciler for MemberController {
             // The watches cannot see an object that lacks our labels.
             return Err(Failure::Blocked { reason: plan.verdict.reason, message: plan.verdict.message });
         }
-        let run = async |step: &Step| match step {
-            Step::Pod(write) => kube.write(write).await,
-            Step::Claim(write) => kube.write(write).await,
-            Step::Service(write) => kube.write(write).await,
-        };
-        Progress::of(join_all(plan.steps.iter().map(run)).await)
+        Progress::of(join_all(plan.steps.iter().map(|step| execute(kube, step))).await)
+    }
+}
+
+async fn execute(kube: &Kube, step: &Step) -> Result<(), Failure> {
+    match step {
+        Step::Pod(write) => kube.write(write).await,
+        Step::Claim(write) => kube.write(write).await,
+        Step::Service(write) => kube.write(write).await,
     }
 }
