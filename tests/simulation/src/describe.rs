@@ -1,0 +1,79 @@
+//! Steps and status in a line each, for the trace.
+
+use kube::Resource;
+use quorate_cluster_controller::plan::{Call, Step};
+use quorate_core::{EtcdCluster, MemberId, Write, metadata::annotation, names};
+use quorate_member_controller::plan::Step as MemberStep;
+
+use crate::model::{
+    api::name,
+    etcd::{Etcd, host},
+};
+
+fn write<K: Resource<DynamicType = ()>>(write: &Write<K>, detail: impl Fn(&K) -> String) -> String {
+    let (verb, object) = match write {
+        Write::Create(object) => ("create", object),
+        Write::Update { after, .. } => ("update", after),
+        Write::Delete(object) => return format!("delete {} {}", K::kind(&()), name(&**object)),
+    };
+    format!("{verb} {} {}{}", K::kind(&()), name(&**object), detail(object))
+}
+
+pub fn member(etcd: &Etcd, id: MemberId) -> String {
+    let peer = etcd.groups.iter().flat_map(|group| &group.peers).find(|peer| peer.id == id);
+    peer.map_or_else(|| id.to_string(), |peer| host(&peer.urls[0]).into())
+}
+
+pub fn cluster_step(step: &Step, etcd: &Etcd) -> String {
+    match step {
+        Step::Confirm | Step::Locate => format!("{step:?}"),
+        Step::Record(status) => {
+            let slot = status.disruption.as_ref().map(|slot| format!("{:?} {}", slot.kind, slot.member));
+            let (slot, id) = (slot.unwrap_or("free".into()), status.cluster_id.map(String::from));
+            let (token, serial) =
+                (status.cluster_token.as_deref().unwrap_or("-"), status.next_serial.unwrap_or(0));
+            format!(
+                "record slot {slot}, ID {}, token {token}, next serial {serial}",
+                id.unwrap_or("-".into())
+            )
+        }
+        Step::Member(step) => write(step, |member| {
+            let spec = &member.spec;
+            let (seal, vote) = (if spec.join.is_some() { "joining" } else { "sealed" }, spec.voter);
+            format!(" ({:?}, {seal}, voter {vote}, revision {})", spec.intent, spec.template.revision())
+        }),
+        Step::Service(step) => write(step, |_| String::new()),
+        Step::Budget(step) => write(step, |_| String::new()),
+        Step::Secret(step) => write(step, |_| String::new()),
+        Step::IssuePeerCertificate { .. } => "issue the peer certificate".into(),
+        Step::Restart(pod) => format!("restart {}", name(&**pod)),
+        Step::Etcd { call, .. } => match call {
+            Call::AddLearner { peer_url } => format!("add the learner {}", host(peer_url)),
+            Call::Promote(id) => format!("promote {}", member(etcd, *id)),
+            Call::Remove(id) => format!("remove {}", member(etcd, *id)),
+            Call::MoveLeader(id) => format!("move leadership to {}", member(etcd, *id)),
+        },
+    }
+}
+
+pub fn member_step(step: &MemberStep) -> String {
+    match step {
+        MemberStep::Pod(step) => write(step, |pod| {
+            let read = |key| annotation(&pod.metadata, key).unwrap_or_default();
+            let size = read(names::INITIAL_CLUSTER).split(',').count();
+            format!(" ({} of {size}, revision {})", read(names::INITIAL_CLUSTER_STATE), read(names::REVISION))
+        }),
+        MemberStep::Claim(step) => write(step, |_| String::new()),
+        MemberStep::Service(step) => write(step, |_| String::new()),
+    }
+}
+
+pub fn status(cluster: &EtcdCluster) -> String {
+    let conditions = cluster.status.iter().flat_map(|status| &status.conditions);
+    let lines = conditions.filter_map(|c| match c.type_.as_str() {
+        "Available" => Some(format!("Available={}/{}", c.status, c.reason)),
+        "Progressing" => Some(format!("{}: {}", c.reason, c.message)),
+        _ => None,
+    });
+    lines.collect::<Vec<_>>().join(", ")
+}
