@@ -180,11 +180,13 @@ impl Sim {
                     self.checker.decommissioned.push(name(&*member).into());
                     self.api.edit(&*member, |member| member.spec.decommission = true);
                 } else {
+                    self.note_forgotten(name(&*member));
                     self.api.remove(&*member);
                 }
                 Some(name(&*member).into())
             }
             Fault::DeleteAllMembers => {
+                self.note_all_forgotten();
                 self.api.objects.members.clone().iter().for_each(|member| self.api.remove(&**member));
                 Some(String::new())
             }
@@ -275,7 +277,8 @@ impl Sim {
         Some(member.into())
     }
 
-    pub fn recreate_cluster(&mut self, orphan: bool) {
+    fn recreate_cluster(&mut self, orphan: bool) {
+        self.note_all_forgotten();
         self.api.recreate_cluster();
         while orphan && self.api.collect(self.now, true) {}
         self.storm.past = self.api.clone();

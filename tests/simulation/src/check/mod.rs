@@ -7,9 +7,15 @@ mod steps;
 use std::fmt;
 
 pub use ending::Ending;
-use quorate_core::MemberId;
+use quorate_core::{MemberId, names};
 
-use crate::{model::etcd::Group, schedule::Sim};
+use crate::{
+    model::{
+        api::{name, named, uid},
+        etcd::{Disk, Group},
+    },
+    schedule::Sim,
+};
 
 /// For how many seconds a read that went through may stand for a member's health.
 pub const WINDOW: i64 = 4;
@@ -61,7 +67,7 @@ pub struct Checker {
     /// The etcd cluster that clients were told is available, and so write to.
     pub group: Option<usize>,
     pub decommissioned: Vec<String>,
-    /// Members whose volume a fault has hit.
+    /// Members that a fault has left without usable data.
     pub damaged: Vec<String>,
     /// A member that served until we restarted it, and has not served since.
     restarted: Option<MemberId>,
@@ -77,6 +83,21 @@ impl Sim {
             note!(self, "VIOLATION {violation}");
             self.checker.violation = Some(violation);
         }
+    }
+
+    /// A member's object says how it joins. Deleted before the member has any data, it comes back sealed
+    /// on an empty volume, which is as good as a wipe.
+    pub fn note_forgotten(&mut self, member: &str) {
+        let claim = named(&self.api.objects.claims, &names::claim(member));
+        if !matches!(claim.and_then(|claim| self.etcd.disks.get(uid(&**claim))), Some(Disk::Data(_))) {
+            self.checker.damaged.push(member.into());
+        }
+    }
+
+    pub fn note_all_forgotten(&mut self) {
+        let founders = self.api.cluster.status.iter().flat_map(|status| status.founders.clone());
+        let members = self.api.objects.members.iter().map(|member| name(&**member).to_owned());
+        founders.chain(members).collect::<Vec<_>>().iter().for_each(|member| self.note_forgotten(member));
     }
 
     /// The etcd cluster that has clients.

@@ -18,17 +18,19 @@ pub(super) fn is_sealed(pod: &Pod) -> bool {
 
 impl Sim {
     pub fn check_etcd(&mut self) {
+        if self.group().or(self.etcd.groups.last()).is_some_and(|group| group.leader.is_some()) {
+            self.checker.last_quorum = self.now;
+        }
         let Some(group) = self.group() else { return };
         let acknowledged = group.acknowledged;
         let is_back = |id| self.etcd.reads(id) || !group.is_voter(id);
         let restarted = self.checker.restarted.filter(|id| !is_back(*id));
-        if let Some(leader) = group.leader.and_then(|id| self.etcd.data(id)) {
-            self.checker.last_quorum = self.now;
-            if leader.index < acknowledged {
-                let (name, held) = (describe::member(&self.etcd, leader.id), leader.index);
-                let detail = format!("{name} leads with {held} of {acknowledged} acknowledged writes");
-                self.violate(Promise::KeepsWrites, detail);
-            }
+        if let Some(leader) = group.leader.and_then(|id| self.etcd.data(id))
+            && leader.index < acknowledged
+        {
+            let (name, held) = (describe::member(&self.etcd, leader.id), leader.index);
+            let detail = format!("{name} leads with {held} of {acknowledged} acknowledged writes");
+            self.violate(Promise::KeepsWrites, detail);
         }
         self.checker.restarted = restarted;
     }

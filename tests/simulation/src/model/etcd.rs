@@ -12,7 +12,7 @@ pub const NO_PEERS: &str = "cannot fetch cluster info from peer urls";
 pub const BAD_WAL: &str = "walpb: crc mismatch";
 const LOST_LOG: &str =
     "tocommit(9) is out of range [lastIndex(0)]. Was the raft log corrupted, truncated, or lost?";
-const REMOVED: &str = "the member has been permanently removed from the cluster";
+pub const REMOVED: &str = "the member has been permanently removed from the cluster";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Disk {

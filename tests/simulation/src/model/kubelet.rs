@@ -17,7 +17,7 @@ use quorate_core::{
 
 use super::{
     api::{Conflict, name, named, uid},
-    etcd::{Disk, Launch},
+    etcd::{Disk, Launch, REMOVED},
     timestamp,
 };
 use crate::{Safeguard, schedule::Sim};
@@ -223,6 +223,8 @@ fn status(state: State) -> PodStatus {
         State::Running { since, .. } => {
             shown.running = Some(ContainerStateRunning { started_at: Some(Time(timestamp(since))) });
         }
+        // It exits with 0, so the kubelet keeps none of its log.
+        State::Exited(REMOVED) => shown.terminated = Some(ContainerStateTerminated::default()),
         State::Exited(words) => {
             let message = Some(format!("panic: {words}"));
             shown.terminated = Some(ContainerStateTerminated { exit_code: 1, message, ..Default::default() });
