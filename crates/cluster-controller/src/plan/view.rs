@@ -134,8 +134,9 @@ impl<'a> View<'a> {
         let is_ours = names::serial(self.name, host)? < self.stored.next_serial?
             && peer.urls.contains(&layout.peer_url);
         let is_known = self.seat_named(host).is_some() || named(&self.world.objects.members, host).is_some();
-        (is_ours && !is_known)
-            .then(|| Record::new(host, &Identity { member_id: Some(peer.id), ..self.identity() }, &layout))
+        // An ID in a record seals the member, and one that has never started must still be able to.
+        let member_id = peer.started.then_some(peer.id);
+        (is_ours && !is_known).then(|| Record::new(host, &Identity { member_id, ..self.identity() }, &layout))
     }
 
     pub fn is_current(&self, identity: &Identity) -> bool {
