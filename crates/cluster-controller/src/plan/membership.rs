@@ -147,9 +147,13 @@ fn decommission(view: &View) -> Option<Activity> {
 }
 
 fn roll(view: &View, is_eligible: impl Fn(&Seat<'_>) -> bool) -> Option<Activity> {
-    let outdated = view
-        .voters()
-        .filter(|seat| is_eligible(seat) && view.is_outdated(seat) && !choose::must_be_replaced(view, seat));
+    // Claims do not say who votes, so members resumed from them are not known as voters until there is a quorum.
+    let may_vote =
+        |seat: &&Seat| seat.is_voter() || (view.roster.is_none() && seat.record.identity.member_id.is_some());
+    let outdated =
+        view.seats.iter().filter(may_vote).filter(|seat| {
+            is_eligible(seat) && view.is_outdated(seat) && !choose::must_be_replaced(view, seat)
+        });
     let seat = choose::next_to_restart(view, outdated)?;
     Some(disrupt::begin(view, seat, DisruptionKind::Restart, None, "its Pod is out of date"))
 }
