@@ -139,7 +139,9 @@ impl Slot<'_, '_> {
             );
         }
         // Without a quorum it cannot serve until others are fixed too, and they must not wait for that.
-        if view.voters().all(Seat::is_down) && (self.has_stayed_up(seat) || self.is_overdue()) {
+        if view.voters().all(Seat::is_down)
+            && (self.has_stayed_up(seat) || self.is_overdue() || evidence::cannot_return(view, seat))
+        {
             return self.release("it waits for a quorum");
         }
         match &view.target {

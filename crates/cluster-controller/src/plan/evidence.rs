@@ -87,9 +87,15 @@ pub fn loss(view: &View, seat: &Seat) -> Option<Loss> {
     }
 }
 
+/// No template will bring this member back. One that etcd has removed exits with 0, and leaves no message.
+pub fn cannot_return(view: &View, seat: &Seat) -> bool {
+    loss(view, seat).is_some()
+        || seat.live_pod().and_then(pods::last_exit).is_some_and(|exit| exit.exit_code == 0)
+}
+
 pub fn needs_placement(view: &View) -> bool {
     view.world.placement.is_none()
-        && view.roster.is_some()
+        && (view.roster.is_some() || view.stored.disruption.is_some())
         && view.seats.iter().any(|seat| is_stuck_unscheduled(view, seat))
 }
 
