@@ -94,7 +94,11 @@ impl Slot<'_, '_> {
         if !view.is_outdated(seat) || choose::must_be_replaced(view, seat) {
             return self.await_return(seat, is_surplus);
         }
-        if seat.is_down() {
+        // Readiness lags, so a member that we cannot reach may be what the quorum rests on.
+        let may_hold_quorum = has_quorum
+            && seat.live_pod().is_some_and(pods::is_running)
+            && self.stayers().filter(|other| other.reads()).count() < quorum(view.electorate());
+        if seat.is_down() && !may_hold_quorum {
             return self.does("giving it the new template", membership::correct(view, seat));
         }
         // It has not been stopped yet, and another member must go first for the gate ever to open.
