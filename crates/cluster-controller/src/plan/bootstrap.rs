@@ -153,7 +153,10 @@ fn found(view: &View) -> Option<Activity> {
         return Some(activity.doing(formed(view)));
     }
     if view.spec.replicas == 0 {
-        let steps = upkeep::steps(view);
+        // A Pod is stopped through its member.
+        let unattended = view.seats.iter().filter(|seat| seat.member.is_none() && seat.live_pod().is_some());
+        let mut steps = upkeep::steps(view);
+        steps.extend(unattended.filter_map(|seat| create_founder(view, seat.name())));
         return (!steps.is_empty())
             .then(|| Activity::new(Reason::Hibernating, "Stopping the founders").doing(steps));
     }
