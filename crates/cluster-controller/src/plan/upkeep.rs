@@ -1,14 +1,19 @@
 //! Changes that are made in place and disrupt nothing: seals, metadata, and clearing away members that left.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
-use quorate_core::{EtcdMember, Identity, Intent, Reason, Write, metadata::is_terminating};
+use quorate_core::{
+    EtcdMember, Identity, Intent, Reason, Record, Write,
+    metadata::{is_terminating, label},
+    names,
+};
 use quorate_etcd::Peer;
 
 use super::{
     Step,
     seat::{Seat, provisioned},
     template,
-    view::View,
+    view::{View, named},
 };
 
 pub fn steps(view: &View) -> Vec<Step> {
@@ -25,7 +30,27 @@ pub fn steps(view: &View) -> Vec<Step> {
         Some(seat) => Write::update(member.as_ref(), |member| update(view, seat, member)),
         None => clear_away(view, member),
     });
-    writes.map(Step::Member).collect()
+    writes.chain(strays(view)).map(Step::Member).collect()
+}
+
+/// Founders of an attempt that was given up, whose objects were deleted before they could be retired.
+fn strays(view: &View) -> Option<Write<EtcdMember>> {
+    let objects = view.world.objects;
+    let is_stray = |meta: &&ObjectMeta| {
+        !is_terminating(meta)
+            && !Record::is_retired(meta)
+            && label(meta, names::MEMBER_LABEL)
+                .is_some_and(|member| named(&objects.members, member).is_none())
+    };
+    let claims = objects.claims.iter().map(|claim| &claim.metadata);
+    let metas = claims.chain(objects.pods.iter().map(|pod| &pod.metadata));
+    let record = metas
+        .filter(is_stray)
+        .filter_map(Record::read)
+        .find(|record| !view.is_current(&record.identity) && record.identity.cluster_id.is_none())?;
+    let mut member = view.new_member(&record, view.template()?);
+    member.spec.intent = Intent::Retire;
+    Some(Write::create(member))
 }
 
 fn update(view: &View, seat: &Seat, member: &mut EtcdMember) {
