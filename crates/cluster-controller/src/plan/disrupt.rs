@@ -75,6 +75,10 @@ impl Slot<'_, '_> {
         if has_quorum && seat.peer.is_none() {
             return self.release("it is no longer a member of etcd");
         }
+        // It was taken for a voter while there was no member list. A learner never serves, and needs no slot.
+        if !seat.is_voter() && seat.peer.is_some_and(|peer| peer.learner) {
+            return self.release("it is a learner");
+        }
         // A member that will not come back keeps the slot, for its removal.
         if has_quorum && seat.is_broken() {
             if let Some(loss) = evidence::loss(view, seat) {
