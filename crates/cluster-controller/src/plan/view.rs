@@ -131,9 +131,9 @@ impl<'a> View<'a> {
     fn forgotten(&self, peer: &Peer) -> Option<Record> {
         let host = peer.urls.first()?.strip_prefix("https://")?.split('.').next()?;
         let layout = Layout::native(self.namespace, self.name, host);
-        // A recreated cluster counts serials from its claims, and a learner gets its claim only as it starts.
+        // A recreated cluster counts serials from its claims, and the newest member may have none.
         let is_handed_out =
-            names::serial(self.name, host)? < self.stored.next_serial? || (peer.learner && !peer.started);
+            names::serial(self.name, host)? <= self.stored.next_serial? || (peer.learner && !peer.started);
         let is_ours = is_handed_out && peer.urls.contains(&layout.peer_url);
         let is_known = self.seat_named(host).is_some() || named(&self.world.objects.members, host).is_some();
         // An ID in a record seals the member, and one that has never started must still be able to.
