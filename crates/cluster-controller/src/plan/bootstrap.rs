@@ -54,7 +54,11 @@ fn begin(view: &View) -> Option<Activity> {
                 }),
             ))
         }
-        Ok(None) if view.spec.replicas == 0 => None,
+        Ok(None) if view.spec.replicas == 0 => {
+            let steps = upkeep::steps(view);
+            (!steps.is_empty())
+                .then(|| Activity::new(Reason::Hibernating, "Stopping any earlier founders").doing(steps))
+        }
         Ok(None) => {
             Some(Activity::new(Reason::Bootstrapping, "Choosing the founders").doing(choose_founders(view)))
         }

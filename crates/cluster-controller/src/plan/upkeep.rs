@@ -92,7 +92,8 @@ fn clear_away(view: &View, member: &EtcdMember) -> Option<Write<EtcdMember>> {
                 provisioned(member).is_some_and(|condition| condition.reason == Reason::Retired.to_string());
             is_done.then(|| Write::delete(member))
         }
-        // Without our token in status there is no telling whose it is.
-        _ => view.stored.cluster_token.as_ref().and_then(|_| becomes(Intent::Retire)),
+        // Without our token in status there is no telling whose it is, unless it never joined a cluster.
+        _ if view.stored.cluster_token.is_none() && member.spec.identity.cluster_id.is_some() => None,
+        _ => becomes(Intent::Retire),
     }
 }
