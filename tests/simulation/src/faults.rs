@@ -209,8 +209,14 @@ impl Sim {
                 self.kubelet.containers.iter_mut().for_each(|container| container.held_until = until);
                 Some(format!("until {until}s"))
             }
-            Fault::CrashClusterController => Some(self.crash_cluster_controller()).map(|()| String::new()),
-            Fault::CrashMemberController => Some(self.crash_member_controller()).map(|()| String::new()),
+            Fault::CrashClusterController => {
+                self.crash_cluster_controller();
+                Some(String::new())
+            }
+            Fault::CrashMemberController => {
+                self.crash_member_controller();
+                Some(String::new())
+            }
             Fault::StallWatch => {
                 let is_clusters = !self.rng.one_in(3);
                 let cache = if is_clusters { &mut self.cluster.cache } else { &mut self.members.cache };
