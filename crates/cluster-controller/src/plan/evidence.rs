@@ -1,6 +1,6 @@
 //! Proof that a member's data is beyond use. A member is replaced on this alone, never on a restart count.
 
-use quorate_core::{Intent, Reason, pods};
+use quorate_core::{Intent, Reason, metadata::is_terminating, pods};
 
 use super::{seat::Seat, view::View};
 
@@ -67,7 +67,9 @@ pub fn loss(view: &View, seat: &Seat) -> Option<Loss> {
     if seat.status().is_some() || !seat.is_broken() {
         return None;
     }
-    if seat.is_reported(Reason::ClaimMissing) && seat.live_pod().is_none() {
+    // The member controller reports from a cache, which may not have seen the claim yet.
+    let has_claim = seat.claim.is_some_and(|claim| !is_terminating(&claim.metadata));
+    if !has_claim && seat.is_reported(Reason::ClaimMissing) && seat.live_pod().is_none() {
         return Some(Loss::ClaimGone);
     }
     if is_stuck_unscheduled(view, seat)
