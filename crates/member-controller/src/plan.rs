@@ -179,7 +179,9 @@ impl<'a> Planner<'a> {
             return waiting(Reason::PodPending, "Creating the Pod", steps);
         };
 
-        if pods::has_ended(pod) {
+        // A Pod made just as its claim went can never be scheduled, and would hide that the data is gone.
+        let is_stranded = uses_claim && claim.is_none() && self.is_sealed() && !pods::is_running(pod);
+        if pods::has_ended(pod) || is_stranded {
             steps.extend(stop(Some(pod)));
         } else if claim_knows_member || spec.identity.member_id.is_none() {
             steps.extend(Write::update(pod, |pod| self.update_pod(&mut pod.metadata)).map(Step::Pod));
