@@ -33,7 +33,7 @@ pub fn steps(view: &View) -> Vec<Step> {
     writes.chain(strays(view)).map(Step::Member).collect()
 }
 
-/// Founders of an attempt that was given up, whose objects were deleted before they could be retired.
+/// Members that left, and founders of an attempt that was given up, whose objects were deleted too early.
 fn strays(view: &View) -> Option<Write<EtcdMember>> {
     let objects = view.world.objects;
     let is_stray = |meta: &&ObjectMeta| {
@@ -44,10 +44,12 @@ fn strays(view: &View) -> Option<Write<EtcdMember>> {
     };
     let claims = objects.claims.iter().map(|claim| &claim.metadata);
     let metas = claims.chain(objects.pods.iter().map(|pod| &pod.metadata));
-    let record = metas
-        .filter(is_stray)
-        .filter_map(Record::read)
-        .find(|record| !view.is_current(&record.identity) && record.identity.cluster_id.is_none())?;
+    let record = metas.filter(is_stray).filter_map(Record::read).find(|record| {
+        match view.is_current(&record.identity) {
+            true => view.roster.is_some() && view.seat_named(&record.member).is_none(),
+            false => record.identity.cluster_id.is_none(),
+        }
+    })?;
     let mut member = view.new_member(&record, view.template()?);
     member.spec.intent = Intent::Retire;
     Some(Write::create(member))
