@@ -100,7 +100,7 @@ impl Slot<'_, '_> {
         }
         // Readiness lags, so a member that we cannot reach may be what the quorum rests on.
         let may_hold_quorum = has_quorum
-            && seat.live_pod().is_some_and(pods::is_running)
+            && seat.live_pod().is_some_and(|pod| pods::last_exit(pod).is_none())
             && self.stayers().filter(|other| other.reads()).count() < quorum(view.electorate());
         if seat.is_down() && !may_hold_quorum {
             return self.does("giving it the new template", membership::correct(view, seat));
