@@ -92,7 +92,19 @@ fn clear_away(view: &View, member: &EtcdMember) -> Option<Write<EtcdMember>> {
         intent if intent.has_left() => {
             let is_done =
                 provisioned(member).is_some_and(|condition| condition.reason == Reason::Retired.to_string());
-            is_done.then(|| Write::delete(member))
+            // That word comes from a cache, which may not have seen the Pod or claim yet.
+            let (objects, layout) = (view.world.objects, &member.spec.layout);
+            let pod = named(&objects.pods, &layout.pod_name).map(|pod| &pod.metadata);
+            let claim = named(&objects.claims, &layout.claim_name).map(|claim| &claim.metadata);
+            let is_left = [pod, claim]
+                .into_iter()
+                .flatten()
+                .filter(|meta| !is_terminating(meta))
+                .filter_map(Record::read)
+                .any(|record| {
+                    !record.retired && record.identity.cluster_token == member.spec.identity.cluster_token
+                });
+            (is_done && !is_left).then(|| Write::delete(member))
         }
         // Without our token in status there is no telling whose it is, unless it never joined a cluster.
         _ if view.stored.cluster_token.is_none() && member.spec.identity.cluster_id.is_some() => None,
