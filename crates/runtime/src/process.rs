@@ -3,7 +3,7 @@
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client, Config};
 use tokio::{
@@ -27,7 +27,8 @@ const DRAIN: Duration = Duration::from_secs(5);
 
 /// Runs a controller until it is told to stop. `name` is its field manager, Event source and default Lease.
 pub fn main<R: Reconciler>(name: &'static str, build: impl FnOnce(&mut Watches) -> R) -> ExitCode {
-    let args = Args::parse();
+    let args = Args::from_arg_matches(&Args::command().name(name).get_matches())
+        .unwrap_or_else(|error| error.exit());
     args.start_logging();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     match runtime.context("cannot start").and_then(|runtime| runtime.block_on(run(name, args, build))) {
