@@ -113,6 +113,11 @@ impl Layout {
             peer_tls_secret: Some(names::peer_tls_secret(cluster)),
         }
     }
+
+    /// The host in the client URL that the member advertises.
+    pub fn client_host(&self, namespace: &str) -> String {
+        format!("{}.{}.{namespace}.svc", self.pod_name, self.subdomain)
+    }
 }
 
 /// Whose data a member holds. The IDs are known once it has joined.

@@ -94,6 +94,7 @@ pub struct Peer {
     pub learner: bool,
     /// A founder is listed by name from the outset, so only its client URLs show that it has started.
     pub started: bool,
+    pub client_urls: Vec<String>,
 }
 
 impl From<pb::Member> for Peer {
@@ -104,6 +105,7 @@ impl From<pb::Member> for Peer {
             urls: member.peer_urls,
             learner: member.is_learner,
             started: !member.client_urls.is_empty(),
+            client_urls: member.client_urls,
         }
     }
 }

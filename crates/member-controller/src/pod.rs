@@ -109,10 +109,7 @@ fn args(member: &EtcdMember) -> Vec<String> {
         format!("--listen-client-urls=http://0.0.0.0:{CLIENT_PORT}"),
         format!("--listen-peer-urls={peer_scheme}://0.0.0.0:{PEER_PORT}"),
         format!("--listen-metrics-urls=http://0.0.0.0:{METRICS_PORT}"),
-        format!(
-            "--advertise-client-urls=http://{}.{}.{namespace}.svc:{CLIENT_PORT}",
-            layout.pod_name, layout.subdomain
-        ),
+        format!("--advertise-client-urls=http://{}:{CLIENT_PORT}", layout.client_host(&namespace)),
         format!("--initial-advertise-peer-urls={}", layout.peer_url),
         format!("--initial-cluster-token={}", spec.identity.cluster_token),
         "--logger=zap".into(),

@@ -18,10 +18,10 @@ pub fn is_marked(view: &View, seat: &Seat) -> bool {
 
 /// The voter to remove, or `None` if that depends on zones that have not been looked up.
 pub fn victim<'v, 'a>(view: &'v View<'a>) -> Option<&'v Seat<'a>> {
-    if let Some(seat) = view
-        .voters()
-        .find(|seat| seat.is_broken())
-        .or_else(|| view.voters().find(|seat| is_marked(view, seat)))
+    // One that was promoted a moment ago has yet to hear of it, and is not broken.
+    let is_broken = |seat: &&Seat| seat.is_broken() && !seat.status().is_some_and(|status| status.learner);
+    if let Some(seat) =
+        view.voters().find(is_broken).or_else(|| view.voters().find(|seat| is_marked(view, seat)))
     {
         return Some(seat);
     }

@@ -61,7 +61,7 @@ impl Loss {
 
 pub fn loss(view: &View, seat: &Seat) -> Option<Loss> {
     if seat.is_foreign() {
-        return Some(Loss::Foreign);
+        return answers_for_itself(view, seat).then_some(Loss::Foreign);
     }
     // The kubelet's word can be seconds old, and an answer from the member outranks it.
     if seat.status().is_some() || !seat.is_broken() {
@@ -87,6 +87,20 @@ pub fn loss(view: &View, seat: &Seat) -> Option<Loss> {
     } else {
         CORRUPT.iter().any(|words| says(words)).then_some(Loss::Corrupt)
     }
+}
+
+/// After a reboot, a Pod's status can still show an address that another Pod now has. So a stranger's ID
+/// counts only if the kubelet also finds this container unready, or the stranger advertises this Pod's name.
+fn answers_for_itself(view: &View, seat: &Seat) -> bool {
+    let is_unready = |pod| pods::is_running(pod) && pods::container(pod).is_some_and(|status| !status.ready);
+    let host = format!("//{}:", seat.record.layout.client_host(view.namespace));
+    let advertises_it = || {
+        let probe = seat.probe?;
+        let id = probe.status.as_ref()?.member;
+        let peer = probe.roster.as_ref()?.iter().find(|peer| peer.id == id)?;
+        Some(peer.client_urls.iter().any(|url| url.contains(&host)))
+    };
+    advertises_it().unwrap_or_else(|| seat.live_pod().is_some_and(is_unready))
 }
 
 /// No template will bring this member back. One that etcd has removed exits with 0, and leaves no message.

@@ -163,16 +163,18 @@ fn decide(view: &View) -> Option<Activity> {
         return bootstrap::next(view);
     }
 
+    let (upkeep, shared) = (upkeep::steps(view), infrastructure::next(view));
+    if let Some(blocked) = shared.clone().filter(|shared| shared.blocked) {
+        // No Pod could start, so none is stopped or added. Upkeep goes on, because hibernating is the way out.
+        return Some(blocked.doing(upkeep));
+    }
     // Upkeep goes first, without renaming the step under way, so that its deadline keeps running.
-    let upkeep = upkeep::steps(view);
     let mut activity = membership::next(view);
     if !upkeep.is_empty() {
-        activity
-            .get_or_insert_with(|| Activity::new(Reason::Updating, "Updating the members in place"))
-            .steps = upkeep;
+        let in_place = || Activity::new(Reason::Updating, "Updating the members in place");
+        activity.get_or_insert_with(in_place).steps = upkeep;
     }
-    match (activity, infrastructure::next(view)) {
-        (Some(activity), Some(shared)) if shared.blocked => Some(shared.doing(activity.steps)),
+    match (activity, shared) {
         (Some(activity), Some(shared)) => Some(activity.doing(shared.steps)),
         (activity, shared) => activity.or(shared),
     }

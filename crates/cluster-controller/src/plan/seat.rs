@@ -131,7 +131,7 @@ impl<'a> Seat<'a> {
     /// Why the member is not serving, for people.
     pub fn trouble(&self) -> String {
         if self.is_foreign() {
-            return "It runs on the data of another member or cluster".into();
+            return "What answers at its address is another member, or of another cluster".into();
         }
         if self.reads() {
             return "Waiting for the member controller to seal it and offer it to clients".into();

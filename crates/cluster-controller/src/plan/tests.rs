@@ -1,1 +1,270 @@
+//! Cases that the simulation's model leaves out, and that are hard to stage on a real cluster.
 
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use quorate_core::{ClusterId, DisruptionKind, EtcdCluster, Identity, Intent, Layout, Record, names};
+use quorate_etcd::{Alarm, Peer, Read, Status};
+use serde_json::{Value, from_value, json};
+
+use super::*;
+use crate::world::{Contact, Objects, Placement, Probe, Survey};
+
+/// A settled cluster whose first member leads. Member `n` is `db-n`, has the ID `n + 1`, and is on node `n`.
+struct Fixture {
+    cluster: EtcdCluster,
+    objects: Objects,
+    survey: Survey,
+    placement: Placement,
+    failure: Option<(Reason, &'static str)>,
+    now: i64,
+}
+
+impl Fixture {
+    fn new(size: u32) -> Self {
+        let status = json!({"clusterID": "c", "clusterToken": "t", "nextSerial": size, "defaults": template::defaults()});
+        let metadata = json!({"name": "db", "namespace": "ns", "uid": "u", "generation": 1});
+        let cluster: EtcdCluster =
+            from_value(json!({"metadata": metadata, "spec": {"replicas": size}, "status": status})).unwrap();
+        let (mut objects, survey) = (Objects::default(), Survey::default());
+        let world = World {
+            cluster: &cluster,
+            objects: &Objects::default(),
+            survey: &survey,
+            placement: None,
+            failure: None,
+            now: Timestamp::UNIX_EPOCH,
+        };
+        let view = View::new(&world);
+        let (template, mut roster) = (view.template().unwrap(), Vec::new());
+
+        objects.secrets.push(view.stamp(None).on_new("ns", "db-peer-tls"));
+        objects.secrets[0].owner_references = None;
+        for serial in 0..size {
+            let (name, id) = (names::member("db", serial), MemberId((serial + 1).into()));
+            let identity =
+                Identity { cluster_id: Some(ClusterId(0xc)), member_id: Some(id), ..view.identity() };
+            let record = Record::new(&name, &identity, &Layout::native("ns", "db", &name));
+            let mut member = view.new_member(&record, template);
+            member.spec.voter = true;
+            let running = json!({"type": "Provisioned", "status": "True", "reason": "Running", "message": "", "lastTransitionTime": "1970-01-01T00:00:00Z"});
+            member.status = from_value(json!({"conditions": [running]})).unwrap();
+            objects.members.push(Arc::new(member));
+            objects.pods.push(Arc::new(from_value(json!({
+                "metadata": {"name": name, "uid": name, "labels": {names::VOTER_LABEL: "true"}, "annotations": {names::REVISION: template.revision()}},
+                "spec": {"nodeName": serial.to_string(), "containers": []},
+                "status": pod_status(true, json!({"running": {}})),
+            })).unwrap()));
+            let client_urls = vec![format!("http://{name}.db.ns.svc:2379")];
+            roster.push(Peer {
+                id,
+                name,
+                urls: vec![record.layout.peer_url],
+                learner: false,
+                started: true,
+                client_urls,
+            });
+        }
+        let probe = |peer: &Peer| {
+            let (leader, version) = (Some(MemberId(1)), Some(template.version));
+            let status = Status {
+                cluster: ClusterId(0xc),
+                member: peer.id,
+                leader,
+                learner: false,
+                version,
+                alarms: Vec::new(),
+            };
+            let (contact, roster) = (Contact::Reads(Read::Served), Some(roster.clone()));
+            (
+                peer.name.clone(),
+                Probe { contact, served_lately: true, status: Some(status), roster, metrics_id: None },
+            )
+        };
+        let survey = Survey { probes: roster.iter().map(probe).collect(), freshness: Freshness::Fresh };
+        let mut fixture =
+            Self { cluster, objects, survey, placement: Placement::default(), failure: None, now: 0 };
+        for step in fixture.plan().steps {
+            match step {
+                Step::Service(Write::Create(service)) => fixture.objects.services.push(service.into()),
+                Step::Budget(Write::Create(budget)) => fixture.objects.budgets.push(budget.into()),
+                other => panic!("the fixture is not settled: {other:?}"),
+            }
+        }
+        assert_eq!(fixture.publish("Ready"), "True/QuorumHealthy");
+        fixture
+    }
+
+    fn plan(&self) -> Plan {
+        let Self { cluster, objects, survey, placement, failure, now } = self;
+        plan(&World {
+            cluster,
+            objects,
+            survey,
+            placement: Some(placement),
+            failure: *failure,
+            now: Timestamp::from_second(*now).unwrap(),
+        })
+    }
+
+    /// Stores the status, and returns one of its conditions.
+    fn publish(&mut self, type_: &str) -> String {
+        let status = self.cluster.status.insert(self.plan().status);
+        let condition = status.conditions.iter().find(|condition| condition.type_ == type_).unwrap();
+        format!("{}/{}", condition.status, condition.reason)
+    }
+
+    /// Who the plan gives the disruption slot to, and for what.
+    fn choice(&self) -> Option<(String, DisruptionKind, Option<Intent>)> {
+        self.plan().steps.into_iter().find_map(|step| match step {
+            Step::Record(status) => status.disruption.map(|slot| (slot.member, slot.kind, slot.then)),
+            _ => None,
+        })
+    }
+
+    fn probe(&mut self, member: &str) -> &mut Probe {
+        self.survey.probes.get_mut(member).unwrap()
+    }
+
+    fn kubelet_says(&mut self, serial: usize, ready: bool, state: Value) {
+        Arc::make_mut(&mut self.objects.pods[serial]).status = from_value(pod_status(ready, state)).unwrap();
+    }
+}
+
+fn pod_status(ready: bool, state: Value) -> Value {
+    json!({
+        "conditions": [{"type": "Ready", "status": if ready { "True" } else { "False" }}],
+        "containerStatuses": [{"name": "etcd", "image": "", "imageID": "", "restartCount": 99, "ready": ready, "state": state}],
+    })
+}
+
+#[test]
+fn ready_pods_never_make_a_cluster_available() {
+    for (contact, expected) in
+        [(Contact::Stalled, "False/QuorumLost"), (Contact::Unreachable, "Unknown/Unreachable")]
+    {
+        let mut fixture = Fixture::new(3);
+        fixture.survey.probes.values_mut().for_each(|probe| *probe = Probe { contact, ..Probe::default() });
+        assert_eq!(fixture.publish("Available"), expected);
+    }
+}
+
+#[test]
+fn a_failing_and_overdue_step_still_reports_an_outage() {
+    let mut fixture = Fixture::new(3);
+    fixture.objects.services.clear();
+    fixture.failure = Some((Reason::RequestFailed, "refused"));
+    assert_eq!(fixture.publish("Progressing"), "True/Updating");
+    fixture.now = 601;
+    assert_eq!(fixture.publish("Progressing"), "False/DeadlineExceeded");
+    fixture.objects.pods.clear();
+    assert_eq!(fixture.publish("Available"), "False/QuorumLost");
+
+    fixture.cluster.metadata.generation = Some(2);
+    assert_eq!(fixture.publish("Progressing"), "True/Updating", "an edit restarts the clock");
+}
+
+#[test]
+fn a_new_leader_changes_nothing_until_it_has_looked() {
+    let mut fixture = Fixture::new(3);
+    fixture.survey = Survey { freshness: Freshness::Warming, ..Survey::default() };
+    let plan = fixture.plan();
+    assert_eq!((Some(plan.status), plan.steps), (fixture.cluster.status.clone(), vec![]));
+    fixture.objects.members.clear();
+    assert_eq!(fixture.publish("Available"), "False/AllMembersLost");
+}
+
+#[test]
+fn an_unreadable_member_is_not_a_lost_one() {
+    let mut fixture = Fixture::new(1);
+    (fixture.objects.members, fixture.objects.unreadable) = (Vec::new(), vec!["db-0".into()]);
+    assert_eq!(
+        (fixture.publish("Progressing").as_str(), fixture.plan().steps),
+        ("False/InvalidObject", vec![])
+    );
+}
+
+#[test]
+fn an_alarm_on_any_member_is_an_outage() {
+    for (alarm, expected) in [(Alarm::NoSpace, "False/NoSpace"), (Alarm::Corrupt, "False/Corrupt")] {
+        let mut fixture = Fixture::new(3);
+        fixture.probe("db-2").status.as_mut().unwrap().alarms.push(alarm);
+        assert_eq!(fixture.publish("Available"), expected);
+    }
+}
+
+#[test]
+fn a_stranger_at_a_pods_old_address_is_no_evidence_against_it() {
+    let replaced = Some(("db-1".into(), DisruptionKind::Replace, Some(Intent::Retire)));
+    let mut fixture = Fixture::new(3);
+    let probe = fixture.probe("db-1");
+    probe.status.as_mut().unwrap().cluster = ClusterId(0xbad);
+    assert_eq!(fixture.choice(), replaced, "it advertises this Pod's name");
+
+    fixture.probe("db-1").roster.as_mut().unwrap()[1].client_urls =
+        vec!["http://db-1.db.other.svc:2379".into()];
+    assert_eq!((fixture.choice(), fixture.plan().status.ready_members), (None, 2));
+
+    *fixture.probe("db-1") =
+        Probe { contact: Contact::Stalled, metrics_id: Some(MemberId(0xbad)), ..Probe::default() };
+    assert_eq!(fixture.choice(), None);
+    fixture.kubelet_says(1, false, json!({"running": {}}));
+    assert_eq!(fixture.choice(), replaced, "the kubelet finds it unready");
+}
+
+#[test]
+fn only_a_fatal_word_of_damage_is_evidence() {
+    for (words, is_evidence) in [
+        (r#"{"level":"fatal","error":"walpb: crc mismatch"}"#, true),
+        (r#"{"level":"warn","error":"walpb: crc mismatch"}"#, false),
+        (r#"{"level":"fatal","error":"no space left on device"}"#, false),
+        // The fixture's Pods carry no seal, so this one is still joining.
+        (r#"{"level":"fatal","error":"cannot fetch cluster info from peer urls"}"#, false),
+    ] {
+        let mut fixture = Fixture::new(3);
+        *fixture.probe("db-1") = Probe::default();
+        fixture.kubelet_says(1, false, json!({"terminated": {"exitCode": 1, "message": words}}));
+        assert_eq!(fixture.choice().is_some(), is_evidence, "{words}");
+    }
+}
+
+#[test]
+fn a_victim_comes_from_the_fullest_zone_unless_one_is_broken() {
+    let mut fixture = Fixture::new(4);
+    fixture.cluster.spec.replicas = 3;
+    fixture.placement.zones = ["a", "a", "b", "c"]
+        .iter()
+        .enumerate()
+        .map(|(node, zone)| (node.to_string(), zone.to_string()))
+        .collect();
+    assert_eq!(fixture.choice().unwrap().0, "db-1");
+
+    *fixture.probe("db-2") = Probe { served_lately: true, ..Probe::default() };
+    assert_eq!(fixture.choice().unwrap().0, "db-1", "one slow answer");
+    let promoted = fixture.probe("db-3");
+    (promoted.contact, promoted.served_lately, promoted.status.as_mut().unwrap().learner) =
+        (Contact::Stalled, false, true);
+    assert_eq!(fixture.choice().unwrap().0, "db-1", "just promoted");
+    fixture.probe("db-2").served_lately = false;
+    assert_eq!(fixture.choice().unwrap().0, "db-2");
+}
+
+#[test]
+fn a_member_removed_by_hand_is_retired_with_its_claim_kept() {
+    let mut fixture = Fixture::new(3);
+    fixture.survey.probes.values_mut().for_each(|probe| drop(probe.roster.as_mut().unwrap().pop()));
+    *fixture.probe("db-2") = Probe::default();
+    let [Step::Member(Write::Update { after, .. })] = &fixture.plan().steps[..] else {
+        panic!("expected one update")
+    };
+    assert_eq!((after.metadata.name.as_deref(), after.spec.intent), (Some("db-2"), Intent::Retire));
+}
+
+#[test]
+fn no_pod_is_stopped_that_would_have_no_certificate_to_start_with() {
+    let mut fixture = Fixture::new(3);
+    fixture.cluster.spec.options.snapshot_count = Some(1);
+    assert_eq!(fixture.choice().unwrap().1, DisruptionKind::Restart);
+    fixture.objects.secrets.clear();
+    assert_eq!((fixture.publish("Ready").as_str(), fixture.choice()), ("False/PeerCertificateLost", None));
+}

@@ -98,7 +98,14 @@ impl Etcd {
     pub(super) fn new_peer(&mut self, url: &str, learner: bool) -> Peer {
         self.last_id += 1;
         let name = if learner { "" } else { host(url) }.into();
-        Peer { id: MemberId(self.last_id), name, urls: vec![url.into()], learner, started: false }
+        Peer {
+            id: MemberId(self.last_id),
+            name,
+            urls: vec![url.into()],
+            learner,
+            started: false,
+            client_urls: Vec::new(),
+        }
     }
 
     pub fn process(&self, pod: &str) -> Option<&Process> {
