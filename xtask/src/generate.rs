@@ -66,6 +66,15 @@ fn protobuf() -> Result<String> {
 
 #[cfg(test)]
 mod tests {
+    use crate::workspace::{VERSION, root};
+
+    #[test]
+    fn the_chart_and_the_readme_match_their_sources() {
+        let read = |path: &str| std::fs::read_to_string(root().join(path)).unwrap();
+        assert!(read("deploy/helm/quorate/Chart.yaml").contains(&format!("appVersion: {VERSION}\n")));
+        assert!(read("README.md").contains(&read("deploy/examples/etcd.yaml")));
+    }
+
     #[test]
     fn generated_files_are_current() {
         for (path, content) in super::files().unwrap() {
