@@ -28,13 +28,12 @@ pub async fn measure(runs: u8, results: &mut Results) -> Result<()> {
         db.ready().await?;
         results.add("Create: Ready, by Quorate", None, start.elapsed());
 
-        let objects = db.ns.kubectl("get secrets,services,pvc,pods --output=json")?;
+        let objects = db.ns.kubectl("get services,pvc,pods --output=json")?;
         clear(&db.ns)?;
-        // The certificate names the namespace, so the twin has the same one.
-        let name = db.ns.name.clone();
-        drop(db);
-        let twin = Cluster::within(Namespace::named(&name).await?, "db");
-        results.add(BY_HAND, None, by_hand(&twin, serde_json::from_str(&objects)?).await?);
+        // In a namespace of its own, or DNS would still hold the first one's answers.
+        let twin = Cluster::within(Namespace::new().await?, "db");
+        let objects = serde_json::from_str(&objects.replace(&db.ns.name, &twin.ns.name))?;
+        results.add(BY_HAND, None, by_hand(&twin, objects).await?);
         clear(&twin.ns)?;
     }
     Ok(())
@@ -46,6 +45,11 @@ async fn by_hand(twin: &Cluster, mut list: Value) -> Result<Duration> {
     for object in list["items"].as_array_mut().context("kubectl gave no list")? {
         make_new(object, &peers).context("kubectl gave an odd object")?;
     }
+    let issued = rcgen::generate_simple_self_signed([format!("*.{}.svc", twin.ns.name)])?;
+    let (certificate, key) = (issued.cert.pem(), issued.signing_key.serialize_pem());
+    let files = json!({"ca.crt": certificate, "tls.crt": certificate, "tls.key": key});
+    twin.ns.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db-peer-tls"}, "stringData": files}))?;
+
     let start = Instant::now();
     twin.ns.kubectl_with("create --filename=-", &list.to_string())?;
     let serves = |member| eventually("a read", async move || Ok(twin.etcd(member).await?.read().await?));

@@ -51,6 +51,7 @@ async fn the_old_claim_stays_until_the_replacement_votes() -> Result<()> {
     db.ns.kubectl("create quota three --hard=persistentvolumeclaims=3")?;
     db.ns.kubectl(r#"patch etcdmember db-0 --type=merge --patch={"spec":{"decommission":true}}"#)?;
     db.says("Progressing=True/ScalingUp", "exceeded quota").await?;
+    db.says("Degraded=True/MembersUnhealthy", "but 3 are wanted").await?;
     assert!(db.data_dir("db-0").await?.join("member").exists());
 
     db.ns.kubectl("delete quota three")?;

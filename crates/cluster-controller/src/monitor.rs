@@ -31,6 +31,8 @@ const PERIOD: Duration = Duration::from_secs(1);
 /// The period while a member has just appeared or just fallen silent. Probes overlap, as one may hang.
 const HURRIED: Duration = Duration::from_millis(200);
 const HURRY_FOR: Duration = Duration::from_secs(8);
+/// How long a fresh survey waits for a member that was silent already, so that it does not slow every step.
+const BRIEF: Duration = Duration::from_millis(300);
 
 pub struct Monitor {
     /// By Pod UID.
@@ -89,7 +91,9 @@ impl Monitor {
         let targets: Vec<_> =
             lock(&self.targets).iter().map(|(uid, (target, _))| (uid.clone(), target.clone())).collect();
         let ask = |(uid, target): (String, Arc<Target>)| async move {
-            let probe = target.probe().await;
+            let known = lock(&target.history).view(Instant::now());
+            let is_silent = known.status.is_none() && !known.served_lately;
+            let probe = target.probe(if is_silent { BRIEF } else { probe::DEADLINE }).await;
             let served_lately = lock(&target.history).view(Instant::now()).served_lately;
             (uid, Probe { served_lately, ..probe })
         };
@@ -136,7 +140,7 @@ impl Target {
             let expiry = last_read.map(|at| at + WINDOW).filter(|expiry| *expiry > Instant::now());
             tokio::select! {
                 () = sleep_until(next) => {
-                    in_flight.push(self.probe());
+                    in_flight.push(self.probe(probe::DEADLINE));
                     let is_hurried = last_read.unwrap_or(born).elapsed() < HURRY_FOR;
                     next = Instant::now() + if is_hurried { HURRIED } else { PERIOD };
                 }
@@ -155,16 +159,19 @@ impl Target {
         }
     }
 
-    async fn probe(&self) -> Probe {
-        let (asked, client) = (Instant::now(), lock(&self.client).clone());
-        let probe = probe(&client, self.address).await;
+    async fn probe(&self, deadline: Duration) -> Probe {
+        let (asked, client) = (Instant::now(), lock(&self.client).within(deadline));
+        let (probe, is_closed) = probe(&client, self.address).await;
         // A connection that lived through a partition can take minutes to notice that it has healed.
         if probe.contact == Contact::Unreachable
             && let Ok(client) = Client::new(self.address, probe::DEADLINE)
         {
             *lock(&self.client) = client;
         }
-        lock(&self.history).record(asked, Instant::now(), probe.clone());
+        let mut history = lock(&self.history);
+        history.record(asked, Instant::now(), probe.clone());
+        // No election closes the port, so there is no window to wait out.
+        history.success.take_if(|(_, answered, _)| is_closed && *answered < asked);
         probe
     }
 }

@@ -1,6 +1,6 @@
 //! One look at one member.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{io::ErrorKind, net::SocketAddr, time::Duration};
 
 use quorate_core::{MemberId, names::METRICS_PORT};
 use quorate_etcd::{Client, Error};
@@ -17,7 +17,8 @@ pub const DEADLINE: Duration = Duration::from_millis(1800);
 const KNOCK: Duration = Duration::from_millis(900);
 const METRICS_LIMIT: u64 = 4 << 20;
 
-pub async fn probe(client: &Client, address: SocketAddr) -> Probe {
+/// Also says whether the member's port was closed.
+pub async fn probe(client: &Client, address: SocketAddr) -> (Probe, bool) {
     // In this order, the list is at least as new as the read, on every version.
     let read = async {
         let read = client.read().await?;
@@ -32,12 +33,14 @@ pub async fn probe(client: &Client, address: SocketAddr) -> Probe {
         (Err(_), Err(_)) => {
             let metrics = timeout(KNOCK, metrics_id(SocketAddr::new(address.ip(), METRICS_PORT)));
             let (knock, id) = tokio::join!(timeout(KNOCK, TcpStream::connect(address)), metrics);
-            if matches!(knock, Ok(Ok(_))) {
-                (probe.contact, probe.metrics_id) = (Contact::Stalled, id.ok().flatten());
+            match knock {
+                Ok(Ok(_)) => (probe.contact, probe.metrics_id) = (Contact::Stalled, id.ok().flatten()),
+                Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused => return (probe, true),
+                _ => {}
             }
         }
     }
-    probe
+    (probe, false)
 }
 
 async fn metrics_id(address: SocketAddr) -> Option<MemberId> {

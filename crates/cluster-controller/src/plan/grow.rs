@@ -1,6 +1,6 @@
 //! Adding a voter: reserve its address, add it as a learner, start it, seal it, promote it.
 
-use quorate_core::{Intent, Join, Reason, Write, names};
+use quorate_core::{Intent, Join, Reason, Write, names, pods};
 use quorate_etcd::Peer;
 
 use super::{Activity, Call, Step, choose, evidence, membership, seat::Seat, view::View};
@@ -89,11 +89,22 @@ fn join(view: &View, seat: &Seat, roster: &[Peer]) -> Activity {
     });
     if brief.is_some() {
         activity("starting it").once_confirmed(view, brief)
-    } else if seat.status().is_some() && seat.is_sealed() {
-        activity("promoting it").once_confirmed(view, view.ask_leader(Call::Promote(peer.id)))
+    } else if seat.is_sealed() && (seat.status().is_some() || is_holding_up_another(view, seat)) {
+        // A dead learner may still count as in sync, and as a voter could cost the quorum.
+        let is_alive =
+            seat.status().is_some() || seat.probe.is_some_and(|probe| probe.metrics_id == Some(peer.id));
+        let promote = view.ask_leader(Call::Promote(peer.id)).filter(|_| is_alive);
+        activity("promoting it").once_confirmed(view, promote)
     } else {
         activity(&seat.trouble())
     }
+}
+
+/// A learner that catches up from a snapshot can miss the answer to its own announcement, and then takes 7 s
+/// more to open to clients. It can vote meanwhile, so the next join need not wait for that.
+fn is_holding_up_another(view: &View, seat: &Seat) -> bool {
+    view.voters().count() + 1 < usize::from(view.spec.replicas)
+        && seat.live_pod().is_some_and(pods::is_running)
 }
 
 /// etcd checks this against its member list, where a member has no name until it has started.

@@ -51,7 +51,7 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
         };
     }
     if view.seats.iter().any(Seat::is_serving) {
-        return serving(view);
+        return serving(view, is_overdue);
     }
     if let Some(terminating) = doing(Reason::Terminating) {
         return Health::resting(terminating.reason, &terminating.message);
@@ -86,7 +86,7 @@ fn has_served(view: &View) -> bool {
     last.is_some_and(|last| last.status == "True" || last.reason == Reason::QuorumLost.to_string())
 }
 
-fn serving(view: &View) -> Health {
+fn serving(view: &View, is_overdue: bool) -> Health {
     let raised =
         |alarm| view.seats.iter().filter_map(Seat::status).any(|status| status.alarms.contains(&alarm));
     if raised(Alarm::Corrupt) {
@@ -108,8 +108,13 @@ fn serving(view: &View) -> Health {
     let troubles = troubles(view.voters().filter(|seat| !seat.is_serving()));
     let strangers: Vec<_> =
         view.strangers().map(|peer| format!("{} ({})", peer.id, peer.urls.join(" "))).collect();
+    // Growing is no cause for concern, unless it makes up for a loss or has stalled.
+    let awaits_replacement =
+        view.world.objects.members.iter().any(|member| member.spec.intent == Intent::AwaitReplacement);
     let (reason, message) = if !troubles.is_empty() {
         (Reason::MembersUnhealthy, format!("{count}. {troubles}"))
+    } else if view.voters().count() < usize::from(view.spec.replicas) && (is_overdue || awaits_replacement) {
+        (Reason::MembersUnhealthy, format!("{count}, but {} are wanted", view.spec.replicas))
     } else if !strangers.is_empty() {
         (
             Reason::UnknownMember,

@@ -268,3 +268,30 @@ fn no_pod_is_stopped_that_would_have_no_certificate_to_start_with() {
     fixture.objects.secrets.clear();
     assert_eq!((fixture.publish("Ready").as_str(), fixture.choice()), ("False/PeerCertificateLost", None));
 }
+
+#[test]
+fn a_learner_that_is_not_yet_open_to_clients_is_promoted_only_if_alive_and_in_the_way() {
+    for (replicas, metrics_id, is_promoted) in
+        [(3, Some(MemberId(2)), true), (3, None, false), (2, Some(MemberId(2)), false)]
+    {
+        let mut fixture = Fixture::new(2);
+        fixture.cluster.spec.replicas = replicas;
+        fixture.probe("db-0").roster.as_mut().unwrap()[1].learner = true;
+        *fixture.probe("db-1") = Probe { contact: Contact::Stalled, metrics_id, ..Probe::default() };
+        Arc::make_mut(&mut fixture.objects.members[1]).spec.voter = false;
+        let pod = &mut Arc::make_mut(&mut fixture.objects.pods[1]).metadata;
+        pod.labels = None;
+        let seal = [
+            (names::INITIAL_CLUSTER, "db-1=https://db-1.ns.svc:2380"),
+            (names::INITIAL_CLUSTER_STATE, "existing"),
+        ];
+        pod.annotations.as_mut().unwrap().extend(seal.map(|(key, value)| (key.into(), value.into())));
+
+        let promote = Step::Etcd { via: "db-0".into(), call: Call::Promote(MemberId(2)) };
+        assert_eq!(
+            fixture.plan().steps.contains(&promote),
+            is_promoted,
+            "{replicas} replicas, {metrics_id:?}"
+        );
+    }
+}
