@@ -13,7 +13,10 @@ fn install(ns: &Namespace, args: &[&str]) -> Result<()> {
 #[ignore = "needs the lab"]
 async fn an_install_for_a_list_of_namespaces_serves_those_with_roles_alone() -> Result<()> {
     let (a, b, c) = (Namespace::new().await?, Namespace::new().await?, Namespace::new().await?);
-    install(&a, &[&format!("--set=namespaces={{{},{}}},log.format=json", a.name, b.name)])?;
+    install(
+        &a,
+        &[&format!("--set=namespaces={{{},{}}},log.format=json,podAnnotations.scrape=true", a.name, b.name)],
+    )?;
     assert_eq!(
         a.kubectl(
             "get clusterroles,clusterrolebindings --output=name --selector=app.kubernetes.io/name=quorate"

@@ -19,12 +19,28 @@ async fn dry_run(ns: &Namespace, name: &str, spec: &Value) -> Result<Value, Stri
     }
 }
 
+#[test]
+#[ignore = "needs the lab"]
+fn the_chart_refuses_values_that_would_install_something_else() -> Result<()> {
+    let lab = xtask::lab::Lab::current()?;
+    for (value, named) in
+        [("namespace=a", "namespace"), ("image.registry=", "registry"), ("namespaces={A_B}", "A_B")]
+    {
+        let mut helm = lab.command("helm");
+        helm.args(["template", "--set", value]).arg(xtask::workspace::root().join("deploy/helm/quorate"));
+        let refusal = helm.read().unwrap_err().to_string();
+        assert!(refusal.split_once("Error").unwrap().1.contains(named), "{refusal}");
+    }
+    Ok(())
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn bad_specs_are_refused_by_field() -> Result<()> {
     let ns = Namespace::new().await?;
     let args = |args: &[&str]| json!({"options": {"extraArgs": args}});
     let labels = |labels: Value| json!({"additionalMetadata": {"labels": labels}});
+    let spread = json!({"topologyKey": "a", "maxSkew": 0, "whenUnsatisfiable": "DoNotSchedule"});
     for (spec, field, why) in [
         (json!({"replicas": 10}), "spec.replicas", "less than or equal to 9"),
         (json!({"replicas": -1}), "spec.replicas", "greater than or equal to 0"),
@@ -77,6 +93,12 @@ async fn bad_specs_are_refused_by_field() -> Result<()> {
         (labels(json!({"quorate.io/voter": "true"})), "spec.additionalMetadata.labels", "selectors"),
         (labels(json!({"a b": "c"})), "spec.additionalMetadata.labels", "valid label name"),
         (labels(json!({"a": "b c"})), "spec.additionalMetadata.labels.a", "should match"),
+        (json!({"resources": {"limits": {"cpus": 1}}}), "spec.resources.limits", "such as cpu"),
+        (json!({"tolerations": [{"operator": "exists"}]}), "spec.tolerations", "Equal or Exists"),
+        (json!({"tolerations": [{"effect": "Never"}]}), "spec.tolerations", "NoSchedule"),
+        (json!({"nodeSelector": {"a b": "c"}}), "spec.nodeSelector", "valid label name"),
+        (json!({"priorityClassName": "High Prio"}), "spec.priorityClassName", "PriorityClass"),
+        (json!({"topologySpreadConstraints": [spread]}), "spec.topologySpreadConstraints", "at least 1"),
         (json!({"progressDeadlineSeconds": 0}), "spec.progressDeadlineSeconds", "greater than"),
         (json!({"deletionPolicy": "retain"}), "spec.deletionPolicy", "Unsupported value"),
         (json!({"tls": {"client": {"managed": {}}}}), "spec.tls.client", "not supported"),
@@ -115,6 +137,7 @@ async fn ordinary_spellings_are_accepted_and_can_be_read() -> Result<()> {
     let digest = format!("example.com:5000/a/etcd:v3.6.4@sha256:{}", "0".repeat(64));
     for spec in [
         json!({}),
+        json!({"tolerations": [{"operator": "Exists"}], "nodeSelector": {"a.b/c": "d"}, "topologySpreadConstraints": []}),
         json!({"replicas": 9, "version": "v3.4.0", "image": "localhost:5000/etcd"}),
         json!({"replicas": 0, "version": "3.7.10", "image": digest}),
         json!({"image": "[fd00::1]:5000/etcd", "storage": {"size": 1_073_741_824, "medium": "", "storageClassName": ""}}),

@@ -9,6 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::Amount;
 
+pub(super) const IS_NAME_OR_EMPTY: &str = "self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')";
+pub(super) const KEYS_ARE_VALID: &str =
+    "self.all(key, key.matches('^([a-z0-9][-.a-z0-9]*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))";
+const ARE_RESOURCES: &str =
+    "self.all(name, name.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))";
+
 /// Each member's volume.
 #[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new("self.?medium.orValue('') != 'Memory' || !has(self.storageClassName)")
@@ -26,8 +32,7 @@ pub struct Storage {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub medium: Option<Medium>,
 
-    #[x_kube(validation = Rule::new("self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')")
-        .message("must be the name of a StorageClass"))]
+    #[x_kube(validation = Rule::new(IS_NAME_OR_EMPTY).message("must be the name of a StorageClass"))]
     #[schemars(length(max = 253))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub storage_class_name: Option<String>,
@@ -121,17 +126,16 @@ pub enum CompactionMode {
 ).message("must not exceed the limits").field_path(".requests"))]
 #[non_exhaustive]
 pub struct Resources {
+    #[x_kube(validation = Rule::new(ARE_RESOURCES).message("each key must be a resource, such as cpu or memory"))]
     #[schemars(extend("maxProperties" = 8))]
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub requests: BTreeMap<String, Amount>,
 
+    #[x_kube(validation = Rule::new(ARE_RESOURCES).message("each key must be a resource, such as cpu or memory"))]
     #[schemars(extend("maxProperties" = 8))]
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub limits: BTreeMap<String, Amount>,
 }
-
-const KEYS_ARE_VALID: &str =
-    "self.all(key, key.matches('^([a-z0-9][-.a-z0-9]*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))";
 
 /// Labels and annotations for every object made for the cluster. Changing them restarts nothing.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::settings::{IS_NAME_OR_EMPTY, KEYS_ARE_VALID};
 use crate::{AdditionalMetadata, EtcdClusterStatus, EtcdVersion, Options, Resources, Storage};
 
 /// An etcd cluster: one Pod and one volume for each member.
@@ -95,15 +96,29 @@ pub struct EtcdClusterSpec {
     pub affinity: Option<Affinity>,
 
     /// Unset, members spread over nodes and zones where they can. An empty list turns that off.
+    #[x_kube(validation = Rule::new("self.all(c, c.maxSkew > 0 && c.whenUnsatisfiable in ['DoNotSchedule', 'ScheduleAnyway'])")
+        .message("each needs a maxSkew of at least 1, and whenUnsatisfiable DoNotSchedule or ScheduleAnyway"))]
+    #[schemars(length(max = 64))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
 
+    #[x_kube(
+        validation = Rule::new("self.all(t, t.?operator.orValue('') in ['', 'Equal', 'Exists', 'Lt', 'Gt'])")
+            .message("operator must be Equal or Exists"),
+        validation = Rule::new("self.all(t, t.?effect.orValue('') in ['', 'NoSchedule', 'PreferNoSchedule', 'NoExecute'])")
+            .message("effect must be NoSchedule, PreferNoSchedule or NoExecute"),
+    )]
+    #[schemars(length(max = 64))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tolerations: Vec<Toleration>,
 
+    #[x_kube(validation = Rule::new(KEYS_ARE_VALID).message("each key must be a valid label name"))]
+    #[schemars(extend("maxProperties" = 64))]
     #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
     pub node_selector: std::collections::BTreeMap<String, String>,
 
+    #[x_kube(validation = Rule::new(IS_NAME_OR_EMPTY).message("must be the name of a PriorityClass"))]
+    #[schemars(length(max = 253))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub priority_class_name: Option<String>,
 

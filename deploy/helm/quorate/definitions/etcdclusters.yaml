@@ -556,7 +556,13 @@ spec:
               nodeSelector:
                 additionalProperties:
                   type: string
+                maxProperties: 64
                 type: object
+                x-kubernetes-validations:
+                - message: each key must be a valid label name
+                  rule: >-
+                    self.all(key,
+                    key.matches('^([a-z0-9][-.a-z0-9]*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
               options:
                 default: {}
                 description: Settings of etcd itself.
@@ -622,8 +628,12 @@ spec:
                     self.?autoCompactionMode.orValue('') != 'revision' ||
                     has(self.autoCompactionRetention) && string(self.autoCompactionRetention).matches('^[0-9]+$')
               priorityClassName:
+                maxLength: 253
                 nullable: true
                 type: string
+                x-kubernetes-validations:
+                - message: must be the name of a PriorityClass
+                  rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')
               progressDeadlineSeconds:
                 default: 600
                 description: >-
@@ -652,6 +662,11 @@ spec:
                       x-kubernetes-int-or-string: true
                     maxProperties: 8
                     type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a resource, such as cpu or memory
+                      rule: >-
+                        self.all(name,
+                        name.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
                   requests:
                     additionalProperties:
                       maxLength: 32
@@ -660,6 +675,11 @@ spec:
                       x-kubernetes-int-or-string: true
                     maxProperties: 8
                     type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a resource, such as cpu or memory
+                      rule: >-
+                        self.all(name,
+                        name.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .requests
@@ -769,7 +789,15 @@ spec:
                     value:
                       type: string
                   type: object
+                maxItems: 64
                 type: array
+                x-kubernetes-validations:
+                - message: operator must be Equal or Exists
+                  rule: self.all(t, t.?operator.orValue('') in ['', 'Equal', 'Exists', 'Lt', 'Gt'])
+                - message: effect must be NoSchedule, PreferNoSchedule or NoExecute
+                  rule: >-
+                    self.all(t, t.?effect.orValue('') in ['', 'NoSchedule', 'PreferNoSchedule',
+                    'NoExecute'])
               topologySpreadConstraints:
                 description: >-
                   Unset, members spread over nodes and zones where they can. An empty list turns
@@ -822,8 +850,16 @@ spec:
                   - topologyKey
                   - whenUnsatisfiable
                   type: object
+                maxItems: 64
                 nullable: true
                 type: array
+                x-kubernetes-validations:
+                - message: >-
+                    each needs a maxSkew of at least 1, and whenUnsatisfiable DoNotSchedule or
+                    ScheduleAnyway
+                  rule: >-
+                    self.all(c, c.maxSkew > 0 && c.whenUnsatisfiable in ['DoNotSchedule',
+                    'ScheduleAnyway'])
               version:
                 description: |-
                   The etcd release, 3.4 to 3.7, such as `3.6.4` or `v3.6.4`. Unset, a new cluster gets the default

@@ -665,6 +665,11 @@ spec:
                           x-kubernetes-int-or-string: true
                         maxProperties: 8
                         type: object
+                        x-kubernetes-validations:
+                        - message: each key must be a resource, such as cpu or memory
+                          rule: >-
+                            self.all(name,
+                            name.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
                       requests:
                         additionalProperties:
                           maxLength: 32
@@ -673,6 +678,11 @@ spec:
                           x-kubernetes-int-or-string: true
                         maxProperties: 8
                         type: object
+                        x-kubernetes-validations:
+                        - message: each key must be a resource, such as cpu or memory
+                          rule: >-
+                            self.all(name,
+                            name.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
                     type: object
                     x-kubernetes-validations:
                     - fieldPath: .requests

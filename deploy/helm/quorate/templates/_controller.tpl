@@ -2,9 +2,6 @@
 {{- define "quorate.controller" }}
 {{- $global := .root.Values }}
 {{- $namespaces := include "quorate.namespaces" . | fromJsonArray }}
-{{- if not (has $global.log.format (list "text" "json")) }}
-{{- fail (printf "log.format: %q is neither text nor json" (toString $global.log.format)) }}
-{{- end }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -29,9 +26,9 @@ spec:
     matchLabels: {{- include "quorate.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "quorate.labels" . | fromYaml) $global.podLabels | toYaml | nindent 8 }}
+      labels: {{- include "quorate.strings" (merge (include "quorate.labels" . | fromYaml) $global.podLabels) | nindent 8 }}
       {{- with $global.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
+      annotations: {{- include "quorate.strings" . | nindent 8 }}
       {{- end }}
     spec:
       serviceAccountName: {{ include "quorate.name" . }}
@@ -73,7 +70,10 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {{- include "quorate.selector" . | nindent 14 }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with $global.nodeSelector }}
+      nodeSelector: {{- include "quorate.strings" . | nindent 8 }}
+      {{- end }}
+      {{- range $key := list "imagePullSecrets" "tolerations" "affinity" "priorityClassName" }}
       {{- with get $global $key }}
       {{ $key }}: {{ toJson . }}
       {{- end }}

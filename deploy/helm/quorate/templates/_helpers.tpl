@@ -69,3 +69,10 @@ subjects:
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, update], resourceNames: [{{ include "quorate.name" . }}]}
 {{- end }}
+
+{{/* Takes a map, and quotes its values: `--set a=true` gives a boolean, which no label or annotation may be. */}}
+{{- define "quorate.strings" -}}
+{{- $strings := dict }}
+{{- range $key, $value := . }}{{ $_ := set $strings $key (toString $value) }}{{ end }}
+{{- toYaml $strings }}
+{{- end }}
