@@ -160,6 +160,8 @@ async fn a_missing_member_controller_is_named_and_no_pod_is_taken_from_it() -> R
     let new = Cluster::within(db.ns.clone(), "new");
     new.apply(json!({"replicas": 1}))?;
     new.says("Available=False/Bootstrapping", "member controller has not acted").await?;
+    db.edit(json!({"deletionPolicy": "Delete"})).await?;
+    db.says("Ready=False/Updating", "apply deletionPolicy to the claim data-db-0").await?;
     db.edit(json!({"options": {"snapshotCount": 5000}})).await?;
     db.says("Progressing=True/Rolling", "waiting for the member controller").await?;
     assert_eq!(timeline.stopped(), NONE);

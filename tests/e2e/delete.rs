@@ -106,7 +106,14 @@ async fn claims_of_two_clusters_are_not_guessed_between() -> Result<()> {
     twin["spec"]["volumeName"].take();
     db.ns.apply(&twin)?;
 
-    db.apply(json!({"replicas": 1}))?;
+    let elsewhere = Cluster::within(Namespace::new().await?, "db");
+    elsewhere.ns.apply(&twin)?;
+    elsewhere.apply(json!({"replicas": 1}))?;
+    elsewhere.says("Available=False/ExistingDataFound", "cannot run in this namespace").await?;
+
+    db.apply(json!({"replicas": 1, "storage": {"medium": "Memory"}}))?;
+    db.says("Available=False/ExistingDataFound", "Memory would not use").await?;
+    db.edit(json!({"storage": {"medium": null}})).await?;
     db.says("Available=False/ExistingDataFound", "data-db-7 (cluster abc)").await?;
     assert_eq!(db.ns.names::<Pod>().await?, NONE);
     db.ns.kubectl("annotate pvc data-db-7 quorate.io/retired=true")?;

@@ -67,6 +67,16 @@ async fn a_lone_member_is_replaced_by_adding_first() -> Result<()> {
     let writer = db.writer().await?;
     db.ns.kubectl(r#"patch etcdmember db-0 --type=merge --patch={"spec":{"decommission":true}}"#)?;
     assert_eq!(db.replaced("db-0").await?, ["db-1"]);
+
+    // Its Pod is now all that keeps the only copy, so neither hibernating nor a roll may stop it.
+    db.pause(true).await?;
+    db.ns.kubectl("delete pvc data-db-1 --wait=false")?;
+    db.says("Degraded=True/ClaimTerminating", "data-db-1").await?;
+    db.edit(json!({"replicas": 0})).await?;
+    db.pause(false).await?;
+    db.says("Progressing=False/ClaimTerminating", "Raise replicas").await?;
+    db.edit(json!({"replicas": 1, "options": {"snapshotCount": 5000}})).await?;
+    assert_eq!(db.replaced("db-1").await?, ["db-2"]);
     writer.verify().await.map(drop)
 }
 

@@ -11,7 +11,7 @@ async fn three_grow_to_five_and_shrink_back_with_no_survivor_restarted() -> Resu
     let (writer, timeline) = (db.writer().await?, db.timeline().await?);
     db.ns.kubectl("scale etcdcluster db --replicas=5")?;
     assert_eq!(names(&db.ready().await?), ["db-0", "db-1", "db-2", "db-3", "db-4"]);
-    assert_eq!(json!(db.ns.api::<PodDisruptionBudget>().get("db").await?.spec)["minAvailable"], 3);
+    assert_eq!(json!(db.ns.api::<PodDisruptionBudget>().get("db").await?.spec)["minAvailable"], 4);
     assert!(db.etcd("db-0").await?.members().await?.iter().all(|peer| peer.started && !peer.learner));
     let (processes, pods) = (db.processes().await?, db.pods().await?);
 

@@ -129,7 +129,14 @@ async fn authentication_turned_on_by_hand_is_reported_and_health_still_measured(
         db.etcdctl(command)?;
     }
     assert_eq!(db.until("authEnabled", |status| status.auth_enabled == Some(true)).await?.ready_members, 1);
-    is_lost_and_comes_back(&db, db.ns.lab.freeze(&db.pod("db-0").await?)?).await
+    db.says("Ready=False/AuthRequired", "neither alarms nor membership").await?;
+    let frozen = db.ns.lab.freeze(&db.pod("db-0").await?)?;
+    db.shows("Available=False/QuorumLost").await?;
+    drop(frozen);
+    db.shows("Available=True/QuorumAvailable").await?;
+    eventually("auth to be off", async || db.etcdctl("--user=root:secret auth disable")).await?;
+    assert_eq!(db.ready().await?.auth_enabled, Some(false));
+    Ok(())
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]

@@ -29,7 +29,7 @@ async fn forms_heals_and_never_restarts_empty(release: EtcdRelease) -> Result<()
         status.members.iter().all(|member| refuses(&member.message))
     })
     .await?;
-    let lost = db.shows("Available=False/QuorumLost").await?;
+    let lost = db.says("Available=False/QuorumLost", "it survives on no member").await?;
     assert_eq!((lost.cluster_id, names(&lost)), (status.cluster_id, vec!["db-2", "db-3", "db-4"]));
     assert!(!db.pods().await?.iter().any(pods::is_ready));
     Ok(())

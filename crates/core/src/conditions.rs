@@ -36,6 +36,8 @@ pub enum Reason {
     AllMembersLost,
     MembersUnhealthy,
     UnknownMember,
+    ClaimTerminating,
+    AuthRequired,
     NoSpace,
     Corrupt,
     Unreachable,

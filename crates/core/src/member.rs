@@ -114,6 +114,14 @@ impl Layout {
         }
     }
 
+    /// Whether the peer URL leads to this namespace. A copy of a member that runs in another one would join
+    /// the original's cluster under the original's ID.
+    pub fn belongs_in(&self, namespace: &str) -> bool {
+        self.peer_service
+            .as_ref()
+            .is_none_or(|service| self.peer_url.contains(&format!("//{service}.{namespace}.svc")))
+    }
+
     /// The host in the client URL that the member advertises.
     pub fn client_host(&self, namespace: &str) -> String {
         format!("{}.{}.{namespace}.svc", self.pod_name, self.subdomain)

@@ -97,6 +97,13 @@ impl<'a> Planner<'a> {
         if member.spec.intent.has_left() {
             return None;
         }
+        if !member.spec.layout.belongs_in(&self.namespace()) {
+            let message = format!(
+                "Its peer URL {} is of another namespace, so it is not started",
+                member.spec.layout.peer_url
+            );
+            return Some(waiting(Reason::InvalidObject, message, []));
+        }
         let (kind, meta) = [
             ("Pod", pod.map(Resource::meta)),
             ("PersistentVolumeClaim", claim.map(Resource::meta)),
@@ -203,8 +210,9 @@ impl<'a> Planner<'a> {
                 return Some(Write::delete(claim));
             }
             Write::update(claim, |claim| {
-                // With no owner, not even `deletionPolicy: Delete` takes it.
-                Stamp { owner: None, ..self.stamp }.apply(&mut claim.metadata);
+                // With no owner, not even `deletionPolicy: Delete` takes it. One that never joined may go.
+                let owner = self.claim_stamp().owner.filter(|_| self.record.identity.member_id.is_none());
+                Stamp { owner, ..self.stamp }.apply(&mut claim.metadata);
                 let mut record = self.record.clone();
                 record.retired = true;
                 record.write(&mut claim.metadata);

@@ -9,7 +9,12 @@ use quorate_core::{
     names, quorum,
 };
 
-use super::{Activity, Step, health, infrastructure, membership, seat::Seat, template, upkeep, view::View};
+use super::{
+    Activity, Step, health, infrastructure, membership,
+    seat::Seat,
+    template, upkeep,
+    view::{View, named},
+};
 
 pub fn next(view: &View) -> Option<Activity> {
     let mut activity = match &view.stored.cluster_token {
@@ -81,6 +86,20 @@ fn existing_data(view: &View) -> Result<Option<Identity>, String> {
     let newest = formed.iter().map(|record| record.identity.incarnation).max();
     let candidates: Vec<_> =
         formed.iter().filter(|record| Some(record.identity.incarnation) == newest).collect();
+    for Record { layout, .. } in &candidates {
+        let claim = &layout.claim_name;
+        if !layout.belongs_in(view.namespace) {
+            return Err(format!(
+                "The claim {claim} is of a member at {}, and cannot run in this namespace",
+                layout.peer_url
+            ));
+        }
+        if view.spec.storage.in_memory() && named(claims, claim).is_some() {
+            return Err(format!(
+                "The claim {claim} holds this cluster's data, which storage.medium Memory would not use"
+            ));
+        }
+    }
     let clusters: BTreeSet<_> =
         candidates.iter().map(|r| (&r.identity.cluster_token, r.identity.cluster_id)).collect();
     if clusters.len() > 1 {
@@ -150,9 +169,15 @@ fn found(view: &View) -> Option<Activity> {
         Reason::Bootstrapping,
         format!("{serving} of {} founders serve. {waiting}", founders.len()),
     );
+    // Only this step can give a founder its first start, so it does not end while one is missing.
+    let missing: Vec<_> = founders
+        .iter()
+        .filter(|name| view.seat_named(name).is_none_or(|seat| seat.member.is_none()))
+        .collect();
     // A quorum of sealed founders leaves too few unsealed ones to found the cluster a second time.
     if view.seats.iter().filter(|seat| seat.is_sealed()).count() >= quorum(founders.len())
         && view.cluster_id().is_some()
+        && missing.is_empty()
     {
         return Some(activity.doing(formed(view)));
     }
@@ -173,9 +198,7 @@ fn found(view: &View) -> Option<Activity> {
         return Some(activity.once_confirmed(view, choose_founders(view)));
     }
 
-    let missing =
-        founders.iter().filter(|name| view.seat_named(name).is_none_or(|seat| seat.member.is_none()));
-    let mut steps: Vec<_> = missing.filter_map(|name| create_founder(view, name)).collect();
+    let mut steps: Vec<_> = missing.into_iter().filter_map(|name| create_founder(view, name)).collect();
     steps.extend(upkeep::steps(view));
     if !steps.is_empty() {
         return Some(activity.doing(steps));

@@ -6,10 +6,10 @@ use quorate_core::{ScaleDownPolicy, pods};
 
 use super::{seat::Seat, view::View};
 
-/// A volume in memory ends with its Pod, so such a member takes a new template by being replaced.
+/// A volume in memory ends with its Pod, and so does one whose claim was deleted. Such a member is not restarted.
 pub fn must_be_replaced(view: &View, seat: &Seat) -> bool {
     let in_memory = seat.member.is_some_and(|member| member.spec.template.memory_volume.is_some());
-    (in_memory || view.spec.storage.in_memory()) && view.is_outdated(seat)
+    seat.is_losing_claim() || ((in_memory || view.spec.storage.in_memory()) && view.is_outdated(seat))
 }
 
 pub fn is_marked(view: &View, seat: &Seat) -> bool {

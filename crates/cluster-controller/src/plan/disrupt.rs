@@ -1,6 +1,7 @@
 //! The disruption slot: one member at a time, stored before anything happens to it.
 
 use quorate_core::{Disruption, DisruptionKind, Intent, Reason, pods, quorum};
+use quorate_etcd::Alarm;
 
 use super::{
     Activity, Call, Step, choose, evidence, health, membership,
@@ -28,6 +29,8 @@ pub fn begin(view: &View, seat: &Seat, kind: DisruptionKind, then: Option<Intent
         DisruptionKind::Replace => "Replacing",
         _ => "Restarting",
     };
+    // While etcd says that some member is corrupt, every leaver's data is worth keeping.
+    let then = then.map(|fate| if view.has_alarm(Alarm::Corrupt) { Intent::Retire } else { fate });
     let take = view.record(|status| status.disruption = Some(Disruption::new(seat.name(), kind, then)));
     Activity::new(reason(kind), format!("{verb} {}: {why}", seat.name()))
         .on(seat.name())

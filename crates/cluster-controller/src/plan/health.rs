@@ -1,10 +1,18 @@
 //! `Available` and `Degraded`, from what etcd answered. A Pod's readiness can only ever count against it.
 
 use kube::ResourceExt;
-use quorate_core::{Intent, Reason, Record, Truth, Verdict, metadata::is_terminating, pods, quorum};
+use quorate_core::{
+    ConditionType, Intent, Reason, Record, Truth, Verdict, find_condition, metadata::is_terminating, names,
+    pods, quorum,
+};
 use quorate_etcd::Alarm;
 
-use super::{Activity, seat::Seat, view::View};
+use super::{
+    Activity,
+    evidence::{self, Loss},
+    seat::Seat,
+    view::View,
+};
 use crate::world::Contact;
 
 pub struct Health {
@@ -30,7 +38,10 @@ impl Health {
 
 pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, is_overdue: bool) -> Health {
     let doing = |reason| activity.filter(|activity| activity.reason == reason);
-    let dormant = || Health::resting(Reason::Dormant, "The cluster has no replicas; its volumes are kept");
+    let claims = view.seats.iter().filter(|seat| seat.claim.is_some()).count();
+    let dormant = || {
+        Health::resting(Reason::Dormant, format!("The cluster has no replicas, and keeps {claims} claims"))
+    };
     if let Some(lost) = doing(Reason::AllMembersLost) {
         return Health::outage(lost.reason, &lost.message);
     }
@@ -65,37 +76,63 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
         let message = "The controller cannot reach members whose Pods are ready. Check that it may connect to them on port 2379";
         return Health::new(Truth::Unknown, Truth::Unknown, Reason::Unreachable, message);
     }
-    if let Some(starting) =
-        doing(Reason::Waking).or(doing(Reason::Resuming)).filter(|_| !is_overdue && !has_served(view))
+    let (needed, troubles) = (quorum(view.electorate()), troubles(view.seats.iter()));
+    // A node may yet come back, and word of it expires, which would rewrite status each time.
+    let has_data = |seat: &&Seat| evidence::loss(view, seat).is_none_or(|loss| loss == Loss::NodeGone);
+    let intact: Vec<_> = view.voters().filter(has_data).map(Seat::name).collect();
+    if intact.len() < needed && intact.len() < view.voters().count() {
+        return Health::outage(Reason::QuorumLost, format!("{} {troubles}", beyond_repair(view, &intact)));
+    }
+    if let Some((reason, activity)) =
+        starting(view).zip(activity.filter(|activity| !activity.blocked && !is_overdue))
     {
-        return Health::resting(starting.reason, &starting.message);
+        return Health::resting(reason, &activity.message);
     }
     let message = format!(
-        "No member can serve a read; {} of {} voters are needed. Quorate changes no membership and deletes no \
-         data in this state: bring members back. {}",
-        quorum(view.electorate()),
+        "No member can serve a read; {needed} of {} voters are needed. Quorate changes no membership and \
+         deletes no data in this state: bring members back. {troubles}",
         view.electorate(),
-        troubles(view.seats.iter()),
     );
     Health::outage(Reason::QuorumLost, message)
 }
 
-/// The last report was of a cluster that had come up, so silence now is an outage.
-fn has_served(view: &View) -> bool {
-    let last = quorate_core::find_condition(&view.stored.conditions, quorate_core::ConditionType::Available);
-    last.is_some_and(|last| last.status == "True" || last.reason == Reason::QuorumLost.to_string())
+/// By the last report the cluster had yet to come up, so its silence is no outage.
+fn starting(view: &View) -> Option<Reason> {
+    let last = &find_condition(&view.stored.conditions, ConditionType::Available)?.reason;
+    let was = |reason: Reason| *last == reason.to_string();
+    if was(Reason::Resuming) {
+        Some(Reason::Resuming)
+    } else {
+        (was(Reason::Dormant) || was(Reason::Waking)).then_some(Reason::Waking)
+    }
+}
+
+fn beyond_repair(view: &View, intact: &[&str]) -> String {
+    let survivors = if intact.is_empty() { "no member".into() } else { intact.join(", ") };
+    let (namespace, name) = (view.namespace, view.name);
+    format!(
+        "Too few members have their data for a quorum; it survives on {survivors}. Quorate will change nothing. \
+         Restore the lost volumes, or start empty: `kubectl -n {namespace} delete etcdcluster {name}`, \
+         `kubectl -n {namespace} annotate pvc -l {} quorate.io/retired=true`, and apply the cluster again.",
+        names::selector_string(name),
+    )
+}
+
+pub fn claims_being_lost(view: &View) -> Option<String> {
+    let losing = view.seats.iter().filter(|seat| seat.is_losing_claim());
+    let claims: Vec<_> = losing.map(|seat| seat.record.layout.claim_name.as_str()).collect();
+    (!claims.is_empty())
+        .then(|| format!("These claims were deleted, and go when their Pods do: {}", claims.join(", ")))
 }
 
 fn serving(view: &View, is_overdue: bool) -> Health {
-    let raised =
-        |alarm| view.seats.iter().filter_map(Seat::status).any(|status| status.alarms.contains(&alarm));
-    if raised(Alarm::Corrupt) {
+    if view.has_alarm(Alarm::Corrupt) {
         return Health::outage(
             Reason::Corrupt,
             "etcd has raised a CORRUPT alarm; `etcdctl alarm list` names the member",
         );
     }
-    if raised(Alarm::NoSpace) {
+    if view.has_alarm(Alarm::NoSpace) {
         let message = "etcd has reached its quota and refuses writes. Delete keys, compact and defragment, or raise \
                        spec.options.quotaBackendBytes; then run `etcdctl alarm disarm`";
         return Health::outage(Reason::NoSpace, message);
@@ -113,6 +150,12 @@ fn serving(view: &View, is_overdue: bool) -> Health {
         view.world.objects.members.iter().any(|member| member.spec.intent == Intent::AwaitReplacement);
     let (reason, message) = if !troubles.is_empty() {
         (Reason::MembersUnhealthy, format!("{count}. {troubles}"))
+    } else if let Some(claims) = claims_being_lost(view) {
+        (Reason::ClaimTerminating, claims)
+    } else if view.is_locked_out() {
+        let message = "Authentication is on, so Quorate can see neither alarms nor membership, and changes no member. \
+                       `etcdctl auth disable` lets it";
+        (Reason::AuthRequired, message.into())
     } else if view.voters().count() < usize::from(view.spec.replicas) && (is_overdue || awaits_replacement) {
         (Reason::MembersUnhealthy, format!("{count}, but {} are wanted", view.spec.replicas))
     } else if !strangers.is_empty() {

@@ -69,7 +69,8 @@ fn budget(view: &View) -> Option<Step> {
         (replicas, voters) if voters == 0 || view.stored.cluster_id.is_none() => replicas.into(),
         (_, voters) => voters,
     };
-    let min_available = if voters == 0 { 0 } else { quorum(voters) };
+    // One at a time, even where a quorum could spare two.
+    let min_available = if voters == 0 { 0 } else { quorum(voters).max(voters - 1) };
     let existing = named(&view.world.objects.budgets, view.name);
     let write = Write::ensure(existing, view.namespace, view.name, |budget: &mut PodDisruptionBudget| {
         view.stamp(None).apply(&mut budget.metadata);

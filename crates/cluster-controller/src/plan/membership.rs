@@ -1,7 +1,10 @@
 //! What a formed cluster does next. The order of the cases in [`next`] is their priority.
 
 use kube::ResourceExt;
-use quorate_core::{Amount, DisruptionKind, Intent, Reason, Write, metadata::is_terminating};
+use quorate_core::{
+    Amount, DeletionPolicy, DisruptionKind, Intent, Reason, Write,
+    metadata::{cluster_owner, is_terminating},
+};
 
 use super::{Activity, Step, choose, disrupt, evidence, grow, health, seat::Seat, view::View};
 
@@ -28,6 +31,7 @@ pub fn next(view: &View) -> Option<Activity> {
             view.target.as_ref().err().map(|refusal| Activity::blocked(Reason::VersionRefused, refusal))
         })
         .or_else(|| await_quorum(view))
+        .or_else(|| await_owners(view))
         .or_else(|| expand(view));
     if !evidence::needs_placement(view) {
         return activity;
@@ -78,6 +82,12 @@ pub fn correct(view: &View, seat: &Seat) -> Option<Step> {
 }
 
 fn hibernate(view: &View) -> Option<Activity> {
+    if let Some(claims) = health::claims_being_lost(view) {
+        let message = format!(
+            "{claims}. Raise replicas to have the members replaced first, or delete their Pods to give the data up"
+        );
+        return Some(Activity::blocked(Reason::ClaimTerminating, message));
+    }
     let is_awake =
         |seat: &&Seat| seat.member.is_some() && (seat.pod.is_some() || seat.intent() == Some(Intent::Run));
     let awake: Vec<_> = view.seats.iter().filter(is_awake).map(Seat::name).collect();
@@ -97,7 +107,15 @@ fn start(view: &View) -> Option<Activity> {
         .into_iter()
         .find(|reason| view.seconds_in(*reason).is_some())?;
     let waiting = health::troubles(view.seats.iter().filter(|seat| !seat.is_serving()));
-    (!waiting.is_empty()).then(|| Activity::new(reason, format!("Waiting for members to start. {waiting}")))
+    let is_short =
+        reason == Reason::Resuming && view.roster.is_none() && view.seats.len() < view.spec.replicas.into();
+    let hint = if is_short {
+        " If the cluster had more members than these, a quorum may take their claims too."
+    } else {
+        ""
+    };
+    (!waiting.is_empty())
+        .then(|| Activity::new(reason, format!("Waiting for members to start. {waiting}{hint}")))
 }
 
 /// A member that etcd no longer lists, because someone removed it by hand, can never rejoin.
@@ -167,7 +185,20 @@ fn await_quorum(view: &View) -> Option<Activity> {
         _ if view.voters().any(|seat| view.is_outdated(seat)) => Reason::Rolling,
         _ => return None,
     };
-    Some(Activity::new(reason, "Waiting for etcd to give its member list, which takes a quorum"))
+    let needs = if view.is_locked_out() { "credentials that Quorate does not have" } else { "a quorum" };
+    Some(Activity::new(reason, format!("Waiting for etcd to give its member list, which takes {needs}")))
+}
+
+/// The garbage collector goes by a claim's owner, not by the spec, so `Ready` waits for the two to agree.
+fn await_owners(view: &View) -> Option<Activity> {
+    let should_be_owned = view.spec.deletion_policy == DeletionPolicy::Delete;
+    let mut claims = view.seats.iter().filter_map(|seat| seat.claim);
+    let claim = claims.find(|claim| cluster_owner(&claim.metadata).is_some() != should_be_owned)?;
+    let message = format!(
+        "Waiting for the member controller to apply deletionPolicy to the claim {}",
+        claim.name_any()
+    );
+    Some(Activity::new(Reason::Updating, message))
 }
 
 fn expand(view: &View) -> Option<Activity> {

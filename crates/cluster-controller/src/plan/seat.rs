@@ -93,6 +93,12 @@ impl<'a> Seat<'a> {
         self.pod.filter(|pod| !is_terminating(&pod.metadata))
     }
 
+    /// Its claim has been deleted, and only its Pod still keeps the data.
+    pub fn is_losing_claim(&self) -> bool {
+        self.live_pod().is_some_and(pods::is_running)
+            && self.claim.is_some_and(|claim| is_terminating(&claim.metadata))
+    }
+
     pub fn is_unscheduled(&self) -> bool {
         self.live_pod()
             .and_then(|pod| pods::condition(pod, "PodScheduled"))

@@ -295,3 +295,26 @@ fn a_learner_that_is_not_yet_open_to_clients_is_promoted_only_if_alive_and_in_th
         );
     }
 }
+
+#[test]
+fn a_member_decommissioned_under_a_corrupt_alarm_keeps_its_claim() {
+    let mut fixture = Fixture::new(3);
+    Arc::make_mut(&mut fixture.objects.members[1]).spec.decommission = true;
+    assert_eq!(fixture.choice().unwrap().2, Some(Intent::AwaitReplacement));
+    fixture.probe("db-0").status.as_mut().unwrap().alarms.push(Alarm::Corrupt);
+    assert_eq!(fixture.choice().unwrap().2, Some(Intent::Retire));
+}
+
+#[test]
+fn waking_into_a_roll_is_no_outage_until_it_is_overdue() {
+    let mut fixture = Fixture::new(3);
+    (fixture.cluster.spec.replicas, fixture.objects.pods) = (0, Vec::new());
+    assert_eq!(fixture.publish("Available"), "False/Dormant");
+    (fixture.cluster.spec.replicas, fixture.cluster.spec.options.snapshot_count) = (3, Some(1));
+    assert_eq!(
+        (fixture.publish("Progressing"), fixture.publish("Available")),
+        ("True/Rolling".into(), "False/Waking".into())
+    );
+    fixture.now = 601;
+    assert_eq!(fixture.publish("Available"), "False/QuorumLost");
+}

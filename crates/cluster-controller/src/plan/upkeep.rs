@@ -65,7 +65,7 @@ fn update(view: &View, seat: &Seat, member: &mut EtcdMember) {
     }
     spec.voter = seat.is_voter();
     spec.intent = match (spec.intent, view.spec.replicas) {
-        (Intent::Run, 0) => Intent::Sleep,
+        (Intent::Run, 0) if !view.seats.iter().any(Seat::is_losing_claim) => Intent::Sleep,
         (Intent::Sleep, 1..) => Intent::Run,
         (intent, _) => intent,
     };

@@ -13,10 +13,10 @@ use quorate_core::{
     metadata::{Stamp, is_paused, is_terminating, label},
     names,
 };
-use quorate_etcd::Peer;
+use quorate_etcd::{Alarm, Peer, Read};
 
 use super::{Call, Step, seat::Seat, template};
-use crate::world::World;
+use crate::world::{Contact, World};
 
 pub struct View<'a> {
     pub world: &'a World<'a>,
@@ -212,6 +212,15 @@ impl<'a> View<'a> {
         self.seats.iter().find(|seat| {
             seat.reads() && seat.status().is_some_and(|status| status.leader == Some(status.member))
         })
+    }
+
+    pub fn has_alarm(&self, alarm: Alarm) -> bool {
+        self.seats.iter().filter_map(Seat::status).any(|status| status.alarms.contains(&alarm))
+    }
+
+    /// Someone has turned authentication on, and etcd shows a stranger no more than that it has a quorum.
+    pub fn is_locked_out(&self) -> bool {
+        self.roster.is_none() && self.seats.iter().any(|seat| seat.contact() == Contact::Reads(Read::Denied))
     }
 
     /// The lowest release among the voters, as measured if all of them answer, and else as last known.

@@ -20,6 +20,7 @@ impl Fixture {
         spec.join = Some(Join { initial_cluster: "everyone".into(), founding: true });
         spec.voter = true;
         let mut member = EtcdMember::new("db-0", spec);
+        member.metadata.namespace = Some("ns".into());
         let (api_version, kind) = ("quorate.io/v1alpha1".into(), "EtcdCluster".into());
         member.owner_references_mut().push(OwnerReference {
             api_version,
@@ -164,4 +165,11 @@ fn another_incarnations_claim_is_neither_mounted_nor_deleted() {
     fixture.member.spec.intent = Intent::Discard;
     fixture.settle();
     assert!(fixture.claim.is_some());
+}
+
+#[test]
+fn a_copy_in_another_namespace_is_not_started() {
+    let mut fixture = Fixture { pod: None, ..Fixture::sealed() };
+    fixture.member.metadata.namespace = Some("other".into());
+    assert_eq!((fixture.plan().steps, fixture.plan().verdict.reason), (vec![], Reason::InvalidObject));
 }
