@@ -32,6 +32,8 @@ pub async fn measure(results: &mut Results) -> Result<()> {
     results.add("Wiped member replaced and voting", Some(15), start.elapsed());
     db.ready().await?;
 
+    // etcd admits nobody until the last member has been connected for 5 s, which is the healing's time.
+    db.ns.cluster_controller().stays_alive(3).await?;
     let start = Instant::now();
     db.edit(json!({"replicas": 5})).await?;
     db.until("five voters", |status| status.ready_members == 5).await?;
