@@ -10,6 +10,7 @@ use std::{
 use futures::StreamExt;
 use kube::{Api, Client, ResourceExt};
 use kube_runtime::watcher::{self, Event};
+use prometheus_client::registry::Registry;
 use tokio::{
     sync::{Notify, mpsc, watch},
     task::JoinSet,
@@ -148,13 +149,19 @@ pub struct Watches {
     client: Client,
     namespaces: Vec<String>,
     metrics: Metrics,
+    registry: Registry,
     pub(crate) unsynced: watch::Sender<usize>,
     tasks: JoinSet<()>,
 }
 
 impl Watches {
-    pub(crate) fn new(client: Client, namespaces: Vec<String>, metrics: Metrics) -> Self {
-        Self { client, namespaces, metrics, unsynced: watch::Sender::new(0), tasks: JoinSet::new() }
+    pub(crate) fn new(client: Client, namespaces: Vec<String>, metrics: Metrics, registry: Registry) -> Self {
+        Self { client, namespaces, metrics, registry, unsynced: watch::Sender::new(0), tasks: JoinSet::new() }
+    }
+
+    /// Where a controller registers metrics of its own. Their names get the prefix `quorate_`.
+    pub fn registry(&mut self) -> &mut Registry {
+        &mut self.registry
     }
 
     /// Caches the objects that match a label selector. `trim` drops what no pass reads, to save memory.

@@ -16,7 +16,7 @@ mod worker;
 
 pub use api::{Kind, Kube};
 pub use cache::{Cache, Group, Waker, Watches};
-pub use process::main;
+pub use process::{main, main_with};
 pub use reconcile::{Assessment, Failure, Notice, Pass, Progress, Reconciler};
 
 /// Locks a mutex whose data every holder leaves whole.

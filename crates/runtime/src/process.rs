@@ -27,8 +27,20 @@ const DRAIN: Duration = Duration::from_secs(5);
 
 /// Runs a controller until it is told to stop. `name` is its field manager, Event source and default Lease.
 pub fn main<R: Reconciler>(name: &'static str, build: impl FnOnce(&mut Watches) -> R) -> ExitCode {
-    let args = Args::from_arg_matches(&Args::command().name(name).get_matches())
-        .unwrap_or_else(|error| error.exit());
+    #[derive(clap::Args)]
+    struct NoFlags;
+    main_with(name, |NoFlags, watches| build(watches))
+}
+
+/// [`main`] for a controller that has flags of its own.
+pub fn main_with<F: clap::Args, R: Reconciler>(
+    name: &'static str,
+    build: impl FnOnce(F, &mut Watches) -> R,
+) -> ExitCode {
+    let matches = F::augment_args(Args::command().name(name)).get_matches();
+    let args = Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let flags = F::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let build = |watches: &mut Watches| build(flags, watches);
     args.start_logging();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     match runtime.context("cannot start").and_then(|runtime| runtime.block_on(run(name, args, build))) {
@@ -57,7 +69,7 @@ async fn run<R: Reconciler>(
     let identity = args.identity.clone().unwrap_or_else(unique);
     let (fence, (metrics, registry)) = (Fence::default(), Metrics::new());
 
-    let mut watches = Watches::new(client.clone(), args.namespaces(), metrics.clone());
+    let mut watches = Watches::new(client.clone(), args.namespaces(), metrics.clone(), registry);
     let shared = Arc::new(Shared {
         objects: watches.watch("", Group::Name, |_| {}),
         reconciler: build(&mut watches),
@@ -65,6 +77,7 @@ async fn run<R: Reconciler>(
         metrics: metrics.clone(),
         acting: RwLock::default(),
     });
+    let registry = std::mem::take(watches.registry());
     let mut unsynced = watches.unsynced.subscribe();
     tokio::spawn(endpoints::serve(endpoints::bind(args.listen).await?, registry, unsynced.clone()));
     let lease_name = args.lease_name.clone().unwrap_or_else(|| name.into());
