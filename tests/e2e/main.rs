@@ -3,13 +3,17 @@
 
 mod alone;
 mod bootstrap;
+mod broker;
+mod broker_cluster;
 mod delete;
+mod guard;
 mod heal;
 mod ipv6;
 mod lost;
 mod pods;
 mod roll;
 mod scale;
+mod secure;
 mod status;
 mod validation;
 mod versions;

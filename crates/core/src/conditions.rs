@@ -16,6 +16,15 @@ pub enum ConditionType {
     Ready,
     /// Of an `EtcdMember`: its objects exist and its container runs. It says nothing of health.
     Provisioned,
+    /// Of an `EtcdCluster` that uses TLS or auth: its certificates and credentials can be used.
+    Secured,
+    // A `Broker`'s.
+    PodScheduled,
+    StorageBound,
+    BrokerRegistered,
+    ConfigSynced,
+    Quiesced,
+    Stable,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +77,24 @@ pub enum Reason {
     VersionMismatch,
     InvalidObject,
     RequestFailed,
+    // Certificates and credentials.
+    Valid,
+    SecretMissing,
+    CertificateInvalid,
+    CertificateExpired,
+    CertificateExpiring,
+    CertificatePending,
+    CertManagerMissing,
+    CredentialsInvalid,
+    CredentialsRejected,
+    RotatingCA,
+    EnablingAuth,
+    // A `BrokerCluster`'s.
+    ClusterUUIDChanged,
+    PartitionsUnavailable,
+    PartitionsUnderReplicated,
+    ApplyingConfig,
+    ConfigRejected,
     // An `EtcdMember`'s.
     Running,
     Reserved,
@@ -76,6 +103,8 @@ pub enum Reason {
     PodTerminating,
     ClaimMissing,
     Retired,
+    // A `Broker`'s.
+    IdentityChanged,
 }
 
 macro_rules! display_variant {

@@ -1,5 +1,7 @@
 //! Quorate's API: the kinds, their conditions and the names they share. Nothing here does I/O.
 
+pub mod broker;
+pub mod broker_cluster;
 mod cluster;
 mod conditions;
 mod ids;
@@ -9,6 +11,7 @@ pub mod names;
 pub mod pods;
 mod quantity;
 mod record;
+mod reservation;
 pub mod services;
 mod version;
 mod write;
@@ -19,6 +22,7 @@ pub use ids::{ClusterId, InvalidId, MemberId};
 pub use member::*;
 pub use quantity::Amount;
 pub use record::Record;
+pub use reservation::Reservation;
 pub use version::{EtcdVersion, InvalidVersion};
 pub use write::Write;
 

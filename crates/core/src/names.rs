@@ -10,6 +10,8 @@ const KIND_LABEL: &str = "app.kubernetes.io/name";
 
 /// `"true"` on an `EtcdCluster` stops every change to it.
 pub const PAUSED: &str = "quorate.io/paused";
+/// `"true"` on an object lets it past the admission guard.
+pub const ALLOW_DELETION: &str = "quorate.io/allow-deletion";
 /// On a Pod: the revision of the template that it was made from.
 pub const REVISION: &str = "quorate.io/revision";
 /// On a Pod: etcd's `--initial-cluster`, read again at each container start.

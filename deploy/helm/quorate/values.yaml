@@ -33,6 +33,25 @@ memberController:
   resources:
     requests: {cpu: 10m, memory: 32Mi}
 
+# Runs Redpanda Brokers. It has been run only against a stand-in for Redpanda.
+brokerController:
+  enabled: false
+  replicas: 1
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+  # How long a Pod waits for a node that no longer exists before its broker is replaced.
+  unbindPvcsAfter: 5m
+  # Lets it read Nodes and change PersistentVolumes, to replace a broker whose node is gone. That takes a
+  # ClusterRole, so with a list of namespaces it is off unless set to true.
+  readNodes: null
+
+# Runs BrokerClusters, whose Brokers need the controller above.
+brokerClusterController:
+  enabled: false
+  replicas: 1
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+
 # For the controllers' own Pods.
 podAnnotations: {}
 podLabels: {}

@@ -20,7 +20,13 @@ use crate::{
 };
 
 /// Each is the package, program and Deployment `quorate-<component>`.
-pub const COMPONENTS: [&str; 2] = ["cluster-controller", "member-controller"];
+pub const COMPONENTS: [&str; 5] = [
+    "cluster-controller",
+    "member-controller",
+    "broker-controller",
+    "broker-cluster-controller",
+    "admission-guard",
+];
 const USER: u32 = 65532;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

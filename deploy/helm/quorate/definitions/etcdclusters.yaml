@@ -1039,6 +1039,25 @@ spec:
                 maximum: 255.0
                 minimum: 0.0
                 type: integer
+              reservation:
+                description: |-
+                  The one Pod that somebody else may delete or evict. Only the admission guard writes it, and no
+                  controller starts a disruption while it lasts. Both compare and swap the same object, so one wins.
+                nullable: true
+                properties:
+                  expires:
+                    description: By then the cluster's health shows whether the Pod went.
+                    format: date-time
+                    type: string
+                  pod:
+                    type: string
+                  podUID:
+                    type: string
+                required:
+                - expires
+                - pod
+                - podUID
+                type: object
               selector:
                 description: Selects the cluster's Pods.
                 nullable: true

@@ -1,4 +1,5 @@
-{{/* One controller. Takes root, component, values (its section) and rules (what it may do where it serves). */}}
+{{/* One controller. Takes root, component, values (its section), rules (what it may do where it serves), and
+perhaps args (flags of its own). */}}
 {{- define "quorate.controller" }}
 {{- $global := .root.Values }}
 {{- $namespaces := include "quorate.namespaces" . | fromJsonArray }}
@@ -46,6 +47,9 @@ spec:
             - {{ printf "--log-level=%s" $global.log.level | quote }}
             {{- with $namespaces }}
             - --namespaces={{ join "," . }}
+            {{- end }}
+            {{- range .args }}
+            - {{ quote . }}
             {{- end }}
           env:
             - name: POD_NAME

@@ -1,0 +1,1 @@
+//! Refuses the deletions that would destroy a quorum.

@@ -1,0 +1,1 @@
+//! Runs BrokerClusters: Brokers, their configuration and their grants.

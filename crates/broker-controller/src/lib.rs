@@ -1,0 +1,1 @@
+//! Runs Brokers: one Pod and its claims each.

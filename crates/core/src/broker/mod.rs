@@ -1,0 +1,1 @@
+//! A `Broker`: one Redpanda Pod and its claims.

@@ -1,0 +1,1 @@
+//! A `BrokerCluster`: the Brokers of one Redpanda cluster.

@@ -1,0 +1,1 @@
+//! A client for Redpanda's Admin API.

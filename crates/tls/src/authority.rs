@@ -1,0 +1,97 @@
+//! Issuing certificates.
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
+    KeyPair, KeyUsagePurpose,
+};
+use time::OffsetDateTime;
+
+use crate::{Error, Identity, Usage};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Validity {
+    pub from: Timestamp,
+    pub until: Timestamp,
+}
+
+impl Validity {
+    /// Lasts for `lifetime` from `now`. It starts earlier, by a tenth of that and at most an hour, so that
+    /// a machine whose clock is behind accepts it.
+    pub fn starting(now: Timestamp, lifetime: SignedDuration) -> Self {
+        let slack = (lifetime / 10).min(SignedDuration::from_hours(1));
+        Self {
+            from: now.checked_sub(slack).unwrap_or(now),
+            until: now.checked_add(lifetime).unwrap_or(Timestamp::MAX),
+        }
+    }
+
+    /// When a third of it is left.
+    pub fn renewal(self) -> Timestamp {
+        self.until.checked_sub(self.until.duration_since(self.from) / 3).unwrap_or(self.from)
+    }
+}
+
+/// What a leaf certificate should say.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub common_name: String,
+    /// DNS names and addresses.
+    pub names: Vec<String>,
+    pub usages: Vec<Usage>,
+    pub validity: Validity,
+}
+
+/// A new certificate and its P-256 key, as PEM.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Issued {
+    pub certificate: String,
+    pub key: String,
+}
+
+pub struct Authority(Issuer<'static, KeyPair>);
+
+impl Authority {
+    /// Makes a CA that can sign leaves only.
+    pub fn generate(common_name: &str, validity: Validity) -> Result<Issued, Error> {
+        let mut params = params(common_name, Vec::new(), validity)?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
+        let key = KeyPair::generate().map_err(Error::refused)?;
+        let certificate = params.self_signed(&key).map_err(Error::refused)?;
+        Ok(Issued { certificate: certificate.pem(), key: key.serialize_pem() })
+    }
+
+    pub fn load(certificate: &[u8], key: &[u8]) -> Result<Self, Error> {
+        let identity = Identity::parse(certificate, key)?;
+        let key = KeyPair::from_pem(&String::from_utf8_lossy(key)).map_err(|_| Error::UnusableKey)?;
+        Issuer::from_ca_cert_der(&identity.leaf().der, key).map(Self).map_err(Error::refused)
+    }
+
+    pub fn issue(&self, request: &Request) -> Result<Issued, Error> {
+        let mut params = params(&request.common_name, request.names.clone(), request.validity)?;
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        params.use_authority_key_identifier_extension = true;
+        params.extended_key_usages = (request.usages.iter())
+            .map(|usage| match usage {
+                Usage::Server => ExtendedKeyUsagePurpose::ServerAuth,
+                Usage::Client => ExtendedKeyUsagePurpose::ClientAuth,
+            })
+            .collect();
+        let key = KeyPair::generate().map_err(Error::refused)?;
+        let certificate = params.signed_by(&key, &self.0).map_err(Error::refused)?;
+        Ok(Issued { certificate: certificate.pem(), key: key.serialize_pem() })
+    }
+}
+
+fn params(common_name: &str, names: Vec<String>, validity: Validity) -> Result<CertificateParams, Error> {
+    let time =
+        |time: Timestamp| OffsetDateTime::from_unix_timestamp(time.as_second()).map_err(Error::refused);
+    let mut params = CertificateParams::new(names).map_err(Error::refused)?;
+    (params.not_before, params.not_after) = (time(validity.from)?, time(validity.until)?);
+    params.distinguished_name = DistinguishedName::new();
+    if !common_name.is_empty() {
+        params.distinguished_name.push(DnType::CommonName, common_name);
+    }
+    Ok(params)
+}

@@ -1,0 +1,126 @@
+//! Certificates, and what they say.
+
+use std::{fmt, net::IpAddr};
+
+use k8s_openapi::jiff::Timestamp;
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use sha2::{Digest, Sha256};
+use x509_parser::{extensions::GeneralName, prelude::X509Certificate};
+
+use crate::{Error, Validity};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    Server,
+    Client,
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Server => "server auth",
+            Self::Client => "client auth",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Certificate {
+    pub der: CertificateDer<'static>,
+    pub common_name: String,
+    pub validity: Validity,
+    /// DNS names and addresses.
+    pub names: Vec<String>,
+    pub usages: Vec<Usage>,
+    pub is_ca: bool,
+}
+
+impl Certificate {
+    /// Every certificate in a PEM file, of which there is at least one. Other blocks and text are skipped.
+    pub(crate) fn parse_all(pem: &[u8]) -> Result<Vec<Self>, Error> {
+        let all = CertificateDer::pem_slice_iter(pem)
+            .map(|der| der.ok().and_then(Self::decode).ok_or(Error::MalformedCertificate))
+            .collect::<Result<Vec<_>, _>>()?;
+        if all.is_empty() { Err(Error::NoCertificate) } else { Ok(all) }
+    }
+
+    fn decode(der: CertificateDer<'static>) -> Option<Self> {
+        let (_, parsed) = x509_parser::parse_x509_certificate(&der).ok()?;
+        let time = |time: x509_parser::time::ASN1Time| {
+            // The year 9999, which means "never", is just past what a Timestamp holds.
+            Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX)
+        };
+        let common_name = parsed.subject().iter_common_name().next().and_then(|name| name.as_str().ok());
+        Some(Self {
+            common_name: common_name.unwrap_or_default().into(),
+            validity: Validity {
+                from: time(parsed.validity().not_before),
+                until: time(parsed.validity().not_after),
+            },
+            names: names(&parsed)?,
+            usages: usages(&parsed)?,
+            is_ca: parsed.is_ca(),
+            der: der.clone(),
+        })
+    }
+
+    /// Whether a client that dials `name` accepts this. A `name` that starts with `*.` needs that wildcard.
+    pub fn covers(&self, name: &str) -> bool {
+        let wildcard = name.split_once('.').map(|(_, parent)| format!("*.{parent}"));
+        self.names.iter().any(|own| {
+            own.eq_ignore_ascii_case(name)
+                || wildcard.as_ref().is_some_and(|any| own.eq_ignore_ascii_case(any))
+        })
+    }
+
+    /// Whether `issuer`'s key made the signature, whatever the dates say.
+    pub fn is_signed_by(&self, issuer: &Self) -> bool {
+        match [self, issuer].map(|certificate| x509_parser::parse_x509_certificate(&certificate.der)) {
+            [Ok((_, own)), Ok((_, issuer))] => own.verify_signature(Some(issuer.public_key())).is_ok(),
+            _ => false,
+        }
+    }
+
+    /// Sixteen hex digits that tell certificates apart.
+    pub fn fingerprint(&self) -> String {
+        format!("{:.16x}", Sha256::digest(&self.der))
+    }
+}
+
+fn names(certificate: &X509Certificate) -> Option<Vec<String>> {
+    let Some(extension) = certificate.subject_alternative_name().ok()? else { return Some(Vec::new()) };
+    let name = |name: &GeneralName| match *name {
+        GeneralName::DNSName(name) => Some(name.to_owned()),
+        GeneralName::IPAddress(bytes) => {
+            let v4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
+            Some(v4.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from)).ok()?.to_string())
+        }
+        _ => None,
+    };
+    Some(extension.value.general_names.iter().filter_map(name).collect())
+}
+
+/// A certificate that lists no usage has them all.
+fn usages(certificate: &X509Certificate) -> Option<Vec<Usage>> {
+    let listed = certificate.extended_key_usage().ok()?.map(|extension| extension.value);
+    let allowed = [
+        (Usage::Server, listed.is_none_or(|listed| listed.server_auth)),
+        (Usage::Client, listed.is_none_or(|listed| listed.client_auth)),
+    ];
+    Some(allowed.into_iter().filter_map(|(usage, is_allowed)| is_allowed.then_some(usage)).collect())
+}
+
+/// The CAs that somebody trusts: at least one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bundle(Vec<Certificate>);
+
+impl Bundle {
+    pub fn parse(pem: &[u8]) -> Result<Self, Error> {
+        Certificate::parse_all(pem).map(Self)
+    }
+
+    pub fn certificates(&self) -> &[Certificate] {
+        &self.0
+    }
+}

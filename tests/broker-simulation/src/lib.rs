@@ -1,0 +1,1 @@
+//! The broker planners, against models of Kubernetes and Redpanda.

@@ -1,0 +1,1 @@
+//! A `Broker` by itself.

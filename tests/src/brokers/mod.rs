@@ -1,0 +1,1 @@
+//! Redpanda brokers, from the outside.

@@ -1,0 +1,1 @@
+//! A stand-in for Redpanda, written from its Admin API's contract.
