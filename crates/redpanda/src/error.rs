@@ -1,0 +1,102 @@
+//! Why a call failed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Messages end up in conditions and Events.
+const MESSAGE_LIMIT: usize = 300;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A change may still take effect.
+    #[error("the broker did not answer in time")]
+    Timeout,
+    #[error("cannot reach the broker: {0}")]
+    Unreachable(String),
+    #[error("TLS with the broker failed: {0}")]
+    Tls(String),
+    #[error("the broker refused the credentials, or wants some")]
+    Unauthorized,
+    #[error("the broker wants the credentials of a superuser")]
+    Forbidden,
+    /// Decommissioning twice, recommissioning an active broker, or a maintenance slot that is taken.
+    #[error("the broker's state does not allow the change")]
+    InvalidTransition,
+    #[error("a cluster of one broker has no maintenance mode")]
+    SingleNode,
+    #[error("the broker is not being decommissioned")]
+    NotDecommissioning,
+    /// It was removed, or never existed.
+    #[error("the cluster has no such broker")]
+    NoSuchBroker,
+    #[error("this version of Redpanda does not have the call")]
+    NoSuchRoute,
+    /// What is wrong with each property. Redpanda's text can quote the value.
+    #[error("Redpanda refused the configuration: {}", list(.0))]
+    InvalidConfig(BTreeMap<String, String>),
+    /// Leadership moved during the call. The redirect is not followed, since any broker forwards a retry.
+    #[error("the controller leader changed")]
+    LeaderMoved,
+    /// No controller leader, no health report, or too many requests.
+    #[error("the cluster cannot answer now: {0}")]
+    Unavailable(String),
+    #[error("the broker answered {status}: {message}")]
+    Other { status: u16, message: String },
+    #[error("the broker's answer cannot be read: {0}")]
+    Malformed(String),
+}
+
+impl Error {
+    /// Whether the same call may work later or on another broker, with nobody changing anything.
+    pub fn is_transient(&self) -> bool {
+        matches!(
+            self,
+            Self::Timeout
+                | Self::Unreachable(_)
+                | Self::LeaderMoved
+                | Self::Unavailable(_)
+                | Self::Other { status: 500.., .. }
+        )
+    }
+
+    /// Whether the certificates or the credentials are at fault.
+    pub fn is_about_access(&self) -> bool {
+        matches!(self, Self::Tls(_) | Self::Unauthorized | Self::Forbidden)
+    }
+
+    /// Reads an answer that is not a success.
+    pub fn from_answer(status: u16, body: &[u8]) -> Self {
+        let json: Value = serde_json::from_slice(body).unwrap_or_default();
+        let text = String::from_utf8_lossy(body);
+        let message = json.get("message").and_then(Value::as_str).unwrap_or(&text);
+        let says = |words| message.contains(words);
+        match status {
+            307 => Self::LeaderMoved,
+            400 if says("invalid state transition") => Self::InvalidTransition,
+            400 if says("single node cluster") => Self::SingleNode,
+            400 if says("is not decommissioning") => Self::NotDecommissioning,
+            // The faults come as the whole body, or as JSON inside the usual message.
+            400 if let Ok(faults) = serde_json::from_str::<BTreeMap<String, String>>(message) => {
+                Self::InvalidConfig(faults.iter().map(|(key, why)| (shorten(key), shorten(why))).collect())
+            }
+            401 => Self::Unauthorized,
+            403 => Self::Forbidden,
+            404 if says("broker with id") || says("does not exist") => Self::NoSuchBroker,
+            404 if message == "Not found" => Self::NoSuchRoute,
+            429 | 503 => Self::Unavailable(shorten(message)),
+            504 => Self::Timeout,
+            _ => Self::Other { status, message: shorten(message) },
+        }
+    }
+}
+
+pub(crate) fn shorten(text: &str) -> String {
+    text.chars().take(MESSAGE_LIMIT).collect()
+}
+
+fn list(faults: &BTreeMap<String, String>) -> String {
+    faults.iter().map(|(property, why)| format!("{property}: {why}")).collect::<Vec<_>>().join("; ")
+}

@@ -1,0 +1,242 @@
+//! What the Admin API says. It leaves out unset fields and empty lists, and so do these types.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// How the value of a secret cluster property reads.
+pub const REDACTED: &str = "[secret]";
+
+/// Cluster properties by name.
+pub type Properties = BTreeMap<String, Value>;
+
+/// A member's ID. It belongs to a disk, not to a Pod, and is never given out twice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct NodeId(pub i32);
+
+impl fmt::Display for NodeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Membership {
+    Active,
+    /// Being decommissioned.
+    Draining,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Broker {
+    pub node_id: NodeId,
+    #[serde(default)]
+    pub membership_status: Membership,
+    /// A broker that has just died still looks alive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub is_alive: Option<bool>,
+    #[serde(default)]
+    pub internal_rpc_address: String,
+    #[serde(default)]
+    pub internal_rpc_port: u16,
+    /// Such as `v24.3.1 - 0a1b2c`. Absent until the broker has sent a health report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    #[serde(default)]
+    pub maintenance_status: Maintenance,
+}
+
+impl Broker {
+    /// Whether it is known to be alive.
+    pub fn is_live(&self) -> bool {
+        self.is_alive == Some(true)
+    }
+
+    pub fn in_maintenance(&self) -> bool {
+        self.maintenance_status.draining
+    }
+
+    /// Whether it is in maintenance and has handed over its leaderships. A dead broker never gets there.
+    pub fn is_drained(&self) -> bool {
+        self.in_maintenance() && self.maintenance_status.finished == Some(true)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Maintenance {
+    /// Maintenance mode is on. This has nothing to do with [`Membership::Draining`].
+    pub draining: bool,
+    /// This and the rest appear once the broker reports a drain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub errors: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transferring: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed: Option<i64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NodeConfig {
+    #[serde(with = "maybe_id")]
+    pub node_id: Option<NodeId>,
+    pub advertised_rpc_api: Option<Endpoint>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub address: String,
+    pub port: u16,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BrokerUuid {
+    pub node_id: NodeId,
+    pub uuid: String,
+}
+
+/// Up to [`HEALTH_LAG`](crate::HEALTH_LAG) old. Maintenance and decommissioning do not count against it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Health {
+    pub is_healthy: bool,
+    /// `nodes_down`, `leaderless_partitions`, `under_replicated_partitions`, `no_elected_controller`,
+    /// `no_health_report`, and in later versions others.
+    pub unhealthy_reasons: Vec<String>,
+    #[serde(with = "maybe_id")]
+    pub controller_id: Option<NodeId>,
+    pub all_nodes: Vec<NodeId>,
+    pub nodes_down: Vec<NodeId>,
+    /// At most 128 names.
+    pub leaderless_partitions: Vec<String>,
+    pub leaderless_count: u64,
+    /// At most 128 names.
+    pub under_replicated_partitions: Vec<String>,
+    pub under_replicated_count: u64,
+}
+
+impl Health {
+    /// How many partitions have no leader, also where the count is left out.
+    pub fn leaderless(&self) -> u64 {
+        self.leaderless_count.max(self.leaderless_partitions.len() as u64)
+    }
+
+    pub fn under_replicated(&self) -> u64 {
+        self.under_replicated_count.max(self.under_replicated_partitions.len() as u64)
+    }
+}
+
+/// The partitions that a restart of the answering broker would harm.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Risks {
+    /// Their only replica is here, so no wait makes the restart safer.
+    pub rf1_offline: Vec<String>,
+    pub full_acks_produce_unavailable: Vec<String>,
+    pub unavailable: Vec<String>,
+    pub acks1_data_loss: Vec<String>,
+}
+
+impl Risks {
+    /// The partitions at a risk that waiting can remove.
+    pub fn avoidable(&self) -> impl Iterator<Item = &String> {
+        self.unavailable.iter().chain(&self.full_acks_produce_unavailable).chain(&self.acks1_data_loss)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Decommission {
+    /// The broker has been removed.
+    pub finished: bool,
+    pub replicas_left: i64,
+    /// Partitions whose replica fits on no other broker.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allocation_failures: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ConfigStatus {
+    pub node_id: NodeId,
+    /// A changed property waits for this broker to restart.
+    #[serde(default)]
+    pub restart: bool,
+    #[serde(default)]
+    pub config_version: i64,
+    #[serde(default)]
+    pub invalid: Vec<String>,
+    #[serde(default)]
+    pub unknown: Vec<String>,
+}
+
+/// Redpanda wants both fields, even when empty.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ConfigPatch {
+    pub upsert: Properties,
+    /// These go back to their defaults.
+    pub remove: Vec<String>,
+}
+
+impl fmt::Debug for ConfigPatch {
+    /// Values can be secret.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ConfigPatch")
+            .field("upsert", &self.upsert.keys())
+            .field("remove", &self.remove)
+            .finish()
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Readiness {
+    pub status: String,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct ClusterUuid {
+    pub cluster_uuid: String,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Leadership {
+    #[serde(default, with = "maybe_id")]
+    pub leader_id: Option<NodeId>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct PreRestart {
+    pub risks: Risks,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct PostRestart {
+    pub load_reclaimed_pc: u8,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct ConfigVersion {
+    pub config_version: i64,
+}
+
+/// Redpanda writes "nobody" as -1.
+mod maybe_id {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::NodeId;
+
+    pub fn serialize<S: Serializer>(id: &Option<NodeId>, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_i32(id.map_or(-1, |id| id.0))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<NodeId>, D::Error> {
+        Ok(Option::<NodeId>::deserialize(deserializer)?.filter(|id| id.0 >= 0))
+    }
+}
