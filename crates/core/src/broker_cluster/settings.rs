@@ -1,0 +1,129 @@
+//! The parts of a cluster's spec that become Redpanda's own settings.
+
+use std::borrow::Cow;
+
+use kube::KubeSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Amount;
+
+/// An object whose fields are another program's to define.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Fields(pub Map<String, Value>);
+
+impl Fields {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl JsonSchema for Fields {
+    fn schema_name() -> Cow<'static, str> {
+        "Fields".into()
+    }
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+    }
+}
+
+/// Each broker's volume.
+#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Storage {
+    #[x_kube(validation = Rule::new("isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi')) >= 0")
+        .message("must be a quantity of at least 128Mi, such as 100Gi"))]
+    #[serde(default = "default_size")]
+    pub size: Amount,
+
+    /// For claims made from now on.
+    #[x_kube(validation = Rule::new("self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')")
+        .message("must be the name of a StorageClass"))]
+    #[schemars(length(max = 253))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage_class_name: Option<String>,
+}
+
+fn default_size() -> Amount {
+    Amount::new("20Gi")
+}
+
+impl Default for Storage {
+    fn default() -> Self {
+        Self { size: default_size(), storage_class_name: None }
+    }
+}
+
+/// Settings of Redpanda itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Config {
+    /// Broker properties: the `redpanda` section of `redpanda.yaml`. A change rolls the brokers.
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub node: Fields,
+
+    /// Cluster properties. They are set through the Admin API, and roll only brokers that ask for it.
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub cluster: Fields,
+
+    /// The other sections of `redpanda.yaml`, such as `rpk` and `schema_registry`. A change rolls the brokers.
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub sections: Fields,
+}
+
+/// TLS for each listener. One that is left out is plain.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Tls {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub admin: Option<AdminTls>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kafka: Option<ListenerTls>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rpc: Option<ListenerTls>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AdminTls {
+    /// Holds `tls.crt`, `tls.key` and `ca.crt`, for `*.<cluster>.<namespace>.svc.<domain>`.
+    pub secret_ref: SecretName,
+
+    /// The certificate that Quorate shows, from the same CA. With it, the Admin API demands one of everybody.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_secret_ref: Option<SecretName>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ListenerTls {
+    /// Holds `tls.crt`, `tls.key` and `ca.crt`, for `*.<cluster>.<namespace>.svc.<domain>`.
+    pub secret_ref: SecretName,
+
+    #[serde(default)]
+    pub require_client_auth: bool,
+}
+
+/// Makes the Admin API demand credentials.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Auth {
+    /// Holds a superuser's `username` and `password`. A new cluster creates that user.
+    pub secret_ref: SecretName,
+}
+
+/// A Secret in the cluster's namespace.
+#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SecretName {
+    #[x_kube(validation = Rule::new("self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')")
+        .message("must be the name of a Secret"))]
+    #[schemars(length(max = 253))]
+    pub name: String,
+}

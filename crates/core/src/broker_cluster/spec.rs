@@ -1,0 +1,154 @@
+//! What users ask for.
+
+use kube::{CustomResource, KubeSchema};
+use serde::{Deserialize, Serialize};
+
+use super::{Auth, BrokerClusterStatus, Config, Fields, Storage, Tls};
+use crate::Resources;
+
+/// A Redpanda cluster: one Broker, Pod and volume for each broker.
+#[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[kube(
+    group = "quorate.io",
+    version = "v1alpha1",
+    kind = "BrokerCluster",
+    doc = "A Redpanda cluster: one Broker, Pod and volume for each broker.",
+    namespaced,
+    category = "quorate",
+    derive = "PartialEq",
+    status = "BrokerClusterStatus",
+    scale(
+        spec_replicas_path = ".spec.replicas",
+        status_replicas_path = ".status.readyBrokers",
+        label_selector_path = ".status.selector"
+    ),
+    printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyBrokers"),
+    printcolumn(name = "Wanted", type_ = "integer", json_path = ".status.wantedBrokers"),
+    printcolumn(name = "Available", type_ = "string", json_path = r#".status.conditions[?(@.type=="Available")].status"#),
+    printcolumn(name = "Version", type_ = "string", json_path = ".status.version"),
+    printcolumn(name = "Leader", type_ = "string", json_path = ".status.leader"),
+    printcolumn(name = "Reason", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Message", type_ = "string", priority = "1", json_path = r#".status.conditions[?(@.type=="Ready")].message"#),
+    // A host name has 63 characters, and a broker's adds its pool, two hyphens and an index.
+    validation = Rule::new("self.metadata.name.size() <= 40")
+        .message("metadata.name may have at most 40 characters, because it is part of host names"),
+    validation = Rule::new("self.metadata.name.matches('^[a-z][-a-z0-9]*$')")
+        .message("metadata.name must start with a letter and have no dots, because it is part of Service names"),
+    validation = Rule::new(
+        "!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) \
+         || (has(self.spec.tls) && has(self.spec.tls.rpc)) == (has(oldSelf.spec.tls) && has(oldSelf.spec.tls.rpc))"
+    ).message("cannot be turned on or off once the cluster has formed: brokers that differ in it cannot talk")
+        .field_path(".spec.tls.rpc"),
+    validation = Rule::new(
+        "!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) \
+         || (has(self.spec.tls) && has(self.spec.tls.admin)) == (has(oldSelf.spec.tls) && has(oldSelf.spec.tls.admin))"
+    ).message("cannot be turned on or off once the cluster has formed: Quorate could not reach the brokers to roll them")
+        .field_path(".spec.tls.admin"),
+)]
+#[x_kube(
+    validation = Rule::new("has(self.version) || has(self.image) && self.image.matches('(@.*|:[^/]*)$')")
+        .message("is required unless spec.image has a tag or digest").field_path(".version"),
+    validation = Rule::new("self.replicas > 0 || has(self.pools) && self.pools.exists(pool, pool.replicas > 0)")
+        .message("cannot be 0 unless a pool has brokers: the last broker cannot be decommissioned")
+        .field_path(".replicas"),
+)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct BrokerClusterSpec {
+    /// Brokers outside any pool, from 0 to 64. Lowering it decommissions brokers, one at a time.
+    #[serde(default = "default_replicas")]
+    #[schemars(range(max = 64))]
+    pub replicas: u8,
+
+    /// The Redpanda release, such as `25.2.1` or `v25.2.1`.
+    #[x_kube(validation = Rule::new("self.matches('^v?[0-9]{2}[.][0-9]{1,2}[.][0-9]{1,3}(-[-.a-z0-9]+)?$')")
+        .message("must be a full Redpanda release, such as 25.2.1 or v25.2.1"))]
+    #[schemars(length(max = 64))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+
+    /// The image's repository, to which `:v<version>` is added. One with a tag or digest is used as it is.
+    #[x_kube(validation = Rule::new(
+        r"self.matches('^(([a-zA-Z0-9.-]+|\\[[0-9a-fA-F:]+\\])(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*(:\\w[\\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$')"
+    ).message("must be an image reference such as example.com:5000/redpanda, with or without a tag or digest"))]
+    #[schemars(length(max = 512))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+
+    #[serde(default)]
+    pub storage: Storage,
+
+    /// The Redpanda container's requests and limits, from which its cores and memory are set.
+    #[serde(default)]
+    pub resources: Resources,
+
+    /// More brokers, with settings of their own. Removing a pool decommissions its brokers.
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into()]))]
+    #[schemars(length(max = 8))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pools: Vec<Pool>,
+
+    #[serde(default)]
+    pub config: Config,
+
+    /// Part of a Pod template, merged over the generated one. The container is `redpanda`.
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub pod_template: Fields,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auth: Option<Auth>,
+
+    /// The Kubernetes cluster's DNS domain. Unset, it is the one that the controller's own Pod has.
+    #[x_kube(validation = Rule::new("self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?[.]?$')")
+        .message("must be a DNS domain, such as cluster.local"))]
+    #[schemars(length(max = 80))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_domain: Option<String>,
+
+    /// How long one step may take before status reports it as stalled. The step is still retried.
+    #[serde(default = "default_progress_deadline")]
+    #[schemars(range(min = 1, max = 2_147_483_647))]
+    pub progress_deadline_seconds: u32,
+}
+
+fn default_replicas() -> u8 {
+    3
+}
+
+fn default_progress_deadline() -> u32 {
+    1800
+}
+
+/// Brokers named `<cluster>-<pool>-<index>`.
+#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Pool {
+    #[x_kube(validation = Rule::new("self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')")
+        .message("must be lowercase letters, digits and hyphens, and start with a letter"))]
+    #[schemars(length(max = 16))]
+    pub name: String,
+
+    #[schemars(range(max = 64))]
+    pub replicas: u8,
+
+    /// Replaces the cluster's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
+
+    /// Replaces the cluster's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Resources>,
+
+    /// Merged over the cluster's `config.node`.
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub node_config: Fields,
+
+    /// Merged over the cluster's `podTemplate`.
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub pod_template: Fields,
+}

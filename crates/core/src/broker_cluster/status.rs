@@ -1,0 +1,131 @@
+//! What the broker cluster controller has measured and what it has decided.
+
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    jiff::Timestamp,
+};
+use kube::KubeSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{DisruptionKind, Reservation, StepTimer};
+
+#[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct BrokerClusterStatus {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+
+    /// Brokers that are serving.
+    #[serde(default)]
+    pub ready_brokers: u16,
+
+    /// `spec.replicas` and those of every pool.
+    #[serde(default)]
+    pub wanted_brokers: u16,
+
+    /// Selects the cluster's Pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
+
+    /// The broker that leads Redpanda's controller.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leader: Option<String>,
+
+    /// The lowest release among the brokers that report one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub brokers: Vec<BrokerReport>,
+
+    /// The step under way, which `progressDeadlineSeconds` times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<StepTimer>,
+
+    /// Set once the cluster has formed. Brokers that report another are not this cluster.
+    #[serde(rename = "clusterUUID", default, skip_serializing_if = "Option::is_none")]
+    pub cluster_uuid: Option<String>,
+
+    /// The seeds that found the cluster. They stay as they are once it has formed, so that scaling rolls nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub founders: Vec<String>,
+
+    /// The DNS domain that the controller found, kept so that moving the controller rolls nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_domain: Option<String>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub applied_config: Option<AppliedConfig>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disruption: Option<Disruption>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reservation: Option<Reservation>,
+}
+
+/// One broker, as measured.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct BrokerReport {
+    /// The name of its Pod.
+    pub name: String,
+
+    #[serde(rename = "nodeID", default, skip_serializing_if = "Option::is_none")]
+    pub node_id: Option<i32>,
+
+    /// It has just answered as a ready member of this cluster, which has a leader and counts it as alive.
+    #[serde(default)]
+    pub serving: bool,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+
+    /// Why it is not serving.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+/// The cluster properties that were last set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct AppliedConfig {
+    pub checksum: String,
+    /// Redpanda's config version after that.
+    pub version: i64,
+    /// Their names, so that one dropped from the spec can be reset.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub properties: Vec<String>,
+}
+
+/// The one broker that may be disrupted. The slot is taken by compare-and-swap, before anything happens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Disruption {
+    /// The name of its Pod.
+    pub broker: String,
+    pub kind: DisruptionKind,
+    pub since: Time,
+
+    /// The roll grant that it gets. A scale-down has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<String>,
+
+    /// When it was first seen back. Health data that could be older than this proves nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub back_since: Option<Time>,
+}
+
+impl Disruption {
+    pub fn new(broker: &str, kind: DisruptionKind, now: Timestamp) -> Self {
+        Self { broker: broker.into(), kind, since: Time(now), grant: None, back_since: None }
+    }
+}
