@@ -105,6 +105,25 @@ pub enum Reason {
     Retired,
     // A `Broker`'s.
     IdentityChanged,
+    IdentityAmbiguous,
+    Registered,
+    NotRegistered,
+    Scheduled,
+    Unschedulable,
+    Bound,
+    ClaimPending,
+    PodCurrent,
+    PodOutdated,
+    ShadowMode,
+    WaitingForGrant,
+    Draining,
+    InMaintenance,
+    NodeGone,
+    Decommissioning,
+    DecommissionBlocked,
+    Recommissioning,
+    Decommissioned,
+    Released,
 }
 
 macro_rules! display_variant {

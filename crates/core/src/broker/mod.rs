@@ -1,1 +1,14 @@
 //! A `Broker`: one Redpanda Pod and its claims.
+
+mod grant;
+pub mod names;
+mod revision;
+mod spec;
+mod status;
+mod template;
+
+pub use grant::{Grant, InvalidGrant};
+pub use revision::Revision;
+pub use spec::{Admin, AdminTls, Broker, BrokerSpec, BrokerStorage, ExistingClaim, NameRef};
+pub use status::{BrokerStatus, Need, NodeId, Phase, Unbinding};
+pub use template::{ClaimMetadata, ClaimTemplate, PodMetadata, PodTemplate, Verbatim};

@@ -1,0 +1,55 @@
+//! The labels, annotations and object names of brokers. Users and other controllers rely on these.
+
+use std::collections::BTreeMap;
+
+pub use crate::names::CLUSTER_LABEL;
+
+/// On a Pod or claim: the `Broker` that holds it. It comes off when the object is released.
+pub const BROKER_LABEL: &str = "quorate.io/broker";
+pub const POOL_LABEL: &str = "quorate.io/pool";
+/// On a `Broker`: the name of its Pod, by which Brokers that want the same one find each other.
+pub const POD_LABEL: &str = "quorate.io/pod";
+
+/// On a `Broker`: a [`Grant`](super::Grant).
+pub const ROLL_GRANT: &str = "quorate.io/roll-grant";
+/// On a `Broker`: `cascade`, `orphan` or `retain`, for when its cluster is torn down.
+pub const DELETION_POLICY: &str = "quorate.io/broker-deletion-policy";
+/// On a claim: the node whose data it holds. On a `Broker`: the ID to expect, if nothing else records one.
+pub const NODE_ID: &str = "quorate.io/node-id";
+/// On a `Broker`: a person's word that this node's data is lost, and that a new node may take its place.
+pub const REPLACE_NODE_ID: &str = "quorate.io/replace-node-id";
+/// On a Pod: the `spec.configChecksum` that it was made with.
+pub const CONFIG_CHECKSUM: &str = "quorate.io/config-checksum";
+/// On a Pod: the `spec.restartConfigVersion` that it was made with.
+pub const CONFIG_VERSION: &str = "quorate.io/config-version";
+/// On a Pod: the `spec.admin` that it last matched, as JSON.
+pub const ADMIN: &str = "quorate.io/admin";
+
+pub const FINALIZER: &str = "quorate.io/broker";
+
+/// Matches every broker's Pod and claims, released ones included.
+pub const SELECTOR: &str = "app.kubernetes.io/name=redpanda,quorate.io/cluster";
+
+pub const ADMIN_PORT: u16 = 9644;
+
+/// Selects one cluster's objects. It names the kind, since an `EtcdCluster` may share the name.
+pub fn selector(cluster: &str) -> BTreeMap<String, String> {
+    [("app.kubernetes.io/name".into(), "redpanda".into()), (CLUSTER_LABEL.into(), cluster.into())].into()
+}
+
+/// [`selector`] as `kubectl --selector` takes it.
+pub fn selector_string(cluster: &str) -> String {
+    format!("{SELECTOR}={cluster}")
+}
+
+pub fn pod(cluster: &str, pool: Option<&str>, index: u32) -> String {
+    match pool {
+        Some(pool) => format!("{cluster}-{pool}-{index}"),
+        None => format!("{cluster}-{index}"),
+    }
+}
+
+/// The name that a StatefulSet would give it, so that its claims can be adopted.
+pub fn claim(template: &str, pod: &str) -> String {
+    format!("{template}-{pod}")
+}

@@ -1,0 +1,103 @@
+//! What is known of one broker, and what its controller has decided.
+
+use std::{fmt, num::ParseIntError, str::FromStr};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::KubeSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct BrokerStatus {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+
+    #[serde(default)]
+    pub phase: Phase,
+
+    /// Set while this Broker, and no other, has the right to the name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_name: Option<String>,
+
+    #[serde(rename = "nodeID", default, skip_serializing_if = "Option::is_none")]
+    pub node_id: Option<NodeId>,
+
+    /// What a roll grant must name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checksum: Option<String>,
+
+    /// Why a roll grant is wanted. It stays set for as long as the grant is needed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub needs_grant: Option<Need>,
+
+    /// The node that the controller put in maintenance mode. It takes no other out of it.
+    #[serde(rename = "maintenanceNodeID", default, skip_serializing_if = "Option::is_none")]
+    pub maintenance_node_id: Option<NodeId>,
+
+    /// The controller has asked Redpanda to decommission the node, or is about to.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub decommission_started: bool,
+
+    /// Nodes whose data is lost. Each is decommissioned once a new one has registered.
+    #[serde(rename = "replacedNodeIDs", default, skip_serializing_if = "Vec::is_empty")]
+    pub replaced_node_ids: Vec<NodeId>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unbinding: Option<Unbinding>,
+
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum Phase {
+    #[default]
+    Pending,
+    Provisioning,
+    Running,
+    Stuck,
+    Decommissioning,
+    Decommissioned,
+}
+
+/// `Outdated`: the Pod serves, and must be made again. `Broken`: it must be made again, and does not
+/// serve. `DeadNode`: its volume is on a node that no longer exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum Need {
+    Outdated,
+    Broken,
+    DeadNode,
+}
+
+/// The Pod and claims that are being given up with their node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Unbinding {
+    #[serde(rename = "podUID")]
+    pub pod_uid: String,
+    #[serde(rename = "claimUIDs")]
+    pub claim_uids: Vec<String>,
+}
+
+/// Redpanda's ID of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct NodeId(pub i32);
+
+impl fmt::Display for NodeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for NodeId {
+    type Err = ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, ParseIntError> {
+        text.trim().parse().map(Self)
+    }
+}
