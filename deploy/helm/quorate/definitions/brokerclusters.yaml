@@ -1,0 +1,628 @@
+# Written by `cargo xtask gen`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: brokerclusters.quorate.io
+spec:
+  group: quorate.io
+  names:
+    categories:
+    - quorate
+    kind: BrokerCluster
+    plural: brokerclusters
+    singular: brokercluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.readyBrokers
+      name: Ready
+      type: integer
+    - jsonPath: .status.wantedBrokers
+      name: Wanted
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.leader
+      name: Leader
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "A Redpanda cluster: one Broker, Pod and volume for each broker."
+        properties:
+          spec:
+            description: "A Redpanda cluster: one Broker, Pod and volume for each broker."
+            properties:
+              auth:
+                description: Makes the Admin API demand credentials.
+                nullable: true
+                properties:
+                  secretRef:
+                    description: Holds a superuser's `username` and `password`. A new cluster creates that user.
+                    properties:
+                      name:
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be the name of a Secret
+                          rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
+              clusterDomain:
+                description: >-
+                  The Kubernetes cluster's DNS domain. Unset, it is the one that the controller's
+                  own Pod has.
+                maxLength: 80
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a DNS domain, such as cluster.local
+                  rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?[.]?$')
+              config:
+                default: {}
+                description: Settings of Redpanda itself.
+                properties:
+                  cluster:
+                    description: >-
+                      Cluster properties. They are set through the Admin API, and roll only brokers
+                      that ask for it.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  node:
+                    description: "Broker properties: the `redpanda` section of `redpanda.yaml`. A change rolls the brokers."
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  sections:
+                    description: >-
+                      The other sections of `redpanda.yaml`, such as `rpk` and `schema_registry`. A
+                      change rolls the brokers.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              image:
+                description: >-
+                  The image's repository, to which `:v<version>` is added. One with a tag or
+                  digest is used as it is.
+                maxLength: 512
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: >-
+                    must be an image reference such as example.com:5000/redpanda, with or without a
+                    tag or digest
+                  rule: >-
+                    self.matches('^(([a-zA-Z0-9.-]+|\\[[0-9a-fA-F:]+\\])(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*(:\\w[\\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$')
+              podTemplate:
+                description: >-
+                  Part of a Pod template, merged over the generated one. The container is
+                  `redpanda`.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              pools:
+                description: >-
+                  More brokers, with settings of their own. Removing a pool decommissions its
+                  brokers.
+                items:
+                  description: Brokers named `<cluster>-<pool>-<index>`.
+                  properties:
+                    name:
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be lowercase letters, digits and hyphens, and start with a letter
+                        rule: self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+                    nodeConfig:
+                      description: Merged over the cluster's `config.node`.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    podTemplate:
+                      description: Merged over the cluster's `podTemplate`.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    replicas:
+                      format: uint8
+                      maximum: 64.0
+                      minimum: 0.0
+                      type: integer
+                    resources:
+                      description: Replaces the cluster's.
+                      nullable: true
+                      properties:
+                        limits:
+                          additionalProperties:
+                            maxLength: 32
+                            minimum: 0.0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          maxProperties: 8
+                          type: object
+                          x-kubernetes-validations:
+                          - message: each key must be a resource, such as cpu or memory
+                            rule: >-
+                              self.all(name,
+                              name.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
+                        requests:
+                          additionalProperties:
+                            maxLength: 32
+                            minimum: 0.0
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          maxProperties: 8
+                          type: object
+                          x-kubernetes-validations:
+                          - message: each key must be a resource, such as cpu or memory
+                            rule: >-
+                              self.all(name,
+                              name.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .requests
+                        message: must not exceed the limits
+                        rule: "!has(self.requests) || !has(self.limits) || self.requests.all(name, !(name in self.limits) || quantity(string(self.requests[name])).compareTo(quantity(string(self.limits[name]))) <= 0)"
+                    storage:
+                      description: Replaces the cluster's.
+                      nullable: true
+                      properties:
+                        size:
+                          default: 20Gi
+                          maxLength: 32
+                          minimum: 0.0
+                          nullable: true
+                          pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a quantity of at least 128Mi, such as 100Gi
+                            rule: >-
+                              isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi'))
+                              >= 0
+                        storageClassName:
+                          description: For claims made from now on.
+                          maxLength: 253
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be the name of a StorageClass
+                            rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')
+                      type: object
+                  required:
+                  - name
+                  - replicas
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              progressDeadlineSeconds:
+                default: 1800
+                description: >-
+                  How long one step may take before status reports it as stalled. The step is
+                  still retried.
+                format: uint32
+                maximum: 2147483647.0
+                minimum: 1.0
+                type: integer
+              replicas:
+                default: 3
+                description: >-
+                  Brokers outside any pool, from 0 to 64. Lowering it decommissions brokers, one
+                  at a time.
+                format: uint8
+                maximum: 64.0
+                minimum: 0.0
+                type: integer
+              resources:
+                default: {}
+                description: >-
+                  The Redpanda container's requests and limits, from which its cores and memory
+                  are set.
+                properties:
+                  limits:
+                    additionalProperties:
+                      maxLength: 32
+                      minimum: 0.0
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      x-kubernetes-int-or-string: true
+                    maxProperties: 8
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a resource, such as cpu or memory
+                      rule: >-
+                        self.all(name,
+                        name.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
+                  requests:
+                    additionalProperties:
+                      maxLength: 32
+                      minimum: 0.0
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      x-kubernetes-int-or-string: true
+                    maxProperties: 8
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a resource, such as cpu or memory
+                      rule: >-
+                        self.all(name,
+                        name.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .requests
+                  message: must not exceed the limits
+                  rule: "!has(self.requests) || !has(self.limits) || self.requests.all(name, !(name in self.limits) || quantity(string(self.requests[name])).compareTo(quantity(string(self.limits[name]))) <= 0)"
+              storage:
+                default:
+                  size: 20Gi
+                description: Each broker's volume.
+                properties:
+                  size:
+                    default: 20Gi
+                    maxLength: 32
+                    minimum: 0.0
+                    nullable: true
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity of at least 128Mi, such as 100Gi
+                      rule: >-
+                        isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi'))
+                        >= 0
+                  storageClassName:
+                    description: For claims made from now on.
+                    maxLength: 253
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be the name of a StorageClass
+                      rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')
+                type: object
+              tls:
+                description: TLS for each listener. One that is left out is plain.
+                nullable: true
+                properties:
+                  admin:
+                    nullable: true
+                    properties:
+                      clientSecretRef:
+                        description: >-
+                          The certificate that Quorate shows, from the same CA. With it, the Admin API
+                          demands one of everybody.
+                        nullable: true
+                        properties:
+                          name:
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be the name of a Secret
+                              rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                        required:
+                        - name
+                        type: object
+                      secretRef:
+                        description: >-
+                          Holds `tls.crt`, `tls.key` and `ca.crt`, for
+                          `*.<cluster>.<namespace>.svc.<domain>`.
+                        properties:
+                          name:
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be the name of a Secret
+                              rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
+                  kafka:
+                    nullable: true
+                    properties:
+                      requireClientAuth:
+                        default: false
+                        type: boolean
+                      secretRef:
+                        description: >-
+                          Holds `tls.crt`, `tls.key` and `ca.crt`, for
+                          `*.<cluster>.<namespace>.svc.<domain>`.
+                        properties:
+                          name:
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be the name of a Secret
+                              rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
+                  rpc:
+                    nullable: true
+                    properties:
+                      requireClientAuth:
+                        default: false
+                        type: boolean
+                      secretRef:
+                        description: >-
+                          Holds `tls.crt`, `tls.key` and `ca.crt`, for
+                          `*.<cluster>.<namespace>.svc.<domain>`.
+                        properties:
+                          name:
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be the name of a Secret
+                              rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
+                type: object
+              version:
+                description: The Redpanda release, such as `25.2.1` or `v25.2.1`.
+                maxLength: 64
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a full Redpanda release, such as 25.2.1 or v25.2.1
+                  rule: self.matches('^v?[0-9]{2}[.][0-9]{1,2}[.][0-9]{1,3}(-[-.a-z0-9]+)?$')
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .version
+              message: is required unless spec.image has a tag or digest
+              rule: has(self.version) || has(self.image) && self.image.matches('(@.*|:[^/]*)$')
+            - fieldPath: .replicas
+              message: "cannot be 0 unless a pool has brokers: the last broker cannot be decommissioned"
+              rule: >-
+                self.replicas > 0 || has(self.pools) && self.pools.exists(pool, pool.replicas >
+                0)
+          status:
+            nullable: true
+            properties:
+              appliedConfig:
+                description: The cluster properties that were last set.
+                nullable: true
+                properties:
+                  checksum:
+                    type: string
+                  properties:
+                    description: Their names, so that one dropped from the spec can be reset.
+                    items:
+                      type: string
+                    type: array
+                  version:
+                    description: Redpanda's config version after that.
+                    format: int64
+                    type: integer
+                required:
+                - checksum
+                - version
+                type: object
+              brokers:
+                items:
+                  description: One broker, as measured.
+                  properties:
+                    message:
+                      description: Why it is not serving.
+                      nullable: true
+                      type: string
+                    name:
+                      description: The name of its Pod.
+                      type: string
+                    nodeID:
+                      format: int32
+                      nullable: true
+                      type: integer
+                    serving:
+                      default: false
+                      description: >-
+                        It has just answered as a ready member of this cluster, which has a leader and
+                        counts it as alive.
+                      type: boolean
+                    version:
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              clusterDomain:
+                description: >-
+                  The DNS domain that the controller found, kept so that moving the controller
+                  rolls nothing.
+                nullable: true
+                type: string
+              clusterUUID:
+                description: >-
+                  Set once the cluster has formed. Brokers that report another are not this
+                  cluster.
+                nullable: true
+                type: string
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              disruption:
+                description: >-
+                  The one broker that may be disrupted. The slot is taken by compare-and-swap,
+                  before anything happens.
+                nullable: true
+                properties:
+                  backSince:
+                    description: >-
+                      When it was first seen back. Health data that could be older than this proves
+                      nothing.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  broker:
+                    description: The name of its Pod.
+                    type: string
+                  grant:
+                    description: The roll grant that it gets. A scale-down has none.
+                    nullable: true
+                    type: string
+                  kind:
+                    enum:
+                    - Restart
+                    - ScaleDown
+                    - Replace
+                    type: string
+                  since:
+                    description: >-
+                      Time is a wrapper around time.Time which supports correct marshaling to YAML
+                      and JSON.  Wrappers are provided for many of the factory methods that the time
+                      package offers.
+                    format: date-time
+                    type: string
+                required:
+                - broker
+                - kind
+                - since
+                type: object
+              founders:
+                description: >-
+                  The seeds that found the cluster. They stay as they are once it has formed, so
+                  that scaling rolls nothing.
+                items:
+                  type: string
+                type: array
+              leader:
+                description: The broker that leads Redpanda's controller.
+                nullable: true
+                type: string
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              readyBrokers:
+                default: 0
+                description: Brokers that are serving.
+                format: uint16
+                maximum: 65535.0
+                minimum: 0.0
+                type: integer
+              reservation:
+                description: |-
+                  The one Pod that somebody else may delete or evict. Only the admission guard writes it, and no
+                  controller starts a disruption while it lasts. Both compare and swap the same object, so one wins.
+                nullable: true
+                properties:
+                  expires:
+                    description: By then the cluster's health shows whether the Pod went.
+                    format: date-time
+                    type: string
+                  pod:
+                    type: string
+                  podUID:
+                    type: string
+                required:
+                - expires
+                - pod
+                - podUID
+                type: object
+              selector:
+                description: Selects the cluster's Pods.
+                nullable: true
+                type: string
+              step:
+                description: The step under way, which `progressDeadlineSeconds` times.
+                nullable: true
+                properties:
+                  member:
+                    nullable: true
+                    type: string
+                  reason:
+                    type: string
+                  since:
+                    description: >-
+                      Time is a wrapper around time.Time which supports correct marshaling to YAML
+                      and JSON.  Wrappers are provided for many of the factory methods that the time
+                      package offers.
+                    format: date-time
+                    type: string
+                required:
+                - reason
+                - since
+                type: object
+              version:
+                description: The lowest release among the brokers that report one.
+                nullable: true
+                type: string
+              wantedBrokers:
+                default: 0
+                description: "`spec.replicas` and those of every pool."
+                format: uint16
+                maximum: 65535.0
+                minimum: 0.0
+                type: integer
+            type: object
+        required:
+        - spec
+        title: BrokerCluster
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name may have at most 40 characters, because it is part of host names
+          rule: self.metadata.name.size() <= 40
+        - message: >-
+            metadata.name must start with a letter and have no dots, because it is part of
+            Service names
+          rule: self.metadata.name.matches('^[a-z][-a-z0-9]*$')
+        - fieldPath: .spec.tls.rpc
+          message: "cannot be turned on or off once the cluster has formed: brokers that differ in it cannot talk"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) || (has(self.spec.tls) && has(self.spec.tls.rpc)) == (has(oldSelf.spec.tls) && has(oldSelf.spec.tls.rpc))"
+        - fieldPath: .spec.tls.admin
+          message: "cannot be turned on or off once the cluster has formed: Quorate could not reach the brokers to roll them"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) || (has(self.spec.tls) && has(self.spec.tls.admin)) == (has(oldSelf.spec.tls) && has(oldSelf.spec.tls.admin))"
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.readyBrokers
+      status: {}
