@@ -17,7 +17,7 @@ use tokio::{
 };
 use tracing::warn;
 
-use crate::{Kind, lock, metrics::Metrics};
+use crate::{Kind, Named, lock, metrics::Metrics};
 
 /// Short, because status cannot be truer than the cache that it comes from.
 const RETRY: Duration = Duration::from_secs(1);
@@ -35,6 +35,13 @@ impl Waker {
     /// Returns once woken, at once if that happened since the last return.
     pub async fn woken(&self) {
         self.0.notified().await;
+    }
+
+    pub(crate) fn subscribe(&self, readers: &mut Vec<Weak<Notify>>) {
+        let reader = Arc::downgrade(&self.0);
+        if !readers.iter().any(|known| known.ptr_eq(&reader)) {
+            readers.push(reader);
+        }
     }
 }
 
@@ -79,10 +86,7 @@ impl<K: Kind> Cache<K> {
     pub fn read(&self, namespace: &str, group: &str, waker: &Waker) -> Vec<Arc<K>> {
         let mut store = lock(&self.0);
         let entry = store.groups.entry((namespace.into(), group.into())).or_default();
-        let reader = Arc::downgrade(&waker.0);
-        if !entry.readers.iter().any(|known| known.ptr_eq(&reader)) {
-            entry.readers.push(reader);
-        }
+        waker.subscribe(&mut entry.readers);
         entry.objects.values().cloned().collect()
     }
 
@@ -162,6 +166,13 @@ impl Watches {
     /// Where a controller registers metrics of its own. Their names get the prefix `quorate_`.
     pub fn registry(&mut self) -> &mut Registry {
         &mut self.registry
+    }
+
+    /// Caches the objects of a kind that are asked for by name. That takes `get`, `list` and `watch`.
+    pub fn named<K: Kind>(&mut self) -> Named<K> {
+        let (named, task) = Named::new(self.client.clone(), self.namespaces.clone());
+        self.tasks.spawn(task);
+        named
     }
 
     /// Caches the objects that match a label selector. `trim` drops what no pass reads, to save memory.

@@ -10,12 +10,14 @@ mod diff;
 mod endpoints;
 mod lease;
 mod metrics;
+mod named;
 mod process;
 mod reconcile;
 mod worker;
 
 pub use api::{Kind, Kube};
 pub use cache::{Cache, Group, Waker, Watches};
+pub use named::{Lookup, Named};
 pub use process::{main, main_with};
 pub use reconcile::{Assessment, Failure, Notice, Pass, Progress, Reconciler};
 

@@ -1,0 +1,144 @@
+//! Objects that carry no label of ours and are known only by name, such as a user's Secret.
+//!
+//! One watch sees the metadata of them all go by and keeps none of it, so other people's objects cost no
+//! memory. It starts when the first name is asked for.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, Weak},
+    time::Duration,
+};
+
+use futures::{StreamExt, stream::select_all};
+use kube::{
+    Api, Client, ResourceExt,
+    core::{DeserializeGuard, PartialObjectMeta},
+};
+use kube_runtime::watcher::{self, Event};
+use tokio::{
+    sync::{Notify, mpsc},
+    time::{sleep, timeout},
+};
+use tracing::warn;
+
+use crate::{Kind, Waker, cache::Key, lock};
+
+const DEADLINE: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_secs(1);
+const SWEEP: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Lookup<K> {
+    /// The API server has yet to answer.
+    Pending,
+    Missing,
+    Found(Arc<K>),
+}
+
+struct Entry<K> {
+    value: Lookup<K>,
+    readers: Vec<Weak<Notify>>,
+}
+
+type Entries<K> = Arc<Mutex<HashMap<Key, Entry<K>>>>;
+
+pub struct Named<K> {
+    entries: Entries<K>,
+    fetch: mpsc::UnboundedSender<Key>,
+}
+
+impl<K: Kind> Named<K> {
+    /// Returns the cache, and the task that fills it.
+    pub(crate) fn new(client: Client, namespaces: Vec<String>) -> (Self, impl Future<Output = ()> + use<K>) {
+        let (entries, (fetch, mut queue)) = (Entries::default(), mpsc::unbounded_channel());
+        let named = Self { entries: entries.clone(), fetch: fetch.clone() };
+        let task = async move {
+            let Some(first) = queue.recv().await else { return };
+            _ = fetch.send(first);
+            let fetching = async {
+                while let Some(key) = queue.recv().await {
+                    if !refresh(&client, &entries, &key).await {
+                        _ = fetch.send(key);
+                        sleep(RETRY).await;
+                    }
+                }
+            };
+            tokio::join!(fetching, follow(&client, &namespaces, &entries, &fetch), sweep(&entries));
+        };
+        (named, task)
+    }
+
+    /// The object as last seen. `waker` is woken when that changes.
+    pub fn read(&self, namespace: &str, name: &str, waker: &Waker) -> Lookup<K> {
+        let mut entries = lock(&self.entries);
+        let entry = entries.entry((namespace.into(), name.into())).or_insert_with_key(|key| {
+            _ = self.fetch.send(key.clone());
+            Entry { value: Lookup::Pending, readers: Vec::new() }
+        });
+        waker.subscribe(&mut entry.readers);
+        entry.value.clone()
+    }
+}
+
+/// Reads one object, and says whether that worked.
+async fn refresh<K: Kind>(client: &Client, entries: &Entries<K>, key: &Key) -> bool {
+    let (namespace, name) = key;
+    let api = Api::<DeserializeGuard<K>>::namespaced(client.clone(), namespace);
+    let value = match timeout(DEADLINE, api.get_opt(name)).await {
+        Ok(Ok(Some(DeserializeGuard(Ok(mut object))))) => {
+            object.meta_mut().managed_fields = None;
+            Lookup::Found(Arc::new(object))
+        }
+        Ok(Ok(_)) => Lookup::Missing,
+        Ok(Err(error)) => {
+            warn!(namespace, "cannot read {} {name}: {error}", K::kind(&()));
+            return false;
+        }
+        Err(_) => return false,
+    };
+    if let Some(entry) = lock(entries).get_mut(key) {
+        entry.value = value;
+        entry.readers.iter().filter_map(Weak::upgrade).for_each(|reader| reader.notify_one());
+    }
+    true
+}
+
+/// Queues each wanted object that may have changed.
+async fn follow<K: Kind>(
+    client: &Client,
+    namespaces: &[String],
+    entries: &Entries<K>,
+    fetch: &mpsc::UnboundedSender<Key>,
+) {
+    let each = namespaces.iter().map(|namespace| Api::namespaced(client.clone(), namespace));
+    let all = namespaces.is_empty().then(|| Api::all(client.clone()));
+    let watch = |api: Api<PartialObjectMeta<K>>| watcher::watcher(api, watcher::Config::default()).boxed();
+    let mut events = select_all(each.chain(all).map(watch));
+    while let Some(event) = events.next().await {
+        match event {
+            Ok(Event::Apply(object) | Event::Delete(object)) => {
+                let key = (object.namespace().unwrap_or_default(), object.name_any());
+                if lock(entries).contains_key(&key) {
+                    _ = fetch.send(key);
+                }
+            }
+            // Anything may have happened before the watch began, or while it was broken.
+            Ok(Event::InitDone) => lock(entries).keys().for_each(|key| drop(fetch.send(key.clone()))),
+            Ok(Event::Init | Event::InitApply(_)) => {}
+            Err(error) => {
+                warn!("cannot watch {}: {error}", K::plural(&()));
+                sleep(RETRY).await;
+            }
+        }
+    }
+}
+
+async fn sweep<K>(entries: &Entries<K>) {
+    loop {
+        sleep(SWEEP).await;
+        lock(entries).retain(|_, entry| {
+            entry.readers.retain(|reader| reader.strong_count() > 0);
+            !entry.readers.is_empty()
+        });
+    }
+}
