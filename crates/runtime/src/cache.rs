@@ -21,6 +21,8 @@ use crate::{Kind, Named, lock, metrics::Metrics};
 
 /// Short, because status cannot be truer than the cache that it comes from.
 const RETRY: Duration = Duration::from_secs(1);
+/// How often to look for a CRD that need not be installed.
+const ABSENT_RETRY: Duration = Duration::from_secs(10);
 const SWEEP: Duration = Duration::from_secs(300);
 
 /// Asks for another pass over one object.
@@ -88,6 +90,20 @@ impl<K: Kind> Cache<K> {
         let entry = store.groups.entry((namespace.into(), group.into())).or_default();
         waker.subscribe(&mut entry.readers);
         entry.objects.values().cloned().collect()
+    }
+
+    /// A group's objects, for a reader that does not come back when they change.
+    pub fn peek(&self, namespace: &str, group: &str) -> Vec<Arc<K>> {
+        let store = lock(&self.0);
+        let entry = store.groups.get(&(namespace.into(), group.into()));
+        entry.into_iter().flat_map(|entry| entry.objects.values().cloned()).collect()
+    }
+
+    /// An object by its name, whatever its group.
+    pub fn find(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
+        let store = lock(&self.0);
+        let group = store.places.get(&(namespace.into(), name.into()))?;
+        store.groups.get(&(namespace.into(), group.clone()))?.objects.get(name).cloned()
     }
 
     pub(crate) fn first(&self, key: &Key) -> Option<Arc<K>> {
@@ -177,6 +193,21 @@ impl Watches {
 
     /// Caches the objects that match a label selector. `trim` drops what no pass reads, to save memory.
     pub fn watch<K: Kind>(&mut self, selector: &str, group: Group, trim: fn(&mut K)) -> Cache<K> {
+        self.start(selector, group, trim, false)
+    }
+
+    /// [`watch`](Self::watch) for a kind whose CRD may be absent, which reads as no objects.
+    pub fn watch_optional<K: Kind>(&mut self, selector: &str, group: Group, trim: fn(&mut K)) -> Cache<K> {
+        self.start(selector, group, trim, true)
+    }
+
+    fn start<K: Kind>(
+        &mut self,
+        selector: &str,
+        group: Group,
+        trim: fn(&mut K),
+        is_optional: bool,
+    ) -> Cache<K> {
         let cache = Cache::new();
         let all = self.namespaces.is_empty().then_some(None);
         for namespace in self.namespaces.iter().cloned().map(Some).chain(all) {
@@ -207,6 +238,11 @@ impl Watches {
                             lock(&store).replace(namespace.as_deref(), group, std::mem::take(&mut listed));
                             unsynced.take().inspect(|sender| sender.send_modify(|count| *count -= 1));
                         }
+                        Err(error) if is_optional && is_unknown_kind(&error) => {
+                            lock(&store).replace(namespace.as_deref(), group, Vec::new());
+                            unsynced.take().inspect(|sender| sender.send_modify(|count| *count -= 1));
+                            tokio::time::sleep(ABSENT_RETRY).await;
+                        }
                         Err(error) => {
                             errors.inc();
                             warn!(namespace, "cannot watch {}: {error}", K::plural(&()));
@@ -224,6 +260,15 @@ impl Watches {
             }
         });
         cache
+    }
+}
+
+fn is_unknown_kind(error: &watcher::Error) -> bool {
+    match error {
+        watcher::Error::InitialListFailed(kube::Error::Api(status))
+        | watcher::Error::WatchStartFailed(kube::Error::Api(status))
+        | watcher::Error::WatchError(status) => status.code == 404,
+        _ => false,
     }
 }
 
@@ -251,6 +296,7 @@ mod tests {
 
         lock(&cache.0).put(GROUP, pod("ns", "p", "a"));
         assert!(waker.woken().now_or_never().is_some());
+        assert_eq!(cache.peek("ns", "a"), Vec::from_iter(cache.find("ns", "p")));
         assert_eq!((cache.read("ns", "a", &waker).len(), cache.read("ns", "b", &waker).len()), (1, 0));
     }
 

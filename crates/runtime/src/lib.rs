@@ -1,7 +1,7 @@
 //! What every Quorate controller shares: flags, logs, leader election, probes, metrics, caches, Events,
 //! status publishing and shutdown.
 //!
-//! A controller implements [`Reconciler`] and calls [`main`].
+//! A controller implements [`Reconciler`] and calls [`main`]. A process that answers requests calls [`serve`].
 
 mod api;
 mod args;
@@ -13,13 +13,15 @@ mod metrics;
 mod named;
 mod process;
 mod reconcile;
+mod server;
 mod worker;
 
 pub use api::{Kind, Kube};
 pub use cache::{Cache, Group, Waker, Watches};
 pub use named::{Lookup, Named};
-pub use process::{main, main_with};
+pub use process::{Replica, main, main_with};
 pub use reconcile::{Assessment, Failure, Notice, Pass, Progress, Reconciler};
+pub use server::{Life, serve};
 
 /// Locks a mutex whose data every holder leaves whole.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

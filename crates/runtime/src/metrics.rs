@@ -40,8 +40,19 @@ impl Metrics {
         registry.register("status_writes", "Status writes, by result", metrics.status_writes.clone());
         registry.register("actions", "Attempts to change something, by result", metrics.actions.clone());
         registry.register("action_seconds", "How long those attempts took", metrics.action_seconds.clone());
-        registry.register("watch_errors", "Failed lists and watches", metrics.watch_errors.clone());
+        metrics.register_watch_errors(&mut registry);
         (metrics, registry)
+    }
+
+    /// For a process that reconciles nothing, and must not look like a controller with no leader.
+    pub fn of_server() -> (Self, Registry) {
+        let (metrics, mut registry) = (Self::new().0, Registry::with_prefix("quorate"));
+        metrics.register_watch_errors(&mut registry);
+        (metrics, registry)
+    }
+
+    fn register_watch_errors(&self, registry: &mut Registry) {
+        registry.register("watch_errors", "Failed lists and watches", self.watch_errors.clone());
     }
 }
 

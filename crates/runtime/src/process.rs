@@ -37,18 +37,53 @@ pub fn main_with<F: clap::Args, R: Reconciler>(
     name: &'static str,
     build: impl FnOnce(F, &mut Watches) -> R,
 ) -> ExitCode {
+    launch(name, |args, flags| run(name, args, |watches| build(flags, watches)))
+}
+
+/// Reads the flags, starts the log, and runs a process to its end.
+pub(crate) fn launch<F: clap::Args, Run: Future<Output = anyhow::Result<()>>>(
+    name: &'static str,
+    run: impl FnOnce(Args, F) -> Run,
+) -> ExitCode {
     let matches = F::augment_args(Args::command().name(name)).get_matches();
     let args = Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let flags = F::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let build = |watches: &mut Watches| build(flags, watches);
     args.start_logging();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    match runtime.context("cannot start").and_then(|runtime| runtime.block_on(run(name, args, build))) {
+    match runtime.context("cannot start").and_then(|runtime| runtime.block_on(run(args, flags))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(cause) => {
             error!("{cause:#}");
             ExitCode::FAILURE
         }
+    }
+}
+
+/// This process, as its flags and its Pod describe it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Replica {
+    pub client: Client,
+    pub identity: String,
+    /// Those that it serves. Empty means all.
+    pub namespaces: Vec<String>,
+    pub lease_namespace: String,
+    pub lease_name: String,
+}
+
+impl Replica {
+    pub(crate) async fn new(name: &str, args: &Args) -> anyhow::Result<Self> {
+        let mut config = Config::infer().await.context("cannot find the API server")?;
+        // A write that the client repeats by itself could land long after it was decided on.
+        config.default_retry = false;
+        let unique = || format!("{name}-{}-{}", std::process::id(), Timestamp::now().subsec_nanosecond());
+        Ok(Self {
+            identity: args.identity.clone().unwrap_or_else(unique),
+            namespaces: args.namespaces(),
+            lease_namespace: args.lease_namespace.clone().unwrap_or_else(|| config.default_namespace.clone()),
+            lease_name: args.lease_name.clone().unwrap_or_else(|| name.into()),
+            client: Client::try_from(config)?,
+        })
     }
 }
 
@@ -60,13 +95,7 @@ async fn run<R: Reconciler>(
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
 
-    let mut config = Config::infer().await.context("cannot find the API server")?;
-    // A write that the client repeats by itself could land long after it was decided on.
-    config.default_retry = false;
-    let lease_namespace = args.lease_namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
-    let client = Client::try_from(config)?;
-    let unique = || format!("{name}-{}-{}", std::process::id(), Timestamp::now().subsec_nanosecond());
-    let identity = args.identity.clone().unwrap_or_else(unique);
+    let Replica { client, identity, lease_namespace, lease_name, .. } = Replica::new(name, &args).await?;
     let (fence, (metrics, registry)) = (Fence::default(), Metrics::new());
 
     let mut watches = Watches::new(client.clone(), args.namespaces(), metrics.clone(), registry);
@@ -80,7 +109,6 @@ async fn run<R: Reconciler>(
     let registry = std::mem::take(watches.registry());
     let mut unsynced = watches.unsynced.subscribe();
     tokio::spawn(endpoints::serve(endpoints::bind(args.listen).await?, registry, unsynced.clone()));
-    let lease_name = args.lease_name.clone().unwrap_or_else(|| name.into());
     let mut election = Election::new(Api::namespaced(client, &lease_namespace), lease_name, identity, fence);
     info!(version = env!("CARGO_PKG_VERSION"), namespaces = ?args.namespaces(), "started {name}");
 

@@ -1,0 +1,51 @@
+//! The life of a process that answers requests. All of its replicas work, so none is elected.
+
+use std::process::ExitCode;
+
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::{oneshot, watch},
+};
+use tracing::info;
+
+use crate::{Replica, Watches, endpoints, metrics::Metrics, process::launch};
+
+#[non_exhaustive]
+pub struct Life {
+    /// `/readyz` fails until this is sent, and every watch has delivered its first list.
+    pub ready: oneshot::Sender<()>,
+    /// Turns true at the first signal. The second ends the process.
+    pub stopping: watch::Receiver<bool>,
+}
+
+/// Runs what `start` returns, with a controller's flags, logs, probes, metrics and caches, until that ends.
+pub fn serve<F: clap::Args, Work: Future<Output = anyhow::Result<()>>>(
+    name: &'static str,
+    start: impl FnOnce(F, Replica, &mut Watches, Life) -> Work,
+) -> ExitCode {
+    launch(name, |args, flags| async move {
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (replica, (metrics, registry)) = (Replica::new(name, &args).await?, Metrics::of_server());
+        let mut watches = Watches::new(replica.client.clone(), args.namespaces(), metrics, registry);
+        let ((ready, is_ready), (stop, stopping)) = (oneshot::channel(), watch::channel(false));
+        let work = start(flags, replica, &mut watches, Life { ready, stopping });
+
+        let (registry, unsynced) = (std::mem::take(watches.registry()), watches.unsynced.clone());
+        unsynced.send_modify(|count| *count += 1);
+        tokio::spawn(endpoints::serve(endpoints::bind(args.listen).await?, registry, unsynced.subscribe()));
+        tokio::spawn(async move { is_ready.await.map(|()| unsynced.send_modify(|count| *count -= 1)) });
+        info!(version = env!("CARGO_PKG_VERSION"), namespaces = ?args.namespaces(), "started {name}");
+
+        let signals = async {
+            loop {
+                tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+                if stop.send_replace(true) {
+                    return;
+                }
+                info!("shutting down");
+            }
+        };
+        tokio::select! { outcome = work => outcome, () = signals => Ok(()) }
+    })
+}
