@@ -52,7 +52,44 @@ brokerClusterController:
   resources:
     requests: {cpu: 10m, memory: 32Mi}
 
-# For the controllers' own Pods.
+# Refuses the deletions that would destroy a quorum. It needs none of the controllers.
+admissionGuard:
+  enabled: true
+  # Every replica answers. With two, losing a node leaves no gap.
+  replicas: 1
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+  # Let everything through, with a warning where it would have been refused.
+  warnOnly: false
+  # Ignore or Fail: what becomes of a guarded deletion while no replica answers. Evictions always go ahead.
+  failurePolicy: Ignore
+  # Users whom no rule applies to, such as system:serviceaccount:velero:velero.
+  exemptUsers: []
+  # Each replica renews its certificate when a third of this is left.
+  certificateLifetime: 7d
+  # In each group of machines, one is deleted at a time and the last never. Add your own under any name.
+  machinePools:
+    clusterApi:
+      enabled: false
+      apiGroup: cluster.x-k8s.io
+      resource: machines
+      selector:
+        matchExpressions: [{key: cluster.x-k8s.io/control-plane, operator: Exists}]
+      groupLabel: cluster.x-k8s.io/cluster-name
+      # The object with the group's name. Once that is being deleted, so may its machines be.
+      owner: {apiGroup: cluster.x-k8s.io, resource: clusters}
+      # clusterctl move deletes what it has copied elsewhere.
+      exemptAnnotations: [clusterctl.cluster.x-k8s.io/delete-for-move]
+    rancher:
+      enabled: false
+      apiGroup: cluster.x-k8s.io
+      resource: machines
+      selector:
+        matchLabels: {rke.cattle.io/etcd-role: "true"}
+      groupLabel: cluster.x-k8s.io/cluster-name
+      owner: {apiGroup: cluster.x-k8s.io, resource: clusters}
+
+# For the controllers' and the guard's own Pods.
 podAnnotations: {}
 podLabels: {}
 nodeSelector: {}

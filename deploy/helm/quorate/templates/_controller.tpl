@@ -1,5 +1,5 @@
 {{/* One controller. Takes root, component, values (its section), rules (what it may do where it serves), and
-perhaps args (flags of its own). */}}
+perhaps args (flags of its own) and ports (by name). */}}
 {{- define "quorate.controller" }}
 {{- $global := .root.Values }}
 {{- $namespaces := include "quorate.namespaces" . | fromJsonArray }}
@@ -56,6 +56,9 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
           ports:
             - {name: http, containerPort: 8080}
+            {{- range $name, $port := .ports }}
+            - {name: {{ $name }}, containerPort: {{ $port }}}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5

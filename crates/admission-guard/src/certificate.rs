@@ -1,0 +1,164 @@
+//! Makes this replica's serving certificate, has the API server trust it, and renews it.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use futures::StreamExt;
+use k8s_openapi::{
+    ByteString,
+    api::admissionregistration::v1::ValidatingWebhookConfiguration as Configuration,
+    jiff::{SignedDuration, Timestamp},
+};
+use kube::{
+    Api, ResourceExt,
+    api::{Patch, PatchParams},
+};
+use kube_runtime::watcher::watch_object;
+use prometheus_client::metrics::gauge::Gauge;
+use quorate_runtime::Replica;
+use quorate_tls::{Authority, Identity, Request, Usage, Validity};
+use serde_json::json;
+use tokio::{
+    sync::{oneshot, watch},
+    time::{Instant, sleep, timeout},
+};
+use tokio_rustls::TlsAcceptor;
+use tracing::{info, warn};
+
+use crate::{Flags, check::DEADLINE, rules::trust};
+
+/// How long every API server gets to learn of a new CA before it is used.
+const SETTLING: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_secs(1);
+/// The wall clock may jump, and timers do not follow it.
+const RECHECK: Duration = Duration::from_secs(60);
+
+struct Credential {
+    authority: String,
+    acceptor: TlsAcceptor,
+    validity: Validity,
+}
+
+pub struct Keeper {
+    api: Api<Configuration>,
+    configuration: String,
+    dns_name: String,
+    identity: String,
+    lifetime: SignedDuration,
+    served: watch::Sender<Option<TlsAcceptor>>,
+    expiry: Gauge,
+}
+
+impl Keeper {
+    pub fn new(
+        flags: &Flags,
+        replica: &Replica,
+        served: watch::Sender<Option<TlsAcceptor>>,
+        expiry: Gauge,
+    ) -> Self {
+        Self {
+            api: Api::all(replica.client.clone()),
+            configuration: flags.webhook_configuration.clone(),
+            dns_name: flags.dns_name.clone(),
+            identity: replica.identity.clone(),
+            lifetime: flags.certificate_lifetime,
+            served,
+            expiry,
+        }
+    }
+
+    /// Returns only if no certificate can be made.
+    pub async fn run(self, ready: oneshot::Sender<()>) -> Result<()> {
+        let mut changes = pin!(watch_object(self.api.clone(), &self.configuration));
+        let (mut ready, mut configuration) = (Some(ready), None);
+        let (mut current, mut next) = (None::<Credential>, None::<Credential>);
+        let mut trusted_since = None;
+        loop {
+            let now = Timestamp::now();
+            let until_renewal =
+                current.as_ref().map(|current| current.validity.renewal().duration_since(now));
+            let until_renewal = until_renewal.and_then(|left| Duration::try_from(left).ok());
+            if until_renewal.is_none() && next.as_ref().is_none_or(|next| next.validity.renewal() <= now) {
+                (next, trusted_since) = (Some(self.issue(now)?), None);
+            }
+            let own: Vec<_> =
+                current.iter().chain(&next).map(|credential| credential.authority.as_str()).collect();
+            let is_trusted = match &configuration {
+                Some(configuration) => self.publish(configuration, &own, now).await,
+                None => false,
+            };
+            trusted_since = trusted_since.or_else(|| Some(Instant::now())).filter(|_| is_trusted);
+            if let Some(settled) =
+                next.take_if(|_| trusted_since.is_some_and(|since| since.elapsed() >= SETTLING))
+            {
+                info!("serving a certificate that lasts until {:.0}", settled.validity.until);
+                self.served.send_replace(Some(settled.acceptor.clone()));
+                self.expiry.set(settled.validity.until.as_second());
+                ready.take().map(|ready| ready.send(()));
+                current = Some(settled);
+                continue;
+            }
+
+            let pause = until_renewal.filter(|_| is_trusted).map_or(RETRY, |left| left.min(RECHECK));
+            match timeout(pause, changes.next()).await {
+                Ok(Some(Ok(seen))) => {
+                    if seen.is_none() {
+                        warn!("there is no ValidatingWebhookConfiguration {}", self.configuration);
+                    }
+                    configuration = seen;
+                }
+                Ok(Some(Err(error))) => {
+                    warn!("cannot watch the ValidatingWebhookConfiguration {}: {error}", self.configuration);
+                    sleep(RETRY).await;
+                }
+                Ok(None) => anyhow::bail!("the watch of the ValidatingWebhookConfiguration ended"),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// The CA signs once, and its key is dropped.
+    fn issue(&self, now: Timestamp) -> Result<Credential> {
+        let validity = Validity::starting(now, self.lifetime);
+        let authority = Authority::generate(&self.identity, validity)?;
+        let leaf =
+            Authority::load(authority.certificate.as_bytes(), authority.key.as_bytes())?.issue(&Request {
+                common_name: "Quorate admission guard".into(),
+                names: vec![self.dns_name.clone()],
+                usages: vec![Usage::Server],
+                validity,
+            })?;
+        let identity = Identity::parse(leaf.certificate.as_bytes(), leaf.key.as_bytes())?;
+        let acceptor = Arc::new(quorate_tls::server_config(&identity, None)?).into();
+        Ok(Credential { authority: authority.certificate, acceptor, validity })
+    }
+
+    /// Brings every webhook's bundle up to date. Returns whether they all trusted `own` already.
+    async fn publish(&self, configuration: &Configuration, own: &[&str], now: Timestamp) -> bool {
+        let (mut is_trusted, mut changed) = (true, Vec::new());
+        for webhook in configuration.webhooks.iter().flatten() {
+            let bundle =
+                webhook.client_config.ca_bundle.as_ref().map(|bundle| String::from_utf8_lossy(&bundle.0));
+            let bundle = bundle.unwrap_or_default();
+            is_trusted &= own.iter().all(|authority| bundle.contains(authority));
+            let merged = trust::merge(&bundle, &self.identity, own, now);
+            if merged != bundle {
+                changed.push(
+                    json!({"name": webhook.name, "clientConfig": {"caBundle": ByteString(merged.into())}}),
+                );
+            }
+        }
+        if !changed.is_empty() {
+            let patch = json!({"metadata": {"resourceVersion": configuration.resource_version()}, "webhooks": changed});
+            let (params, patch) = (PatchParams::default(), Patch::Strategic(patch));
+            match timeout(DEADLINE, self.api.patch(&self.configuration, &params, &patch)).await {
+                Ok(Ok(_)) => {}
+                // Another replica was first, and the watch is about to say so.
+                Ok(Err(kube::Error::Api(status))) if status.is_conflict() => {}
+                Ok(Err(error)) => warn!("cannot publish the CA: {error}"),
+                Err(_) => warn!("cannot publish the CA: the API server did not answer in time"),
+            }
+        }
+        is_trusted
+    }
+}

@@ -1,0 +1,120 @@
+{{/* The admission guard's helpers. Each takes the root, unless it says otherwise. */}}
+
+{{/* For objects that have no namespace, beside which a second release has its own. */}}
+{{- define "quorate.guard.sharedName" -}}
+{{ include "quorate.name" (dict "root" . "component" "admission-guard") }}.{{ .Release.Namespace }}
+{{- end }}
+
+{{- define "quorate.guard.namespaceSelector" }}
+{{- with include "quorate.namespaces" (dict "root" .) | fromJsonArray -}}
+{matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}]}
+{{- else -}}
+{}
+{{- end }}
+{{- end }}
+
+{{/* The pools that are on, as JSON. */}}
+{{- define "quorate.guard.pools" }}
+{{- $pools := list }}
+{{- range $name, $pool := .Values.admissionGuard.machinePools }}
+{{- if and $pool (ne (toString $pool.enabled) "false") }}
+{{- $selector := deepCopy ($pool.selector | default dict) }}
+{{- with $selector.matchLabels }}
+{{- $_ := set $selector "matchLabels" (include "quorate.strings" . | fromYaml) }}
+{{- end }}
+{{- $pools = append $pools (merge (dict "name" $name "selector" $selector) (omit $pool "enabled" "selector")) }}
+{{- end }}
+{{- end }}
+{{- toJson $pools }}
+{{- end }}
+
+{{/* Match conditions. Takes root, and exempt: any of controllers, collector, namespaces and nodes. */}}
+{{- define "quorate.guard.exemptions" }}
+{{- $given := .root.Values.admissionGuard.exemptUsers | default list }}
+{{- $users := ternary $given (list $given) (kindIs "slice" $given) }}
+{{- $system := "system:serviceaccount:kube-system:" }}
+{{- if has "controllers" .exempt }}
+{{- range list "cluster-controller" "member-controller" "broker-controller" "broker-cluster-controller" }}
+{{- $users = append $users (printf "system:serviceaccount:%s:%s" $.root.Release.Namespace (include "quorate.name" (dict "root" $.root "component" .))) }}
+{{- end }}
+{{- end }}
+{{- if has "collector" .exempt }}
+{{- $users = concat $users (list (print $system "generic-garbage-collector") "system:kube-controller-manager") }}
+{{- end }}
+{{- if has "namespaces" .exempt }}
+{{- $users = append $users (print $system "namespace-controller") }}
+{{- end }}
+{{- if has "nodes" .exempt }}
+{{- /* Taint eviction runs as node-controller. */}}
+{{- $users = concat $users (list "system:kube-scheduler" (print $system "pod-garbage-collector") (print $system "node-controller")) }}
+- name: not-a-kubelet
+  expression: "!request.userInfo.username.startsWith('system:node:')"
+{{- end }}
+{{- with $users }}
+- name: not-an-exempt-user
+  expression: {{ printf "!(request.userInfo.username in %s)" (toJson .) | toJson }}
+{{- end }}
+{{- end }}
+
+{{/* A match condition for DELETE. */}}
+{{- define "quorate.guard.unreleased" }}
+- name: not-released
+  expression: >-
+    !has(oldObject.metadata.deletionTimestamp) && !(has(oldObject.metadata.annotations) &&
+    'quorate.io/allow-deletion' in oldObject.metadata.annotations &&
+    oldObject.metadata.annotations['quorate.io/allow-deletion'].lowerAscii() == 'true')
+{{- end }}
+
+{{/* A static rule. Takes root, name, apiGroup, resource, selector, allows and refusal; the last two are CEL. */}}
+{{- define "quorate.guard.policy" }}
+{{- $name := printf "%s.%s" .name (include "quorate.guard.sharedName" .root) }}
+{{- $labels := include "quorate.labels" (dict "root" .root "component" "admission-guard") }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels: {{- $labels | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector: {{ include "quorate.guard.namespaceSelector" .root }}
+    objectSelector: {{ .selector }}
+    resourceRules:
+      - {operations: [DELETE], apiGroups: [{{ quote .apiGroup }}], apiVersions: ["*"], resources: [{{ .resource }}]}
+  matchConditions:
+    {{- include "quorate.guard.exemptions" (dict "root" .root "exempt" (list "controllers" "collector" "namespaces")) | trim | nindent 4 }}
+    {{- include "quorate.guard.unreleased" . | trim | nindent 4 }}
+  variables:
+    - {name: name, expression: "string(oldObject.metadata.name)"}
+    - {name: kubectl, expression: "'`kubectl -n ' + string(oldObject.metadata.namespace)"}
+  validations:
+    - expression: {{ toJson .allows }}
+      reason: Forbidden
+      messageExpression: {{ .refusal | trim | replace "\n" " " | toJson }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- $labels | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  validationActions: {{ ternary "[Warn, Audit]" "[Deny]" (.root.Values.admissionGuard.warnOnly | default false) }}
+{{- end }}
+
+{{/* What every webhook has. Takes root, name, path, and perhaps failurePolicy. The guard fills in caBundle. */}}
+{{- define "quorate.guard.webhook" }}
+{{- $values := .root.Values.admissionGuard -}}
+name: {{ .name }}.guard.quorate.io
+admissionReviewVersions: [v1]
+sideEffects: NoneOnDryRun
+timeoutSeconds: 10
+failurePolicy: {{ ternary "Ignore" (.failurePolicy | default $values.failurePolicy) ($values.warnOnly | default false) }}
+namespaceSelector: {{ include "quorate.guard.namespaceSelector" .root }}
+clientConfig:
+  service:
+    namespace: {{ .root.Release.Namespace | quote }}
+    name: {{ include "quorate.name" (dict "root" .root "component" "admission-guard") }}
+    path: /{{ .path }}
+{{- end }}
