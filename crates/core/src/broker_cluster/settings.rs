@@ -90,7 +90,7 @@ pub struct Tls {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AdminTls {
-    /// Holds `tls.crt`, `tls.key` and `ca.crt`, for `*.<cluster>.<namespace>.svc.<domain>`.
+    /// Holds `tls.crt`, `tls.key` and `ca.crt`, for `*.<cluster>.<namespace>.svc` and its full form.
     pub secret_ref: SecretName,
 
     /// The certificate that Quorate shows, from the same CA. With it, the Admin API demands one of everybody.
@@ -102,14 +102,14 @@ pub struct AdminTls {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ListenerTls {
-    /// Holds `tls.crt`, `tls.key` and `ca.crt`, for `*.<cluster>.<namespace>.svc.<domain>`.
+    /// Holds `tls.crt`, `tls.key` and `ca.crt`, for `*.<cluster>.<namespace>.svc` and its full form.
     pub secret_ref: SecretName,
 
     #[serde(default)]
     pub require_client_auth: bool,
 }
 
-/// Makes the Admin API demand credentials.
+/// Credentials for the Admin API. A cluster that is founded with them demands them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

@@ -85,6 +85,14 @@ pub struct BrokerReport {
     #[serde(default)]
     pub serving: bool,
 
+    /// When it was first seen serving in this process, or not serving. Health data can be 10 s older.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
+
+    /// The serving Pod's UID and restart count, which show a restart that fell between two probes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<String>,
+
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
 
@@ -118,14 +126,10 @@ pub struct Disruption {
     /// The roll grant that it gets. A scale-down has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<String>,
-
-    /// When it was first seen back. Health data that could be older than this proves nothing.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub back_since: Option<Time>,
 }
 
 impl Disruption {
     pub fn new(broker: &str, kind: DisruptionKind, now: Timestamp) -> Self {
-        Self { broker: broker.into(), kind, since: Time(now), grant: None, back_since: None }
+        Self { broker: broker.into(), kind, since: Time(now), grant: None }
     }
 }

@@ -1,0 +1,99 @@
+//! A broker's `redpanda.yaml`. It is written as JSON, which is YAML that no value can break out of.
+
+use quorate_core::{Amount, Resources, broker_cluster::Pool};
+use serde_json::{Value, json};
+
+use super::{ADMIN, DATA_PATH, KAFKA, RPC, Site, merge::merge, tls_path};
+
+/// A broker's identity, its data, and the ways in which its peers and Quorate reach it.
+const MANAGED: [&str; 10] = [
+    "admin",
+    "admin_api_tls",
+    "advertised_rpc_api",
+    "data_directory",
+    "empty_seed_starts_cluster",
+    "node_id",
+    "node_id_overrides",
+    "rpc_server",
+    "rpc_server_tls",
+    "seed_servers",
+];
+const LISTENER: &str = "internal";
+const FLAGS: &str = "additional_start_flags";
+const MIB: f64 = 1_048_576.0;
+
+pub fn config(site: &Site, pool: Option<&Pool>, pod: &str) -> Result<String, String> {
+    let (host, any) = (site.host(pod), if site.is_ipv6 { "::" } else { "0.0.0.0" });
+    let seed = |founder: &String| json!({"host": {"address": site.host(founder), "port": RPC.1}});
+    let mut node = json!({
+        "data_directory": DATA_PATH,
+        "empty_seed_starts_cluster": false,
+        "seed_servers": site.founders.iter().map(seed).collect::<Vec<_>>(),
+        "rpc_server": {"address": any, "port": RPC.1},
+        "advertised_rpc_api": {"address": host, "port": RPC.1},
+        "kafka_api": [{"name": LISTENER, "address": any, "port": KAFKA.1}],
+        "advertised_kafka_api": [{"name": LISTENER, "address": host, "port": KAFKA.1}],
+        "admin": [{"name": LISTENER, "address": any, "port": ADMIN.1}],
+    });
+    for (listener, _, is_mutual) in site.secured_listeners() {
+        let path = tls_path(listener);
+        let mut tls = json!({
+            "enabled": true,
+            "cert_file": format!("{path}/tls.crt"),
+            "key_file": format!("{path}/tls.key"),
+            "truststore_file": format!("{path}/ca.crt"),
+            "require_client_auth": is_mutual,
+        });
+        if listener == RPC.0 {
+            node["rpc_server_tls"] = tls;
+        } else {
+            tls["name"] = json!(LISTENER);
+            node[format!("{listener}_api_tls")] = json!([tls]);
+        }
+    }
+    for given in [&site.spec.config.node].into_iter().chain(pool.map(|pool| &pool.node_config)) {
+        if let Some(property) = MANAGED.iter().find(|property| given.0.contains_key(**property)) {
+            return Err(format!(
+                "The broker property {property} is managed by Quorate; remove it from the spec"
+            ));
+        }
+        merge(&mut node, &given.0);
+    }
+
+    let sections = &site.spec.config.sections.0;
+    if sections.contains_key("redpanda") {
+        return Err("spec.config.sections.redpanda belongs in spec.config.node".into());
+    }
+    let resources = site.resources(pool);
+    let mut file = json!({"redpanda": node, "rpk": {"overprovisioned": !has_own_cores(resources)}});
+    merge(&mut file, sections);
+    // Of two flags with one name, rpk takes the later.
+    let mut flags = sizing(resources);
+    match (file["rpk"].is_object(), &file["rpk"][FLAGS]) {
+        (true, Value::Null) => {}
+        (true, Value::Array(given)) => flags.extend(given.iter().cloned()),
+        _ => return Err(format!("spec.config.sections.rpk must be an object, and its {FLAGS} a list")),
+    }
+    file["rpk"][FLAGS] = flags.into();
+    file.sort_all_objects();
+    Ok(format!("{file:#}\n"))
+}
+
+fn amount(resources: &Resources, name: &str) -> Option<f64> {
+    resources.limits.get(name).or(resources.requests.get(name)).and_then(Amount::value)
+}
+
+/// Left to itself, Redpanda takes every core and all the memory that it can see.
+fn sizing(resources: &Resources) -> Vec<Value> {
+    let cores = amount(resources, "cpu").map_or(1.0, |cpu| cpu.floor().max(1.0));
+    // The rest is for what the process allocates outside Redpanda's own heap.
+    let memory = amount(resources, "memory").map_or(2048.0, |bytes| (bytes * 0.9 / MIB).floor());
+    vec![json!(format!("--smp={cores}")), json!(format!("--memory={memory}M")), json!("--reserve-memory=0M")]
+}
+
+/// Only then may Redpanda pin its threads and poll without a pause.
+fn has_own_cores(resources: &Resources) -> bool {
+    let limit = resources.limits.get("cpu").and_then(Amount::value);
+    let request = resources.requests.get("cpu").and_then(Amount::value).or(limit);
+    limit.is_some_and(|limit| limit >= 1.0 && limit.fract() == 0.0 && request == Some(limit))
+}

@@ -1,0 +1,141 @@
+//! A broker's Pod template.
+
+use k8s_openapi::api::core::v1::PodTemplateSpec;
+use quorate_core::{
+    broker::{Verbatim, names},
+    broker_cluster::{BrokerClusterSpec, Pool},
+};
+use serde_json::{Value, json};
+
+use super::{
+    ADMIN, BOOTSTRAP_KEY, CONTAINER, DATA_PATH, DATA_VOLUME, KAFKA, RPC, Site, merge::merge, node, seeds_key,
+    tls_path,
+};
+
+const REPOSITORY: &str = "docker.redpanda.com/redpandadata/redpanda";
+const USER: u32 = 101;
+/// Holds `redpanda.yaml`, so that a Pod can never have another configuration than its revision says.
+const NODE_CONFIG: &str = "quorate.io/node-config";
+
+pub fn template(site: &Site, pool: Option<&Pool>, pod: &str) -> Result<PodTemplateSpec, String> {
+    let config = node::config(site, pool, pod)?;
+    let mut template =
+        json!({"metadata": {"annotations": {NODE_CONFIG: config}}, "spec": spec(site, pool, pod)});
+    for given in [&site.spec.pod_template].into_iter().chain(pool.map(|pool| &pool.pod_template)) {
+        merge(&mut template, &given.0);
+    }
+    let template: PodTemplateSpec = serde_json::from_value::<Verbatim<_>>(template)
+        .map_err(|error| error.to_string())
+        .and_then(|template| template.parse())
+        .map_err(|cause| format!("podTemplate is not part of a Pod template: {cause}"))?;
+
+    let (meta, spec) = (template.metadata.as_ref(), template.spec.as_ref());
+    let labels = meta.and_then(|meta| meta.labels.as_ref()).into_iter().flat_map(|labels| labels.keys());
+    let annotations = meta.and_then(|meta| meta.annotations.as_ref());
+    let mut ours = labels.filter(|key| key.starts_with("quorate.io/") || *key == "app.kubernetes.io/name");
+    if let Some(label) = ours.next() {
+        return Err(format!("podTemplate must not set the label {label}, which selectors use"));
+    }
+    if annotations.and_then(|annotations| annotations.get(NODE_CONFIG)) != Some(&config) {
+        return Err(format!("podTemplate must not change the annotation {NODE_CONFIG}; use spec.config"));
+    }
+    if spec.is_none_or(|spec| spec.hostname.is_some() || spec.subdomain.is_some()) {
+        return Err("podTemplate must not set hostname or subdomain, by which brokers find each other".into());
+    }
+    let mut containers = spec.into_iter().flat_map(|spec| &spec.containers);
+    match containers.find(|container| container.image.is_none()) {
+        Some(stray) => {
+            Err(format!("podTemplate's container {:?} has no image; Redpanda's is {CONTAINER}", stray.name))
+        }
+        None => Ok(template),
+    }
+}
+
+fn spec(site: &Site, pool: Option<&Pool>, pod: &str) -> Value {
+    let image = image(site.spec);
+    let confined = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    let config = json!({"name": "config", "mountPath": "/etc/redpanda"});
+    let sources = json!([
+        {"downwardAPI": {"items": [
+            {"path": "redpanda.yaml", "fieldRef": {"fieldPath": format!("metadata.annotations['{NODE_CONFIG}']")}},
+        ]}},
+        {"configMap": {"name": site.config_map(), "items": [{"key": BOOTSTRAP_KEY, "path": ".bootstrap.yaml"}]}},
+    ]);
+    let mut volumes = vec![
+        json!({"name": "config", "emptyDir": {}}),
+        json!({"name": "base-config", "projected": {"sources": sources}}),
+    ];
+    let mut mounts = vec![config.clone(), json!({"name": DATA_VOLUME, "mountPath": DATA_PATH})];
+    for (listener, secret, _) in site.secured_listeners() {
+        let name = format!("tls-{listener}");
+        volumes.push(json!({"name": name, "secret": {"secretName": secret, "defaultMode": 0o440}}));
+        mounts.push(json!({"name": name, "mountPath": tls_path(listener), "readOnly": true}));
+    }
+    let spread = |key| {
+        let selector = json!({"matchLabels": names::selector(site.name)});
+        json!({"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": selector})
+    };
+    let resources = site.resources(pool);
+    json!({
+        "automountServiceAccountToken": false,
+        "enableServiceLinks": false,
+        "terminationGracePeriodSeconds": 90,
+        "securityContext": {
+            "runAsNonRoot": true,
+            "runAsUser": USER,
+            "runAsGroup": USER,
+            "fsGroup": USER,
+            "fsGroupChangePolicy": "OnRootMismatch",
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "topologySpreadConstraints": [spread("kubernetes.io/hostname"), spread("topology.kubernetes.io/zone")],
+        // rpk writes its configuration back, so it needs a copy.
+        "initContainers": [{
+            "name": "config",
+            "image": image,
+            "command": ["cp", "-L", "/etc/quorate/redpanda.yaml", "/etc/quorate/.bootstrap.yaml", "/etc/redpanda/"],
+            "resources": resources,
+            "securityContext": confined,
+            "volumeMounts": [config, {"name": "base-config", "mountPath": "/etc/quorate", "readOnly": true}],
+        }],
+        "containers": [{
+            "name": CONTAINER,
+            "image": image,
+            // The checks are of the host's tuning, which a confined container can neither see nor change.
+            "command": ["rpk", "redpanda", "start", "--check=false", format!("--advertise-rpc-addr={}:{}", site.host(pod), RPC.1)],
+            "env": environment(site, pod),
+            "ports": ([KAFKA, ADMIN, RPC].map(|(name, port)| json!({"name": name, "containerPort": port}))),
+            // The Kafka port opens last. There is no liveness probe: it would restart brokers outside the slot.
+            "readinessProbe": {"tcpSocket": {"port": KAFKA.1}, "periodSeconds": 2},
+            "resources": resources,
+            "securityContext": confined,
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "volumeMounts": mounts,
+        }],
+        "volumes": volumes,
+    })
+}
+
+fn environment(site: &Site, pod: &str) -> Vec<Value> {
+    // The kubelet reads this at each container start, so the seeds can change with no roll.
+    let seeds = json!({"configMapKeyRef": {"name": site.config_map(), "key": seeds_key(pod)}});
+    let mut variables = vec![json!({"name": "REDPANDA_SEEDS", "valueFrom": seeds})];
+    if let Some(auth) = &site.spec.auth {
+        let secret = |name, key| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": auth.secret_ref.name, "key": key}}});
+        variables.extend([
+            secret("RPK_USER", "username"),
+            secret("RPK_PASS", "password"),
+            json!({"name": "RP_BOOTSTRAP_USER", "value": "$(RPK_USER):$(RPK_PASS):SCRAM-SHA-256"}),
+        ]);
+    }
+    variables
+}
+
+fn image(spec: &BrokerClusterSpec) -> String {
+    let image = spec.image.as_deref().unwrap_or(REPOSITORY);
+    let is_pinned = image.rsplit('/').next().is_some_and(|name| name.contains([':', '@']));
+    match spec.version.as_deref().filter(|_| !is_pinned) {
+        Some(version) => format!("{image}:v{}", version.trim_start_matches('v')),
+        None => image.into(),
+    }
+}

@@ -1,0 +1,44 @@
+//! Cluster properties: those that are kept set, and those that a new cluster starts with.
+
+use quorate_core::broker_cluster::BrokerClusterSpec;
+use quorate_redpanda::Properties;
+use serde_json::{Value, json};
+
+use crate::world::Superuser;
+
+const REQUIRE_AUTH: &str = "admin_api_require_auth";
+const SUPERUSERS: &str = "superusers";
+
+/// Those of the spec, unless they would lock Quorate out.
+pub fn properties(spec: &BrokerClusterSpec, superuser: Option<&Superuser>) -> Result<Properties, String> {
+    let mut properties: Properties = spec.config.cluster.0.clone().into_iter().collect();
+    let is_off = |value: &Value| *value == json!(false) || *value == json!("false");
+    if superuser.is_none() && properties.get(REQUIRE_AUTH).is_some_and(|value| !is_off(value)) {
+        return Err(format!("The cluster property {REQUIRE_AUTH} would lock Quorate out; set spec.auth too"));
+    }
+    if let Some((users, own)) = properties.get_mut(SUPERUSERS).zip(superuser) {
+        let users =
+            users.as_array_mut().ok_or(format!("The cluster property {SUPERUSERS} must be a list"))?;
+        if !users.contains(&json!(own.name)) {
+            users.push(json!(own.name));
+        }
+    }
+    Ok(properties)
+}
+
+/// `.bootstrap.yaml`, which only founders read. It is kept in a ConfigMap, so secrets wait for the Admin API.
+pub fn bootstrap(properties: &Properties, superuser: Option<&Superuser>, founders: usize) -> String {
+    let mut initial = Properties::new();
+    if founders >= 3 {
+        initial.insert("default_topic_replications".into(), json!(3));
+    }
+    if let Some(superuser) = superuser {
+        initial.extend([(REQUIRE_AUTH.into(), json!(true)), (SUPERUSERS.into(), json!([superuser.name]))]);
+    }
+    initial.extend(properties.clone().into_iter().filter(|(name, _)| !is_secret(name)));
+    format!("{:#}\n", json!(initial))
+}
+
+pub fn is_secret(property: &str) -> bool {
+    ["_secret", "_password", "_key", "_token"].iter().any(|ending| property.ends_with(ending))
+}

@@ -1,0 +1,18 @@
+{{- define "quorate.brokerClusterController.rules" }}
+- {apiGroups: [quorate.io], resources: [brokerclusters], verbs: [get, list, watch]}
+- {apiGroups: [quorate.io], resources: [brokerclusters/status], verbs: [patch]}
+# Naming an owner takes this, and changing an object's owner takes `delete` on that object.
+- {apiGroups: [quorate.io], resources: [brokerclusters/finalizers], verbs: [update]}
+- {apiGroups: [quorate.io], resources: [brokers], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [services, configmaps], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+- {apiGroups: [""], resources: [secrets], verbs: [get]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+{{- end }}
+
+{{- with .Values.brokerClusterController }}
+{{- if .enabled }}
+{{- include "quorate.controller" (dict "root" $ "component" "broker-cluster-controller" "values" . "rules" (include "quorate.brokerClusterController.rules" $)) }}
+{{- end }}
+{{- end }}
