@@ -119,6 +119,11 @@ impl Client {
         self.change(Method::DELETE, id, "maintenance").await
     }
 
+    /// The answering broker's own drain, which [`brokers`](Self::brokers) shows late.
+    pub async fn own_maintenance(&self) -> Result<Maintenance, Error> {
+        self.get("/v1/maintenance").await
+    }
+
     /// Every cluster property, defaults included. A secret that is set reads as [`REDACTED`].
     pub async fn cluster_config(&self) -> Result<Properties, Error> {
         self.get("/v1/cluster_config?include_defaults=true").await

@@ -1,1 +1,42 @@
-//! A stand-in for Redpanda, written from its Admin API's contract.
+//! A model of a Redpanda cluster, as far as its Admin API shows it. Nothing here does I/O or reads a clock, so
+//! the stand-in's Pods and the simulation share it. Times are in milliseconds.
+
+mod cluster;
+mod properties;
+mod reads;
+mod sight;
+
+pub use cluster::{Cluster, Command, Member, Partition};
+use serde::{Deserialize, Serialize};
+pub use sight::{HealthCache, Process, Report, Sight};
+
+/// An answer other than 200.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub status: u16,
+    pub body: String,
+}
+
+impl Refusal {
+    pub fn new(status: u16, message: impl AsRef<str>) -> Self {
+        Self { status, body: serde_json::json!({"message": message.as_ref(), "code": status}).to_string() }
+    }
+
+    pub fn no_leader() -> Self {
+        Self::new(503, "Service unavailable (Currently there is no leader controller elected in the cluster)")
+    }
+
+    pub fn no_health() -> Self {
+        Self::new(503, "Unable to get cluster health: Currently there is no leader controller elected")
+    }
+
+    pub fn no_route() -> Self {
+        Self::new(404, "Not found")
+    }
+}
+
+impl From<Refusal> for quorate_redpanda::Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::from_answer(refusal.status, refusal.body.as_bytes())
+    }
+}

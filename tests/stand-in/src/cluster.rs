@@ -1,0 +1,214 @@
+//! What the brokers agree on, and how it changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quorate_redpanda::{BrokerUuid, ConfigPatch, Endpoint, NodeId, Properties};
+use serde::{Deserialize, Serialize};
+
+use crate::{Refusal, Sight, properties};
+
+/// The state that the controller log holds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cluster {
+    pub uuid: String,
+    pub members: BTreeMap<NodeId, Member>,
+    /// Outlives membership.
+    pub disks: Vec<BrokerUuid>,
+    pub partitions: Vec<Partition>,
+    /// Passwords by name.
+    pub users: BTreeMap<String, String>,
+    /// The properties that have been set.
+    pub config: Properties,
+    pub config_version: i64,
+    /// The last version that changed a property which needs a restart.
+    pub restart_version: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub rpc: Endpoint,
+    pub decommissioned_at: Option<i64>,
+    pub maintenance: bool,
+    /// As the broker last reported them.
+    pub config_version: i64,
+    pub needs_restart: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Partition {
+    /// Such as `kafka/orders/3`.
+    pub name: String,
+    pub replicas: Vec<NodeId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Command {
+    /// `id` is set only if the node's configuration has one.
+    Join {
+        disk: String,
+        rpc: Endpoint,
+        id: Option<NodeId>,
+    },
+    Decommission(NodeId),
+    Recommission(NodeId),
+    Maintenance(NodeId, bool),
+    Configure(ConfigPatch),
+    CreateTopic {
+        name: String,
+        partitions: usize,
+        replicas: Option<usize>,
+    },
+    DeleteTopic(String),
+}
+
+impl Cluster {
+    /// Founders take their place among the seeds as their ID. Unknown and invalid properties are ignored.
+    pub fn found(uuid: String, founders: Vec<(String, Endpoint)>, mut config: Properties) -> Self {
+        config.retain(|name, value| properties::check(name, Some(value)).is_ok());
+        let mut cluster = Self { uuid, config, config_version: 1, ..Self::default() };
+        for ((disk, rpc), id) in founders.into_iter().zip(0..) {
+            cluster.admit(NodeId(id), disk, rpc);
+        }
+        cluster
+    }
+
+    /// The ID that a disk was given, even if it has since been removed.
+    pub fn id_of(&self, disk: &str) -> Option<NodeId> {
+        self.disks.iter().find(|known| known.uuid == disk).map(|known| known.node_id)
+    }
+
+    pub fn was_removed(&self, id: NodeId) -> bool {
+        !self.members.contains_key(&id) && self.disks.iter().any(|known| known.node_id == id)
+    }
+
+    /// Who should lead among the brokers that are `up`. Ghosts count towards the size of the quorum.
+    pub fn elect(&self, current: Option<NodeId>, up: &BTreeSet<NodeId>) -> Option<NodeId> {
+        let voters = self.members.iter().filter(|(id, _)| up.contains(id));
+        if voters.clone().count() * 2 <= self.members.len() {
+            return None;
+        }
+        let reluctance = |(id, member): &(&NodeId, &Member)| {
+            (member.maintenance || member.decommissioned_at.is_some(), Some(**id) != current)
+        };
+        voters.min_by_key(reluctance).map(|(id, _)| *id)
+    }
+
+    /// What the leader does with a command.
+    pub fn apply(&mut self, command: Command, now: i64) -> Result<(), Refusal> {
+        let bad = |id| {
+            Refusal::new(400, format!("can not update broker {id} state, invalid state transition requested"))
+        };
+        let gone = |id| Refusal::new(404, format!("broker with id {id} not found"));
+        match command {
+            Command::Join { disk, rpc, id } => return self.join(disk, rpc, id),
+            Command::Decommission(id) => {
+                let member = self.members.get_mut(&id).ok_or_else(|| gone(id))?;
+                if member.decommissioned_at.is_some() {
+                    return Err(bad(id));
+                }
+                member.decommissioned_at = Some(now);
+            }
+            Command::Recommission(id) => {
+                let member = self.members.get_mut(&id);
+                member.and_then(|member| member.decommissioned_at.take()).ok_or_else(|| bad(id))?;
+            }
+            Command::Maintenance(_, true) if self.members.len() < 2 => {
+                return Err(Refusal::new(400, "Maintenance mode may not be used on a single node cluster"));
+            }
+            Command::Maintenance(id, on) => {
+                let is_taken = self.members.iter().any(|(other, member)| *other != id && member.maintenance);
+                let member = self.members.get_mut(&id).ok_or_else(|| gone(id))?;
+                if on && is_taken {
+                    return Err(bad(id));
+                }
+                member.maintenance = on;
+            }
+            Command::Configure(patch) => return self.configure(patch),
+            Command::CreateTopic { name, partitions, replicas } => {
+                return self.create_topic(&name, partitions, replicas);
+            }
+            Command::DeleteTopic(name) => {
+                let prefix = format!("kafka/{name}/");
+                self.partitions.retain(|partition| !partition.name.starts_with(&prefix));
+            }
+        }
+        Ok(())
+    }
+
+    /// What the leader does unasked: it records reports, moves replicas and removes brokers that hold none.
+    pub fn advance(&mut self, sight: &Sight, now: i64) {
+        for (id, member) in &mut self.members {
+            if let Some(report) = sight.reports.get(id) {
+                (member.config_version, member.needs_restart) = (report.config_version, report.needs_restart);
+            }
+        }
+        let due = now - self.number("stand_in_move_ms");
+        let leavers = self.members.iter().filter(|(_, m)| m.decommissioned_at.is_some_and(|at| at <= due));
+        for leaver in leavers.map(|(id, _)| *id).collect::<Vec<_>>() {
+            let is_throttled = self.number("raft_learner_recovery_rate") <= 1;
+            let step = |partition: &Partition| {
+                let target = self.targets(partition).find(|id| sight.reports.contains_key(id));
+                let target = target.filter(|_| !is_throttled && sight.has_quorum(partition));
+                let replicas = partition.replicas.iter();
+                let replicas = replicas.map(|id| target.filter(|_| *id == leaver).unwrap_or(*id)).collect();
+                Partition { name: partition.name.clone(), replicas }
+            };
+            self.partitions = self.partitions.iter().map(step).collect();
+            if self.held_by(leaver).next().is_none() && self.active().next().is_some() {
+                self.members.remove(&leaver);
+            }
+        }
+    }
+
+    pub fn held_by(&self, id: NodeId) -> impl Iterator<Item = &Partition> {
+        self.partitions.iter().filter(move |partition| partition.replicas.contains(&id))
+    }
+
+    /// The brokers that could take another replica of a partition.
+    pub(crate) fn targets(&self, partition: &Partition) -> impl Iterator<Item = NodeId> {
+        self.active().filter(|id| !partition.replicas.contains(id))
+    }
+
+    fn active(&self) -> impl Iterator<Item = NodeId> {
+        self.members.iter().filter(|(_, member)| member.decommissioned_at.is_none()).map(|(id, _)| *id)
+    }
+
+    fn join(&mut self, disk: String, rpc: Endpoint, configured: Option<NodeId>) -> Result<(), Refusal> {
+        let next = self.disks.iter().map(|known| known.node_id.0 + 1).max().unwrap_or_default();
+        let id = self.id_of(&disk).or(configured).unwrap_or(NodeId(next));
+        if self.was_removed(id) {
+            return Err(Refusal::new(400, "bad_rejoin"));
+        }
+        self.admit(id, disk, rpc);
+        Ok(())
+    }
+
+    fn admit(&mut self, id: NodeId, disk: String, rpc: Endpoint) {
+        if self.id_of(&disk).is_none() {
+            self.disks.push(BrokerUuid { node_id: id, uuid: disk });
+        }
+        let config_version = self.config_version;
+        self.members.entry(id).or_insert(Member { config_version, ..Member::default() }).rpc = rpc;
+    }
+
+    fn create_topic(
+        &mut self,
+        name: &str,
+        partitions: usize,
+        replicas: Option<usize>,
+    ) -> Result<(), Refusal> {
+        let replicas = replicas.unwrap_or(self.number("default_topic_replications") as usize);
+        let active: Vec<_> = self.active().collect();
+        if replicas.is_multiple_of(2) || replicas > active.len() {
+            return Err(Refusal::new(400, "INVALID_REPLICATION_FACTOR"));
+        }
+        if self.partitions.iter().any(|partition| partition.name == format!("kafka/{name}/0")) {
+            return Err(Refusal::new(400, "TOPIC_ALREADY_EXISTS"));
+        }
+        self.partitions.extend((0..partitions).map(|index| Partition {
+            name: format!("kafka/{name}/{index}"),
+            replicas: active.iter().cycle().skip(index).take(replicas).copied().collect(),
+        }));
+        Ok(())
+    }
+}

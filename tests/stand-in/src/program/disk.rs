@@ -1,0 +1,67 @@
+//! What a broker keeps in its data directory.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use quorate_redpanda::NodeId;
+use quorate_redpanda_stand_in::Cluster;
+use serde::{Deserialize, Serialize};
+
+/// A broker's copy of the cluster's state. Of two copies, the one with the greater stamp wins.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Log {
+    pub stamp: Stamp,
+    pub cluster: Cluster,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Stamp {
+    pub term: u64,
+    pub leader: NodeId,
+    pub offset: u64,
+}
+
+pub struct Disk {
+    dir: PathBuf,
+    pub uuid: String,
+}
+
+impl Disk {
+    /// An empty directory gets a new UUID.
+    pub fn open(dir: &Path) -> Result<Self> {
+        let mut disk = Self { dir: dir.into(), uuid: String::new() };
+        disk.uuid = disk.read("uuid")?.map_or_else(new_uuid, Ok)?;
+        fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        disk.write("uuid", &disk.uuid)?;
+        Ok(disk)
+    }
+
+    pub fn log(&self) -> Result<Option<Log>> {
+        let text = self.read("controller.json")?;
+        text.map(|text| serde_json::from_str(&text).context("the controller log is corrupt")).transpose()
+    }
+
+    pub fn store(&self, log: &Log) -> Result<()> {
+        self.write("controller.json", &serde_json::to_string(log)?)
+    }
+
+    fn read(&self, name: &str) -> Result<Option<String>> {
+        match fs::read_to_string(self.dir.join(name)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => read.map(Some).with_context(|| format!("cannot read {}", self.dir.display())),
+        }
+    }
+
+    fn write(&self, name: &str, text: &str) -> Result<()> {
+        let partial = self.dir.join("partial");
+        let written = fs::write(&partial, text).and_then(|()| fs::rename(partial, self.dir.join(name)));
+        written.with_context(|| format!("cannot write to {}", self.dir.display()))
+    }
+}
+
+pub fn new_uuid() -> Result<String> {
+    Ok(fs::read_to_string("/proc/sys/kernel/random/uuid")?.trim().into())
+}

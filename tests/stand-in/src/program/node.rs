@@ -1,0 +1,241 @@
+//! A member at work: heartbeats, elections and changes.
+//!
+//! This is much less than Raft. The leader changes the whole state and waits until a majority has it, and a
+//! broker takes over only while it hears from a majority, whose newest state it therefore has.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::{IpAddr, SocketAddr},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use anyhow::{Result, ensure};
+use quorate_redpanda::NodeId;
+use quorate_redpanda_stand_in::{Cluster, Command, HealthCache, Process, Refusal, Report, Sight};
+use tokio::{sync::Notify, task::JoinSet, time::timeout};
+
+use crate::{
+    disk::{Disk, Log, Stamp},
+    join::BAD_REJOIN,
+    now,
+    rpc::{self, Beat, Reply, Request},
+    settings::Settings,
+};
+
+const HEARTBEAT: Duration = Duration::from_millis(500);
+
+pub struct Node {
+    pub id: NodeId,
+    pub settings: Arc<Settings>,
+    disk: Disk,
+    state: Mutex<State>,
+    /// Brings the next round of heartbeats forward.
+    news: Notify,
+}
+
+pub struct State {
+    id: NodeId,
+    pub log: Log,
+    pub health: HealthCache,
+    pub is_ready: bool,
+    process: Process,
+    peers: BTreeMap<NodeId, Peer>,
+}
+
+#[derive(Default)]
+struct Peer {
+    /// Where it answered last, unless it has failed to since.
+    socket: Option<SocketAddr>,
+    heard: Option<(i64, Report)>,
+    stamp: Option<Stamp>,
+    is_being_called: bool,
+}
+
+impl State {
+    fn up(&self) -> BTreeSet<NodeId> {
+        let peers = self.peers.iter().filter(|(_, peer)| peer.socket.is_some());
+        peers.map(|(id, _)| *id).chain([self.id]).collect()
+    }
+
+    fn leader(&self) -> Option<NodeId> {
+        let (Log { stamp, cluster }, up) = (&self.log, self.up());
+        let leads = cluster.elect(None, &up).is_some() && up.contains(&stamp.leader);
+        (leads && !cluster.was_removed(self.id)).then_some(stamp.leader)
+    }
+
+    pub fn report(&mut self) -> Report {
+        self.process.report(self.id, &self.log.cluster, self.leader().is_some(), now())
+    }
+
+    pub fn sight(&mut self) -> Sight {
+        let (now, own) = (now(), self.report());
+        let heard = |id| if id == self.id { Some((now, own)) } else { self.peers.get(&id)?.heard };
+        Sight::new(&self.log.cluster, self.leader(), now, heard)
+    }
+}
+
+impl Node {
+    pub fn new(id: NodeId, log: Log, disk: Disk, settings: Arc<Settings>) -> Arc<Self> {
+        let (process, health, peers) =
+            (Process::start(&log.cluster), HealthCache::default(), BTreeMap::new());
+        let state = Mutex::new(State { id, log, health, is_ready: false, process, peers });
+        Arc::new(Self { id, settings, disk, state, news: Notify::new() })
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Tries each member once. A broker becomes ready with or without a quorum.
+    pub async fn boot(self: &Arc<Self>) -> Result<()> {
+        self.greet_all(true).join_all().await;
+        self.tick()?;
+        self.state().is_ready = true;
+        Ok(())
+    }
+
+    pub async fn run(self: &Arc<Self>) -> Result<()> {
+        loop {
+            self.tick()?;
+            self.greet_all(false).detach_all();
+            _ = timeout(HEARTBEAT, self.news.notified()).await;
+        }
+    }
+
+    fn tick(&self) -> Result<()> {
+        let mut state = self.state();
+        let is_removed = state.log.cluster.was_removed(self.id);
+        ensure!(!is_removed || state.process.has_connected(), BAD_REJOIN);
+        let (sight, up, mut log) = (state.sight(), state.up(), state.log.clone());
+        let current = log.stamp.leader;
+        match log.cluster.elect(Some(current), &up).filter(|_| !is_removed) {
+            // A leader that is there hands over by itself, so that none of its changes is lost.
+            Some(next)
+                if next != current && (current == self.id || !up.contains(&current) && next == self.id) =>
+            {
+                log.stamp = Stamp { term: log.stamp.term + 1, leader: next, offset: log.stamp.offset };
+            }
+            Some(_) if current == self.id => {
+                log.cluster.advance(&sight, now());
+                log.stamp.offset += u64::from(log.cluster != state.log.cluster);
+            }
+            _ => {}
+        }
+        self.adopt(&mut state, log);
+        Ok(())
+    }
+
+    fn adopt(&self, state: &mut State, log: Log) {
+        if log.stamp > state.log.stamp {
+            if let Err(error) = self.disk.store(&log) {
+                eprintln!("ERROR {error:#}");
+                std::process::exit(1);
+            }
+            state.log = log;
+            self.news.notify_one();
+        }
+    }
+
+    /// Each task says whether its member now has what this broker had. Unless `is_urgent`, a member that is
+    /// still being called is left out.
+    fn greet_all(self: &Arc<Self>, is_urgent: bool) -> JoinSet<bool> {
+        let (mut state, mut tasks) = (self.state(), JoinSet::new());
+        let State { log, peers, .. } = &mut *state;
+        for (&id, member) in log.cluster.members.iter().filter(|(id, _)| **id != self.id) {
+            let peer = peers.entry(id).or_default();
+            if std::mem::replace(&mut peer.is_being_called, true) && !is_urgent {
+                continue;
+            }
+            let (node, known, address, sent) = (self.clone(), peer.socket, member.rpc.clone(), log.stamp);
+            tasks.spawn(async move {
+                let socket = match known {
+                    None => rpc::resolve(&address).await.first().copied(),
+                    known => known,
+                };
+                let began = now();
+                let theirs = async { node.greet(id, socket?).await }.await;
+                let mut state = node.state();
+                let peer = state.peers.entry(id).or_default();
+                peer.is_being_called = false;
+                if theirs.is_none() && peer.heard.is_none_or(|(at, _)| at < began) {
+                    peer.socket = None;
+                }
+                theirs.is_some_and(|theirs| theirs >= sent && theirs.offset >= sent.offset)
+            });
+        }
+        tasks
+    }
+
+    async fn greet(&self, id: NodeId, socket: SocketAddr) -> Option<Stamp> {
+        let request = Request::Beat(self.beat(id)?);
+        let Ok(Reply::Beat(Some(beat))) = rpc::call(socket, &request).await else { return None };
+        let stamp = beat.stamp;
+        self.hear(beat, socket.ip()).then_some(stamp)
+    }
+
+    pub fn beat(&self, to: NodeId) -> Option<Beat> {
+        let mut state = self.state();
+        let (report, stamp) = (state.report(), state.log.stamp);
+        let is_behind = state.peers.get(&to).and_then(|peer| peer.stamp) < Some(stamp);
+        let (listens, log) = (self.settings.rpc_server.socket().ok()?, is_behind.then(|| state.log.clone()));
+        Some(Beat { cluster: state.log.cluster.uuid.clone(), from: self.id, to, listens, report, stamp, log })
+    }
+
+    /// Returns whether the heartbeat was for this broker. A ghost's reaches its successor.
+    pub fn hear(&self, beat: Beat, source: IpAddr) -> bool {
+        let mut state = self.state();
+        if beat.cluster != state.log.cluster.uuid || beat.to != self.id {
+            return false;
+        }
+        let ip = if beat.listens.ip().is_unspecified() { source } else { beat.listens.ip() };
+        let peer = state.peers.entry(beat.from).or_default();
+        if peer.socket.replace((ip, beat.listens.port()).into()).is_none() {
+            self.news.notify_one();
+        }
+        (peer.heard, peer.stamp) = (Some((now(), beat.report)), Some(beat.stamp));
+        if let Some(log) = beat.log {
+            self.adopt(&mut state, log);
+        }
+        true
+    }
+
+    /// Has the leader apply a command, and returns the state after it.
+    pub async fn change(self: &Arc<Self>, command: Command, is_forwarded: bool) -> Result<Log, Refusal> {
+        let (leader, socket, log) = {
+            let state = self.state();
+            let leader = state.leader();
+            (leader, leader.and_then(|id| state.peers.get(&id)?.socket), state.log.clone())
+        };
+        // The quorum may need the very node that asks.
+        if matches!(&command, Command::Join { disk, .. } if is_member(&log.cluster, disk)) {
+            return Ok(log);
+        }
+        if leader.ok_or_else(Refusal::no_leader)? == self.id {
+            return self.commit(log, command).await;
+        }
+        let socket = socket.filter(|_| !is_forwarded).ok_or_else(|| Refusal::new(307, "Not the leader"))?;
+        match rpc::call(socket, &Request::Change { command, is_forwarded: true }).await {
+            Ok(Reply::Changed(outcome)) => outcome,
+            _ => Err(Refusal::new(504, "Timeout: the leader did not answer")),
+        }
+    }
+
+    async fn commit(self: &Arc<Self>, mut log: Log, command: Command) -> Result<Log, Refusal> {
+        let mut missing = log.cluster.members.len() / 2;
+        log.cluster.apply(command, now())?;
+        log.stamp.offset += 1;
+        self.adopt(&mut self.state(), log.clone());
+        let mut copies = self.greet_all(true);
+        while missing > 0 {
+            let copied = copies.join_next().await.ok_or_else(|| Refusal::new(504, "Timeout: no majority"))?;
+            missing -= usize::from(copied.unwrap_or_default());
+        }
+        copies.detach_all();
+        Ok(log)
+    }
+}
+
+fn is_member(cluster: &Cluster, disk: &str) -> bool {
+    cluster.id_of(disk).is_some_and(|id| cluster.members.contains_key(&id))
+}

@@ -1,0 +1,130 @@
+//! The Admin API's reads. `present` is what the answering broker sees now, and `cached` its health data.
+
+use quorate_redpanda::{Broker, ConfigStatus, Decommission, Health, Maintenance, Membership, NodeId, Risks};
+
+use crate::{Cluster, Member, Partition, Refusal, Sight};
+
+const LISTED_PARTITIONS: usize = 128;
+
+impl Cluster {
+    pub fn brokers(&self, present: &Sight, cached: Option<&Sight>) -> Result<Vec<Broker>, Refusal> {
+        let cached = cached.ok_or_else(Refusal::no_health)?;
+        let version = if self.has_restart_probes() { "v25.1.1 - stand-in" } else { "v24.3.1 - stand-in" };
+        let entry = |(&id, member)| Broker {
+            is_alive: Some(present.reports.contains_key(&id)),
+            version: cached.reports.get(&id).map(|_| version.into()),
+            ..entry(id, member, Some(cached))
+        };
+        Ok(self.members.iter().map(entry).collect())
+    }
+
+    /// As version 24.3 answers, without `is_alive` and `version`.
+    pub fn broker(&self, id: NodeId, cached: Option<&Sight>) -> Result<Broker, Refusal> {
+        let unknown = || Refusal::new(404, format!("broker with id: {id} not found"));
+        Ok(entry(id, self.members.get(&id).ok_or_else(unknown)?, cached))
+    }
+
+    pub fn health(&self, present: &Sight, cached: Option<&Sight>) -> Health {
+        let sight = cached.unwrap_or(present);
+        let partitions = |is_listed: &dyn Fn(&Partition) -> bool| {
+            let all = self.partitions.iter().filter(|partition| cached.is_some() && is_listed(partition));
+            (all.clone().count() as u64, all.take(LISTED_PARTITIONS).map(|p| p.name.clone()).collect())
+        };
+        let (leaderless_count, leaderless_partitions) = partitions(&|p| !sight.has_quorum(p));
+        let (under_replicated_count, under_replicated_partitions) =
+            partitions(&|p| sight.has_quorum(p) && !p.replicas.iter().all(|id| sight.is_in_sync(*id)));
+        let nodes_down: Vec<_> = self.members.keys().copied().filter(|id| sight.down.contains(id)).collect();
+        let reasons = [
+            ("nodes_down", !nodes_down.is_empty()),
+            ("leaderless_partitions", leaderless_count > 0),
+            ("under_replicated_partitions", under_replicated_count > 0),
+            ("no_elected_controller", sight.leader.is_none()),
+            ("no_health_report", cached.is_none()),
+        ];
+        Health {
+            is_healthy: reasons.iter().all(|(_, holds)| !holds),
+            unhealthy_reasons: reasons.iter().filter(|(_, holds)| *holds).map(|r| r.0.into()).collect(),
+            controller_id: sight.leader,
+            all_nodes: self.members.keys().copied().collect(),
+            nodes_down,
+            leaderless_partitions,
+            leaderless_count,
+            under_replicated_partitions,
+            under_replicated_count,
+        }
+    }
+
+    pub fn has_restart_probes(&self) -> bool {
+        self.flag("stand_in_restart_probes")
+    }
+
+    /// What restarting `id` would harm.
+    pub fn risks(&self, id: NodeId, cached: Option<&Sight>) -> Result<Risks, Refusal> {
+        let sight = cached.ok_or_else(Refusal::no_health)?;
+        let mut risks = Risks::default();
+        for Partition { name, replicas } in self.held_by(id) {
+            let others = replicas.iter().filter(|other| **other != id);
+            let up = others.clone().filter(|other| !sight.down.contains(other)).count();
+            let in_sync = others.filter(|other| sight.is_in_sync(**other)).count();
+            let list = match replicas.len() {
+                1 => &mut risks.rf1_offline,
+                all if up * 2 <= all => &mut risks.unavailable,
+                _ if in_sync == 0 => &mut risks.acks1_data_loss,
+                all if in_sync * 2 <= all => &mut risks.full_acks_produce_unavailable,
+                _ => continue,
+            };
+            if list.len() < LISTED_PARTITIONS {
+                list.push(name.clone());
+            }
+        }
+        Ok(risks)
+    }
+
+    pub fn decommission_status(&self, id: NodeId) -> Result<Decommission, Refusal> {
+        match self.members.get(&id) {
+            None if self.was_removed(id) => Ok(Decommission { finished: true, ..Decommission::default() }),
+            None => Err(Refusal::new(404, format!("Node {id} does not exists"))),
+            Some(Member { decommissioned_at: None, .. }) => {
+                Err(Refusal::new(400, format!("Node {id} is not decommissioning")))
+            }
+            Some(_) => {
+                let stuck = self.held_by(id).filter(|partition| self.targets(partition).next().is_none());
+                Ok(Decommission {
+                    finished: false,
+                    replicas_left: self.held_by(id).count() as i64,
+                    allocation_failures: stuck.map(|partition| partition.name.clone()).collect(),
+                })
+            }
+        }
+    }
+
+    /// A broker that is down keeps the status that it last reported.
+    pub fn config_status(&self) -> Vec<ConfigStatus> {
+        let status = |(&node_id, member): (_, &Member)| ConfigStatus {
+            node_id,
+            restart: member.needs_restart,
+            config_version: member.config_version,
+            ..ConfigStatus::default()
+        };
+        self.members.iter().map(status).collect()
+    }
+}
+
+fn entry(node_id: NodeId, member: &Member, cached: Option<&Sight>) -> Broker {
+    let report = cached.and_then(|sight| sight.reports.get(&node_id));
+    let finished = report.and_then(|report| report.drained).filter(|_| member.maintenance);
+    Broker {
+        node_id,
+        membership_status: member.decommissioned_at.map_or(Membership::Active, |_| Membership::Draining),
+        internal_rpc_address: member.rpc.address.clone(),
+        internal_rpc_port: member.rpc.port,
+        maintenance_status: Maintenance {
+            draining: member.maintenance,
+            finished,
+            errors: finished.map(|_| false),
+            transferring: finished.map(|finished| i64::from(!finished)),
+            failed: finished.map(|_| 0),
+        },
+        ..Broker::default()
+    }
+}

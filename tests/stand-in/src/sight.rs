@@ -1,0 +1,104 @@
+//! What brokers report of themselves, and how late the others see it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quorate_redpanda::NodeId;
+use serde::{Deserialize, Serialize};
+
+use crate::{Cluster, Partition};
+
+/// One run of a broker.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Process {
+    /// The version of the configuration that was on its disk when it started.
+    booted_with: i64,
+    /// When it first saw a leader.
+    connected_at: Option<i64>,
+    draining_since: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub config_version: i64,
+    pub needs_restart: bool,
+    /// In maintenance, whether its leaderships are gone.
+    pub drained: Option<bool>,
+    /// The percentage of its replicas that are in sync.
+    pub recovered: u8,
+}
+
+impl Process {
+    pub fn start(on_disk: &Cluster) -> Self {
+        Self { booted_with: on_disk.config_version, connected_at: None, draining_since: None }
+    }
+
+    pub fn has_connected(&self) -> bool {
+        self.connected_at.is_some()
+    }
+
+    /// Lets time pass, and says how the broker is.
+    pub fn report(&mut self, id: NodeId, cluster: &Cluster, has_leader: bool, now: i64) -> Report {
+        self.connected_at = self.connected_at.or(has_leader.then_some(now));
+        let in_maintenance = cluster.members.get(&id).is_some_and(|member| member.maintenance);
+        self.draining_since = self.draining_since.or(Some(now)).filter(|_| in_maintenance);
+        let share = |since: i64| ((now - since) * 100).checked_div(cluster.number("stand_in_recovery_ms"));
+        Report {
+            config_version: cluster.config_version,
+            needs_restart: cluster.restart_version > self.booted_with,
+            drained: self.draining_since.map(|since| now - since >= cluster.number("stand_in_drain_ms")),
+            recovered: self.connected_at.map_or(0, |since| share(since).unwrap_or(100).clamp(0, 100) as u8),
+        }
+    }
+}
+
+/// The cluster as one broker sees it at one moment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sight {
+    pub leader: Option<NodeId>,
+    /// From each member whose last heartbeat is recent enough.
+    pub reports: BTreeMap<NodeId, Report>,
+    /// The other members.
+    pub down: BTreeSet<NodeId>,
+}
+
+impl Sight {
+    /// `heard` gives the time and the content of a member's last heartbeat.
+    pub fn new(
+        cluster: &Cluster,
+        leader: Option<NodeId>,
+        now: i64,
+        heard: impl Fn(NodeId) -> Option<(i64, Report)>,
+    ) -> Self {
+        let (mut sight, timeout) = (Self { leader, ..Self::default() }, cluster.number("alive_timeout_ms"));
+        for &id in cluster.members.keys() {
+            match heard(id).filter(|(at, _)| now - at <= timeout) {
+                Some((_, report)) => _ = sight.reports.insert(id, report),
+                None => _ = sight.down.insert(id),
+            }
+        }
+        sight
+    }
+
+    pub fn has_quorum(&self, partition: &Partition) -> bool {
+        partition.replicas.iter().filter(|id| !self.down.contains(id)).count() * 2 > partition.replicas.len()
+    }
+
+    pub fn is_in_sync(&self, id: NodeId) -> bool {
+        !self.down.contains(&id) && self.reports.get(&id).is_none_or(|report| report.recovered == 100)
+    }
+}
+
+/// A broker's health data, which it fetches from the leader only when a read finds it too old.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HealthCache(Option<(i64, Sight)>);
+
+impl HealthCache {
+    /// `None` if the data is too old and there is no leader to ask.
+    pub fn read(&mut self, cluster: &Cluster, present: &Sight, now: i64) -> Option<&Sight> {
+        self.0.take_if(|(at, _)| now - *at >= cluster.number("health_monitor_max_metadata_age"));
+        if self.0.is_none() && present.leader.is_some() {
+            self.0 = Some((now, present.clone()));
+        }
+        self.0.as_ref().map(|(_, sight)| sight)
+    }
+}
