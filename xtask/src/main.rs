@@ -50,6 +50,12 @@ enum Task {
         lab: LabName,
         release: EtcdRelease,
     },
+    /// Load an image archive, as `docker save` writes it, on the lab's nodes
+    LoadImage {
+        #[command(flatten)]
+        lab: LabName,
+        archive: PathBuf,
+    },
     /// Build the controllers' images into target/images
     Images {
         /// Also push them, as REGISTRY/<component>:<version>
@@ -121,13 +127,14 @@ fn run(task: Task) -> Result<()> {
             println!("{}", Lab::open(&lab.name)?.load_etcd(release)?);
             Ok(())
         }
+        Task::LoadImage { lab, archive } => Lab::open(&lab.name)?.load(archive),
         Task::Images { push } => {
             let built = images::build(Profile::Release)?;
             for image in &built {
                 println!("{}  {}", image.tag, image.archive.display());
             }
             let Some(registry) = push else { return Ok(()) };
-            for image in &built {
+            for image in built.iter().filter(|image| image.is_shipped()) {
                 println!("pushed {}", registry.push(&image.archive, image.component)?);
             }
             println!(

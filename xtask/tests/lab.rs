@@ -5,7 +5,7 @@ mod support;
 use std::{
     fs,
     io::{BufRead, BufReader, ErrorKind, Read, Write},
-    net::TcpStream,
+    net::{TcpStream, ToSocketAddrs},
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
     process::{Command, Stdio},
@@ -16,7 +16,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use support::{Namespace, Scratch, address};
 use xtask::{
-    lab::{Config, EtcdRelease, IpFamily, Lab, RETAIN_CLASS},
+    lab::{Config, EtcdRelease, IpFamily, Lab, RETAIN_CLASS, UNCACHED_PREFIX},
     shell::{Run, outside, retry, wait_for},
 };
 
@@ -63,6 +63,24 @@ fn a_retained_volume_outlives_its_claim() -> Result<()> {
         r#"patch {volume} --patch={{"spec":{{"persistentVolumeReclaimPolicy":"Delete"}}}}"#
     ))?;
     ns.kubectl(&format!("wait --for=delete {volume}")).map(drop)
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn dns_caches_denials_except_in_exempt_namespaces() -> Result<()> {
+    let (cached, exempt) = (Namespace::new()?, Namespace::with_prefix(Lab::current()?, UNCACHED_PREFIX)?);
+    let resolves = |ns: &Namespace| {
+        (format!("late.{}.svc.{}.", ns.name, ns.lab.config().domain), 80).to_socket_addrs().is_ok()
+    };
+    for ns in [&exempt, &cached] {
+        assert!(!resolves(ns));
+    }
+    for ns in [&cached, &exempt] {
+        ns.kubectl("create service clusterip late --tcp=80")?;
+    }
+    wait_for("the exempt name", 20, || Ok(resolves(&exempt).then_some(())))?;
+    assert!(!resolves(&cached));
+    Ok(())
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The controllers' container images.
+//! The container images of the controllers, and of the stand-in for Redpanda.
 
 mod archive;
 mod registry;
@@ -27,7 +27,10 @@ pub const COMPONENTS: [&str; 5] = [
     "broker-cluster-controller",
     "admission-guard",
 ];
+/// For tests only: it is not pushed, and the chart does not name it.
+pub const STAND_IN: &str = "redpanda-stand-in";
 const USER: u32 = 65532;
+const REDPANDA_USER: u32 = 101;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Profile {
@@ -45,8 +48,15 @@ pub struct Built {
     pub archive: PathBuf,
 }
 
-/// Builds every component and writes its archive.
+impl Built {
+    pub fn is_shipped(&self) -> bool {
+        COMPONENTS.contains(&self.component)
+    }
+}
+
+/// Builds every component and the stand-in, and writes their archives.
 pub fn build(profile: Profile) -> Result<Vec<Built>> {
+    let all = || COMPONENTS.into_iter().chain([STAND_IN]);
     progress("Building the controllers");
     let mut cargo = workspace::cargo();
     cargo.arg("build");
@@ -58,7 +68,7 @@ pub fn build(profile: Profile) -> Result<Vec<Built>> {
         Profile::Release => {
             // Naming the target keeps the flag away from build scripts and procedural macros.
             cargo.args(["--release", "--target", &workspace::host_triple()?]);
-            cargo.args(COMPONENTS.map(|component| format!("--package=quorate-{component}")));
+            cargo.args(all().map(|component| format!("--package=quorate-{component}")));
             let flags = env::var("RUSTFLAGS").unwrap_or_default();
             cargo.env("RUSTFLAGS", format!("{flags} -C target-feature=+crt-static"));
             cargo.env_remove("CARGO_ENCODED_RUSTFLAGS");
@@ -72,15 +82,25 @@ pub fn build(profile: Profile) -> Result<Vec<Built>> {
         let program = programs.get(&name).with_context(|| format!("cargo built no program {name}"))?;
         package(component, program, &dir)
     };
-    COMPONENTS.into_iter().map(package).collect()
+    all().map(package).collect()
 }
 
 /// Writes `<dir>/<component>.tar`, an image that runs `program` as an unprivileged user.
 pub fn package(component: &'static str, program: &Path, dir: &Path) -> Result<Built> {
     let path = format!("/usr/local/bin/quorate-{component}");
-    let tag = format!("quorate/{component}:{VERSION}");
-    let archive = dir.join(format!("{component}.tar"));
-    let digest =
-        Image::default().program(program, &path)?.entrypoint(&[&path]).user(USER).write(&[&tag], &archive)?;
+    let image = Image::default().program(program, &path)?;
+    let image = match component {
+        STAND_IN => {
+            let image = image.link("/usr/bin/rpk", &path).link("/usr/bin/cp", &path);
+            image.entrypoint(&["/usr/bin/rpk"]).user(REDPANDA_USER)
+        }
+        _ => image.entrypoint(&[&path]).user(USER),
+    };
+    let (tag, archive) = (tag(component), dir.join(format!("{component}.tar")));
+    let digest = image.write(&[&tag], &archive)?;
     Ok(Built { component, tag, digest, archive })
+}
+
+pub fn tag(component: &str) -> String {
+    format!("quorate/{component}:{VERSION}")
 }

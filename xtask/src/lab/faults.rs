@@ -63,6 +63,24 @@ impl Lab {
         Ok(fault)
     }
 
+    /// Takes a node away for good: its power, its Node object and, without the minute that Kubernetes would
+    /// wait, its Pods. Volumes stay pinned to the name. When the fault ends, the node registers anew.
+    pub fn remove_node(&self, node: &str) -> Result<Fault> {
+        let mut fault = self.power_off(node)?;
+        let (lab, object) = (self.clone(), format!("node/{node}"));
+        let kubectl = move |args: &[&str]| lab.command("kubectl").args(args).read();
+        kubectl(&["delete", &object])?;
+        let on_node = format!("--field-selector=spec.nodeName={node}");
+        kubectl(&["delete", "pods", "--all-namespaces", &on_node, "--force", "--wait=false"])?;
+        fault.on_restore(move || {
+            wait_for(format_args!("{object} to take Pods again"), 120, || {
+                let state = "--output=jsonpath={.status.conditions[?(@.type=='Ready')].status}{.spec.taints}";
+                Ok(kubectl(&["get", &object, state]).is_ok_and(|state| state == "True").then_some(()))
+            })
+        });
+        Ok(fault)
+    }
+
     /// Stops a Pod's processes. The kernel goes on accepting connections for them.
     pub fn freeze(&self, pod: &Pod) -> Result<Fault> {
         let mut fault = Fault::default();

@@ -41,6 +41,8 @@ use crate::{
 
 /// The variable that names the lab a process is inside.
 pub const CURRENT: &str = "QUORATE_LAB";
+/// DNS caches nothing about a namespace whose name starts with this.
+pub const UNCACHED_PREFIX: &str = "uncached-";
 const STATE: &str = "lab.json";
 
 /// A handle to a lab. Dropping it leaves the lab running.

@@ -21,8 +21,12 @@ impl Namespace {
     }
 
     pub fn on(lab: Lab) -> Result<Self> {
+        Self::with_prefix(lab, "")
+    }
+
+    pub fn with_prefix(lab: Lab, prefix: &str) -> Result<Self> {
         static SERIAL: AtomicU32 = AtomicU32::new(0);
-        let name = format!("lab-{}-{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed));
+        let name = format!("{prefix}lab-{}-{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed));
         let this = Self { lab, name };
         this.kubectl(&format!("create namespace {}", this.name))?;
         this.kubectl("wait --for=create serviceaccount/default")?;

@@ -6,13 +6,14 @@ use anyhow::Result;
 
 use super::supervisor::Supervisor;
 use crate::{
-    lab::{Lab, config::Host},
+    lab::{Lab, UNCACHED_PREFIX, config::Host},
     shell::{Run, retry},
 };
 
 /// Not etcd's usual port, so that an `etcdctl` given no endpoint cannot reach the cluster's own store.
 const STORE: &str = "http://127.0.0.1:12379";
 const STORE_PEER: &str = "http://127.0.0.1:12380";
+const CACHING_DNS_PORT: u16 = 1053;
 /// Parallel tests would be throttled at the default rates.
 const CONTROLLER_FLAGS: [&str; 4] =
     ["--kube-api-qps=500", "--kube-api-burst=1000", "--leader-elect=false", "--secure-port=0"];
@@ -106,20 +107,33 @@ fn controller_manager(lab: &Lab) -> Command {
 
 fn dns(lab: &Lab) -> Result<Command> {
     let (domain, kubeconfig) = (&lab.config.domain, lab.kubeconfig("coredns"));
-    // The caching of a kubeadm cluster, denials included: the controllers must cope with it.
-    // Nothing is forwarded, so other names are refused at once.
+    let kubeconfig = kubeconfig.display();
+    // The second server has the caching of a kubeadm cluster, denials included: the controllers must cope
+    // with it. A cache can exempt only whole zones, so the first answers for the exempt namespaces itself.
+    // Names outside the cluster are refused at once.
     let corefile = format!(
         r#"{domain} in-addr.arpa ip6.arpa {{
     errors
+    rewrite stop {{
+        name regex ^(.*\.{UNCACHED_PREFIX}[^.]*\.svc)\.{domain}\.$ {{1}}.uncached.invalid.
+        answer name ^(.*)\.uncached\.invalid\.$ {{1}}.{domain}.
+    }}
+    kubernetes uncached.invalid {{
+        kubeconfig "{kubeconfig}" lab
+    }}
+    forward . 127.0.0.1:{CACHING_DNS_PORT}
+}}
+.:{CACHING_DNS_PORT} {{
+    bind 127.0.0.1
+    errors
     kubernetes {domain} in-addr.arpa ip6.arpa {{
-        kubeconfig "{}" lab
+        kubeconfig "{kubeconfig}" lab
         pods insecure
         ttl 30
     }}
     cache 30
 }}
-"#,
-        kubeconfig.display()
+"#
     );
     fs::write(lab.disk(Host::CONTROL_PLANE).join("Corefile"), corefile)?;
     Ok(Command::new("coredns"))
