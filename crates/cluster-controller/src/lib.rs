@@ -1,14 +1,17 @@
 //! Runs `EtcdCluster`s: membership, health and rolls.
 //!
-//! This file is the driver: observe, [`plan`], act. Every choice is the planner's.
+//! This file is the driver: observe, plan, act. Every choice is made in [`plan`](mod@plan) or [`secure`].
 
 mod execute;
+mod expiry;
 mod locate;
 mod monitor;
 mod observe;
-mod pki;
 pub mod plan;
 mod probe;
+pub mod secure;
+mod session;
+mod site;
 pub mod world;
 
 use std::{
@@ -17,50 +20,71 @@ use std::{
 };
 
 use futures::future::join_all;
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
 use kube::ResourceExt;
 use monitor::Monitor;
-use plan::{Step, plan};
-use quorate_core::{ConditionType, EtcdCluster, EtcdClusterStatus};
-use quorate_runtime::{Assessment, Failure, Kube, Pass, Progress, Reconciler, Waker, Watches, lock};
-use world::{Objects, Placement, Survey, World};
+use plan::{Plan, Step, plan};
+use quorate_core::{ConditionType, EtcdCluster, EtcdClusterStatus, Reason};
+use quorate_runtime::{Assessment, Failure, Kube, Named, Pass, Progress, Reconciler, Waker, Watches, lock};
+use secure::{Inputs, Issuance, Looks};
+use world::{Freshness, Objects, Placement, Site, Survey, World};
 
 const PLACEMENT_LIFETIME: Duration = Duration::from_secs(10);
 
 pub struct ClusterController {
     caches: observe::Caches,
+    given: Named<Secret>,
+    expiries: expiry::Expiries,
+    site: Site,
+}
+
+pub struct Memory {
+    born: Instant,
+    waker: Waker,
+    monitor: Monitor,
+    placement: Mutex<Option<(Instant, Arc<Placement>)>>,
+    looks: Mutex<Looks>,
+    issuance: Mutex<Option<Issuance>>,
+    expiries: expiry::Series,
 }
 
 impl ClusterController {
     pub fn new(watches: &mut Watches) -> Self {
-        Self { caches: observe::Caches::new(watches) }
-    }
-}
-
-pub struct Memory {
-    monitor: Monitor,
-    placement: Mutex<Option<(Instant, Arc<Placement>)>>,
-}
-
-impl Memory {
-    fn placement(&self) -> Option<Arc<Placement>> {
-        lock(&self.placement)
-            .clone()
-            .filter(|(at, _)| at.elapsed() < PLACEMENT_LIFETIME)
-            .map(|(_, placement)| placement)
+        Self {
+            caches: observe::Caches::new(watches),
+            given: watches.named(),
+            expiries: expiry::Expiries::register(watches),
+            site: site::here(),
+        }
     }
 
-    fn steps(&self, cluster: &EtcdCluster, objects: &Objects, survey: &Survey) -> Vec<Step> {
-        let placement = self.placement();
-        plan(&World {
+    fn plan(
+        &self,
+        cluster: &EtcdCluster,
+        objects: &Objects,
+        mut survey: Survey,
+        memory: &Memory,
+        failure: Option<(Reason, &str)>,
+    ) -> Plan {
+        let (namespace, site, now) = (&cluster.namespace().unwrap_or_default(), &self.site, Timestamp::now());
+        let security = &secure::plan(&Inputs {
             cluster,
             objects,
-            survey,
-            placement: placement.as_deref(),
-            failure: None,
-            now: Timestamp::now(),
-        })
-        .steps
+            given: &|name| self.given.read(namespace, name, &memory.waker),
+            issuance: lock(&memory.issuance).as_ref(),
+            looks: &lock(&memory.looks),
+            survey: &survey,
+            site,
+            now,
+        });
+        memory.monitor.session.offer(&security.passwords);
+        memory.expiries.show(&security.expiries);
+        if security.is_warming && memory.born.elapsed() < monitor::WINDOW {
+            survey.freshness = Freshness::Warming;
+        }
+        let placement = lock(&memory.placement).clone().filter(|(at, _)| at.elapsed() < PLACEMENT_LIFETIME);
+        let placement = placement.as_ref().map(|(_, placement)| &**placement);
+        plan(&World { cluster, objects, survey: &survey, security, site, placement, failure, now })
     }
 }
 
@@ -74,20 +98,29 @@ impl Reconciler for ClusterController {
         ConditionType::Progressing,
         ConditionType::Degraded,
         ConditionType::Ready,
+        ConditionType::Secured,
     ];
     const MEASURED: &'static [&'static str] = &["readyMembers", "leader", "members"];
 
     fn memory(&self, cluster: &EtcdCluster, waker: &Waker) -> Memory {
         let is_formed = cluster.status.as_ref().is_some_and(|status| status.cluster_id.is_some());
-        Memory { monitor: Monitor::new(waker.clone(), is_formed), placement: Mutex::default() }
+        Memory {
+            born: Instant::now(),
+            waker: waker.clone(),
+            monitor: Monitor::new(waker.clone(), is_formed),
+            placement: Mutex::default(),
+            looks: Mutex::default(),
+            issuance: Mutex::default(),
+            expiries: self.expiries.of(cluster.namespace().unwrap_or_default(), cluster.name_any()),
+        }
     }
 
     fn assess(&self, pass: Pass<'_, EtcdCluster, Memory>) -> Assessment<EtcdClusterStatus> {
-        let Pass { object: cluster, memory, waker, failure, now, .. } = pass;
+        let Pass { object: cluster, memory, waker, failure, .. } = pass;
         let objects = &self.caches.read(&cluster.namespace().unwrap_or_default(), &cluster.name_any(), waker);
-        memory.monitor.follow(objects.pods_to_probe());
-        let (survey, placement) = (&memory.monitor.recent(), memory.placement());
-        let plan = plan(&World { cluster, objects, survey, placement: placement.as_deref(), failure, now });
+        memory.monitor.follow(objects.pods_to_probe(), secure::access(cluster, objects));
+        lock(&memory.looks).retain(|(uid, _), _| objects.pods.iter().any(|pod| pod.metadata.uid.as_ref() == Some(uid)));
+        let plan = self.plan(cluster, objects, memory.monitor.recent(), memory, failure);
         let mut assessment = Assessment::new(plan.status, !plan.steps.is_empty());
         (assessment.notices, assessment.again_in) = (plan.notices, plan.again_in);
         assessment
@@ -100,18 +133,18 @@ impl Reconciler for ClusterController {
         let cluster = kube.get::<EtcdCluster>(&namespace, &name).await?;
         let cluster = &cluster.filter(|cluster| cluster.uid() == cached.uid()).ok_or(Failure::Outdated)?;
 
-        let survey = &memory.monitor.recent();
-        let mut steps = memory.steps(cluster, objects, survey);
+        let decide = |survey| self.plan(cluster, objects, survey, memory, None).steps;
+        let mut steps = decide(memory.monitor.recent());
         if steps.contains(&Step::Locate) {
             let placement = Arc::new(locate::locate(kube, objects).await);
             *lock(&memory.placement) = Some((Instant::now(), placement));
-            steps = memory.steps(cluster, objects, survey);
+            steps = decide(memory.monitor.recent());
         }
         if steps.contains(&Step::Confirm) {
-            steps = memory.steps(cluster, objects, &memory.monitor.fresh().await);
+            steps = decide(memory.monitor.fresh().await);
         }
         Progress::of(
-            join_all(steps.iter().map(|step| execute::execute(kube, &memory.monitor, cluster, step))).await,
+            join_all(steps.iter().map(|step| execute::execute(kube, memory, cluster, step))).await,
         )
     }
 }

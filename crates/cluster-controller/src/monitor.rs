@@ -12,8 +12,8 @@ use std::{
 use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use quorate_core::{metadata::is_terminating, names::CLIENT_PORT, pods};
-use quorate_etcd::Client;
+use quorate_core::{PodTls, Record, metadata::is_terminating, names::CLIENT_PORT, pods};
+use quorate_etcd::{Client, Tls};
 use quorate_runtime::{Waker, lock};
 use tokio::{
     task::AbortHandle,
@@ -22,6 +22,8 @@ use tokio::{
 
 use crate::{
     probe::{self, probe},
+    secure::Access,
+    session::Session,
     world::{Contact, Freshness, Probe, Survey},
 };
 
@@ -39,6 +41,8 @@ pub struct Monitor {
     targets: Mutex<BTreeMap<String, (Arc<Target>, AbortHandle)>>,
     /// Set while nothing has been heard yet of a cluster that was already running.
     warming_until: Mutex<Option<Instant>>,
+    access: Mutex<Option<Arc<Access>>>,
+    pub session: Arc<Session>,
     waker: Waker,
 }
 
@@ -47,29 +51,41 @@ impl Monitor {
         Self {
             targets: Mutex::default(),
             warming_until: Mutex::new(is_formed.then(|| Instant::now() + WINDOW)),
+            access: Mutex::default(),
+            session: Session::new(waker.clone()),
             waker,
         }
     }
 
     /// Probes these Pods from now on, and no others.
-    pub fn follow(&self, pods: &[Arc<Pod>]) {
+    pub fn follow(&self, pods: &[Arc<Pod>], access: Option<Access>) {
         let wanted: BTreeMap<_, _> =
-            pods.iter().filter_map(|pod| Some((pod.uid()?, address(pod)?))).collect();
-        let mut targets = lock(&self.targets);
+            pods.iter().filter_map(|pod| Some((pod.uid()?, (address(pod)?, pod)))).collect();
+        let (mut targets, mut known) = (lock(&self.targets), lock(&self.access));
+        // Connections outlive certificates, so new ones are made to see that the new certificates work.
+        if access.is_some() && access.as_ref() != known.as_deref() {
+            *known = access.map(Arc::new);
+            targets.values().for_each(|(target, _)| target.rekey(known.clone()));
+        }
         targets.retain(|uid, (target, task)| {
-            let keep = wanted.get(uid) == Some(&target.address);
+            let keep = wanted.get(uid).is_some_and(|(address, _)| *address == target.address);
             if !keep {
                 task.abort();
             }
             keep
         });
-        for (uid, address) in wanted {
-            if !targets.contains_key(&uid)
-                && let Some(target) = Target::new(address, self.waker.clone())
-            {
-                let task = tokio::spawn(target.clone().run()).abort_handle();
-                targets.insert(uid, (target, task));
-            }
+        for (uid, (address, pod)) in wanted {
+            targets.entry(uid).or_insert_with(|| {
+                let target = Arc::new(Target {
+                    address,
+                    tls_name: tls_name(pod),
+                    link: Mutex::new((known.clone(), None)),
+                    history: Mutex::default(),
+                    session: self.session.clone(),
+                    waker: self.waker.clone(),
+                });
+                (target.clone(), tokio::spawn(target.run()).abort_handle())
+            });
         }
     }
 
@@ -83,6 +99,7 @@ impl Monitor {
         Survey {
             probes,
             freshness: if warming_until.is_some() { Freshness::Warming } else { Freshness::Recent },
+            login: self.session.login(),
         }
     }
 
@@ -100,17 +117,18 @@ impl Monitor {
         Survey {
             probes: join_all(targets.into_iter().map(ask)).await.into_iter().collect(),
             freshness: Freshness::Fresh,
+            login: self.session.login(),
         }
     }
 
     pub fn client(&self, uid: &str) -> Option<Client> {
-        lock(&self.targets).get(uid).map(|(target, _)| lock(&target.client).clone())
+        lock(&self.targets).get(uid).and_then(|(target, _)| target.client())
     }
 }
 
 impl Drop for Monitor {
     fn drop(&mut self) {
-        self.follow(&[]);
+        self.follow(&[], None);
     }
 }
 
@@ -119,17 +137,42 @@ fn address(pod: &Pod) -> Option<SocketAddr> {
     (!is_terminating(&pod.metadata) && !pods::has_ended(pod)).then_some(SocketAddr::new(ip, CLIENT_PORT))
 }
 
+/// The name in a Pod's certificate, if it speaks TLS to clients.
+fn tls_name(pod: &Pod) -> Option<String> {
+    PodTls::read(&pod.metadata).server_secret?;
+    let layout = Record::read(&pod.metadata).map(|record| record.layout).unwrap_or_default();
+    Some(layout.client_host(&pod.namespace().unwrap_or_default()))
+}
+
 struct Target {
     address: SocketAddr,
-    client: Mutex<Client>,
+    tls_name: Option<String>,
+    /// What to connect with, and the connection.
+    link: Mutex<(Option<Arc<Access>>, Option<Client>)>,
     history: Mutex<History>,
+    session: Arc<Session>,
     waker: Waker,
 }
 
 impl Target {
-    fn new(address: SocketAddr, waker: Waker) -> Option<Arc<Self>> {
-        let client = Mutex::new(Client::new(address, probe::DEADLINE).ok()?);
-        Some(Arc::new(Self { address, client, history: Mutex::default(), waker }))
+    fn client(&self) -> Option<Client> {
+        let (access, client) = &mut *lock(&self.link);
+        if client.is_none() {
+            *client = match (&self.tls_name, access.as_deref()) {
+                (None, _) => Client::new(self.address, probe::DEADLINE).ok(),
+                (Some(name), Some(access)) => Tls::new(name, &access.servers, access.identity.as_ref())
+                    .and_then(|tls| Client::secure(self.address, &tls, probe::DEADLINE))
+                    .ok(),
+                (Some(_), None) => None,
+            };
+        }
+        client.clone()
+    }
+
+    fn rekey(&self, access: Option<Arc<Access>>) {
+        if self.tls_name.is_some() {
+            *lock(&self.link) = (access, None);
+        }
     }
 
     async fn run(self: Arc<Self>) {
@@ -160,13 +203,14 @@ impl Target {
     }
 
     async fn probe(&self, deadline: Duration) -> Probe {
-        let (asked, client) = (Instant::now(), lock(&self.client).within(deadline));
-        let (probe, is_closed) = probe(&client, self.address).await;
+        let asked = Instant::now();
+        let (probe, is_closed) = match self.client() {
+            Some(client) => probe(&client.within(deadline), &self.session, self.address).await,
+            None => Default::default(),
+        };
         // A connection that lived through a partition can take minutes to notice that it has healed.
-        if probe.contact == Contact::Unreachable
-            && let Ok(client) = Client::new(self.address, probe::DEADLINE)
-        {
-            *lock(&self.client) = client;
+        if probe.contact == Contact::Unreachable {
+            lock(&self.link).1 = None;
         }
         let mut history = lock(&self.history);
         history.record(asked, Instant::now(), probe.clone());

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use k8s_openapi::api::{
     core::v1::{PersistentVolumeClaim, Pod, PodSpec, Secret, Service},
+    networking::v1::NetworkPolicy,
     policy::v1::PodDisruptionBudget,
 };
 use kube::{
     ResourceExt,
-    core::{DeserializeGuard, PartialObjectMeta},
+    core::DeserializeGuard,
 };
 use quorate_core::{EtcdMember, names};
 use quorate_runtime::{Cache, Failure, Group, Kind, Kube, Waker, Watches};
@@ -23,7 +24,8 @@ pub struct Caches {
     claims: Cache<PersistentVolumeClaim>,
     services: Cache<Service>,
     budgets: Cache<PodDisruptionBudget>,
-    secrets: Cache<PartialObjectMeta<Secret>>,
+    policies: Cache<NetworkPolicy>,
+    secrets: Cache<Secret>,
 }
 
 impl Caches {
@@ -38,6 +40,7 @@ impl Caches {
             claims: watches.watch(ours, group, |_| {}),
             services: watches.watch(&format!("{ours},!{}", names::MEMBER_LABEL), group, |_| {}),
             budgets: watches.watch(ours, group, |budget: &mut PodDisruptionBudget| budget.status = None),
+            policies: watches.watch(ours, group, |_| {}),
             secrets: watches.watch(ours, group, |_| {}),
         }
     }
@@ -48,12 +51,8 @@ impl Caches {
             claims: self.claims.read(namespace, cluster, waker),
             services: self.services.read(namespace, cluster, waker),
             budgets: self.budgets.read(namespace, cluster, waker),
-            secrets: self
-                .secrets
-                .read(namespace, cluster, waker)
-                .iter()
-                .map(|secret| secret.metadata.clone())
-                .collect(),
+            policies: self.policies.read(namespace, cluster, waker),
+            secrets: self.secrets.read(namespace, cluster, waker),
             ..with_members(&self.members.read(namespace, cluster, waker))
         }
     }
@@ -65,16 +64,16 @@ pub async fn live(kube: &Kube, namespace: &str, cluster: &str) -> Result<Objects
     }
     let selector = &names::selector_string(cluster);
     let shared = &format!("{selector},!{}", names::MEMBER_LABEL);
-    let (members, pods, claims, services, budgets, secrets) = tokio::try_join!(
+    let (members, pods, claims, services, budgets, policies, secrets) = tokio::try_join!(
         list::<Member>(kube, namespace, selector),
         list(kube, namespace, selector),
         list(kube, namespace, selector),
         list(kube, namespace, shared),
         list(kube, namespace, selector),
-        kube.list::<PartialObjectMeta<Secret>>(namespace, selector),
+        list(kube, namespace, selector),
+        list(kube, namespace, selector),
     )?;
-    let secrets = secrets.into_iter().map(|secret| secret.metadata).collect();
-    Ok(Objects { pods, claims, services, budgets, secrets, ..with_members(&members) })
+    Ok(Objects { pods, claims, services, budgets, policies, secrets, ..with_members(&members) })
 }
 
 fn with_members(members: &[Arc<Member>]) -> Objects {

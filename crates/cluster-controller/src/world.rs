@@ -7,19 +7,25 @@ use std::{
 
 use k8s_openapi::{
     api::{
-        core::v1::{PersistentVolumeClaim, Pod, Service},
+        core::v1::{PersistentVolumeClaim, Pod, Secret, Service},
+        networking::v1::NetworkPolicy,
         policy::v1::PodDisruptionBudget,
     },
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
     jiff::Timestamp,
 };
+use kube::Resource;
 use quorate_core::{EtcdCluster, EtcdMember, MemberId, Reason};
-use quorate_etcd::{Peer, Read, Status};
+use quorate_etcd::{Password, Peer, Read, Status};
+
+use crate::secure::Security;
 
 pub struct World<'a> {
     pub cluster: &'a EtcdCluster,
     pub objects: &'a Objects,
     pub survey: &'a Survey,
+    pub security: &'a Security,
+    pub site: &'a Site,
     /// Looked up only when a plan asks for it.
     pub placement: Option<&'a Placement>,
     /// Why the last attempt to act failed.
@@ -37,7 +43,8 @@ pub struct Objects {
     pub claims: Vec<Arc<PersistentVolumeClaim>>,
     pub services: Vec<Arc<Service>>,
     pub budgets: Vec<Arc<PodDisruptionBudget>>,
-    pub secrets: Vec<ObjectMeta>,
+    pub policies: Vec<Arc<NetworkPolicy>>,
+    pub secrets: Vec<Arc<Secret>>,
 }
 
 impl Objects {
@@ -53,6 +60,17 @@ pub struct Survey {
     /// By the UID of the Pod that was asked.
     pub probes: BTreeMap<String, Probe>,
     pub freshness: Freshness,
+    pub login: Login,
+}
+
+/// How signing in as root last went.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Login {
+    #[default]
+    Untried,
+    Accepted(Password),
+    /// `after_reset` if setting the password ourselves has not helped.
+    Rejected { after_reset: bool },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -96,4 +114,27 @@ pub struct Placement {
     pub zones: BTreeMap<String, String>,
     /// Claims whose volume is pinned to a node that no longer exists.
     pub stranded: BTreeSet<String>,
+}
+
+/// Where the controller runs.
+#[derive(Clone, Debug)]
+pub struct Site {
+    /// The cluster's DNS domain.
+    pub domain: String,
+    pub namespace: String,
+}
+
+impl Default for Site {
+    fn default() -> Self {
+        Self { domain: "cluster.local".into(), namespace: "quorate-system".into() }
+    }
+}
+
+pub fn named<'a, K: Resource>(objects: &'a [Arc<K>], name: &str) -> Option<&'a K> {
+    objects.iter().map(AsRef::as_ref).find(|object: &&K| object.meta().name.as_deref() == Some(name))
+}
+
+/// How a cluster's objects name it as their owner.
+pub fn owner(cluster: &EtcdCluster) -> Option<OwnerReference> {
+    Some(OwnerReference { block_owner_deletion: Some(true), ..cluster.controller_owner_ref(&())? })
 }

@@ -16,7 +16,7 @@ pub mod services;
 mod version;
 mod write;
 
-pub use cluster::{settings::*, spec::*, status::*};
+pub use cluster::{security::*, settings::*, spec::*, status::*};
 pub use conditions::{ConditionType, Reason, Truth, Verdict, find_condition};
 pub use ids::{ClusterId, InvalidId, MemberId};
 pub use member::*;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::{
     api::core::v1::{Affinity, LocalObjectReference, Toleration, TopologySpreadConstraint},
-    apimachinery::pkg::apis::meta::v1::Condition,
+    apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta},
 };
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    AdditionalMetadata, ClusterId, DeletionPolicy, EtcdVersion, MemberId, Resources, Storage, names,
+    AdditionalMetadata, ClusterId, DeletionPolicy, EtcdVersion, MemberId, Resources, Storage, metadata::annotation, names,
 };
 
 /// The cluster controller writes every field but `decommission`.
@@ -114,12 +114,31 @@ impl Layout {
         }
     }
 
+    /// The layout of a member whose peer certificate comes from elsewhere. It goes by its Pod's own name,
+    /// so that etcd can check where a peer's connection comes from.
+    pub fn headless(namespace: &str, cluster: &str, member: &str) -> Self {
+        Self {
+            peer_url: format!("https://{member}.{cluster}.{namespace}.svc:{}", names::PEER_PORT),
+            peer_service: None,
+            peer_tls_secret: Some(names::checked_secret(cluster, "peer")),
+            ..Self::native(namespace, cluster, member)
+        }
+    }
+
+    /// The host in the peer URL.
+    pub fn peer_host(&self) -> &str {
+        let address = self.peer_url.split_once("://").map_or(&*self.peer_url, |(_, rest)| rest);
+        address.rsplit_once(':').map_or(address, |(host, _)| host)
+    }
+
     /// Whether the peer URL leads to this namespace. A copy of a member that runs in another one would join
     /// the original's cluster under the original's ID.
     pub fn belongs_in(&self, namespace: &str) -> bool {
-        self.peer_service
-            .as_ref()
-            .is_none_or(|service| self.peer_url.contains(&format!("//{service}.{namespace}.svc")))
+        match &self.peer_service {
+            Some(service) => self.peer_url.contains(&format!("//{service}.{namespace}.svc")),
+            None => (self.peer_host().strip_prefix(&format!("{}.{}.", self.pod_name, self.subdomain)))
+                .is_none_or(|rest| rest.split('.').next() == Some(namespace)),
+        }
     }
 
     /// The host in the client URL that the member advertises.
@@ -199,6 +218,52 @@ pub struct PodTemplate {
     /// The size of the data volume, when that is in memory and so part of the Pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_volume: Option<crate::Amount>,
+    #[serde(default, skip_serializing_if = "PodTls::is_unset")]
+    pub tls: PodTls,
+}
+
+/// etcd reads its CAs only at start, so they are part of the Pod: a Pod shows exactly whom it trusts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PodTls {
+    /// The Secret with the certificate for the client port, which is plain without one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_secret: Option<String>,
+    /// The CAs that clients' certificates must come from, as PEM.
+    #[serde(rename = "clientCA", default, skip_serializing_if = "Option::is_none")]
+    pub client_ca: Option<String>,
+    /// The CAs of the peers, as PEM. Unset, it is the one in their Secret, which has never been rotated.
+    #[serde(rename = "peerCA", default, skip_serializing_if = "Option::is_none")]
+    pub peer_ca: Option<String>,
+}
+
+impl PodTls {
+    fn is_unset(&self) -> bool {
+        *self == Self::default()
+    }
+
+    fn annotations(&mut self) -> [(&'static str, &mut Option<String>); 3] {
+        [
+            ("quorate.io/server-secret", &mut self.server_secret),
+            (names::CLIENT_CA, &mut self.client_ca),
+            (names::PEER_CA, &mut self.peer_ca),
+        ]
+    }
+
+    /// What a Pod was made with.
+    pub fn read(pod: &ObjectMeta) -> Self {
+        let mut tls = Self::default();
+        for (key, field) in tls.annotations() {
+            *field = annotation(pod, key).map(Into::into);
+        }
+        tls
+    }
+
+    pub fn write(mut self, pod: &mut ObjectMeta) {
+        let set = self.annotations().into_iter().filter_map(|(key, field)| Some((key.into(), field.take()?)));
+        pod.annotations.get_or_insert_default().extend(set);
+    }
 }
 
 impl Default for PodTemplate {
@@ -216,6 +281,7 @@ impl Default for PodTemplate {
             node_selector: BTreeMap::new(),
             priority_class_name: None,
             memory_volume: None,
+            tls: PodTls::default(),
         }
     }
 }

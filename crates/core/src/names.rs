@@ -12,6 +12,12 @@ const KIND_LABEL: &str = "app.kubernetes.io/name";
 pub const PAUSED: &str = "quorate.io/paused";
 /// `"true"` on an object lets it past the admission guard.
 pub const ALLOW_DELETION: &str = "quorate.io/allow-deletion";
+/// On an `EtcdCluster`: each new value rotates its managed CAs.
+pub const ROTATE_CA: &str = "quorate.io/rotate-ca";
+/// On a Pod: the CAs that its etcd trusts for clients.
+pub const CLIENT_CA: &str = "quorate.io/client-ca";
+/// On a Pod: the CAs that its etcd trusts for peers.
+pub const PEER_CA: &str = "quorate.io/peer-ca";
 /// On a Pod: the revision of the template that it was made from.
 pub const REVISION: &str = "quorate.io/revision";
 /// On a Pod: etcd's `--initial-cluster`, read again at each container start.
@@ -61,4 +67,19 @@ pub fn peer_ca_secret(cluster: &str) -> String {
 
 pub fn peer_tls_secret(cluster: &str) -> String {
     format!("{cluster}-peer-tls")
+}
+
+/// The Secret with a managed client certificate, for applications.
+pub fn client_tls_secret(cluster: &str) -> String {
+    format!("{cluster}-client-tls")
+}
+
+/// The Secret with the root password that Quorate makes when it is given none.
+pub fn root_secret(cluster: &str) -> String {
+    format!("{cluster}-root")
+}
+
+/// Quorate's copy of a certificate or password that has passed its checks, and is in use.
+pub fn checked_secret(cluster: &str, what: &str) -> String {
+    format!("{cluster}-quorate-{what}")
 }

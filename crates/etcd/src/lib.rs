@@ -1,5 +1,7 @@
 //! A small etcd client. It talks to one member, keeps its connection, and puts a deadline on every call.
 
+mod auth;
+mod tls;
 mod types;
 
 #[rustfmt::skip]
@@ -9,38 +11,65 @@ mod pb;
 
 use std::{net::SocketAddr, time::Duration};
 
+pub use auth::{Password, Token};
 use pb::{cluster_client::ClusterClient, kv_client::KvClient, maintenance_client::MaintenanceClient};
 use quorate_core::MemberId;
-use tonic::transport::{Channel, Endpoint};
+pub use tls::Tls;
+use tonic::{
+    metadata::MetadataValue,
+    service::{Interceptor, interceptor::InterceptedService},
+    transport::{Channel, Endpoint},
+};
 pub use types::{Alarm, Error, Peer, Read, Status};
 
 #[derive(Clone, Debug)]
 pub struct Client {
     channel: Channel,
     deadline: Duration,
+    token: Option<Token>,
 }
 
 impl Client {
     /// A client that connects on its first call, and again whenever the connection has closed.
     pub fn new(address: SocketAddr, deadline: Duration) -> Result<Self, Error> {
-        let endpoint = Endpoint::from_shared(format!("http://{address}"))
-            .map_err(|error| Error::Transport(error.to_string()))?;
-        Ok(Self { channel: endpoint.connect_timeout(deadline).connect_lazy(), deadline })
+        Ok(Self { channel: endpoint(address, deadline)?.connect_lazy(), deadline, token: None })
+    }
+
+    /// As [`new`](Self::new), over TLS.
+    pub fn secure(address: SocketAddr, tls: &Tls, deadline: Duration) -> Result<Self, Error> {
+        let tls = tls.clone();
+        let connect = tower::service_fn(move |_| {
+            let tls = tls.clone();
+            async move { tls.connect(address).await.map(hyper_util::rt::TokioIo::new) }
+        });
+        Ok(Self { channel: endpoint(address, deadline)?.connect_with_connector_lazy(connect), deadline, token: None })
     }
 
     /// The same connection, with another deadline for each call.
     pub fn within(&self, deadline: Duration) -> Self {
-        Self { channel: self.channel.clone(), deadline }
+        Self { deadline, ..self.clone() }
+    }
+
+    pub fn deadline(&self) -> Duration {
+        self.deadline
+    }
+
+    /// The same connection, as whoever a token stands for.
+    pub fn with(&self, token: Option<Token>) -> Self {
+        Self { token, ..self.clone() }
     }
 
     /// What the member says of itself. It answers this without a quorum.
     pub async fn status(&self) -> Result<Status, Error> {
-        self.call(MaintenanceClient::new(self.channel.clone()).status(pb::StatusRequest {})).await?.try_into()
+        self.call(MaintenanceClient::new(self.service()).status(pb::StatusRequest {})).await?.try_into()
     }
 
     /// A linearizable read, which succeeds only while the member is part of a working quorum.
+    /// It is anonymous, so it needs no token, and shows whether authentication is on.
     pub async fn read(&self) -> Result<Read, Error> {
-        let request = pb::RangeRequest { key: b"health".into(), count_only: true, ..Default::default() };
+        let mut request = tonic::Request::new(health_key(false));
+        // etcd takes a client certificate's name for a user, unless the request has this header.
+        request.metadata_mut().insert("grpcgateway-accept", MetadataValue::from_static("*/*"));
         match self.call(KvClient::new(self.channel.clone()).range(request)).await {
             Ok(_) => Ok(Read::Served),
             // etcd checks credentials after the quorum has confirmed the read, so this proves as much.
@@ -73,23 +102,27 @@ impl Client {
     /// Only the leader accepts this.
     pub async fn move_leader(&self, to: MemberId) -> Result<(), Error> {
         let request = pb::MoveLeaderRequest { target_id: to.0 };
-        self.call(MaintenanceClient::new(self.channel.clone()).move_leader(request)).await.map(drop)
+        self.call(MaintenanceClient::new(self.service()).move_leader(request)).await.map(drop)
     }
 
     pub async fn put(&self, key: &[u8], value: &[u8]) -> Result<(), Error> {
         let request = pb::PutRequest { key: key.into(), value: value.into() };
-        self.call(KvClient::new(self.channel.clone()).put(request)).await.map(drop)
+        self.call(KvClient::new(self.service()).put(request)).await.map(drop)
     }
 
     /// The keys from `start` up to, but not including, `end`, with their values.
     pub async fn range(&self, start: &[u8], end: &[u8]) -> Result<Vec<(Vec<u8>, Vec<u8>)>, Error> {
-        let request = pb::RangeRequest { key: start.into(), range_end: end.into(), count_only: false };
-        let response = self.call(KvClient::new(self.channel.clone()).range(request)).await?;
+        let request = pb::RangeRequest { key: start.into(), range_end: end.into(), ..Default::default() };
+        let response = self.call(KvClient::new(self.service()).range(request)).await?;
         Ok(response.kvs.into_iter().map(|pair| (pair.key, pair.value)).collect())
     }
 
-    fn cluster(&self) -> ClusterClient<Channel> {
-        ClusterClient::new(self.channel.clone())
+    fn cluster(&self) -> ClusterClient<Service> {
+        ClusterClient::new(self.service())
+    }
+
+    fn service(&self) -> Service {
+        InterceptedService::new(self.channel.clone(), Bearer(self.token.clone()))
     }
 
     async fn call<T>(
@@ -99,6 +132,29 @@ impl Client {
         let response = tokio::time::timeout(self.deadline, call).await.map_err(|_| Error::Timeout)?;
         Ok(response?.into_inner())
     }
+}
+
+type Service = InterceptedService<Channel, Bearer>;
+
+struct Bearer(Option<Token>);
+
+impl Interceptor for Bearer {
+    fn call(&mut self, mut request: tonic::Request<()>) -> tonic::Result<tonic::Request<()>> {
+        if let Some(token) = &self.0 {
+            request.metadata_mut().insert("token", token.0.clone());
+        }
+        Ok(request)
+    }
+}
+
+/// The scheme is `http` over TLS too, where the connector does the handshake.
+fn endpoint(address: SocketAddr, deadline: Duration) -> Result<Endpoint, Error> {
+    let endpoint = Endpoint::from_shared(format!("http://{address}"));
+    Ok(endpoint.map_err(|error| Error::Transport(error.to_string()))?.connect_timeout(deadline))
+}
+
+fn health_key(serializable: bool) -> pb::RangeRequest {
+    pb::RangeRequest { key: b"health".into(), count_only: true, serializable, ..Default::default() }
 }
 
 #[cfg(test)]

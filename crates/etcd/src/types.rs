@@ -20,12 +20,21 @@ impl Error {
         self.says("user name is empty") || self.says("permission denied")
     }
 
+    /// The token has expired, or the member never learnt of it, or users have changed since.
+    pub fn wants_new_token(&self) -> bool {
+        self.says("invalid auth token") || self.says("revision of auth store is old")
+    }
+
+    pub fn is_wrong_password(&self) -> bool {
+        self.says("authentication failed")
+    }
+
     /// A refusal that is normal just after a member has started, and passes by itself.
     pub fn is_transient(&self) -> bool {
         self.says("unhealthy cluster") || self.says("in sync with leader")
     }
 
-    fn says(&self, text: &str) -> bool {
+    pub(crate) fn says(&self, text: &str) -> bool {
         matches!(self, Self::Refused(message) if message.contains(text))
     }
 }

@@ -6,6 +6,7 @@ mod diagnose;
 mod objects;
 pub mod plan;
 mod pod;
+mod tls;
 
 use futures::future::join_all;
 use k8s_openapi::{

@@ -4,7 +4,7 @@ use k8s_openapi::{
     api::core::v1::{
         Capabilities, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource, HTTPGetAction,
         ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod, PodSecurityContext, PodSpec, Probe,
-        ResourceRequirements, SeccompProfile, SecretVolumeSource, SecurityContext, Volume, VolumeMount,
+        ResourceRequirements, SeccompProfile, SecurityContext, Volume, VolumeMount,
     },
     apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
 };
@@ -14,12 +14,14 @@ use quorate_core::{
     names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT},
 };
 
+use crate::tls;
+
 const DATA: &str = "/var/lib/etcd";
-const PEER_TLS: &str = "/etc/etcd/peer";
 
 pub fn render(member: &EtcdMember, mut metadata: ObjectMeta) -> Pod {
     let (template, layout) = (&member.spec.template, &member.spec.layout);
     metadata.annotations.get_or_insert_default().insert(names::REVISION.into(), template.revision());
+    template.tls.clone().write(&mut metadata);
     let (volumes, mounts) = volumes(member).into_iter().unzip();
     let spec = PodSpec {
         hostname: Some(layout.pod_name.clone()),
@@ -102,31 +104,20 @@ fn args(member: &EtcdMember) -> Vec<String> {
     let (spec, layout) = (&member.spec, &member.spec.layout);
     let namespace = member.namespace().unwrap_or_default();
     let peer_scheme = layout.peer_url.split_once("://").map_or("https", |(scheme, _)| scheme);
+    let scheme = if spec.template.tls.server_secret.is_some() { "https" } else { "http" };
     let mut args = vec![
         format!("--name={}", member.name_any()),
         format!("--data-dir={DATA}/{}", layout.data_path),
         // Go takes this address to mean IPv6 as well.
-        format!("--listen-client-urls=http://0.0.0.0:{CLIENT_PORT}"),
+        format!("--listen-client-urls={scheme}://0.0.0.0:{CLIENT_PORT}"),
         format!("--listen-peer-urls={peer_scheme}://0.0.0.0:{PEER_PORT}"),
         format!("--listen-metrics-urls=http://0.0.0.0:{METRICS_PORT}"),
-        format!("--advertise-client-urls=http://{}:{CLIENT_PORT}", layout.client_host(&namespace)),
+        format!("--advertise-client-urls={scheme}://{}:{CLIENT_PORT}", layout.client_host(&namespace)),
         format!("--initial-advertise-peer-urls={}", layout.peer_url),
         format!("--initial-cluster-token={}", spec.identity.cluster_token),
         "--logger=zap".into(),
     ];
-    if layout.peer_tls_secret.is_some() {
-        args.extend([
-            format!("--peer-cert-file={PEER_TLS}/tls.crt"),
-            format!("--peer-key-file={PEER_TLS}/tls.key"),
-            format!("--peer-trusted-ca-file={PEER_TLS}/ca.crt"),
-            "--peer-client-cert-auth".into(),
-        ]);
-        // A peer's source address is never its Service's. The check adds nothing under a CA of one cluster.
-        if layout.peer_service.is_some() {
-            let prefix = if spec.template.version.minor < 6 { "experimental-" } else { "" };
-            args.push(format!("--{prefix}peer-skip-client-san-verification"));
-        }
-    }
+    args.extend(tls::args(spec));
     args.extend(spec.template.args.iter().cloned());
     // The kubelet expands `$(NAME)` and halves `$$`. Only the two flags below may be expanded.
     let mut args: Vec<_> = args.iter().map(|arg| arg.replace('$', "$$")).collect();
@@ -181,16 +172,9 @@ fn volumes(member: &EtcdMember) -> Vec<(Volume, VolumeMount)> {
             ..Default::default()
         },
     };
-    let peer_tls = layout.peer_tls_secret.clone().map(|name| Volume {
-        secret: Some(SecretVolumeSource {
-            secret_name: Some(name),
-            default_mode: Some(0o440),
-            ..Default::default()
-        }),
-        ..Default::default()
-    });
-    [("data", DATA, Some(data)), ("peer-tls", PEER_TLS, peer_tls)]
+    [("data", DATA, Some(data))]
         .into_iter()
+        .chain(tls::volumes(&member.spec))
         .filter_map(|(name, path, volume)| {
             let mount = VolumeMount { name: name.into(), mount_path: path.into(), ..Default::default() };
             Some((Volume { name: name.into(), ..volume? }, mount))

@@ -52,20 +52,26 @@ pub struct Issued {
 pub struct Authority(Issuer<'static, KeyPair>);
 
 impl Authority {
-    /// Makes a CA that can sign leaves only.
     pub fn generate(common_name: &str, validity: Validity) -> Result<Issued, Error> {
-        let mut params = params(common_name, Vec::new(), validity)?;
-        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
+        let params = ca_params(common_name, validity)?;
         let key = KeyPair::generate().map_err(Error::refused)?;
         let certificate = params.self_signed(&key).map_err(Error::refused)?;
         Ok(Issued { certificate: certificate.pem(), key: key.serialize_pem() })
     }
 
     pub fn load(certificate: &[u8], key: &[u8]) -> Result<Self, Error> {
-        let identity = Identity::parse(certificate, key)?;
-        let key = KeyPair::from_pem(&String::from_utf8_lossy(key)).map_err(|_| Error::UnusableKey)?;
-        Issuer::from_ca_cert_der(&identity.leaf().der, key).map(Self).map_err(Error::refused)
+        Self::new(&Identity::parse(certificate, key)?)
+    }
+
+    pub fn new(identity: &Identity) -> Result<Self, Error> {
+        Issuer::from_ca_cert_der(&identity.leaf().der, key_pair(identity)?).map(Self).map_err(Error::refused)
+    }
+
+    /// Vouches for another CA, so that clients which trust only this one accept what that one signs.
+    pub fn cross_sign(&self, successor: &Identity, validity: Validity) -> Result<String, Error> {
+        let mut params = ca_params(&successor.leaf().common_name, validity)?;
+        params.use_authority_key_identifier_extension = true;
+        Ok(params.signed_by(&key_pair(successor)?, &self.0).map_err(Error::refused)?.pem())
     }
 
     pub fn issue(&self, request: &Request) -> Result<Issued, Error> {
@@ -82,6 +88,17 @@ impl Authority {
         let certificate = params.signed_by(&key, &self.0).map_err(Error::refused)?;
         Ok(Issued { certificate: certificate.pem(), key: key.serialize_pem() })
     }
+}
+
+fn key_pair(identity: &Identity) -> Result<KeyPair, Error> {
+    KeyPair::from_pem(&identity.pem().key).map_err(|_| Error::UnusableKey)
+}
+
+fn ca_params(common_name: &str, validity: Validity) -> Result<CertificateParams, Error> {
+    let mut params = params(common_name, Vec::new(), validity)?;
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
+    Ok(params)
 }
 
 fn params(common_name: &str, names: Vec<String>, validity: Validity) -> Result<CertificateParams, Error> {

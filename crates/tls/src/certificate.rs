@@ -7,7 +7,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use sha2::{Digest, Sha256};
 use x509_parser::{extensions::GeneralName, prelude::X509Certificate};
 
-use crate::{Error, Validity};
+use crate::{Error, Validity, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Usage {
@@ -39,7 +39,7 @@ pub struct Certificate {
 impl Certificate {
     /// Every certificate in a PEM file, of which there is at least one. Other blocks and text are skipped.
     pub(crate) fn parse_all(pem: &[u8]) -> Result<Vec<Self>, Error> {
-        let all = CertificateDer::pem_slice_iter(pem)
+        let all = CertificateDer::pem_slice_iter(&text::tidy(pem))
             .map(|der| der.ok().and_then(Self::decode).ok_or(Error::MalformedCertificate))
             .collect::<Result<Vec<_>, _>>()?;
         if all.is_empty() { Err(Error::NoCertificate) } else { Ok(all) }
@@ -82,6 +82,10 @@ impl Certificate {
         }
     }
 
+    pub fn pem(&self) -> String {
+        text::encode("CERTIFICATE", &self.der)
+    }
+
     /// Sixteen hex digits that tell certificates apart.
     pub fn fingerprint(&self) -> String {
         format!("{:.16x}", Sha256::digest(&self.der))
@@ -117,7 +121,19 @@ pub struct Bundle(Vec<Certificate>);
 
 impl Bundle {
     pub fn parse(pem: &[u8]) -> Result<Self, Error> {
-        Certificate::parse_all(pem).map(Self)
+        Self::of(Certificate::parse_all(pem)?).ok_or(Error::NoCertificate)
+    }
+
+    /// Sorts them and drops repeats, so that the same CAs always make the same bundle.
+    pub fn of(certificates: impl IntoIterator<Item = Certificate>) -> Option<Self> {
+        let mut all: Vec<_> = certificates.into_iter().collect();
+        all.sort_by(|a, b| (a.validity.from, a.der.as_ref()).cmp(&(b.validity.from, b.der.as_ref())));
+        all.dedup();
+        (!all.is_empty()).then_some(Self(all))
+    }
+
+    pub fn pem(&self) -> String {
+        self.0.iter().map(Certificate::pem).collect()
     }
 
     pub fn certificates(&self) -> &[Certificate] {

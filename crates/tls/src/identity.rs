@@ -9,12 +9,13 @@ use rustls::{
 };
 use webpki::{EndEntityCert, KeyUsage};
 
-use crate::{Bundle, Certificate, Error, Usage, config::provider};
+use crate::{Bundle, Certificate, Error, Usage, Issued, config::provider, text};
 
 #[derive(Clone)]
 pub struct Identity {
     leaf: Certificate,
     intermediates: Vec<Certificate>,
+    key_pem: String,
     pub(crate) key: Arc<CertifiedKey>,
 }
 
@@ -39,13 +40,19 @@ impl Identity {
         let intermediates: Vec<_> = chain.collect();
 
         let is_encrypted = || key.windows(9).any(|word| word == b"ENCRYPTED");
-        let der = PrivateKeyDer::from_pem_slice(key)
+        let der = PrivateKeyDer::from_pem_slice(&text::tidy(key))
             .map_err(|_| if is_encrypted() { Error::EncryptedKey } else { Error::NoKey })?;
+        let label = match der {
+            PrivateKeyDer::Pkcs1(_) => "RSA PRIVATE KEY",
+            PrivateKeyDer::Sec1(_) => "EC PRIVATE KEY",
+            _ => "PRIVATE KEY",
+        };
+        let key_pem = text::encode(label, der.secret_der());
         let signer = provider().key_provider.load_private_key(der).map_err(|_| Error::UnusableKey)?;
         let chain = [&leaf].into_iter().chain(&intermediates).map(|certificate| certificate.der.clone());
         let key = CertifiedKey::new(chain.collect(), signer);
         match key.keys_match() {
-            Ok(()) => Ok(Self { leaf, intermediates, key: Arc::new(key) }),
+            Ok(()) => Ok(Self { leaf, intermediates, key_pem, key: Arc::new(key) }),
             Err(rustls::Error::InconsistentKeys(_)) => Err(Error::KeyMismatch),
             Err(_) => Err(Error::refused("it is not a well-formed X.509 version 3 certificate")),
         }
@@ -58,6 +65,11 @@ impl Identity {
     /// The leaf, and then whatever was stored after it.
     pub fn chain(&self) -> impl Iterator<Item = &Certificate> {
         [&self.leaf].into_iter().chain(&self.intermediates)
+    }
+
+    /// The chain and key as plain PEM, without whatever else their files held.
+    pub fn pem(&self) -> Issued {
+        Issued { certificate: self.chain().map(Certificate::pem).collect(), key: self.key_pem.clone() }
     }
 
     /// Checks what a peer that trusts `bundle` would, apart from the name. Returns the CA that vouches for it.

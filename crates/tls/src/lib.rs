@@ -4,12 +4,20 @@ mod authority;
 mod certificate;
 mod config;
 mod identity;
+mod text;
 
 pub use authority::{Authority, Issued, Request, Validity};
 pub use certificate::{Bundle, Certificate, Usage};
 pub use config::{client_config, server_config};
 pub use identity::Identity;
 pub use rustls;
+
+/// 128 random bits, for a password.
+pub fn random_hex() -> Result<String, Error> {
+    let mut bytes = [0; 16];
+    config::provider().secure_random.fill(&mut bytes).map_err(|_| Error::refused("the system gave no randomness"))?;
+    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
+}
 
 /// Each message reads on from the name of the file that it is about.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -44,8 +44,7 @@ pub fn cluster_step(step: &Step, etcd: &Etcd) -> String {
         }),
         Step::Service(step) => write(step, |_| String::new()),
         Step::Budget(step) => write(step, |_| String::new()),
-        Step::Secret(step) => write(step, |_| String::new()),
-        Step::IssuePeerCertificate { .. } => "issue the peer certificate".into(),
+        Step::Policy(_) | Step::Secure(_) | Step::Auth { .. } => "something that is not modelled".into(),
         Step::Restart(pod) => format!("restart {}", name(&**pod)),
         Step::Etcd { call, .. } => match call {
             Call::AddLearner { peer_url } => format!("add the learner {}", host(peer_url)),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kube::ResourceExt;
 use quorate_core::{
-    Identity, Intent, Join, Reason, Record, Write,
+    Identity, Intent, Join, Layout, Reason, Record, Write,
     metadata::{cluster_owner, is_terminating},
     names, quorum,
 };
@@ -13,8 +13,9 @@ use super::{
     Activity, Step, health, infrastructure, membership,
     seat::Seat,
     template, upkeep,
-    view::{View, named},
+    view::View,
 };
+use crate::world::named;
 
 pub fn next(view: &View) -> Option<Activity> {
     let mut activity = match &view.stored.cluster_token {
@@ -27,7 +28,12 @@ pub fn next(view: &View) -> Option<Activity> {
     };
     // A Pod that starts before its certificate or Service exists waits out a backoff, or a cached DNS denial.
     if let Some(shared) = infrastructure::next(view) {
-        activity.steps.retain(|step| !matches!(step, Step::Member(Write::Create(_))) || shared.blocked);
+        // Pods that already run need their members even so, because hibernating is their way out.
+        let is_stuck = shared.blocked && !view.world.objects.pods.is_empty();
+        activity.steps.retain(|step| !matches!(step, Step::Member(Write::Create(_))) || is_stuck);
+        if view.world.security.is_unfit && view.world.security.problem.is_some() {
+            return Some(shared.doing(activity.steps));
+        }
         activity.steps.extend(shared.steps);
     }
     Some(activity)
@@ -94,6 +100,9 @@ fn existing_data(view: &View) -> Result<Option<Identity>, String> {
                 layout.peer_url
             ));
         }
+        if view.has_other_peer_trust(layout) {
+            return Err(format!("The claim {claim} is of a member {}, and spec.tls.peer says otherwise", peer_trust(layout)));
+        }
         if view.spec.storage.in_memory() && named(claims, claim).is_some() {
             return Err(format!(
                 "The claim {claim} holds this cluster's data, which storage.medium Memory would not use"
@@ -109,6 +118,13 @@ fn existing_data(view: &View) -> Result<Option<Identity>, String> {
         return Err(format!("These claims hold the data of different etcd clusters: {}", claims.join(", ")));
     }
     Ok(candidates.first().map(|record| record.identity.clone()))
+}
+
+fn peer_trust(layout: &Layout) -> &'static str {
+    match layout.peer_service {
+        Some(_) => "with managed peer certificates",
+        None => "with peer certificates from a Secret or cert-manager",
+    }
 }
 
 fn choose_founders(view: &View) -> Option<Step> {
@@ -174,6 +190,13 @@ fn found(view: &View) -> Option<Activity> {
         .iter()
         .filter(|name| view.seat_named(name).is_none_or(|seat| seat.member.is_none()))
         .collect();
+    let has_begun = view.cluster_id().is_some()
+        || view.seats.iter().any(|seat| seat.status().is_some() || seat.looks_alive());
+    // Once the cluster has formed, the API server would refuse the way back.
+    if let Some(seat) = view.seats.iter().find(|seat| has_begun && view.has_other_peer_trust(&seat.record.layout)) {
+        let message = format!("The founders have started {}; set spec.tls.peer back", peer_trust(&seat.record.layout));
+        return Some(Activity::blocked(Reason::BootstrapFailed, message));
+    }
     // A quorum of sealed founders leaves too few unsealed ones to found the cluster a second time.
     if view.seats.iter().filter(|seat| seat.is_sealed()).count() >= quorum(founders.len())
         && view.cluster_id().is_some()
@@ -189,8 +212,6 @@ fn found(view: &View) -> Option<Activity> {
         return (!steps.is_empty())
             .then(|| Activity::new(Reason::Hibernating, "Stopping the founders").doing(steps));
     }
-    let has_begun = view.cluster_id().is_some()
-        || view.seats.iter().any(|seat| seat.status().is_some() || seat.looks_alive());
     if !has_begun
         && (founders.len() != usize::from(view.spec.replicas)
             || view.seats.iter().any(|seat| is_misfit(view, seat)))
@@ -213,7 +234,7 @@ fn found(view: &View) -> Option<Activity> {
 fn is_misfit(view: &View, seat: &Seat) -> bool {
     let minor = view.template().map(|template| template.version.minor);
     seat.member.is_some_and(|member| {
-        member.spec.storage != view.spec.storage || Some(member.spec.template.version.minor) != minor
+        member.spec.storage != view.spec.storage || view.has_other_peer_trust(&member.spec.layout) || Some(member.spec.template.version.minor) != minor
     })
 }
 

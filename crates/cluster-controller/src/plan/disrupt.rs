@@ -6,8 +6,9 @@ use quorate_etcd::Alarm;
 use super::{
     Activity, Call, Step, choose, evidence, health, membership,
     seat::Seat,
-    view::{View, named},
+    view::View,
 };
+use crate::world::named;
 
 /// How long a Pod may outstay its grace before its node is taken to be dead.
 const OVERDUE_SECONDS: i64 = 15;
@@ -29,12 +30,14 @@ pub fn begin(view: &View, seat: &Seat, kind: DisruptionKind, then: Option<Intent
         DisruptionKind::Replace => "Replacing",
         _ => "Restarting",
     };
+    let activity = |why: &str| Activity::new(reason(kind), format!("{verb} {}: {why}", seat.name())).on(seat.name());
+    if let Some(reservation) = view.stored.reservation.as_ref().filter(|held| held.lasts(view.world.now)) {
+        return activity(&format!("waiting, because somebody is deleting or evicting the Pod {}", reservation.pod));
+    }
     // While etcd says that some member is corrupt, every leaver's data is worth keeping.
     let then = then.map(|fate| if view.has_alarm(Alarm::Corrupt) { Intent::Retire } else { fate });
     let take = view.record(|status| status.disruption = Some(Disruption::new(seat.name(), kind, then)));
-    Activity::new(reason(kind), format!("{verb} {}: {why}", seat.name()))
-        .on(seat.name())
-        .once_confirmed(view, take)
+    activity(why).once_confirmed(view, take)
 }
 
 /// Sees the stored disruption through. While there is one, no other is chosen.

@@ -8,7 +8,7 @@ use quorate_core::{
 use quorate_etcd::Alarm;
 
 use super::{
-    Activity,
+    Activity, auth,
     evidence::{self, Loss},
     seat::Seat,
     view::View,
@@ -62,7 +62,7 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
         };
     }
     if view.seats.iter().any(Seat::is_serving) {
-        return serving(view, is_overdue);
+        return shut_out(view, is_overdue).unwrap_or_else(|| serving(view, is_overdue));
     }
     if let Some(terminating) = doing(Reason::Terminating) {
         return Health::resting(terminating.reason, &terminating.message);
@@ -73,7 +73,9 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
         return dormant();
     }
     if is_blind(view) {
-        let message = "The controller cannot reach members whose Pods are ready. Check that it may connect to them on port 2379";
+        let problem = view.world.security.problem.as_ref();
+        let hint = problem.map_or("Check that it may connect to them on port 2379", |problem| &problem.message);
+        let message = format!("The controller cannot reach members whose Pods are ready. {hint}");
         return Health::new(Truth::Unknown, Truth::Unknown, Reason::Unreachable, message);
     }
     let (needed, troubles) = (quorum(view.electorate()), troubles(view.seats.iter()));
@@ -125,6 +127,23 @@ pub fn claims_being_lost(view: &View) -> Option<String> {
         .then(|| format!("These claims were deleted, and go when their Pods do: {}", claims.join(", ")))
 }
 
+/// Members serve, but no client can get to them.
+fn shut_out(view: &View, is_overdue: bool) -> Option<Health> {
+    let security = view.world.security;
+    if security.has_expired_server {
+        let cause = security.problem.as_ref().map_or("It is being renewed", |problem| &problem.message);
+        let message = format!("The members' certificate has expired, so no client can connect. {cause}");
+        return Some(Health::outage(Reason::CertificateExpired, message));
+    }
+    auth::is_closed(view).filter(|is_closed| *is_closed)?;
+    let message = "The client Service stays closed until authentication is on";
+    Some(match security.problem.as_ref().filter(|problem| problem.truth == Truth::False) {
+        Some(problem) => Health::outage(problem.reason, format!("{message}. {}", problem.message)),
+        None if is_overdue => Health::outage(Reason::EnablingAuth, message),
+        None => Health::resting(Reason::EnablingAuth, message),
+    })
+}
+
 fn serving(view: &View, is_overdue: bool) -> Health {
     if view.has_alarm(Alarm::Corrupt) {
         return Health::outage(
@@ -153,8 +172,8 @@ fn serving(view: &View, is_overdue: bool) -> Health {
     } else if let Some(claims) = claims_being_lost(view) {
         (Reason::ClaimTerminating, claims)
     } else if view.is_locked_out() {
-        let message = "Authentication is on, so Quorate can see neither alarms nor membership, and changes no member. \
-                       `etcdctl auth disable` lets it";
+        let message = "Authentication is on and Quorate is not signed in, so it can see neither alarms nor membership, and \
+                       changes no member. It needs root's password, in spec.auth.rootCredentialsSecretRef";
         (Reason::AuthRequired, message.into())
     } else if view.voters().count() < usize::from(view.spec.replicas) && (is_overdue || awaits_replacement) {
         (Reason::MembersUnhealthy, format!("{count}, but {} are wanted", view.spec.replicas))

@@ -1,33 +1,27 @@
-//! What the members share: two Services, a disruption budget and the peers' certificate.
+//! What the members share: two Services, a disruption budget, a NetworkPolicy, and certificates to start with.
 
 use k8s_openapi::{
     api::{
-        core::v1::{Secret, Service},
+        core::v1::Service,
         policy::v1::PodDisruptionBudget,
     },
     apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
 };
-use quorate_core::{
-    DeletionPolicy, Reason, Write,
-    metadata::{Stamp, label},
-    names, pods, quorum, services,
-};
+use quorate_core::{Reason, Write, metadata::label, names, quorum, services};
 
-use super::{
-    Activity, Step,
-    view::{View, named},
-};
+use super::{Activity, Step, auth, policy, view::View};
+use crate::world::named;
 
 pub fn next(view: &View) -> Option<Activity> {
-    let mut steps: Vec<_> =
-        [headless_service(view), client_service(view), budget(view)].into_iter().flatten().collect();
-    match certificates(view) {
-        Ok(more) => steps.extend(more),
-        Err(blocked) => return Some(blocked.doing(steps)),
-    }
-    (!steps.is_empty()).then(|| {
-        Activity::new(Reason::Updating, "Updating the Services, budget and certificates").doing(steps)
-    })
+    let steps = [headless_service(view), client_service(view), budget(view), policy::step(view)];
+    let (steps, security): (Vec<_>, _) = (steps.into_iter().flatten().collect(), view.world.security);
+    let activity = match &security.problem {
+        Some(problem) if security.is_unfit => Activity::held_up(problem),
+        _ if security.is_unfit => Activity::new(Reason::Updating, "Issuing certificates"),
+        _ if steps.is_empty() => return None,
+        _ => Activity::new(Reason::Updating, "Updating the Services, budget and policy"),
+    };
+    Some(activity.doing(steps))
 }
 
 fn voter_selector(view: &View) -> std::collections::BTreeMap<String, String> {
@@ -57,8 +51,9 @@ fn headless_service(view: &View) -> Option<Step> {
 
 fn client_service(view: &View) -> Option<Step> {
     service(view, &names::client_service(view.name), |service| {
-        services::shape(service, voter_selector(view), &[services::CLIENT]).publish_not_ready_addresses =
-            None;
+        let mut selector = voter_selector(view);
+        selector.extend(auth::should_be_closed(view).then(|| (auth::CLOSED.into(), "true".into())));
+        services::shape(service, selector, &[services::CLIENT]).publish_not_ready_addresses = None;
     })
 }
 
@@ -81,36 +76,4 @@ fn budget(view: &View) -> Option<Step> {
         spec.max_unavailable = None;
     });
     write.map(Step::Budget)
-}
-
-fn certificates(view: &View) -> Result<Vec<Step>, Activity> {
-    // They live as long as the claims.
-    let stamp = view.stamp(None);
-    let stamp =
-        Stamp { owner: stamp.owner.filter(|_| view.spec.deletion_policy == DeletionPolicy::Delete), ..stamp };
-    let (ca_name, name) = (names::peer_ca_secret(view.name), names::peer_tls_secret(view.name));
-    let find = |name: &str| view.world.objects.secrets.iter().find(|meta| meta.name.as_deref() == Some(name));
-    let (ca, certificate) = (find(&ca_name), find(&name));
-
-    let restamp = |meta: &_| {
-        let secret = Secret { metadata: Clone::clone(meta), ..Secret::default() };
-        Write::update(&secret, |secret| stamp.apply(&mut secret.metadata)).map(Step::Secret)
-    };
-    let mut steps: Vec<_> = [ca, certificate].into_iter().flatten().filter_map(restamp).collect();
-    if certificate.is_some() {
-        return Ok(steps);
-    }
-    // etcd reads its CA only at start, so running members would reject every certificate from a new one.
-    if ca.is_none() && view.world.objects.pods.iter().any(|pod| pods::is_running(pod)) {
-        let message = format!(
-            "The Secrets {ca_name} and {name} are gone, so no member can be restarted. Restore either one, \
-             or scale to 0 and back to get new ones"
-        );
-        return Err(Activity::blocked(Reason::PeerCertificateLost, message));
-    }
-    steps.push(Step::IssuePeerCertificate {
-        new_ca: ca.is_none().then(|| stamp.on_new(view.namespace, &ca_name).into()),
-        certificate: stamp.on_new(view.namespace, &name).into(),
-    });
-    Ok(steps)
 }

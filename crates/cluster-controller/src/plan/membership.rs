@@ -25,6 +25,8 @@ pub fn next(view: &View) -> Option<Activity> {
         .or_else(|| roll(view, |seat| seat.is_down()))
         .or_else(|| grow::next(view))
         .or_else(|| decommission(view))
+        // Until certificates and credentials are in order, a member that serves is best left running.
+        .or_else(|| view.world.security.problem.as_ref().map(Activity::held_up))
         .or_else(|| roll(view, |_| view.roster.is_some()))
         .or_else(|| start(view))
         .or_else(|| {

@@ -1,5 +1,6 @@
 //! Every choice that the cluster controller makes, as a pure function of a [`World`].
 
+mod auth;
 mod bootstrap;
 mod choose;
 mod disrupt;
@@ -8,6 +9,7 @@ mod grow;
 mod health;
 mod infrastructure;
 mod membership;
+mod policy;
 mod report;
 mod seat;
 mod template;
@@ -19,21 +21,16 @@ mod tests;
 
 use std::time::Duration;
 
-use k8s_openapi::{
-    api::{
-        core::v1::{Pod, Secret, Service},
-        policy::v1::PodDisruptionBudget,
-    },
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
-};
+use k8s_openapi::api::{core::v1::{Pod, Service}, networking::v1::NetworkPolicy, policy::v1::PodDisruptionBudget};
 use quorate_core::{
-    EtcdClusterStatus, EtcdMember, MemberId, Reason, Write,
+    EtcdClusterStatus, EtcdMember, MemberId, Reason, Truth, Verdict, Write,
     metadata::{is_paused, is_terminating},
 };
+use quorate_etcd::Password;
 use quorate_runtime::Notice;
 use view::View;
 
-use crate::world::{Freshness, World};
+use crate::{secure, world::{Freshness, World}};
 
 /// Deadlines and graces are whole seconds.
 const TICK: Duration = Duration::from_secs(1);
@@ -58,13 +55,8 @@ pub enum Step {
     Member(Write<EtcdMember>),
     Service(Write<Service>),
     Budget(Write<PodDisruptionBudget>),
-    /// Changes metadata only.
-    Secret(Write<Secret>),
-    /// Create the peers' certificate, signed by the CA, which is created first if `new_ca` is given.
-    IssuePeerCertificate {
-        new_ca: Option<Box<ObjectMeta>>,
-        certificate: Box<ObjectMeta>,
-    },
+    Policy(Write<NetworkPolicy>),
+    Secure(secure::Step),
     /// Delete a Pod, so that the member controller makes it again from the new template.
     Restart(Box<Pod>),
     /// Ask etcd, through the Pod with this UID.
@@ -72,6 +64,14 @@ pub enum Step {
         via: String,
         call: Call,
     },
+    Auth { via: String, call: AuthCall },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AuthCall {
+    Enable(Password),
+    SetPassword(Password),
+    Disable,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,6 +100,11 @@ impl Activity {
 
     fn blocked(reason: Reason, message: impl Into<String>) -> Self {
         Self { blocked: true, ..Self::new(reason, message) }
+    }
+
+    /// Blocked by what is wrong, or waiting for what is unknown.
+    fn held_up(problem: &Verdict) -> Self {
+        Self { blocked: problem.truth == Truth::False, ..Self::new(problem.reason, &problem.message) }
     }
 
     fn on(self, member: &str) -> Self {
@@ -132,13 +137,29 @@ pub fn plan(world: &World) -> Plan {
         };
     }
     let mut activity = decide(&view);
-    let steps = match &mut activity {
-        Some(activity) if !is_paused(&world.cluster.metadata) => std::mem::take(&mut activity.steps),
-        _ => Vec::new(),
-    };
+    let mut steps = activity.as_mut().map(|activity| std::mem::take(&mut activity.steps)).unwrap_or_default();
+    // Renewals are routine: they go on beside any step, and show in status only if they fail.
+    if may_touch_secrets(activity.as_ref()) {
+        steps.extend(world.security.steps.iter().cloned().map(Step::Secure));
+        if world.failure.is_some() && !steps.is_empty() {
+            activity.get_or_insert_with(|| Activity::new(Reason::Updating, "Updating the certificates and Secrets"));
+        }
+    }
+    if is_paused(&world.cluster.metadata) {
+        steps.clear();
+    }
     let (status, notices) = report::report(&view, activity.as_ref(), !steps.is_empty());
     let is_timed = status.step.is_some() || view.seats.iter().any(|seat| seat.is_unscheduled());
-    Plan { steps, status, notices, again_in: is_timed.then_some(TICK) }
+    let again_in = is_timed.then_some(TICK).into_iter().chain(world.security.again_in).min();
+    Plan { steps, status, notices, again_in }
+}
+
+/// In these states the Secrets may be another cluster's, or nothing at all is to change.
+fn may_touch_secrets(activity: Option<&Activity>) -> bool {
+    use Reason::{Adopting, AllMembersLost, ExistingDataFound, InvalidObject, Terminating, WaitingForCleanup};
+    activity.is_none_or(|activity| {
+        !matches!(activity.reason, Terminating | Adopting | AllMembersLost | InvalidObject | WaitingForCleanup | ExistingDataFound)
+    })
 }
 
 fn decide(view: &View) -> Option<Activity> {
@@ -164,9 +185,9 @@ fn decide(view: &View) -> Option<Activity> {
     }
 
     let (upkeep, shared) = (upkeep::steps(view), infrastructure::next(view));
-    if let Some(blocked) = shared.clone().filter(|shared| shared.blocked) {
+    if view.world.security.is_unfit {
         // No Pod could start, so none is stopped or added. Upkeep goes on, because hibernating is the way out.
-        return Some(blocked.doing(upkeep));
+        return shared.map(|shared| shared.doing(upkeep));
     }
     // Upkeep goes first, without renaming the step under way, so that its deadline keeps running.
     let mut activity = membership::next(view);
@@ -174,8 +195,7 @@ fn decide(view: &View) -> Option<Activity> {
         let in_place = || Activity::new(Reason::Updating, "Updating the members in place");
         activity.get_or_insert_with(in_place).steps = upkeep;
     }
-    match (activity, shared) {
-        (Some(activity), Some(shared)) => Some(activity.doing(shared.steps)),
-        (activity, shared) => activity.or(shared),
-    }
+    let rotation = view.world.security.rotation.as_ref().map(|stage| Activity::new(Reason::RotatingCA, stage));
+    // The first gives its name to them all.
+    [activity, auth::next(view), shared, rotation].into_iter().flatten().reduce(|first, more| first.doing(more.steps))
 }

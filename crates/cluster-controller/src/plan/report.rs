@@ -40,7 +40,8 @@ pub fn report(view: &View, activity: Option<&Activity>, is_acting: bool) -> (Etc
     };
     let health = health::assess(view, activity, &progressing, is_overdue);
     let ready = ready(view, &health, &work);
-    let notices = notices(view, &status, &health, &progressing);
+    let secured = secured(view);
+    let notices = notices(view, &status, &health, &progressing, &secured);
 
     let stamp = |(type_, verdict): (_, Verdict)| {
         verdict.stamp(type_, &view.stored.conditions, cluster.metadata.generation, view.world.now)
@@ -50,6 +51,7 @@ pub fn report(view: &View, activity: Option<&Activity>, is_acting: bool) -> (Etc
         (ConditionType::Progressing, progressing),
         (ConditionType::Degraded, health.degraded),
         (ConditionType::Ready, ready),
+        (ConditionType::Secured, secured),
     ]
     .map(stamp);
     // Other controllers may keep conditions of their own here.
@@ -134,10 +136,27 @@ fn work(view: &View, activity: Option<&Activity>, is_acting: bool, is_overdue: b
     }
 }
 
+fn secured(view: &View) -> Verdict {
+    let security = view.world.security;
+    let rotation = || Some(Verdict::new(Truth::True, Reason::RotatingCA, security.rotation.as_ref()?));
+    let issuing = || security.is_unfit.then(|| Verdict::new(Truth::Unknown, Reason::CertificatePending, "Issuing certificates"));
+    security.problem.clone().or_else(issuing).or_else(rotation).or(security.remark.clone()).unwrap_or_else(|| {
+        let clients = match (&security.pod_tls.server_secret, &security.pod_tls.client_ca) {
+            (None, _) => "no TLS",
+            (Some(_), None) => "TLS without client certificates",
+            (Some(_), Some(_)) => "mutual TLS",
+        };
+        Verdict::new(Truth::True, Reason::Valid, format!("Peers use mutual TLS, and clients {clients}"))
+    })
+}
+
 fn ready(view: &View, health: &Health, work: &Verdict) -> Verdict {
     let no = |verdict: &Verdict| Verdict { truth: Truth::False, ..verdict.clone() };
     if health.available.truth != Truth::True {
         return no(&health.available);
+    }
+    if let Some(problem) = &view.world.security.problem {
+        return no(problem);
     }
     if work.reason != Reason::Reconciled {
         return no(work);
@@ -168,7 +187,7 @@ fn ready(view: &View, health: &Health, work: &Verdict) -> Verdict {
 }
 
 /// An Event for each change of health, each step begun, and each end of progress.
-fn notices(view: &View, status: &EtcdClusterStatus, health: &Health, progressing: &Verdict) -> Vec<Notice> {
+fn notices(view: &View, status: &EtcdClusterStatus, health: &Health, progressing: &Verdict, secured: &Verdict) -> Vec<Notice> {
     let is_new = |type_, verdict: &Verdict| {
         find_condition(&view.stored.conditions, type_)
             .is_none_or(|last| last.reason != verdict.reason.to_string())
@@ -190,6 +209,10 @@ fn notices(view: &View, status: &EtcdClusterStatus, health: &Health, progressing
         let is_stuck = progressing.truth == Truth::False
             && !matches!(progressing.reason, Reason::Paused | Reason::Terminating);
         notices.push(notice(progressing, is_stuck));
+    }
+    let is_warning = secured.truth == Truth::False || secured.reason == Reason::CertificateExpiring;
+    if is_warning && is_new(ConditionType::Secured, secured) {
+        notices.push(notice(secured, true));
     }
     notices.dedup_by_key(|notice| notice.reason);
     notices

@@ -8,13 +8,14 @@ use quorate_etcd::{Alarm, Peer, Read, Status};
 use serde_json::{Value, from_value, json};
 
 use super::*;
-use crate::world::{Contact, Objects, Placement, Probe, Survey};
+use crate::{secure::Security, world::{Contact, Objects, Placement, Probe, Site, Survey}};
 
 /// A settled cluster whose first member leads. Member `n` is `db-n`, has the ID `n + 1`, and is on node `n`.
 struct Fixture {
     cluster: EtcdCluster,
     objects: Objects,
     survey: Survey,
+    security: Security,
     placement: Placement,
     failure: Option<(Reason, &'static str)>,
     now: i64,
@@ -31,6 +32,8 @@ impl Fixture {
             cluster: &cluster,
             objects: &Objects::default(),
             survey: &survey,
+            security: &Security::default(),
+            site: &Site::default(),
             placement: None,
             failure: None,
             now: Timestamp::UNIX_EPOCH,
@@ -38,8 +41,6 @@ impl Fixture {
         let view = View::new(&world);
         let (template, mut roster) = (view.template().unwrap(), Vec::new());
 
-        objects.secrets.push(view.stamp(None).on_new("ns", "db-peer-tls"));
-        objects.secrets[0].owner_references = None;
         for serial in 0..size {
             let (name, id) = (names::member("db", serial), MemberId((serial + 1).into()));
             let identity =
@@ -81,9 +82,9 @@ impl Fixture {
                 Probe { contact, served_lately: true, status: Some(status), roster, metrics_id: None },
             )
         };
-        let survey = Survey { probes: roster.iter().map(probe).collect(), freshness: Freshness::Fresh };
+        let survey = Survey { probes: roster.iter().map(probe).collect(), freshness: Freshness::Fresh, ..Survey::default() };
         let mut fixture =
-            Self { cluster, objects, survey, placement: Placement::default(), failure: None, now: 0 };
+            Self { cluster, objects, survey, security: Security::default(), placement: Placement::default(), failure: None, now: 0 };
         for step in fixture.plan().steps {
             match step {
                 Step::Service(Write::Create(service)) => fixture.objects.services.push(service.into()),
@@ -96,11 +97,13 @@ impl Fixture {
     }
 
     fn plan(&self) -> Plan {
-        let Self { cluster, objects, survey, placement, failure, now } = self;
+        let Self { cluster, objects, survey, security, placement, failure, now } = self;
         plan(&World {
             cluster,
             objects,
             survey,
+            security,
+            site: &Site::default(),
             placement: Some(placement),
             failure: *failure,
             now: Timestamp::from_second(*now).unwrap(),
@@ -265,8 +268,44 @@ fn no_pod_is_stopped_that_would_have_no_certificate_to_start_with() {
     let mut fixture = Fixture::new(3);
     fixture.cluster.spec.options.snapshot_count = Some(1);
     assert_eq!(fixture.choice().unwrap().1, DisruptionKind::Restart);
-    fixture.objects.secrets.clear();
-    assert_eq!((fixture.publish("Ready").as_str(), fixture.choice()), ("False/PeerCertificateLost", None));
+    fixture.security.problem = Some(Verdict::new(Truth::False, Reason::CertificateInvalid, ""));
+    assert_eq!((fixture.publish("Ready").as_str(), fixture.choice()), ("False/CertificateInvalid", None));
+
+    fixture.cluster.spec.replicas = 1;
+    assert_eq!(fixture.choice().unwrap().1, DisruptionKind::ScaleDown, "the certificates in use still work");
+    fixture.security.is_unfit = true;
+    assert_eq!(fixture.choice(), None);
+}
+
+#[test]
+fn no_disruption_begins_while_the_guard_holds_the_slot() {
+    let mut fixture = Fixture::new(3);
+    fixture.cluster.spec.options.snapshot_count = Some(1);
+    let reservation = quorate_core::Reservation::new("db-2", "db-2", Timestamp::from_second(10).unwrap());
+    fixture.cluster.status.as_mut().unwrap().reservation = Some(reservation);
+    assert_eq!((fixture.publish("Progressing").as_str(), fixture.choice()), ("True/Rolling", None));
+    fixture.now = 10;
+    assert_eq!(fixture.choice().unwrap().1, DisruptionKind::Restart);
+}
+
+#[test]
+fn a_cluster_that_no_client_can_connect_to_is_not_available() {
+    let mut fixture = Fixture::new(1);
+    fixture.security.has_expired_server = true;
+    assert_eq!(fixture.publish("Available"), "False/CertificateExpired");
+}
+
+#[test]
+fn a_sleeping_member_wakes_only_with_certificates_and_with_the_current_cas() {
+    let mut fixture = Fixture::new(1);
+    fixture.objects.pods.clear();
+    Arc::make_mut(&mut fixture.objects.members[0]).spec.intent = Intent::Sleep;
+    (fixture.security.is_unfit, fixture.security.pod_tls.peer_ca) = (true, Some("new".into()));
+    assert_eq!(fixture.plan().steps, []);
+
+    fixture.security.is_unfit = false;
+    let [Step::Member(Write::Update { after, .. })] = &fixture.plan().steps[..] else { panic!("it sleeps on") };
+    assert_eq!((after.spec.intent, after.spec.template.tls.peer_ca.as_deref()), (Intent::Run, Some("new")));
 }
 
 #[test]

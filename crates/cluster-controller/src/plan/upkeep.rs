@@ -13,8 +13,9 @@ use super::{
     Step,
     seat::{Seat, provisioned},
     template,
-    view::{View, named},
+    view::View,
 };
+use crate::world::named;
 
 pub fn steps(view: &View) -> Vec<Step> {
     let ledger = view.record(|status| {
@@ -66,7 +67,11 @@ fn update(view: &View, seat: &Seat, member: &mut EtcdMember) {
     spec.voter = seat.is_voter();
     spec.intent = match (spec.intent, view.spec.replicas) {
         (Intent::Run, 0) if !view.seats.iter().any(Seat::is_losing_claim) => Intent::Sleep,
-        (Intent::Sleep, 1..) => Intent::Run,
+        (Intent::Sleep, 1..) if !view.world.security.is_unfit => {
+            // Its certificates have moved on while it slept.
+            spec.template.tls.clone_from(&view.world.security.pod_tls);
+            Intent::Run
+        }
         (intent, _) => intent,
     };
     // etcd lists a member as started only once it has joined and written that down.

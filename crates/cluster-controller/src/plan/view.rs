@@ -16,7 +16,7 @@ use quorate_core::{
 use quorate_etcd::{Alarm, Peer, Read};
 
 use super::{Call, Step, seat::Seat, template};
-use crate::world::{Contact, World};
+use crate::world::{Contact, World, named, owner};
 
 pub struct View<'a> {
     pub world: &'a World<'a>,
@@ -30,13 +30,13 @@ pub struct View<'a> {
     pub roster: Option<&'a [Peer]>,
     /// The template that the spec asks for, or why its version is refused.
     pub target: Result<PodTemplate, String>,
+    revision: String,
     owner: Option<OwnerReference>,
 }
 
 impl<'a> View<'a> {
     pub fn new(world: &'a World<'a>) -> Self {
         let cluster = world.cluster;
-        let owner = cluster.controller_owner_ref(&());
         let mut view = Self {
             world,
             name: cluster.metadata.name.as_deref().unwrap_or_default(),
@@ -46,11 +46,16 @@ impl<'a> View<'a> {
             seats: Vec::new(),
             roster: None,
             target: Err(String::new()),
-            owner: owner.map(|owner| OwnerReference { block_owner_deletion: Some(true), ..owner }),
+            revision: String::new(),
+            owner: owner(cluster),
         };
         view.seat_members();
         view.seat_roster();
         view.target = template::resolve(view.name, view.spec, view.stored.defaults.as_ref(), view.version());
+        if let Ok(target) = &mut view.target {
+            target.tls.clone_from(&world.security.pod_tls);
+            view.revision = target.revision();
+        }
         view
     }
 
@@ -130,7 +135,7 @@ impl<'a> View<'a> {
     /// An entry in etcd at an address that we handed out, of which no object is left.
     fn forgotten(&self, peer: &Peer) -> Option<Record> {
         let host = peer.urls.first()?.strip_prefix("https://")?.split('.').next()?;
-        let layout = Layout::native(self.namespace, self.name, host);
+        let layout = self.layout(host);
         // A recreated cluster counts serials from its claims, and the newest member may have none.
         let is_handed_out =
             names::serial(self.name, host)? <= self.stored.next_serial? || (peer.learner && !peer.started);
@@ -241,7 +246,7 @@ impl<'a> View<'a> {
     pub fn is_outdated(&self, seat: &Seat) -> bool {
         self.target.as_ref().is_ok_and(|target| {
             seat.member.is_some_and(|member| member.spec.template != *target)
-                || (seat.live_pod().is_some() && seat.pod_revision() != Some(&target.revision()))
+                || (seat.live_pod().is_some() && seat.pod_revision() != Some(&self.revision))
         })
     }
 
@@ -259,7 +264,8 @@ impl<'a> View<'a> {
             .chain(objects.claims.iter().map(|o| o.meta()))
             .chain(objects.services.iter().map(|o| o.meta()))
             .chain(objects.budgets.iter().map(|o| o.meta()))
-            .chain(&objects.secrets)
+            .chain(objects.policies.iter().map(|o| o.meta()))
+            .chain(objects.secrets.iter().map(|o| o.meta()))
     }
 
     pub fn stamp<'s>(&'s self, member: Option<&'s str>) -> Stamp<'s> {
@@ -289,7 +295,21 @@ impl<'a> View<'a> {
     }
 
     pub fn new_record(&self, name: &str) -> Record {
-        Record::new(name, &self.identity(), &Layout::native(self.namespace, self.name, name))
+        Record::new(name, &self.identity(), &self.layout(name))
+    }
+
+    fn layout(&self, member: &str) -> Layout {
+        let make = if self.spec.has_managed_peers() { Layout::native } else { Layout::headless };
+        make(self.namespace, self.name, member)
+    }
+
+    /// A member's address and checks suit managed peer certificates or others, and never change.
+    pub fn has_other_peer_trust(&self, layout: &Layout) -> bool {
+        let other = match self.spec.has_managed_peers() {
+            true => names::checked_secret(self.name, "peer"),
+            false => names::peer_tls_secret(self.name),
+        };
+        layout.peer_tls_secret == Some(other)
     }
 
     pub fn record(&self, edit: impl FnOnce(&mut EtcdClusterStatus)) -> Option<Step> {
@@ -312,8 +332,4 @@ impl<'a> View<'a> {
         let step = self.stored.step.as_ref().filter(|step| step.reason == reason.to_string())?;
         Some(self.seconds_since(step.since.0))
     }
-}
-
-pub fn named<'a, K: Resource>(objects: &'a [std::sync::Arc<K>], name: &str) -> Option<&'a K> {
-    objects.iter().map(AsRef::as_ref).find(|object: &&K| object.meta().name.as_deref() == Some(name))
 }

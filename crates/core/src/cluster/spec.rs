@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::settings::{IS_NAME_OR_EMPTY, KEYS_ARE_VALID};
-use crate::{AdditionalMetadata, EtcdClusterStatus, EtcdVersion, Options, Resources, Storage};
+use crate::{AdditionalMetadata, Auth, EtcdClusterStatus, EtcdVersion, NetworkPolicySpec, Options, Resources, Storage, Tls};
 
 /// An etcd cluster: one Pod and one volume for each member.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,6 +48,17 @@ use crate::{AdditionalMetadata, EtcdClusterStatus, EtcdVersion, Options, Resourc
         "!has(oldSelf.status) || !has(oldSelf.status.clusterID) \
          || (self.spec.storage.?medium.orValue('') == 'Memory') == (oldSelf.spec.storage.?medium.orValue('') == 'Memory')"
     ).message("cannot change once the cluster has formed").field_path(".spec.storage.medium"),
+    validation = Rule::new(
+        "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || oldSelf.spec.replicas == 0 \
+         || has(self.spec.?tls.client) == has(oldSelf.spec.?tls.client)"
+    ).message("cannot be added or removed while the cluster runs, because the client Service would mix members \
+               that speak TLS with members that do not; scale to 0 first").field_path(".spec.tls.client"),
+    validation = Rule::new(
+        "!has(oldSelf.status) || !has(oldSelf.status.clusterID) \
+         || (has(self.spec.?tls.peer.secretRef) || has(self.spec.?tls.peer.certManager)) \
+            == (has(oldSelf.spec.?tls.peer.secretRef) || has(oldSelf.spec.?tls.peer.certManager))"
+    ).message("cannot change between managed certificates and your own once the cluster has formed, because \
+               members have other addresses under each").field_path(".spec.tls.peer"),
 )]
 #[x_kube(
     validation = Rule::new("!has(self.image) || has(self.version) || !self.image.matches('(@.*|:[^/]*)$')")
@@ -56,6 +67,9 @@ use crate::{AdditionalMetadata, EtcdClusterStatus, EtcdVersion, Options, Resourc
     validation = Rule::new("self.replicas > 0 || self.storage.?medium.orValue('') != 'Memory'")
         .message("cannot be 0 with storage.medium Memory: stopping every member would lose the data")
         .field_path(".replicas"),
+    validation = Rule::new("has(self.auth) || !has(oldSelf.auth) || !oldSelf.auth.enabled")
+        .message("cannot be removed while it is enabled; to open the cluster to anyone, set auth.enabled to false")
+        .field_path(".auth"),
 )]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -145,6 +159,9 @@ pub struct EtcdClusterSpec {
     pub auth: Option<Auth>,
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network_policy: Option<NetworkPolicySpec>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bootstrap: Option<Bootstrap>,
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -157,6 +174,18 @@ pub struct EtcdClusterSpec {
     #[x_kube(validation = Rule::new("false").message(UNSUPPORTED))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     externally_managed_member_addresses: Option<Vec<String>>,
+}
+
+impl EtcdClusterSpec {
+    /// Whether the peers' certificate comes from a CA that signs for this cluster alone.
+    pub fn has_managed_peers(&self) -> bool {
+        let peer = self.tls.as_ref().and_then(|tls| tls.peer.as_ref());
+        peer.is_none_or(|peer| peer.secret_ref.is_none() && peer.cert_manager.is_none())
+    }
+
+    pub fn wants_auth(&self) -> bool {
+        self.auth.as_ref().is_some_and(|auth| auth.enabled)
+    }
 }
 
 fn default_replicas() -> u8 {
@@ -192,42 +221,6 @@ const UNSUPPORTED: &str = "is not supported in this release of Quorate; remove i
 #[x_kube(validation = Rule::new("false").message(UNSUPPORTED))]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 struct Unsupported {}
-
-/// Transport security. Peers always use mutual TLS from a CA made for this cluster alone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Tls {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    client: Option<Unsupported>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub peer: Option<PeerTls>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct PeerTls {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub managed: Option<ManagedTls>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    secret_ref: Option<Unsupported>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    cert_manager: Option<Unsupported>,
-}
-
-/// Certificates that Quorate issues. This is the default.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct ManagedTls {}
-
-#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Auth {
-    /// Only `false` is supported in this release.
-    #[x_kube(validation = Rule::new("!self").message(UNSUPPORTED))]
-    #[serde(default)]
-    pub enabled: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    root_credentials_secret_ref: Option<Unsupported>,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Bootstrap {

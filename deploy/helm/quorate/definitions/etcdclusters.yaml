@@ -469,23 +469,23 @@ spec:
                     type: object
                 type: object
               auth:
+                description: etcd's own users and roles.
                 nullable: true
                 properties:
                   enabled:
                     default: false
-                    description: Only `false` is supported in this release.
                     type: boolean
-                    x-kubernetes-validations:
-                    - message: is not supported in this release of Quorate; remove it
-                      rule: "!self"
                   rootCredentialsSecretRef:
-                    description: Not supported in this release.
+                    description: A Secret with root's `password`. Without one, Quorate makes `<cluster>-root`.
                     nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-validations:
-                    - message: is not supported in this release of Quorate; remove it
-                      rule: "false"
                 type: object
               backup:
                 description: Not supported in this release.
@@ -553,6 +553,259 @@ spec:
                 x-kubernetes-validations:
                 - message: is not supported in this release of Quorate; remove it
                   rule: "false"
+              networkPolicy:
+                description: >-
+                  Admits only the members themselves, Quorate's controllers, and those listed
+                  here.
+                nullable: true
+                properties:
+                  clients:
+                    description: Who may connect to the client port, as in a NetworkPolicy's `from`.
+                    items:
+                      description: >-
+                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
+                        combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: >-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: >-
+                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
+                                or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: >-
+                                except is a slice of CIDRs that should not be included within an IPBlock Valid
+                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
+                                if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: |-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+
+                            If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: |-
+                            podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+
+                            If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      type: object
+                    maxItems: 64
+                    type: array
+                  scrapers:
+                    description: Who may connect to the metrics port.
+                    items:
+                      description: >-
+                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
+                        combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: >-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: >-
+                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
+                                or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: >-
+                                except is a slice of CIDRs that should not be included within an IPBlock Valid
+                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
+                                if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: |-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+
+                            If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: |-
+                            podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+
+                            If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      type: object
+                    maxItems: 64
+                    type: array
+                type: object
               nodeSelector:
                 additionalProperties:
                   type: string
@@ -737,42 +990,203 @@ spec:
                   rule: self.?medium.orValue('') != 'Memory' || !has(self.storageClassName)
               tls:
                 description: >-
-                  Transport security. Peers always use mutual TLS from a CA made for this cluster
-                  alone.
+                  Transport security. Peers always use mutual TLS, by default from a CA made for
+                  this cluster alone.
                 nullable: true
                 properties:
                   client:
-                    description: Not supported in this release.
-                    nullable: true
-                    type: object
-                    x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-validations:
-                    - message: is not supported in this release of Quorate; remove it
-                      rule: "false"
-                  peer:
+                    description: >-
+                      Where the certificates of the client port come from. Without this, it speaks
+                      plain HTTP.
                     nullable: true
                     properties:
                       certManager:
-                        description: Not supported in this release.
                         nullable: true
+                        properties:
+                          operatorClientIssuerRef:
+                            description: >-
+                              Issues a client certificate for Quorate. With one, every client needs a
+                              certificate.
+                            nullable: true
+                            properties:
+                              group:
+                                description: An external issuer's API group.
+                                nullable: true
+                                type: string
+                              kind:
+                                description: "`Issuer`, which is the default, `ClusterIssuer`, or an external issuer's kind."
+                                nullable: true
+                                type: string
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          serverIssuerRef:
+                            description: One of cert-manager's issuers.
+                            properties:
+                              group:
+                                description: An external issuer's API group.
+                                nullable: true
+                                type: string
+                              kind:
+                                description: "`Issuer`, which is the default, `ClusterIssuer`, or an external issuer's kind."
+                                nullable: true
+                                type: string
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - serverIssuerRef
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                        x-kubernetes-validations:
-                        - message: is not supported in this release of Quorate; remove it
-                          rule: "false"
                       managed:
-                        description: Certificates that Quorate issues. This is the default.
+                        description: Certificates that Quorate issues, from a CA that signs for this cluster alone.
                         nullable: true
+                        properties:
+                          caDuration:
+                            description: How long the CA lasts. It is rotated when a third is left. The default is 3650d.
+                            maxLength: 32
+                            nullable: true
+                            pattern: ^([0-9]{1,9}[dhms])+$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be at least 1m
+                              rule: self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9][0-9]{2,})s')
+                          caOverlap:
+                            description: |-
+                              How long the old CA is still trusted once a rotation has replaced the certificates. The default is
+                              `duration` for clients, so that no valid certificate is locked out, and 0s for peers.
+                            maxLength: 32
+                            nullable: true
+                            pattern: ^([0-9]{1,9}[dhms])+$
+                            type: string
+                          duration:
+                            description: >-
+                              How long a certificate lasts. It is renewed when a third is left. The default
+                              is 365d.
+                            maxLength: 32
+                            nullable: true
+                            pattern: ^([0-9]{1,9}[dhms])+$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be at least 1m
+                              rule: self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9][0-9]{2,})s')
+                        type: object
+                      operatorClientSecretRef:
+                        description: >-
+                          A Secret with a client certificate for Quorate. With one, every client needs a
+                          certificate.
+                        nullable: true
+                        properties:
+                          name:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      serverSecretRef:
+                        description: A Secret with the members' `tls.crt`, `tls.key` and `ca.crt`.
+                        nullable: true
+                        properties:
+                          name:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "needs exactly one of managed, serverSecretRef and certManager; the simplest is `managed: {}`"
+                      rule: "[has(self.managed), has(self.serverSecretRef), has(self.certManager)].exists_one(set, set)"
+                    - fieldPath: .operatorClientSecretRef
+                      message: goes with serverSecretRef only
+                      rule: "!has(self.operatorClientSecretRef) || has(self.serverSecretRef)"
+                  peer:
+                    description: >-
+                      Where the members' certificate for one another comes from. The default is
+                      `managed`.
+                    nullable: true
+                    properties:
+                      certManager:
+                        nullable: true
+                        properties:
+                          issuerRef:
+                            description: One of cert-manager's issuers.
+                            properties:
+                              group:
+                                description: An external issuer's API group.
+                                nullable: true
+                                type: string
+                              kind:
+                                description: "`Issuer`, which is the default, `ClusterIssuer`, or an external issuer's kind."
+                                nullable: true
+                                type: string
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - issuerRef
+                        type: object
+                      managed:
+                        description: Certificates that Quorate issues, from a CA that signs for this cluster alone.
+                        nullable: true
+                        properties:
+                          caDuration:
+                            description: How long the CA lasts. It is rotated when a third is left. The default is 3650d.
+                            maxLength: 32
+                            nullable: true
+                            pattern: ^([0-9]{1,9}[dhms])+$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be at least 1m
+                              rule: self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9][0-9]{2,})s')
+                          caOverlap:
+                            description: |-
+                              How long the old CA is still trusted once a rotation has replaced the certificates. The default is
+                              `duration` for clients, so that no valid certificate is locked out, and 0s for peers.
+                            maxLength: 32
+                            nullable: true
+                            pattern: ^([0-9]{1,9}[dhms])+$
+                            type: string
+                          duration:
+                            description: >-
+                              How long a certificate lasts. It is renewed when a third is left. The default
+                              is 365d.
+                            maxLength: 32
+                            nullable: true
+                            pattern: ^([0-9]{1,9}[dhms])+$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be at least 1m
+                              rule: self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9][0-9]{2,})s')
                         type: object
                       secretRef:
-                        description: Not supported in this release.
+                        description: A Secret with `tls.crt`, `tls.key` and `ca.crt`.
                         nullable: true
+                        properties:
+                          name:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
-                        x-kubernetes-validations:
-                        - message: is not supported in this release of Quorate; remove it
-                          rule: "false"
                     type: object
+                    x-kubernetes-validations:
+                    - message: takes only one of managed, secretRef and certManager
+                      rule: "[has(self.managed), has(self.secretRef), has(self.certManager)].filter(set, set).size() <= 1"
                 type: object
               tolerations:
                 items:
@@ -880,6 +1294,11 @@ spec:
             - fieldPath: .replicas
               message: "cannot be 0 with storage.medium Memory: stopping every member would lose the data"
               rule: self.replicas > 0 || self.storage.?medium.orValue('') != 'Memory'
+            - fieldPath: .auth
+              message: >-
+                cannot be removed while it is enabled; to open the cluster to anyone, set
+                auth.enabled to false
+              rule: has(self.auth) || !has(oldSelf.auth) || !oldSelf.auth.enabled
           status:
             nullable: true
             properties:
@@ -1107,6 +1526,16 @@ spec:
         - fieldPath: .spec.storage.medium
           message: cannot change once the cluster has formed
           rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || (self.spec.storage.?medium.orValue('') == 'Memory') == (oldSelf.spec.storage.?medium.orValue('') == 'Memory')"
+        - fieldPath: .spec.tls.client
+          message: >-
+            cannot be added or removed while the cluster runs, because the client Service
+            would mix members that speak TLS with members that do not; scale to 0 first
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || oldSelf.spec.replicas == 0 || has(self.spec.?tls.client) == has(oldSelf.spec.?tls.client)"
+        - fieldPath: .spec.tls.peer
+          message: >-
+            cannot change between managed certificates and your own once the cluster has
+            formed, because members have other addresses under each
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || (has(self.spec.?tls.peer.secretRef) || has(self.spec.?tls.peer.certManager)) == (has(oldSelf.spec.?tls.peer.secretRef) || has(oldSelf.spec.?tls.peer.certManager))"
     served: true
     storage: true
     subresources:

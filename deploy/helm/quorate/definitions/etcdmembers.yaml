@@ -688,6 +688,24 @@ spec:
                     - fieldPath: .requests
                       message: must not exceed the limits
                       rule: "!has(self.requests) || !has(self.limits) || self.requests.all(name, !(name in self.limits) || quantity(string(self.requests[name])).compareTo(quantity(string(self.limits[name]))) <= 0)"
+                  tls:
+                    description: "etcd reads its CAs only at start, so they are part of the Pod: a Pod shows exactly whom it trusts."
+                    properties:
+                      clientCA:
+                        description: The CAs that clients' certificates must come from, as PEM.
+                        nullable: true
+                        type: string
+                      peerCA:
+                        description: >-
+                          The CAs of the peers, as PEM. Unset, it is the one in their Secret, which has
+                          never been rotated.
+                        nullable: true
+                        type: string
+                      serverSecret:
+                        description: The Secret with the certificate for the client port, which is plain without one.
+                        nullable: true
+                        type: string
+                    type: object
                   tolerations:
                     items:
                       properties:

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use quorate_cluster_controller::{
     plan::{Plan, Step, plan},
-    world::{Freshness, Objects, Placement, Probe, Survey, World},
+    secure::Security,
+    world::{Freshness, Objects, Placement, Probe, Site, Survey, World},
 };
 use quorate_core::{EtcdCluster, EtcdClusterStatus, Reason, Write};
 
@@ -20,6 +21,7 @@ use crate::{
 };
 
 const PLACEMENT_LIFETIME: i64 = 10;
+static SITE: Site = Site { domain: String::new(), namespace: String::new() };
 
 /// Everything here is lost in a crash.
 #[derive(Clone)]
@@ -93,6 +95,8 @@ impl Sim {
             cluster,
             objects,
             survey: survey.or(monitor.as_ref().map(|monitor| &monitor.recent)).unwrap_or(&nothing),
+            security: &Security::default(),
+            site: &SITE,
             placement: placement
                 .as_ref()
                 .filter(|(at, _)| self.now < at + PLACEMENT_LIFETIME)
@@ -248,11 +252,8 @@ impl Sim {
             Step::Member(write) => self.api.write(write, now, conditional)?,
             Step::Service(write) => self.api.write(write, now, conditional)?,
             Step::Budget(write) => self.api.write(write, now, conditional)?,
-            Step::Secret(_) => return Err(Failure::Reported("no edit in the model changes a Secret")),
-            Step::IssuePeerCertificate { new_ca, certificate } => {
-                new_ca.map_or(Ok(()), |ca| self.api.create_secret(*ca))?;
-                self.pause_action()?;
-                self.api.create_secret(*certificate)?;
+            Step::Policy(_) | Step::Secure(_) | Step::Auth { .. } => {
+                return Err(Failure::Reported("no spec in the model asks for this"));
             }
             Step::Restart(pod) => {
                 let uid = uid(&*pod).to_owned();

@@ -201,15 +201,6 @@ impl Store {
         K::table(self, live.meta()).retain(|object| name(object.as_ref()) != name(live));
     }
 
-    pub fn create_secret(&mut self, mut meta: ObjectMeta) -> Result<(), Conflict> {
-        if self.objects.secrets.iter().any(|secret| secret.name == meta.name) {
-            return Err(Conflict);
-        }
-        meta.uid = self.stamp();
-        self.objects.secrets.push(meta);
-        Ok(())
-    }
-
     /// The garbage collector deletes, or orphans, one dependent of an earlier cluster. Returns whether it did.
     pub fn collect(&mut self, now: i64, orphan: bool) -> bool {
         fn first<K: Kind>(store: &mut Store, table: fn(&Store) -> &[Arc<K>], now: i64, orphan: bool) -> bool {
@@ -268,10 +259,6 @@ impl Cache {
             | (rest && copy(&mut objects.services, &live.objects.services))
             | (rest && copy(&mut objects.budgets, &live.objects.budgets))
             | (rest && copy(peer_services, &live.peer_services));
-        // Secrets are only ever created.
-        if rest && objects.secrets.len() != live.objects.secrets.len() {
-            (objects.secrets, changed) = (live.objects.secrets.clone(), true);
-        }
         if cluster && !Arc::ptr_eq(&self.store.cluster, &live.cluster) {
             (self.store.cluster, changed) = (live.cluster.clone(), true);
         }

@@ -1,0 +1,199 @@
+//! Who may talk to a cluster: TLS, authentication and the NetworkPolicy.
+
+use std::borrow::Cow;
+
+use k8s_openapi::{api::networking::v1::NetworkPolicyPeer, jiff::SignedDuration};
+use kube::KubeSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+const NAME: &str = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$";
+const AT_LEAST_A_MINUTE: &str = "self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9][0-9]{2,})s')";
+
+/// Transport security. Peers always use mutual TLS, by default from a CA made for this cluster alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Tls {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client: Option<ClientTls>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peer: Option<PeerTls>,
+}
+
+/// Where the certificates of the client port come from. Without this, it speaks plain HTTP.
+#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[x_kube(
+    validation = Rule::new("[has(self.managed), has(self.serverSecretRef), has(self.certManager)].exists_one(set, set)")
+        .message("needs exactly one of managed, serverSecretRef and certManager; the simplest is `managed: {}`"),
+    validation = Rule::new("!has(self.operatorClientSecretRef) || has(self.serverSecretRef)")
+        .message("goes with serverSecretRef only").field_path(".operatorClientSecretRef"),
+)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClientTls {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub managed: Option<ManagedTls>,
+
+    /// A Secret with the members' `tls.crt`, `tls.key` and `ca.crt`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_secret_ref: Option<SecretRef>,
+
+    /// A Secret with a client certificate for Quorate. With one, every client needs a certificate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operator_client_secret_ref: Option<SecretRef>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cert_manager: Option<ClientIssuers>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClientIssuers {
+    pub server_issuer_ref: IssuerRef,
+
+    /// Issues a client certificate for Quorate. With one, every client needs a certificate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operator_client_issuer_ref: Option<IssuerRef>,
+}
+
+/// Where the members' certificate for one another comes from. The default is `managed`.
+#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[x_kube(validation = Rule::new("[has(self.managed), has(self.secretRef), has(self.certManager)].filter(set, set).size() <= 1")
+    .message("takes only one of managed, secretRef and certManager"))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PeerTls {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub managed: Option<ManagedTls>,
+
+    /// A Secret with `tls.crt`, `tls.key` and `ca.crt`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<SecretRef>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cert_manager: Option<PeerIssuer>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PeerIssuer {
+    pub issuer_ref: IssuerRef,
+}
+
+/// Certificates that Quorate issues, from a CA that signs for this cluster alone.
+#[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ManagedTls {
+    /// How long a certificate lasts. It is renewed when a third is left. The default is 365d.
+    #[x_kube(validation = Rule::new(AT_LEAST_A_MINUTE).message("must be at least 1m"))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration: Option<Period>,
+
+    /// How long the CA lasts. It is rotated when a third is left. The default is 3650d.
+    #[x_kube(validation = Rule::new(AT_LEAST_A_MINUTE).message("must be at least 1m"))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ca_duration: Option<Period>,
+
+    /// How long the old CA is still trusted once a rotation has replaced the certificates. The default is
+    /// `duration` for clients, so that no valid certificate is locked out, and 0s for peers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ca_overlap: Option<Period>,
+}
+
+/// A Secret in the cluster's namespace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct SecretRef {
+    #[schemars(length(max = 253), pattern(NAME))]
+    pub name: String,
+}
+
+/// One of cert-manager's issuers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct IssuerRef {
+    #[schemars(length(max = 253), pattern(NAME))]
+    pub name: String,
+
+    /// `Issuer`, which is the default, `ClusterIssuer`, or an external issuer's kind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+
+    /// An external issuer's API group.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+}
+
+/// etcd's own users and roles.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Auth {
+    #[serde(default)]
+    pub enabled: bool,
+
+    /// A Secret with root's `password`. Without one, Quorate makes `<cluster>-root`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root_credentials_secret_ref: Option<SecretRef>,
+}
+
+/// Admits only the members themselves, Quorate's controllers, and those listed here.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct NetworkPolicySpec {
+    /// Who may connect to the client port, as in a NetworkPolicy's `from`.
+    #[schemars(length(max = 64))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clients: Vec<NetworkPolicyPeer>,
+
+    /// Who may connect to the metrics port.
+    #[schemars(length(max = 64))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scrapers: Vec<NetworkPolicyPeer>,
+}
+
+/// A length of time in days, hours, minutes and seconds, such as `90d` or `2160h0m0s`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Period(String);
+
+impl Period {
+    /// Periods are cut to this, since X.509 has no dates past the year 9999.
+    const LONGEST: SignedDuration = SignedDuration::from_hours(100 * 365 * 24);
+
+    pub fn value(&self) -> SignedDuration {
+        let seconds = |part: &str| {
+            let units = [('d', 86_400), ('h', 3600), ('m', 60), ('s', 1)];
+            units.into_iter().find_map(|(unit, seconds)| {
+                part.strip_suffix(unit)?.parse::<i64>().ok()?.checked_mul(seconds)
+            })
+        };
+        let parts = self.0.split_inclusive(char::is_alphabetic).filter_map(seconds);
+        SignedDuration::from_secs(parts.fold(0, i64::saturating_add)).min(Self::LONGEST)
+    }
+}
+
+impl JsonSchema for Period {
+    fn schema_name() -> Cow<'static, str> {
+        "Period".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "maxLength": 32, "pattern": "^([0-9]{1,9}[dhms])+$"})
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn periods_add_up_and_have_a_ceiling() {
+        let seconds = |text: &str| Period(text.into()).value().as_secs();
+        assert_eq!(["90d", "2160h0m0s", "1h30m", "0s"].map(seconds), [7_776_000, 7_776_000, 5400, 0]);
+        assert_eq!(seconds("999999999d"), Period::LONGEST.as_secs());
+    }
+}

@@ -1,0 +1,84 @@
+//! The certificates in a member's Pod.
+
+use k8s_openapi::api::core::v1::{
+    DownwardAPIVolumeFile, DownwardAPIVolumeSource, ObjectFieldSelector, SecretVolumeSource, Volume,
+};
+use quorate_core::{EtcdMemberSpec, names};
+
+const PEER: &str = "/etc/etcd/peer";
+const SERVER: &str = "/etc/etcd/server";
+const TRUST: &str = "/etc/etcd/trust";
+const CLIENT_CA: &str = "client-ca.crt";
+const PEER_CA: &str = "peer-ca.crt";
+
+pub fn args(spec: &EtcdMemberSpec) -> Vec<String> {
+    let (tls, mut args) = (&spec.template.tls, peer_args(spec));
+    if tls.server_secret.is_some() {
+        args.extend([format!("--cert-file={SERVER}/tls.crt"), format!("--key-file={SERVER}/tls.key")]);
+    }
+    if tls.client_ca.is_some() {
+        args.extend([format!("--trusted-ca-file={TRUST}/{CLIENT_CA}"), "--client-cert-auth".into()]);
+    }
+    args
+}
+
+fn peer_args(spec: &EtcdMemberSpec) -> Vec<String> {
+    let (template, layout) = (&spec.template, &spec.layout);
+    if layout.peer_tls_secret.is_none() {
+        return Vec::new();
+    }
+    let ca = match template.tls.peer_ca {
+        Some(_) => format!("{TRUST}/{PEER_CA}"),
+        None => format!("{PEER}/ca.crt"),
+    };
+    let mut args = vec![
+        format!("--peer-cert-file={PEER}/tls.crt"),
+        format!("--peer-key-file={PEER}/tls.key"),
+        format!("--peer-trusted-ca-file={ca}"),
+        "--peer-client-cert-auth".into(),
+    ];
+    if layout.peer_service.is_some() {
+        // A peer's source address is never its Service's. The check adds nothing under a CA of one cluster.
+        let prefix = if template.version.minor < 6 { "experimental-" } else { "" };
+        args.push(format!("--{prefix}peer-skip-client-san-verification"));
+    } else if template.tls.peer_ca.is_some()
+        && !template.args.iter().any(|arg| arg.starts_with("--peer-cert-allowed-"))
+    {
+        // The CA may sign for other clusters too, but only this one's wildcard covers this name.
+        args.push(format!("--peer-cert-allowed-hostname={}", layout.peer_host()));
+    }
+    args
+}
+
+/// Each volume's name and mount path, and the volume if the member has it.
+pub fn volumes(spec: &EtcdMemberSpec) -> [(&'static str, &'static str, Option<Volume>); 3] {
+    let tls = &spec.template.tls;
+    let secret = |name: &Option<String>| {
+        let source = SecretVolumeSource {
+            secret_name: Some(name.clone()?),
+            default_mode: Some(0o440),
+            ..Default::default()
+        };
+        Some(Volume { secret: Some(source), ..Default::default() })
+    };
+    let file = |(path, annotation): (&str, &str)| DownwardAPIVolumeFile {
+        path: path.into(),
+        field_ref: Some(ObjectFieldSelector {
+            field_path: format!("metadata.annotations['{annotation}']"),
+            api_version: None,
+        }),
+        ..Default::default()
+    };
+    let trust = (tls.client_ca.is_some() || tls.peer_ca.is_some()).then(|| Volume {
+        downward_api: Some(DownwardAPIVolumeSource {
+            items: Some([(CLIENT_CA, names::CLIENT_CA), (PEER_CA, names::PEER_CA)].map(file).into()),
+            default_mode: None,
+        }),
+        ..Default::default()
+    });
+    [
+        ("peer-tls", PEER, secret(&spec.layout.peer_tls_secret)),
+        ("server-tls", SERVER, secret(&tls.server_secret)),
+        ("trust", TRUST, trust),
+    ]
+}
