@@ -48,7 +48,7 @@ spec:
             description: "A Redpanda cluster: one Broker, Pod and volume for each broker."
             properties:
               auth:
-                description: Makes the Admin API demand credentials.
+                description: Credentials for the Admin API. A cluster that is founded with them demands them.
                 nullable: true
                 properties:
                   secretRef:
@@ -316,8 +316,8 @@ spec:
                         type: object
                       secretRef:
                         description: >-
-                          Holds `tls.crt`, `tls.key` and `ca.crt`, for
-                          `*.<cluster>.<namespace>.svc.<domain>`.
+                          Holds `tls.crt`, `tls.key` and `ca.crt`, for `*.<cluster>.<namespace>.svc` and
+                          its full form.
                         properties:
                           name:
                             maxLength: 253
@@ -339,8 +339,8 @@ spec:
                         type: boolean
                       secretRef:
                         description: >-
-                          Holds `tls.crt`, `tls.key` and `ca.crt`, for
-                          `*.<cluster>.<namespace>.svc.<domain>`.
+                          Holds `tls.crt`, `tls.key` and `ca.crt`, for `*.<cluster>.<namespace>.svc` and
+                          its full form.
                         properties:
                           name:
                             maxLength: 253
@@ -362,8 +362,8 @@ spec:
                         type: boolean
                       secretRef:
                         description: >-
-                          Holds `tls.crt`, `tls.key` and `ca.crt`, for
-                          `*.<cluster>.<namespace>.svc.<domain>`.
+                          Holds `tls.crt`, `tls.key` and `ca.crt`, for `*.<cluster>.<namespace>.svc` and
+                          its full form.
                         properties:
                           name:
                             maxLength: 253
@@ -433,12 +433,25 @@ spec:
                       format: int32
                       nullable: true
                       type: integer
+                    process:
+                      description: >-
+                        The serving Pod's UID and restart count, which show a restart that fell between
+                        two probes.
+                      nullable: true
+                      type: string
                     serving:
                       default: false
                       description: >-
                         It has just answered as a ready member of this cluster, which has a leader and
                         counts it as alive.
                       type: boolean
+                    since:
+                      description: >-
+                        When it was first seen serving in this process, or not serving. Health data can
+                        be 10 s older.
+                      format: date-time
+                      nullable: true
+                      type: string
                     version:
                       nullable: true
                       type: string
@@ -492,13 +505,6 @@ spec:
                   before anything happens.
                 nullable: true
                 properties:
-                  backSince:
-                    description: >-
-                      When it was first seen back. Health data that could be older than this proves
-                      nothing.
-                    format: date-time
-                    nullable: true
-                    type: string
                   broker:
                     description: The name of its Pod.
                     type: string
