@@ -1,12 +1,18 @@
 //! Measures the installed controllers against their targets, and fails if one is missed.
 
 mod create;
+mod guard;
 mod operate;
 
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1::Pod;
+use kube::{Api, ResourceExt, api::ListParams};
 use quorate_tests::Namespace;
+use xtask::lab::NAMESPACE;
+
+const PARTS: [&str; 3] = ["create", "operate", "guard"];
 
 /// One quantity, over every run.
 struct Series {
@@ -42,8 +48,7 @@ impl Results {
     /// Prints a table, and returns whether every target was met.
     fn report(&self) -> bool {
         let verdict = |met| if met { "met" } else { "MISSED" };
-        let ratio = self.median(create::BY_QUORATE) / self.median(create::BY_HAND);
-        let mut all_met = ratio <= create::LIMIT;
+        let mut all_met = true;
         println!("\n| Measurement | Median | Worst | Target |\n|---|---|---|---|");
         for Series { name, limit, samples } in &self.0 {
             let worst = samples.iter().max().copied().unwrap_or_default();
@@ -56,11 +61,15 @@ impl Results {
                 target.unwrap_or_default()
             );
         }
-        println!(
-            "| Quorate over by hand | {ratio:.2} | | {}, {} |",
-            create::LIMIT,
-            verdict(ratio <= create::LIMIT)
-        );
+        if self.0.iter().any(|series| series.name == create::BY_HAND) {
+            let ratio = self.median(create::BY_QUORATE) / self.median(create::BY_HAND);
+            all_met &= ratio <= create::LIMIT;
+            println!(
+                "| Quorate over by hand | {ratio:.2} | | {}, {} |",
+                create::LIMIT,
+                verdict(ratio <= create::LIMIT)
+            );
+        }
         all_met
     }
 }
@@ -68,19 +77,29 @@ impl Results {
 #[tokio::main]
 async fn main() -> Result<ExitCode> {
     let runs: u8 = std::env::args().nth(1).context("run this through `cargo xtask bench`")?.parse()?;
+    let only = std::env::args().nth(2);
+    ensure!(runs > 0, "there must be at least one run");
+    ensure!(only.as_deref().is_none_or(|part| PARTS.contains(&part)), "the parts are {}", PARTS.join(", "));
+    let is_wanted = |part| only.as_deref().is_none_or(|only| only == part);
     quorate_tests::start_measuring();
     let mut results = Results::default();
-    create::measure(runs, &mut results).await?;
-    for _ in 0..runs {
-        operate::measure(&mut results).await?;
+    if is_wanted("create") {
+        create::measure(runs, &mut results).await?;
     }
-    let all_met = results.report();
+    if is_wanted("operate") {
+        for _ in 0..runs {
+            operate::measure(&mut results).await?;
+        }
+    }
+    let mut all_met = results.0.is_empty() || results.report();
+    if is_wanted("guard") {
+        all_met &= guard::measure(runs).await?;
+    }
 
     let ns = Namespace::new().await?;
-    for controller in [ns.cluster_controller(), ns.member_controller()] {
-        let pod = controller.leader().await?;
+    for pod in Api::<Pod>::namespaced(ns.client.clone(), NAMESPACE).list(&ListParams::default()).await? {
         let mebibytes = ns.lab.peak_resident_bytes(&pod)? as f64 / f64::from(1 << 20);
-        println!("{}: at most {mebibytes:.1} MiB resident", pod.metadata.name.unwrap_or_default());
+        println!("{}: at most {mebibytes:.1} MiB resident", pod.name_any());
     }
     Ok(if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
