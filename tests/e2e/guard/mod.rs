@@ -1,1 +1,12 @@
-//! The admission guard.
+//! The admission guard. The lab's administrator is exempt from it, so these act as somebody else.
+
+mod alone;
+mod definitions;
+mod etcd;
+mod ipv6;
+mod machines;
+mod pods;
+mod replica;
+mod reviews;
+mod stage;
+mod user;
