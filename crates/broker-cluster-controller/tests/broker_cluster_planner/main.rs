@@ -1,0 +1,18 @@
+//! The planner's choices, in worlds made by hand.
+#![cfg(test)]
+
+mod config;
+mod making;
+mod rig;
+mod rolls;
+mod scaling;
+mod status;
+
+mod prelude {
+    pub use quorate_broker_cluster_controller::{plan::Step, world::*};
+    pub use quorate_core::{Reason, Reservation, broker::*};
+    pub use quorate_redpanda::{Error, NodeId};
+    pub use serde_json::{Value, json};
+
+    pub use crate::rig::*;
+}
