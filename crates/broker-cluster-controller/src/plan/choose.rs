@@ -18,7 +18,7 @@ pub fn next(view: &View) -> Option<Activity> {
     // A broken broker that has to wait holds up no other broken one. Sound ones keep their order.
     let Candidate { seat, kind, gate } = match first.gate {
         Ok(()) => first,
-        Err(_) => candidates.find(|other| other.gate.is_ok() && is_broken(other.seat)).unwrap_or(first),
+        Err(_) => candidates.find(|other| other.gate.is_ok() && other.seat.is_broken()).unwrap_or(first),
     };
     let (reason, verb) = slot::describe(kind);
     let reservation =
@@ -34,10 +34,6 @@ pub fn next(view: &View) -> Option<Activity> {
     Some(activity.once_confirmed(view, [view.record(Some(slot))]))
 }
 
-fn is_broken(seat: &Seat) -> bool {
-    !seat.is_serving() || seat.is_lagging()
-}
-
 /// Broken brokers first. Then those that leave, so that they are not restarted for nothing. The leader last.
 fn candidates<'v, 'a>(view: &'v View<'a>) -> impl Iterator<Item = Candidate<'v, 'a>> {
     let has_turn = |seat: &&Seat| {
@@ -49,7 +45,7 @@ fn candidates<'v, 'a>(view: &'v View<'a>) -> impl Iterator<Item = Candidate<'v, 
         (
             !(seat.is_down() && seat.need().is_some() && seat.is_wanted),
             !seat.is_marked_to_leave(),
-            !is_broken(seat),
+            !seat.is_broken(),
             // While one is in maintenance, no other can be.
             !in_maintenance,
             seat.is_wanted,

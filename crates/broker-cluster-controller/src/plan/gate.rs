@@ -35,7 +35,8 @@ pub fn go_on(view: &View, seat: &Seat) -> Result<(), String> {
     if !seat.is_wanted || seat.is_down() {
         return restart(view, seat);
     }
-    all_serve(view.others(seat))
+    all_serve(view.others(seat))?;
+    none_leaves(view, seat)
 }
 
 /// Whether a broker may begin to be decommissioned.
@@ -62,14 +63,17 @@ fn all_serve<'s, 'a: 's>(mut seats: impl Iterator<Item = &'s Seat<'a>>) -> Resul
     trouble.map_or(Ok(()), Err)
 }
 
+fn none_leaves(view: &View, seat: &Seat) -> Result<(), String> {
+    let leaving = view.others(seat).find(|other| other.is_leaving());
+    leaving.map_or(Ok(()), |other| Err(format!("{} is being decommissioned", other.name)))
+}
+
 /// Whether the rest of the cluster is whole. Ill health that the broker itself explains does not count.
 fn without(view: &View, seat: &Seat) -> Result<(), String> {
     all_serve(view.others(seat))?;
+    none_leaves(view, seat)?;
     for other in view.others(seat) {
         let name = &other.name;
-        if other.is_leaving() {
-            return Err(format!("{name} is being decommissioned"));
-        }
         if !other.is_steady() {
             return Err(format!("{name} has only just begun to serve, and health data shows up late"));
         }

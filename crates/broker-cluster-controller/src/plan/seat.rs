@@ -110,6 +110,10 @@ impl<'a> Seat<'a> {
         self.percent_in_sync().is_some_and(|percent| percent < 100)
     }
 
+    pub fn is_broken(&self) -> bool {
+        !self.is_serving() || self.is_lagging()
+    }
+
     /// Its Broker's status, if that is of the current spec.
     pub fn status(&self) -> Option<&'a BrokerStatus> {
         let broker = self.broker?;

@@ -68,7 +68,7 @@ fn leave(view: &View, slot: &Disruption, seat: &Seat) -> Activity {
         return match gate::decommission(view, seat) {
             Ok(()) => say(slot, format!("About to decommission {name}")).once_confirmed(view, mark(true)),
             Err(why) => say(slot, format!("Waiting to decommission {name}: {why}"))
-                .doing(is_wanted_elsewhere(view, seat).then(|| view.record(None))),
+                .doing(is_in_the_way(view, seat).then(|| view.record(None))),
         };
     }
     let activity = say(slot, format!("Decommissioning {name}: {word}")).doing(seat.set_grant(None));
@@ -90,7 +90,7 @@ fn permit(view: &View, slot: &Disruption, seat: &Seat) -> Activity {
     if let Err(why) = if is_issued { gate::go_on(view, seat) } else { gate::restart(view, seat) } {
         // Once its grant has run out, nothing can be about to stop it, and another may need the slot more.
         let has_run_out = stored(slot).is_none_or(|grant| grant.deadline <= view.world.now);
-        let release = || (has_run_out && is_wanted_elsewhere(view, seat)).then(|| view.record(None));
+        let release = || (has_run_out && is_in_the_way(view, seat)).then(|| view.record(None));
         return say(slot, format!("Waiting to {verb} {name}: {why}"))
             .doing(seat.set_grant(None).or_else(release));
     }
@@ -139,6 +139,13 @@ fn has_recovered(view: &View, seat: &Seat) -> Result<(), String> {
             count => Err(format!("{count} partitions are under-replicated")),
         },
     }
+}
+
+/// Whether a holder that is untouched, and has to wait, waits for a broker that needs the slot to be mended.
+fn is_in_the_way(view: &View, holder: &Seat) -> bool {
+    let is_ailing = |other: &Seat| other.is_broken() && !other.is_down() && other.need().is_some();
+    is_wanted_elsewhere(view, holder)
+        || view.others(holder).any(|other| is_ailing(other) && gate::restart(view, other).is_ok())
 }
 
 /// Whether the holder should give way to a broker that is down and can be helped. The holder may not be able to

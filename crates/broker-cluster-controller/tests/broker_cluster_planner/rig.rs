@@ -16,6 +16,8 @@ use quorate_redpanda::{Broker as Member, ConfigPatch, ConfigStatus, Health, Memb
 
 use crate::prelude::*;
 
+pub type Change = fn(&mut Rig);
+
 pub const NONE: [&str; 0] = [];
 
 #[derive(Clone)]
@@ -73,7 +75,9 @@ impl Rig {
         let mut rig = Self::new(spec);
         rig.run();
         rig.start_all();
-        rig.wait(60);
+        rig.run();
+        rig.now += SignedDuration::from_secs(60);
+        rig.run();
         assert_eq!(rig.condition("Ready"), "True/QuorumHealthy", "{}", rig.message("Ready"));
         rig
     }

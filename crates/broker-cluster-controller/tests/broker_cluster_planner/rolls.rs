@@ -48,7 +48,7 @@ fn the_choice_is_confirmed_and_then_stored_and_only_then_issued() {
 
 #[test]
 fn each_gate_holds_the_roll_and_says_why() {
-    let gates: [(&str, fn(&mut Rig)); 11] = [
+    let gates: [(&str, Change); 11] = [
         ("3 partitions are under-replicated", |rig| rig.health.under_replicated_count = 3),
         ("2 partitions have no leader", |rig| rig.health.leaderless_count = 2),
         ("no health report", |rig| rig.health.unhealthy_reasons.push("no_health_report".into())),
@@ -104,7 +104,7 @@ fn recovery_is_judged_by_the_probe_or_else_by_health() {
 
 #[test]
 fn a_broker_that_causes_the_ill_health_goes_first() {
-    let causes: [fn(&mut Rig); 3] = [
+    let causes: [Change; 3] = [
         |rig| rig.crash("rp-1"),
         |rig| rig.node("rp-1").member.is_alive = Some(false),
         |rig| rig.probes("rp-1").percent_in_sync = Some(10),
@@ -182,6 +182,22 @@ fn a_grant_is_taken_back_when_another_broker_fails_and_moves_only_once_it_has_ru
     assert_eq!((rig.slot(), rig.granted().len()), (Some("rp-2"), 0));
     rig.wait(31);
     assert_eq!(rig.granted(), ["rp-1"]);
+}
+
+#[test]
+fn a_holder_that_waits_for_an_ailing_broker_gives_way_to_it() {
+    let mut rig = upgrading(3, |_| {});
+    rig.node("rp-1").member.is_alive = Some(false);
+    rig.wait(60);
+    assert_eq!(rig.granted(), ["rp-1"]);
+}
+
+#[test]
+fn a_grant_is_taken_back_when_a_person_decommissions_another_broker() {
+    let mut rig = upgrading(5, |_| {});
+    rig.broker_mut("rp-1").spec.decommission = true;
+    rig.run();
+    assert_eq!(rig.granted(), NONE);
 }
 
 #[test]

@@ -8,7 +8,7 @@ fn all(rig: &mut Rig, change: impl FnMut(&mut Node)) {
 
 #[test]
 fn health_is_what_redpanda_says_and_not_what_pods_say() {
-    let cases: [(fn(&mut Rig), &str, &str); 9] = [
+    let cases: [(Change, &str, &str); 9] = [
         (|rig| rig.crash("rp-1"), "True/QuorumAvailable", "True/MembersUnhealthy"),
         (
             |rig| rig.health.under_replicated_count = 1,
