@@ -111,6 +111,20 @@ impl Kube {
         Ok(())
     }
 
+    /// Applies the difference to an object that has no namespace, unless it has changed since it was read.
+    pub async fn update_global<K>(&self, before: &K, after: &K) -> Result<(), Failure>
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Serialize,
+    {
+        self.check_leading()?;
+        let Some(patch) = merge_patch(&json!(before), &json!(after)) else { return Ok(()) };
+        let (api, name) = (Api::<K>::all(self.client.clone()), before.name_any());
+        let patch = guarded(before, patch);
+        request::<K, _>("update", &name, api.patch(&name, &self.patch_params(), &patch)).await?;
+        info!("updated {} {name}", K::kind(&()));
+        Ok(())
+    }
+
     /// Deletes an object, unless it has changed since it was read.
     pub async fn delete<K: Kind>(
         &self,

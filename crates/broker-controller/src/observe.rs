@@ -1,0 +1,145 @@
+//! Reading Kubernetes: from the caches to report, and from the API server to act.
+
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use k8s_openapi::{
+    api::core::v1::{Container, Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod, PodSpec},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use kube::{Resource, ResourceExt, core::PartialObjectMeta};
+use quorate_core::{
+    broker::{Broker, names},
+    broker_cluster::BrokerCluster,
+    metadata::{is_terminating, label},
+    names::PAUSED,
+};
+use quorate_runtime::{Cache, Failure, Group, Kube, Waker, Watches};
+
+use crate::world::Objects;
+
+const HOSTNAME: &str = "kubernetes.io/hostname";
+const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+
+pub struct Caches {
+    clusters: Cache<PartialObjectMeta<BrokerCluster>>,
+    pods: Cache<Pod>,
+    claims: Cache<PersistentVolumeClaim>,
+}
+
+impl Caches {
+    pub fn new(watches: &mut Watches) -> Self {
+        Self {
+            clusters: watches.watch("", Group::Name, |cluster: &mut PartialObjectMeta<_>| {
+                cluster.annotations_mut().retain(|key, _| key == PAUSED);
+            }),
+            pods: watches.watch(names::SELECTOR, Group::Label(names::CLUSTER_LABEL), trim),
+            claims: watches.watch(names::SELECTOR, Group::Name, |_| {}),
+        }
+    }
+
+    /// `unwatched` is what the last direct read found beyond the caches.
+    pub fn read(&self, broker: &Broker, unwatched: &Objects, waker: &Waker) -> Objects {
+        let (namespace, cluster) = (broker.namespace().unwrap_or_default(), &broker.spec.cluster_ref.name);
+        let (mut peers, name) = (self.pods.read(&namespace, cluster, waker), broker.spec.pod_name());
+        let pod = peers.iter().position(|pod| pod.name_any() == name).map(|index| peers.remove(index));
+        let claim = |name: &String| {
+            let unwatched = || unwatched.claims.iter().find(|claim| claim.name_any() == *name).cloned();
+            self.claims.read(&namespace, name, waker).pop().or_else(unwatched)
+        };
+        Objects {
+            cluster: self.clusters.read(&namespace, cluster, waker).pop().map(|c| c.metadata.clone()),
+            pod: pod.or_else(|| unwatched.pod.clone()),
+            claims: broker.spec.claim_names().iter().filter_map(claim).collect(),
+            peers,
+            ..unwatched.clone()
+        }
+    }
+}
+
+/// What the caches will not show of a direct read.
+pub fn unwatched(broker: &Broker, objects: &Objects) -> Objects {
+    Objects {
+        cluster: None,
+        pod: objects.pod.clone().filter(|pod| !is_watched(broker, pod.meta())),
+        claims: objects.claims.iter().filter(|claim| !is_watched(broker, claim.meta())).cloned().collect(),
+        peers: Vec::new(),
+        ..objects.clone()
+    }
+}
+
+/// Whether the caches show all that matters, as they do while a Broker's own Pod stays on its node.
+pub fn caches_suffice(broker: &Broker, objects: &Objects) -> bool {
+    let is_held = |meta: &ObjectMeta| {
+        is_watched(broker, meta) && label(meta, names::BROKER_LABEL) == broker.metadata.name.as_deref()
+    };
+    let stays = |pod: &Arc<Pod>| is_held(pod.meta()) && !is_terminating(pod.meta()) && is_scheduled(pod);
+    objects.pod.as_ref().is_some_and(stays)
+        && objects.claims.iter().filter(|claim| is_held(claim.meta())).count()
+            == broker.spec.claim_names().len()
+}
+
+/// Reads all but `cluster` and `peers` anew.
+pub async fn read(kube: &Kube, broker: &Broker, cached: Objects) -> Result<Objects, Failure> {
+    let (namespace, pod_name) = (&broker.namespace().unwrap_or_default(), broker.spec.pod_name());
+    let (claims, same_name) = (broker.spec.claim_names(), format!("{}={pod_name}", names::POD_LABEL));
+    let (pod, claims, rivals, own_namespace) = tokio::try_join!(
+        kube.get::<Pod>(namespace, &pod_name),
+        try_join_all(claims.iter().map(|name| kube.get::<PersistentVolumeClaim>(namespace, name))),
+        kube.list::<Broker>(namespace, &same_name),
+        kube.get_global::<PartialObjectMeta<Namespace>>(namespace),
+    )?;
+    let claims: Vec<_> = claims.into_iter().flatten().map(Arc::new).collect();
+    let mut stranded = Vec::new();
+    if !pod.as_ref().is_some_and(is_scheduled) {
+        for claim in &claims {
+            stranded.extend(stranded_volume(kube, claim).await);
+        }
+    }
+    let namespace_is_terminating = own_namespace.is_some_and(|namespace| is_terminating(&namespace.metadata));
+    Ok(Objects { pod: pod.map(Arc::new), claims, rivals, stranded, namespace_is_terminating, ..cached })
+}
+
+/// An install for a list of namespaces may not read Nodes. What cannot be read is not evidence.
+async fn stranded_volume(kube: &Kube, claim: &PersistentVolumeClaim) -> Option<PersistentVolume> {
+    let volume = kube.get_global(claim.spec.as_ref()?.volume_name.as_ref()?).await.ok()??;
+    let nodes = kube.list_global::<PartialObjectMeta<Node>>(&pin(claim, &volume)?).await.ok()?;
+    nodes.is_empty().then_some(volume)
+}
+
+/// The selector of the one node that a volume is tied to. A zone is no such tie: new nodes may come.
+pub fn pin(claim: &PersistentVolumeClaim, volume: &PersistentVolume) -> Option<String> {
+    let required = volume.spec.as_ref()?.node_affinity.as_ref()?.required.as_ref()?;
+    let [term] = required.node_selector_terms.as_slice() else { return None };
+    term.match_expressions.as_ref()?.iter().find_map(|expression| {
+        let [value] = expression.values.as_deref()? else { return None };
+        // Local storage drivers name the node under labels of their own.
+        let names_a_node =
+            expression.key == HOSTNAME || claim.annotations().get(SELECTED_NODE) == Some(value);
+        (expression.operator == "In" && names_a_node).then(|| format!("{}={value}", expression.key))
+    })
+}
+
+fn is_scheduled(pod: &Pod) -> bool {
+    pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some())
+}
+
+fn is_watched(broker: &Broker, meta: &ObjectMeta) -> bool {
+    names::selector(&broker.spec.cluster_ref.name).iter().all(|(key, value)| label(meta, key) == Some(value))
+}
+
+fn trim(pod: &mut Pod) {
+    pod.spec = pod.spec.take().map(|spec| {
+        let image = |Container { name, image, .. }| Container { name, image, ..Container::default() };
+        let claims =
+            spec.volumes.into_iter().flatten().filter(|volume| volume.persistent_volume_claim.is_some());
+        PodSpec {
+            hostname: spec.hostname,
+            subdomain: spec.subdomain,
+            node_name: spec.node_name,
+            containers: spec.containers.into_iter().map(image).collect(),
+            volumes: Some(claims.collect()),
+            ..PodSpec::default()
+        }
+    });
+}

@@ -1,0 +1,26 @@
+{{- define "quorate.brokerController.rules" }}
+- {apiGroups: [quorate.io], resources: [brokerclusters], verbs: [get, list, watch]}
+- {apiGroups: [quorate.io], resources: [brokers], verbs: [get, list, watch, patch]}
+- {apiGroups: [quorate.io], resources: [brokers/status], verbs: [patch]}
+- {apiGroups: [""], resources: [pods, persistentvolumeclaims], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [secrets], verbs: [get]}
+# To let go of its Brokers as soon as a namespace is deleted. In a Role, this is that one namespace.
+- {apiGroups: [""], resources: [namespaces], verbs: [get]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+{{- end }}
+
+{{- define "quorate.brokerController.nodeRules" }}
+- {apiGroups: [""], resources: [nodes], verbs: [list]}
+- {apiGroups: [""], resources: [persistentvolumes], verbs: [get, patch]}
+{{- end }}
+
+{{- with .Values.brokerController }}
+{{- if .enabled }}
+{{- $component := dict "root" $ "component" "broker-controller" }}
+{{- $args := list (printf "--unbind-pvcs-after=%v" .unbindPvcsAfter) }}
+{{- include "quorate.controller" (merge (dict "values" . "args" $args "rules" (include "quorate.brokerController.rules" $)) $component) }}
+{{- if or .readNodes (and (kindIs "invalid" .readNodes) (empty $.Values.namespaces)) }}
+{{- include "quorate.grant" (merge (dict "suffix" ":nodes" "rules" (include "quorate.brokerController.nodeRules" $)) $component) }}
+{{- end }}
+{{- end }}
+{{- end }}
