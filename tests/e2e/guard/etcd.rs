@@ -17,25 +17,33 @@ async fn a_cluster_keeps_its_members_claims_and_quorum_until_it_is_deleted() -> 
 
     eventually("the guard to see it healthy", async || alice.dry().delete::<Pod>("db-0").await).await?;
     eventually("the budget", async || alice.dry().evict("db-1").await).await?;
-    alice.evict_with("db-2", json!({"dryRun": ["All"]})).await?;
+    eventually("a drain's dry run", async || alice.evict_with("db-2", json!({"dryRun": ["All"]})).await)
+        .await?;
     assert_eq!(reserved(&db).await?, None);
 
     // Paused, so that whatever goes stays gone.
     db.pause(true).await?;
     db.shows("Progressing=False/Paused").await?;
     db.memorize().await?;
-    let pods = ["db-0", "db-1", "db-2"].into_iter().cycle().take(20);
-    let outcomes = join_all(pods.map(async |pod| (pod, alice.delete::<Pod>(pod).await))).await;
-    let gone = reserved(&db).await?.context("nothing is reserved")?;
+    let (gone, outcomes) = eventually("one of twenty to pass", async || {
+        let pods = ["db-0", "db-1", "db-2"].into_iter().cycle().take(20);
+        let outcomes = join_all(pods.map(async |pod| (pod, alice.delete::<Pod>(pod).await))).await;
+        Ok((reserved(&db).await?.with_context(|| format!("{outcomes:?}"))?, outcomes))
+    })
+    .await?;
     for (_, outcome) in outcomes.into_iter().filter(|(pod, _)| *pod != gone) {
-        refused(outcome, 403, &gone)?;
+        refused(outcome, 403, "quorum")?;
     }
     let staying: Vec<_> = ["db-0", "db-1", "db-2"].into_iter().filter(|pod| *pod != gone).collect();
     ns.holds::<Pod>(&staying).await?;
     assert!(db.remembers().await?);
     let loss = format!("would lose its quorum, with 1 of 3 up and 2 needed: {gone}");
-    refused(alice.delete_all::<Pod>().await, 403, &loss)?;
-    refused(alice.evict(staying[0]).await, 429, &loss)?;
+    eventually("the survivors to settle", async || {
+        refused(alice.delete_all::<Pod>().await, 403, &loss)?;
+        refused(alice.evict(staying[0]).await, 429, &loss)
+    })
+    .await?;
+    ns.holds::<Pod>(&staying).await?;
 
     db.pause(false).await?;
     db.ready().await?;

@@ -5,13 +5,15 @@ use std::{collections::BTreeSet, sync::Barrier, thread};
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    replica::{Replica, metric},
+    replica::{Connection, Replica, metric},
     stage::{Stage, reserved},
     user::refused,
 };
 use crate::prelude::*;
 
-fn review(pod: &Pod) -> String {
+const ALLOWED: &str = r#""allowed":true"#;
+
+fn review(pod: &Pod, dry_run: bool) -> String {
     let request = json!({
         "uid": "1",
         "kind": {"group": "", "version": "v1", "kind": "Pod"},
@@ -20,6 +22,7 @@ fn review(pod: &Pod) -> String {
         "operation": "DELETE",
         "userInfo": {"username": "alice"},
         "oldObject": pod,
+        "dryRun": dry_run,
     });
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string()
 }
@@ -29,12 +32,19 @@ fn review(pod: &Pod) -> String {
 #[ignore = "needs the lab"]
 async fn two_replicas_admit_one_pod_of_twenty_requests_until_the_reservation_ends() -> Result<()> {
     let Stage { db, alice } = Stage::new(5).await?;
-    eventually("the guard to see five Pods", async || alice.dry().delete::<Pod>("db-0").await).await?;
     let (replicas, pods, start) = (Replica::both(&db.ns).await?, db.pods().await?, Barrier::new(20));
+    for replica in &replicas {
+        eventually("it to see five Pods", async || {
+            let body = review(&pods[0], true);
+            let answer = replica.connect()?.post("/pods", body.len(), &body)?;
+            answer.contains(ALLOWED).then_some(()).context(answer)
+        })
+        .await?;
+    }
     let connections = (0..20).map(|n| replicas[n % 2].connect()).collect::<Result<Vec<_>>>()?;
     let answers = thread::scope(|scope| {
-        let ask = |(connection, pod): (super::replica::Connection, &Pod)| {
-            let (body, name, start) = (review(pod), pod.name_any(), &start);
+        let ask = |(connection, pod): (Connection, &Pod)| {
+            let (body, name, start) = (review(pod, false), pod.name_any(), &start);
             scope.spawn(move || {
                 start.wait();
                 Ok((name, connection.post("/pods", body.len(), &body)?))
@@ -45,7 +55,7 @@ async fn two_replicas_admit_one_pod_of_twenty_requests_until_the_reservation_end
     })?;
 
     let (admitted, others): (Vec<_>, Vec<_>) =
-        answers.iter().partition(|(_, answer)| answer.contains(r#""allowed":true"#));
+        answers.iter().partition(|(_, answer)| answer.contains(ALLOWED));
     let admitted: BTreeSet<_> = admitted.into_iter().map(|(pod, _)| pod.clone()).collect();
     let first = reserved(&db).await?.context("nothing is reserved")?;
     assert_eq!(admitted, [first.clone()].into());
@@ -81,7 +91,7 @@ async fn oversized_and_malformed_reviews_get_an_error() -> Result<()> {
             ("", "EOF"),
             (&format!(r#"{{"a":{}"#, "[".repeat(1000)), "recursion limit"),
             (empty, "it has no request"),
-            (&review(&Pod::default()), "it names no object"),
+            (&review(&Pod::default(), false), "it names no object"),
         ] {
             let answer = post(path, body)?;
             assert!(answer.starts_with("HTTP/1.0 400") && answer.contains(words), "{path}: {answer}");
@@ -89,7 +99,7 @@ async fn oversized_and_malformed_reviews_get_an_error() -> Result<()> {
     }
     let mut pod = stage.db.pod("db-0").await?;
     pod.labels_mut().insert("quorate.io/cluster".into(), "db/status".into());
-    assert!(post("/pods", &review(&pod))?.contains("is not a name"));
+    assert!(post("/pods", &review(&pod, false))?.contains("is not a name"));
     assert!(
         metric(&replica.pod, r#"quorate_guard_reviews_total{rule="pools",verdict="invalid",cause="none"}"#)
             .await?

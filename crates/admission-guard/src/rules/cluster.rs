@@ -79,6 +79,8 @@ pub struct Report {
     pub name: String,
     pub voter: bool,
     pub serving: bool,
+    /// When it began to, if status says.
+    pub since: Option<Timestamp>,
 }
 
 fn hold(reservation: &Reservation) -> Hold {
@@ -94,7 +96,12 @@ impl Cluster {
         (!is_terminating(&cluster.metadata)).then(|| Self {
             wanted: cluster.spec.replicas.into(),
             reports: (status.members.into_iter())
-                .map(|member| Report { name: member.name, voter: member.voter, serving: member.serving })
+                .map(|member| Report {
+                    name: member.name,
+                    voter: member.voter,
+                    serving: member.serving,
+                    since: None,
+                })
                 .collect(),
             disrupted: status.disruption.into_iter().map(|disruption| disruption.member).collect(),
             trouble: strangers.map(|degraded| degraded.message.clone()),
@@ -111,7 +118,12 @@ impl Cluster {
         (!is_terminating(&cluster.metadata)).then(|| Self {
             wanted: spec.pools.iter().map(|pool| pool.replicas).chain([spec.replicas]).map(usize::from).sum(),
             reports: (status.brokers.into_iter())
-                .map(|broker| Report { name: broker.name, voter: true, serving: broker.serving })
+                .map(|broker| Report {
+                    name: broker.name,
+                    voter: true,
+                    serving: broker.serving,
+                    since: broker.since.map(|since| since.0),
+                })
                 .collect(),
             disrupted: stored.into_iter().chain(disrupted(brokers, now)).collect(),
             trouble: degraded.map(|degraded| degraded.message.clone()),
@@ -128,7 +140,8 @@ impl Cluster {
         let brokers: Vec<_> = brokers.iter().filter(stays).copied().collect();
         let report = |broker: &&Broker| {
             let ready = find_condition(&broker.status.as_ref()?.conditions, ConditionType::Ready)?;
-            Some(Report { name: broker.spec.pod_name(), voter: true, serving: ready.status == "True" })
+            let (serving, since) = (ready.status == "True", Some(ready.last_transition_time.0));
+            Some(Report { name: broker.spec.pod_name(), voter: true, serving, since })
         };
         brokers.iter().any(|broker| !is_terminating(&broker.metadata)).then(|| Self {
             wanted: brokers.len(),

@@ -137,8 +137,9 @@ impl Seat<'_> {
         }
         let is_ready = pods::is_ready(pod) && !pods::has_ended(pod);
         if is_ready && self.report.map_or(!is_measured, |report| report.serving) {
-            let since = pods::condition(pod, "Ready").and_then(|ready| ready.last_transition_time.as_ref());
-            let is_fresh = since.is_some_and(|since| now.duration_since(since.0) < BROKER_SETTLING);
+            let ready = pods::condition(pod, "Ready").and_then(|ready| ready.last_transition_time.as_ref());
+            let since = ready.map(|ready| ready.0).max(self.report.and_then(|report| report.since));
+            let is_fresh = since.is_some_and(|since| now.duration_since(since) < BROKER_SETTLING);
             return if store == Store::Redpanda && is_fresh { Err(Absence::Settling) } else { Ok(()) };
         }
         let is_young = pod.creation_timestamp().is_some_and(|made| now.duration_since(made.0) < STARTING);

@@ -160,6 +160,9 @@ fn brokers_never_spare_a_second_and_are_given_time_to_show_their_health() {
     let mut stage = Stage::redpanda(5);
     stage.pods[4]["status"]["conditions"][0]["lastTransitionTime"] = json!(at(-14));
     assert_refused(stage.judge(0), Cause::Overlap, "db-4 has only just come back");
+    stage.pods[4] = pod("redpanda", 4);
+    stage.report(4)["since"] = json!(at(-14));
+    assert_refused(stage.judge(0), Cause::Overlap, "db-4 has only just come back");
     stage.unready(4);
     assert_refused(stage.judge(0), Cause::Overlap, "db-4 is not ready");
 }

@@ -32,7 +32,7 @@ pub fn pod(store: &str, index: usize) -> Value {
 }
 
 pub fn condition(type_: &str, status: &str, reason: &str, message: &str) -> Value {
-    json!([{"type": type_, "status": status, "reason": reason, "message": message, "lastTransitionTime": at(0)}])
+    json!([{"type": type_, "status": status, "reason": reason, "message": message, "lastTransitionTime": at(-500)}])
 }
 
 fn reports(size: usize) -> Vec<Value> {
