@@ -1,0 +1,66 @@
+use super::*;
+
+const RELEASED: [&str; 4] = ["update claim", "update pod", "let go", "tell"];
+const DOUBTED: [&str; 4] = ["update claim", "update pod", "let go", "warn"];
+
+/// A Broker that is being deleted, and the metadata of the cluster that owns it.
+fn deleted(cluster: Value, policy: Option<&str>) -> Case {
+    let mut case = Case::stable();
+    let owner =
+        json!({"apiVersion": "quorate.io/v1alpha1", "kind": "BrokerCluster", "name": "rp", "uid": "rp"});
+    case.objects.cluster = from_value(cluster).unwrap();
+    case.edit(json!({"metadata": {"ownerReferences": [owner]}})).edit(terminating());
+    case.annotate(names::DELETION_POLICY, policy);
+    case
+}
+
+#[test]
+fn while_the_cluster_lives_everything_is_released() {
+    assert_eq!(deleted(json!({"uid": "rp"}), Some("cascade")).settle(), RELEASED);
+    // With no owner, a missing BrokerCluster is no teardown.
+    let mut case = Case::stable();
+    assert_eq!(case.edit(terminating()).clone().settle(), RELEASED);
+    case.objects.pod = None;
+    assert_eq!(case.settle(), ["update claim", "let go", "tell"]);
+    assert!(!case.objects.claims[0].labels().contains_key(names::BROKER_LABEL));
+}
+
+#[test]
+fn in_teardown_the_policy_decides() {
+    for cluster in [Value::Null, json!({"uid": "rp", "deletionTimestamp": START})] {
+        for (policy, steps) in [
+            (None, ["delete claim", "delete pod", "let go", "tell"]),
+            (Some("CASCADE"), ["delete claim", "delete pod", "let go", "tell"]),
+            (Some("Retain"), ["update claim", "delete pod", "let go", "tell"]),
+            (Some("orphan"), RELEASED),
+            (Some("delete"), DOUBTED),
+            (Some(""), DOUBTED),
+        ] {
+            assert_eq!(deleted(cluster.clone(), policy).settle(), steps, "{policy:?}");
+        }
+    }
+}
+
+#[test]
+fn any_doubt_keeps_everything() {
+    assert_eq!(deleted(json!({"uid": "another"}), None).settle(), DOUBTED);
+    let orphaning = json!({"uid": "rp", "deletionTimestamp": START, "finalizers": ["orphan"]});
+    assert_eq!(deleted(orphaning, None).settle(), RELEASED);
+}
+
+#[test]
+fn a_decommission_holds_up_neither_a_teardown_nor_a_namespace() {
+    let intent = || json!({"decommission": true});
+    assert_eq!(deleted(Value::Null, Some("orphan")).spec(intent()).settle(), RELEASED);
+
+    let mut case = Case::stable();
+    (case.objects.namespace_is_terminating, case.objects.pod) = (true, None);
+    assert_eq!(case.spec(intent()).settle(), ["let go"]);
+}
+
+#[test]
+fn nothing_is_made_for_a_cluster_that_is_going() {
+    let mut case = deleted(Value::Null, None);
+    case.objects.pod = None;
+    assert_eq!(case.edit(json!({"metadata": {"deletionTimestamp": null}})).settle(), NOTHING);
+}
