@@ -16,7 +16,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{ResourceExt, core::PartialObjectMeta};
 use observe::Caches;
 pub use observe::pin;
-use plan::Step;
+use plan::{Call, Step};
 use quorate_core::{
     ConditionType,
     broker::{Broker, BrokerStatus},
@@ -129,7 +129,8 @@ impl Reconciler for BrokerController {
         {
             let mut seen = lock(&memory.seen);
             seen.look = Some((Instant::now(), pod_version(&objects)));
-            (seen.view, seen.unwatched) = (view.clone(), observe::unwatched(cached, &objects));
+            seen.view = view.clone();
+            seen.unwatched = if is_calm { Objects::default() } else { observe::unwatched(cached, &objects) };
         }
         if is_calm {
             return Ok(Progress::Made);
@@ -149,7 +150,7 @@ impl Reconciler for BrokerController {
 
         let mut results = Vec::new();
         for chain in &plan.chains {
-            results.push(execute(kube, &dialer, broker, chain).await);
+            results.push(execute(kube, &dialer, memory, broker, chain).await);
         }
         // Redpanda shows a change late, and asking for it again at full speed would not help.
         let only_calls = plan.chains.iter().flatten().all(|step| matches!(step, Step::Admin(..)));
@@ -157,7 +158,13 @@ impl Reconciler for BrokerController {
     }
 }
 
-async fn execute(kube: &Kube, dialer: &Dialer, broker: &Broker, chain: &[Step]) -> Result<(), Failure> {
+async fn execute(
+    kube: &Kube,
+    dialer: &Dialer,
+    memory: &Memory,
+    broker: &Broker,
+    chain: &[Step],
+) -> Result<(), Failure> {
     for step in chain {
         match step {
             Step::Broker(write) => kube.write(write).await?,
@@ -171,7 +178,12 @@ async fn execute(kube: &Kube, dialer: &Dialer, broker: &Broker, chain: &[Step]) 
                 kept.spec.get_or_insert_default().persistent_volume_reclaim_policy = Some("Retain".into());
                 kube.update_global(volume.as_ref(), &kept).await?;
             }
-            Step::Admin(call, node) => dialer.call(kube, *call, *node).await?,
+            Step::Admin(call, node) => {
+                dialer.call(kube, *call, *node).await?;
+                if *call == Call::LeaveMaintenance {
+                    lock(&memory.seen).view.end_maintenance(*node);
+                }
+            }
             Step::Announce(notice) => kube.announce(broker, notice.clone()),
         }
     }

@@ -57,6 +57,16 @@ impl Default for View {
     }
 }
 
+impl View {
+    /// Takes note that a node has just left maintenance mode, which would otherwise read as a person's.
+    pub fn end_maintenance(&mut self, node: NodeId) {
+        let members = self.cluster.iter_mut().flat_map(|cluster| &mut cluster.members);
+        members
+            .filter(|member| member.node_id.0 == node.0)
+            .for_each(|member| member.maintenance_status.draining = false);
+    }
+}
+
 /// The broker in the Broker's own Pod, about itself.
 #[derive(Clone, Debug)]
 pub struct Own {

@@ -105,3 +105,22 @@ async fn clusters_of_one_name_in_two_namespaces_each_get_their_own_calls() -> Re
     assert!(!said.contains("secret-of-") && !said.contains("not-the-password"));
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn a_stranger_at_the_pods_ip_is_not_believed_even_with_the_right_id() -> Result<()> {
+    let ns = &brokers::namespace().await?;
+    let mut files = Handwritten::new(ns, "rp", 0);
+    files.node["empty_seed_starts_cluster"] = true.into();
+    files.apply()?;
+    let mut stranger = manifest(&files, 0);
+    stranger["spec"]["podTemplate"]["spec"]["containers"][0]["args"][0] =
+        "--advertise-rpc-addr=127.0.0.1:33145".into();
+    ns.apply(&stranger)?;
+    let broker = Handle(ns, "rp-0");
+    broker.says("StorageBound=True", "").await?;
+    broker.annotate(marks::NODE_ID, Some("0")).await?;
+    broker.says("BrokerRegistered=Unknown/Unreachable", "advertises 127.0.0.1").await?;
+    broker.says("Ready=Unknown/Unreachable", "advertises 127.0.0.1").await?;
+    Ok(())
+}

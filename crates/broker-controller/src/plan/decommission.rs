@@ -3,7 +3,7 @@
 use kube::Resource;
 use quorate_core::{
     Reason,
-    broker::{NodeId, Phase, names},
+    broker::{Need, NodeId, Phase, names},
 };
 use quorate_redpanda::{Broker as Member, Decommission, Membership};
 
@@ -26,10 +26,19 @@ impl Planner<'_> {
     pub(super) fn decommission(&self) -> Work {
         let work = match self.stored.node_id {
             Some(node) if self.broker.spec.decommission => self.leave(node).beside(self.keep_pod()),
-            Some(node) => self.recommission(node).beside(self.keep_pod()),
+            Some(node) => match self.mend().filter(|_| !self.has_left(node)) {
+                Some(mend) => mend.beside(Some(self.recommission(node))),
+                None => self.recommission(node).beside(self.keep_pod()),
+            },
             None => self.leave_unregistered(),
         };
         Work { phase: work.phase.or(Some(Phase::Decommissioning)), ..work }
+    }
+
+    /// A recommission needs a controller leader, and the leader may need this broker.
+    fn mend(&self) -> Option<Work> {
+        let may_rotate = self.desired.is_ok() && !self.has_lost_a_claim() && self.keep_pod().is_none();
+        self.rotate().filter(|work| may_rotate && work.need == Some(Need::Broken))
     }
 
     fn progress(&self, node: NodeId) -> Option<&Decommission> {

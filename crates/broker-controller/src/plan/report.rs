@@ -146,7 +146,8 @@ impl Planner<'_> {
         let is_news = before.is_none_or(|before| before.reason != stable.reason.to_string());
         let is_routine =
             matches!(stable.reason, ClaimPending | PodPending | PodTerminating | Terminating | Updating);
-        let warning = phase == Phase::Stuck || stable.reason == Reason::DecommissionBlocked;
+        let is_stuck = phase == Phase::Stuck && stable.reason != Reason::Rolling;
+        let warning = is_stuck || stable.reason == Reason::DecommissionBlocked;
         (is_news && !is_routine).then(|| Notice {
             warning,
             reason: stable.reason,
