@@ -40,6 +40,7 @@ async fn bad_specs_are_refused_by_field() -> Result<()> {
     let ns = Namespace::new().await?;
     let args = |args: &[&str]| json!({"options": {"extraArgs": args}});
     let labels = |labels: Value| json!({"additionalMetadata": {"labels": labels}});
+    let client = |client: Value| json!({"tls": {"client": client}});
     let spread = json!({"topologyKey": "a", "maxSkew": 0, "whenUnsatisfiable": "DoNotSchedule"});
     for (spec, field, why) in [
         (json!({"replicas": 10}), "spec.replicas", "less than or equal to 9"),
@@ -101,15 +102,26 @@ async fn bad_specs_are_refused_by_field() -> Result<()> {
         (json!({"topologySpreadConstraints": [spread]}), "spec.topologySpreadConstraints", "at least 1"),
         (json!({"progressDeadlineSeconds": 0}), "spec.progressDeadlineSeconds", "greater than"),
         (json!({"deletionPolicy": "retain"}), "spec.deletionPolicy", "Unsupported value"),
-        (json!({"tls": {"client": {"managed": {}}}}), "spec.tls.client", "not supported"),
-        (json!({"tls": {"peer": {"secretRef": {"name": "a"}}}}), "spec.tls.peer.secretRef", "not supported"),
-        (json!({"tls": {"peer": {"certManager": {}}}}), "spec.tls.peer.certManager", "not supported"),
-        (json!({"auth": {"enabled": true}}), "spec.auth.enabled", "not supported"),
+        (json!({"tls": {"client": {}}}), "spec.tls.client", "exactly one"),
+        (client(json!({"managed": {}, "serverSecretRef": {"name": "a"}})), "spec.tls.client", "exactly one"),
         (
-            json!({"auth": {"rootCredentialsSecretRef": {"name": "a"}}}),
-            "spec.auth.rootCredentialsSecretRef",
-            "not supported",
+            client(json!({"managed": {}, "operatorClientSecretRef": {"name": "a"}})),
+            "operatorClientSecretRef",
+            "serverSecretRef only",
         ),
+        (
+            client(json!({"serverSecretRef": {"name": "../a"}})),
+            "spec.tls.client.serverSecretRef.name",
+            "should match",
+        ),
+        (client(json!({"managed": {"duration": "59s"}})), "spec.tls.client.managed.duration", "at least 1m"),
+        (
+            client(json!({"managed": {"caDuration": "1 year"}})),
+            "spec.tls.client.managed.caDuration",
+            "should match",
+        ),
+        (json!({"tls": {"peer": {"managed": {}, "secretRef": {"name": "a"}}}}), "spec.tls.peer", "only one"),
+        (json!({"tls": {"peer": {"certManager": {}}}}), "spec.tls.peer.certManager.issuerRef", "Required"),
         (json!({"bootstrap": {"restore": {"source": {}}}}), "spec.bootstrap.restore", "not supported"),
         (json!({"backup": {"schedule": "@daily"}}), "spec.backup", "not supported"),
         (
@@ -145,6 +157,8 @@ async fn ordinary_spellings_are_accepted_and_can_be_read() -> Result<()> {
         json!({"options": {"autoCompactionMode": "revision", "autoCompactionRetention": 1000, "snapshotCount": 5000}}),
         json!({"options": {"autoCompactionRetention": "1h30m", "extraArgs": ["--log-level=debug", "--enable-pprof"]}}),
         json!({"tls": {"peer": {"managed": {}}}, "auth": {"enabled": false}, "bootstrap": {}}),
+        json!({"tls": {"client": {"managed": {"duration": "2160h0m0s", "caDuration": "3650d", "caOverlap": "0s"}}, "peer": {}}}),
+        json!({"tls": {"peer": {"certManager": {"issuerRef": {"name": "a.b", "kind": "ClusterIssuer"}}}}, "networkPolicy": {}}),
         json!({"additionalMetadata": {"labels": {"app.kubernetes.io/part-of": "x"}, "annotations": {"a.b/c": "$(d) e"}}}),
     ] {
         let stored =

@@ -1,4 +1,8 @@
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Pod;
@@ -125,7 +129,7 @@ impl Cluster {
     }
 
     pub async fn etcd(&self, member: &str) -> Result<Client> {
-        etcd_at(&self.pod(member).await?)
+        self.dial(&self.pod(member).await?).await
     }
 
     /// Makes a member the leader, so that a test knows who is what.
@@ -144,11 +148,15 @@ impl Cluster {
 
     /// Runs etcdctl through the client Service. Arguments are split at spaces.
     pub fn etcdctl(&self, args: &str) -> Result<String> {
+        self.etcdctl_with(args, "")
+    }
+
+    pub fn etcdctl_with(&self, args: &str, input: &str) -> Result<String> {
         let mut command = self.ns.lab.command("etcdctl");
         command
             .arg(format!("--endpoints=http://{}-client.{}.svc:2379", self.name, self.ns.name))
             .args(args.split(' '));
-        tokio::task::block_in_place(|| command.read())
+        tokio::task::block_in_place(|| command.feed(input))
     }
 
     /// Writes a key that [`remembers`](Self::remembers) looks for.
@@ -161,8 +169,11 @@ impl Cluster {
     }
 }
 
+pub fn address(pod: &Pod) -> Result<IpAddr> {
+    let ip = pod.status.as_ref().and_then(|status| status.pod_ip.as_ref());
+    Ok(ip.context("the Pod has no address")?.parse()?)
+}
+
 pub fn etcd_at(pod: &Pod) -> Result<Client> {
-    let ip =
-        pod.status.as_ref().and_then(|status| status.pod_ip.as_ref()).context("the Pod has no address")?;
-    Ok(Client::new(SocketAddr::new(ip.parse()?, names::CLIENT_PORT), Duration::from_secs(5))?)
+    Ok(Client::new(SocketAddr::new(address(pod)?, names::CLIENT_PORT), Duration::from_secs(5))?)
 }

@@ -128,9 +128,7 @@ impl Drop for Scaled {
 
 /// The whole response, status line included.
 pub async fn http_get(pod: &Pod, port: u16, path: &str) -> Result<String> {
-    let ip =
-        pod.status.as_ref().and_then(|status| status.pod_ip.as_ref()).context("the Pod has no address")?;
-    let mut stream = TcpStream::connect(SocketAddr::new(ip.parse()?, port)).await?;
+    let mut stream = TcpStream::connect(SocketAddr::new(crate::address(pod)?, port)).await?;
     stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await?;
     let mut response = String::new();
     stream.read_to_string(&mut response).await?;

@@ -5,7 +5,9 @@ mod cluster;
 mod controllers;
 mod disks;
 mod namespace;
+mod process;
 mod timeline;
+pub mod tls;
 mod writer;
 
 use std::{
@@ -14,9 +16,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-pub use cluster::{Cluster, etcd_at};
+pub use cluster::{Cluster, address, etcd_at};
 pub use controllers::{Controller, http_get};
 pub use namespace::Namespace;
+pub use process::Process;
 pub use timeline::Timeline;
 use tokio::time::{Instant, sleep};
 pub use writer::{Writer, Written};

@@ -2,12 +2,13 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
     time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
 use kube::ResourceExt;
-use quorate_core::{metadata::is_terminating, names};
+use quorate_core::{PodTls, metadata::is_terminating, names};
 use quorate_etcd::Client;
 use tokio::{
     sync::watch,
@@ -15,7 +16,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use crate::{Cluster, etcd_at, eventually};
+use crate::{Cluster, address, eventually};
 
 /// After this long the writer tries the next member, as a client that knows every endpoint would.
 const DEADLINE: Duration = Duration::from_millis(400);
@@ -71,15 +72,21 @@ async fn write(cluster: Cluster, written: watch::Sender<Written>) {
     }
 }
 
-async fn refresh(cluster: &Cluster, endpoints: &mut BTreeMap<Option<String>, Client>) -> Result<()> {
+async fn refresh(cluster: &Cluster, endpoints: &mut BTreeMap<IpAddr, Client>) -> Result<()> {
     let pods = cluster.pods().await?;
     let voters = pods
         .iter()
         .filter(|pod| pod.labels().contains_key(names::VOTER_LABEL) && !is_terminating(&pod.metadata));
-    let address = |pod: &k8s_openapi::api::core::v1::Pod| pod.status.as_ref()?.pod_ip.clone();
-    let client =
-        |pod| endpoints.get(&address(pod)).cloned().or_else(|| Some(etcd_at(pod).ok()?.within(DEADLINE)));
-    *endpoints = voters.filter_map(|pod| Some((address(pod), client(pod)?))).collect();
+    let mut known = std::mem::take(endpoints);
+    for pod in voters {
+        let Ok(address) = address(pod) else { continue };
+        let client = match known.remove(&address) {
+            Some(client) if PodTls::read(&pod.metadata).server_secret.is_none() => client,
+            // Only a new connection shows that today's certificates work.
+            _ => cluster.dial(pod).await?.within(DEADLINE),
+        };
+        endpoints.insert(address, client);
+    }
     Ok(())
 }
 

@@ -41,7 +41,9 @@ pub async fn execute(
         Step::Secure(secure::Step::Mint(mint)) => match mint.make() {
             Ok(Some(write)) => kube.write(&write).await,
             Ok(None) => Ok(()),
-            Err(error) => Err(Failure::failed(format!("cannot fill the Secret {}: its CA {error}", mint.name()))),
+            Err(error) => {
+                Err(Failure::failed(format!("cannot fill the Secret {}: its CA {error}", mint.name())))
+            }
         },
         Step::Secure(secure::Step::Refresh(order)) => refresh(kube, memory, order).await,
         Step::Secure(secure::Step::Request(wanted)) => request(kube, memory, cluster, wanted).await,
@@ -111,8 +113,14 @@ async fn refresh(kube: &Kube, memory: &Memory, order: &Refresh) -> Result<(), Fa
     }
 }
 
-async fn request(kube: &Kube, memory: &Memory, cluster: &EtcdCluster, wanted: &[Certificate]) -> Result<(), Failure> {
-    let (namespace, selector) = (cluster.namespace().unwrap_or_default(), names::selector_string(&cluster.name_any()));
+async fn request(
+    kube: &Kube,
+    memory: &Memory,
+    cluster: &EtcdCluster,
+    wanted: &[Certificate],
+) -> Result<(), Failure> {
+    let (namespace, selector) =
+        (cluster.namespace().unwrap_or_default(), names::selector_string(&cluster.name_any()));
     let found = match kube.list::<Certificate>(&namespace, &selector).await {
         // A list is "not found" only if its kind is.
         Err(Failure::Outdated) => None,

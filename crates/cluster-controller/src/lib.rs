@@ -119,7 +119,8 @@ impl Reconciler for ClusterController {
         let Pass { object: cluster, memory, waker, failure, .. } = pass;
         let objects = &self.caches.read(&cluster.namespace().unwrap_or_default(), &cluster.name_any(), waker);
         memory.monitor.follow(objects.pods_to_probe(), secure::access(cluster, objects));
-        lock(&memory.looks).retain(|(uid, _), _| objects.pods.iter().any(|pod| pod.metadata.uid.as_ref() == Some(uid)));
+        lock(&memory.looks)
+            .retain(|(uid, _), _| objects.pods.iter().any(|pod| pod.metadata.uid.as_ref() == Some(uid)));
         let plan = self.plan(cluster, objects, memory.monitor.recent(), memory, failure);
         let mut assessment = Assessment::new(plan.status, !plan.steps.is_empty());
         (assessment.notices, assessment.again_in) = (plan.notices, plan.again_in);
@@ -143,8 +144,6 @@ impl Reconciler for ClusterController {
         if steps.contains(&Step::Confirm) {
             steps = decide(memory.monitor.fresh().await);
         }
-        Progress::of(
-            join_all(steps.iter().map(|step| execute::execute(kube, memory, cluster, step))).await,
-        )
+        Progress::of(join_all(steps.iter().map(|step| execute::execute(kube, memory, cluster, step))).await)
     }
 }

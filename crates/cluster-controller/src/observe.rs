@@ -7,10 +7,7 @@ use k8s_openapi::api::{
     networking::v1::NetworkPolicy,
     policy::v1::PodDisruptionBudget,
 };
-use kube::{
-    ResourceExt,
-    core::DeserializeGuard,
-};
+use kube::{ResourceExt, core::DeserializeGuard};
 use quorate_core::{EtcdMember, names};
 use quorate_runtime::{Cache, Failure, Group, Kind, Kube, Waker, Watches};
 

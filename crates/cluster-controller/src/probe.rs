@@ -10,7 +10,10 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use crate::{session::Session, world::{Contact, Probe}};
+use crate::{
+    session::Session,
+    world::{Contact, Probe},
+};
 
 /// With [`KNOCK`] and the monitor's period, this fits in its window, so silence is explained by the time it counts.
 pub const DEADLINE: Duration = Duration::from_millis(1800);
@@ -39,7 +42,8 @@ pub async fn probe(client: &Client, session: &Arc<Session>, address: SocketAddr)
         // A frozen process and a cut network both time out, but only the first still accepts a connection.
         (Err(error), Err(_)) => {
             // A handshake that is refused fails at once. The member may be serving everybody else.
-            let is_turned_away = matches!(error, Error::Transport(_)) && started.elapsed() < client.deadline();
+            let is_turned_away =
+                matches!(error, Error::Transport(_)) && started.elapsed() < client.deadline();
             let metrics = timeout(KNOCK, metrics_id(SocketAddr::new(address.ip(), METRICS_PORT)));
             let (knock, id) = tokio::join!(timeout(KNOCK, TcpStream::connect(address)), metrics);
             match knock {

@@ -70,7 +70,9 @@ pub enum Login {
     Untried,
     Accepted(Password),
     /// `after_reset` if setting the password ourselves has not helped.
-    Rejected { after_reset: bool },
+    Rejected {
+        after_reset: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

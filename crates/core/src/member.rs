@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    AdditionalMetadata, ClusterId, DeletionPolicy, EtcdVersion, MemberId, Resources, Storage, metadata::annotation, names,
+    AdditionalMetadata, ClusterId, DeletionPolicy, EtcdVersion, MemberId, Resources, Storage,
+    metadata::annotation, names,
 };
 
 /// The cluster controller writes every field but `decommission`.

@@ -42,7 +42,11 @@ impl Client {
             let tls = tls.clone();
             async move { tls.connect(address).await.map(hyper_util::rt::TokioIo::new) }
         });
-        Ok(Self { channel: endpoint(address, deadline)?.connect_with_connector_lazy(connect), deadline, token: None })
+        Ok(Self {
+            channel: endpoint(address, deadline)?.connect_with_connector_lazy(connect),
+            deadline,
+            token: None,
+        })
     }
 
     /// The same connection, with another deadline for each call.

@@ -25,7 +25,8 @@ impl Tls {
         config.alpn_protocols = vec![b"h2".into()];
         // A resumed session would say nothing of the certificate that the server has now.
         config.resumption = Resumption::disabled();
-        let name = ServerName::try_from(name.to_owned()).map_err(|error| Error::Transport(error.to_string()))?;
+        let name =
+            ServerName::try_from(name.to_owned()).map_err(|error| Error::Transport(error.to_string()))?;
         Ok(Self { config: Arc::new(config), name })
     }
 

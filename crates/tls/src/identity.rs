@@ -9,7 +9,7 @@ use rustls::{
 };
 use webpki::{EndEntityCert, KeyUsage};
 
-use crate::{Bundle, Certificate, Error, Usage, Issued, config::provider, text};
+use crate::{Bundle, Certificate, Error, Issued, Usage, config::provider, text};
 
 #[derive(Clone)]
 pub struct Identity {

@@ -15,7 +15,10 @@ pub use rustls;
 /// 128 random bits, for a password.
 pub fn random_hex() -> Result<String, Error> {
     let mut bytes = [0; 16];
-    config::provider().secure_random.fill(&mut bytes).map_err(|_| Error::refused("the system gave no randomness"))?;
+    config::provider()
+        .secure_random
+        .fill(&mut bytes)
+        .map_err(|_| Error::refused("the system gave no randomness"))?;
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
 }
 

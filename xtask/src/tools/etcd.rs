@@ -1,11 +1,11 @@
 //! Real etcd builds, one for each supported release.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::{cached, conda, debian};
-use crate::shell::{Run, outside, outside_in, progress, which};
+use super::{cached, debian, go::Module};
+use crate::shell::{Run, outside, progress};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum EtcdRelease {
@@ -56,33 +56,13 @@ impl EtcdRelease {
 fn build(version: &str) -> Result<PathBuf> {
     const PROGRAMS: [(&str, &str); 3] = [("server", "etcd"), ("etcdctl", "etcdctl"), ("etcdutl", "etcdutl")];
     cached(&format!("etcd-{version}"), |dir| {
-        let compiler = go()?;
         progress(format_args!("Building etcd {version} (a few minutes, once)"));
-        let module = tempfile::tempdir_in(dir)?;
-        let go = || {
-            let mut go = outside_in(module.path(), &compiler);
-            go.env("CGO_ENABLED", "0").env("GOWORK", "off");
-            go
-        };
-        go().args(["mod", "init", "lab"]).read()?;
-        go().args(["get", "-tool"])
-            .args(PROGRAMS.map(|(name, _)| format!("go.etcd.io/etcd/{name}/v3@v{version}")))
-            .read()?;
+        let module = Module::new(dir)?;
+        let tools = PROGRAMS.map(|(name, _)| format!("go.etcd.io/etcd/{name}/v3@v{version}"));
+        module.go().args(["get", "-tool"]).args(tools).read()?;
         for (name, program) in PROGRAMS {
-            go().args(["build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o"])
-                .arg(dir.join(program))
-                .arg(format!("go.etcd.io/etcd/{name}/v3"))
-                .read()?;
+            module.build(&dir.join(program)).arg(format!("go.etcd.io/etcd/{name}/v3")).read()?;
         }
         Ok(())
     })
-}
-
-/// The machine's Go if it knows `go get -tool`, or else conda-forge's.
-fn go() -> Result<PathBuf> {
-    let recent = |go: &Path| {
-        let version = outside(go).args(["env", "GOVERSION"]).read().ok()?;
-        Some(version.split('.').nth(1)?.parse::<u32>().ok()? >= 24)
-    };
-    which("go").filter(|go| recent(go) == Some(true)).map_or_else(|| conda::tool("go-nocgo", "go"), Ok)
 }

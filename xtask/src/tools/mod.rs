@@ -1,8 +1,10 @@
 //! Other people's programs, fetched on first need into a cache that all checkouts share.
 
+pub mod cert_manager;
 pub mod conda;
 pub mod debian;
 pub mod etcd;
+pub(crate) mod go;
 pub(crate) mod system;
 
 use std::{

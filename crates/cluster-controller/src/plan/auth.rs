@@ -14,11 +14,17 @@ pub const CLOSED: &str = "quorate.io/awaiting-auth";
 
 pub fn next(view: &View) -> Option<Activity> {
     let (reason, message, call) = match &view.world.security.auth {
-        Goal::Nothing if is_signing_in(view) => return Some(Activity::new(Reason::Updating, "Signing in to etcd")),
+        Goal::Nothing if is_signing_in(view) => {
+            return Some(Activity::new(Reason::Updating, "Signing in to etcd"));
+        }
         Goal::Nothing => return None,
         Goal::Wait => return Some(Activity::new(Reason::Updating, "Storing root's password")),
-        Goal::Enable(password) => (Reason::EnablingAuth, "Turning authentication on", AuthCall::Enable(password.clone())),
-        Goal::Change(password) => (Reason::Updating, "Changing root's password", AuthCall::SetPassword(password.clone())),
+        Goal::Enable(password) => {
+            (Reason::EnablingAuth, "Turning authentication on", AuthCall::Enable(password.clone()))
+        }
+        Goal::Change(password) => {
+            (Reason::Updating, "Changing root's password", AuthCall::SetPassword(password.clone()))
+        }
         Goal::Disable => (Reason::Updating, "Turning authentication off", AuthCall::Disable),
     };
     // Only to a member that has shown itself to be ours: Pod addresses get reused.
@@ -44,10 +50,18 @@ fn is_on(view: &View) -> bool {
 /// Whether the client Service leads nowhere, or `None` if there is none.
 pub fn is_closed(view: &View) -> Option<bool> {
     let service = named(&view.world.objects.services, &names::client_service(view.name))?;
-    Some(service.spec.as_ref().and_then(|spec| spec.selector.as_ref()).is_some_and(|selector| selector.contains_key(CLOSED)))
+    Some(
+        service
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.selector.as_ref())
+            .is_some_and(|selector| selector.contains_key(CLOSED)),
+    )
 }
 
 /// A Service that already serves an open cluster is left open, since closing it would be an outage.
 pub fn should_be_closed(view: &View) -> bool {
-    view.spec.wants_auth() && !is_on(view) && (is_closed(view) != Some(false) || !view.stored.founders.is_empty())
+    view.spec.wants_auth()
+        && !is_on(view)
+        && (is_closed(view) != Some(false) || !view.stored.founders.is_empty())
 }

@@ -9,12 +9,7 @@ use quorate_core::{
     names, quorum,
 };
 
-use super::{
-    Activity, Step, health, infrastructure, membership,
-    seat::Seat,
-    template, upkeep,
-    view::View,
-};
+use super::{Activity, Step, health, infrastructure, membership, seat::Seat, template, upkeep, view::View};
 use crate::world::named;
 
 pub fn next(view: &View) -> Option<Activity> {
@@ -101,7 +96,10 @@ fn existing_data(view: &View) -> Result<Option<Identity>, String> {
             ));
         }
         if view.has_other_peer_trust(layout) {
-            return Err(format!("The claim {claim} is of a member {}, and spec.tls.peer says otherwise", peer_trust(layout)));
+            return Err(format!(
+                "The claim {claim} is of a member {}, and spec.tls.peer says otherwise",
+                peer_trust(layout)
+            ));
         }
         if view.spec.storage.in_memory() && named(claims, claim).is_some() {
             return Err(format!(
@@ -193,8 +191,11 @@ fn found(view: &View) -> Option<Activity> {
     let has_begun = view.cluster_id().is_some()
         || view.seats.iter().any(|seat| seat.status().is_some() || seat.looks_alive());
     // Once the cluster has formed, the API server would refuse the way back.
-    if let Some(seat) = view.seats.iter().find(|seat| has_begun && view.has_other_peer_trust(&seat.record.layout)) {
-        let message = format!("The founders have started {}; set spec.tls.peer back", peer_trust(&seat.record.layout));
+    if let Some(seat) =
+        view.seats.iter().find(|seat| has_begun && view.has_other_peer_trust(&seat.record.layout))
+    {
+        let message =
+            format!("The founders have started {}; set spec.tls.peer back", peer_trust(&seat.record.layout));
         return Some(Activity::blocked(Reason::BootstrapFailed, message));
     }
     // A quorum of sealed founders leaves too few unsealed ones to found the cluster a second time.
@@ -234,7 +235,9 @@ fn found(view: &View) -> Option<Activity> {
 fn is_misfit(view: &View, seat: &Seat) -> bool {
     let minor = view.template().map(|template| template.version.minor);
     seat.member.is_some_and(|member| {
-        member.spec.storage != view.spec.storage || view.has_other_peer_trust(&member.spec.layout) || Some(member.spec.template.version.minor) != minor
+        member.spec.storage != view.spec.storage
+            || view.has_other_peer_trust(&member.spec.layout)
+            || Some(member.spec.template.version.minor) != minor
     })
 }
 

@@ -3,11 +3,7 @@
 use quorate_core::{Disruption, DisruptionKind, Intent, Reason, pods, quorum};
 use quorate_etcd::Alarm;
 
-use super::{
-    Activity, Call, Step, choose, evidence, health, membership,
-    seat::Seat,
-    view::View,
-};
+use super::{Activity, Call, Step, choose, evidence, health, membership, seat::Seat, view::View};
 use crate::world::named;
 
 /// How long a Pod may outstay its grace before its node is taken to be dead.
@@ -30,9 +26,13 @@ pub fn begin(view: &View, seat: &Seat, kind: DisruptionKind, then: Option<Intent
         DisruptionKind::Replace => "Replacing",
         _ => "Restarting",
     };
-    let activity = |why: &str| Activity::new(reason(kind), format!("{verb} {}: {why}", seat.name())).on(seat.name());
+    let activity =
+        |why: &str| Activity::new(reason(kind), format!("{verb} {}: {why}", seat.name())).on(seat.name());
     if let Some(reservation) = view.stored.reservation.as_ref().filter(|held| held.lasts(view.world.now)) {
-        return activity(&format!("waiting, because somebody is deleting or evicting the Pod {}", reservation.pod));
+        return activity(&format!(
+            "waiting, because somebody is deleting or evicting the Pod {}",
+            reservation.pod
+        ));
     }
     // While etcd says that some member is corrupt, every leaver's data is worth keeping.
     let then = then.map(|fate| if view.has_alarm(Alarm::Corrupt) { Intent::Retire } else { fate });

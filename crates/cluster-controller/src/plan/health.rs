@@ -74,7 +74,8 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
     }
     if is_blind(view) {
         let problem = view.world.security.problem.as_ref();
-        let hint = problem.map_or("Check that it may connect to them on port 2379", |problem| &problem.message);
+        let hint =
+            problem.map_or("Check that it may connect to them on port 2379", |problem| &problem.message);
         let message = format!("The controller cannot reach members whose Pods are ready. {hint}");
         return Health::new(Truth::Unknown, Truth::Unknown, Reason::Unreachable, message);
     }

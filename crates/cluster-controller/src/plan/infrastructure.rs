@@ -1,10 +1,7 @@
 //! What the members share: two Services, a disruption budget, a NetworkPolicy, and certificates to start with.
 
 use k8s_openapi::{
-    api::{
-        core::v1::Service,
-        policy::v1::PodDisruptionBudget,
-    },
+    api::{core::v1::Service, policy::v1::PodDisruptionBudget},
     apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
 };
 use quorate_core::{Reason, Write, metadata::label, names, quorum, services};

@@ -21,7 +21,11 @@ mod tests;
 
 use std::time::Duration;
 
-use k8s_openapi::api::{core::v1::{Pod, Service}, networking::v1::NetworkPolicy, policy::v1::PodDisruptionBudget};
+use k8s_openapi::api::{
+    core::v1::{Pod, Service},
+    networking::v1::NetworkPolicy,
+    policy::v1::PodDisruptionBudget,
+};
 use quorate_core::{
     EtcdClusterStatus, EtcdMember, MemberId, Reason, Truth, Verdict, Write,
     metadata::{is_paused, is_terminating},
@@ -30,7 +34,10 @@ use quorate_etcd::Password;
 use quorate_runtime::Notice;
 use view::View;
 
-use crate::{secure, world::{Freshness, World}};
+use crate::{
+    secure,
+    world::{Freshness, World},
+};
 
 /// Deadlines and graces are whole seconds.
 const TICK: Duration = Duration::from_secs(1);
@@ -64,7 +71,10 @@ pub enum Step {
         via: String,
         call: Call,
     },
-    Auth { via: String, call: AuthCall },
+    Auth {
+        via: String,
+        call: AuthCall,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -142,7 +152,9 @@ pub fn plan(world: &World) -> Plan {
     if may_touch_secrets(activity.as_ref()) {
         steps.extend(world.security.steps.iter().cloned().map(Step::Secure));
         if world.failure.is_some() && !steps.is_empty() {
-            activity.get_or_insert_with(|| Activity::new(Reason::Updating, "Updating the certificates and Secrets"));
+            activity.get_or_insert_with(|| {
+                Activity::new(Reason::Updating, "Updating the certificates and Secrets")
+            });
         }
     }
     if is_paused(&world.cluster.metadata) {
@@ -156,9 +168,14 @@ pub fn plan(world: &World) -> Plan {
 
 /// In these states the Secrets may be another cluster's, or nothing at all is to change.
 fn may_touch_secrets(activity: Option<&Activity>) -> bool {
-    use Reason::{Adopting, AllMembersLost, ExistingDataFound, InvalidObject, Terminating, WaitingForCleanup};
+    use Reason::{
+        Adopting, AllMembersLost, ExistingDataFound, InvalidObject, Terminating, WaitingForCleanup,
+    };
     activity.is_none_or(|activity| {
-        !matches!(activity.reason, Terminating | Adopting | AllMembersLost | InvalidObject | WaitingForCleanup | ExistingDataFound)
+        !matches!(
+            activity.reason,
+            Terminating | Adopting | AllMembersLost | InvalidObject | WaitingForCleanup | ExistingDataFound
+        )
     })
 }
 
@@ -195,7 +212,11 @@ fn decide(view: &View) -> Option<Activity> {
         let in_place = || Activity::new(Reason::Updating, "Updating the members in place");
         activity.get_or_insert_with(in_place).steps = upkeep;
     }
-    let rotation = view.world.security.rotation.as_ref().map(|stage| Activity::new(Reason::RotatingCA, stage));
+    let rotation =
+        view.world.security.rotation.as_ref().map(|stage| Activity::new(Reason::RotatingCA, stage));
     // The first gives its name to them all.
-    [activity, auth::next(view), shared, rotation].into_iter().flatten().reduce(|first, more| first.doing(more.steps))
+    [activity, auth::next(view), shared, rotation]
+        .into_iter()
+        .flatten()
+        .reduce(|first, more| first.doing(more.steps))
 }

@@ -16,7 +16,9 @@ use crate::world::named;
 
 pub fn step(view: &View) -> Option<Step> {
     let existing = named(&view.world.objects.policies, view.name);
-    let Some(wanted) = &view.spec.network_policy else { return existing.map(Write::delete).map(Step::Policy) };
+    let Some(wanted) = &view.spec.network_policy else {
+        return existing.map(Write::delete).map(Step::Policy);
+    };
     let matching = |labels| Some(LabelSelector { match_labels: Some(labels), match_expressions: None });
     let label = |key: &str, value: &str| matching([(key.into(), value.into())].into());
     let members = matching(names::selector(view.name));
@@ -37,7 +39,8 @@ pub fn step(view: &View) -> Option<Step> {
             end_port: None,
         }]),
     };
-    let rules = [(CLIENT_PORT, &*wanted.clients), (PEER_PORT, &[]), (METRICS_PORT, &wanted.scrapers)].map(rule);
+    let rules =
+        [(CLIENT_PORT, &*wanted.clients), (PEER_PORT, &[]), (METRICS_PORT, &wanted.scrapers)].map(rule);
     let write = Write::ensure(existing, view.namespace, view.name, |policy: &mut NetworkPolicy| {
         view.stamp(None).apply(&mut policy.metadata);
         let wanted = NetworkPolicySpec {

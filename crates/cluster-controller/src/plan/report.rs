@@ -139,15 +139,21 @@ fn work(view: &View, activity: Option<&Activity>, is_acting: bool, is_overdue: b
 fn secured(view: &View) -> Verdict {
     let security = view.world.security;
     let rotation = || Some(Verdict::new(Truth::True, Reason::RotatingCA, security.rotation.as_ref()?));
-    let issuing = || security.is_unfit.then(|| Verdict::new(Truth::Unknown, Reason::CertificatePending, "Issuing certificates"));
-    security.problem.clone().or_else(issuing).or_else(rotation).or(security.remark.clone()).unwrap_or_else(|| {
-        let clients = match (&security.pod_tls.server_secret, &security.pod_tls.client_ca) {
-            (None, _) => "no TLS",
-            (Some(_), None) => "TLS without client certificates",
-            (Some(_), Some(_)) => "mutual TLS",
-        };
-        Verdict::new(Truth::True, Reason::Valid, format!("Peers use mutual TLS, and clients {clients}"))
-    })
+    let issuing = || {
+        security
+            .is_unfit
+            .then(|| Verdict::new(Truth::Unknown, Reason::CertificatePending, "Issuing certificates"))
+    };
+    security.problem.clone().or_else(issuing).or_else(rotation).or(security.remark.clone()).unwrap_or_else(
+        || {
+            let clients = match (&security.pod_tls.server_secret, &security.pod_tls.client_ca) {
+                (None, _) => "no TLS",
+                (Some(_), None) => "TLS without client certificates",
+                (Some(_), Some(_)) => "mutual TLS",
+            };
+            Verdict::new(Truth::True, Reason::Valid, format!("Peers use mutual TLS, and clients {clients}"))
+        },
+    )
 }
 
 fn ready(view: &View, health: &Health, work: &Verdict) -> Verdict {
@@ -187,7 +193,13 @@ fn ready(view: &View, health: &Health, work: &Verdict) -> Verdict {
 }
 
 /// An Event for each change of health, each step begun, and each end of progress.
-fn notices(view: &View, status: &EtcdClusterStatus, health: &Health, progressing: &Verdict, secured: &Verdict) -> Vec<Notice> {
+fn notices(
+    view: &View,
+    status: &EtcdClusterStatus,
+    health: &Health,
+    progressing: &Verdict,
+    secured: &Verdict,
+) -> Vec<Notice> {
     let is_new = |type_, verdict: &Verdict| {
         find_condition(&view.stored.conditions, type_)
             .is_none_or(|last| last.reason != verdict.reason.to_string())

@@ -8,7 +8,10 @@ use quorate_etcd::{Alarm, Peer, Read, Status};
 use serde_json::{Value, from_value, json};
 
 use super::*;
-use crate::{secure::Security, world::{Contact, Objects, Placement, Probe, Site, Survey}};
+use crate::{
+    secure::Security,
+    world::{Contact, Objects, Placement, Probe, Site, Survey},
+};
 
 /// A settled cluster whose first member leads. Member `n` is `db-n`, has the ID `n + 1`, and is on node `n`.
 struct Fixture {
@@ -82,9 +85,20 @@ impl Fixture {
                 Probe { contact, served_lately: true, status: Some(status), roster, metrics_id: None },
             )
         };
-        let survey = Survey { probes: roster.iter().map(probe).collect(), freshness: Freshness::Fresh, ..Survey::default() };
-        let mut fixture =
-            Self { cluster, objects, survey, security: Security::default(), placement: Placement::default(), failure: None, now: 0 };
+        let survey = Survey {
+            probes: roster.iter().map(probe).collect(),
+            freshness: Freshness::Fresh,
+            ..Survey::default()
+        };
+        let mut fixture = Self {
+            cluster,
+            objects,
+            survey,
+            security: Security::default(),
+            placement: Placement::default(),
+            failure: None,
+            now: 0,
+        };
         for step in fixture.plan().steps {
             match step {
                 Step::Service(Write::Create(service)) => fixture.objects.services.push(service.into()),
@@ -304,7 +318,9 @@ fn a_sleeping_member_wakes_only_with_certificates_and_with_the_current_cas() {
     assert_eq!(fixture.plan().steps, []);
 
     fixture.security.is_unfit = false;
-    let [Step::Member(Write::Update { after, .. })] = &fixture.plan().steps[..] else { panic!("it sleeps on") };
+    let [Step::Member(Write::Update { after, .. })] = &fixture.plan().steps[..] else {
+        panic!("it sleeps on")
+    };
     assert_eq!((after.spec.intent, after.spec.template.tls.peer_ca.as_deref()), (Intent::Run, Some("new")));
 }
 

@@ -44,7 +44,8 @@ pub fn offer(draft: &mut Draft, standing: &Standing, settings: &ManagedTls) -> O
         return None;
     };
     let Some(current) = held::identity(secret).filter(|identity| identity.leaf().is_ca) else {
-        let message = format!("The Secret {} does not hold a CA and its key. Restore it, or delete it", managed.name);
+        let message =
+            format!("The Secret {} does not hold a CA and its key. Restore it, or delete it", managed.name);
         draft.complain(fault(Reason::CertificateInvalid, message));
         return None;
     };
@@ -53,11 +54,16 @@ pub fn offer(draft: &mut Draft, standing: &Standing, settings: &ManagedTls) -> O
 
     let now = draft.inputs.now;
     let is_trusted = |ca: &&Identity| standing.pins.all(|pin| pin.certificates().contains(ca.leaf()));
-    let signer = [Some(&current), previous.as_ref()].into_iter().flatten().filter(|ca| now < ca.leaf().validity.until).find(is_trusted);
+    let signer = [Some(&current), previous.as_ref()]
+        .into_iter()
+        .flatten()
+        .filter(|ca| now < ca.leaf().validity.until)
+        .find(is_trusted);
     let cross = field(secret, CROSS).filter(|_| signer == Some(&current)).map(String::from_utf8_lossy);
     let mut replacements = Vec::new();
     for held in &standing.held {
-        let replacement = signer.and_then(|signer| managed.renew(draft, held, signer, &current, cross.as_deref()));
+        let replacement =
+            signer.and_then(|signer| managed.renew(draft, held, signer, &current, cross.as_deref()));
         replacements.extend(replacement.map(|replacement| (held.role, replacement)));
     }
     let overlap = if standing.side == Side::Client { managed.duration() } else { SignedDuration::ZERO };
@@ -77,7 +83,8 @@ impl Managed<'_> {
     /// A third is left, or the spec now asks for less than is left.
     fn is_due(draft: &mut Draft, validity: Validity, asked: Option<&Period>) -> bool {
         // The slack is for a controller whose clock is behind the last one's.
-        let is_too_long = |asked: &Period| validity.until.duration_since(draft.inputs.now) > asked.value() * 11 / 10;
+        let is_too_long =
+            |asked: &Period| validity.until.duration_since(draft.inputs.now) > asked.value() * 11 / 10;
         asked.is_some_and(is_too_long) || draft.has_come(validity.renewal())
     }
 
@@ -124,7 +131,10 @@ impl Managed<'_> {
         set_field(&mut secret, PREVIOUS[1], pem.as_ref().map(|pem| &*pem.key));
         let order = Order::Authority {
             common_name: format!("Quorate {side} CA {}", now.as_millisecond()),
-            validity: Validity::starting(now, self.settings.ca_duration.as_ref().map_or(CA_DURATION, Period::value)),
+            validity: Validity::starting(
+                now,
+                self.settings.ca_duration.as_ref().map_or(CA_DURATION, Period::value),
+            ),
             // Many clients read their CA once, as etcd does, and we cannot restart them.
             cross_signer: previous.filter(|_| side == Side::Client).cloned(),
         };
@@ -147,13 +157,18 @@ impl Managed<'_> {
         validity.until = validity.until.min(signer.leaf().validity.until);
         let request = Request {
             // etcd takes this for a user's name. As root, the controller can mend a password that was changed by hand.
-            common_name: if role == Role::Operator { "root".into() } else { format!("{}-{}", draft.name(), role.label()) },
+            common_name: if role == Role::Operator {
+                "root".into()
+            } else {
+                format!("{}-{}", draft.name(), role.label())
+            },
             names: role.names(inputs.cluster, &inputs.site.domain),
             usages: role.usages().into(),
             validity,
         };
         let leaf = held.identity.as_ref().map(Identity::leaf);
-        let changes_ca = leaf.is_some_and(|leaf| !leaf.is_signed_by(signer.leaf()) && !leaf.is_signed_by(current.leaf()));
+        let changes_ca =
+            leaf.is_some_and(|leaf| !leaf.is_signed_by(signer.leaf()) && !leaf.is_signed_by(current.leaf()));
         let is_wanted = leaf.is_none_or(|leaf| {
             // One that ends with its CA gains nothing from being renewed by it.
             let would_differ = leaf.validity.until != validity.until;

@@ -35,12 +35,18 @@ pub fn offer(draft: &mut Draft, standing: &Standing, origins: &[(Role, Origin)])
         }
     }
     let now = draft.inputs.now;
-    let is_trusted = |identity| standing.pins.all(|pin| voucher(identity, pin, now).is_some_and(|ca| now < ca.validity.until));
-    let changed = standing.held.iter().zip(&identities).filter(|(held, new)| held.identity.as_ref() != Some(new));
+    let is_trusted = |identity| {
+        standing.pins.all(|pin| voucher(identity, pin, now).is_some_and(|ca| now < ca.validity.until))
+    };
+    let changed =
+        standing.held.iter().zip(&identities).filter(|(held, new)| held.identity.as_ref() != Some(new));
     let (ready, waiting): (Vec<_>, Vec<_>) = changed.partition(|(_, new)| is_trusted(new));
     Some(Offer {
         bundle: bundle?,
-        replacements: ready.into_iter().map(|(held, new)| (held.role, Replacement::Copy(new.clone()))).collect(),
+        replacements: ready
+            .into_iter()
+            .map(|(held, new)| (held.role, Replacement::Copy(new.clone())))
+            .collect(),
         awaits_trust: !waiting.is_empty(),
         overlap: SignedDuration::ZERO,
     })
@@ -59,27 +65,37 @@ pub fn find(draft: &mut Draft, name: &str) -> Result<Arc<Secret>, Verdict> {
 }
 
 /// `bundle` holds the side's CAs so far, and gains this Secret's if they are needed.
-fn check(draft: &mut Draft, role: Role, origin: Origin, bundle: &mut Option<Bundle>) -> Result<Identity, Verdict> {
+fn check(
+    draft: &mut Draft,
+    role: Role,
+    origin: Origin,
+    bundle: &mut Option<Bundle>,
+) -> Result<Identity, Verdict> {
     let (inputs, now) = (draft.inputs, draft.inputs.now);
     let name = &match origin {
         Origin::Secret(name) => name.into(),
         Origin::Issuer(_) => role.certificate(draft.name()),
     };
     let secret = find(draft, name).map_err(|problem| match origin {
-        Origin::Issuer(issuer) if problem.reason == Reason::SecretMissing => issuers::pending(draft, name, issuer),
+        Origin::Issuer(issuer) if problem.reason == Reason::SecretMissing => {
+            issuers::pending(draft, name, issuer)
+        }
         _ => problem,
     })?;
     let invalid = |key: &str, why: &dyn std::fmt::Display| {
         fault(Reason::CertificateInvalid, format!("{key} in the Secret {name} {why}"))
     };
     let file = |key: &str| {
-        field(&secret, key).ok_or_else(|| fault(Reason::SecretMissing, format!("The Secret {name} has no {key}")))
+        field(&secret, key)
+            .ok_or_else(|| fault(Reason::SecretMissing, format!("The Secret {name} has no {key}")))
     };
     let identity = Identity::parse(file("tls.crt")?, file("tls.key")?)
         .map_err(|error| invalid(if error.is_about_key() { "tls.key" } else { "tls.crt" }, &error))?;
     let leaf = identity.leaf();
     in_date(draft, leaf, &format!("tls.crt in the Secret {name}"))?;
-    if let Some(missing) = role.needed_names(inputs.cluster, &inputs.site.domain).iter().find(|name| !leaf.covers(name)) {
+    if let Some(missing) =
+        role.needed_names(inputs.cluster, &inputs.site.domain).iter().find(|name| !leaf.covers(name))
+    {
         return Err(invalid("tls.crt", &format_args!("lacks the name {missing}")));
     }
     if let Some(missing) = role.needed_usages().iter().find(|usage| !leaf.usages.contains(usage)) {
@@ -92,7 +108,10 @@ fn check(draft: &mut Draft, role: Role, origin: Origin, bundle: &mut Option<Bund
         earlier => {
             let own = Bundle::parse(file("ca.crt")?).map_err(|error| invalid("ca.crt", &error))?;
             if own.pem().len() > BUNDLE_LIMIT {
-                return Err(invalid("ca.crt", &"holds over 32 KiB of certificates; list only the CAs that are needed"));
+                return Err(invalid(
+                    "ca.crt",
+                    &"holds over 32 KiB of certificates; list only the CAs that are needed",
+                ));
             }
             Bundle::of(earlier.iter().chain([&own]).flat_map(Bundle::certificates).cloned()).unwrap_or(own)
         }
@@ -101,7 +120,9 @@ fn check(draft: &mut Draft, role: Role, origin: Origin, bundle: &mut Option<Bund
         let ca = identity.verify(&all, *usage, now).map_err(|error| {
             let expired = identity.chain().find(|link| link.validity.until <= now);
             match (expired, error) {
-                (Some(link), _) => expiry(&format!("The intermediate CA in the Secret {name}"), link.validity.until),
+                (Some(link), _) => {
+                    expiry(&format!("The intermediate CA in the Secret {name}"), link.validity.until)
+                }
                 (_, Error::UnknownIssuer) => invalid("tls.crt", &"is not signed by a CA in ca.crt"),
                 (_, error) => invalid("tls.crt", &error),
             }

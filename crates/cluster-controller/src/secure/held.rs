@@ -63,14 +63,24 @@ impl Pins {
         let objects = draft.inputs.objects;
         // A sleeping member is given the current CAs as it wakes.
         let members = objects.members.iter().map(|member| {
-            (pin(member.spec.template.tls.clone()), matches!(member.spec.intent, Intent::Run | Intent::Reserve), false)
+            (
+                pin(member.spec.template.tls.clone()),
+                matches!(member.spec.intent, Intent::Run | Intent::Reserve),
+                false,
+            )
         });
         let pods = objects.pods.iter().map(|pod| {
-            (pin(PodTls::read(&pod.metadata)), pod.metadata.deletion_timestamp.is_none(), pods::is_running(pod))
+            (
+                pin(PodTls::read(&pod.metadata)),
+                pod.metadata.deletion_timestamp.is_none(),
+                pods::is_running(pod),
+            )
         });
         let mut texts: Vec<_> = members.chain(pods).collect();
         let is_explicit = texts.iter().any(|(text, ..)| text.is_some());
-        texts.retain(|(text, is_awake, is_running)| (*is_awake || *is_running) && (text.is_some() || side == Side::Peer));
+        texts.retain(|(text, is_awake, is_running)| {
+            (*is_awake || *is_running) && (text.is_some() || side == Side::Peer)
+        });
         texts.sort();
         texts.dedup();
         let implicit = texts.iter().any(|(text, ..)| text.is_none()).then(implicit).flatten();
@@ -98,6 +108,8 @@ impl Pins {
     }
 
     pub fn union(&self) -> Option<Bundle> {
-        Bundle::of(self.all.iter().filter_map(|(bundle, _)| bundle.as_ref()).flat_map(Bundle::certificates).cloned())
+        Bundle::of(
+            self.all.iter().filter_map(|(bundle, _)| bundle.as_ref()).flat_map(Bundle::certificates).cloned(),
+        )
     }
 }

@@ -84,9 +84,12 @@ pub fn request(draft: &mut Draft) {
             match (inputs.given)(&name) {
                 Lookup::Pending => return,
                 Lookup::Missing => is_waiting = true,
-                Lookup::Found(secret) if annotation(&secret.metadata, "cert-manager.io/certificate-name") == Some(&name) => {}
+                Lookup::Found(secret)
+                    if annotation(&secret.metadata, "cert-manager.io/certificate-name") == Some(&name) => {}
                 Lookup::Found(_) => {
-                    let message = format!("The Secret {name} already exists, and cert-manager would overwrite it; rename or delete it");
+                    let message = format!(
+                        "The Secret {name} already exists, and cert-manager would overwrite it; rename or delete it"
+                    );
                     return draft.complain(fault(Reason::NameConflict, message));
                 }
             }
@@ -102,7 +105,8 @@ pub fn request(draft: &mut Draft) {
         draft.complain(fault(Reason::CertManagerMissing, message));
     }
     let pause = if is_waiting { WHILE_WAITING } else { OTHERWISE };
-    let due = inputs.issuance.filter(|last| last.wanted == wanted).and_then(|last| last.at.checked_add(pause).ok());
+    let due =
+        inputs.issuance.filter(|last| last.wanted == wanted).and_then(|last| last.at.checked_add(pause).ok());
     if due.is_none_or(|due| draft.has_come(due)) {
         draft.security.steps.push(Step::Request(wanted));
     }
@@ -123,20 +127,29 @@ fn certificate(draft: &Draft, role: Role, issuer: &IssuerRef) -> Certificate {
         usages: usages.chain(["digital signature", "key encipherment"].map(Into::into)).collect(),
     };
     let owner = owner(cluster);
-    let stamp = Stamp { cluster: draft.name(), member: None, owner: owner.as_ref(), additional: &cluster.spec.additional_metadata };
+    let stamp = Stamp {
+        cluster: draft.name(),
+        member: None,
+        owner: owner.as_ref(),
+        additional: &cluster.spec.additional_metadata,
+    };
     Certificate { metadata: stamp.on_new(draft.namespace(), &name), spec, status: None }
 }
 
 /// Why a Certificate's Secret is not there.
 pub fn pending(draft: &Draft, name: &str, issuer: &IssuerRef) -> Verdict {
-    let found = draft.inputs.issuance.and_then(|last| last.found.as_ref()?.iter().find(|found| found.name_any() == name));
+    let found = draft
+        .inputs
+        .issuance
+        .and_then(|last| last.found.as_ref()?.iter().find(|found| found.name_any() == name));
     let said = found.and_then(|found| found.status.as_ref()?.conditions.last());
     let message = format!(
         "Waiting for cert-manager to issue the Certificate {name} from the {} {}. {}",
         issuer.kind.as_deref().unwrap_or("Issuer"),
         issuer.name,
         match said {
-            Some(condition) => format!("{}; `kubectl describe certificaterequests` says more", condition.message),
+            Some(condition) =>
+                format!("{}; `kubectl describe certificaterequests` says more", condition.message),
             None => "It has yet to act; is it running?".into(),
         }
     );

@@ -16,9 +16,17 @@ pub struct Mint {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Order {
-    Authority { common_name: String, validity: Validity, cross_signer: Option<Identity> },
+    Authority {
+        common_name: String,
+        validity: Validity,
+        cross_signer: Option<Identity>,
+    },
     /// `chain` is PEM to put after the certificate.
-    Leaf { signer: Identity, request: Request, chain: String },
+    Leaf {
+        signer: Identity,
+        request: Request,
+        chain: String,
+    },
     Password,
 }
 
@@ -33,7 +41,8 @@ impl Mint {
             Order::Authority { common_name, validity, cross_signer } => {
                 let ca = Authority::generate(common_name, *validity)?;
                 let successor = Identity::parse(ca.certificate.as_bytes(), ca.key.as_bytes())?;
-                let cross = cross_signer.as_ref().map(|old| Authority::new(old)?.cross_sign(&successor, *validity));
+                let cross =
+                    cross_signer.as_ref().map(|old| Authority::new(old)?.cross_sign(&successor, *validity));
                 set_field(&mut secret, CROSS, cross.transpose()?);
                 set_field(&mut secret, "ca.crt", Some(&*ca.certificate));
                 ca

@@ -148,16 +148,22 @@ impl<'a> Draft<'a> {
 
     /// One of our Secrets as it is, or as it would be with no data, and with the metadata that it should have.
     fn secret(&self, name: &str, type_: &str) -> Secret {
-        let mut secret = self.ours(name).cloned().unwrap_or_else(|| Secret {
-            type_: Some(type_.into()),
-            ..Secret::default()
-        });
-        (secret.metadata.namespace, secret.metadata.name) = (Some(self.namespace().into()), Some(name.into()));
+        let mut secret = self
+            .ours(name)
+            .cloned()
+            .unwrap_or_else(|| Secret { type_: Some(type_.into()), ..Secret::default() });
+        (secret.metadata.namespace, secret.metadata.name) =
+            (Some(self.namespace().into()), Some(name.into()));
         let spec = &self.inputs.cluster.spec;
         // They live as long as the claims.
         let owner = owner(self.inputs.cluster).filter(|_| spec.deletion_policy == DeletionPolicy::Delete);
-        Stamp { cluster: self.name(), member: None, owner: owner.as_ref(), additional: &spec.additional_metadata }
-            .apply(&mut secret.metadata);
+        Stamp {
+            cluster: self.name(),
+            member: None,
+            owner: owner.as_ref(),
+            additional: &spec.additional_metadata,
+        }
+        .apply(&mut secret.metadata);
         secret
     }
 
@@ -174,7 +180,9 @@ impl<'a> Draft<'a> {
     fn restamp(&mut self) {
         for secret in &self.inputs.objects.secrets {
             let is_written = |step: &Step| match step {
-                Step::Secret(Write::Update { before, .. } | Write::Delete(before)) => before.metadata == secret.metadata,
+                Step::Secret(Write::Update { before, .. } | Write::Delete(before)) => {
+                    before.metadata == secret.metadata
+                }
                 Step::Mint(mint) => mint.after.metadata.name == secret.metadata.name,
                 _ => false,
             };

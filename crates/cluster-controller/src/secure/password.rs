@@ -59,7 +59,9 @@ pub fn advance(draft: &mut Draft) {
         // Only authentication that we turned on, and only when the spec says so in words.
         match record.filter(|_| auth.is_some()) {
             Some(record) if !is_on => draft.security.steps.push(Step::Secret(Write::delete(record))),
-            Some(_) if can_reset || matches!(login, Login::Accepted(_)) => draft.security.auth = Goal::Disable,
+            Some(_) if can_reset || matches!(login, Login::Accepted(_)) => {
+                draft.security.auth = Goal::Disable
+            }
             _ => {}
         }
         return;
@@ -94,7 +96,8 @@ fn source(draft: &Draft) -> Option<String> {
 
 fn has_roots_certificate(draft: &Draft) -> bool {
     let identity = draft.ours(&Role::Operator.secret(draft.inputs.cluster)).and_then(held::identity);
-    draft.security.pod_tls.client_ca.is_some() && identity.is_some_and(|identity| identity.leaf().common_name == "root")
+    draft.security.pod_tls.client_ca.is_some()
+        && identity.is_some_and(|identity| identity.leaf().common_name == "root")
 }
 
 fn wanted(draft: &mut Draft, in_use: Option<&Password>) -> Result<Option<Password>, Verdict> {
@@ -121,9 +124,12 @@ fn check(name: &str, secret: &Secret) -> Result<Password, Verdict> {
     if field(secret, "username").is_some_and(|user| user.trim_ascii() != b"root") {
         return Err(invalid("has a username other than root"));
     }
-    let bytes = field(secret, "password").ok_or_else(|| fault(Reason::SecretMissing, format!("The Secret {name} has no password")))?;
+    let bytes = field(secret, "password")
+        .ok_or_else(|| fault(Reason::SecretMissing, format!("The Secret {name} has no password")))?;
     match std::str::from_utf8(bytes) {
-        Ok(_) if bytes.len() > LONGEST => Err(invalid("has a password of over 72 bytes, which etcd cannot store")),
+        Ok(_) if bytes.len() > LONGEST => {
+            Err(invalid("has a password of over 72 bytes, which etcd cannot store"))
+        }
         Ok(text) => Ok(Password::new(text)),
         Err(_) => Err(invalid("has a password that is not UTF-8 text")),
     }

@@ -52,7 +52,9 @@ pub fn advance(draft: &mut Draft, side: Side) {
         Source::Given(origins) => given::offer(draft, &standing, origins),
     };
     match offer {
-        Some(offer) if standing.is_working || !offer.replacements.is_empty() => standing.take(draft, offer, has_spread),
+        Some(offer) if standing.is_working || !offer.replacements.is_empty() => {
+            standing.take(draft, offer, has_spread)
+        }
         Some(_) if draft.security.steps.len() == steps => standing.give_up(draft, &source),
         _ => {}
     }
@@ -63,7 +65,8 @@ impl<'a> Standing<'a> {
         let now = draft.inputs.now;
         let held: Vec<_> = side.roles(source).into_iter().map(|role| Held::read(draft, role)).collect();
         let published = held.first().and_then(|first| held::bundle(first.secret?));
-        let in_use = || Bundle::of([voucher(held.first()?.identity.as_ref()?, published.as_ref()?, now)?.clone()]);
+        let in_use =
+            || Bundle::of([voucher(held.first()?.identity.as_ref()?, published.as_ref()?, now)?.clone()]);
         let mut pins = Pins::read(draft, side, || in_use().or_else(|| authority::oldest(draft, side)));
         let trust = published.clone().or_else(|| pins.union());
 
@@ -113,25 +116,33 @@ impl<'a> Standing<'a> {
         let (now, side) = (draft.inputs.now, self.side);
         let offered = offer.bundle.certificates();
         let trusted = self.trust.iter().flat_map(Bundle::certificates);
-        let mut old: Vec<_> = trusted.filter(|ca| !offered.contains(ca) && !draft.has_come(ca.validity.until)).collect();
+        let mut old: Vec<_> =
+            trusted.filter(|ca| !offered.contains(ca) && !draft.has_come(ca.validity.until)).collect();
 
         let mut identities = self.held.iter().filter_map(|held| held.identity.as_ref());
         let is_needed = !old.is_empty()
             && (!offer.replacements.is_empty()
                 || !has_spread
                 || identities.any(|identity| voucher(identity, &offer.bundle, now).is_none()));
-        let overlap_ends = self.held.first().and_then(|first| first.time(ROTATED_AT)?.checked_add(offer.overlap).ok());
+        let overlap_ends =
+            self.held.first().and_then(|first| first.time(ROTATED_AT)?.checked_add(offer.overlap).ok());
         if self.is_working && offer.awaits_trust {
             draft.security.rotation = Some(format!("Waiting for every member to trust the new {side} CA"));
         } else if is_needed {
-            draft.security.rotation = Some(format!("Waiting for every member to show a certificate of the new {side} CA"));
+            draft.security.rotation =
+                Some(format!("Waiting for every member to show a certificate of the new {side} CA"));
         } else if let Some(end) = overlap_ends.filter(|end| !old.is_empty() && !draft.has_come(*end)) {
-            let message = format!("Certificates are of the new {side} CA. The old one is trusted until {end} at the latest");
+            let message = format!(
+                "Certificates are of the new {side} CA. The old one is trusted until {end} at the latest"
+            );
             draft.remark(Reason::RotatingCA, message);
         } else {
             old.clear();
             if self.is_working && !self.pins.all(|pin| *pin == offer.bundle) {
-                draft.remark(Reason::RotatingCA, format!("Some members have yet to restart with the current {side} CAs"));
+                draft.remark(
+                    Reason::RotatingCA,
+                    format!("Some members have yet to restart with the current {side} CAs"),
+                );
             }
         }
 

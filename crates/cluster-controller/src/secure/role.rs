@@ -51,14 +51,17 @@ impl Side {
             Self::Peer => {
                 let peer = tls.and_then(|tls| tls.peer.as_ref());
                 let secret = peer.and_then(|peer| Some(Origin::Secret(&peer.secret_ref.as_ref()?.name)));
-                let issuer = peer.and_then(|peer| Some(Origin::Issuer(&peer.cert_manager.as_ref()?.issuer_ref)));
+                let issuer =
+                    peer.and_then(|peer| Some(Origin::Issuer(&peer.cert_manager.as_ref()?.issuer_ref)));
                 (vec![(Role::Peer, secret.or(issuer))], peer.and_then(|peer| peer.managed.clone()))
             }
             Self::Client => {
                 let client = tls?.client.as_ref()?;
                 let [server, operator] = match &client.cert_manager {
-                    Some(issuers) => [Some(&issuers.server_issuer_ref), issuers.operator_client_issuer_ref.as_ref()]
-                        .map(|issuer| issuer.map(Origin::Issuer)),
+                    Some(issuers) => {
+                        [Some(&issuers.server_issuer_ref), issuers.operator_client_issuer_ref.as_ref()]
+                            .map(|issuer| issuer.map(Origin::Issuer))
+                    }
                     None => [&client.server_secret_ref, &client.operator_client_secret_ref]
                         .map(|secret| Some(Origin::Secret(&secret.as_ref()?.name))),
                 };
@@ -66,7 +69,11 @@ impl Side {
             }
         };
         let given: Vec<_> = given.into_iter().filter_map(|(role, origin)| Some((role, origin?))).collect();
-        Some(if given.is_empty() { Source::Managed(managed.unwrap_or_default()) } else { Source::Given(given) })
+        Some(if given.is_empty() {
+            Source::Managed(managed.unwrap_or_default())
+        } else {
+            Source::Given(given)
+        })
     }
 
     pub fn roles(self, source: &Source) -> Vec<Role> {
@@ -152,12 +159,19 @@ impl Role {
             // This wildcard is safe because its CA signs for this cluster alone.
             Self::Peer if cluster.spec.has_managed_peers() => vec![format!("*.{namespace}.svc"), members],
             Self::Server => {
-                let suffixes = ["".into(), format!(".{namespace}"), format!(".{namespace}.svc"), format!(".{namespace}.svc.{domain}")];
+                let suffixes = [
+                    "".into(),
+                    format!(".{namespace}"),
+                    format!(".{namespace}.svc"),
+                    format!(".{namespace}.svc.{domain}"),
+                ];
                 let services = [names::client_service(&name), name];
-                (services.iter().flat_map(|service| suffixes.iter().map(move |suffix| format!("{service}{suffix}"))))
-                    .chain([format!("{members}.{domain}"), members])
-                    .chain(["localhost", "127.0.0.1", "::1"].map(Into::into))
-                    .collect()
+                (services
+                    .iter()
+                    .flat_map(|service| suffixes.iter().map(move |suffix| format!("{service}{suffix}"))))
+                .chain([format!("{members}.{domain}"), members])
+                .chain(["localhost", "127.0.0.1", "::1"].map(Into::into))
+                .collect()
             }
             _ => self.needed_names(cluster, domain),
         }

@@ -46,7 +46,9 @@ impl Refresh {
 /// Returns whether every running member shows the certificate in its Secret.
 pub fn advance(draft: &mut Draft, standing: &Standing) -> bool {
     let (inputs, namespace) = (draft.inputs, draft.namespace());
-    let Some((shown, renewed)) = standing.held.first().and_then(|shown| Some((shown, shown.time(RENEWED_AT)?))) else {
+    let Some((shown, renewed)) =
+        standing.held.first().and_then(|shown| Some((shown, shown.time(RENEWED_AT)?)))
+    else {
         return true;
     };
     let (Some(identity), Some(trust)) = (&shown.identity, &standing.trust) else { return false };
@@ -55,24 +57,32 @@ pub fn advance(draft: &mut Draft, standing: &Standing) -> bool {
         return true;
     }
     let is_peer = standing.side == Side::Peer;
-    let (port, client) = if is_peer { (names::PEER_PORT, Some(shown)) } else { (names::CLIENT_PORT, standing.held.get(1)) };
-    let (fingerprint, pause) = (identity.leaf().fingerprint(), (waited / 5).max(SignedDuration::from_secs(1)));
+    let (port, client) =
+        if is_peer { (names::PEER_PORT, Some(shown)) } else { (names::CLIENT_PORT, standing.held.get(1)) };
+    let (fingerprint, pause) =
+        (identity.leaf().fingerprint(), (waited / 5).max(SignedDuration::from_secs(1)));
 
     let mut has_spread = true;
-    for pod in inputs.objects.pods.iter().filter(|pod| pods::is_running(pod) && !is_terminating(&pod.metadata)) {
+    for pod in
+        inputs.objects.pods.iter().filter(|pod| pods::is_running(pod) && !is_terminating(&pod.metadata))
+    {
         let Some(Record { layout, .. }) = Record::read(&pod.metadata) else { continue };
         let (mounted, host) = match is_peer {
             true => (layout.peer_tls_secret.clone(), layout.peer_host().into()),
             false => (PodTls::read(&pod.metadata).server_secret, layout.client_host(namespace)),
         };
         let look = inputs.looks.get(&(pod.uid().unwrap_or_default(), port));
-        if mounted.as_ref() != Some(&shown.name) || look.is_some_and(|look| look.found.as_ref() == Some(&fingerprint)) {
+        if mounted.as_ref() != Some(&shown.name)
+            || look.is_some_and(|look| look.found.as_ref() == Some(&fingerprint))
+        {
             continue;
         }
         has_spread = false;
         if look.and_then(|look| look.at.checked_add(pause).ok()).is_none_or(|due| draft.has_come(due)) {
-            let access = Access { servers: trust.clone(), identity: client.and_then(|held| held.identity.clone()) };
-            let refresh = Refresh { pod: Pod::clone(pod), port, host, access, certificate: identity.leaf().clone() };
+            let access =
+                Access { servers: trust.clone(), identity: client.and_then(|held| held.identity.clone()) };
+            let refresh =
+                Refresh { pod: Pod::clone(pod), port, host, access, certificate: identity.leaf().clone() };
             draft.security.steps.push(Step::Refresh(Box::new(refresh)));
         }
     }

@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::settings::{IS_NAME_OR_EMPTY, KEYS_ARE_VALID};
-use crate::{AdditionalMetadata, Auth, EtcdClusterStatus, EtcdVersion, NetworkPolicySpec, Options, Resources, Storage, Tls};
+use crate::{
+    AdditionalMetadata, Auth, EtcdClusterStatus, EtcdVersion, NetworkPolicySpec, Options, Resources, Storage,
+    Tls,
+};
 
 /// An etcd cluster: one Pod and one volume for each member.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -74,6 +74,10 @@ impl Monitor {
         let answer = |(uid, shown): (&String, &Probe)| {
             (uid.clone(), Probe { served_lately: shown.served_lately, ..ask(uid) })
         };
-        Survey { probes: self.recent.probes.iter().map(answer).collect(), freshness: Freshness::Fresh, ..Survey::default() }
+        Survey {
+            probes: self.recent.probes.iter().map(answer).collect(),
+            freshness: Freshness::Fresh,
+            ..Survey::default()
+        }
     }
 }
