@@ -113,6 +113,11 @@ impl Planner<'_> {
             let step = self.record(|status| {
                 status.pod_name = Some(self.pod_name.clone());
                 status.node_id = status.node_id.or(self.inherited_id());
+                let left_on = |claim: &PersistentVolumeClaim| {
+                    annotation(claim.meta(), names::MAINTENANCE_NODE_ID)?.parse().ok()
+                };
+                status.maintenance_node_id =
+                    status.maintenance_node_id.or_else(|| self.claims().find_map(left_on));
             });
             let message = format!("Taking the name {}", self.pod_name);
             return Some(Work::new(Reason::Updating, message).phase(Phase::Pending).chain([step]));
@@ -144,8 +149,14 @@ impl Planner<'_> {
 
     pub(super) fn adopt(&self) -> Option<Work> {
         let claims = self.claims().filter(|claim| !is_terminating(claim.meta()));
-        let claims = claims
-            .filter_map(|claim| Write::update(claim, |claim| render::mark(self.broker, claim.meta_mut())));
+        let claims = claims.filter_map(|claim| {
+            Write::update(claim, |claim| {
+                render::mark(self.broker, claim.meta_mut());
+                if let Some(annotations) = &mut claim.metadata.annotations {
+                    annotations.remove(names::MAINTENANCE_NODE_ID);
+                }
+            })
+        });
         let pod = self.pod.filter(|pod| !is_terminating(pod.meta())).and_then(|pod| {
             Write::update(pod, |pod| {
                 if Revision::read(pod.meta()).is_none() {
@@ -218,6 +229,9 @@ impl Planner<'_> {
         let write = Write::update(claim, |claim| {
             claim.labels_mut().remove(names::BROKER_LABEL);
             self.note_id(claim);
+            if let Some(node) = self.stored.maintenance_node_id {
+                claim.annotations_mut().insert(names::MAINTENANCE_NODE_ID.into(), node.to_string());
+            }
         });
         write.map(Step::Claim)
     }

@@ -81,7 +81,14 @@ impl<'a> Planner<'a> {
             }
             _ => return self.grant().or_else(|why| wait(Reason::WaitingForGrant, &why)),
         };
-        wait(Reason::NodeGone, why)
+        // Founding waits for every seed, so a cluster that never formed will never have a leader.
+        let unused =
+            self.claims().find(|claim| self.stored.node_id.is_none() && self.stranded(claim).is_some());
+        let way_out = unused.map(|claim| {
+            let (namespace, name) = (claim.namespace().unwrap_or_default(), claim.name_any());
+            format!(". No node ID is recorded; if the broker never held data: kubectl -n {namespace} delete pvc {name}")
+        });
+        wait(Reason::NodeGone, &format!("{why}{}", way_out.unwrap_or_default()))
     }
 
     pub(super) fn continue_unbinding(&self) -> Option<Work> {

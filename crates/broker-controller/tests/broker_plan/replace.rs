@@ -54,6 +54,18 @@ fn each_gate_keeps_the_claim() {
 }
 
 #[test]
+fn a_founder_that_never_registered_names_the_way_out() {
+    let mut case = due();
+    case.view.cluster = Err(Silence::unreachable("no cluster"));
+    assert!(!json!(case.status()).to_string().contains("delete pvc"));
+    case.edit(json!({"status": {"nodeID": null}})).claim(json!({"metadata": {"annotations": null}}));
+    assert_eq!(case.settle(), NOTHING);
+    case.says("Stable=False/NodeGone", "kubectl -n prod delete pvc data-rp-1");
+    case.objects.claims.clear();
+    assert_eq!(case.settle()[0], "create claim");
+}
+
+#[test]
 fn a_decision_that_has_destroyed_nothing_yet_is_taken_back() {
     let mut decided = due();
     let record = decided.plan().chains.remove(0).remove(0);

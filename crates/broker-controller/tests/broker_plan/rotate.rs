@@ -82,6 +82,18 @@ fn whatever_ends_the_rotation_frees_the_slot() {
 }
 
 #[test]
+fn maintenance_that_a_deleted_broker_could_not_end_is_ended_by_the_next() {
+    let mut case = draining();
+    let cluster = std::mem::replace(&mut case.view.cluster, Err(Silence::unreachable("no leader")));
+    assert!(case.edit(terminating()).settle().contains(&"let go".into()));
+
+    (case.broker, case.view.cluster) = (Case::new().broker, cluster);
+    let done = case.settle();
+    assert!(done.contains(&"LeaveMaintenance 1".into()), "{done:?}");
+    assert!(!case.objects.claims[0].annotations().contains_key(names::MAINTENANCE_NODE_ID));
+}
+
+#[test]
 fn a_persons_maintenance_is_left_on() {
     let mut case = outdated();
     case.node(2).maintenance_status.draining = true;
