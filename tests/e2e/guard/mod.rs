@@ -1,6 +1,7 @@
 //! The admission guard. The lab's administrator is exempt from it, so these act as somebody else.
 
 mod alone;
+mod brokers;
 mod definitions;
 mod etcd;
 mod ipv6;
