@@ -75,6 +75,7 @@ pub fn growth(view: &View) -> Result<Option<Activity>, String> {
     let steps = missing.map(|seat| create(view, seat)).collect::<Result<Vec<_>, _>>()?;
 
     let is_deleted = |seat: &&Seat| match seat.broker {
+        Some(broker) if broker.status.is_none() => annotation(&broker.metadata, names::NODE_ID).is_some(),
         Some(broker) => is_terminating(&broker.metadata) && !seat.is_leaving(),
         None => remembered_id(view, seat).is_some(),
     };

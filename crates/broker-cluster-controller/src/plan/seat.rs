@@ -180,8 +180,9 @@ impl<'a> Seat<'a> {
                 (Some(pod), _) if is_terminating(&pod.metadata) => "its Pod is stopping".into(),
                 (_, Some(Ok(_))) => "it is starting".into(),
                 (_, Some(Err(error))) if self.looks_alive() || error.is_about_access() => error.to_string(),
-                _ if self.holds(ConditionType::Stable) => "it has not answered".into(),
-                _ => self.word(ConditionType::Stable).into(),
+                _ if self.holds(ConditionType::Ready) => "it has not answered".into(),
+                (Some(_), _) => self.word(ConditionType::Ready).into(),
+                (None, _) => self.word(ConditionType::Stable).into(),
             });
         };
         let trouble = if uuid.is_none() || answer.cluster_uuid.as_deref() != uuid {

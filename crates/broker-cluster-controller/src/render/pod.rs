@@ -109,7 +109,6 @@ fn spec(site: &Site, pool: Option<&Pool>, pod: &str) -> Value {
             "readinessProbe": {"tcpSocket": {"port": KAFKA.1}, "periodSeconds": 2},
             "resources": resources,
             "securityContext": confined,
-            "terminationMessagePolicy": "FallbackToLogsOnError",
             "volumeMounts": mounts,
         }],
         "volumes": volumes,
