@@ -6,3 +6,6 @@ spec:
   replicas: 3
   storage:
     size: 1Gi
+  tls:
+    client:
+      managed: {}

@@ -1,21 +1,25 @@
 //! `cargo xtask up`: from nothing to an etcd cluster that answers.
 
+use std::{fs, os::unix::fs::DirBuilderExt};
+
 use anyhow::{Context, Result, ensure};
 
 use crate::{
-    images::Profile,
-    lab::{Config, DEFAULT_NAME, EtcdRelease, Lab},
+    images::{self, Profile},
+    lab::{Config, DEFAULT_NAME, Lab},
     shell::{Run, progress, retry},
     workspace,
 };
 
 const EXAMPLE: &str = "deploy/examples/etcd.yaml";
-const ENDPOINTS: &str = "--endpoints=http://demo-client.default.svc:2379";
+const ENDPOINTS: &str = "--endpoints=https://demo-client.default.svc:2379";
+/// Where the example's client certificate is put, under the workspace.
+const CERTIFICATE: &str = "target/demo";
+const BROKERS: &str = "--set=brokerController.enabled=true,brokerClusterController.enabled=true";
 
-pub fn run(config: Config) -> Result<()> {
+pub fn run(config: Config, brokers: bool) -> Result<()> {
     let lab = Lab::start(config)?;
-    lab.load_etcd(EtcdRelease::DEFAULT)?;
-    lab.install(Profile::Dev, &[])?;
+    lab.deploy(&images::build(Profile::Dev)?, brokers.then_some(BROKERS).as_slice())?;
 
     let name = &lab.config().name;
     let flag = if name == DEFAULT_NAME { String::new() } else { format!(" --lab {name}") };
@@ -34,7 +38,10 @@ pub fn run(config: Config) -> Result<()> {
         })?;
 
     progress("Writing and reading a key");
-    let etcdctl = |args: &[&str]| lab.command("etcdctl").arg(ENDPOINTS).args(args).read();
+    let tls = save_certificate(&lab)?;
+    let etcdctl = |args: &[&str]| {
+        lab.command("etcdctl").current_dir(workspace::root()).arg(ENDPOINTS).args(&tls).args(args).read()
+    };
     // kube-proxy learns of the Service's endpoints a moment after the cluster is ready.
     retry("the client Service", 60, || etcdctl(&["put", "greeting", "hello"]))?;
     let value = etcdctl(&["get", "greeting", "--print-value-only"])?;
@@ -45,10 +52,26 @@ pub fn run(config: Config) -> Result<()> {
     println!(
         "\nTry next:\n  \
          {exec} kubectl get etcdclusters,etcdmembers,pods\n  \
-         {exec} etcdctl {ENDPOINTS} member list\n  \
-         {exec} kubectl delete pod --selector quorate.io/cluster=demo\n  \
+         {exec} etcdctl {ENDPOINTS} \\\n    {} member list\n  \
+         {exec} kubectl delete pod demo-0 demo-1\n  \
          {exec} bash\n  \
-         cargo xtask down{flag}"
+         cargo xtask down{flag}",
+        tls.join(" ")
     );
     Ok(())
+}
+
+/// Returns the flags that give it to etcdctl.
+fn save_certificate(lab: &Lab) -> Result<Vec<String>> {
+    let dir = workspace::root().join(CERTIFICATE);
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
+    let save = |(flag, file): (&str, &str)| {
+        let template = format!(r#"--template={{{{index .data "{file}" | base64decode}}}}"#);
+        fs::write(
+            dir.join(file),
+            lab.command("kubectl").args(["get", "secret/demo-client-tls", &template]).read()?,
+        )?;
+        Ok(format!("--{flag}={CERTIFICATE}/{file}"))
+    };
+    [("cacert", "ca.crt"), ("cert", "tls.crt"), ("key", "tls.key")].into_iter().map(save).collect()
 }
