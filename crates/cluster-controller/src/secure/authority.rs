@@ -174,7 +174,7 @@ impl Managed<'_> {
             let would_differ = leaf.validity.until != validity.until;
             changes_ca
                 || !request.names.iter().all(|name| leaf.names.contains(name))
-                || (would_differ && Self::is_due(draft, leaf.validity, self.settings.duration.as_ref()))
+                || (Self::is_due(draft, leaf.validity, self.settings.duration.as_ref()) && would_differ)
         });
         let chain = cross.filter(|_| role == Role::Server).unwrap_or_default().into();
         let order = Order::Leaf { signer: signer.clone(), request, chain };

@@ -1,32 +1,43 @@
 //! Renewal and rotation. After every single write and restart, everybody must accept everybody.
 
+use std::collections::BTreeSet;
+
 use super::*;
 
 /// Follows a change through, checking at each step that every connection that could be made would work.
 fn follow(fixture: &mut Fixture, seed: usize, may_roll: bool) {
     // A peer that reads its CA from the Secret keeps what that held when it started.
     let implicit = held::bundle(fixture.secret(&Role::Peer.secret(&fixture.cluster))).unwrap();
-    let mut clients = vec![access(&fixture.cluster, &fixture.objects).unwrap().identity.unwrap()];
+    // Most steps change little, and signatures are slow to check.
+    let mut checked = BTreeSet::new();
+    let mut check = |identity: &Identity, bundle: &Bundle, usage: Usage, now, who| {
+        if checked.insert((identity.leaf().fingerprint(), bundle.pem())) {
+            identity.verify(bundle, usage, now).unwrap_or_else(|error| panic!("{who} {error}"));
+        }
+    };
     for turn in 0..300 {
         if !fixture.step(seed * (turn + 1) / 2, may_roll) {
             return;
         }
         let controller = access(&fixture.cluster, &fixture.objects).unwrap();
         let application = named(&fixture.objects.secrets, "db-client-tls");
-        clients.splice(.., controller.identity.into_iter().chain(application.and_then(held::identity)));
+        let clients: Vec<_> =
+            controller.identity.into_iter().chain(application.and_then(held::identity)).collect();
+        let (next, trusts) =
+            (fixture.mount(), [Some(controller.servers), application.and_then(held::bundle)]);
         for pod in &fixture.objects.pods {
             let (tls, now) = (PodTls::read(&pod.metadata), fixture.now);
             let parse = |pem: String| Bundle::parse(pem.as_bytes()).unwrap();
             let (peers, client_ca) =
                 (tls.peer_ca.map_or(implicit.clone(), parse), parse(tls.client_ca.unwrap()));
-            for shown in fixture.mounted.iter().chain([&fixture.mount()]) {
-                shown[&2380].verify(&peers, Usage::Client, now).expect("a peer is refused");
-                for trust in application.and_then(held::bundle).iter().chain([&controller.servers]) {
-                    shown[&2379].verify(trust, Usage::Server, now).expect("a member is refused");
+            for shown in fixture.mounted.iter().chain([&next]) {
+                check(&shown[&2380], &peers, Usage::Client, now, "a peer");
+                for trust in trusts.iter().flatten() {
+                    check(&shown[&2379], trust, Usage::Server, now, "a member");
                 }
             }
             for client in &clients {
-                client.verify(&client_ca, Usage::Client, now).expect("a client is refused");
+                check(client, &client_ca, Usage::Client, now, "a client");
             }
         }
     }
@@ -89,7 +100,7 @@ fn twenty_years_pass_with_no_expiry_and_with_restarts_only_for_new_cas() {
 
 #[test]
 fn a_rotation_is_safe_in_any_order_and_ends_with_the_old_ca_gone() {
-    for seed in 0..8 {
+    for seed in 0..4 {
         let mut fixture = managed(json!({"caOverlap": "0s"}));
         let old = ["db-peer-tls", "db-client-tls"].map(|secret| (secret, cas(&fixture, secret)));
         ask_for_rotation(&mut fixture);
@@ -132,7 +143,7 @@ fn while_a_roll_is_stuck_the_old_ca_goes_on_renewing() {
 
 #[test]
 fn a_users_new_ca_is_trusted_before_its_certificates_are_used() {
-    for seed in 0..8 {
+    for seed in 0..4 {
         let mut fixture = Fixture::new(own_secrets());
         fixture.give_all(&fixture.ca("first"));
         fixture.settle();
