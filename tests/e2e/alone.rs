@@ -1,7 +1,5 @@
 //! Tests that break nodes or controllers, and so run one at a time with nothing beside them.
 
-use xtask::images::Profile;
-
 use crate::prelude::*;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
@@ -119,7 +117,7 @@ async fn upgrading_quorate_writes_nothing_and_hands_the_lease_over() -> Result<(
     });
 
     let annotation = format!("--set=podAnnotations.test={}", db.ns.name);
-    tokio::task::block_in_place(|| db.ns.lab.install(Profile::Dev, &[&annotation]))?;
+    tokio::task::block_in_place(|| db.ns.lab.install(&["--reuse-values", &annotation]))?;
     let logs = logs.join().unwrap()?;
     assert!(logs.contains("shutting down") && !logs.contains("cannot release"), "{logs}");
     assert_ne!(controller.leader().await?.uid(), old.uid());

@@ -1,12 +1,12 @@
 //! A second lab, with IPv6 only and another cluster domain. These tests install the chart in other ways, so
 //! they run one at a time.
 
-use xtask::{images::Profile, lab::NAMESPACE};
+use xtask::lab::NAMESPACE;
 
 use crate::prelude::*;
 
 fn install(ns: &Namespace, args: &[&str]) -> Result<()> {
-    tokio::task::block_in_place(|| ns.lab.install(Profile::Dev, args))
+    tokio::task::block_in_place(|| ns.lab.install(args))
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
@@ -19,7 +19,7 @@ async fn an_install_for_a_list_of_namespaces_serves_those_with_roles_alone() -> 
     )?;
     assert_eq!(
         a.kubectl(
-            "get clusterroles,clusterrolebindings --output=name --selector=app.kubernetes.io/name=quorate"
+            "get clusterroles,clusterrolebindings --output=name --selector=app.kubernetes.io/name=quorate,app.kubernetes.io/component!=admission-guard"
         )?,
         ""
     );

@@ -1,75 +1,117 @@
-//! `cargo xtask test`: every linter, then every test.
+//! `cargo xtask test`: every linter and every test.
+//!
+//! Tests that run one at a time mostly wait, so the second lab and all that needs no lab run beside them.
 
-use std::{path::PathBuf, process::Command};
+use std::{
+    path::PathBuf,
+    process::Command,
+    thread::{self, ScopedJoinHandle},
+};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::{
-    images::Profile,
+    images::{self, Built, Profile},
     lab::{Config, EtcdRelease, IpFamily, Lab},
     shell::{Run, progress},
-    tools::conda,
+    tools::{cert_manager, conda, go},
     workspace,
 };
 
 /// Most of a test's time goes to waiting, so more of them run at once than there are cores.
 const SIDE_BY_SIDE: &str = "--test-threads=5";
 const ONE_BY_ONE: &str = "--test-threads=1";
+/// Every component, and two guards to race.
+const EVERYTHING: &str =
+    "--set=brokerController.enabled=true,brokerClusterController.enabled=true,admissionGuard.replicas=2";
 
 /// With a `filter`, runs only the tests on the lab whose names contain it.
 pub fn run(filter: Option<&str>) -> Result<()> {
     crate::tools::system::require_root()?;
     if filter.is_none() {
-        lint()?;
-        progress("Unit tests and the simulation");
-        workspace::cargo().args(["test", "--workspace", "--locked"]).run()?;
+        quick_lint()?;
     }
     let tests =
         workspace::executables(workspace::cargo().args(["test", "--workspace", "--locked", "--no-run"]))?;
-    let suite = |name: &str, args: &[&str]| -> Result<Suite> {
-        Suite::new(
-            tests.get(name).with_context(|| format!("cargo built no {name} tests"))?.clone(),
-            args,
-            filter,
-        )
+    let suite = |name: &str, selection: &[&str], threads| {
+        let program = tests.get(name).with_context(|| format!("cargo built no {name} tests"))?;
+        Suite::new(program.clone(), selection, filter, threads)
     };
-    let e2e = |prefix: &str| suite("e2e", &[prefix]);
-    let main = [
-        (suite("e2e", &["--skip=alone::", "--skip=ipv6::"])?, SIDE_BY_SIDE),
-        (suite("lab", &[])?, SIDE_BY_SIDE),
-        (suite("push", &[])?, SIDE_BY_SIDE),
-        (e2e("alone::")?, ONE_BY_ONE),
+    let together = [
+        suite("e2e", &["--skip=alone::", "--skip=ipv6::"], SIDE_BY_SIDE)?,
+        suite("lab", &[], SIDE_BY_SIDE)?,
+        suite("push", &[], SIDE_BY_SIDE)?,
     ];
-    let ipv6 = [(e2e("ipv6::")?, ONE_BY_ONE)];
-    ensure!(
-        main.iter().chain(&ipv6).any(|(suite, _)| !suite.tests.is_empty()),
-        "no test has that in its name"
-    );
+    let (alone, ipv6) = (suite("e2e", &["alone::"], ONE_BY_ONE)?, suite("e2e", &["ipv6::"], ONE_BY_ONE)?);
+    let needs_main = together.iter().chain([&alone]).any(|suite| !suite.tests.is_empty());
+    ensure!(needs_main || !ipv6.tests.is_empty(), "no test has that in its name");
 
-    on_lab(Config::named("test"), &main)?;
-    let other = Config {
+    let images = &images::build(Profile::Dev)?;
+    EtcdRelease::ALL.into_iter().try_for_each(|release| release.binaries().map(drop))?;
+    thread::scope(|scope| {
+        let background = scope.spawn(|| if filter.is_none() { without_a_lab() } else { Ok(()) });
+        let mut second = None;
+        let mut start_second = || second = Some(scope.spawn(|| on_second_lab(images, &ipv6)));
+        let main = if needs_main {
+            Lab::scratch(Config::named("test"), images, &[EVERYTHING], |lab| {
+                together.iter().try_for_each(|suite| suite.run(lab))?;
+                start_second();
+                alone.run(lab)
+            })
+        } else {
+            start_second();
+            Ok(())
+        };
+        let mut failures =
+            [main, second.map_or(Ok(()), finish), finish(background)].into_iter().filter_map(Result::err);
+        let first = failures.next();
+        failures.for_each(|error| eprintln!("error: {error:#}"));
+        first.map_or(Ok(()), Err)
+    })
+}
+
+fn finish(work: ScopedJoinHandle<Result<()>>) -> Result<()> {
+    work.join().map_err(|_| anyhow!("a thread panicked"))?
+}
+
+fn on_second_lab(images: &[Built], suite: &Suite) -> Result<()> {
+    if suite.tests.is_empty() {
+        return Ok(());
+    }
+    let config = Config {
         nodes: 1,
         ip_family: IpFamily::V6,
         domain: "corp.example".into(),
         ..Config::named("test-ipv6")
     };
-    on_lab(other, &ipv6)
+    Lab::scratch(config, images, &[], |lab| suite.run(lab))
 }
 
-fn lint() -> Result<()> {
-    progress("rustfmt and clippy");
-    workspace::cargo().args(["fmt", "--all", "--check"]).run()?;
+/// Runs at the lowest priority, so that it takes only the time that the labs leave.
+fn without_a_lab() -> Result<()> {
+    // On Linux a thread has a priority of its own, which the programs that it starts inherit.
+    rustix::process::setpriority_process(Some(rustix::thread::gettid()), 19)?;
+    cert_manager::files()?;
     workspace::cargo()
-        .args(["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"])
+        .args(["clippy", "--quiet", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"])
         .run()?;
+    progress("Clippy has passed; next, the unit tests and the simulations");
+    workspace::cargo().args(["test", "--quiet", "--workspace", "--locked"]).run()
+}
 
-    progress("shellcheck, actionlint and helm lint");
-    let shellcheck = conda::tool("shellcheck", "shellcheck")?;
+fn quick_lint() -> Result<()> {
+    progress("rustfmt, gofmt, shellcheck, actionlint and helm lint");
+    workspace::cargo().args(["fmt", "--all", "--check"]).run()?;
     let in_root = |program: PathBuf| {
         let mut command = Command::new(program);
         command.current_dir(workspace::root());
         command
     };
+    let go_root = PathBuf::from(Command::new(go::compiler()?).args(["env", "GOROOT"]).read()?);
+    let difference = in_root(go_root.join("bin/gofmt")).args(["-d", "tests/cert-manager"]).read()?;
+    ensure!(difference.is_empty(), "gofmt would change:\n{difference}");
+
+    let shellcheck = conda::tool("shellcheck", "shellcheck")?;
     in_root(shellcheck.clone()).arg(".ci/run").run()?;
     in_root(conda::tool("actionlint", "actionlint")?)
         .arg("-shellcheck")
@@ -77,7 +119,7 @@ fn lint() -> Result<()> {
         .arg(".github/workflows/ci.yaml")
         .run()?;
     in_root(conda::kubernetes()?.join("bin/helm"))
-        .args(["lint", "--strict", "--kube-version=1.34.0", "deploy/helm/quorate"])
+        .args(["lint", "--strict", "--kube-version=1.34.0", EVERYTHING, "deploy/helm/quorate"])
         .run()
 }
 
@@ -85,28 +127,33 @@ fn lint() -> Result<()> {
 struct Suite {
     program: PathBuf,
     tests: Vec<String>,
+    threads: &'static str,
 }
 
 impl Suite {
-    fn new(program: PathBuf, selection: &[&str], filter: Option<&str>) -> Result<Self> {
+    fn new(
+        program: PathBuf,
+        selection: &[&str],
+        filter: Option<&str>,
+        threads: &'static str,
+    ) -> Result<Self> {
         let list = Command::new(&program).args(["--ignored", "--list"]).args(selection).read()?;
         let names = list.lines().filter_map(|line| line.strip_suffix(": test"));
         let tests =
             names.filter(|name| filter.is_none_or(|filter| name.contains(filter))).map(Into::into).collect();
-        Ok(Self { program, tests })
+        Ok(Self { program, tests, threads })
     }
-}
 
-fn on_lab(config: Config, suites: &[(Suite, &str)]) -> Result<()> {
-    let suites: Vec<_> = suites.iter().filter(|(suite, _)| !suite.tests.is_empty()).collect();
-    if suites.is_empty() {
-        return Ok(());
+    fn run(&self, lab: &Lab) -> Result<()> {
+        if self.tests.is_empty() {
+            return Ok(());
+        }
+        let status = lab
+            .command(&self.program)
+            .args(["--ignored", "--exact", self.threads])
+            .args(&self.tests)
+            .status()?;
+        ensure!(status.success(), "tests failed on the lab {}", lab.config().name);
+        Ok(())
     }
-    // Built first, so that no compiler competes with the tests.
-    EtcdRelease::ALL.into_iter().try_for_each(|release| release.binaries().map(drop))?;
-    Lab::scratch(config, Profile::Dev, |lab| {
-        suites.iter().try_for_each(|(suite, threads)| {
-            lab.command(&suite.program).args(["--ignored", "--exact", threads]).args(&suite.tests).run()
-        })
-    })
 }

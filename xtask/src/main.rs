@@ -28,6 +28,9 @@ enum Task {
         /// Start Kubernetes only, without Quorate
         #[arg(long)]
         bare: bool,
+        /// Also install the broker controllers
+        #[arg(long, conflicts_with = "bare")]
+        brokers: bool,
     },
     /// Stop the lab and delete everything in it
     Down {
@@ -72,6 +75,9 @@ enum Task {
         /// How often to repeat each measurement
         #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
         runs: u8,
+        /// Take only these measurements
+        #[arg(value_parser = ["create", "operate", "guard"])]
+        part: Option<String>,
     },
     /// Regenerate the CRDs and the protobuf code
     Gen,
@@ -105,7 +111,7 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     match task {
-        Task::Up { lab, nodes, ipv6, domain, bare } => {
+        Task::Up { lab, nodes, ipv6, domain, bare, brokers } => {
             // A flag left out keeps the running lab's setting, so a plain `up` always works again.
             let base =
                 Lab::open(&lab.name).map_or_else(|_| Config::named(&lab.name), |lab| lab.config().clone());
@@ -115,7 +121,7 @@ fn run(task: Task) -> Result<()> {
                 domain: domain.unwrap_or(base.domain),
                 name: base.name,
             };
-            if bare { Lab::start(config).map(drop) } else { xtask::up::run(config) }
+            if bare { Lab::start(config).map(drop) } else { xtask::up::run(config, brokers) }
         }
         Task::Down { all: true, .. } => Lab::names()?.iter().try_for_each(|name| Lab::remove(name)),
         Task::Down { lab, .. } => Lab::remove(&lab.name),
@@ -144,7 +150,7 @@ fn run(task: Task) -> Result<()> {
             Ok(())
         }
         Task::Test { filter } => xtask::check::run(filter.as_deref()),
-        Task::Bench { runs } => xtask::bench::run(runs),
+        Task::Bench { runs, part } => xtask::bench::run(runs, part.as_deref()),
         Task::Gen => xtask::generate::run(),
         Task::LabDaemon(Daemon::Host { stage, dir, number }) => lab::host::run(stage, &dir, number),
         Task::LabDaemon(Daemon::Provisioner { dir }) => lab::provisioner::run(&dir),

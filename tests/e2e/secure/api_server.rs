@@ -31,7 +31,7 @@ fn start(db: &Cluster, dir: &Path, files: &Files) -> Result<(Process, Client)> {
     fs::write(dir.join("serving.key"), &serving.key)?;
     fs::write(dir.join("tokens.csv"), format!("{TOKEN},test,1,system:masters\n"))?;
 
-    let mut command = db.ns.lab.command("kube-apiserver");
+    let mut command = db.ns.lab.command(xtask::tools::conda::kubernetes()?.join("bin/kube-apiserver"));
     command.current_dir(dir).args([
         &format!("--etcd-servers=https://db-client.{}.svc:2379", db.ns.name),
         "--etcd-cafile=etcd-ca.crt",

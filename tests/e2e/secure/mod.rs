@@ -3,8 +3,8 @@
 mod alone;
 mod api_server;
 mod auth;
-mod cert_manager;
 mod given;
+mod ipv6;
 mod managed;
 
 use crate::prelude::*;

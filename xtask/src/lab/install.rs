@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Config, EtcdRelease, Lab};
 use crate::{
-    images::{self, Profile},
+    images::Built,
     shell::{Run, progress},
     workspace,
 };
@@ -15,16 +15,18 @@ use crate::{
 pub const NAMESPACE: &str = "quorate-system";
 
 impl Lab {
-    /// Runs `work` on a fresh lab with Quorate installed, and removes the lab however that ends.
-    pub fn scratch(config: Config, profile: Profile, work: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
+    /// Runs `work` on a fresh lab with Quorate installed for tests, and removes the lab however that ends.
+    pub fn scratch(
+        config: Config,
+        images: &[Built],
+        helm_args: &[&str],
+        work: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<()> {
         if Self::names()?.contains(&config.name) {
             Self::remove(&config.name)?;
         }
         let lab = Self::start(config)?;
-        let outcome = lab
-            .load_etcd(EtcdRelease::DEFAULT)
-            .and_then(|_| lab.install(profile, &[]))
-            .and_then(|()| work(&lab));
+        let outcome = lab.load_all(images).and_then(|()| lab.install(helm_args)).and_then(|()| work(&lab));
         if outcome.is_err() {
             progress("The controllers' last warnings");
             let logs = [
@@ -40,15 +42,30 @@ impl Lab {
         outcome.and(lab.down())
     }
 
-    /// Builds and loads the images, then installs or upgrades the chart and waits for it.
-    pub fn install(&self, profile: Profile, helm_args: &[&str]) -> Result<()> {
-        let mut build = Sha256::new();
-        for image in images::build(profile)? {
-            progress(format_args!("Loading {}", image.tag));
-            self.load(&image.archive)?;
-            build.update(&image.digest);
-        }
+    /// Installs or upgrades the chart as a user would have it, and restarts what was built anew.
+    pub fn deploy(&self, images: &[Built], helm_args: &[&str]) -> Result<()> {
+        self.load_all(images)?;
+        // The tags stay the same when the code changes, so this is what restarts the Pods.
+        let build = images.iter().fold(Sha256::new(), |build, image| build.chain_update(&image.digest));
+        let build = format!(r"--set-string=podAnnotations.lab\.quorate\.io/build={:.16x}", build.finalize());
+        self.helm(&[&[&*build], helm_args].concat())
+    }
 
+    /// Installs or upgrades the chart with the tests' values, from images that are already loaded.
+    pub fn install(&self, helm_args: &[&str]) -> Result<()> {
+        let values = format!("--values={}", workspace::root().join("tests/values.yaml").display());
+        self.helm(&[&[&*values], helm_args].concat())
+    }
+
+    fn load_all(&self, images: &[Built]) -> Result<()> {
+        self.load_etcd(EtcdRelease::DEFAULT)?;
+        images.iter().try_for_each(|image| {
+            progress(format_args!("Loading {}", image.tag));
+            self.load(&image.archive)
+        })
+    }
+
+    fn helm(&self, args: &[&str]) -> Result<()> {
         progress("Installing the chart");
         let namespace = json!({
             "apiVersion": "v1",
@@ -60,9 +77,7 @@ impl Lab {
             .args(["upgrade", "--install", "quorate"])
             .arg(workspace::root().join("deploy/helm/quorate"))
             .args(["--namespace", NAMESPACE, "--wait", "--timeout=3m"])
-            // The tags stay the same when the code changes, so this is what restarts the Pods.
-            .arg(format!(r"--set-string=podAnnotations.lab\.quorate\.io/build={:.16x}", build.finalize()))
-            .args(helm_args)
+            .args(args)
             .read()
             .map(drop)
             .with_context(|| format!("the chart did not install; see the Pods and Events in {NAMESPACE}"))

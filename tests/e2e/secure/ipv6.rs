@@ -1,4 +1,5 @@
-//! cert-manager's own controllers, as the source of every certificate.
+//! cert-manager's own controllers, as the source of every certificate. On this lab the names that it is asked
+//! for, and that etcd checks, have another cluster domain.
 
 use quorate_tests::{Process, tls::Ca};
 
@@ -10,6 +11,7 @@ use crate::prelude::*;
 async fn cert_manager_is_waited_for_and_its_renewals_restart_nothing() -> Result<()> {
     let files = tokio::task::block_in_place(xtask::tools::cert_manager::files)?;
     let ns = Namespace::new().await?;
+    tokio::task::block_in_place(|| ns.lab.install(&[]))?;
     let crds = |verb: &str| {
         let mut kubectl = ns.lab.command("kubectl");
         kubectl.args(verb.split(' ')).arg("--filename").arg(files.join("crds"));
