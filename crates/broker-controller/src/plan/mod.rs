@@ -9,6 +9,7 @@ mod provision;
 mod replace;
 mod report;
 mod rotate;
+mod unfinished;
 
 use std::time::Duration;
 

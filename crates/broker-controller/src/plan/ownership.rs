@@ -14,7 +14,7 @@ use quorate_core::{
     metadata::{annotation, is_terminating, label},
 };
 
-use super::{Planner, Step, Work};
+use super::{Planner, Step, Work, unfinished::Unfinished};
 use crate::{render, world::Objects};
 
 /// How long the controller that owned a Pod gets to make it again.
@@ -113,11 +113,9 @@ impl Planner<'_> {
             let step = self.record(|status| {
                 status.pod_name = Some(self.pod_name.clone());
                 status.node_id = status.node_id.or(self.inherited_id());
-                let left_on = |claim: &PersistentVolumeClaim| {
-                    annotation(claim.meta(), names::MAINTENANCE_NODE_ID)?.parse().ok()
-                };
-                status.maintenance_node_id =
-                    status.maintenance_node_id.or_else(|| self.claims().find_map(left_on));
+                if let Some(unfinished) = self.claims().find_map(Unfinished::read) {
+                    unfinished.resume(status);
+                }
             });
             let message = format!("Taking the name {}", self.pod_name);
             return Some(Work::new(Reason::Updating, message).phase(Phase::Pending).chain([step]));
@@ -152,9 +150,7 @@ impl Planner<'_> {
         let claims = claims.filter_map(|claim| {
             Write::update(claim, |claim| {
                 render::mark(self.broker, claim.meta_mut());
-                if let Some(annotations) = &mut claim.metadata.annotations {
-                    annotations.remove(names::MAINTENANCE_NODE_ID);
-                }
+                Unfinished::default().write(claim);
             })
         });
         let pod = self.pod.filter(|pod| !is_terminating(pod.meta())).and_then(|pod| {
@@ -229,9 +225,7 @@ impl Planner<'_> {
         let write = Write::update(claim, |claim| {
             claim.labels_mut().remove(names::BROKER_LABEL);
             self.note_id(claim);
-            if let Some(node) = self.stored.maintenance_node_id {
-                claim.annotations_mut().insert(names::MAINTENANCE_NODE_ID.into(), node.to_string());
-            }
+            Unfinished::of(&self.stored).write(claim);
         });
         write.map(Step::Claim)
     }

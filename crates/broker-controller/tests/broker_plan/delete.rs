@@ -64,3 +64,21 @@ fn nothing_is_made_for_a_cluster_that_is_going() {
     case.objects.pod = None;
     assert_eq!(case.edit(json!({"metadata": {"deletionTimestamp": null}})).settle(), NOTHING);
 }
+
+#[test]
+fn the_next_broker_sees_a_decommission_or_a_ghost_through() {
+    let successor = |mut case: Case| {
+        assert!(case.settle().contains(&"let go".into()));
+        case.broker = Case::new().broker;
+        case.settle()
+    };
+    let mut leaving = deleted(Value::Null, Some("orphan"));
+    leaving.edit(json!({"status": {"decommissionStarted": true}})).node(1).membership_status =
+        Membership::Draining;
+    assert_eq!(successor(leaving), ["enrol", "record", "Recommission 1"]);
+
+    let mut haunted = deleted(json!({"uid": "rp"}), None);
+    haunted.start(5).edit(json!({"status": {"nodeID": 5, "replacedNodeIDs": [1]}})).node(1).is_alive =
+        Some(false);
+    assert!(successor(haunted).contains(&"Decommission 1".into()));
+}

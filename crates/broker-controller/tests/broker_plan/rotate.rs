@@ -90,7 +90,7 @@ fn maintenance_that_a_deleted_broker_could_not_end_is_ended_by_the_next() {
     (case.broker, case.view.cluster) = (Case::new().broker, cluster);
     let done = case.settle();
     assert!(done.contains(&"LeaveMaintenance 1".into()), "{done:?}");
-    assert!(!case.objects.claims[0].annotations().contains_key(names::MAINTENANCE_NODE_ID));
+    assert!(!case.objects.claims[0].annotations().contains_key(names::UNFINISHED));
 }
 
 #[test]
