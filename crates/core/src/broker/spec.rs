@@ -1,5 +1,4 @@
 //! What is asked of one broker.
-#![expect(clippy::duplicated_attributes, reason = "clippy takes two columns of one type for a repeat")]
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{CustomResource, KubeSchema};
