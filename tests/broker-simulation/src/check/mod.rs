@@ -1,0 +1,75 @@
+//! The promises. The checks read the model's state, and share no reasoning with the planners.
+
+mod state;
+mod steps;
+
+use std::{collections::BTreeMap, fmt};
+
+use quorate_redpanda::NodeId;
+
+use crate::schedule::Sim;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Promise {
+    NeedsGrant,
+    DrainsFirst,
+    OneDisruption,
+    KeepsData,
+    RemovesOnlyAsAsked,
+    KeepsCluster,
+    TellsTheTruth,
+    Converges,
+    Settles,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    pub promise: Promise,
+    pub what: String,
+}
+
+impl Promise {
+    fn broken(self, what: impl Into<String>) -> Option<Violation> {
+        Some(Violation { promise: self, what: what.into() })
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.promise, self.what)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    Ready,
+    /// The faults took a majority of the controller's or of a partition's disks, and status says so.
+    BeyondRepair,
+}
+
+#[derive(Clone, Default)]
+pub struct Checker {
+    pub violation: Option<Violation>,
+    /// When a fault last hit a broker.
+    pub struck_at: i64,
+    pub was_deleted: bool,
+    pub has_manual_leaver: bool,
+    was_ready: bool,
+    /// When there last was a leader, and when every member last ran too.
+    led_at: i64,
+    whole_at: i64,
+    /// When each Pod, by name, last ran a member.
+    served_at: BTreeMap<String, i64>,
+    /// Each node that a Broker has recorded, with the Broker's UID.
+    recorded: BTreeMap<NodeId, String>,
+}
+
+impl Sim {
+    /// The first violation is the one that counts.
+    pub fn violate(&mut self, violation: Option<Violation>) {
+        if let Some(violation) = violation.filter(|_| self.checker.violation.is_none()) {
+            note!(self, "VIOLATION {violation}");
+            self.checker.violation = Some(violation);
+        }
+    }
+}
