@@ -29,7 +29,7 @@ pub fn next(view: &View) -> Option<Activity> {
         return Some(Activity::new(reason, format!("Waiting to {verb} {}: {why}", seat.name)).on(&seat.name));
     }
     let mut slot = Disruption::new(&seat.name, kind, view.world.now);
-    slot.grant = slot::new_grant(view, seat).filter(|_| seat.is_wanted && !seat.is_leaving());
+    slot.grant = slot::new_grant(view, seat).filter(|_| seat.is_wanted && !seat.is_marked_to_leave());
     let activity = Activity::new(reason, format!("About to {verb} {}", seat.name)).on(&seat.name);
     Some(activity.once_confirmed(view, [view.record(Some(slot))]))
 }

@@ -138,7 +138,7 @@ impl<'a> Seat<'a> {
     }
 
     pub fn need(&self) -> Option<Need> {
-        self.status().filter(|_| !self.is_leaving())?.needs_grant
+        self.status().filter(|_| !self.is_marked_to_leave())?.needs_grant
     }
 
     pub fn phase(&self) -> Option<Phase> {

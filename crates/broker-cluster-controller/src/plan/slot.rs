@@ -59,8 +59,9 @@ fn leave(view: &View, slot: &Disruption, seat: &Seat) -> Activity {
         return say(slot, format!("{name} has left, and is being cleaned up"));
     }
     if slot.kind == DisruptionKind::ScaleDown && seat.is_wanted {
-        let is_back = !seat.is_leaving() && seat.status().is_some();
-        let step = if is_back { Some(view.record(None)) } else { mark(false) };
+        // Recommissioning takes a leader, and that may take a grant for a broker that is down.
+        let is_done = !seat.is_leaving() || seat.need().is_some() || is_wanted_elsewhere(view, seat);
+        let step = mark(false).or_else(|| (seat.status().is_some() && is_done).then(|| view.record(None)));
         return say(slot, format!("{name} is wanted again, and is being recommissioned")).doing(step);
     }
     if !seat.is_marked_to_leave() {

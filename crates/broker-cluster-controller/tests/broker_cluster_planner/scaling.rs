@@ -72,6 +72,20 @@ fn raising_replicas_again_takes_a_decommission_back() {
 }
 
 #[test]
+fn a_recommission_that_waits_for_a_broken_broker_lets_it_have_a_grant() {
+    for broken in ["rp-1", "rp-0"] {
+        let mut rig = Rig::running(json!({"replicas": 2}));
+        rig.edit(json!({"replicas": 1}));
+        rig.run();
+        rig.node("rp-1").status = json!({"phase": "Decommissioning"});
+        rig.crash(broken);
+        rig.edit(json!({"replicas": 2, "version": "25.2.2"}));
+        rig.wait(11);
+        assert_eq!(rig.granted(), [broken]);
+    }
+}
+
+#[test]
 fn a_persons_decommission_is_seen_through_and_its_seat_is_filled_by_a_new_node() {
     let mut rig = Rig::running(json!({"replicas": 4}));
     rig.broker_mut("rp-1").spec.decommission = true;
