@@ -31,7 +31,9 @@ fn start(db: &Cluster, dir: &Path, files: &Files) -> Result<(Process, Client)> {
     fs::write(dir.join("serving.key"), &serving.key)?;
     fs::write(dir.join("tokens.csv"), format!("{TOKEN},test,1,system:masters\n"))?;
 
-    let mut command = db.ns.lab.command(xtask::tools::conda::kubernetes()?.join("bin/kube-apiserver"));
+    // It opens a hundred connections at once, and on two cores would starve the members that it needs.
+    let mut command = db.ns.lab.command("nice");
+    command.arg(xtask::tools::conda::kubernetes()?.join("bin/kube-apiserver"));
     command.current_dir(dir).args([
         &format!("--etcd-servers=https://db-client.{}.svc:2379", db.ns.name),
         "--etcd-cafile=etcd-ca.crt",
@@ -45,12 +47,9 @@ fn start(db: &Cluster, dir: &Path, files: &Files) -> Result<(Process, Client)> {
         "--tls-private-key-file=serving.key",
         "--token-auth-file=tokens.csv",
         "--service-account-issuer=test",
-        "--service-account-key-file=serving.key",
+        "--service-account-key-file=serving.crt",
         "--service-account-signing-key-file=serving.key",
         "--service-cluster-ip-range=192.0.2.0/24",
-        // It keeps a connection for each resource, and two cores have other tests to run.
-        "--runtime-config=api/all=false,api/v1=true",
-        "--enable-priority-and-fairness=false",
     ]);
     let process = Process::start(&mut command, &dir.join("log"))?;
 
@@ -63,7 +62,8 @@ fn start(db: &Cluster, dir: &Path, files: &Files) -> Result<(Process, Client)> {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn an_api_server_keeps_serving_through_a_scale_up_a_roll_and_a_ca_rotation() -> Result<()> {
-    let db = Cluster::start(json!({"replicas": 2, "tls": managed(json!({"caOverlap": "1h"}))})).await?;
+    let resources = json!({"requests": {"cpu": "200m"}});
+    let db = Cluster::start(json!({"replicas": 2, "resources": resources, "tls": managed(json!({"caOverlap": "1h"}))})).await?;
     let (dir, old) = (db.ns.lab.dir().join(&db.ns.name), db.ns.files("db-client-tls").await?);
     let old_peer = db.ns.files("db-peer-tls").await?;
     let (mut server, client) = start(&db, &dir, &old)?;
@@ -85,9 +85,10 @@ async fn an_api_server_keeps_serving_through_a_scale_up_a_roll_and_a_ca_rotation
             }
         }
     });
-    let serves = async || {
+    let mut serves = async || {
         let before = written.borrow().len();
         eventually("a write", async || {
+            assert!(server.is_running(), "the API server has stopped");
             (written.borrow().len() > before).then_some(()).context("none succeeds")
         })
         .await
@@ -126,7 +127,6 @@ async fn an_api_server_keeps_serving_through_a_scale_up_a_roll_and_a_ca_rotation
     let stored = eventually("a list", async || Ok(maps.list_metadata(&Default::default()).await?)).await?;
     let stored: Vec<_> = stored.iter().map(ResourceExt::name_any).collect();
     assert!(written.borrow().iter().all(|name| stored.contains(name)));
-    assert!(server.is_running());
     assert_eq!(timeline.overlaps(), NONE);
     assert!(!timeline.showed("Available=False") && !timeline.showed("Secured=False"));
     Ok(())

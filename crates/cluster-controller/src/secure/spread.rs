@@ -43,7 +43,7 @@ impl Refresh {
     }
 }
 
-/// Returns whether every running member shows the certificate in its Secret.
+/// Returns whether every member shows the certificate in its Secret.
 pub fn advance(draft: &mut Draft, standing: &Standing) -> bool {
     let (inputs, namespace) = (draft.inputs, draft.namespace());
     let Some((shown, renewed)) =
@@ -64,7 +64,7 @@ pub fn advance(draft: &mut Draft, standing: &Standing) -> bool {
 
     let mut has_spread = true;
     for pod in
-        inputs.objects.pods.iter().filter(|pod| pods::is_running(pod) && !is_terminating(&pod.metadata))
+        inputs.objects.pods.iter().filter(|pod| !is_terminating(&pod.metadata))
     {
         let Some(Record { layout, .. }) = Record::read(&pod.metadata) else { continue };
         let (mounted, host) = match is_peer {
@@ -77,8 +77,9 @@ pub fn advance(draft: &mut Draft, standing: &Standing) -> bool {
         {
             continue;
         }
+        // A Pod that is not running may already have the old certificate in its volume.
         has_spread = false;
-        if look.and_then(|look| look.at.checked_add(pause).ok()).is_none_or(|due| draft.has_come(due)) {
+        if pods::is_running(pod) && look.and_then(|look| look.at.checked_add(pause).ok()).is_none_or(|due| draft.has_come(due)) {
             let access =
                 Access { servers: trust.clone(), identity: client.and_then(|held| held.identity.clone()) };
             let refresh =

@@ -187,3 +187,18 @@ fn running_members_are_never_given_a_certificate_that_they_would_refuse() {
         assert_eq!((fixture.problem().as_str(), fixture.plan().is_unfit), ("", false));
     }
 }
+
+#[test]
+fn a_pod_that_cannot_be_looked_at_keeps_the_old_ca_until_the_kubelet_must_have_acted() {
+    let mut fixture = managed(json!({"caOverlap": "0s"}));
+    ask_for_rotation(&mut fixture);
+    while fixture.restarts < 3 {
+        fixture.step(0, true);
+    }
+    Arc::make_mut(&mut fixture.objects.pods[2]).status = None;
+    for (minutes, trusted) in [(0, 2), (5, 1)] {
+        fixture.now += SignedDuration::from_mins(minutes);
+        while fixture.step(0, false) {}
+        assert_eq!(cas(&fixture, "db-peer-tls").len(), trusted);
+    }
+}
