@@ -116,10 +116,12 @@ impl Planner<'_> {
         }
         let work =
             Work::new(Reason::Recommissioning, format!("Keeping node {node} in the cluster after all"));
-        let Some(member) = self.member(node) else { return work };
+        let call_off = || self.record(|status| status.decommission_started = false);
+        // With no node to keep, what is wrong with the identity must come to light.
+        let Some(member) = self.member(node) else { return work.chain(self.cluster().map(|_| call_off())) };
         // The call is made even so, because a view that shows the node as active may be behind.
         let is_back = member.membership_status == Membership::Active;
-        let record = is_back.then(|| self.record(|status| status.decommission_started = false));
+        let record = is_back.then(call_off);
         work.chain([Step::Admin(Call::Recommission, node)].into_iter().chain(record))
     }
 

@@ -117,3 +117,10 @@ fn a_deleted_broker_with_the_intent_leaves_first() {
     (case.objects.pod, case.objects.claims) = (None, Vec::new());
     assert_eq!(case.settle(), ["record", "let go"]);
 }
+
+#[test]
+fn a_recommission_with_no_node_to_keep_gives_way_to_the_changed_identity() {
+    let mut case = draining();
+    assert_eq!(finish(case.start(5)).spec(json!({"decommission": false})).settle(), ["record"]);
+    case.says("Stable=False/IdentityChanged", "replace-node-id=1");
+}
