@@ -23,8 +23,7 @@ pub fn updates(view: &View) -> Result<Vec<Step>, String> {
             steps.extend(is_cleaned_up.then(|| Step::Broker(Write::delete(broker))));
             continue;
         }
-        // The pool of one that is not wanted may be gone from the spec.
-        let wanted = seat.is_wanted.then(|| view.site().broker(seat.pool, seat.index)).transpose()?;
+        let wanted = view.keeps(seat).then(|| view.site().broker(seat.pool, seat.index)).transpose()?;
         steps.extend(seat.edit(|broker| {
             stamp(view, broker);
             broker.spec.admin = crate::render::admin(view.spec);
@@ -75,12 +74,14 @@ pub fn growth(view: &View) -> Result<Option<Activity>, String> {
     let steps = missing.map(|seat| create(view, seat)).collect::<Result<Vec<_>, _>>()?;
 
     let is_deleted = |seat: &&Seat| match seat.broker {
-        Some(broker) if broker.status.is_none() => annotation(&broker.metadata, names::NODE_ID).is_some(),
+        Some(broker) if seat.status().is_none() && seat.recorded_id().is_none() => {
+            annotation(&broker.metadata, names::NODE_ID).is_some()
+        }
         Some(broker) => is_terminating(&broker.metadata) && !seat.is_leaving(),
         None => remembered_id(view, seat).is_some(),
     };
     let is_new = |seat: &&Seat| seat.is_wanted && !seat.is_leaving() && seat.recorded_id().is_none();
-    let activity = if view.uuid.is_none() {
+    let activity = if view.stored.cluster_uuid.is_none() && view.witness.is_none() {
         let founders = view.founders.join(", ");
         let message =
             format!("Waiting for {founders} to start. {}", super::health::troubles(view.seats.iter()));

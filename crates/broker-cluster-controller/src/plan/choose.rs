@@ -29,7 +29,8 @@ pub fn next(view: &View) -> Option<Activity> {
         return Some(Activity::new(reason, format!("Waiting to {verb} {}: {why}", seat.name)).on(&seat.name));
     }
     let mut slot = Disruption::new(&seat.name, kind, view.world.now);
-    slot.grant = slot::new_grant(view, seat).filter(|_| seat.is_wanted && !seat.is_marked_to_leave());
+    slot.grant = slot::new_grant(view, seat)
+        .filter(|_| kind != DisruptionKind::ScaleDown && !seat.is_marked_to_leave());
     let activity = Activity::new(reason, format!("About to {verb} {}", seat.name)).on(&seat.name);
     Some(activity.once_confirmed(view, [view.record(Some(slot))]))
 }
@@ -43,7 +44,7 @@ fn candidates<'v, 'a>(view: &'v View<'a>) -> impl Iterator<Item = Candidate<'v, 
     seats.sort_by_key(|seat| {
         let in_maintenance = seat.member.is_some_and(|member| member.in_maintenance());
         (
-            !(seat.is_down() && seat.need().is_some() && seat.is_wanted),
+            !(seat.is_down() && seat.need().is_some() && view.keeps(seat)),
             !seat.is_marked_to_leave(),
             !seat.is_broken(),
             // While one is in maintenance, no other can be.
@@ -54,7 +55,10 @@ fn candidates<'v, 'a>(view: &'v View<'a>) -> impl Iterator<Item = Candidate<'v, 
         )
     });
     seats.into_iter().map(|seat| {
-        let (kind, gate) = match (seat.is_wanted, seat.is_marked_to_leave()) {
+        let (kind, gate) = match (
+            seat.is_wanted || (view.keeps(seat) && seat.need().is_some()),
+            seat.is_marked_to_leave(),
+        ) {
             // Somebody else has decided, and it is under way. The slot only keeps others off.
             (true, true) => (DisruptionKind::Replace, Ok(())),
             (false, true) => (DisruptionKind::ScaleDown, Ok(())),

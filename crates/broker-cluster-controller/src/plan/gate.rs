@@ -7,7 +7,7 @@ use super::{seat::Seat, view::View};
 
 /// Whether a broker may be given a grant.
 pub fn restart(view: &View, seat: &Seat) -> Result<(), String> {
-    if !seat.is_wanted {
+    if !view.keeps(seat) {
         return Err("the spec no longer has it".into());
     }
     if seat.need() == Some(Need::DeadNode) {

@@ -76,6 +76,7 @@ fn seeds(view: &View, seat: &Seat) -> String {
     let mut others: Vec<_> = view.others(seat).collect();
     others.sort_by_key(|other| other.id().is_none());
     let mut hosts: Vec<_> = others.iter().take(LIMIT).map(|other| site.host(&other.name)).collect();
+    hosts.sort();
     if hosts.is_empty() {
         hosts.push(site.service());
     }

@@ -115,7 +115,11 @@ fn work(view: &View, activity: Option<&Activity>, is_acting: bool, is_overdue: b
     if activity.blocked {
         Verdict::new(Truth::False, activity.reason, message)
     } else if is_overdue {
-        let reason = if view.uuid.is_some() { Reason::DeadlineExceeded } else { Reason::BootstrapFailed };
+        let reason = if view.stored.cluster_uuid.is_some() {
+            Reason::DeadlineExceeded
+        } else {
+            Reason::BootstrapFailed
+        };
         let seconds = view.spec.progress_deadline_seconds;
         Verdict::new(
             Truth::False,

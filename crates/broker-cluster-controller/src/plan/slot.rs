@@ -65,11 +65,12 @@ fn leave(view: &View, slot: &Disruption, seat: &Seat) -> Activity {
         return say(slot, format!("{name} is wanted again, and is being recommissioned")).doing(step);
     }
     if !seat.is_marked_to_leave() {
+        let needs_mending = view.keeps(seat) && seat.need().is_some();
         // The slot may have been taken long ago, by a controller that then stopped.
         return match gate::decommission(view, seat) {
             Ok(()) => say(slot, format!("About to decommission {name}")).once_confirmed(view, mark(true)),
             Err(why) => say(slot, format!("Waiting to decommission {name}: {why}"))
-                .doing(is_in_the_way(view, seat).then(|| view.record(None))),
+                .doing((needs_mending || is_in_the_way(view, seat)).then(|| view.record(None))),
         };
     }
     let activity = say(slot, format!("Decommissioning {name}: {word}")).doing(seat.set_grant(None));

@@ -13,7 +13,7 @@ use quorate_core::{
     metadata::{is_terminating, label},
     quorum,
 };
-use quorate_redpanda::{Broker as Member, Health};
+use quorate_redpanda::{Broker as Member, Health, Location};
 
 use super::{Step, seat::Seat};
 use crate::{
@@ -125,9 +125,22 @@ impl<'a> View<'a> {
         self.witness.and_then(|(_, answer)| answer.members.as_deref()).unwrap_or_default()
     }
 
-    /// The members that are in no seat.
+    /// Whether a broker follows the spec. One that is not wanted still does while it is down and there is no
+    /// leader: it cannot be decommissioned without one, and there may be none without it.
+    pub fn keeps(&self, seat: &Seat) -> bool {
+        let has_pool = seat.pool.is_none_or(|name| self.spec.pools.iter().any(|pool| pool.name == name));
+        let is_missed = self.stored.cluster_uuid.is_some() && self.witness.is_none() && seat.is_down();
+        seat.is_wanted || (is_missed && has_pool)
+    }
+
+    /// The members that are in no seat. One at the address of a broker whose ID is not known yet may be that one.
     pub fn strangers(&self) -> impl Iterator<Item = &'a Member> {
-        self.members().iter().filter(|member| self.seats.iter().all(|seat| seat.id() != Some(member.node_id)))
+        let site = self.site();
+        let is_in = move |member: &Member, seat: &Seat| match seat.id() {
+            Some(id) => id == member.node_id,
+            None => Location { host: &site.host(&seat.name), ips: &[] }.has(&member.internal_rpc_address),
+        };
+        self.members().iter().filter(move |member| !self.seats.iter().any(|seat| is_in(member, seat)))
     }
 
     pub fn health(&self) -> Option<&'a Health> {

@@ -86,6 +86,32 @@ fn a_recommission_that_waits_for_a_broken_broker_lets_it_have_a_grant() {
 }
 
 #[test]
+fn a_broker_that_is_not_wanted_is_mended_first_if_there_is_no_leader_without_it() {
+    let mut rig = Rig::running(json!({"replicas": 4}));
+    ["rp-2", "rp-3"].into_iter().for_each(|name| rig.crash(name));
+    rig.edit(json!({"replicas": 2, "version": "25.2.2"}));
+    rig.run();
+    assert_eq!((rig.granted(), rig.leaving().len()), (vec!["rp-3".into()], 0));
+    rig.start("rp-3");
+    rig.wait(12);
+    assert_eq!((rig.granted().len(), rig.leaving()), (0, vec!["rp-2".into()]));
+}
+
+#[test]
+fn a_node_that_is_joining_is_no_stranger() {
+    let mut rig = Rig::running(json!({}));
+    rig.edit(json!({"replicas": 4}));
+    let internal_rpc_address = "rp-3.rp.ns.svc.corp.example.".into();
+    rig.ghosts.push(quorate_redpanda::Broker {
+        node_id: NodeId(3),
+        internal_rpc_address,
+        ..Default::default()
+    });
+    rig.run();
+    rig.says("Degraded", "False/QuorumHealthy", "");
+}
+
+#[test]
 fn a_persons_decommission_is_seen_through_and_its_seat_is_filled_by_a_new_node() {
     let mut rig = Rig::running(json!({"replicas": 4}));
     rig.broker_mut("rp-1").spec.decommission = true;
