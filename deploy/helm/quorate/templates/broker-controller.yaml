@@ -17,7 +17,7 @@
 {{- with .Values.brokerController }}
 {{- if .enabled }}
 {{- $component := dict "root" $ "component" "broker-controller" }}
-{{- $args := list (printf "--unbind-pvcs-after=%v" .unbindPvcsAfter) }}
+{{- $args := list (printf "--unbind-pvcs-after=%v" (.unbindPvcsAfter | default "5m")) }}
 {{- include "quorate.controller" (merge (dict "values" . "args" $args "rules" (include "quorate.brokerController.rules" $)) $component) }}
 {{- if or .readNodes (and (kindIs "invalid" .readNodes) (empty $.Values.namespaces)) }}
 {{- include "quorate.grant" (merge (dict "suffix" ":nodes" "rules" (include "quorate.brokerController.nodeRules" $)) $component) }}

@@ -1,6 +1,6 @@
 {{- /* Templates, because Helm never upgrades what is in crds/. Kept, because deleting a CRD deletes its objects. */}}
 {{- if .Values.crds.enabled }}
-{{- $brokers := or .Values.brokerController.enabled .Values.brokerClusterController.enabled }}
+{{- $brokers := or (.Values.brokerController).enabled (.Values.brokerClusterController).enabled }}
 {{- /* A release with no controller at all is there for its CRDs. */}}
 {{- $etcd := or .Values.clusterController.enabled .Values.memberController.enabled (not $brokers) }}
 {{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
