@@ -28,6 +28,7 @@ use world::{Objects, View, World};
 
 /// An answer from Redpanda that is older than this is no answer.
 const VIEW_LIFE: Duration = Duration::from_secs(30);
+const FIRST_LOOK: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -98,7 +99,10 @@ impl Reconciler for BrokerController {
             seen.view = View::default();
         } else if seen.look.is_none() && failure.is_none() {
             // A controller that has just started knows no better than the last one did.
-            return Assessment::new(broker.status.clone().unwrap_or_default(), true);
+            let mut unchanged = Assessment::new(broker.status.clone().unwrap_or_default(), true);
+            // No cache has been read yet, so nothing else would bring the next pass.
+            unchanged.again_in = Some(FIRST_LOOK);
+            return unchanged;
         }
         let objects = &self.caches.read(broker, &seen.unwatched, waker);
         let unbind_after = self.unbind_after;

@@ -6,6 +6,7 @@ use quorate_core::{
     Reason,
     broker::{BrokerStatus, Need, NodeId, Phase, Unbinding, names},
     metadata::{annotation, is_terminating},
+    names::ALLOW_DELETION,
 };
 use quorate_redpanda::Membership;
 
@@ -86,7 +87,11 @@ impl<'a> Planner<'a> {
             self.claims().find(|claim| self.stored.node_id.is_none() && self.stranded(claim).is_some());
         let way_out = unused.map(|claim| {
             let (namespace, name) = (claim.namespace().unwrap_or_default(), claim.name_any());
-            format!(". No node ID is recorded; if the broker never held data: kubectl -n {namespace} delete pvc {name}")
+            format!(
+                ". No node ID is recorded; if the broker never held data: \
+                 kubectl -n {namespace} annotate --overwrite pvc {name} {ALLOW_DELETION}=true \
+                 && kubectl -n {namespace} delete pvc {name}"
+            )
         });
         wait(Reason::NodeGone, &format!("{why}{}", way_out.unwrap_or_default()))
     }

@@ -60,7 +60,7 @@ fn a_founder_that_never_registered_names_the_way_out() {
     assert!(!json!(case.status()).to_string().contains("delete pvc"));
     case.edit(json!({"status": {"nodeID": null}})).claim(json!({"metadata": {"annotations": null}}));
     assert_eq!(case.settle(), NOTHING);
-    case.says("Stable=False/NodeGone", "kubectl -n prod delete pvc data-rp-1");
+    case.says("Stable=False/NodeGone", "allow-deletion=true && kubectl -n prod delete pvc data-rp-1");
     case.objects.claims.clear();
     assert_eq!(case.settle()[0], "create claim");
 }
