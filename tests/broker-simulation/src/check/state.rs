@@ -11,7 +11,7 @@ use super::{
 use crate::{
     model::{
         api::{name, named, uid},
-        kubelet::{Machine, machine_of},
+        kubelet::machine_of,
         redpanda::{Group, Identity},
     },
     schedule::Sim,
@@ -99,18 +99,17 @@ impl Sim {
                 && (known.is_some_and(|known| *known != cluster.uuid) || !self.checker.recorded.is_empty()))
     }
 
-    /// Members that are in no Broker's Pod, and that no existing Broker ever knew of.
-    /// Any other is the controllers' to remove.
+    /// Members that are gone for good or have no Broker, and that no existing Broker ever knew of. Any other is
+    /// the controllers' to remove.
     pub fn unaccounted_members(&self) -> Vec<NodeId> {
         let Some((group, Group { cluster, .. })) = self.group() else { return Vec::new() };
         let exists = |known: &String| self.api.brokers.iter().any(|broker| uid(&**broker) == known);
         let is_unaccounted = |id: &&NodeId| {
-            let runs = |machine: &Machine| {
-                machine.running().is_some_and(|it| it.identity == Identity { group, id: **id })
-            };
-            let node = self.machines.iter().position(runs);
-            node.is_none_or(|node| named(&self.api.brokers, self.pod_on(node)).is_none())
-                && !self.checker.recorded.get(id).is_some_and(exists)
+            let pod = cluster.members[id].rpc.address.split('.').next().unwrap_or_default();
+            let is_wanted = (0..self.manifest.spec.replicas).any(|index| pod == format!("rp-{index}"));
+            let has_seat = is_wanted || named(&self.api.brokers, pod).is_some();
+            let may_return = has_seat && self.is_intact(Identity { group, id: **id });
+            !may_return && !self.checker.recorded.get(id).is_some_and(exists)
         };
         cluster.members.keys().filter(is_unaccounted).copied().collect()
     }

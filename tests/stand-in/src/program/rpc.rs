@@ -18,6 +18,7 @@ pub const DEADLINE: Duration = Duration::from_secs(3);
 const MESSAGE_LIMIT: u64 = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "each connection has one")]
 pub enum Request {
     Beat(Beat),
     Change { command: Command, is_forwarded: bool },
