@@ -3,7 +3,7 @@
 use futures::future::join_all;
 
 use super::{
-    stage::reserved,
+    stage::{self, reserved},
     user::{EXEMPT, LOOKALIKES, User, follow_advice, refused},
 };
 use crate::prelude::*;
@@ -45,7 +45,15 @@ async fn a_cluster_keeps_its_members_claims_and_quorum_until_it_is_deleted() -> 
     .await?;
     ns.holds::<Pod>(&staying).await?;
 
-    db.pause(false).await?;
+    // Orphans serve on with no cluster object. A stranger of its name keeps the missing Pod away meanwhile.
+    ns.apply(&stage::pod(&gone, json!({})))?;
+    ns.kubectl("delete etcdcluster db --cascade=orphan")?;
+    eventually("the orphans to be guarded", async || {
+        refused(alice.dry().delete::<Pod>(staying[0]).await, 403, "only 2 of its 3 Pods exist")
+    })
+    .await?;
+    alice.delete::<Pod>(&gone).await?;
+    db.apply(json!({}))?;
     db.ready().await?;
     eventually("the next one's turn", async || alice.dry().delete::<Pod>(staying[0]).await).await?;
 

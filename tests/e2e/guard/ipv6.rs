@@ -63,7 +63,8 @@ async fn a_release_for_one_namespace_warns_refuses_renews_fails_closed_and_unins
     }
     assert_eq!(stage::reserved(&stage.db).await?, None);
 
-    release.install(ns, "admissionGuard.certificateLifetime=15s")?;
+    // A third of that is all the time that a renewal has, on cores that other tests share.
+    release.install(ns, "admissionGuard.certificateLifetime=30s")?;
     let is_guarded = async || refused(admin.delete::<Pod>("db-0").await, 403, "would lose its quorum");
     eventually("the new replica alone", async || {
         ensure!(home.names::<Pod>().await?.len() == 1, "the old one is still there");

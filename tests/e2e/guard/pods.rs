@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    stage::{self, Stage, reserved},
+    stage::{self, Stage, hasten, reserved},
     user::{EXEMPT, LOOKALIKES, User, follow_advice, refused},
 };
 use crate::prelude::*;
@@ -92,6 +92,7 @@ async fn a_disruption_or_a_budget_holds_evictions_back_and_a_namespace_still_goe
         Ok(())
     })
     .await?;
+    hasten(db, 12).await?;
     let first = db.status().await?.reservation;
     eventually("the guard's", async || {
         refused(alice.evict("db-0").await, 429, "was admitted but did not happen")

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     replica::{Connection, Replica, metric},
-    stage::{Stage, reserved},
+    stage::{Stage, hasten, reserved},
     user::refused,
 };
 use crate::prelude::*;
@@ -69,9 +69,13 @@ async fn two_replicas_admit_one_pod_of_twenty_requests_until_the_reservation_end
 
     let second = if first == "db-0" { "db-1" } else { "db-0" };
     refused(alice.evict(second).await, 429, "has just been admitted")?;
-    let expires = db.status().await?.reservation.context("it is gone")?.expires.0;
+    let expires = hasten(&db, 3).await?;
     eventually("the reservation to end", async || alice.delete::<Pod>(second).await).await?;
     assert!(Timestamp::now() >= expires);
+
+    // Or a CRD that lacks the field would take a reservation and store nothing.
+    let is_strict = |write: &String| write.contains("/db/status") && write.contains("fieldValidation=Strict");
+    assert!(db.ns.writes()?.iter().any(is_strict));
     Ok(())
 }
 

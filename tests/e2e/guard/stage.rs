@@ -1,6 +1,7 @@
 //! An etcd cluster that exists only in the API server: it is paused, and its Pods say what a test has them say.
 //! Its status lists no member, so the guard sees what it would with no controller installed.
 
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::api::{Patch, PatchParams, PostParams};
 
 use super::user::User;
@@ -80,4 +81,14 @@ impl Stage {
 pub async fn reserved(db: &Cluster) -> Result<Option<String>> {
     let status = db.ns.api::<EtcdCluster>().get(&db.name).await?.status;
     Ok(status.and_then(|status| status.reservation).map(|reservation| reservation.pod))
+}
+
+/// Leaves the reservation this many seconds, to save waiting for that. Returns when it now ends.
+pub async fn hasten(db: &Cluster, seconds: i64) -> Result<Timestamp> {
+    let expires = db.status().await?.reservation.context("nothing is reserved")?.expires.0;
+    ensure!(expires <= Timestamp::now() + SignedDuration::from_secs(20), "it would last until {expires}");
+    let sooner = Timestamp::from_second(Timestamp::now().as_second() + seconds)?.min(expires);
+    let patch = Patch::Merge(json!({"status": {"reservation": {"expires": sooner}}}));
+    db.ns.api::<EtcdCluster>().patch_status(&db.name, &PatchParams::default(), &patch).await?;
+    Ok(sooner)
 }

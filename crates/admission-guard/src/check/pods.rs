@@ -12,7 +12,7 @@ use kube::{
     core::DeserializeGuard,
 };
 use quorate_core::{
-    EtcdCluster, Reservation,
+    EtcdCluster, EtcdMember, Reservation,
     broker::{Broker, names::BROKER_LABEL},
     broker_cluster::BrokerCluster,
     metadata::label,
@@ -111,7 +111,11 @@ impl Guard {
             ListParams::default().labels(&format!("{}={}", names::CLUSTER_LABEL, plain(place.cluster)?));
         loop {
             // In this order, the Pods show the outcome of every hold and disruption that has ended.
-            let Some((cluster, slot)) = self.cluster(namespace, place).await? else { return Ok(()) };
+            let read = match place.store {
+                Store::Etcd => self.etcd(namespace, place.cluster).await?,
+                Store::Redpanda => self.redpanda(namespace, place.cluster).await?,
+            };
+            let Some((cluster, slot)) = read else { return Ok(()) };
             let now = Timestamp::now();
             let pods = self.within::<Pod>(namespace).list(&params).await?.items;
             let Some(target) = pods.iter().find(|pod| pod.name_any() == name) else { return Ok(()) };
@@ -131,25 +135,33 @@ impl Guard {
         }
     }
 
-    async fn cluster(&self, namespace: &str, place: Place<'_>) -> Result<Option<(Cluster, Slot)>, Refusal> {
-        if place.store == Store::Etcd {
-            let object = found(self.within::<EtcdCluster>(namespace).get(place.cluster).await)?;
-            return Ok(object.and_then(|object| {
-                Some((Cluster::etcd(&object)?, Slot::Status(object.resource_version())))
-            }));
+    async fn etcd(&self, namespace: &str, name: &str) -> Result<Option<(Cluster, Slot)>, Refusal> {
+        if let Some(object) = found(self.within::<EtcdCluster>(namespace).get(name).await)? {
+            return Ok(Cluster::etcd(&object).zip(Some(Slot::Status(object.resource_version()))));
         }
-        let object = found(self.within::<BrokerCluster>(namespace).get(place.cluster).await)?;
+        let members = found(self.within::<EtcdMember>(namespace).list(&ListParams::default()).await)?;
+        let members: Vec<_> =
+            members.iter().flatten().filter(|member| member.spec.cluster_ref.name == name).collect();
+        let (hold, slot) = self.ledger_slot(format!("etcdmembers.quorate.io/{namespace}/{name}")).await?;
+        Ok(Cluster::of_members(&members, hold).zip(Some(slot)))
+    }
+
+    async fn redpanda(&self, namespace: &str, name: &str) -> Result<Option<(Cluster, Slot)>, Refusal> {
+        let object = found(self.within::<BrokerCluster>(namespace).get(name).await)?;
         let brokers = found(self.within::<Broker>(namespace).list(&ListParams::default()).await)?;
         let brokers: Vec<_> =
-            brokers.iter().flatten().filter(|broker| broker.spec.cluster_ref.name == place.cluster).collect();
+            brokers.iter().flatten().filter(|broker| broker.spec.cluster_ref.name == name).collect();
         if let Some(object) = object {
             let cluster = Cluster::redpanda(&object, &brokers, Timestamp::now());
-            return Ok(cluster.map(|cluster| (cluster, Slot::Status(object.resource_version()))));
+            return Ok(cluster.zip(Some(Slot::Status(object.resource_version()))));
         }
-        let (ledger, key) =
-            (self.ledger().await?, format!("brokers.quorate.io/{namespace}/{}", place.cluster));
-        let cluster = Cluster::of_brokers(&brokers, ledger.holds.get(&key).cloned(), Timestamp::now());
-        Ok(cluster.map(|cluster| (cluster, Slot::Ledger(ledger.into(), key))))
+        let (hold, slot) = self.ledger_slot(format!("brokers.quorate.io/{namespace}/{name}")).await?;
+        Ok(Cluster::of_brokers(&brokers, hold, Timestamp::now()).zip(Some(slot)))
+    }
+
+    async fn ledger_slot(&self, key: String) -> Result<(Option<Hold>, Slot), Refusal> {
+        let ledger = self.ledger().await?;
+        Ok((ledger.holds.get(&key).cloned(), Slot::Ledger(ledger.into(), key)))
     }
 
     /// Takes a cluster's slot, unless the cluster has changed since it was read. Returns whether it did.
@@ -164,8 +176,9 @@ impl Guard {
             "metadata": {"resourceVersion": version},
             "status": {"reservation": Reservation::new(&hold.name, &hold.uid, hold.expires)},
         }));
-        let write =
-            self.within::<K>(namespace).patch_status(place.cluster, &PatchParams::default(), &patch).await;
+        // A CRD from before the guard would drop the field in silence, and every request would seem to win.
+        let params = PatchParams::default().validation_strict();
+        let write = self.within::<K>(namespace).patch_status(place.cluster, &params, &patch).await;
         let has_landed = has_landed(write)?;
         if has_landed {
             self.metrics.reservations.inc();

@@ -2,11 +2,11 @@
 
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use quorate_core::{
-    ConditionType, EtcdCluster, Reason, Reservation,
+    ConditionType, EtcdCluster, EtcdMember, Reason, Reservation,
     broker::{Broker, Grant, Phase},
     broker_cluster::BrokerCluster,
     find_condition,
-    metadata::{is_terminating, label},
+    metadata::{cluster_owner, is_terminating, label},
     names,
 };
 
@@ -107,6 +107,16 @@ impl Cluster {
             trouble: strangers.map(|degraded| degraded.message.clone()),
             hold: status.reservation.as_ref().map(hold),
         })
+    }
+
+    /// Members whose `EtcdCluster` was deleted with `--cascade=orphan`, and which go on serving. Any that it still
+    /// owns are being torn down.
+    pub fn of_members(members: &[&EtcdMember], hold: Option<Hold>) -> Option<Self> {
+        let stays = |member: &&&EtcdMember| {
+            member.spec.voter && !member.spec.intent.has_left() && cluster_owner(&member.metadata).is_none()
+        };
+        let wanted = members.iter().filter(stays).count();
+        (wanted > 0).then(|| Self { wanted, hold, ..Self::default() })
     }
 
     pub fn redpanda(cluster: &BrokerCluster, brokers: &[&Broker], now: Timestamp) -> Option<Self> {

@@ -1,5 +1,6 @@
-use quorate_admission_guard::rules::{Cause, slot::Hold};
-use quorate_core::broker::BrokerSpec;
+use k8s_openapi::api::core::v1::Pod;
+use quorate_admission_guard::rules::{Cause, cluster::Cluster, pods::judge, slot::Hold};
+use quorate_core::{EtcdMember, EtcdMemberSpec, broker::BrokerSpec};
 use serde_json::{Value, json};
 
 use crate::{
@@ -208,4 +209,21 @@ fn brokers_with_no_cluster_object_are_guarded_unless_they_had_one() {
         broker["metadata"]["ownerReferences"] = json!([{"kind": "BrokerCluster", "name": "db"}]);
     }
     assert_eq!(stage.judge(0), Ok(None));
+}
+
+#[test]
+fn orphaned_members_are_guarded_but_not_those_whose_cluster_is_being_collected() {
+    let mut voter = EtcdMember::new("db", EtcdMemberSpec::default());
+    let learner = voter.clone();
+    voter.spec.voter = true;
+    let pods: Vec<Pod> = Stage::etcd(3).pods.iter().map(decode).collect();
+    let cluster = Cluster::of_members(&[&voter, &voter, &voter, &learner], None).unwrap();
+    let hold = judge(&pods[0], &cluster, &pods, at(0)).unwrap();
+    assert_refused(judge(&pods[0], &cluster, &pods[..2], at(0)), Cause::Quorum, "only 2 of its 3 Pods exist");
+    let held = Cluster::of_members(&[&voter; 3], hold).unwrap();
+    assert_refused(judge(&pods[1], &held, &pods, at(0)), Cause::Reserved, "db-0");
+
+    voter.metadata.owner_references =
+        decode(&json!([{"apiVersion": "quorate.io/v1alpha1", "kind": "EtcdCluster", "name": "db"}]));
+    assert!(Cluster::of_members(&[&voter; 3], None).is_none());
 }
