@@ -2,6 +2,7 @@
 
 mod alone;
 mod brokers;
+mod chart;
 mod definitions;
 mod etcd;
 mod ipv6;

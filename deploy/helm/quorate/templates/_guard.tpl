@@ -13,6 +13,19 @@
 {{- end }}
 {{- end }}
 
+{{/* A guard that refuses its flags never starts, and its webhook would then let everything through. */}}
+{{- define "quorate.guard.lifetime" }}
+{{- $given := .Values.admissionGuard.certificateLifetime }}
+{{- $seconds := 0 }}
+{{- range $unit, $length := dict "d" 86400 "h" 3600 "m" 60 "s" 1 }}
+{{- $seconds = add $seconds (mul $length (regexFind (print "[0-9]+" $unit) $given | trimSuffix $unit | atoi)) }}
+{{- end }}
+{{- if or (lt $seconds 10) (gt $seconds (mul 3650 86400)) }}
+{{- fail (printf "admissionGuard.certificateLifetime: %s is not from 10s to 3650d" $given) }}
+{{- end }}
+{{- $given }}
+{{- end }}
+
 {{/* The pools that are on, as JSON. */}}
 {{- define "quorate.guard.pools" }}
 {{- $pools := list }}
@@ -21,6 +34,9 @@
 {{- $selector := deepCopy ($pool.selector | default dict) }}
 {{- with $selector.matchLabels }}
 {{- $_ := set $selector "matchLabels" (include "quorate.strings" . | fromYaml) }}
+{{- end }}
+{{- range $selector.matchExpressions }}
+{{- if .values }}{{ $_ := set . "values" (toStrings .values) }}{{ end }}
 {{- end }}
 {{- $pools = append $pools (merge (dict "name" $name "selector" $selector) (omit $pool "enabled" "selector")) }}
 {{- end }}

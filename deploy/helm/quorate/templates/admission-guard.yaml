@@ -4,21 +4,27 @@
 # To see whether a CRD still has objects.
 - {apiGroups: [quorate.io], resources: ["*"], verbs: [list]}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
-{{- with include "quorate.guard.pools" . | fromJsonArray }}
-- {apiGroups: [""], resources: [namespaces], verbs: [get]}
-{{- range . }}
+{{- range include "quorate.guard.pools" . | fromJsonArray }}
 {{- range compact (list . .owner) }}
 - {apiGroups: [{{ .apiGroup | default "" | quote }}], resources: [{{ quote .resource }}], verbs: [list]}
 {{- end }}
 {{- end }}
 {{- end }}
-{{- end }}
 
-{{- define "quorate.guard.trustRules" }}
+{{- define "quorate.guard.globalRules" }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations]
   resourceNames: [{{ include "quorate.guard.sharedName" . }}]
   verbs: [list, watch, patch]
+{{- if include "quorate.guard.pools" . | fromJsonArray }}
+# A Role would be deleted with its namespace, just when the guard has to see that the machines there may go.
+- apiGroups: [""]
+  resources: [namespaces]
+  {{- with include "quorate.namespaces" (dict "root" .) | fromJsonArray }}
+  resourceNames: {{ toJson . }}
+  {{- end }}
+  verbs: [get]
+{{- end }}
 {{- end }}
 
 {{- define "quorate.guard.memberRefusal" }}
@@ -52,11 +58,11 @@ variables.name + ' quorate.io/allow-deletion=true` and then delete it'
 {{- $args := list
   (printf "--webhook-configuration=%s" (include "quorate.guard.sharedName" $))
   (printf "--dns-name=%s.%s.svc" $name $.Release.Namespace)
-  (printf "--certificate-lifetime=%s" .certificateLifetime) }}
+  (printf "--certificate-lifetime=%s" (include "quorate.guard.lifetime" $)) }}
 {{- if .warnOnly }}{{ $args = append $args "--warn-only" }}{{ end }}
 {{- range $pools }}{{ $args = append $args (printf "--pool=%s" (toJson .)) }}{{ end }}
 {{- include "quorate.controller" (merge (dict "values" . "rules" (include "quorate.guard.rules" $) "args" $args "ports" (dict "webhook" 8443)) $component) }}
-{{- include "quorate.grant" (merge (dict "suffix" ":trust" "rules" (include "quorate.guard.trustRules" $)) $component) }}
+{{- include "quorate.grant" (merge (dict "suffix" ":global" "rules" (include "quorate.guard.globalRules" $)) $component) }}
 ---
 apiVersion: v1
 kind: Service

@@ -1,0 +1,44 @@
+//! What the chart makes of values that no test installs it with.
+
+use xtask::{lab::Lab, workspace};
+
+use crate::prelude::*;
+
+fn render(values: &str) -> Result<String> {
+    let mut helm = Lab::current()?.command("helm");
+    helm.args(["template", "--kube-version=1.34.0", "--set", values]);
+    helm.arg(workspace::root().join("deploy/helm/quorate")).read()
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn values_that_the_guard_could_not_start_with_are_refused_by_name() -> Result<()> {
+    for lifetime in ["3651d", "0m9s", "1h1d", "null"] {
+        let refusal = render(&format!("admissionGuard.certificateLifetime={lifetime}")).unwrap_err();
+        let refusal = refusal.to_string();
+        assert!(refusal.split_once("Error").unwrap().1.contains("certificateLifetime"), "{refusal}");
+    }
+    assert!(render("admissionGuard.certificateLifetime=1d08h")?.contains("--certificate-lifetime=1d08h"));
+
+    let expression = |operator: &str| {
+        let path = "admissionGuard.machinePools.rancher.selector.matchExpressions[0]";
+        render(&format!(
+            "admissionGuard.machinePools.rancher.enabled=true,\
+             {path}.key=voter,{path}.operator={operator},{path}.values={{true}}"
+        ))
+    };
+    assert!(expression("Near").unwrap_err().to_string().contains("DoesNotExist"));
+    assert!(expression("In")?.contains(r#""values":["true"]"#));
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_right_to_see_a_namespace_go_does_not_go_with_it() -> Result<()> {
+    let chart = render("namespaces={a,b},admissionGuard.machinePools.rancher.enabled=true")?;
+    let roles: Vec<_> =
+        chart.split("\n---").filter(|role| role.contains("resources: [namespaces]")).collect();
+    let [role] = roles[..] else { panic!("{roles:?}") };
+    assert!(role.contains("kind: ClusterRole\n") && role.contains(r#"resourceNames: ["a","b"]"#), "{role}");
+    Ok(())
+}
