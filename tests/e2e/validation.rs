@@ -102,6 +102,11 @@ async fn bad_specs_are_refused_by_field() -> Result<()> {
         (json!({"topologySpreadConstraints": [spread]}), "spec.topologySpreadConstraints", "at least 1"),
         (json!({"progressDeadlineSeconds": 0}), "spec.progressDeadlineSeconds", "greater than"),
         (json!({"deletionPolicy": "retain"}), "spec.deletionPolicy", "Unsupported value"),
+        (
+            client(json!({"managed": {"caDuration": "9m"}})),
+            "spec.tls.client.managed.caDuration",
+            "at least 10m",
+        ),
         (json!({"tls": {"client": {}}}), "spec.tls.client", "exactly one"),
         (client(json!({"managed": {}, "serverSecretRef": {"name": "a"}})), "spec.tls.client", "exactly one"),
         (

@@ -7,7 +7,7 @@ use quorate_etcd::{Client, Error, Peer, Read, Status};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
-    time::{Instant, timeout},
+    time::timeout,
 };
 
 use crate::{
@@ -18,11 +18,11 @@ use crate::{
 /// With [`KNOCK`] and the monitor's period, this fits in its window, so silence is explained by the time it counts.
 pub const DEADLINE: Duration = Duration::from_millis(1800);
 const KNOCK: Duration = Duration::from_millis(900);
+const SECOND_TRY: Duration = Duration::from_millis(200);
 const METRICS_LIMIT: u64 = 4 << 20;
 
 /// Also says whether the member's port was closed.
 pub async fn probe(client: &Client, session: &Arc<Session>, address: SocketAddr) -> (Probe, bool) {
-    let started = Instant::now();
     // In this order, the list is at least as new as the read, on every version.
     let read = async {
         let read = client.read().await?;
@@ -41,13 +41,11 @@ pub async fn probe(client: &Client, session: &Arc<Session>, address: SocketAddr)
         (Err(_), Ok(_) | Err(Error::Refused(_))) => probe.contact = Contact::Stalled,
         // A frozen process and a cut network both time out, but only the first still accepts a connection.
         (Err(error), Err(_)) => {
-            // A handshake that is refused fails at once. The member may be serving everybody else.
-            let is_turned_away =
-                matches!(error, Error::Transport(_)) && started.elapsed() < client.deadline();
             let metrics = timeout(KNOCK, metrics_id(SocketAddr::new(address.ip(), METRICS_PORT)));
             let (knock, id) = tokio::join!(timeout(KNOCK, TcpStream::connect(address)), metrics);
             match knock {
-                Ok(Ok(_)) if is_turned_away => probe.metrics_id = id.ok().flatten(),
+                // It may be serving everybody else.
+                Ok(Ok(_)) if is_turned_away(client, &error).await => probe.metrics_id = id.ok().flatten(),
                 Ok(Ok(_)) => (probe.contact, probe.metrics_id) = (Contact::Stalled, id.ok().flatten()),
                 Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused => return (probe, true),
                 _ => {}
@@ -55,6 +53,12 @@ pub async fn probe(client: &Client, session: &Arc<Session>, address: SocketAddr)
         }
     }
     (probe, false)
+}
+
+/// A refused handshake fails at once, and again. A port that has only just opened does so once.
+async fn is_turned_away(client: &Client, first: &Error) -> bool {
+    matches!(first, Error::Transport(_))
+        && matches!(client.within(SECOND_TRY).read().await, Err(Error::Transport(_)))
 }
 
 /// A token takes a quorum to renew, so without a good one we ask as whoever our certificate says.

@@ -54,7 +54,9 @@ impl Identity {
         match key.keys_match() {
             Ok(()) => Ok(Self { leaf, intermediates, key_pem, key: Arc::new(key) }),
             Err(rustls::Error::InconsistentKeys(_)) => Err(Error::KeyMismatch),
-            Err(_) => Err(Error::refused("it is not a well-formed X.509 version 3 certificate")),
+            Err(_) => Err(Error::refused(
+                "it is not a well-formed X.509 version 3 certificate; `openssl x509 -req` makes one only with `-extfile`",
+            )),
         }
     }
 

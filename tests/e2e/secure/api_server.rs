@@ -63,7 +63,10 @@ fn start(db: &Cluster, dir: &Path, files: &Files) -> Result<(Process, Client)> {
 #[ignore = "needs the lab"]
 async fn an_api_server_keeps_serving_through_a_scale_up_a_roll_and_a_ca_rotation() -> Result<()> {
     let resources = json!({"requests": {"cpu": "200m"}});
-    let db = Cluster::start(json!({"replicas": 2, "resources": resources, "tls": managed(json!({"caOverlap": "1h"}))})).await?;
+    let db = Cluster::start(
+        json!({"replicas": 2, "resources": resources, "tls": managed(json!({"caOverlap": "1h"}))}),
+    )
+    .await?;
     let (dir, old) = (db.ns.lab.dir().join(&db.ns.name), db.ns.files("db-client-tls").await?);
     let old_peer = db.ns.files("db-peer-tls").await?;
     let (mut server, client) = start(&db, &dir, &old)?;

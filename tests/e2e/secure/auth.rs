@@ -60,8 +60,10 @@ async fn a_new_cluster_is_never_open_and_its_password_follows_the_secret() -> Re
     set(passwords[3])?;
     is_changed_to(&db, passwords[3]).await?;
 
-    let refusal = format!("{:#}", db.edit(json!({"auth": null})).await.unwrap_err());
-    assert!(refusal.contains("set auth.enabled to false"), "{refusal}");
+    for dropped in [json!(null), json!({"enabled": null})] {
+        let refusal = format!("{:#}", db.edit(json!({"auth": dropped})).await.unwrap_err());
+        assert!(refusal.contains("set auth.enabled to false"), "{refusal}");
+    }
     db.edit(json!({"auth": {"enabled": false}})).await?;
     db.until("auth to be off", |status| status.auth_enabled == Some(false)).await?;
     db.memorize().await?;

@@ -8,8 +8,7 @@ use crate::prelude::*;
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn a_users_secrets_are_checked_before_use_and_can_change_their_ca() -> Result<()> {
-    let client =
-        json!({"serverSecretRef": {"name": "server"}, "operatorClientSecretRef": {"name": "operator"}});
+    let client = json!({"serverSecretRef": {"name": "server"}});
     let db = Cluster::create(json!({"replicas": 1, "tls": {"client": client}})).await?;
     db.says("Ready=False/SecretMissing", "The Secret server does not exist").await?;
     let (ca, names) =
@@ -22,7 +21,12 @@ async fn a_users_secrets_are_checked_before_use_and_can_change_their_ca() -> Res
     let saved = |pem: &str| format!("\u{feff}Bag Attributes\r\n{}the end", pem.replace('\n', "\r\n"));
     let certificate = saved(&format!("{}{}", server.certificate, server.ca));
     db.ns.put_files("server", &Files { ca: saved(&server.ca), certificate, key: saved(&server.key) })?;
+    db.says("Secured=True/Valid", "TLS without client certificates").await?;
+    db.ready().await?;
+    db.edit(json!({"tls": {"client": {"operatorClientSecretRef": {"name": "operator"}}}})).await?;
+    db.says("Ready=False/SecretMissing", "The Secret operator").await?;
     db.ns.put_files("operator", &operator)?;
+    db.says("Secured=True/Valid", "clients mutual TLS").await?;
     db.ready().await?;
     let (processes, pod) = (db.processes().await?, db.pod("db-0").await?);
     operator.dial(&pod)?.put(b"a", b"b").await?;

@@ -27,7 +27,7 @@ async fn cert_manager_is_waited_for_and_its_renewals_restart_nothing() -> Result
     )?;
     db.says("Ready=False/CertManagerMissing", "not installed").await?;
     install()?;
-    db.says("Ready=False/CertificatePending", "is it running?").await?;
+    db.says("Ready=False/CertificatePending", "check that it is running").await?;
     assert_eq!(db.ns.names::<Pod>().await?, NONE);
 
     let ca = Ca::new("shared")?;

@@ -40,7 +40,7 @@ pub fn report(view: &View, activity: Option<&Activity>, is_acting: bool) -> (Etc
     };
     let health = health::assess(view, activity, &progressing, is_overdue);
     let ready = ready(view, &health, &work);
-    let secured = secured(view);
+    let secured = secured(view, &status);
     let notices = notices(view, &status, &health, &progressing, &secured);
 
     let stamp = |(type_, verdict): (_, Verdict)| {
@@ -136,7 +136,7 @@ fn work(view: &View, activity: Option<&Activity>, is_acting: bool, is_overdue: b
     }
 }
 
-fn secured(view: &View) -> Verdict {
+fn secured(view: &View, status: &EtcdClusterStatus) -> Verdict {
     let security = view.world.security;
     let rotation = || Some(Verdict::new(Truth::True, Reason::RotatingCA, security.rotation.as_ref()?));
     let issuing = || {
@@ -144,16 +144,33 @@ fn secured(view: &View) -> Verdict {
             .is_unfit
             .then(|| Verdict::new(Truth::Unknown, Reason::CertificatePending, "Issuing certificates"))
     };
-    security.problem.clone().or_else(issuing).or_else(rotation).or(security.remark.clone()).unwrap_or_else(
-        || {
+    let conflict = || {
+        let (reason, message) = view.world.failure.filter(|_| !security.steps.is_empty())?;
+        (reason == Reason::NameConflict && message.starts_with("Secret "))
+            .then(|| Verdict::new(Truth::False, reason, message))
+    };
+    security
+        .problem
+        .clone()
+        .or_else(conflict)
+        .or_else(issuing)
+        .or_else(rotation)
+        .or(security.remark.clone())
+        .unwrap_or_else(|| {
             let clients = match (&security.pod_tls.server_secret, &security.pod_tls.client_ca) {
                 (None, _) => "no TLS",
                 (Some(_), None) => "TLS without client certificates",
                 (Some(_), Some(_)) => "mutual TLS",
             };
-            Verdict::new(Truth::True, Reason::Valid, format!("Peers use mutual TLS, and clients {clients}"))
-        },
-    )
+            let auth = status
+                .auth_enabled
+                .map_or("", |is_on| if is_on { ". Authentication is on" } else { ". Authentication is off" });
+            Verdict::new(
+                Truth::True,
+                Reason::Valid,
+                format!("Peers use mutual TLS, and clients {clients}{auth}"),
+            )
+        })
 }
 
 fn ready(view: &View, health: &Health, work: &Verdict) -> Verdict {
@@ -222,7 +239,8 @@ fn notices(
             && !matches!(progressing.reason, Reason::Paused | Reason::Terminating);
         notices.push(notice(progressing, is_stuck));
     }
-    let is_warning = secured.truth == Truth::False || secured.reason == Reason::CertificateExpiring;
+    let is_warning = secured.truth == Truth::False
+        || matches!(secured.reason, Reason::CertificateExpiring | Reason::SecretMissing);
     if is_warning && is_new(ConditionType::Secured, secured) {
         notices.push(notice(secured, true));
     }

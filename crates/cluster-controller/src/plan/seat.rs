@@ -9,7 +9,7 @@ use quorate_core::{
     metadata::{annotation, is_terminating, label},
     names, pods,
 };
-use quorate_etcd::{Peer, Status};
+use quorate_etcd::{Peer, Read, Status};
 
 use super::Step;
 use crate::world::{Contact, Probe};
@@ -41,6 +41,8 @@ impl<'a> Seat<'a> {
         self.member.is_some_and(|member| member.spec.voter)
             || self.has_voter_label()
             || self.peer.is_some_and(|peer| !peer.learner)
+            // There may be no list to be had, but a learner would not get as far as asking for credentials.
+            || (self.contact() == Contact::Reads(Read::Denied) && self.record.identity.member_id.is_some())
     }
 
     /// Whatever runs at the Pod's address has another member's data, or another cluster's.

@@ -303,6 +303,16 @@ fn no_disruption_begins_while_the_guard_holds_the_slot() {
 }
 
 #[test]
+fn members_resumed_from_claims_are_offered_to_clients_even_without_roots_password() {
+    let mut fixture = Fixture::new(1);
+    Arc::make_mut(&mut fixture.objects.members[0]).spec.voter = false;
+    Arc::make_mut(&mut fixture.objects.pods[0]).metadata.labels = None;
+    *fixture.probe("db-0") = Probe { contact: Contact::Reads(Read::Denied), ..Probe::default() };
+    let votes = |step: &Step| matches!(step, Step::Member(Write::Update { after, .. }) if after.spec.voter);
+    assert!(fixture.plan().steps.iter().any(votes));
+}
+
+#[test]
 fn a_cluster_that_no_client_can_connect_to_is_not_available() {
     let mut fixture = Fixture::new(1);
     fixture.security.has_expired_server = true;

@@ -16,6 +16,7 @@ use super::{
 
 const DURATION: SignedDuration = SignedDuration::from_hours(365 * 24);
 const CA_DURATION: SignedDuration = SignedDuration::from_hours(3650 * 24);
+const CA_NAME: &str = "Quorate";
 /// The CA before this one, which signs until every member trusts its successor.
 const PREVIOUS: [&str; 2] = ["previous.crt", "previous.key"];
 /// This CA as signed by the one before it.
@@ -29,6 +30,12 @@ fn previous(secret: &Secret) -> Option<Identity> {
 pub fn oldest(draft: &Draft, side: Side) -> Option<Bundle> {
     let secret = draft.ours(&side.ca_secret(draft.name()))?;
     Bundle::of([previous(secret).or_else(|| held::identity(secret))?.leaf().clone()])
+}
+
+/// The cluster asks for a rotation other than the last one that `secret` knows of.
+fn is_asked(draft: &Draft, secret: Option<&Secret>) -> bool {
+    let asked = annotation(&draft.inputs.cluster.metadata, names::ROTATE_CA);
+    asked.is_some() && asked != secret.and_then(|secret| annotation(&secret.metadata, names::ROTATE_CA))
 }
 
 struct Managed<'a> {
@@ -66,7 +73,11 @@ pub fn offer(draft: &mut Draft, standing: &Standing, settings: &ManagedTls) -> O
             signer.and_then(|signer| managed.renew(draft, held, signer, &current, cross.as_deref()));
         replacements.extend(replacement.map(|replacement| (held.role, replacement)));
     }
-    let overlap = if standing.side == Side::Client { managed.duration() } else { SignedDuration::ZERO };
+    // Somebody else's CA may sign for anybody, so it stays only if the spec says so.
+    let is_all_ours =
+        standing.trust.iter().flat_map(Bundle::certificates).all(|ca| ca.common_name.starts_with(CA_NAME));
+    let overlap =
+        if standing.side == Side::Client && is_all_ours { managed.duration() } else { SignedDuration::ZERO };
     Some(Offer {
         awaits_trust: signer != Some(&current),
         bundle: Bundle::of([current.leaf().clone()])?,
@@ -91,7 +102,7 @@ impl Managed<'_> {
     /// With no CA, the certificates in use serve out their time, and whoever deleted it can still restore it.
     fn replace_lost(&self, draft: &mut Draft) {
         let Standing { held, pins, is_working, .. } = self.standing;
-        let is_asked = annotation(&draft.inputs.cluster.metadata, names::ROTATE_CA).is_some();
+        let is_asked = is_asked(draft, held.first().and_then(|shown| shown.secret));
         let mut is_due = |held: &Held| {
             let leaf = held.identity.as_ref().map(Identity::leaf);
             leaf.is_none_or(|leaf| Self::is_due(draft, leaf.validity, self.settings.duration.as_ref()))
@@ -100,6 +111,12 @@ impl Managed<'_> {
             self.standing.give_up(draft, &Source::Managed(self.settings.clone()));
         } else if is_asked || !is_working || held.iter().any(&mut is_due) {
             self.rotate(draft, None);
+        } else {
+            let message = format!(
+                "The Secret {} is gone. Restore it, or the next renewal will make a new CA that clients must load",
+                self.name
+            );
+            draft.remark(Reason::SecretMissing, message);
         }
     }
 
@@ -109,9 +126,9 @@ impl Managed<'_> {
         if draft.has_come(validity.until) {
             self.rotate(draft, None);
         } else if previous.is_none() {
-            let asked = annotation(&draft.inputs.cluster.metadata, names::ROTATE_CA);
-            let is_asked = asked.is_some() && asked != annotation(&secret.metadata, names::ROTATE_CA);
-            if is_asked || Self::is_due(draft, validity, self.settings.ca_duration.as_ref()) {
+            if is_asked(draft, Some(secret))
+                || Self::is_due(draft, validity, self.settings.ca_duration.as_ref())
+            {
                 self.rotate(draft, Some(current));
             }
         } else if self.standing.is_working && leaves.all(|leaf| leaf.leaf().is_signed_by(current.leaf())) {
@@ -130,7 +147,7 @@ impl Managed<'_> {
         set_field(&mut secret, PREVIOUS[0], pem.as_ref().map(|pem| &*pem.certificate));
         set_field(&mut secret, PREVIOUS[1], pem.as_ref().map(|pem| &*pem.key));
         let order = Order::Authority {
-            common_name: format!("Quorate {side} CA {}", now.as_millisecond()),
+            common_name: format!("{CA_NAME} {side} CA {}", now.as_millisecond()),
             validity: Validity::starting(
                 now,
                 self.settings.ca_duration.as_ref().map_or(CA_DURATION, Period::value),

@@ -123,7 +123,10 @@ fn check(
                 (Some(link), _) => {
                     expiry(&format!("The intermediate CA in the Secret {name}"), link.validity.until)
                 }
-                (_, Error::UnknownIssuer) => invalid("tls.crt", &"is not signed by a CA in ca.crt"),
+                (_, Error::UnknownIssuer) => invalid(
+                    "tls.crt",
+                    &"is not signed by a CA in ca.crt; any intermediates go after it in tls.crt",
+                ),
                 (_, error) => invalid("tls.crt", &error),
             }
         })?;

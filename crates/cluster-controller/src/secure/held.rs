@@ -1,7 +1,13 @@
 //! What is in use: the certificates in our own Secrets, and the CAs that members trust.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
-use quorate_core::{Intent, PodTls, metadata::annotation, pods};
+use quorate_core::{
+    Intent, PodTls,
+    metadata::{annotation, is_terminating},
+    pods,
+};
 use quorate_tls::{Bundle, Certificate, Identity, Usage};
 
 use super::{
@@ -19,13 +25,23 @@ pub struct Held<'a> {
     pub name: String,
     pub secret: Option<&'a Secret>,
     pub identity: Option<Identity>,
+    /// Members or the controller cannot do without it.
+    pub is_essential: bool,
 }
 
 impl<'a> Held<'a> {
     pub fn read(draft: &Draft<'a>, role: Role) -> Self {
         let name = role.secret(draft.inputs.cluster);
         let secret = draft.ours(&name);
-        Self { role, name, secret, identity: secret.and_then(identity) }
+        let members = &draft.inputs.objects.members;
+        let is_one_way = |tls: &PodTls| tls.server_secret.is_some() && tls.client_ca.is_none();
+        // Mutual TLS begins, on a cluster that runs without, only once the controller has a certificate.
+        let is_yet_to_begin = role == Role::Operator
+            && secret.is_none()
+            && !members.is_empty()
+            && members.iter().all(|member| is_one_way(&member.spec.template.tls));
+        let is_essential = role != Role::Application && !is_yet_to_begin;
+        Self { role, name, secret, identity: secret.and_then(identity), is_essential }
     }
 
     pub fn time(&self, key: &str) -> Option<Timestamp> {
@@ -50,53 +66,65 @@ pub fn voucher<'a>(identity: &Identity, bundle: &'a Bundle, now: Timestamp) -> O
 
 /// What members trust on one side.
 pub struct Pins {
-    /// For each member or Pod that checks certificates there, its CAs if known, and whether it is running.
-    all: Vec<(Option<Bundle>, bool)>,
+    all: Vec<Pin<Bundle>>,
     /// Some member's template names its CAs.
     pub is_explicit: bool,
+}
+
+/// The CAs of one member or Pod, if they are known.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Pin<T> {
+    cas: Option<T>,
+    life: Life,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Life {
+    /// It is given the current CAs before it runs again, if it ever does.
+    Stopped,
+    MayStart,
+    Running,
 }
 
 impl Pins {
     /// `implicit` is what a peer trusts that reads its CA from the Secret.
     pub fn read(draft: &Draft, side: Side, implicit: impl FnOnce() -> Option<Bundle>) -> Self {
-        let pin = |tls: PodTls| if side == Side::Peer { tls.peer_ca } else { tls.client_ca };
+        let pin = |tls: PodTls, life| Pin {
+            cas: if side == Side::Peer { tls.peer_ca } else { tls.client_ca },
+            life,
+        };
         let objects = draft.inputs.objects;
-        // A sleeping member is given the current CAs as it wakes.
         let members = objects.members.iter().map(|member| {
-            (
-                pin(member.spec.template.tls.clone()),
-                matches!(member.spec.intent, Intent::Run | Intent::Reserve),
-                false,
-            )
+            let is_awake = matches!(member.spec.intent, Intent::Run | Intent::Reserve);
+            pin(member.spec.template.tls.clone(), if is_awake { Life::MayStart } else { Life::Stopped })
         });
         let pods = objects.pods.iter().map(|pod| {
-            (
-                pin(PodTls::read(&pod.metadata)),
-                pod.metadata.deletion_timestamp.is_none(),
-                pods::is_running(pod),
-            )
+            let life = match (pods::is_running(pod), is_terminating(&pod.metadata)) {
+                (true, _) => Life::Running,
+                (false, false) => Life::MayStart,
+                (false, true) => Life::Stopped,
+            };
+            pin(PodTls::read(&pod.metadata), life)
         });
-        let mut texts: Vec<_> = members.chain(pods).collect();
-        let is_explicit = texts.iter().any(|(text, ..)| text.is_some());
-        texts.retain(|(text, is_awake, is_running)| {
-            (*is_awake || *is_running) && (text.is_some() || side == Side::Peer)
-        });
-        texts.sort();
-        texts.dedup();
-        let implicit = texts.iter().any(|(text, ..)| text.is_none()).then(implicit).flatten();
-        let parse = |(text, _, is_running): (Option<String>, bool, bool)| {
-            (text.map_or_else(|| implicit.clone(), |text| Bundle::parse(text.as_bytes()).ok()), is_running)
+        let mut texts: BTreeSet<_> = members.chain(pods).collect();
+        let is_explicit = texts.iter().any(|pin| pin.cas.is_some());
+        // A client port with no CAs checks nobody.
+        texts.retain(|pin| pin.life != Life::Stopped && (pin.cas.is_some() || side == Side::Peer));
+        let implicit = texts.iter().any(|pin| pin.cas.is_none()).then(implicit).flatten();
+        let parse = |Pin { cas, life }: Pin<String>| Pin {
+            cas: cas.map_or_else(|| implicit.clone(), |text| Bundle::parse(text.as_bytes()).ok()),
+            life,
         };
         Self { all: texts.into_iter().map(parse).collect(), is_explicit }
     }
 
     /// Forgets members that have no process, which can be given other CAs at no cost.
     pub fn keep_running(&mut self) {
-        self.all.retain(|(_, is_running)| *is_running);
+        self.all.retain(|pin| pin.life == Life::Running);
     }
 
     pub fn add(&mut self, bundle: Bundle) {
-        self.all.push((Some(bundle), false));
+        self.all.push(Pin { cas: Some(bundle), life: Life::MayStart });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -104,12 +132,10 @@ impl Pins {
     }
 
     pub fn all(&self, holds: impl Fn(&Bundle) -> bool) -> bool {
-        self.all.iter().all(|(bundle, _)| bundle.as_ref().is_some_and(&holds))
+        self.all.iter().all(|pin| pin.cas.as_ref().is_some_and(&holds))
     }
 
     pub fn union(&self) -> Option<Bundle> {
-        Bundle::of(
-            self.all.iter().filter_map(|(bundle, _)| bundle.as_ref()).flat_map(Bundle::certificates).cloned(),
-        )
+        Bundle::of(self.all.iter().filter_map(|pin| pin.cas.as_ref()).flat_map(Bundle::certificates).cloned())
     }
 }

@@ -150,7 +150,7 @@ pub fn pending(draft: &Draft, name: &str, issuer: &IssuerRef) -> Verdict {
         match said {
             Some(condition) =>
                 format!("{}; `kubectl describe certificaterequests` says more", condition.message),
-            None => "It has yet to act; is it running?".into(),
+            None => "It has yet to act; check that it is running".into(),
         }
     );
     Verdict::new(Truth::Unknown, Reason::CertificatePending, message)

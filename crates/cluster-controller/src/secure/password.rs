@@ -4,7 +4,8 @@
 //! each new password into it before etcd hears of it.
 
 use k8s_openapi::api::core::v1::Secret;
-use quorate_core::{Reason, Verdict, Write, names};
+use kube::ResourceExt;
+use quorate_core::{Reason, Verdict, Write, metadata::annotation, names};
 use quorate_etcd::{Password, Read};
 
 use super::{Draft, Step, fault, field, given, held, mint::Order, role::Role, set_field};
@@ -12,6 +13,8 @@ use crate::world::{Contact, Login};
 
 /// bcrypt's limit.
 const LONGEST: usize = 72;
+/// On the copy: the UID of the cluster object that asked for authentication.
+const ENABLED_BY: &str = "quorate.io/enabled-by";
 
 /// What to ask of etcd.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,7 +30,8 @@ pub enum Goal {
 
 pub fn advance(draft: &mut Draft) {
     let (inputs, name) = (draft.inputs, &names::checked_secret(draft.name(), "root"));
-    let (auth, record) = (inputs.cluster.spec.auth.as_ref(), draft.ours(name));
+    let (uid, record) = (inputs.cluster.uid().unwrap_or_default(), draft.ours(name));
+    let is_recorded = record.is_some_and(|record| annotation(&record.metadata, ENABLED_BY) == Some(&uid));
     let [known, next] = ["password", "next"].map(|key| stored(record?, key));
     let wanted = wanted(draft, known.as_ref().or(next.as_ref())).unwrap_or_else(|problem| {
         draft.complain(problem);
@@ -56,8 +60,8 @@ pub fn advance(draft: &mut Draft) {
     }
 
     if !is_enabled {
-        // Only authentication that we turned on, and only when the spec says so in words.
-        match record.filter(|_| auth.is_some()) {
+        // The API server lets an object that once said `true` stop only by saying `false`. A new one has said nothing.
+        match record.filter(|_| is_recorded) {
             Some(record) if !is_on => draft.security.steps.push(Step::Secret(Write::delete(record))),
             Some(_) if can_reset || matches!(login, Login::Accepted(_)) => {
                 draft.security.auth = Goal::Disable
@@ -75,10 +79,11 @@ pub fn advance(draft: &mut Draft) {
         _ => return,
     };
     let coming = Some(&wanted).filter(|wanted| Some(*wanted) != in_force);
-    if (known.as_ref(), next.as_ref()) == (in_force, coming) {
+    if is_recorded && (known.as_ref(), next.as_ref()) == (in_force, coming) {
         draft.security.auth = goal;
     } else {
         let mut secret = draft.secret(name, "Opaque");
+        secret.annotations_mut().insert(ENABLED_BY.into(), uid);
         set_field(&mut secret, "password", in_force.map(Password::reveal));
         set_field(&mut secret, "next", coming.map(Password::reveal));
         draft.store(secret);

@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
-use quorate_core::Reason;
+use quorate_core::{Reason, metadata::annotation, names};
 use quorate_tls::{Bundle, Identity};
 
 use super::{
@@ -56,6 +56,12 @@ pub fn advance(draft: &mut Draft, side: Side) {
             standing.take(draft, offer, has_spread)
         }
         Some(_) if draft.security.steps.len() == steps => standing.give_up(draft, &source),
+        None if !standing.is_working && matches!(source, Source::Given(_)) && !standing.pins.is_empty() => {
+            if let Some(problem) = &mut draft.security.problem {
+                problem.message +=
+                    ". No earlier certificate is left to use, so a member that stops cannot start again";
+            }
+        }
         _ => {}
     }
 }
@@ -84,7 +90,7 @@ impl<'a> Standing<'a> {
             });
             let has_expired = until.is_some_and(|until| draft.has_come(until));
             draft.security.has_expired_server |= has_expired && held.role == Role::Server;
-            is_working &= held.role == Role::Application || (until.is_some() && !has_expired);
+            is_working &= !held.is_essential || (until.is_some() && !has_expired);
         }
         match published.filter(|_| is_working) {
             // The controller and applications learn their CAs from the Secrets.
@@ -94,13 +100,17 @@ impl<'a> Standing<'a> {
         Self { side, held, trust, pins, is_working }
     }
 
+    pub fn held(&self, role: Role) -> Option<&Held<'a>> {
+        self.held.iter().find(|held| held.role == role)
+    }
+
     /// Says what Pods are to be made with.
     fn describe(&self, draft: &mut Draft, source: &Source) {
         let security = &mut draft.security;
         security.is_unfit |= !self.is_working;
         // With no CA known this is empty, and admits nobody.
         let pem = || self.trust.as_ref().map(Bundle::pem).unwrap_or_default();
-        let name = |role| self.held.iter().find(|held| held.role == role).map(|held| held.name.clone());
+        let name = |role| self.held(role).filter(|held| held.is_essential).map(|held| held.name.clone());
         if self.side == Side::Client {
             security.pod_tls.server_secret = name(Role::Server);
             security.pod_tls.client_ca = name(Role::Operator).map(|_| pem());
@@ -159,6 +169,10 @@ impl<'a> Standing<'a> {
     fn write(&self, draft: &mut Draft, held: &Held, replacement: Option<Replacement>, trust: Option<&str>) {
         let mut secret = draft.secret(&held.name, "kubernetes.io/tls");
         set_field(&mut secret, "ca.crt", trust);
+        // Kept here too, so that losing the CA's Secret does not make an old request look new.
+        let ca = draft.ours(&self.side.ca_secret(draft.name()));
+        let handled = ca.and_then(|ca| annotation(&ca.metadata, names::ROTATE_CA));
+        secret.annotations_mut().extend(handled.map(|handled| (names::ROTATE_CA.into(), handled.into())));
         let Some(replacement) = replacement else { return draft.store(secret) };
         let now = format!("{:.0}", draft.inputs.now);
         if held.secret.is_some() || !draft.inputs.objects.pods.is_empty() {
@@ -181,8 +195,7 @@ impl<'a> Standing<'a> {
     /// Nothing that running members trust can be had, and rolling them takes connections that work.
     pub fn give_up(&self, draft: &mut Draft, source: &Source) {
         let side = self.side;
-        let is_essential = |held: &&Held| held.role != Role::Application;
-        let missing = self.held.iter().filter(is_essential).find(|held| held.identity.is_none());
+        let missing = self.held.iter().find(|held| held.is_essential && held.identity.is_none());
         draft.complain(match (missing, source) {
             (Some(Held { name, .. }), Source::Managed(_)) => fault(
                 if side == Side::Peer { Reason::PeerCertificateLost } else { Reason::SecretMissing },

@@ -12,7 +12,12 @@ use kube::ResourceExt;
 use quorate_core::{PodTls, Record, Write, metadata::is_terminating, names, pods};
 use quorate_tls::Certificate;
 
-use super::{Access, Draft, Step, held::RENEWED_AT, publish::Standing, role::Side};
+use super::{
+    Access, Draft, Step,
+    held::RENEWED_AT,
+    publish::Standing,
+    role::{Role, Side},
+};
 
 /// By now the kubelet has done it unasked, so a Pod that cannot be looked at is taken to have it.
 const CERTAIN_AFTER: SignedDuration = SignedDuration::from_mins(5);
@@ -57,15 +62,16 @@ pub fn advance(draft: &mut Draft, standing: &Standing) -> bool {
         return true;
     }
     let is_peer = standing.side == Side::Peer;
-    let (port, client) =
-        if is_peer { (names::PEER_PORT, Some(shown)) } else { (names::CLIENT_PORT, standing.held.get(1)) };
+    let (port, client) = if is_peer {
+        (names::PEER_PORT, Some(shown))
+    } else {
+        (names::CLIENT_PORT, standing.held(Role::Operator))
+    };
     let (fingerprint, pause) =
         (identity.leaf().fingerprint(), (waited / 5).max(SignedDuration::from_secs(1)));
 
     let mut has_spread = true;
-    for pod in
-        inputs.objects.pods.iter().filter(|pod| !is_terminating(&pod.metadata))
-    {
+    for pod in inputs.objects.pods.iter().filter(|pod| !is_terminating(&pod.metadata)) {
         let Some(Record { layout, .. }) = Record::read(&pod.metadata) else { continue };
         let (mounted, host) = match is_peer {
             true => (layout.peer_tls_secret.clone(), layout.peer_host().into()),
@@ -79,7 +85,9 @@ pub fn advance(draft: &mut Draft, standing: &Standing) -> bool {
         }
         // A Pod that is not running may already have the old certificate in its volume.
         has_spread = false;
-        if pods::is_running(pod) && look.and_then(|look| look.at.checked_add(pause).ok()).is_none_or(|due| draft.has_come(due)) {
+        if pods::is_running(pod)
+            && look.and_then(|look| look.at.checked_add(pause).ok()).is_none_or(|due| draft.has_come(due))
+        {
             let access =
                 Access { servers: trust.clone(), identity: client.and_then(|held| held.identity.clone()) };
             let refresh =

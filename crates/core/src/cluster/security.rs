@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 const NAME: &str = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$";
 const AT_LEAST_A_MINUTE: &str = "self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9][0-9]{2,})s')";
+const AT_LEAST_TEN_MINUTES: &str =
+    "self.matches('[1-9][0-9]*[dh]|[1-9][0-9]+m|([6-9][0-9]{2}|[1-9][0-9]{3,})s')";
 
 /// Transport security. Peers always use mutual TLS, by default from a CA made for this cluster alone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -93,12 +95,12 @@ pub struct ManagedTls {
     pub duration: Option<Period>,
 
     /// How long the CA lasts. It is rotated when a third is left. The default is 3650d.
-    #[x_kube(validation = Rule::new(AT_LEAST_A_MINUTE).message("must be at least 1m"))]
+    #[x_kube(validation = Rule::new(AT_LEAST_TEN_MINUTES).message("must be at least 10m, because a rotation rolls the members"))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_duration: Option<Period>,
 
     /// How long the old CA is still trusted once a rotation has replaced the certificates. The default is
-    /// `duration` for clients, so that no valid certificate is locked out, and 0s for peers.
+    /// `duration` for a client CA that Quorate made, so that no valid certificate is locked out, and else 0s.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_overlap: Option<Period>,
 }
@@ -132,7 +134,10 @@ pub struct IssuerRef {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Auth {
+    /// Once this has been true, only `false` turns authentication off.
+    // With no default in the schema, the API server can tell a `false` from a line that was dropped.
     #[serde(default)]
+    #[schemars(skip_serializing_if = "std::ops::Not::not")]
     pub enabled: bool,
 
     /// A Secret with root's `password`. Without one, Quorate makes `<cluster>-root`.

@@ -70,9 +70,9 @@ use crate::{
     validation = Rule::new("self.replicas > 0 || self.storage.?medium.orValue('') != 'Memory'")
         .message("cannot be 0 with storage.medium Memory: stopping every member would lose the data")
         .field_path(".replicas"),
-    validation = Rule::new("has(self.auth) || !has(oldSelf.auth) || !oldSelf.auth.enabled")
-        .message("cannot be removed while it is enabled; to open the cluster to anyone, set auth.enabled to false")
-        .field_path(".auth"),
+    validation = Rule::new("has(self.?auth.enabled) || !oldSelf.?auth.?enabled.orValue(false)")
+        .message("cannot be removed while it is true; to open the cluster to anyone, set auth.enabled to false")
+        .field_path(".auth.enabled"),
 )]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

@@ -473,7 +473,7 @@ spec:
                 nullable: true
                 properties:
                   enabled:
-                    default: false
+                    description: Once this has been true, only `false` turns authentication off.
                     type: boolean
                   rootCredentialsSecretRef:
                     description: A Secret with root's `password`. Without one, Quorate makes `<cluster>-root`.
@@ -1056,12 +1056,12 @@ spec:
                             pattern: ^([0-9]{1,9}[dhms])+$
                             type: string
                             x-kubernetes-validations:
-                            - message: must be at least 1m
-                              rule: self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9][0-9]{2,})s')
+                            - message: must be at least 10m, because a rotation rolls the members
+                              rule: self.matches('[1-9][0-9]*[dh]|[1-9][0-9]+m|([6-9][0-9]{2}|[1-9][0-9]{3,})s')
                           caOverlap:
                             description: |-
                               How long the old CA is still trusted once a rotation has replaced the certificates. The default is
-                              `duration` for clients, so that no valid certificate is locked out, and 0s for peers.
+                              `duration` for a client CA that Quorate made, so that no valid certificate is locked out, and else 0s.
                             maxLength: 32
                             nullable: true
                             pattern: ^([0-9]{1,9}[dhms])+$
@@ -1150,12 +1150,12 @@ spec:
                             pattern: ^([0-9]{1,9}[dhms])+$
                             type: string
                             x-kubernetes-validations:
-                            - message: must be at least 1m
-                              rule: self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9][0-9]{2,})s')
+                            - message: must be at least 10m, because a rotation rolls the members
+                              rule: self.matches('[1-9][0-9]*[dh]|[1-9][0-9]+m|([6-9][0-9]{2}|[1-9][0-9]{3,})s')
                           caOverlap:
                             description: |-
                               How long the old CA is still trusted once a rotation has replaced the certificates. The default is
-                              `duration` for clients, so that no valid certificate is locked out, and 0s for peers.
+                              `duration` for a client CA that Quorate made, so that no valid certificate is locked out, and else 0s.
                             maxLength: 32
                             nullable: true
                             pattern: ^([0-9]{1,9}[dhms])+$
@@ -1294,11 +1294,11 @@ spec:
             - fieldPath: .replicas
               message: "cannot be 0 with storage.medium Memory: stopping every member would lose the data"
               rule: self.replicas > 0 || self.storage.?medium.orValue('') != 'Memory'
-            - fieldPath: .auth
+            - fieldPath: .auth.enabled
               message: >-
-                cannot be removed while it is enabled; to open the cluster to anyone, set
+                cannot be removed while it is true; to open the cluster to anyone, set
                 auth.enabled to false
-              rule: has(self.auth) || !has(oldSelf.auth) || !oldSelf.auth.enabled
+              rule: has(self.?auth.enabled) || !oldSelf.?auth.?enabled.orValue(false)
           status:
             nullable: true
             properties:

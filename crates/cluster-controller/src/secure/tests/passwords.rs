@@ -77,3 +77,16 @@ fn unusable_credentials_are_named() {
         assert!(fixture.problem().contains(expected), "{}", fixture.problem());
     }
 }
+
+#[test]
+fn only_the_object_that_turned_authentication_on_turns_it_off() {
+    for (uid, stays_on) in [("u", false), ("another", true)] {
+        let (mut fixture, mut etcd) = (with_secret(true), None);
+        fixture.give("root", &[("password", "a")]);
+        (0..4).for_each(|_| fixture.step_with(&mut etcd));
+        (fixture.cluster.spec, fixture.cluster.metadata.uid) =
+            (with_secret(false).cluster.spec, Some(uid.into()));
+        (0..4).for_each(|_| fixture.step_with(&mut etcd));
+        assert_eq!(etcd.is_some(), stays_on);
+    }
+}

@@ -161,9 +161,12 @@ fn a_users_new_ca_is_trusted_before_its_certificates_are_used() {
 #[test]
 fn a_lost_ca_is_replaced_by_a_rotation_once_it_is_needed() {
     let mut fixture = managed(json!({}));
+    ask_for_rotation(&mut fixture);
+    fixture.settle();
     let old = cas(&fixture, "db-peer-tls");
     fixture.delete("db-peer-ca");
-    assert_eq!(fixture.plan().steps, []);
+    assert_eq!(fixture.plan().steps, [], "a request that was carried out is not carried out again");
+    assert_eq!(fixture.plan().remark.unwrap().reason, Reason::SecretMissing);
     fixture.now += DAY * 300;
     fixture.settle();
     assert_ne!(cas(&fixture, "db-peer-tls"), old);
@@ -201,4 +204,28 @@ fn a_pod_that_cannot_be_looked_at_keeps_the_old_ca_until_the_kubelet_must_have_a
         while fixture.step(0, false) {}
         assert_eq!(cas(&fixture, "db-peer-tls").len(), trusted);
     }
+}
+
+#[test]
+fn mutual_tls_begins_only_with_a_certificate_and_managed_ones_leave_no_foreign_ca_trusted() {
+    let mut fixture = Fixture::new(json!({"tls": {"client": {"serverSecretRef": {"name": "server"}}}}));
+    let ask = |fixture: &mut Fixture, client| {
+        fixture.cluster.spec = from_value(json!({"tls": {"client": client}})).unwrap()
+    };
+    let shared = fixture.ca("shared");
+    fixture.give_all(&shared);
+    fixture.settle();
+    let before = fixture.plan().pod_tls;
+
+    ask(
+        &mut fixture,
+        json!({"serverSecretRef": {"name": "server"}, "operatorClientSecretRef": {"name": "typo"}}),
+    );
+    let plan = fixture.plan();
+    assert!(plan.problem.is_some() && !plan.is_unfit && plan.pod_tls == before);
+
+    ask(&mut fixture, json!({"managed": {}}));
+    fixture.settle();
+    let own = held::identity(fixture.secret("db-client-ca")).unwrap().leaf().pem();
+    assert_eq!(fixture.plan().pod_tls.client_ca, Some(own));
 }
