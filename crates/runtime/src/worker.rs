@@ -186,6 +186,8 @@ impl<R: Reconciler> Worker<'_, R> {
     async fn act(&self) -> Infallible {
         let Shared { reconciler, kube, objects, metrics, acting } = self.shared;
         let mut wanted = self.wanted.subscribe();
+        // The first pass may have asked before there was anyone to hear.
+        wanted.mark_changed();
         let mut setbacks = 0;
         loop {
             // Each action answers a pass that ran after the one before it.
