@@ -42,3 +42,12 @@ fn the_right_to_see_a_namespace_go_does_not_go_with_it() -> Result<()> {
     assert!(role.contains("kind: ClusterRole\n") && role.contains(r#"resourceNames: ["a","b"]"#), "{role}");
     Ok(())
 }
+
+/// `helm upgrade --reuse-values` renders the chart with the values of a release that had none of these.
+#[test]
+#[ignore = "needs the lab"]
+fn the_values_of_a_release_with_no_guard_still_render() -> Result<()> {
+    let chart = render("admissionGuard=null,brokerController=null,brokerClusterController=null")?;
+    assert!(chart.contains("name: etcdclusters.quorate.io") && !chart.contains("admission-guard"));
+    Ok(())
+}
