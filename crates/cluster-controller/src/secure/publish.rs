@@ -171,8 +171,9 @@ impl<'a> Standing<'a> {
         set_field(&mut secret, "ca.crt", trust);
         // Kept here too, so that losing the CA's Secret does not make an old request look new.
         let ca = draft.ours(&self.side.ca_secret(draft.name()));
-        let handled = ca.and_then(|ca| annotation(&ca.metadata, names::ROTATE_CA));
-        secret.annotations_mut().extend(handled.map(|handled| (names::ROTATE_CA.into(), handled.into())));
+        if let Some(handled) = ca.and_then(|ca| annotation(&ca.metadata, names::ROTATE_CA)) {
+            secret.annotations_mut().insert(names::ROTATE_CA.into(), handled.into());
+        }
         let Some(replacement) = replacement else { return draft.store(secret) };
         let now = format!("{:.0}", draft.inputs.now);
         if held.secret.is_some() || !draft.inputs.objects.pods.is_empty() {
