@@ -17,7 +17,7 @@ use tokio::time::Instant;
 use crate::{
     address::Address,
     plan::Call,
-    world::{Cluster, Objects, Own, Questions, Silence, View},
+    world::{Cluster, Objects, Own, Questions, Silence, View, recorded_uuid},
 };
 
 const READ_DEADLINE: Duration = Duration::from_secs(2);
@@ -52,6 +52,7 @@ impl Dialer {
                 let answer = async {
                     let (client, id) = self.witness.open(kube, admin, pod).await?;
                     let cluster = cluster(&client, questions).await?;
+                    cluster.check_uuid(recorded_uuid(broker, objects))?;
                     let is_active = |member: &redpanda::Broker| {
                         member.node_id.0 == id.0 && member.membership_status == Membership::Active
                     };
@@ -104,11 +105,17 @@ async fn own(client: &Client, id: NodeId, questions: Questions) -> Result<Own, S
     if is_ready && questions.is_drained {
         drain = client.own_maintenance().await?;
     }
-    Ok(Own { id, is_ready, knows_leader, is_drained: drain.draining && drain.finished == Some(true) })
+    let cluster_uuid = if is_ready { uuid(client).await } else { None };
+    Ok(Own { id, cluster_uuid, is_ready, knows_leader, is_drained: drain.is_drained() })
+}
+
+async fn uuid(client: &Client) -> Option<String> {
+    client.cluster_uuid().await.ok().filter(|uuid| !uuid.is_empty())
 }
 
 async fn cluster(client: &Client, questions: Questions) -> Result<Cluster, Silence> {
-    let mut cluster = Cluster { members: client.brokers().await?, ..Cluster::default() };
+    let mut cluster =
+        Cluster { members: client.brokers().await?, uuid: uuid(client).await, ..Cluster::default() };
     if questions.health {
         cluster.health = client.health().await.ok();
     }
@@ -210,8 +217,8 @@ async fn secret<const N: usize>(
         |what: &str| Silence { reason: Reason::SecretMissing, message: format!("the Secret {name} {what}") };
     let secret = kube.get::<Secret>(namespace, name).await.map_err(|_| missing("cannot be read"))?;
     let mut data = secret.ok_or_else(|| missing("does not exist"))?.data.unwrap_or_default();
-    match keys.iter().find(|key| !data.contains_key(**key)) {
-        Some(key) => Err(missing(&format!("has no key {key}"))),
+    match keys.iter().find(|key| data.get(**key).is_none_or(|value| value.0.is_empty())) {
+        Some(key) => Err(missing(&format!("has no {key}"))),
         None => Ok(keys.map(|key| data.remove(key).unwrap_or_default().0)),
     }
 }

@@ -15,7 +15,6 @@ use admin::Dialer;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{ResourceExt, core::PartialObjectMeta};
 use observe::Caches;
-pub use observe::pin;
 use plan::{Call, Step};
 use quorate_core::{
     ConditionType,
@@ -148,6 +147,11 @@ impl Reconciler for BrokerController {
         )?;
         let broker = &broker.filter(|broker| broker.uid() == cached.uid()).ok_or(Failure::Outdated)?;
         objects.cluster = cluster.map(|cluster| cluster.metadata);
+        if broker.spec.decommission {
+            // After its own start was read, so that of two which start at once, at least one sees the other.
+            objects.leavers = observe::leavers(kube, broker).await?;
+            lock(&memory.seen).unwatched.leavers.clone_from(&objects.leavers);
+        }
         let (unbind_after, now) = (self.unbind_after, Timestamp::now());
         let plan =
             plan::plan(&World { broker, objects: &objects, view: &view, failure: None, unbind_after, now });
@@ -157,7 +161,8 @@ impl Reconciler for BrokerController {
             results.push(execute(kube, &dialer, memory, broker, chain).await);
         }
         // Redpanda shows a change late, and asking for it again at full speed would not help.
-        let only_calls = plan.chains.iter().flatten().all(|step| matches!(step, Step::Admin(..)));
+        let only_calls =
+            plan.chains.iter().flatten().all(|step| matches!(step, Step::Admin(..) | Step::Rehearse(_)));
         Progress::of(results).map(|progress| if only_calls { Progress::None } else { progress })
     }
 }
@@ -176,6 +181,7 @@ async fn execute(
                 drop(kube.write_status(broker, broker.status.as_ref(), status.as_ref()).await?)
             }
             Step::Pod(write) => kube.write(write).await?,
+            Step::Rehearse(pod) => kube.rehearse(pod.as_ref()).await?,
             Step::Claim(write) => kube.write(write).await?,
             Step::Retain(volume) => {
                 let mut kept = volume.clone();

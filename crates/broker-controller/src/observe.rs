@@ -13,13 +13,11 @@ use quorate_core::{
     broker_cluster::BrokerCluster,
     metadata::{is_terminating, label},
     names::PAUSED,
+    volumes::pin,
 };
 use quorate_runtime::{Cache, Failure, Group, Kube, Waker, Watches};
 
 use crate::world::Objects;
-
-const HOSTNAME: &str = "kubernetes.io/hostname";
-const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
 pub struct Caches {
     clusters: Cache<PartialObjectMeta<BrokerCluster>>,
@@ -31,7 +29,7 @@ impl Caches {
     pub fn new(watches: &mut Watches) -> Self {
         Self {
             clusters: watches.watch("", Group::Name, |cluster: &mut PartialObjectMeta<_>| {
-                cluster.annotations_mut().retain(|key, _| key == PAUSED);
+                cluster.annotations_mut().retain(|key, _| key == PAUSED || key == names::DELETION_POLICY);
             }),
             pods: watches.watch(names::SELECTOR, Group::Label(names::CLUSTER_LABEL), trim),
             claims: watches.watch(names::SELECTOR, Group::Name, |_| {}),
@@ -74,7 +72,8 @@ pub fn caches_suffice(broker: &Broker, objects: &Objects) -> bool {
         is_watched(broker, meta) && label(meta, names::BROKER_LABEL) == broker.metadata.name.as_deref()
     };
     let stays = |pod: &Arc<Pod>| is_held(pod.meta()) && !is_terminating(pod.meta()) && is_scheduled(pod);
-    objects.pod.as_ref().is_some_and(stays)
+    !broker.spec.decommission
+        && objects.pod.as_ref().is_some_and(stays)
         && objects.claims.iter().filter(|claim| is_held(claim.meta())).count()
             == broker.spec.claim_names().len()
 }
@@ -100,24 +99,21 @@ pub async fn read(kube: &Kube, broker: &Broker, cached: Objects) -> Result<Objec
     Ok(Objects { pod: pod.map(Arc::new), claims, rivals, stranded, namespace_is_terminating, ..cached })
 }
 
+/// The Brokers of the cluster that have taken their turn to leave.
+pub async fn leavers(kube: &Kube, broker: &Broker) -> Result<Vec<Broker>, Failure> {
+    let mut all = kube.list::<Broker>(&broker.namespace().unwrap_or_default(), names::POD_LABEL).await?;
+    all.retain(|other| {
+        other.spec.cluster_ref == broker.spec.cluster_ref
+            && other.status.as_ref().is_some_and(|status| status.decommission_started)
+    });
+    Ok(all)
+}
+
 /// An install for a list of namespaces may not read Nodes. What cannot be read is not evidence.
 async fn stranded_volume(kube: &Kube, claim: &PersistentVolumeClaim) -> Option<PersistentVolume> {
     let volume = kube.get_global(claim.spec.as_ref()?.volume_name.as_ref()?).await.ok()??;
     let nodes = kube.list_global::<PartialObjectMeta<Node>>(&pin(claim, &volume)?).await.ok()?;
     nodes.is_empty().then_some(volume)
-}
-
-/// The selector of the one node that a volume is tied to. A zone is no such tie: new nodes may come.
-pub fn pin(claim: &PersistentVolumeClaim, volume: &PersistentVolume) -> Option<String> {
-    let required = volume.spec.as_ref()?.node_affinity.as_ref()?.required.as_ref()?;
-    let [term] = required.node_selector_terms.as_slice() else { return None };
-    term.match_expressions.as_ref()?.iter().find_map(|expression| {
-        let [value] = expression.values.as_deref()? else { return None };
-        // Local storage drivers name the node under labels of their own.
-        let names_a_node =
-            expression.key == HOSTNAME || claim.annotations().get(SELECTED_NODE) == Some(value);
-        (expression.operator == "In" && names_a_node).then(|| format!("{}={value}", expression.key))
-    })
 }
 
 fn is_scheduled(pod: &Pod) -> bool {

@@ -9,7 +9,8 @@ use k8s_openapi::{
 };
 use quorate_core::{
     Reason,
-    broker::{Broker, NodeId},
+    broker::{Broker, NodeId, names},
+    metadata::annotation,
 };
 use quorate_redpanda::{self as redpanda, Decommission, Health};
 
@@ -32,6 +33,8 @@ pub struct Objects {
     pub namespace_is_terminating: bool,
     /// The Brokers that are labelled with the same Pod name. This one may be among them.
     pub rivals: Vec<Broker>,
+    /// The cluster's Brokers with `decommissionStarted`, read only for one that is to leave. It may be among them.
+    pub leavers: Vec<Broker>,
     /// The Pod and the claims that have the Broker's names, whoever's they are.
     pub pod: Option<Arc<Pod>>,
     pub claims: Vec<Arc<PersistentVolumeClaim>>,
@@ -71,6 +74,7 @@ impl View {
 #[derive(Clone, Debug)]
 pub struct Own {
     pub id: NodeId,
+    pub cluster_uuid: Option<String>,
     pub is_ready: bool,
     pub knows_leader: bool,
     /// It has handed over its leaderships. Asked here, because the others learn of it late.
@@ -80,15 +84,40 @@ pub struct Own {
 /// The cluster, as another of its brokers sees it, or else as the Broker's own does.
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
+    pub uuid: Option<String>,
     pub members: Vec<redpanda::Broker>,
     pub health: Option<Health>,
     pub decommission: Option<(NodeId, Decommission)>,
 }
 
+/// The cluster that the Broker's data is recorded to belong to.
+pub fn recorded_uuid<'a>(broker: &'a Broker, objects: &'a Objects) -> Option<&'a str> {
+    let on_a_claim =
+        || objects.claims.iter().find_map(|claim| annotation(&claim.metadata, names::CLUSTER_UUID));
+    broker.status.as_ref().and_then(|status| status.cluster_uuid.as_deref()).or_else(on_a_claim)
+}
+
+impl Cluster {
+    /// Node IDs mean nothing across clusters, and two can share a name and its labels.
+    pub fn check_uuid(&self, expected: Option<&str>) -> Result<(), Silence> {
+        let Some(expected) = expected else { return Ok(()) };
+        match self.uuid.as_deref() {
+            Some(uuid) if uuid == expected => Ok(()),
+            Some(uuid) => Err(Silence {
+                reason: Reason::ClusterUUIDChanged,
+                message: format!(
+                    "the broker that answered is of the cluster {uuid}, and this one's data of {expected}"
+                ),
+            }),
+            None => Err(Silence::unreachable("the broker that answered gave no cluster UUID")),
+        }
+    }
+}
+
 /// Why there is no answer.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Silence {
-    /// `Unreachable`, unless a Secret is at fault.
+    /// `Unreachable`, unless a Secret is at fault or the answer was another cluster's.
     pub reason: Reason,
     pub message: String,
 }
@@ -124,7 +153,9 @@ impl Questions {
         let is_leaving = broker.spec.decommission || status.is_some_and(|status| status.decommission_started);
         Self {
             is_drained: status.is_some_and(|status| status.needs_grant.is_some()),
-            health: !objects.stranded.is_empty() || status.is_some_and(|s| !s.replaced_node_ids.is_empty()),
+            health: !objects.stranded.is_empty()
+                || objects.claims.len() < broker.spec.claim_names().len()
+                || status.is_some_and(|s| !s.replaced_node_ids.is_empty()),
             decommission: status.and_then(|status| status.node_id).filter(|_| is_leaving),
         }
     }

@@ -14,6 +14,7 @@ mod record;
 mod reservation;
 pub mod services;
 mod version;
+pub mod volumes;
 mod write;
 
 pub use cluster::{security::*, settings::*, spec::*, status::*};

@@ -50,18 +50,6 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether the same call may work later or on another broker, with nobody changing anything.
-    pub fn is_transient(&self) -> bool {
-        matches!(
-            self,
-            Self::Timeout
-                | Self::Unreachable(_)
-                | Self::LeaderMoved
-                | Self::Unavailable(_)
-                | Self::Other { status: 500.., .. }
-        )
-    }
-
     /// Whether the certificates or the credentials are at fault.
     pub fn is_about_access(&self) -> bool {
         matches!(self, Self::Tls(_) | Self::Unauthorized | Self::Forbidden)

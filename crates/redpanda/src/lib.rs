@@ -10,7 +10,7 @@ mod types;
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 pub use access::{Access, AccessError};
-pub use address::{Location, Match};
+pub use address::Location;
 pub use error::Error;
 pub use http::Method;
 use serde::de::DeserializeOwned;
@@ -67,11 +67,6 @@ impl Client {
     /// Older versions leave out `is_alive` here. [`brokers`](Self::brokers) has it.
     pub async fn broker(&self, id: NodeId) -> Result<Broker, Error> {
         self.get(&format!("/v1/brokers/{id}")).await
-    }
-
-    /// Every ID that was ever given out, with the disk that it was given to.
-    pub async fn broker_uuids(&self) -> Result<Vec<BrokerUuid>, Error> {
-        self.get("/v1/broker_uuids").await
     }
 
     pub async fn health(&self) -> Result<Health, Error> {

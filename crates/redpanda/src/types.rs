@@ -60,10 +60,12 @@ impl Broker {
     pub fn in_maintenance(&self) -> bool {
         self.maintenance_status.draining
     }
+}
 
-    /// Whether it is in maintenance and has handed over its leaderships. A dead broker never gets there.
+impl Maintenance {
+    /// Whether the broker is in maintenance and has handed over its leaderships. A dead broker never gets there.
     pub fn is_drained(&self) -> bool {
-        self.in_maintenance() && self.maintenance_status.finished == Some(true)
+        self.draining && self.finished == Some(true)
     }
 }
 

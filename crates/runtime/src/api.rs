@@ -111,6 +111,24 @@ impl Kube {
         Ok(())
     }
 
+    /// Asks whether an object could take the place of the one that has its name. Nothing is stored.
+    pub async fn rehearse<K: Kind + Serialize>(&self, object: &K) -> Result<(), Failure> {
+        let (api, name) = (self.api::<K>(&object.namespace().unwrap_or_default()), object.name_any());
+        let params = PostParams { dry_run: true, field_manager: Some(self.manager.into()) };
+        let call = async {
+            match api.create(&params, object).await {
+                // Both are checked last, and the old object still has the name and its share of the quota.
+                Err(kube::Error::Api(status))
+                    if status.is_already_exists() || status.message.contains("exceeded quota") =>
+                {
+                    Ok(())
+                }
+                created => created.map(drop),
+            }
+        };
+        request::<K, _>("create", &name, call).await
+    }
+
     /// Applies the difference to an object that has no namespace, unless it has changed since it was read.
     pub async fn update_global<K>(&self, before: &K, after: &K) -> Result<(), Failure>
     where

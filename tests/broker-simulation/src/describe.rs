@@ -49,6 +49,7 @@ pub fn broker_step(name: &str, step: &BrokerStep) -> String {
         BrokerStep::Broker(step) => write(step),
         BrokerStep::Record(status) => format!("record on {name}: {}", decisions(status)),
         BrokerStep::Pod(step) => write(step),
+        BrokerStep::Rehearse(pod) => format!("rehearse Pod {}", pod.name_any()),
         BrokerStep::Claim(step) => write(step),
         BrokerStep::Retain(volume) => format!("retain volume {}", volume.name_any()),
         BrokerStep::Admin(call, node) => format!("{call:?} node {node}"),

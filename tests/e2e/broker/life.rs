@@ -45,10 +45,22 @@ async fn a_pod_is_rotated_only_with_a_valid_grant_and_after_its_drain() -> Resul
     assert_eq!(broker.uids().await?, before);
     in_maintenance(ns, &[]).await?;
 
+    // A Pod that the API server refuses costs neither a drain nor the Pod that runs.
+    let mut refused = json!(files.pod_template());
+    refused["spec"]["containers"][0]["volumeMounts"][0]["name"] = "unknown".into();
+    broker.edit(json!({"podTemplate": refused})).await?;
+    broker.grant(600).await?;
+    let status = broker.says("Quiesced=False/RequestFailed", "Not found: \"unknown\"").await?;
+    assert_eq!((status.maintenance_node_id, broker.uids().await?), (None, before.clone()));
+    broker.edit(json!({"podTemplate": files.pod_template()})).await?;
+
+    // Nothing listens here, so the next news comes by the settings that the Pods last matched.
+    broker.edit(json!({"admin": {"port": 1}})).await?;
     let (person, two) = (ns.admin("rp-0").await?, quorate_redpanda::NodeId(2));
     person.enable_maintenance(two).await?;
     broker.grant(600).await?;
     broker.says("Quiesced=False/Draining", "Waiting for node 2").await?;
+    broker.edit(json!({"admin": {"port": marks::ADMIN_PORT}})).await?;
     other.says("Quiesced=False/InMaintenance", "somebody else").await?;
     in_maintenance(ns, &[2]).await?;
 
@@ -142,5 +154,21 @@ async fn a_node_leaves_or_is_replaced_only_when_asked() -> Result<()> {
     ns.hold_moves("rp-0", false).await?;
     ns.holds::<Broker>(&["rp-0", "rp-1"]).await?;
     assert_eq!(ns.names::<Claim>().await?, ["datadir-rp-0", "datadir-rp-1"]);
-    members(ns, "rp-0", &[0, 3]).await
+    members(ns, "rp-0", &[0, 3]).await?;
+
+    // Of the last two, asked at once, one leaves and the other stays active.
+    let (first, intent) = (Handle(ns, "rp-0"), || json!({"decommission": true}));
+    tokio::try_join!(first.edit(intent()), wiped.edit(intent()))?;
+    let last = eventually("one broker to have left", async || {
+        let pods = ns.names::<Pod>().await?;
+        let [last] = &pods[..] else { anyhow::bail!("there are {pods:?}") };
+        Ok(last.clone())
+    })
+    .await?;
+    let status = Handle(ns, &last).says("Quiesced=False/DecommissionBlocked", "last live broker").await?;
+    let admin = ns.admin(&last).await?;
+    let left: Vec<_> = admin.brokers().await?.iter().map(|member| member.membership_status).collect();
+    assert_eq!(left, [Membership::Active]);
+    assert_eq!(status.cluster_uuid, Some(admin.cluster_uuid().await?));
+    Ok(())
 }

@@ -104,7 +104,8 @@ async fn a_claim_is_released_without_its_pod_and_never_made_again_for_a_known_no
     ns.apply(&known)?;
     let status = broker.says("Stable=False/ClaimMissing", "node 7").await?;
     assert_eq!(status.phase, Phase::Stuck);
-    broker.obey(&status)?;
+    assert!(!json!(status).to_string().contains(marks::REPLACE_NODE_ID), "there is no cluster to join");
+    broker.annotate(marks::REPLACE_NODE_ID, Some("7")).await?;
     broker.says("Stable=False/Replacing", "could found a new cluster").await?;
     assert!(ns.names::<Claim>().await?.is_empty() && ns.names::<Pod>().await?.is_empty());
     Ok(())
@@ -121,7 +122,8 @@ async fn the_deletion_policy_decides_only_when_the_cluster_is_torn_down() -> Res
             "spec": {"image": brokers::image(), "replicas": 1, "storage": {"size": "1Gi"}},
         }))?;
         let cluster = ns.api::<BrokerCluster>().get("rp").await?;
-        let owner = kube::Resource::owner_ref(&cluster, &()).unwrap();
+        let mut owner = kube::Resource::owner_ref(&cluster, &()).unwrap();
+        owner.block_owner_deletion = Some(true);
         // A paused cluster pauses its Brokers too, so they get their objects ready made.
         let policies = [None, Some("Cascade"), Some("ORPHAN"), Some("retain"), Some("keep"), None];
         let mut objects = Vec::new();
@@ -148,8 +150,11 @@ async fn the_deletion_policy_decides_only_when_the_cluster_is_torn_down() -> Res
         ns.kubectl("delete broker rp-5")?;
         ns.kubectl(&format!("delete brokercluster rp --cascade={mode}"))?;
         ns.holds::<Broker>(&[]).await?;
-        ns.holds::<Pod>(&["rp-2", "rp-4", "rp-5"]).await?;
-        ns.holds::<Claim>(&["datadir-rp-2", "datadir-rp-3", "datadir-rp-4", "datadir-rp-5"]).await?;
+        // In the foreground the cluster is still there, and does not bear out the `Cascade` of rp-1.
+        let from = usize::from(mode == "background");
+        ns.holds::<Pod>(&["rp-1", "rp-2", "rp-4", "rp-5"][from..]).await?;
+        let claims = ["datadir-rp-1", "datadir-rp-2", "datadir-rp-3", "datadir-rp-4", "datadir-rp-5"];
+        ns.holds::<Claim>(&claims[from..]).await?;
         assert!(ns.api::<Claim>().list(&Default::default()).await?.iter().all(is_released));
         eventually("a warning", async || {
             let warnings = ns.kubectl("get events --field-selector=type=Warning,reason=Released")?;

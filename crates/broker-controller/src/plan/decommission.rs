@@ -1,9 +1,9 @@
 //! Taking a broker out of its cluster, on `spec.decommission` alone.
 
-use kube::Resource;
+use kube::{Resource, ResourceExt};
 use quorate_core::{
     Reason,
-    broker::{Need, NodeId, Phase, names},
+    broker::{Broker, Need, NodeId, Phase, names},
 };
 use quorate_redpanda::{Broker as Member, Decommission, Membership};
 
@@ -60,7 +60,7 @@ impl Planner<'_> {
             let verdict = self.registered();
             return Work::stuck(verdict.reason, verdict.message).beside(self.accept_loss());
         }
-        if let Err(silence) = &self.world.view.cluster {
+        if let Err(silence) = self.believed() {
             return Work::new(
                 silence.reason,
                 format!("Cannot decommission node {node}: {}", silence.message),
@@ -77,22 +77,42 @@ impl Planner<'_> {
                 "The cluster neither lists node {node} as this Pod's nor says that it has left"
             ));
         };
-        let record =
-            (!self.stored.decommission_started).then(|| self.record(|s| s.decommission_started = true));
-        if member.membership_status == Membership::Draining {
-            return self.watch(node).chain(record);
-        }
+        let has_started = self.stored.decommission_started;
+        let start = (!has_started).then(|| self.record(|status| status.decommission_started = true));
         let others = || self.members().iter().filter(|other| id(other) != node && other.is_live());
-        if !others().any(|other| other.membership_status == Membership::Active) {
-            return blocked(format!(
-                "Node {node} is the last live broker; add another, or unset spec.decommission"
-            ));
+        let last = (!others().any(|other| other.membership_status == Membership::Active)).then(|| {
+            blocked(format!(
+                "Node {node} is the last live broker that is not leaving; add another, or unset spec.decommission"
+            ))
+        });
+        if member.membership_status == Membership::Draining {
+            return last.unwrap_or_else(|| self.watch(node)).chain(start);
         }
-        if let Some(other) = others().find(|other| other.membership_status == Membership::Draining) {
-            return under_way(format!("Waiting for node {} to leave first", id(other)));
+
+        // The stored start is a lock: Redpanda is asked only by a Broker that has it and sees no other with it.
+        let after = |other: NodeId| under_way(format!("Waiting for node {other} to leave first"));
+        let draining = others().find(|other| other.membership_status == Membership::Draining).map(id);
+        let seniority = |broker: &Broker| (broker.creation_timestamp(), broker.name_any());
+        let rivals = self.world.objects.leavers.iter().filter_map(|rival| {
+            let status = rival.status.as_ref().filter(|status| status.pod_name.is_some())?;
+            let node = status.node_id.filter(|node| others().any(|other| id(other) == *node))?;
+            Some((seniority(rival), node))
+        });
+        let rival = rivals.min();
+        let senior = rival.as_ref().filter(|(rank, _)| *rank < seniority(self.broker)).map(|(_, node)| *node);
+        if let Some(wait) = last.or(draining.or(senior).map(after)) {
+            // It may have asked already, with a view that does not show it yet.
+            let give_way = [
+                Step::Admin(Call::Recommission, node),
+                self.record(|status| status.decommission_started = false),
+            ];
+            return wait.chain(give_way.into_iter().filter(|_| has_started));
         }
-        under_way(format!("Asking Redpanda to decommission node {node}"))
-            .chain(record.into_iter().chain([Step::Admin(Call::Decommission, node)]))
+        match rival {
+            Some((_, junior)) => after(junior),
+            None => under_way(format!("Asking Redpanda to decommission node {node}"))
+                .chain([start.unwrap_or(Step::Admin(Call::Decommission, node))]),
+        }
     }
 
     fn watch(&self, node: NodeId) -> Work {

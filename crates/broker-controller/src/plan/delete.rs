@@ -23,6 +23,17 @@ enum Policy {
     Retain,
 }
 
+impl Policy {
+    fn parse(written: &str) -> Result<Self, String> {
+        match written.trim().to_ascii_lowercase().as_str() {
+            "cascade" => Ok(Self::Cascade),
+            "orphan" => Ok(Self::Orphan),
+            "retain" => Ok(Self::Retain),
+            _ => Err(format!("{} is {written:?}, not cascade, orphan or retain", names::DELETION_POLICY)),
+        }
+    }
+}
+
 /// The deletion was asked for with `--cascade=orphan`.
 fn orphans(meta: &ObjectMeta) -> bool {
     meta.finalizers.iter().flatten().any(|finalizer| finalizer == "orphan")
@@ -118,14 +129,18 @@ impl Planner<'_> {
         if cluster.is_some_and(orphans) || orphans(&self.broker.metadata) {
             return Ok(Policy::Orphan);
         }
-        let Some(written) = annotation(&self.broker.metadata, names::DELETION_POLICY) else {
-            return Ok(Policy::Cascade);
-        };
-        match written.trim().to_ascii_lowercase().as_str() {
-            "cascade" => Ok(Policy::Cascade),
-            "orphan" => Ok(Policy::Orphan),
-            "retain" => Ok(Policy::Retain),
-            _ => Err(format!("{} is {written:?}, not cascade, orphan or retain", names::DELETION_POLICY)),
+        let written = annotation(&self.broker.metadata, names::DELETION_POLICY);
+        let policy = written.map_or(Ok(Policy::Cascade), Policy::parse)?;
+        // The Broker's is a copy, which may be behind. A cluster that names no policy means `retain`.
+        match cluster.map(|cluster| annotation(cluster, names::DELETION_POLICY)) {
+            Some(Some(original)) if Policy::parse(original) != Ok(policy) => Err(format!(
+                "the cluster's {} is {original:?}, and the Broker's is not",
+                names::DELETION_POLICY
+            )),
+            Some(None) if written.is_some() && policy == Policy::Cascade => {
+                Err(format!("the Broker's {} is cascade, and the cluster has none", names::DELETION_POLICY))
+            }
+            _ => Ok(policy),
         }
     }
 }

@@ -12,7 +12,7 @@ use quorate_redpanda::{Broker as Member, Membership};
 use super::{Obstacle, Planner, Work, kubelet, no, yes};
 use crate::{
     address::Address,
-    world::{Cluster, Own, Silence},
+    world::{Cluster, Own, Silence, recorded_uuid},
 };
 
 pub(super) enum Identity {
@@ -54,8 +54,35 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// The UUID to record. The Pod's own word is the first. It changes only if the whole cluster was founded
+    /// anew on these volumes, not if this broker alone has founded one beside its peers.
+    pub(super) fn cluster_uuid(&self) -> Option<String> {
+        let recorded = recorded_uuid(self.broker, self.world.objects);
+        let is_whole = |uuid: &&str| {
+            self.world.view.cluster.as_ref().is_ok_and(|cluster| {
+                cluster.uuid.as_deref() == Some(*uuid)
+                    && (cluster.members.len() > 1 || self.world.objects.peers.is_empty())
+            })
+        };
+        let expected = self.expected_id().or(self.inherited_id());
+        let own = self.own().ok().filter(|own| expected.is_none_or(|id| id == own.id));
+        let own = own.and_then(|own| own.cluster_uuid.as_deref());
+        own.filter(|uuid| recorded.is_none() || is_whole(uuid)).or(recorded).map(Into::into)
+    }
+
+    /// The view of the cluster, if it is of the one that the Broker's data belongs to.
+    pub(super) fn believed(&self) -> Result<&'a Cluster, Silence> {
+        let cluster = self.world.view.cluster.as_ref().map_err(Clone::clone)?;
+        let recorded = self.stored.cluster_uuid.as_deref().or(recorded_uuid(self.broker, self.world.objects));
+        cluster.check_uuid(recorded).map(|()| cluster)
+    }
+
     pub(super) fn cluster(&self) -> Option<&'a Cluster> {
-        self.world.view.cluster.as_ref().ok()
+        self.believed().ok()
+    }
+
+    pub(super) fn has_leader(&self) -> bool {
+        self.cluster().and_then(|cluster| cluster.health.as_ref()?.controller_id).is_some()
     }
 
     pub(super) fn members(&self) -> &'a [Member] {
@@ -98,9 +125,9 @@ impl<'a> Planner<'a> {
         {
             return Identity::Changed { old, new };
         }
-        if let Err(silence) = &self.world.view.cluster {
+        if let Err(silence) = self.believed() {
             return match expected.is_some() || self.pod.is_some_and(pods::is_ready) {
-                true => Identity::Unknown(silence.clone()),
+                true => Identity::Unknown(silence),
                 false => Identity::Absent(format!("No broker can list the members yet: {}", silence.message)),
             };
         }

@@ -39,6 +39,8 @@ pub enum Step {
     /// Stores a decision in status, unless the Broker has changed since it was read.
     Record(Box<BrokerStatus>),
     Pod(Write<Pod>),
+    /// Has the API server try the Pod's creation, and store nothing.
+    Rehearse(Box<Pod>),
     Claim(Write<PersistentVolumeClaim>),
     /// Sets the volume's reclaim policy to `Retain`.
     Retain(Box<PersistentVolume>),
@@ -179,6 +181,9 @@ impl<'a> Planner<'a> {
             address,
             identity: Identity::Absent(String::new()),
         };
+        if planner.stored.pod_name.is_some() {
+            planner.stored.cluster_uuid = planner.cluster_uuid();
+        }
         planner.identity = planner.identify();
         // What a claim has recorded comes first, so that a changed identity cannot slip in.
         if let Identity::Member(id) = planner.identity

@@ -12,6 +12,9 @@ use serde_json::json;
 
 use super::{Planner, Step, Work, no, remove, yes};
 
+const NO_MAJORITY: &str = "If half of the brokers or more have lost their data, no leader will come: restore \
+                           their volumes, or delete the cluster and its claims and apply it again, empty";
+
 pub(super) fn is_bound(claim: &PersistentVolumeClaim) -> bool {
     claim.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Bound"))
 }
@@ -38,11 +41,11 @@ impl Planner<'_> {
         let missing: Vec<_> =
             desired.claims.iter().filter(|claim| self.claim(&claim.name_any()).is_none()).collect();
         if !missing.is_empty() {
-            let has_leader =
-                || self.cluster().and_then(|cluster| cluster.health.as_ref()?.controller_id).is_some();
-            if self.stored.node_id.is_some() && !has_leader() {
-                let message = "Waiting for the other brokers to have a controller leader: on an empty volume, \
-                               this one could found a new cluster";
+            if self.stored.node_id.is_some() && !self.has_leader() {
+                let message = format!(
+                    "Waiting for the other brokers to have a controller leader: on an empty volume, this one \
+                     could found a new cluster. {NO_MAJORITY}"
+                );
                 return Some(Work::stuck(Reason::Replacing, message));
             }
             let steps = missing.into_iter().map(|claim| Step::Claim(Write::create(claim.clone())));
@@ -58,18 +61,23 @@ impl Planner<'_> {
             Some(pod) if pods::has_ended(pod) => ("The Pod has ended, and is being made again", remove(pod)),
             Some(_) => return None,
             None => {
-                let mut pod = self.desired.as_ref().ok()?.pod.clone();
+                let pod = self.new_pod()?;
                 let is_there =
                     |name: &String| self.claim(name).is_some_and(|claim| !is_terminating(claim.meta()));
                 self.broker.spec.claim_names().iter().all(is_there).then_some(())?;
-                self.own_pod(pod.meta_mut());
-                self.broker.spec.revision().write(pod.meta_mut());
-                self.note_admin(&mut pod);
                 ("Creating the Pod", Some(Write::create(pod)))
             }
         };
         let reason = if self.pod.is_some() { Reason::PodTerminating } else { Reason::PodPending };
         Some(Work::new(reason, message).phase(Phase::Provisioning).chain(write.map(Step::Pod)))
+    }
+
+    pub(super) fn new_pod(&self) -> Option<Pod> {
+        let mut pod = self.desired.as_ref().ok()?.pod.clone();
+        self.own_pod(pod.meta_mut());
+        self.broker.spec.revision().write(pod.meta_mut());
+        self.note_admin(&mut pod);
+        Some(pod)
     }
 
     /// Whether a claim is gone, or going, that an empty one cannot stand in for.
@@ -99,6 +107,13 @@ impl Planner<'_> {
                 _ if is_existing(name) => {
                     no(Reason::ClaimMissing, format!("The existing claim {name} is not there"))
                 }
+                Some(id) if !self.has_leader() => no(
+                    Reason::ClaimMissing,
+                    format!(
+                        "The claim {name} with the data of node {id} is gone. Put it back: no controller leader \
+                         is known, so no new node can join. {NO_MAJORITY}"
+                    ),
+                ),
                 Some(id) => no(
                     Reason::ClaimMissing,
                     format!(
@@ -139,6 +154,9 @@ impl Planner<'_> {
     pub(super) fn note_id(&self, claim: &mut PersistentVolumeClaim) {
         if let Some(id) = self.expected_id() {
             claim.annotations_mut().insert(names::NODE_ID.into(), id.to_string());
+            if let Some(uuid) = &self.stored.cluster_uuid {
+                claim.annotations_mut().insert(names::CLUSTER_UUID.into(), uuid.clone());
+            }
         }
     }
 

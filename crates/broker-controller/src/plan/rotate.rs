@@ -62,7 +62,12 @@ impl Planner<'_> {
             let message = format!("Deleting the Pod, because the {what} has changed");
             Work::new(Reason::Rolling, message).chain(remove(pod).map(Step::Pod))
         };
-        Some(wait.unwrap_or_else(delete).need(need))
+        let mut work = wait.unwrap_or_else(delete).need(need);
+        // A Pod that the API server would refuse must not cost the one that is there.
+        for chain in &mut work.chains {
+            chain.insert(0, Step::Rehearse(Box::new(self.new_pod()?)));
+        }
+        Some(work)
     }
 
     /// Without a controller leader no drain can start, and the new template may be the cure.
@@ -76,7 +81,7 @@ impl Planner<'_> {
     fn drain(&self, own: &Own) -> Option<Work> {
         let (node, members) = (own.id, self.members());
         let wait = |message: String| Some(Work::new(Reason::Draining, message));
-        if let Err(silence) = &self.world.view.cluster {
+        if let Err(silence) = self.believed() {
             return wait(format!("Cannot drain node {node}: {}", silence.message));
         }
         let Some(member) = self.member(node) else {

@@ -77,7 +77,7 @@ fn once_the_intent_is_withdrawn_a_broken_pod_can_be_mended_without_a_leader() {
     assert_eq!(case.status().needs_grant, Some(Need::Broken));
     assert_eq!(case.settle(), NOTHING);
     assert_eq!(case.grant().clone().claim(terminating()).settle(), NOTHING);
-    assert_eq!(case.settle(), ["delete pod"]);
+    assert_eq!(case.settle(), ["rehearse", "delete pod"]);
 }
 
 #[test]
@@ -123,4 +123,47 @@ fn a_recommission_with_no_node_to_keep_gives_way_to_the_changed_identity() {
     let mut case = draining();
     assert_eq!(finish(case.start(5)).spec(json!({"decommission": false})).settle(), ["record"]);
     case.says("Stable=False/IdentityChanged", "replace-node-id=1");
+}
+
+/// The Broker of this node has stored its start. Node 0's is senior to `rp-1`, and node 2's junior.
+fn beside(mut case: Case, node: i32) -> Case {
+    let name = format!("rp-{node}");
+    let status = json!({"podName": name, "nodeID": node, "decommissionStarted": true});
+    case.objects.leavers = vec![patched(&case.broker, json!({"metadata": {"name": name}, "status": status}))];
+    case
+}
+
+#[test]
+fn of_two_that_are_asked_at_once_only_one_calls() {
+    let mut started = asked();
+    let steps: Vec<_> = started.plan().chains.concat().into_iter().map(|step| started.apply(step)).collect();
+    assert_eq!(steps, ["record"], "the others must be read between the start and the call");
+
+    for node in [0, 2] {
+        assert_eq!(beside(asked(), node).settle(), NOTHING);
+    }
+    assert_eq!(beside(started.clone(), 0).settle(), ["Recommission 1", "record"]);
+    // The junior may have called before this one started.
+    let mut senior = beside(started, 2);
+    assert_eq!(senior.settle(), NOTHING);
+    senior.says("Quiesced=False/Decommissioning", "Waiting for node 2");
+    assert_eq!(senior.forget(2).settle(), ["Decommission 1"]);
+}
+
+#[test]
+fn a_decommission_with_nobody_left_to_take_over_says_that_it_is_blocked() {
+    let mut case = draining();
+    case.forget(2).node(0).membership_status = Membership::Draining;
+    case.says("Quiesced=False/DecommissionBlocked", "last live broker");
+}
+
+#[test]
+fn another_clusters_word_that_the_node_has_left_deletes_nothing() {
+    let mut case = asked();
+    finish(&mut case).cluster().uuid = Some("theirs".into());
+    assert_eq!(case.settle(), NOTHING);
+    assert_eq!(case.crash().settle(), NOTHING);
+    case.broker.status = None;
+    assert_eq!(case.settle(), ["record"]);
+    assert_eq!(case.says("Quiesced=False/ClusterUUIDChanged", "theirs").cluster_uuid.unwrap(), "ours");
 }

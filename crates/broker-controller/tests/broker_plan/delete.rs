@@ -14,6 +14,24 @@ fn deleted(cluster: Value, policy: Option<&str>) -> Case {
     case
 }
 
+fn going(policy: Option<&str>) -> Value {
+    let annotations = policy.map(|policy| json!({names::DELETION_POLICY: policy}));
+    json!({"uid": "rp", "deletionTimestamp": START, "annotations": annotations})
+}
+
+#[test]
+fn a_policy_that_is_not_the_clusters_own_is_a_doubt() {
+    for (cluster, broker) in
+        [(Some("retain"), Some("cascade")), (Some("retain"), None), (None, Some("cascade"))]
+    {
+        assert_eq!(deleted(going(cluster), broker).settle(), DOUBTED, "{cluster:?} {broker:?}");
+    }
+    assert_eq!(
+        deleted(going(None), Some("retain")).settle(),
+        ["update claim", "delete pod", "let go", "tell"]
+    );
+}
+
 #[test]
 fn while_the_cluster_lives_everything_is_released() {
     assert_eq!(deleted(json!({"uid": "rp"}), Some("cascade")).settle(), RELEASED);
@@ -27,7 +45,7 @@ fn while_the_cluster_lives_everything_is_released() {
 
 #[test]
 fn in_teardown_the_policy_decides() {
-    for cluster in [Value::Null, json!({"uid": "rp", "deletionTimestamp": START})] {
+    for is_gone in [true, false] {
         for (policy, steps) in [
             (None, ["delete claim", "delete pod", "let go", "tell"]),
             (Some("CASCADE"), ["delete claim", "delete pod", "let go", "tell"]),
@@ -36,7 +54,8 @@ fn in_teardown_the_policy_decides() {
             (Some("delete"), DOUBTED),
             (Some(""), DOUBTED),
         ] {
-            assert_eq!(deleted(cluster.clone(), policy).settle(), steps, "{policy:?}");
+            let cluster = if is_gone { Value::Null } else { going(policy) };
+            assert_eq!(deleted(cluster, policy).settle(), steps, "{policy:?}");
         }
     }
 }

@@ -95,3 +95,33 @@ fn a_node_that_somebody_else_removed_keeps_its_claim() {
     assert_eq!(case.forget(1).settle(), NOTHING);
     assert_eq!(case.says("BrokerRegistered=False/NotRegistered", "spec.decommission").phase, Phase::Stuck);
 }
+
+#[test]
+fn another_cluster_is_not_believed_that_the_node_is_no_member() {
+    let mut case = Case::stable();
+    assert_eq!(case.objects.claims[0].annotations()[names::CLUSTER_UUID], "ours");
+    case.forget(1).cluster().uuid = Some("theirs".into());
+    case.says("BrokerRegistered=Unknown/ClusterUUIDChanged", "theirs");
+}
+
+#[test]
+fn the_uuid_follows_a_whole_cluster_that_was_founded_anew_but_not_a_lone_founder() {
+    let mut case = Case::stable();
+    case.view.own.as_mut().unwrap().cluster_uuid = Some("new".into());
+    case.cluster().uuid = Some("new".into());
+    case.clone().forget(0).forget(2).says("Stable=False/ClusterUUIDChanged", "new");
+    assert_eq!(case.settle(), ["update claim"]);
+    assert_eq!(case.says("Stable=True", "").cluster_uuid.unwrap(), "new");
+}
+
+#[test]
+fn a_replacement_is_not_offered_without_a_leader_to_join() {
+    let mut case = Case::stable();
+    (case.objects.pod, case.objects.claims) = (None, Vec::new());
+    assert!(quorate_broker_controller::world::Questions::about(&case.broker, &case.objects).health);
+    case.cluster().health = Some(Default::default());
+    let status = case.says("Stable=False/ClaimMissing", "restore their volumes");
+    assert!(!json!(status).to_string().contains(names::REPLACE_NODE_ID));
+    case.annotate(names::REPLACE_NODE_ID, "1").settle();
+    case.says("Stable=False/Replacing", "restore their volumes");
+}

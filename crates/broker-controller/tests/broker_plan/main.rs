@@ -94,7 +94,12 @@ impl Case {
             broker: from_value(broker).unwrap(),
             objects: Objects { peers, ..Objects::default() },
             view: View {
-                cluster: Ok(Cluster { members, health: Some(health), decommission: None }),
+                cluster: Ok(Cluster {
+                    uuid: Some("ours".into()),
+                    members,
+                    health: Some(health),
+                    decommission: None,
+                }),
                 ..View::default()
             },
             now: START.parse().unwrap(),
@@ -116,7 +121,13 @@ impl Case {
             self.cluster().members.push(member(id, &host(1)));
         }
         self.view.pod_uid = self.objects.pod.as_ref().unwrap().uid();
-        self.view.own = Ok(Own { id: NodeId(id), is_ready: true, knows_leader: true, is_drained: false });
+        self.view.own = Ok(Own {
+            id: NodeId(id),
+            cluster_uuid: Some("ours".into()),
+            is_ready: true,
+            knows_leader: true,
+            is_drained: false,
+        });
         self.claim(json!({"spec": {"volumeName": format!("volume-{id}")}, "status": {"phase": "Bound"}}));
         self.kubelet(json!({"running": {}}), "True")
     }
@@ -256,6 +267,7 @@ impl Case {
                 self.objects.claims.insert(0, Arc::new(claim));
                 format!("{verb} claim")
             }
+            Step::Rehearse(_) => "rehearse".into(),
             Step::Retain(_) => "retain".into(),
             Step::Admin(call, node) => format!("{call:?} {node}"),
             Step::Announce(notice) => if notice.warning { "warn" } else { "tell" }.into(),

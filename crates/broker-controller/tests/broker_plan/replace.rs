@@ -1,4 +1,4 @@
-use quorate_broker_controller::pin;
+use quorate_core::volumes::pin;
 
 use super::*;
 

@@ -8,7 +8,7 @@ fn outdated() -> Case {
 
 fn draining() -> Case {
     let mut case = outdated();
-    assert_eq!(case.grant().settle(), ["record", "EnterMaintenance 1"]);
+    assert_eq!(case.grant().settle(), ["rehearse", "record", "EnterMaintenance 1"]);
     case.node(1).maintenance_status.draining = true;
     case
 }
@@ -58,7 +58,7 @@ fn a_rotation_drains_deletes_recreates_and_leaves_maintenance() {
     // The others may still show the drain of an earlier rotation.
     case.node(1).maintenance_status.finished = Some(true);
     assert_eq!(case.settle(), NOTHING);
-    assert_eq!(drain(&mut case).settle(), ["delete pod"]);
+    assert_eq!(drain(&mut case).settle(), ["rehearse", "delete pod"]);
     case.objects.pod = None;
     assert_eq!(case.settle(), ["create pod"]);
     assert_eq!(case.says("Quiesced=False/Rolling", "").needs_grant, None);
@@ -101,7 +101,7 @@ fn a_persons_maintenance_is_left_on() {
 
     case.node(2).maintenance_status.draining = false;
     case.node(1).maintenance_status.draining = true;
-    assert_eq!(drain(&mut case).settle(), ["delete pod"]);
+    assert_eq!(drain(&mut case).settle(), ["rehearse", "delete pod"]);
     case.objects.pod = None;
     case.settle();
     assert_eq!(case.start(1).wait(600).settle(), NOTHING);
@@ -110,14 +110,14 @@ fn a_persons_maintenance_is_left_on() {
 
 #[test]
 fn what_cannot_be_drained_is_rotated_without_a_drain() {
-    assert_eq!(outdated().forget(0).forget(2).grant().settle(), ["delete pod"]);
-    assert_eq!(outdated().crash().grant().settle(), ["delete pod"]);
+    assert_eq!(outdated().forget(0).forget(2).grant().settle(), ["rehearse", "delete pod"]);
+    assert_eq!(outdated().crash().grant().settle(), ["rehearse", "delete pod"]);
 
     let mut leaderless = outdated();
     leaderless.view.own.as_mut().unwrap().knows_leader = false;
     leaderless.view.cluster = Err(Silence::unreachable("no leader"));
     assert_eq!(leaderless.grant().settle(), NOTHING);
-    assert_eq!(leaderless.wait(30).settle(), ["delete pod"]);
+    assert_eq!(leaderless.wait(30).settle(), ["rehearse", "delete pod"]);
 }
 
 #[test]
@@ -137,4 +137,14 @@ fn a_pod_whose_claim_would_go_with_it_is_not_rotated() {
     let mut case = outdated();
     assert_eq!(case.claim(terminating()).crash().grant().settle(), NOTHING);
     assert_eq!(case.says("Stable=False/ClaimTerminating", "left alone").needs_grant, None);
+}
+
+#[test]
+fn the_new_pod_is_rehearsed_before_anything_is_done_to_the_old() {
+    for mut case in [outdated(), outdated().crash().clone(), drain(&mut draining()).clone()] {
+        let chains = case.grant().plan().chains;
+        let [chain] = &chains[..] else { panic!("a refusal stops one chain only: {chains:?}") };
+        let Step::Rehearse(pod) = &chain[0] else { panic!("{chain:?}") };
+        assert_eq!(pod.annotations()[names::CONFIG_CHECKSUM], "two");
+    }
 }

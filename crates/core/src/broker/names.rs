@@ -16,6 +16,8 @@ pub const ROLL_GRANT: &str = "quorate.io/roll-grant";
 pub const DELETION_POLICY: &str = "quorate.io/broker-deletion-policy";
 /// On a claim: the node whose data it holds. On a `Broker`: the ID to expect, if nothing else records one.
 pub const NODE_ID: &str = "quorate.io/node-id";
+/// On a claim: the Redpanda cluster that its data belongs to.
+pub const CLUSTER_UUID: &str = "quorate.io/cluster-uuid";
 /// On a released claim: what its Broker had started in Redpanda, for the next one to see through.
 pub const UNFINISHED: &str = "quorate.io/unfinished";
 /// On a `Broker`: a person's word that this node's data is lost, and that a new node may take its place.

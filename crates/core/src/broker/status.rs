@@ -24,6 +24,10 @@ pub struct BrokerStatus {
     #[serde(rename = "nodeID", default, skip_serializing_if = "Option::is_none")]
     pub node_id: Option<NodeId>,
 
+    /// The cluster that the node's data belongs to. A broker of any other is not believed.
+    #[serde(rename = "clusterUUID", default, skip_serializing_if = "Option::is_none")]
+    pub cluster_uuid: Option<String>,
+
     /// What a roll grant must name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,

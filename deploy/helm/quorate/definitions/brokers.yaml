@@ -284,6 +284,10 @@ spec:
                 description: What a roll grant must name.
                 nullable: true
                 type: string
+              clusterUUID:
+                description: The cluster that the node's data belongs to. A broker of any other is not believed.
+                nullable: true
+                type: string
               conditions:
                 items:
                   properties:

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
 use kube::{Resource, ResourceExt};
 use quorate_broker_controller::{
     plan::{Call, Plan, Step, plan},
-    world::{Cluster, Objects, Own, Questions, Silence, View, World},
+    world::{Cluster, Objects, Own, Questions, Silence, View, World, recorded_uuid},
 };
 use quorate_core::{
     broker::{Broker, NodeId, names},
@@ -48,6 +48,7 @@ struct Task {
     polls_at: i64,
     view: View,
     stranded: Vec<PersistentVolume>,
+    leavers: Vec<Broker>,
     is_calm: bool,
     witness: Option<String>,
 }
@@ -113,6 +114,7 @@ impl Sim {
             return true;
         };
         objects.stranded.clone_from(&task.stranded);
+        objects.leavers.clone_from(&task.leavers);
         let view = if now - looked_at > VIEW_LIFE { View::default() } else { task.view.clone() };
         let plan = self.plan_broker(&broker, &objects, &view, true);
 
@@ -120,6 +122,7 @@ impl Sim {
         let stays = |pod: &Pod| !is_terminating(pod.meta()) && node_of(pod).is_some();
         let task = self.task(&broker);
         task.is_calm = plan.chains.is_empty()
+            && !broker.spec.decommission
             && objects.pod.as_deref().is_some_and(|pod| is_held(pod.meta()) && stays(pod))
             && objects.claims.iter().any(|claim| is_held(claim.meta()));
         let due = looked_at + plan.poll.as_secs() as i64;
@@ -174,10 +177,17 @@ impl Sim {
         let broker = named(&self.api.brokers, name(cached)).filter(|live| live.uid() == cached.uid());
         let broker = broker.ok_or(Failure::Outdated)?.clone();
         objects.cluster = self.api.cluster().map(|cluster| cluster.metadata.clone());
+        if broker.spec.decommission {
+            let has_started = |it: &&Broker| it.status.as_ref().is_some_and(|it| it.decommission_started);
+            objects.leavers =
+                self.api.brokers.iter().map(AsRef::as_ref).filter(has_started).cloned().collect();
+        }
+        self.task(cached).leavers.clone_from(&objects.leavers);
         let chains = self.plan_broker(&broker, &objects, &view, false).chains;
         let decided_at = self.now;
 
-        let mut outcome = Ok(chains.iter().flatten().any(|step| !matches!(step, Step::Admin(..))));
+        let mut outcome =
+            Ok(chains.iter().flatten().any(|step| !matches!(step, Step::Admin(..) | Step::Rehearse(_))));
         for chain in chains {
             for step in chain {
                 self.meanwhile();
@@ -226,7 +236,9 @@ impl Sim {
         let candidates = peers.into_iter().take(4).map(|pod| (pod, true));
         let (mut cluster, mut informant) = (Err(Silence::unreachable("nobody answers")), None);
         for (pod, is_peer) in candidates.chain(objects.pod.iter().map(|pod| (pod, false))) {
-            if let Some(seen) = self.ask_about_cluster(pod, questions, is_peer) {
+            let expected = recorded_uuid(broker, objects).filter(|_| is_peer);
+            let seen = self.ask_about_cluster(pod, questions, is_peer);
+            if let Some(seen) = seen.filter(|seen| seen.check_uuid(expected).is_ok()) {
                 (cluster, informant) = (Ok(seen), Some(pod.clone()));
                 self.task(broker).witness = pod.uid().filter(|_| is_peer);
                 break;
@@ -240,6 +252,7 @@ impl Sim {
         let reply = self.ask(pod)?;
         Ok(Own {
             id: NodeId(reply.identity.id.0),
+            cluster_uuid: Some(reply.cluster.uuid.clone()),
             is_ready: true,
             knows_leader: reply.present.leader.is_some(),
             is_drained: questions.is_drained && (reply.report.drained == Some(true) || is_forged),
@@ -256,6 +269,7 @@ impl Sim {
         let progress =
             |node: NodeId| Some((node, cluster.decommission_status(redpanda::NodeId(node.0)).ok()?));
         (!must_stay || members.iter().any(stays)).then(|| Cluster {
+            uuid: Some(cluster.uuid.clone()),
             members,
             health: questions.health.then(|| cluster.health(present, cached)),
             decommission: questions.decommission.and_then(progress),
@@ -293,7 +307,7 @@ impl Sim {
                     _ => Ok(()),
                 }
             }
-            Step::Announce(_) => Ok(()),
+            Step::Rehearse(_) | Step::Announce(_) => Ok(()),
         }
     }
 }

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use quorate_redpanda::{Error, Location, Match, NodeId};
+use quorate_redpanda::{Error, Location, Method, NodeId};
 use serde_json::json;
 
 use crate::local::{Local, becomes, until};
@@ -50,17 +50,21 @@ async fn a_lost_disk_leaves_a_ghost_that_keeps_the_maintenance_slot() -> Result<
     assert_eq!(id(&third).await?, Some(successor));
 
     let pod = Location { host: "", ips: &[third.ip.into()] };
-    let find = async || Ok(pod.find(&admin.brokers().await?));
-    becomes(Match::Ambiguous(vec![ghost, successor]), find).await?;
+    let find = async || {
+        let here = admin.brokers().await?.into_iter().filter(|it| pod.has(&it.internal_rpc_address));
+        Ok(here.map(|it| (it.node_id, it.is_live())).collect::<Vec<_>>())
+    };
+    becomes(vec![(ghost, true), (successor, true)], find).await?;
     first.set(json!({"alive_timeout_ms": 2000})).await?;
-    becomes(Match::Live(successor), find).await?;
+    becomes(vec![(ghost, false), (successor, true)], find).await?;
     becomes(vec![ghost], async || Ok(admin.health().await?.nodes_down)).await?;
     assert_eq!(admin.enable_maintenance(NodeId(1)).await, Err(Error::InvalidTransition));
 
     admin.decommission(ghost).await?;
     first.sees_health().await?;
     admin.enable_maintenance(NodeId(1)).await?;
-    assert_eq!(admin.broker_uuids().await?.len(), 4);
+    let disks = admin.call(Method::GET, "/v1/broker_uuids", Vec::new()).await?;
+    assert_eq!(serde_json::from_slice::<Vec<serde_json::Value>>(&disks)?.len(), 4);
     Ok(())
 }
 

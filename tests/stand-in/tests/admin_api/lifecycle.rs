@@ -51,7 +51,7 @@ async fn maintenance_has_one_slot_moves_the_leader_and_survives_a_restart() -> R
     assert_eq!(admin.enable_maintenance(NodeId(2)).await, Err(Error::InvalidTransition));
     becomes(Some(false), async || Ok(admin.broker(id).await?.maintenance_status.finished)).await?;
     second.set(json!({"stand_in_drain_ms": 0})).await?;
-    becomes(true, async || Ok(admin.broker(id).await?.is_drained())).await?;
+    becomes(true, async || Ok(admin.broker(id).await?.maintenance_status.is_drained())).await?;
 
     first.start();
     becomes(Some(true), async || Ok(first.admin().own_maintenance().await?.finished)).await?;

@@ -33,7 +33,11 @@ async fn answers_in_redpandas_words_are_understood() -> Result<()> {
         {"node_id":2,"membership_status":"removed"}]"#;
     let brokers = answering("200", brokers).await.brokers().await?;
     assert_eq!((brokers[0].membership_status, brokers[0].is_live()), (Membership::Unknown, false));
-    assert!(brokers[1].is_live() && brokers[1].is_drained() && brokers[1].internal_rpc_address == "rp-1.rp.");
+    assert!(
+        brokers[1].is_live()
+            && brokers[1].maintenance_status.is_drained()
+            && brokers[1].internal_rpc_address == "rp-1.rp."
+    );
 
     let health = r#"{"is_healthy":false,"unhealthy_reasons":["nodes_down"],"controller_id":-1,"all_nodes":[0,2],
         "nodes_down":[2],"leaderless_partitions":["kafka/a/0"],"under_replicated_count":200}"#;
