@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::{
-    core::v1::{ConfigMap, Pod, Service},
+    core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service},
     policy::v1::PodDisruptionBudget,
 };
 use kube::{ResourceExt, core::DeserializeGuard};
@@ -17,6 +17,7 @@ type Guarded = DeserializeGuard<Broker>;
 pub struct Caches {
     brokers: Cache<Guarded>,
     pods: Cache<Pod>,
+    claims: Cache<PersistentVolumeClaim>,
     services: Cache<Service>,
     budgets: Cache<PodDisruptionBudget>,
     config_maps: Cache<ConfigMap>,
@@ -28,6 +29,7 @@ impl Caches {
         Self {
             brokers: watches.watch(ours, group, |_| {}),
             pods: watches.watch(ours, group, |pod: &mut Pod| pod.spec = None),
+            claims: watches.watch(ours, group, |_| {}),
             services: watches.watch(ours, group, |_| {}),
             budgets: watches.watch(ours, group, |budget: &mut PodDisruptionBudget| budget.status = None),
             config_maps: watches.watch(ours, group, |_| {}),
@@ -37,6 +39,7 @@ impl Caches {
     pub fn read(&self, namespace: &str, cluster: &str, waker: &Waker) -> Objects {
         Objects {
             pods: self.pods.read(namespace, cluster, waker),
+            claims: self.claims.read(namespace, cluster, waker),
             services: self.services.read(namespace, cluster, waker),
             budgets: self.budgets.read(namespace, cluster, waker),
             config_maps: self.config_maps.read(namespace, cluster, waker),
@@ -50,14 +53,15 @@ pub async fn live(kube: &Kube, namespace: &str, cluster: &str) -> Result<Objects
         Ok(kube.list(namespace, selector).await?.into_iter().map(Arc::new).collect())
     }
     let selector = &names::selector_string(cluster);
-    let (brokers, pods, services, budgets, config_maps) = tokio::try_join!(
+    let (brokers, pods, claims, services, budgets, config_maps) = tokio::try_join!(
         list::<Guarded>(kube, namespace, selector),
         list(kube, namespace, selector),
         list(kube, namespace, selector),
         list(kube, namespace, selector),
         list(kube, namespace, selector),
+        list(kube, namespace, selector),
     )?;
-    Ok(Objects { pods, services, budgets, config_maps, ..with_brokers(&brokers) })
+    Ok(Objects { pods, claims, services, budgets, config_maps, ..with_brokers(&brokers) })
 }
 
 fn with_brokers(brokers: &[Arc<Guarded>]) -> Objects {

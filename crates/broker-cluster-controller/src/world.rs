@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::{
     api::{
-        core::v1::{ConfigMap, Pod, Service},
+        core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service},
         policy::v1::PodDisruptionBudget,
     },
     jiff::Timestamp,
@@ -30,6 +30,7 @@ pub struct Objects {
     /// The names of Brokers that exist but cannot be decoded.
     pub unreadable: Vec<String>,
     pub pods: Vec<Arc<Pod>>,
+    pub claims: Vec<Arc<PersistentVolumeClaim>>,
     pub services: Vec<Arc<Service>>,
     pub budgets: Vec<Arc<PodDisruptionBudget>>,
     pub config_maps: Vec<Arc<ConfigMap>>,

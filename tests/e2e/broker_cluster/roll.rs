@@ -13,9 +13,9 @@ async fn the_example_is_configured_and_rolled_one_broker_at_a_time_and_its_data_
     let demo = Demo::new().await?;
     let (ns, example) = (&demo.ns, include_str!("../../../deploy/examples/redpanda.yaml"));
     assert!(example.lines().count() <= 10);
-    let apply =
-        || ns.kubectl_with("apply --filename=-", &format!("{example}  image: {}\n", brokers::image()));
-    apply()?;
+    let example = example.replace("version: 25.2.1", &format!("image: {}", brokers::image()));
+    let apply = |manifest: &str| ns.kubectl_with("apply --filename=-", manifest);
+    apply(&example)?;
     let first = demo.ready().await?;
     assert_eq!((first.ready_brokers, ns.admin("demo-0").await?.brokers().await?.len()), (3, 3));
     assert_eq!(ns.names::<Service>().await?, ["demo", "demo-client"]);
@@ -60,7 +60,10 @@ async fn the_example_is_configured_and_rolled_one_broker_at_a_time_and_its_data_
     ns.kubectl("delete brokercluster demo")?;
     ns.holds::<Pod>(&[]).await?;
     ns.holds::<Broker>(&[]).await?;
-    apply()?;
+    apply(&example.replace("replicas: 3", "replicas: 0\n  pools: [{name: other, replicas: 1}]"))?;
+    demo.says("Ready=False/ExistingDataFound", "datadir-demo-0").await?;
+    assert_eq!(ns.names::<Broker>().await?, NONE);
+    apply(&example)?;
     assert_eq!(demo.ready().await?.cluster_uuid, first.cluster_uuid);
     Ok(())
 }

@@ -66,7 +66,12 @@ async fn a_secured_cluster_admits_only_its_superuser_and_never_starts_empty_in_s
         r#"patch configmap demo-bootstrap --patch={{"data":{{"demo-0.seeds":"{own}:33145"}}}}"#
     ))?;
     ns.lab.kill(&pod)?;
-    demo.says("Available=False/ClusterUUIDChanged", &uuid).await?;
+    let status = demo.says("Available=False/ClusterUUIDChanged", &uuid).await?;
+    let advice =
+        status.conditions.iter().find_map(|it| it.message.split_once("`kubectl ")?.1.split_once('`'));
+    ns.kubectl(&advice.unwrap().0.replace('\'', ""))?;
+    let accepted = demo.says("Available=True/QuorumHealthy", "").await?.cluster_uuid;
+    assert_ne!(accepted.unwrap(), uuid);
 
     demo.annotate("quorate.io/paused", None).await?;
     demo.annotate(DELETION_POLICY, Some("Cascade")).await?;

@@ -8,7 +8,7 @@ use quorate_core::{
 };
 
 use super::{
-    Activity, Step, config,
+    Activity, Step, claims, config,
     seat::{Seat, set_grant},
     view::{View, cluster_owner},
 };
@@ -24,6 +24,9 @@ pub fn updates(view: &View) -> Result<Vec<Step>, String> {
             continue;
         }
         let wanted = view.keeps(seat).then(|| view.site().broker(seat.pool, seat.index)).transpose()?;
+        if let Some(wanted) = &wanted {
+            claims::check_size(view, seat, wanted)?;
+        }
         steps.extend(seat.edit(|broker| {
             stamp(view, broker);
             broker.spec.admin = crate::render::admin(view.spec);
@@ -85,7 +88,8 @@ pub fn growth(view: &View) -> Result<Option<Activity>, String> {
         let founders = view.founders.join(", ");
         let message =
             format!("Waiting for {founders} to start. {}", super::health::troubles(view.seats.iter()));
-        Activity::new(Reason::Bootstrapping, message)
+        let unused = claims::unused(view).unwrap_or_default();
+        Activity::new(Reason::Bootstrapping, format!("{message} {unused}"))
     } else if let Some(seat) = view.seats.iter().find(is_deleted) {
         Activity::new(Reason::RecreatingMember, format!("Making Broker {} again", seat.name)).on(&seat.name)
     } else if let Some(seat) = view.seats.iter().find(is_new) {

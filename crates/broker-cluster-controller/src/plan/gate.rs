@@ -24,6 +24,14 @@ pub fn restart(view: &View, seat: &Seat) -> Result<(), String> {
     }
     let probes = seat.answer().and_then(|answer| answer.restart.as_ref());
     let risks = &probes.ok_or("its restart probe has not answered")?.risks;
+    // Every other broker is in sync by now, so this is seldom a risk that passes.
+    if let Some(partition) = risks.iter().flat_map(|risks| &risks.unavailable).next() {
+        return Err(format!(
+            "its restart would put {partition} at risk. If that has two replicas, waiting will not help: give \
+             its topic three, or accept the outage by deleting the Pod {}",
+            seat.name
+        ));
+    }
     match risks.iter().flat_map(|risks| risks.avoidable()).next() {
         Some(partition) => Err(format!("its restart would put {partition} at risk")),
         None => Ok(()),
@@ -35,7 +43,7 @@ pub fn go_on(view: &View, seat: &Seat) -> Result<(), String> {
     if !seat.is_wanted || seat.is_down() {
         return restart(view, seat);
     }
-    all_serve(view.others(seat))?;
+    others_serve(view, seat)?;
     none_leaves(view, seat)
 }
 
@@ -63,6 +71,13 @@ fn all_serve<'s, 'a: 's>(mut seats: impl Iterator<Item = &'s Seat<'a>>) -> Resul
     trouble.map_or(Ok(()), Err)
 }
 
+/// Unready Pods hold up only a sound broker. If they held up one another, no edit could mend them.
+fn others_serve(view: &View, seat: &Seat) -> Result<(), String> {
+    all_serve(view.others(seat))?;
+    let unready = view.others(seat).find(|other| other.is_unready() && !seat.is_broken());
+    unready.map_or(Ok(()), |other| Err(format!("the Pod {} is not ready", other.name)))
+}
+
 fn none_leaves(view: &View, seat: &Seat) -> Result<(), String> {
     let leaving = view.others(seat).find(|other| other.is_leaving());
     leaving.map_or(Ok(()), |other| Err(format!("{} is being decommissioned", other.name)))
@@ -70,7 +85,7 @@ fn none_leaves(view: &View, seat: &Seat) -> Result<(), String> {
 
 /// Whether the rest of the cluster is whole. Ill health that the broker itself explains does not count.
 fn without(view: &View, seat: &Seat) -> Result<(), String> {
-    all_serve(view.others(seat))?;
+    others_serve(view, seat)?;
     none_leaves(view, seat)?;
     for other in view.others(seat) {
         let name = &other.name;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use quorate_core::{Reason, Truth, Verdict, metadata::is_terminating, quorum};
 use quorate_redpanda::Error;
 
-use super::{Activity, seat::Seat, view::View};
+use super::{Activity, claims, seat::Seat, view::View};
 
 pub struct Health {
     pub available: Verdict,
@@ -30,7 +30,12 @@ impl Health {
 /// `work` is what `Progressing` would be, were the cluster not paused.
 pub fn assess(view: &View, activity: Option<&Activity>, work: &Verdict) -> Health {
     if view.witness.is_some() {
-        return serving(view);
+        let mut health = serving(view);
+        if !view.seats.iter().any(Seat::looks_alive) && health.available.truth != Truth::False {
+            let message = "No broker's Pod is ready, so the client Service leads nowhere";
+            health.available = Verdict::new(Truth::False, Reason::PodPending, message);
+        }
+        return health;
     }
     if let Some(message) = uuid_changed(view) {
         return Health::outage(Reason::ClusterUUIDChanged, message);
@@ -44,6 +49,9 @@ pub fn assess(view: &View, activity: Option<&Activity>, work: &Verdict) -> Healt
     if view.stored.cluster_uuid.is_none() && activity.is_some() {
         let degraded = if work.truth == Truth::True { Truth::False } else { Truth::True };
         return Health::new(Truth::False, degraded, work.reason, &work.message);
+    }
+    if let Some(message) = claims::beyond_repair(view) {
+        return Health::outage(Reason::QuorumLost, message);
     }
     let message = format!(
         "There is no controller leader. Quorate restarts only brokers that are down, and decommissions none: \
@@ -82,7 +90,7 @@ fn serving(view: &View) -> Health {
     };
     let count = format!(
         "{} of {} brokers serve",
-        counted().filter(|seat| seat.is_serving()).count(),
+        counted().filter(|seat| lasting_complaint(seat).is_none()).count(),
         counted().count()
     );
     let troubles = troubles(counted());
@@ -107,6 +115,8 @@ fn serving(view: &View) -> Health {
         (Reason::ClusterUUIDChanged, message)
     } else if !troubles.is_empty() {
         (Reason::MembersUnhealthy, format!("{count}. {troubles}"))
+    } else if let Some(message) = claims::doomed(view) {
+        (Reason::ClaimTerminating, message)
     } else if !strangers.is_empty() {
         let strangers = strangers.join(", ");
         let advice = "`rpk redpanda admin brokers decommission ID` removes one that is gone for good";
@@ -125,9 +135,14 @@ fn serving(view: &View) -> Health {
     Health { available, degraded: Verdict::new(Truth::True, reason, message) }
 }
 
+/// A broker that has just begun to serve is given time to pass its readiness probe.
+fn lasting_complaint<'s>(seat: &'s Seat) -> Option<&'s str> {
+    seat.complaint().filter(|_| !seat.is_serving() || seat.is_steady())
+}
+
 /// A sentence on each that is not serving.
 pub fn troubles<'v, 'a: 'v>(seats: impl Iterator<Item = &'v Seat<'a>>) -> String {
-    let sentence = |seat: &Seat| Some(format!("{}: {}.", seat.name, seat.trouble.as_ref()?));
+    let sentence = |seat: &Seat| Some(format!("{}: {}.", seat.name, lasting_complaint(seat)?));
     seats.filter_map(sentence).collect::<Vec<_>>().join(" ")
 }
 

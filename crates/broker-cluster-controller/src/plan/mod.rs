@@ -2,6 +2,7 @@
 
 mod brokers;
 mod choose;
+mod claims;
 mod config;
 mod gate;
 mod health;
@@ -111,22 +112,31 @@ impl Activity {
 
 pub fn plan(world: &World) -> Plan {
     let view = View::new(world);
+    // Data depends on these, so neither a pause, a fault nor another write holds them back.
+    let policies: Vec<_> = brokers::policies(&view).collect();
     if world.survey.freshness == Freshness::Warming {
         // A change of leader must disturb nothing, so the last report stands until there is a new one.
         let status = view.stored.clone();
-        return Plan { steps: Vec::new(), status, notices: Vec::new(), again_in: Some(TICK) };
+        return Plan { steps: policies, status, notices: Vec::new(), again_in: Some(TICK) };
     }
     let mut activity = decide(&view).unwrap_or_else(Some);
     let mut steps = match &mut activity {
         Some(activity) if !is_paused(&world.cluster.metadata) => std::mem::take(&mut activity.steps),
         _ => Vec::new(),
     };
-    // Data depends on it, so neither a pause nor a fault holds it back.
-    if steps.is_empty() {
-        steps.extend(brokers::policies(&view));
+    if !policies.is_empty() {
+        // The rest would race with them for the same Broker, or wait for a survey first.
+        steps.retain(|step| matches!(step, Step::Service(_) | Step::Budget(_) | Step::ConfigMap(_)));
+        steps.splice(0..0, policies);
+        if activity.as_ref().is_none_or(|activity| activity.reason == Reason::Updating) {
+            activity = Some(Activity::new(Reason::Updating, "Copying the deletion policy to the Brokers"));
+        }
     }
     let (status, notices) = report::report(&view, activity.as_ref(), !steps.is_empty());
-    let again_in = status.step.is_some().then_some(TICK);
+    // Waiting for a reservation to expire is a step too.
+    let is_timing =
+        status.step.is_some() || view.seats.iter().any(|seat| seat.is_unready() && !seat.is_steady());
+    let again_in = is_timing.then_some(TICK);
     Plan { steps, status, notices, again_in }
 }
 
@@ -158,7 +168,7 @@ fn decide(view: &View) -> Result<Option<Activity>, Activity> {
         let in_place = || Activity::new(Reason::Updating, "Updating the cluster's objects in place");
         activity.get_or_insert_with(in_place).steps = first;
     }
-    Ok(activity)
+    Ok(activity.or_else(|| Some(Activity::blocked(Reason::QuorumLost, claims::beyond_repair(view)?))))
 }
 
 fn check(view: &View) -> Result<(), Activity> {
@@ -176,6 +186,9 @@ fn check(view: &View) -> Result<(), Activity> {
     }
     if let Some((reason, message)) = &survey.fault {
         return Err(Activity::blocked(*reason, message));
+    }
+    if let Some(message) = (!view.is_formed).then(|| claims::unused(view)).flatten() {
+        return Err(Activity::blocked(Reason::ExistingDataFound, message));
     }
     let is_founding = !view.is_formed && objects.pods.is_empty();
     if is_founding && survey.superuser.as_ref().is_some_and(|user| user.password_has_colon) {

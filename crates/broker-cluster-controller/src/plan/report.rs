@@ -61,7 +61,7 @@ fn measure(view: &View, status: &mut BrokerClusterStatus) {
     let pools = view.spec.pools.iter().map(|pool| pool.replicas);
     status.wanted_brokers = pools.chain([view.spec.replicas]).map(u16::from).sum();
     status.ready_brokers =
-        view.seats.iter().filter(|seat| seat.is_serving()).count().try_into().unwrap_or(u16::MAX);
+        view.seats.iter().filter(|seat| seat.complaint().is_none()).count().try_into().unwrap_or(u16::MAX);
     status.selector = Some(names::selector_string(view.name));
     status.leader = view.seats.iter().find(|seat| view.is_leader(seat)).map(|seat| seat.name.clone());
     status.brokers = view.seats.iter().map(broker).collect();
@@ -73,7 +73,10 @@ fn measure(view: &View, status: &mut BrokerClusterStatus) {
     if view.witness.is_some() {
         status.cluster_uuid = view.uuid.map(Into::into);
     }
-    status.founders.clone_from(&view.founders);
+    // Until a Broker is made with them, they are only what the spec of the moment suggests.
+    if view.seats.iter().any(|seat| seat.broker.is_some()) {
+        status.founders.clone_from(&view.founders);
+    }
     status.cluster_domain = Some(view.found_domain().into());
 }
 
@@ -86,7 +89,7 @@ fn broker(seat: &Seat) -> BrokerReport {
     (report.since, report.process) = (Some(Time(seat.since())), seat.process());
     let version = seat.member.and_then(|member| member.version.as_ref()?.split(' ').next());
     report.version = version.map(|version| version.trim_start_matches('v').into());
-    report.message.clone_from(&seat.trouble);
+    report.message = seat.complaint().map(Into::into);
     report
 }
 

@@ -20,6 +20,7 @@ use crate::{render::CONTAINER, world::Answer};
 
 /// After this many seconds of serving, no health data can be from before. Stored times drop their fraction.
 pub const SETTLE: i64 = HEALTH_LAG.as_secs().cast_signed() + 1;
+const UNREADY: &str = "its Pod is not ready; check the Kafka listener and the readiness probe";
 
 pub struct Seat<'a> {
     /// The Pod's name.
@@ -57,6 +58,16 @@ impl<'a> Seat<'a> {
 
     pub fn is_serving(&self) -> bool {
         self.trouble.is_none()
+    }
+
+    /// It does its part in the cluster, but its Pod is not ready, so clients are not sent to it.
+    pub fn is_unready(&self) -> bool {
+        self.is_serving() && !self.looks_alive()
+    }
+
+    /// Why it is of no use to clients.
+    pub fn complaint(&self) -> Option<&str> {
+        self.trouble.as_deref().or(self.is_unready().then_some(UNREADY))
     }
 
     /// Neither the kubelet nor the controller finds it running, so stopping it takes nothing away.
@@ -111,7 +122,7 @@ impl<'a> Seat<'a> {
     }
 
     pub fn is_broken(&self) -> bool {
-        !self.is_serving() || self.is_lagging()
+        self.complaint().is_some() || self.is_lagging()
     }
 
     /// Its Broker's status, if that is of the current spec.

@@ -123,8 +123,8 @@ fn recover(view: &View, slot: &Disruption, seat: &Seat) -> Activity {
 }
 
 fn has_recovered(view: &View, seat: &Seat) -> Result<(), String> {
-    if let Some(trouble) = &seat.trouble {
-        return Err(trouble.clone());
+    if let Some(trouble) = seat.complaint() {
+        return Err(trouble.into());
     }
     if seat.is_outdated() || !seat.holds(ConditionType::Quiesced) {
         return Err(seat.word(ConditionType::Quiesced).into());
@@ -153,17 +153,19 @@ fn is_in_the_way(view: &View, holder: &Seat) -> bool {
 /// Whether the holder should give way to a broker that is down and can be helped. The holder may not be able to
 /// recover before that, as when none of them starts without the others.
 fn is_wanted_elsewhere(view: &View, holder: &Seat) -> bool {
-    let is_spec_sound = holder.is_serving() || holder.has_started_well();
+    let is_spec_sound = !holder.is_unready() && (holder.is_serving() || holder.has_started_well());
     let is_due = |seat: &Seat, seconds| seat.is_down() && seat.seconds_so() >= seconds;
     let needs_grant = view.others(holder).any(|other| {
         other.need().is_some()
             && is_due(other, if is_spec_sound { SETTLE } else { LONG_DOWN })
             && gate::restart(view, other).is_ok()
     });
+    // A holder that is no longer wanted gets no spec that could mend it.
+    let is_stranded = holder.need().is_some() || (holder.is_unready() && holder.is_steady());
     let is_scaled_down =
         view.stored.disruption.as_ref().is_some_and(|slot| slot.kind != DisruptionKind::ScaleDown)
             && view.seats.iter().any(|seat| {
-                !seat.is_wanted && (is_due(seat, SETTLE) || seat.name == holder.name && seat.need().is_some())
+                !seat.is_wanted && (is_due(seat, SETTLE) || seat.name == holder.name && is_stranded)
             });
     needs_grant || is_scaled_down
 }

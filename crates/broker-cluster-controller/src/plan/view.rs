@@ -15,9 +15,9 @@ use quorate_core::{
 };
 use quorate_redpanda::{Broker as Member, Health, Location};
 
-use super::{Step, seat::Seat};
+use super::{Step, claims, seat::Seat};
 use crate::{
-    render::Site,
+    render::{self, Site},
     world::{Answer, World},
 };
 
@@ -70,17 +70,11 @@ impl<'a> View<'a> {
                 || (witness.is_none() && seat.pod.is_some())
         });
 
-        let is_formed =
-            uuid.is_some() || !heard.is_empty() || seats.iter().any(|seat| seat.recorded_id().is_some());
-        let founders = match is_formed && !stored.founders.is_empty() {
-            true => stored.founders.clone(),
-            false => seats
-                .iter()
-                .filter(|seat| seat.is_wanted)
-                .take(FOUNDERS)
-                .map(|seat| seat.name.clone())
-                .collect(),
-        };
+        let has_run = |seat: &Seat| seat.recorded_id().is_some() || claims::hold_data(world.objects, seat);
+        let is_formed = uuid.is_some() || !heard.is_empty() || seats.iter().any(has_run);
+        let founders = is_formed.then(|| past_founders(stored, &seats)).flatten().unwrap_or_else(|| {
+            seats.iter().filter(|seat| seat.is_wanted).take(FOUNDERS).map(|seat| seat.name.clone()).collect()
+        });
         Self {
             world,
             name: meta.name.as_deref().unwrap_or_default(),
@@ -129,7 +123,7 @@ impl<'a> View<'a> {
     /// leader: it cannot be decommissioned without one, and there may be none without it.
     pub fn keeps(&self, seat: &Seat) -> bool {
         let has_pool = seat.pool.is_none_or(|name| self.spec.pools.iter().any(|pool| pool.name == name));
-        let is_missed = self.stored.cluster_uuid.is_some() && self.witness.is_none() && seat.is_down();
+        let is_missed = self.is_formed && self.witness.is_none() && seat.is_down();
         seat.is_wanted || (is_missed && has_pool)
     }
 
@@ -230,6 +224,17 @@ fn seats<'a>(world: &'a World<'a>, stored: &'a BrokerClusterStatus) -> Vec<Seat<
         }
     };
     places.into_iter().map(seat).collect()
+}
+
+/// They are part of every Pod template, so a cluster that has lost its status must find the same ones again.
+fn past_founders(stored: &BrokerClusterStatus, seats: &[Seat]) -> Option<Vec<String>> {
+    if !stored.founders.is_empty() {
+        return Some(stored.founders.clone());
+    }
+    let templates =
+        seats.iter().filter_map(|seat| Some(&seat.broker?.spec.pod_template.metadata.annotations));
+    let pods = seats.iter().filter_map(|seat| seat.pod?.metadata.annotations.as_ref());
+    templates.chain(pods).find_map(render::founders)
 }
 
 /// The leader's own view if there is one. A broker can name a leader for a while after the quorum has gone.

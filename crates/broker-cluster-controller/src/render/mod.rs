@@ -6,6 +6,7 @@ mod pod;
 mod properties;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaimSpec, VolumeResourceRequirements};
+pub use pod::founders;
 pub use properties::{bootstrap, is_secret, properties};
 use quorate_core::{
     Resources,
@@ -21,7 +22,7 @@ pub const RPC: (&str, u16) = ("rpc", RPC_PORT);
 pub const CONTAINER: &str = "redpanda";
 pub const BOOTSTRAP_KEY: &str = "bootstrap.yaml";
 /// The Redpanda Helm chart's name, so that its claims are found.
-const DATA_VOLUME: &str = "datadir";
+pub const DATA_VOLUME: &str = "datadir";
 const DATA_PATH: &str = "/var/lib/redpanda/data";
 
 /// What all of a cluster's brokers are made from. The number of brokers is not part of it.

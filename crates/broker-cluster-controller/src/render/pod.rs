@@ -1,5 +1,7 @@
 //! A broker's Pod template.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use quorate_core::{
     broker::{Verbatim, names},
@@ -19,8 +21,8 @@ const NODE_CONFIG: &str = "quorate.io/node-config";
 
 pub fn template(site: &Site, pool: Option<&Pool>, pod: &str) -> Result<PodTemplateSpec, String> {
     let config = node::config(site, pool, pod)?;
-    let mut template =
-        json!({"metadata": {"annotations": {NODE_CONFIG: config}}, "spec": spec(site, pool, pod)});
+    let spec = spec(site, pool, pod, &image(site.spec)?);
+    let mut template = json!({"metadata": {"annotations": {NODE_CONFIG: config}}, "spec": spec});
     for given in [&site.spec.pod_template].into_iter().chain(pool.map(|pool| &pool.pod_template)) {
         merge(&mut template, &given.0);
     }
@@ -51,8 +53,14 @@ pub fn template(site: &Site, pool: Option<&Pool>, pod: &str) -> Result<PodTempla
     }
 }
 
-fn spec(site: &Site, pool: Option<&Pool>, pod: &str) -> Value {
-    let image = image(site.spec);
+/// The founders that a Pod, or a template, with these annotations was made with.
+pub fn founders(annotations: &BTreeMap<String, String>) -> Option<Vec<String>> {
+    let config: Value = serde_json::from_str(annotations.get(NODE_CONFIG)?).ok()?;
+    let name = |seed: &Value| Some(seed["host"]["address"].as_str()?.split('.').next()?.into());
+    config["redpanda"]["seed_servers"].as_array()?.iter().map(name).collect()
+}
+
+fn spec(site: &Site, pool: Option<&Pool>, pod: &str, image: &str) -> Value {
     let confined = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
     let config = json!({"name": "config", "mountPath": "/etc/redpanda"});
     let sources = json!([
@@ -130,11 +138,18 @@ fn environment(site: &Site, pod: &str) -> Vec<Value> {
     variables
 }
 
-fn image(spec: &BrokerClusterSpec) -> String {
+fn image(spec: &BrokerClusterSpec) -> Result<String, String> {
     let image = spec.image.as_deref().unwrap_or(REPOSITORY);
-    let is_pinned = image.rsplit('/').next().is_some_and(|name| name.contains([':', '@']));
-    match spec.version.as_deref().filter(|_| !is_pinned) {
-        Some(version) => format!("{image}:v{}", version.trim_start_matches('v')),
-        None => image.into(),
+    let Some(version) = spec.version.as_deref().map(|version| version.trim_start_matches('v')) else {
+        return Ok(image.into());
+    };
+    let Some((_, pin)) = image.rsplit('/').next().and_then(|name| name.split_once([':', '@'])) else {
+        return Ok(format!("{image}:v{version}"));
+    };
+    match pin.trim_start_matches('v').strip_prefix(version) {
+        Some(rest) if rest.is_empty() || rest.starts_with(['-', '@']) => Ok(image.into()),
+        _ => Err(format!(
+            "spec.version {version} would have no effect, because spec.image is pinned to {pin}; remove one of the two"
+        )),
     }
 }

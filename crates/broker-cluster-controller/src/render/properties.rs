@@ -35,7 +35,11 @@ pub fn bootstrap(properties: &Properties, superuser: Option<&Superuser>, founder
     if let Some(superuser) = superuser {
         initial.extend([(REQUIRE_AUTH.into(), json!(true)), (SUPERUSERS.into(), json!([superuser.name]))]);
     }
-    initial.extend(properties.clone().into_iter().filter(|(name, _)| !is_secret(name)));
+    // Redpanda may refuse to start with tiered storage on and its keys missing.
+    let is_tiered = |name: &str| name.starts_with("cloud_storage_");
+    let lacks_keys = properties.keys().any(|name| is_tiered(name) && is_secret(name));
+    let waits = |name: &str| is_secret(name) || (lacks_keys && is_tiered(name));
+    initial.extend(properties.clone().into_iter().filter(|(name, _)| !waits(name)));
     format!("{:#}\n", json!(initial))
 }
 

@@ -85,3 +85,13 @@ fn a_secret_property_is_set_but_kept_out_of_the_config_map_and_status() {
         json!({"a": 1, "default_topic_replications": 3})
     );
 }
+
+#[test]
+fn tiered_storage_does_not_start_without_its_keys() {
+    for (other, starts_with_it) in [("cloud_storage_secret_key", false), ("cloud_storage_region", true)] {
+        let rig = Rig::running(json!({"config": {"cluster": {"cloud_storage_enabled": true, other: "x"}}}));
+        let bootstrap = &rig.objects.config_maps[0].data.as_ref().unwrap()["bootstrap.yaml"];
+        assert_eq!(bootstrap.contains("cloud_storage"), starts_with_it);
+        assert_eq!(rig.patches[0].upsert.len(), 2);
+    }
+}

@@ -2,7 +2,9 @@
 #![cfg(test)]
 
 mod config;
+mod data;
 mod making;
+mod readiness;
 mod rig;
 mod rolls;
 mod scaling;

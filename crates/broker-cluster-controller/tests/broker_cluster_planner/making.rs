@@ -95,6 +95,9 @@ fn a_pools_settings_lie_over_the_clusters() {
 #[test]
 fn a_mistake_is_named_and_reaches_no_broker() {
     for (fields, named) in [
+        (json!({"image": "redpanda:v25.2.10"}), "spec.version 25.2.1 would have no effect"),
+        (json!({"image": "redpanda@sha256:00"}), "spec.version 25.2.1 would have no effect"),
+        (json!({"storage": {"size": "10Gi"}}), "datadir-rp-0 cannot shrink; set it back to 20Gi"),
         (json!({"config": {"node": {"node_id": 1}}}), "node_id"),
         (json!({"config": {"sections": {"redpanda": {}}}}), "spec.config.node"),
         (json!({"config": {"sections": {"rpk": "fast"}}}), "must be an object"),
@@ -145,4 +148,30 @@ fn orphaned_brokers_are_taken_over_with_their_claims_and_no_roll() {
     rig.says("Ready", "True/QuorumHealthy", "");
     assert_eq!(json!(rig.broker("rp-1").metadata.owner_references)[0]["uid"], "second");
     assert_eq!(rig.broker("rp-1").spec.storage, storage);
+}
+
+#[test]
+fn a_tag_may_repeat_the_version() {
+    for image in ["redpanda:25.2.1", "a:5000/redpanda:v25.2.1-fips", "redpanda:v25.2.1@sha256:00"] {
+        let rig = made(json!({"image": image}));
+        assert_eq!(json!(rig.broker("rp-0").spec.pod_template)["spec"]["containers"][0]["image"], image);
+    }
+}
+
+#[test]
+fn a_cluster_that_has_grown_finds_its_founders_again_without_status() {
+    let mut rig = Rig::running(json!({"replicas": 1}));
+    rig.edit(json!({"replicas": 2}));
+    rig.run();
+    rig.start_all();
+    rig.cluster.status = None;
+    rig.wait(30);
+    rig.says("Ready", "True/QuorumHealthy", "2 of 2");
+
+    // The policy `orphan` leaves only the Pods.
+    let annotations = rig.broker("rp-0").spec.pod_template.metadata.annotations.clone();
+    Arc::make_mut(&mut rig.objects.pods[0]).metadata.annotations = Some(annotations.clone());
+    (rig.cluster.status, rig.objects.brokers) = (None, Vec::new());
+    rig.plan(Freshness::Recent).steps.into_iter().for_each(|step| rig.apply(step));
+    assert_eq!(rig.broker("rp-0").spec.pod_template.metadata.annotations, annotations);
 }

@@ -25,6 +25,8 @@ pub struct Node {
     pub member: Member,
     pub config: ConfigStatus,
     pub is_up: bool,
+    /// Its Pod passes the readiness probe while it is up.
+    pub passes_probe: bool,
     pub restarts: u32,
     pub uuid: &'static str,
     /// What it answers instead.
@@ -106,6 +108,7 @@ impl Rig {
             },
             config: ConfigStatus { node_id, config_version, ..ConfigStatus::default() },
             is_up: true,
+            passes_probe: true,
             restarts: 0,
             uuid: "first",
             error: None,
@@ -115,6 +118,12 @@ impl Rig {
             status: json!({}),
         };
         self.nodes.insert(name.into(), node);
+        let (name, size) = (format!("datadir-{name}"), json!({"storage": self.cluster.spec.storage.size}));
+        if !self.objects.claims.iter().any(|claim| claim.name_any() == name) {
+            let metadata = json!({"name": name, "annotations": {names::NODE_ID: node_id.to_string()}});
+            let claim = json!({"metadata": metadata, "spec": {"resources": {"requests": size}}, "status": {"capacity": size}});
+            self.objects.claims.push(Arc::new(serde_json::from_value(claim).unwrap()));
+        }
     }
 
     /// Its container fails over and over.
@@ -269,7 +278,7 @@ impl Rig {
             let mut pod: Pod = serde_json::from_value(json!({
                 "metadata": {"name": name, "uid": uid},
                 "status": {
-                    "conditions": [{"type": "Ready", "status": if node.is_up { "True" } else { "False" }}],
+                    "conditions": [{"type": "Ready", "status": if node.is_up && node.passes_probe { "True" } else { "False" }}],
                     "containerStatuses": [{"name": "redpanda", "restartCount": node.restarts, "state": state}],
                 },
             }))

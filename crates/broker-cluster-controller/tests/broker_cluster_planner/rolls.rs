@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-fn upgrading(replicas: u8, prepare: impl FnOnce(&mut Rig)) -> Rig {
+pub fn upgrading(replicas: u8, prepare: impl FnOnce(&mut Rig)) -> Rig {
     let mut rig = Rig::running(json!({"replicas": replicas}));
     prepare(&mut rig);
     rig.edit(json!({"version": "25.2.2"}));
@@ -59,7 +59,7 @@ fn each_gate_holds_the_roll_and_says_why() {
         ("node 1 is being decommissioned", |rig| {
             rig.node("rp-1").member.membership_status = quorate_redpanda::Membership::Draining;
         }),
-        ("kafka/a/0 at risk", |rig| {
+        ("kafka/a/0 at risk. If that has two replicas, waiting will not help: give its topic three", |rig| {
             rig.probes("rp-2").risks.as_mut().unwrap().unavailable.push("kafka/a/0".into())
         }),
         ("its restart probe has not answered", |rig| rig.node("rp-2").probes = None),
@@ -210,6 +210,8 @@ fn a_reservation_holds_everything_and_is_left_untouched() {
     let reservation = rig.status().reservation.clone();
     rig.wait(19);
     rig.says("Progressing", "True/Rolling", "allowed to delete the Pod rp-0");
+    // No event marks its end.
+    assert_eq!(rig.plan(Freshness::Recent).again_in, Some(std::time::Duration::from_secs(1)));
     assert_eq!(rig.slot(), None);
     rig.wait(1);
     assert_eq!(rig.granted(), ["rp-2"]);

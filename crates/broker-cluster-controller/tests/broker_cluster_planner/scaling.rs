@@ -160,3 +160,13 @@ fn a_broker_that_a_roll_broke_can_be_scaled_away() {
     rig.wait(15);
     assert_eq!((rig.leaving(), rig.granted().len()), (vec!["rp-3".into()], 0));
 }
+
+#[test]
+fn a_surplus_broker_that_the_leader_needs_is_mended_in_a_cluster_that_was_applied_again() {
+    let mut rig = Rig::running(json!({"replicas": 2}));
+    (rig.leader, rig.cluster.status) = (None, None);
+    rig.crash("rp-1");
+    rig.edit(json!({"replicas": 1, "version": "25.2.2"}));
+    rig.run();
+    assert_eq!(rig.granted(), ["rp-1"]);
+}

@@ -6,7 +6,7 @@
 - {apiGroups: [quorate.io], resources: [brokers], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [services, configmaps], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
-- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+- {apiGroups: [""], resources: [pods, persistentvolumeclaims], verbs: [list, watch]}
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 {{- end }}

@@ -59,6 +59,7 @@ impl Sim {
             brokers: store.brokers.clone(),
             unreadable: Vec::new(),
             pods: store.pods.clone(),
+            claims: store.claims.clone(),
             services: store.services.clone(),
             budgets: store.budgets.clone(),
             config_maps: store.config_maps.clone(),
@@ -86,9 +87,13 @@ impl Sim {
         self.monitor(&cluster, &cached);
         let brokers = cached.brokers.iter().map(|it| it.resource_version());
         let pods = cached.pods.iter().map(|it| it.resource_version());
+        let claims = cached.claims.iter().map(|it| it.resource_version());
         let shared = cached.services.len() + cached.budgets.len() + cached.config_maps.len();
-        let seen =
-            brokers.chain(pods).chain([Some(shared.to_string()), cluster.resource_version()]).collect();
+        let seen = brokers
+            .chain(pods)
+            .chain(claims)
+            .chain([Some(shared.to_string()), cluster.resource_version()])
+            .collect();
         if !self.cluster.worker.sees_news(seen) && self.now < self.cluster.worker.due {
             return false;
         }
