@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Pod, PodCondition};
 use kube::ResourceExt;
 use quorate_broker_cluster_controller::{
     plan::{Plan, Step, plan},
@@ -58,7 +58,7 @@ impl Sim {
         let objects = &Objects {
             brokers: store.brokers.clone(),
             unreadable: Vec::new(),
-            pods: store.pods.clone(),
+            pods: store.pods.iter().map(|pod| self.believed(pod)).collect(),
             claims: store.claims.clone(),
             services: store.services.clone(),
             budgets: store.budgets.clone(),
@@ -68,6 +68,16 @@ impl Sim {
         let (cluster, now) = (forged.as_ref().unwrap_or(cluster), timestamp(self.now));
         let failure = self.cluster.worker.failure().filter(|_| is_report);
         plan(&World { cluster, objects, survey, domain: "cluster.local", failure, now })
+    }
+
+    /// Unready Pods show an outage too, so where old answers stand, the readiness of that time does as well.
+    fn believed(&self, pod: &Arc<Pod>) -> Arc<Pod> {
+        let mut pod = pod.clone();
+        if self.without == Some(Safeguard::AnswersExpire) && self.cluster.good.contains_key(uid(&*pod)) {
+            let ready = PodCondition { type_: "Ready".into(), status: "True".into(), ..Default::default() };
+            Arc::make_mut(&mut pod).status.get_or_insert_default().conditions = Some(vec![ready]);
+        }
+        pod
     }
 
     /// Returns whether there was a pass to make.
