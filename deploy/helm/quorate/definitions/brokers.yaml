@@ -285,7 +285,9 @@ spec:
                 nullable: true
                 type: string
               clusterUUID:
-                description: The cluster that the node's data belongs to. A broker of any other is not believed.
+                description: >-
+                  The cluster that the node's data belongs to. A broker of any other is not
+                  believed.
                 nullable: true
                 type: string
               conditions:
