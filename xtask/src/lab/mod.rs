@@ -129,6 +129,7 @@ impl Lab {
         command
             .env("PATH", path)
             .env("KUBECONFIG", self.kubeconfig("admin"))
+            .env("GOGC", "400")
             .env("KUBECACHEDIR", self.dir.join("kubectl-cache"))
             .env(CURRENT, &self.config.name)
             .env(shell::OUTSIDE_PID, pid(self.keeper(Host::CONTROL_PLANE)).to_string());

@@ -45,6 +45,8 @@ impl<'a> Supervisor<'a> {
         let path = self.lab.dir.join(format!("log/{}-{name}.log", self.host));
         let log = File::options().create(true).append(true).open(path)?;
         command.current_dir(self.lab.disk(self.host)).stdout(log.try_clone()?).stderr(log);
+        // Trades some memory for much less garbage collection, on a machine that runs a whole cluster.
+        command.env("GOGC", "400");
         let mut daemon = Daemon { name, command, pid: None, started: Instant::now() };
         daemon.spawn()?;
         self.daemons.push(daemon);
