@@ -11,8 +11,15 @@ use crate::{shell::Run, workspace};
 
 const NOTICE: &str = "Written by `cargo xtask gen`. Do not edit.";
 /// Kubernetes' own types, whose pages of description would make each CRD several times larger.
-const BORROWED: [&str; 5] =
-    ["affinity", "conditions", "imagePullSecrets", "tolerations", "topologySpreadConstraints"];
+const BORROWED: [&str; 7] = [
+    "affinity",
+    "clients",
+    "conditions",
+    "imagePullSecrets",
+    "scrapers",
+    "tolerations",
+    "topologySpreadConstraints",
+];
 
 pub fn run() -> Result<()> {
     for (path, content) in files()? {

@@ -84,9 +84,9 @@ fn a_cluster_of_the_first_release_is_left_as_it_is() {
 }
 
 #[test]
-fn twenty_years_pass_with_no_expiry_and_with_restarts_only_for_new_cas() {
+fn eleven_years_pass_with_no_expiry_and_with_restarts_only_for_new_cas() {
     let mut fixture = managed(json!({}));
-    let (end, first) = (fixture.now + DAY * 20 * 365, cas(&fixture, "db-client-tls"));
+    let (end, first) = (fixture.now + DAY * 11 * 365, cas(&fixture, "db-client-tls"));
     while fixture.now < end {
         fixture.now += fixture.plan().again_in.unwrap();
         follow(&mut fixture, 0, true);
@@ -95,7 +95,7 @@ fn twenty_years_pass_with_no_expiry_and_with_restarts_only_for_new_cas() {
         }
     }
     assert!(!cas(&fixture, "db-client-tls").contains(&first[0]));
-    assert!((12..=36).contains(&fixture.restarts), "{}", fixture.restarts);
+    assert!((6..=9).contains(&fixture.restarts), "{}", fixture.restarts);
 }
 
 #[test]
