@@ -116,24 +116,22 @@ async fn a_claim_is_released_without_its_pod_and_never_made_again_for_a_known_no
 async fn the_deletion_policy_decides_only_when_the_cluster_is_torn_down() -> Result<()> {
     for mode in ["background", "foreground"] {
         let ns = &brokers::namespace().await?;
-        ns.apply(&json!({
-            "apiVersion": "quorate.io/v1alpha1", "kind": "BrokerCluster",
-            "metadata": {"name": "rp", "annotations": {"quorate.io/paused": "true"}},
-            "spec": {"image": brokers::image(), "replicas": 1, "storage": {"size": "1Gi"}},
-        }))?;
-        let cluster = ns.api::<BrokerCluster>().get("rp").await?;
-        let mut owner = kube::Resource::owner_ref(&cluster, &()).unwrap();
-        owner.block_owner_deletion = Some(true);
-        // A paused cluster pauses its Brokers too, so they get their objects ready made.
-        let policies = [None, Some("Cascade"), Some("ORPHAN"), Some("retain"), Some("keep"), None];
+        // A cluster copies its policy to its Brokers, so each policy has a cluster.
+        let policies = [("a", "Cascade"), ("b", "ORPHAN"), ("c", "retain"), ("d", "keep"), ("e", "cascade")];
         let mut objects = Vec::new();
-        for (index, policy) in (0..).zip(policies) {
-            let (mut broker, name) = (idle(ns, index), format!("rp-{index}"));
-            broker["metadata"]["ownerReferences"] = json!([owner]);
-            if let Some(policy) = policy {
-                broker["metadata"]["annotations"] = json!({marks::DELETION_POLICY: policy});
-            }
-            let mut labels = marks::selector("rp");
+        for (cluster, policy) in policies {
+            // A paused cluster pauses its Brokers too, so they get their objects ready made.
+            let annotations = json!({"quorate.io/paused": "true", marks::DELETION_POLICY: policy});
+            ns.apply(&json!({
+                "apiVersion": "quorate.io/v1alpha1", "kind": "BrokerCluster",
+                "metadata": {"name": cluster, "annotations": annotations},
+                "spec": {"image": brokers::image(), "replicas": 1, "storage": {"size": "1Gi"}},
+            }))?;
+            let owner = kube::Resource::owner_ref(&ns.api::<BrokerCluster>().get(cluster).await?, &());
+            let (mut broker, name) = (idle(ns, 0), format!("{cluster}-0"));
+            broker["metadata"] = json!({"name": name, "ownerReferences": [owner], "annotations": {marks::DELETION_POLICY: policy}});
+            broker["spec"]["clusterRef"]["name"] = cluster.into();
+            let mut labels = marks::selector(cluster);
             labels.insert(marks::BROKER_LABEL.into(), name.clone());
             let object = |kind, name, spec: &Value| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "labels": labels}, "spec": spec});
             let mut pod = broker["spec"]["podTemplate"]["spec"].clone();
@@ -143,18 +141,15 @@ async fn the_deletion_policy_decides_only_when_the_cluster_is_torn_down() -> Res
             objects.extend([claim, object("Pod", name, &pod), broker]);
         }
         ns.apply(&list(objects))?;
-        for index in 0..policies.len() {
-            Handle(ns, &format!("rp-{index}")).says("Quiesced=False/Paused", "").await?;
+        for (cluster, _) in policies {
+            Handle(ns, &format!("{cluster}-0")).says("Quiesced=False/Paused", "").await?;
         }
 
-        ns.kubectl("delete broker rp-5")?;
-        ns.kubectl(&format!("delete brokercluster rp --cascade={mode}"))?;
+        ns.kubectl("delete broker e-0")?;
+        ns.kubectl(&format!("delete brokercluster --all --cascade={mode}"))?;
         ns.holds::<Broker>(&[]).await?;
-        // In the foreground the cluster is still there, and does not bear out the `Cascade` of rp-1.
-        let from = usize::from(mode == "background");
-        ns.holds::<Pod>(&["rp-1", "rp-2", "rp-4", "rp-5"][from..]).await?;
-        let claims = ["datadir-rp-1", "datadir-rp-2", "datadir-rp-3", "datadir-rp-4", "datadir-rp-5"];
-        ns.holds::<Claim>(&claims[from..]).await?;
+        ns.holds::<Pod>(&["b-0", "d-0", "e-0"]).await?;
+        ns.holds::<Claim>(&["datadir-b-0", "datadir-c-0", "datadir-d-0", "datadir-e-0"]).await?;
         assert!(ns.api::<Claim>().list(&Default::default()).await?.iter().all(is_released));
         eventually("a warning", async || {
             let warnings = ns.kubectl("get events --field-selector=type=Warning,reason=Released")?;
