@@ -54,9 +54,10 @@ pub fn run(filter: Option<&str>) -> Result<()> {
         let mut start_second = || second = Some(scope.spawn(|| on_second_lab(images, &ipv6)));
         let main = if needs_main {
             Lab::scratch(Config::named("test"), images, &[EVERYTHING], |lab| {
-                together.iter().try_for_each(|suite| suite.run(lab))?;
+                // A run is long, so it goes on past a failure to find the others.
+                let outcomes = together.each_ref().map(|suite| suite.run(lab));
                 start_second();
-                alone.run(lab)
+                outcomes.into_iter().chain([alone.run(lab)]).collect()
             })
         } else {
             start_second();
@@ -96,7 +97,7 @@ fn without_a_lab() -> Result<()> {
         .args(["clippy", "--quiet", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"])
         .run()?;
     progress("Clippy has passed; next, the unit tests and the simulations");
-    workspace::cargo().args(["test", "--quiet", "--workspace", "--locked"]).run()
+    workspace::cargo().args(["test", "--quiet", "--workspace", "--locked", "--no-fail-fast"]).run()
 }
 
 fn quick_lint() -> Result<()> {
