@@ -54,7 +54,7 @@ pub struct Authority(Issuer<'static, KeyPair>);
 impl Authority {
     pub fn generate(common_name: &str, validity: Validity) -> Result<Issued, Error> {
         let params = ca_params(common_name, validity)?;
-        let key = KeyPair::generate().map_err(Error::refused)?;
+        let key = new_key()?;
         let certificate = params.self_signed(&key).map_err(Error::refused)?;
         Ok(Issued { certificate: certificate.pem(), key: key.serialize_pem() })
     }
@@ -84,10 +84,15 @@ impl Authority {
                 Usage::Client => ExtendedKeyUsagePurpose::ClientAuth,
             })
             .collect();
-        let key = KeyPair::generate().map_err(Error::refused)?;
+        let key = new_key()?;
         let certificate = params.signed_by(&key, &self.0).map_err(Error::refused)?;
         Ok(Issued { certificate: certificate.pem(), key: key.serialize_pem() })
     }
+}
+
+/// P-256, because Go takes many times longer over a handshake with rcgen's default, P-384.
+fn new_key() -> Result<KeyPair, Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(Error::refused)
 }
 
 fn key_pair(identity: &Identity) -> Result<KeyPair, Error> {

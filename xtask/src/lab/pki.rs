@@ -23,7 +23,7 @@ const CLIENTS: [(&str, &str, Option<&str>); 7] = [
 ];
 
 pub(super) fn write(lab: &Lab) -> Result<()> {
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     let mut params = subject("lab-ca", None, Vec::new())?;
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
@@ -46,7 +46,7 @@ pub(super) fn write(lab: &Lab) -> Result<()> {
         authority.server(&format!("{node}-server"), vec![family.host(node).to_string(), node.to_string()])?;
     }
 
-    let tokens = KeyPair::generate()?;
+    let tokens = new_key()?;
     fs::write(lab.pki("tokens.key"), tokens.serialize_pem())?;
     Ok(fs::write(lab.pki("tokens.pub"), tokens.public_key_pem())?)
 }
@@ -84,7 +84,7 @@ impl Authority<'_> {
     }
 
     fn issue(&self, file: &str, mut params: CertificateParams, usage: ExtendedKeyUsagePurpose) -> Result<()> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         params.extended_key_usages = vec![usage];
         fs::write(self.lab.pki(&format!("{file}.crt")), params.signed_by(&key, &self.issuer)?.pem())?;
         Ok(fs::write(self.lab.pki(&format!("{file}.key")), key.serialize_pem())?)
@@ -99,4 +99,9 @@ fn subject(name: &str, group: Option<&str>, hosts: Vec<String>) -> Result<Certif
         params.distinguished_name.push(DnType::OrganizationName, group);
     }
     Ok(params)
+}
+
+/// The API server checks a signature on every request, and P-256 is by far the quickest for it.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }
