@@ -122,7 +122,8 @@ async fn a_join_that_never_starts_is_undone_by_reverting() -> Result<()> {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn hibernation_keeps_ids_and_data_also_for_another_size() -> Result<()> {
-    let db = Cluster::start(json!({})).await?;
+    // With no share of the cores, the first two members to wake can stall for long enough to lose their quorum.
+    let db = Cluster::start(json!({"resources": {"requests": {"cpu": "200m"}}})).await?;
     let (before, writer, timeline) = (db.ready().await?, db.writer().await?, db.timeline().await?);
     for size in [3, 1] {
         db.edit(json!({"replicas": 0})).await?;

@@ -45,6 +45,8 @@ async fn a_release_for_one_namespace_warns_refuses_renews_fails_closed_and_unins
     let (stage, unserved, release) =
         (Stage::new(3).await?, Stage::new(1).await?, Release(Namespace::new().await?));
     let (ns, home) = (&*stage.db.ns, &release.0);
+    // An earlier test may have left the first release without its guard.
+    tokio::task::block_in_place(|| ns.lab.install(&[]))?;
     let admin = User::named(ns, "lab:admin").await?.dry();
     stage.claim("db-0")?;
     unserved.claim("db-0")?;
