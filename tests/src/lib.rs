@@ -40,7 +40,7 @@ fn is_measuring() -> bool {
 
 /// Tests that run side by side would otherwise spend the cores on polling.
 fn pace() -> Duration {
-    Duration::from_millis(if is_measuring() { 25 } else { 250 })
+    Duration::from_millis(if is_measuring() { 25 } else { 400 })
 }
 
 /// Repeats `attempt` until it succeeds, and reports its last error if it never does.

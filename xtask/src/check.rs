@@ -49,22 +49,23 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     let images = &images::build(Profile::Dev)?;
     EtcdRelease::ALL.into_iter().try_for_each(|release| release.binaries().map(drop))?;
     thread::scope(|scope| {
-        let background = scope.spawn(|| if filter.is_none() { without_a_lab() } else { Ok(()) });
-        let mut second = None;
-        let mut start_second = || second = Some(scope.spawn(|| on_second_lab(images, &ipv6)));
+        let mut beside = Vec::new();
+        let mut start_the_rest = || {
+            beside.push(scope.spawn(|| on_second_lab(images, &ipv6)));
+            beside.extend(filter.is_none().then(|| scope.spawn(without_a_lab)));
+        };
         let main = if needs_main {
             Lab::scratch(Config::named("test"), images, &[EVERYTHING], |lab| {
                 // A run is long, so it goes on past a failure to find the others.
                 let outcomes = together.each_ref().map(|suite| suite.run(lab));
-                start_second();
+                start_the_rest();
                 outcomes.into_iter().chain([alone.run(lab)]).collect()
             })
         } else {
-            start_second();
+            start_the_rest();
             Ok(())
         };
-        let mut failures =
-            [main, second.map_or(Ok(()), finish), finish(background)].into_iter().filter_map(Result::err);
+        let mut failures = [main].into_iter().chain(beside.into_iter().map(finish)).filter_map(Result::err);
         let first = failures.next();
         failures.for_each(|error| eprintln!("error: {error:#}"));
         first.map_or(Ok(()), Err)
