@@ -5,6 +5,9 @@ use quorate_etcd::Peer;
 
 use super::{Activity, Call, Step, choose, evidence, membership, seat::Seat, view::View};
 
+/// Longer than etcd makes a new member wait after any change.
+const LEADERS_TURN_SECONDS: i64 = 10;
+
 pub fn next(view: &View) -> Option<Activity> {
     let roster = view.roster?;
     let is_short = view.voters().count() < voters_wanted(view);
@@ -79,7 +82,7 @@ fn join(view: &View, seat: &Seat, roster: &[Peer]) -> Activity {
             return activity(&seat.trouble());
         }
         let add = Call::AddLearner { peer_url: seat.record.layout.peer_url.clone() };
-        return activity("as a learner").once_confirmed(view, view.ask_leader(add));
+        return activity("as a learner").once_confirmed(view, ask_in_turn(view, add));
     };
     let brief = seat.edit(|spec| {
         if spec.intent == Intent::Reserve || spec.join.is_some() {
@@ -98,6 +101,18 @@ fn join(view: &View, seat: &Seat, roster: &[Peer]) -> Activity {
     } else {
         activity(&seat.trouble())
     }
+}
+
+/// Whoever is asked to add a member refuses by its own record of its links, which can stay wrong while every
+/// voter serves. So once the leader has had its chance, each voter is asked in turn.
+fn ask_in_turn(view: &View, call: Call) -> Option<Step> {
+    let Some(waited) = view.seconds_in(Reason::ScalingUp).filter(|waited| *waited >= LEADERS_TURN_SECONDS)
+    else {
+        return view.ask_leader(call);
+    };
+    let serving: Vec<_> = view.voters().filter(|seat| seat.is_serving()).collect();
+    let turn = usize::try_from(waited).ok()?.checked_rem(serving.len())?;
+    Some(Step::Etcd { via: serving.get(turn)?.pod?.metadata.uid.clone()?, call })
 }
 
 /// A learner that catches up from a snapshot can miss the answer to its own announcement, and then takes 7 s

@@ -313,6 +313,24 @@ fn members_resumed_from_claims_are_offered_to_clients_even_without_roots_passwor
 }
 
 #[test]
+fn a_learner_that_the_leader_keeps_refusing_is_offered_to_each_voter() {
+    let mut fixture = Fixture::new(2);
+    fixture.cluster.spec.replicas = 3;
+    let Some(Step::Member(Write::Create(mut member))) = fixture.plan().steps.pop() else {
+        panic!("none is made")
+    };
+    let reserved = json!({"type": "Provisioned", "status": "False", "reason": "Reserved", "message": "", "lastTransitionTime": "1970-01-01T00:00:00Z"});
+    member.status = from_value(json!({"conditions": [reserved]})).unwrap();
+    fixture.objects.members.push(member.into());
+    fixture.cluster.status.as_mut().unwrap().next_serial = Some(3);
+    assert_eq!(fixture.publish("Progressing"), "True/ScalingUp");
+    for (now, asked) in [(1, "db-0"), (10, "db-0"), (11, "db-1")] {
+        fixture.now = now;
+        assert!(matches!(&fixture.plan().steps[..], [Step::Etcd { via, .. }] if via == asked), "at {now}");
+    }
+}
+
+#[test]
 fn a_cluster_that_no_client_can_connect_to_is_not_available() {
     let mut fixture = Fixture::new(1);
     fixture.security.has_expired_server = true;
