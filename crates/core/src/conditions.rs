@@ -18,6 +18,10 @@ pub enum ConditionType {
     Provisioned,
     /// Of an `EtcdCluster` that uses TLS or auth: its certificates and credentials can be used.
     Secured,
+    /// Of an `EtcdCluster`: its database is well within its quota.
+    SpaceAvailable,
+    /// Of an `EtcdCluster` with `spec.backup`: its last good snapshot is as recent as the schedule says.
+    BackedUp,
     // A `Broker`'s.
     PodScheduled,
     StorageBound,
@@ -65,6 +69,11 @@ pub enum Reason {
     Waking,
     Updating,
     Terminating,
+    Restoring,
+    Recovering,
+    Defragmenting,
+    ReclaimingSpace,
+    AwaitingHosts,
     // Nothing under way.
     Reconciled,
     Paused,
@@ -77,6 +86,16 @@ pub enum Reason {
     VersionMismatch,
     InvalidObject,
     RequestFailed,
+    SnapshotInvalid,
+    RestoreFailed,
+    ForeignMember,
+    // Space.
+    WithinQuota,
+    QuotaNearlyFull,
+    // An `EtcdRecovery`'s.
+    Recovered,
+    RecoveryRefused,
+    RecoveryFailed,
     // Certificates and credentials.
     Valid,
     SecretMissing,
@@ -103,6 +122,8 @@ pub enum Reason {
     PodTerminating,
     ClaimMissing,
     Retired,
+    Seeding,
+    Seeded,
     // A `Broker`'s.
     IdentityChanged,
     IdentityAmbiguous,

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     AdditionalMetadata, ClusterId, DeletionPolicy, EtcdVersion, MemberId, Resources, Storage,
-    metadata::annotation, names,
+    metadata::annotation, names, recovery::Seed,
 };
 
 /// The cluster controller writes every field but `decommission`.
@@ -56,6 +56,10 @@ pub struct EtcdMemberSpec {
     /// How the member enters the cluster. Without this it is sealed: it starts on its data or not at all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub join: Option<Join>,
+
+    /// While this is set the member does not start: its volume is prepared instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<Seed>,
 
     /// etcd counts the member as a voter.
     #[serde(default)]

@@ -1,6 +1,7 @@
 //! A small etcd client. It talks to one member, keeps its connection, and puts a deadline on every call.
 
 mod auth;
+mod maintenance;
 mod tls;
 mod types;
 
@@ -12,6 +13,7 @@ mod pb;
 use std::{net::SocketAddr, time::Duration};
 
 pub use auth::{Password, Token};
+pub use maintenance::Digest;
 use pb::{cluster_client::ClusterClient, kv_client::KvClient, maintenance_client::MaintenanceClient};
 use quorate_core::MemberId;
 pub use tls::Tls;
@@ -20,7 +22,7 @@ use tonic::{
     service::{Interceptor, interceptor::InterceptedService},
     transport::{Channel, Endpoint},
 };
-pub use types::{Alarm, Error, Peer, Read, Status};
+pub use types::{Alarm, Error, Peer, Read, Status, Store};
 
 #[derive(Clone, Debug)]
 pub struct Client {

@@ -71,6 +71,18 @@ pub struct Status {
     pub learner: bool,
     pub version: Option<EtcdVersion>,
     pub alarms: Vec<Alarm>,
+    /// The members that a CORRUPT alarm names.
+    pub accused: Vec<MemberId>,
+    pub store: Store,
+}
+
+/// One member's database.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Store {
+    pub revision: i64,
+    /// In bytes. This is what counts against the quota.
+    pub size: i64,
+    pub in_use: i64,
 }
 
 impl TryFrom<pb::StatusResponse> for Status {
@@ -82,6 +94,10 @@ impl TryFrom<pb::StatusResponse> for Status {
             .into_iter()
             .filter(|(name, _)| status.errors.iter().any(|error| error.contains(name)))
             .map(|(_, alarm)| alarm);
+        // Such as `memberID:123 alarm:CORRUPT`, in decimal.
+        let accused = status.errors.iter().filter(|error| error.contains("CORRUPT")).filter_map(|error| {
+            error.split_once("memberID:")?.1.split_whitespace().next()?.parse().ok().map(MemberId)
+        });
         Ok(Self {
             cluster: ClusterId(header.cluster_id),
             member: MemberId(header.member_id),
@@ -89,6 +105,8 @@ impl TryFrom<pb::StatusResponse> for Status {
             learner: status.is_learner,
             version: status.version.parse().ok(),
             alarms: alarms.collect(),
+            accused: accused.collect(),
+            store: Store { revision: header.revision, size: status.db_size, in_use: status.db_size_in_use },
         })
     }
 }

@@ -55,6 +55,26 @@ pub enum Group {
     Label(&'static str),
 }
 
+/// A [`Group`], or a function that finds an object's.
+enum By<K> {
+    Group(Group),
+    Key(fn(&K) -> Option<String>),
+}
+
+impl<K> From<Group> for By<K> {
+    fn from(group: Group) -> Self {
+        Self::Group(group)
+    }
+}
+
+impl<K> Clone for By<K> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<K> Copy for By<K> {}
+
 /// A namespace, and a group in it.
 pub(crate) type Key = (String, String);
 
@@ -121,14 +141,15 @@ impl<K: Kind> Cache<K> {
 }
 
 impl<K: Kind> Store<K> {
-    fn put(&mut self, group: Group, object: K) {
+    fn put(&mut self, group: impl Into<By<K>>, object: K) {
         let id = (object.namespace().unwrap_or_default(), object.name_any());
         self.remove(&id);
-        let group = match group {
-            Group::Name => Some(&id.1),
-            Group::Label(label) => object.labels().get(label),
+        let group = match group.into() {
+            By::Group(Group::Name) => Some(id.1.clone()),
+            By::Group(Group::Label(label)) => object.labels().get(label).cloned(),
+            By::Key(key) => key(&object),
         };
-        if let Some(group) = group.cloned() {
+        if let Some(group) = group {
             self.touch((id.0.clone(), group.clone())).objects.insert(id.1.clone(), Arc::new(object));
             self.places.insert(id, group);
         }
@@ -141,7 +162,7 @@ impl<K: Kind> Store<K> {
     }
 
     /// Swaps in a fresh list of one namespace, or of all.
-    fn replace(&mut self, namespace: Option<&str>, group: Group, objects: Vec<K>) {
+    fn replace(&mut self, namespace: Option<&str>, group: impl Into<By<K>> + Copy, objects: Vec<K>) {
         let listed = |id: &&(String, String)| namespace.is_none_or(|namespace| id.0 == namespace);
         for id in self.places.keys().filter(listed).cloned().collect::<Vec<_>>() {
             self.remove(&id);
@@ -193,18 +214,23 @@ impl Watches {
 
     /// Caches the objects that match a label selector. `trim` drops what no pass reads, to save memory.
     pub fn watch<K: Kind>(&mut self, selector: &str, group: Group, trim: fn(&mut K)) -> Cache<K> {
-        self.start(selector, group, trim, false)
+        self.start(selector, group.into(), trim, false)
     }
 
     /// [`watch`](Self::watch) for a kind whose CRD may be absent, which reads as no objects.
     pub fn watch_optional<K: Kind>(&mut self, selector: &str, group: Group, trim: fn(&mut K)) -> Cache<K> {
-        self.start(selector, group, trim, true)
+        self.start(selector, group.into(), trim, true)
+    }
+
+    /// Caches all objects of a kind whose CRD may be absent, in the groups that `key` gives them.
+    pub fn watch_by<K: Kind>(&mut self, key: fn(&K) -> Option<String>) -> Cache<K> {
+        self.start("", By::Key(key), |_| {}, true)
     }
 
     fn start<K: Kind>(
         &mut self,
         selector: &str,
-        group: Group,
+        group: By<K>,
         trim: fn(&mut K),
         is_optional: bool,
     ) -> Cache<K> {

@@ -19,13 +19,15 @@ use crate::{
     workspace::{self, VERSION},
 };
 
-/// Each is the package, program and Deployment `quorate-<component>`.
-pub const COMPONENTS: [&str; 5] = [
+/// Each is the package and program `quorate-<component>`.
+pub const COMPONENTS: [&str; 7] = [
     "cluster-controller",
     "member-controller",
+    "snapshot-controller",
     "broker-controller",
     "broker-cluster-controller",
     "admission-guard",
+    "migrate",
 ];
 /// For tests only: it is not pushed, and the chart does not name it.
 pub const STAND_IN: &str = "redpanda-stand-in";

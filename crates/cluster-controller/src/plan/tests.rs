@@ -78,6 +78,8 @@ impl Fixture {
                 learner: false,
                 version,
                 alarms: Vec::new(),
+accused: Vec::new(),
+store: Default::default(),
             };
             let (contact, roster) = (Contact::Reads(Read::Served), Some(roster.clone()));
             (

@@ -1,3 +1,4 @@
+pub mod maintenance;
 pub mod security;
 pub mod settings;
 pub mod spec;

@@ -1,5 +1,7 @@
 //! What users ask for. The API server enforces every rule here, so no webhook is needed.
 
+use std::net::Ipv4Addr;
+
 use k8s_openapi::api::core::v1::{Affinity, LocalObjectReference, Toleration, TopologySpreadConstraint};
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
@@ -7,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::settings::{IS_NAME_OR_EMPTY, KEYS_ARE_VALID};
 use crate::{
-    AdditionalMetadata, Auth, EtcdClusterStatus, EtcdVersion, NetworkPolicySpec, Options, Resources, Storage,
-    Tls,
+    AdditionalMetadata, Auth, EtcdClusterStatus, EtcdVersion, Maintenance, NetworkPolicySpec, Options, Resources, Storage,
+    Tls, recovery::{MUST_NAME_A_FILE, NAMES_A_FILE}, snapshot::{Backup, Location},
 };
 
 /// An etcd cluster: one Pod and one volume for each member.
@@ -62,6 +64,11 @@ use crate::{
             == (has(oldSelf.spec.?tls.peer.secretRef) || has(oldSelf.spec.?tls.peer.certManager))"
     ).message("cannot change between managed certificates and your own once the cluster has formed, because \
                members have other addresses under each").field_path(".spec.tls.peer"),
+    validation = Rule::new(
+        "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || !has(self.spec.?bootstrap.restore) \
+         || has(oldSelf.spec.?bootstrap.restore) && self.spec.bootstrap.restore == oldSelf.spec.bootstrap.restore"
+    ).message("can only be removed once the cluster has formed; to restore it in place, use an EtcdRecovery")
+        .field_path(".spec.bootstrap.restore"),
 )]
 #[x_kube(
     validation = Rule::new("!has(self.image) || has(self.version) || !self.image.matches('(@.*|:[^/]*)$')")
@@ -73,6 +80,26 @@ use crate::{
     validation = Rule::new("has(self.?auth.enabled) || !oldSelf.?auth.?enabled.orValue(false)")
         .message("cannot be removed while it is true; to open the cluster to anyone, set auth.enabled to false")
         .field_path(".auth.enabled"),
+    validation = Rule::new("!has(self.?bootstrap.restore) || self.storage.?medium.orValue('') != 'Memory'")
+        .message("cannot be used with storage.medium Memory, which has no volume to restore into")
+        .field_path(".bootstrap.restore"),
+    validation = Rule::new("!has(self.?bootstrap.restore) || !has(self.externallyManagedMemberAddresses)")
+        .message("cannot be used with externally managed members, whose hosts Quorate cannot write to")
+        .field_path(".bootstrap.restore"),
+    validation = Rule::new("!has(self.externallyManagedMemberAddresses) || self.replicas > 0")
+        .message("cannot be 0 with externally managed members, which Quorate cannot stop")
+        .field_path(".replicas"),
+    validation = Rule::new(
+        "!has(self.externallyManagedMemberAddresses) || self.replicas == 0 \
+         || self.externallyManagedMemberAddresses.size() == self.replicas"
+    ).message("must have as many addresses as spec.replicas; change both together")
+        .field_path(".externallyManagedMemberAddresses"),
+    validation = Rule::new("!has(self.externallyManagedMemberAddresses) || has(oldSelf.externallyManagedMemberAddresses)")
+        .message("can be set only when the cluster is created")
+        .field_path(".externallyManagedMemberAddresses"),
+    validation = Rule::new("has(self.externallyManagedMemberAddresses) || !has(oldSelf.externallyManagedMemberAddresses)")
+        .message("cannot be removed, because Quorate cannot take over members that it did not place")
+        .field_path(".externallyManagedMemberAddresses"),
 )]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -168,15 +195,23 @@ pub struct EtcdClusterSpec {
     pub bootstrap: Option<Bootstrap>,
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    backup: Option<Unsupported>,
+    pub backup: Option<Backup>,
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    maintenance: Option<Unsupported>,
+    pub maintenance: Option<Maintenance>,
 
-    /// Not supported in this release.
-    #[x_kube(validation = Rule::new("false").message(UNSUPPORTED))]
+    /// The hosts on which another tool runs the members, as static Pods. Quorate then runs none itself.
+    #[x_kube(
+        validation = Rule::new("self.all(a, isIP(a) && ip(a).family() == 4 && ip.isCanonical(a))")
+            .message("each entry must be an IPv4 address, such as 10.0.0.1"),
+        validation = Rule::new(
+            "self.all(a, !isIP(a) || ip(a).isGlobalUnicast())"
+        ).message("must not have a loopback, link-local, multicast, broadcast or unspecified address"),
+        validation = Rule::new("self.all(a, self.exists_one(b, a == b))").message("must not have an address twice"),
+    )]
+    #[schemars(with = "Option<Vec<String>>", length(max = 9), inner(length(max = 64)))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    externally_managed_member_addresses: Option<Vec<String>>,
+    pub externally_managed_member_addresses: Option<Vec<Ipv4Addr>>,
 }
 
 impl EtcdClusterSpec {
@@ -184,6 +219,14 @@ impl EtcdClusterSpec {
     pub fn has_managed_peers(&self) -> bool {
         let peer = self.tls.as_ref().and_then(|tls| tls.peer.as_ref());
         peer.is_none_or(|peer| peer.secret_ref.is_none() && peer.cert_manager.is_none())
+    }
+
+    pub fn is_external(&self) -> bool {
+        self.externally_managed_member_addresses.is_some()
+    }
+
+    pub fn restore_source(&self) -> Option<&Location> {
+        Some(&self.bootstrap.as_ref()?.restore.as_ref()?.source)
     }
 
     pub fn wants_auth(&self) -> bool {
@@ -216,17 +259,17 @@ pub enum DeletionPolicy {
     Delete,
 }
 
-const UNSUPPORTED: &str = "is not supported in this release of Quorate; remove it";
-
-/// Not supported in this release.
-// Declared, so that the API server refuses it: an undeclared field would be dropped in silence.
-#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[x_kube(validation = Rule::new("false").message(UNSUPPORTED))]
-#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
-struct Unsupported {}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Bootstrap {
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    restore: Option<Unsupported>,
+    pub restore: Option<Restore>,
+}
+
+/// Found the cluster from a snapshot. This happens once in its life.
+#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Restore {
+    #[x_kube(validation = Rule::new(NAMES_A_FILE).message(MUST_NAME_A_FILE))]
+    pub source: Location,
 }

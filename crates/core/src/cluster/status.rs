@@ -5,7 +5,7 @@ use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterId, EtcdVersion, Intent, MemberId, Reservation};
+use crate::{ClusterId, Database, EtcdVersion, Intent, MemberId, Reservation, recovery::Recovering};
 
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,11 +40,14 @@ pub struct EtcdClusterStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<MemberReport>,
 
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub database: Option<Database>,
+
     /// The step under way, which `progressDeadlineSeconds` times.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<StepTimer>,
 
-    /// Set once the cluster has formed. A cluster that has one is never bootstrapped again.
+    /// Set once the cluster has formed. Only an `EtcdRecovery` from a snapshot changes it.
     #[serde(rename = "clusterID", default, skip_serializing_if = "Option::is_none")]
     pub cluster_id: Option<ClusterId>,
 
@@ -58,6 +61,13 @@ pub struct EtcdClusterStatus {
     /// The members that found the cluster, until it has formed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub founders: Vec<String>,
+
+    /// The snapshot that the cluster was founded from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restored_from: Option<String>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recovery: Option<Recovering>,
 
     /// The serial of the next member. None is used twice.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -92,6 +102,10 @@ pub struct MemberReport {
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<EtcdVersion>,
+
+    /// Of an externally managed member: it runs another release or configuration than is published for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub behind: bool,
 
     /// Why it is not serving.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -140,4 +154,5 @@ pub enum DisruptionKind {
     Restart,
     ScaleDown,
     Replace,
+    Defragment,
 }

@@ -325,6 +325,8 @@ impl Etcd {
             learner: !group.is_voter(id),
             version: Some(process.launch.version),
             alarms: Vec::new(),
+            accused: Vec::new(),
+            store: Default::default(),
         });
         if self.reads(id) {
             (probe.contact, probe.roster) = (Contact::Reads(Read::Served), Some(group.peers.clone()));

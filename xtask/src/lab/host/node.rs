@@ -44,6 +44,7 @@ pub(super) fn run(lab: &Lab, node: Host) -> Result<()> {
 }
 
 fn mount_disk(disk: &Path) -> Result<()> {
+    fs::create_dir_all(disk.join("lib/manifests"))?;
     for dir in ["lib", "log"] {
         fs::create_dir_all(disk.join(dir))?;
         mount_bind(disk.join(dir), Path::new("/var").join(dir))?;
@@ -108,6 +109,7 @@ fn kubelet(lab: &Lab, node: Host) -> Result<Command> {
         "resolvConf": "",
         "cgroupDriver": "cgroupfs",
         "makeIPTablesUtilChains": false,
+        "staticPodPath": "/var/lib/manifests",
         "volumePluginDir": "/run/flex",
         "kubeAPIQPS": 500,
         "kubeAPIBurst": 1000,

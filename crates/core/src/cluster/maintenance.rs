@@ -1,0 +1,43 @@
+//! Keeping the database within its quota.
+
+use kube::KubeSchema;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Amount;
+
+/// What Quorate does by itself about space. Everything is on unless it is turned off.
+#[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Maintenance {
+    /// Defragment a member when both thresholds are met, or when that would take it away from its quota.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub defragment: Option<bool>,
+
+    /// How much a member must be able to give back. The default is 100Mi.
+    #[x_kube(validation = Rule::new("isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('1Mi')) >= 0")
+        .message("must be a quantity of at least 1Mi, such as 100Mi"))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_reclaimable: Option<Amount>,
+
+    /// How much of its database that must be. The default is 30.
+    #[schemars(range(min = 1, max = 100))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_reclaimable_percent: Option<u8>,
+
+    /// On a NOSPACE alarm, drop all history, defragment, and disarm the alarm if that has freed enough.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recover_space: Option<bool>,
+}
+
+/// The largest member's database. It is written again only once it has moved by a hundredth of the quota.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Database {
+    pub size_bytes: i64,
+    /// What defragmenting would leave.
+    pub in_use_bytes: i64,
+    pub quota_bytes: i64,
+}
