@@ -517,6 +517,7 @@ spec:
                     - Restart
                     - ScaleDown
                     - Replace
+                    - Defragment
                     type: string
                   since:
                     description: >-

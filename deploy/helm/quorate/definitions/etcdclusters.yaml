@@ -488,24 +488,149 @@ spec:
                     type: object
                 type: object
               backup:
-                description: Not supported in this release.
+                description: Snapshots on a schedule. It takes the snapshot controller.
                 nullable: true
+                properties:
+                  destination:
+                    description: Where snapshots go, or the very file to restore.
+                    properties:
+                      pvc:
+                        nullable: true
+                        properties:
+                          claimName:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          subPath:
+                            description: The folder that snapshots go in, or the file to restore.
+                            maxLength: 1024
+                            nullable: true
+                            type: string
+                        required:
+                        - claimName
+                        type: object
+                      s3:
+                        nullable: true
+                        properties:
+                          bucket:
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                          credentialsSecretRef:
+                            description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`.
+                            properties:
+                              name:
+                                description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          endpoint:
+                            maxLength: 512
+                            type: string
+                          forcePathStyle:
+                            nullable: true
+                            type: boolean
+                          key:
+                            description: The prefix that snapshots go under, or the object to restore.
+                            maxLength: 1024
+                            nullable: true
+                            type: string
+                          region:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        required:
+                        - bucket
+                        - credentialsSecretRef
+                        - endpoint
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: must have exactly one of s3 and pvc
+                      rule: has(self.s3) != has(self.pvc)
+                  keep:
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  schedule:
+                    maxLength: 256
+                    type: string
+                required:
+                - destination
+                - schedule
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-validations:
-                - message: is not supported in this release of Quorate; remove it
-                  rule: "false"
               bootstrap:
                 nullable: true
                 properties:
                   restore:
-                    description: Not supported in this release.
+                    description: Found the cluster from a snapshot. This happens once in its life.
                     nullable: true
+                    properties:
+                      source:
+                        description: Where snapshots go, or the very file to restore.
+                        properties:
+                          pvc:
+                            nullable: true
+                            properties:
+                              claimName:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              subPath:
+                                description: The folder that snapshots go in, or the file to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                            required:
+                            - claimName
+                            type: object
+                          s3:
+                            nullable: true
+                            properties:
+                              bucket:
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`.
+                                properties:
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              endpoint:
+                                maxLength: 512
+                                type: string
+                              forcePathStyle:
+                                nullable: true
+                                type: boolean
+                              key:
+                                description: The prefix that snapshots go under, or the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                              region:
+                                maxLength: 64
+                                nullable: true
+                                type: string
+                            required:
+                            - bucket
+                            - credentialsSecretRef
+                            - endpoint
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of s3 and pvc
+                          rule: has(self.s3) != has(self.pvc)
+                        - message: must name the snapshot's file, in s3.key or pvc.subPath
+                          rule: self.?s3.?key.orValue('') != '' || self.?pvc.?subPath.orValue('') != ''
+                    required:
+                    - source
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-validations:
-                    - message: is not supported in this release of Quorate; remove it
-                      rule: "false"
                 type: object
               deletionPolicy:
                 default: Retain
@@ -515,14 +640,24 @@ spec:
                 - Delete
                 type: string
               externallyManagedMemberAddresses:
-                description: Not supported in this release.
+                description: >-
+                  The hosts on which another tool runs the members, as static Pods. Quorate then
+                  runs none itself.
                 items:
+                  maxLength: 64
                   type: string
+                maxItems: 9
                 nullable: true
                 type: array
                 x-kubernetes-validations:
-                - message: is not supported in this release of Quorate; remove it
-                  rule: "false"
+                - message: each entry must be an IPv4 address, such as 10.0.0.1
+                  rule: self.all(a, isIP(a) && ip(a).family() == 4 && ip.isCanonical(a))
+                - message: >-
+                    must not have a loopback, link-local, multicast, broadcast or unspecified
+                    address
+                  rule: self.all(a, !isIP(a) || ip(a).isGlobalUnicast())
+                - message: must not have an address twice
+                  rule: self.all(a, self.exists_one(b, a == b))
               image:
                 description: >-
                   The image's repository, to which `:v<version>` is added. One with a tag or
@@ -546,13 +681,43 @@ spec:
                   type: object
                 type: array
               maintenance:
-                description: Not supported in this release.
+                description: >-
+                  What Quorate does by itself about space. Everything is on unless it is turned
+                  off.
                 nullable: true
+                properties:
+                  defragment:
+                    description: >-
+                      Defragment a member when both thresholds are met, or when that would take it
+                      away from its quota.
+                    nullable: true
+                    type: boolean
+                  minReclaimable:
+                    description: How much a member must be able to give back. The default is 100Mi.
+                    maxLength: 32
+                    minimum: 0.0
+                    nullable: true
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity of at least 1Mi, such as 100Mi
+                      rule: >-
+                        isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('1Mi'))
+                        >= 0
+                  minReclaimablePercent:
+                    description: How much of its database that must be. The default is 30.
+                    format: uint8
+                    maximum: 100.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  recoverSpace:
+                    description: >-
+                      On a NOSPACE alarm, drop all history, defragment, and disarm the alarm if that
+                      has freed enough.
+                    nullable: true
+                    type: boolean
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-validations:
-                - message: is not supported in this release of Quorate; remove it
-                  rule: "false"
               networkPolicy:
                 description: >-
                   Admits only the members themselves, Quorate's controllers, and those listed
@@ -742,9 +907,9 @@ spec:
                         self.all(arg, !arg.matches('^--(experimental-)?enable-v2') || arg ==
                         '--enable-v2=false')
                   quotaBackendBytes:
-                    description: >-
-                      The database size at which etcd stops accepting writes. Unset or 0, it is
-                      etcd's own 2 GiB.
+                    description: |-
+                      The database size at which etcd stops accepting writes. 0 is etcd's own 2 GiB. Unset, it is three
+                      eighths of `storage.size`, and at most 8 GiB; in a cluster whose `status.defaults.podEdition` is 1, it is 2 GiB.
                     format: int64
                     minimum: 0.0
                     nullable: true
@@ -1181,6 +1346,30 @@ spec:
                 cannot be removed while it is true; to open the cluster to anyone, set
                 auth.enabled to false
               rule: has(self.?auth.enabled) || !oldSelf.?auth.?enabled.orValue(false)
+            - fieldPath: .bootstrap.restore
+              message: cannot be used with storage.medium Memory, which has no volume to restore into
+              rule: "!has(self.?bootstrap.restore) || self.storage.?medium.orValue('') != 'Memory'"
+            - fieldPath: .bootstrap.restore
+              message: >-
+                cannot be used with externally managed members, whose hosts Quorate cannot
+                write to
+              rule: "!has(self.?bootstrap.restore) || !has(self.externallyManagedMemberAddresses)"
+            - fieldPath: .replicas
+              message: cannot be 0 with externally managed members, which Quorate cannot stop
+              rule: "!has(self.externallyManagedMemberAddresses) || self.replicas > 0"
+            - fieldPath: .externallyManagedMemberAddresses
+              message: must have as many addresses as spec.replicas; change both together
+              rule: "!has(self.externallyManagedMemberAddresses) || self.replicas == 0 || self.externallyManagedMemberAddresses.size() == self.replicas"
+            - fieldPath: .externallyManagedMemberAddresses
+              message: can be set only when the cluster is created
+              rule: "!has(self.externallyManagedMemberAddresses) || has(oldSelf.externallyManagedMemberAddresses)"
+            - fieldPath: .externallyManagedMemberAddresses
+              message: >-
+                cannot be removed, because Quorate cannot take over members that it did not
+                place
+              rule: >-
+                has(self.externallyManagedMemberAddresses) ||
+                !has(oldSelf.externallyManagedMemberAddresses)
           status:
             nullable: true
             properties:
@@ -1190,8 +1379,8 @@ spec:
                 type: boolean
               clusterID:
                 description: >-
-                  Set once the cluster has formed. A cluster that has one is never bootstrapped
-                  again.
+                  Set once the cluster has formed. Only an `EtcdRecovery` from a snapshot changes
+                  it.
                 maxLength: 16
                 nullable: true
                 pattern: ^[0-9a-fA-F]{1,16}$
@@ -1227,6 +1416,27 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              database:
+                description: >-
+                  The largest member's database. It is written again only once it has moved by a
+                  hundredth of the quota.
+                nullable: true
+                properties:
+                  inUseBytes:
+                    description: What defragmenting would leave.
+                    format: int64
+                    type: integer
+                  quotaBytes:
+                    format: int64
+                    type: integer
+                  sizeBytes:
+                    format: int64
+                    type: integer
+                required:
+                - inUseBytes
+                - quotaBytes
+                - sizeBytes
+                type: object
               defaults:
                 description: >-
                   The defaults that the cluster was created with, kept so that upgrading Quorate
@@ -1258,6 +1468,7 @@ spec:
                     - Restart
                     - ScaleDown
                     - Replace
+                    - Defragment
                     type: string
                   member:
                     type: string
@@ -1297,6 +1508,9 @@ spec:
                 items:
                   description: One member, as measured.
                   properties:
+                    behind:
+                      description: "Of an externally managed member: it runs another release or configuration than is published for it."
+                      type: boolean
                     id:
                       maxLength: 16
                       nullable: true
@@ -1340,6 +1554,118 @@ spec:
                 maximum: 255.0
                 minimum: 0.0
                 type: integer
+              recovery:
+                description: >-
+                  The recovery that a cluster has taken up. It is stored before anything happens,
+                  so that it can be resumed.
+                nullable: true
+                properties:
+                  generation:
+                    format: int64
+                    type: integer
+                  keptClaims:
+                    items:
+                      type: string
+                    type: array
+                  mayLose:
+                    type: string
+                  member:
+                    description: The member that the new cluster starts from, unless all the old ones carry on.
+                    nullable: true
+                    type: string
+                  name:
+                    description: The `EtcdRecovery`'s name.
+                    type: string
+                  seed:
+                    description: >-
+                      What a member's volume is to be prepared with. Without a snapshot, its own data
+                      becomes a cluster of one.
+                    nullable: true
+                    properties:
+                      checksum:
+                        description: What the snapshot's file must hash to.
+                        nullable: true
+                        type: string
+                      snapshot:
+                        description: Where snapshots go, or the very file to restore.
+                        nullable: true
+                        properties:
+                          pvc:
+                            nullable: true
+                            properties:
+                              claimName:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              subPath:
+                                description: The folder that snapshots go in, or the file to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                            required:
+                            - claimName
+                            type: object
+                          s3:
+                            nullable: true
+                            properties:
+                              bucket:
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`.
+                                properties:
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              endpoint:
+                                maxLength: 512
+                                type: string
+                              forcePathStyle:
+                                nullable: true
+                                type: boolean
+                              key:
+                                description: The prefix that snapshots go under, or the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                              region:
+                                maxLength: 64
+                                nullable: true
+                                type: string
+                            required:
+                            - bucket
+                            - credentialsSecretRef
+                            - endpoint
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of s3 and pvc
+                          rule: has(self.s3) != has(self.pvc)
+                    type: object
+                  stage:
+                    description: |-
+                      `Rebuilding` makes member objects again. `Stopping` stops the old members before a survivor is forced, and
+                      `Seeding` prepares the first member's volume. From `Starting` on, the cluster is in its new incarnation.
+                    enum:
+                    - Rebuilding
+                    - Stopping
+                    - Seeding
+                    - Starting
+                    - Growing
+                    type: string
+                  uid:
+                    type: string
+                required:
+                - generation
+                - mayLose
+                - name
+                - stage
+                - uid
+                type: object
               reservation:
                 description: |-
                   The one Pod that somebody else may delete or evict. Only the admission guard writes it, and no
@@ -1359,6 +1685,10 @@ spec:
                 - pod
                 - podUID
                 type: object
+              restoredFrom:
+                description: The snapshot that the cluster was founded from.
+                nullable: true
+                type: string
               selector:
                 description: Selects the cluster's Pods.
                 nullable: true
@@ -1418,6 +1748,11 @@ spec:
             cannot change between managed certificates and your own once the cluster has
             formed, because members have other addresses under each
           rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || (has(self.spec.?tls.peer.secretRef) || has(self.spec.?tls.peer.certManager)) == (has(oldSelf.spec.?tls.peer.secretRef) || has(oldSelf.spec.?tls.peer.certManager))"
+        - fieldPath: .spec.bootstrap.restore
+          message: >-
+            can only be removed once the cluster has formed; to restore it in place, use an
+            EtcdRecovery
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || !has(self.spec.?bootstrap.restore) || has(oldSelf.spec.?bootstrap.restore) && self.spec.bootstrap.restore == oldSelf.spec.bootstrap.restore"
     served: true
     storage: true
     subresources:

@@ -188,6 +188,74 @@ spec:
                 x-kubernetes-validations:
                 - message: cannot change
                   rule: self == oldSelf
+              seed:
+                description: "While this is set the member does not start: its volume is prepared instead."
+                nullable: true
+                properties:
+                  checksum:
+                    description: What the snapshot's file must hash to.
+                    nullable: true
+                    type: string
+                  snapshot:
+                    description: Where snapshots go, or the very file to restore.
+                    nullable: true
+                    properties:
+                      pvc:
+                        nullable: true
+                        properties:
+                          claimName:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          subPath:
+                            description: The folder that snapshots go in, or the file to restore.
+                            maxLength: 1024
+                            nullable: true
+                            type: string
+                        required:
+                        - claimName
+                        type: object
+                      s3:
+                        nullable: true
+                        properties:
+                          bucket:
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                          credentialsSecretRef:
+                            description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`.
+                            properties:
+                              name:
+                                description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          endpoint:
+                            maxLength: 512
+                            type: string
+                          forcePathStyle:
+                            nullable: true
+                            type: boolean
+                          key:
+                            description: The prefix that snapshots go under, or the object to restore.
+                            maxLength: 1024
+                            nullable: true
+                            type: string
+                          region:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        required:
+                        - bucket
+                        - credentialsSecretRef
+                        - endpoint
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: must have exactly one of s3 and pvc
+                      rule: has(self.s3) != has(self.pvc)
+                type: object
               storage:
                 default:
                   size: 1Gi

@@ -1,0 +1,270 @@
+# Written by `cargo xtask gen`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: etcdrecoveries.quorate.io
+spec:
+  group: quorate.io
+  names:
+    categories:
+    - quorate
+    kind: EtcdRecovery
+    plural: etcdrecoveries
+    singular: etcdrecovery
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterRef.name
+      name: Cluster
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A request to bring an EtcdCluster back from whatever has survived. It runs once.
+        properties:
+          spec:
+            properties:
+              clusterRef:
+                description: >-
+                  LocalObjectReference contains enough information to let you locate the
+                  referenced object inside the same namespace.
+                properties:
+                  name:
+                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: must name an EtcdCluster
+                  rule: self.?name.orValue('') != ''
+              clusterToken:
+                description: >-
+                  The cluster's `status.clusterToken`. With `incarnation`, it keeps the request
+                  from ever running again.
+                maxLength: 253
+                minLength: 1
+                type: string
+              force:
+                default: false
+                description: Go ahead even if the cluster has a quorum, or may have one.
+                type: boolean
+              from:
+                properties:
+                  snapshot:
+                    description: >-
+                      Stop every member, and start a new cluster from a snapshot. Every later write
+                      is lost.
+                    nullable: true
+                    properties:
+                      name:
+                        description: An `EtcdSnapshot` in this namespace.
+                        maxLength: 253
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be the name of an EtcdSnapshot
+                          rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                      source:
+                        description: Where snapshots go, or the very file to restore.
+                        nullable: true
+                        properties:
+                          pvc:
+                            nullable: true
+                            properties:
+                              claimName:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              subPath:
+                                description: The folder that snapshots go in, or the file to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                            required:
+                            - claimName
+                            type: object
+                          s3:
+                            nullable: true
+                            properties:
+                              bucket:
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`.
+                                properties:
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              endpoint:
+                                maxLength: 512
+                                type: string
+                              forcePathStyle:
+                                nullable: true
+                                type: boolean
+                              key:
+                                description: The prefix that snapshots go under, or the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                              region:
+                                maxLength: 64
+                                nullable: true
+                                type: string
+                            required:
+                            - bucket
+                            - credentialsSecretRef
+                            - endpoint
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of s3 and pvc
+                          rule: has(self.s3) != has(self.pvc)
+                        - message: must name the snapshot's file, in s3.key or pvc.subPath
+                          rule: self.?s3.?key.orValue('') != '' || self.?pvc.?subPath.orValue('') != ''
+                    type: object
+                    x-kubernetes-validations:
+                    - message: must have exactly one of name and source
+                      rule: has(self.name) != has(self.source)
+                  survivor:
+                    description: >-
+                      Stop every member, and start a new cluster on the data of one. Writes that it
+                      lacks are lost.
+                    nullable: true
+                    properties:
+                      member:
+                        description: Unset, it is the member with the most data.
+                        maxLength: 253
+                        nullable: true
+                        type: string
+                    type: object
+                  volumes:
+                    description: >-
+                      Make the member objects again for the Pods and claims that have survived.
+                      Nothing is lost.
+                    nullable: true
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: must have exactly one of volumes, survivor and snapshot
+                  rule: "[has(self.volumes), has(self.survivor), has(self.snapshot)].exists_one(x, x)"
+              incarnation:
+                description: The cluster's `status.incarnation`, which every recovery raises.
+                format: uint32
+                minimum: 0.0
+                type: integer
+            required:
+            - clusterRef
+            - clusterToken
+            - from
+            - incarnation
+            type: object
+          status:
+            default:
+              message: >-
+                Waiting for the cluster controller. If this lasts, check that it runs and that
+                the cluster exists
+              phase: Pending
+            nullable: true
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              finishedAt:
+                description: >-
+                  Time is a wrapper around time.Time which supports correct marshaling to YAML
+                  and JSON.  Wrappers are provided for many of the factory methods that the time
+                  package offers.
+                format: date-time
+                nullable: true
+                type: string
+              keptClaims:
+                description: The old members' claims. Quorate never deletes them.
+                items:
+                  type: string
+                type: array
+              mayLose:
+                description: Which acknowledged writes the recovered cluster may lack.
+                nullable: true
+                type: string
+              member:
+                description: The member that the new cluster starts from.
+                nullable: true
+                type: string
+              message:
+                default: ""
+                type: string
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              phase:
+                default: Pending
+                enum:
+                - Pending
+                - Running
+                - Complete
+                - Failed
+                - Refused
+                type: string
+              startedAt:
+                description: >-
+                  Time is a wrapper around time.Time which supports correct marshaling to YAML
+                  and JSON.  Wrappers are provided for many of the factory methods that the time
+                  package offers.
+                format: date-time
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: EtcdRecovery
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec
+          message: can change only after the request has been refused or has failed; make another
+          rule: >-
+            self.spec == oldSelf.spec || has(oldSelf.status) && oldSelf.status.phase in
+            ['Refused', 'Failed']
+    served: true
+    storage: true
+    subresources:
+      status: {}
