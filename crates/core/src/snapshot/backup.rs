@@ -7,11 +7,16 @@ use super::Location;
 #[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Backup {
+    /// A cron expression in UTC, such as `0 */6 * * *` or `@daily`. With six fields, the first is seconds.
     #[schemars(length(max = 256))]
+    #[x_kube(validation = Rule::new("self.matches('^ *(@[A-Za-z]+|[^ =]+( +[^ ]+){4,5}) *$')")
+        .message("must be a cron expression in UTC, such as 0 */6 * * * or @daily"))]
     pub schedule: String,
 
     pub destination: Location,
 
+    /// How many good scheduled snapshots to keep. Older ones go, with their files. Unset, all are kept.
+    #[schemars(range(min = 1))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keep: Option<u32>,
 }

@@ -4,14 +4,21 @@ use k8s_openapi::api::core::v1::{
 use kube::KubeSchema;
 use serde::{Deserialize, Serialize};
 
+const STAYS_INSIDE: &str = "!self.matches('(^|/)[.][.](/|$)')";
+const MUST_STAY_INSIDE: &str = "must not have .. as one of its parts";
+pub(super) const HAS_NAME: &str = "has(self.name) && self.name.size() > 0";
+pub(super) const MUST_HAVE_NAME: &str = "must have a name";
+
 /// Where snapshots go, or the very file to restore.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new("has(self.s3) != has(self.pvc)").message("must have exactly one of s3 and pvc"))]
 #[non_exhaustive]
 pub struct Location {
+    /// A bucket of S3, or of a server like it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub s3: Option<S3Location>,
 
+    /// A PersistentVolumeClaim in the same namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pvc: Option<ClaimLocation>,
 }
@@ -20,25 +27,36 @@ pub struct Location {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct S3Location {
+    /// Such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no scheme, it is https.
     #[schemars(length(max = 512))]
+    #[x_kube(validation = Rule::new("self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')")
+        .message("must be an http or https URL with no user, password or query"))]
     pub endpoint: String,
 
     #[schemars(length(min = 1, max = 255))]
+    #[x_kube(validation = Rule::new("self.matches('^[A-Za-z0-9][-A-Za-z0-9._]*$')")
+        .message("must be the bucket's name alone; a path goes in key"))]
     pub bucket: String,
 
     /// The prefix that snapshots go under, or the object to restore.
     #[schemars(length(max = 1024))]
+    #[x_kube(validation = Rule::new(STAYS_INSIDE).message(MUST_STAY_INSIDE))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
 
+    /// Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
     #[schemars(length(max = 64))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
 
+    /// Whether the bucket goes in the path rather than in the host's name. Unset, it does for an address, a name
+    /// with a port, and a Service.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub force_path_style: Option<bool>,
 
-    /// A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`.
+    /// A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
+    /// `ca.crt` for an endpoint whose certificate is from a private CA.
+    #[x_kube(validation = Rule::new(HAS_NAME).message(MUST_HAVE_NAME))]
     pub credentials_secret_ref: LocalObjectReference,
 }
 
@@ -51,6 +69,7 @@ pub struct ClaimLocation {
 
     /// The folder that snapshots go in, or the file to restore.
     #[schemars(length(max = 1024))]
+    #[x_kube(validation = Rule::new(STAYS_INSIDE).message(MUST_STAY_INSIDE))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sub_path: Option<String>,
 }
@@ -61,10 +80,29 @@ impl Location {
     /// The agent's exit code for a file that is truncated, corrupt or no snapshot at all.
     pub const EXIT_INVALID: i32 = 3;
 
+    /// The key, or the path in the claim, without the slashes and dots that mean nothing.
+    pub fn path(&self) -> String {
+        let path = match (&self.s3, &self.pvc) {
+            (Some(s3), _) => s3.key.as_deref(),
+            (_, pvc) => pvc.as_ref().and_then(|pvc| pvc.sub_path.as_deref()),
+        };
+        let parts = path.unwrap_or_default().split('/').filter(|part| !matches!(*part, "" | "."));
+        parts.collect::<Vec<_>>().join("/")
+    }
+
+    /// A file under this prefix or folder.
+    pub fn join(&self, name: &str) -> Self {
+        let path = Some(format!("{}/{name}", self.path()).trim_start_matches('/').to_owned());
+        Self {
+            s3: self.s3.clone().map(|s3| S3Location { key: path.clone(), ..s3 }),
+            pvc: self.pvc.clone().map(|pvc| ClaimLocation { sub_path: path.clone(), ..pvc }),
+        }
+    }
+
     pub fn uri(&self) -> String {
         match (&self.s3, &self.pvc) {
-            (Some(s3), _) => format!("s3://{}/{}", s3.bucket, s3.key.as_deref().unwrap_or_default()),
-            (_, Some(pvc)) => format!("pvc://{}/{}", pvc.claim_name, pvc.sub_path.as_deref().unwrap_or_default()),
+            (Some(s3), _) => format!("s3://{}/{}", s3.bucket, self.path()),
+            (_, Some(pvc)) => format!("pvc://{}/{}", pvc.claim_name, self.path()),
             _ => String::new(),
         }
     }
@@ -72,13 +110,18 @@ impl Location {
     /// The variables that the agent needs to get there.
     pub fn env(&self) -> Vec<EnvVar> {
         let Some(s3) = &self.s3 else { return Vec::new() };
-        let variable = |key: &str| {
-            let name = s3.credentials_secret_ref.name.clone();
-            let secret_key_ref = Some(SecretKeySelector { name, key: key.into(), optional: None });
+        let variable = |name: &str, key: &str, optional| {
+            let secret = s3.credentials_secret_ref.name.clone();
+            let secret_key_ref = Some(SecretKeySelector { name: secret, key: key.into(), optional });
             let source = EnvVarSource { secret_key_ref, ..Default::default() };
-            EnvVar { name: key.into(), value: None, value_from: Some(source) }
+            EnvVar { name: name.into(), value: None, value_from: Some(source) }
         };
-        ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].map(variable).into()
+        vec![
+            variable("AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY_ID", None),
+            variable("AWS_SECRET_ACCESS_KEY", "AWS_SECRET_ACCESS_KEY", None),
+            variable("AWS_SESSION_TOKEN", "AWS_SESSION_TOKEN", Some(true)),
+            variable("QUORATE_S3_CA", "ca.crt", Some(true)),
+        ]
     }
 
     /// The volume that the agent needs at [`MOUNT`](Self::MOUNT), if any.

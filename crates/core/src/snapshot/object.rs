@@ -6,25 +6,63 @@ use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Location;
+use super::{
+    Location,
+    location::{HAS_NAME, MUST_HAVE_NAME},
+};
 use crate::{ClusterId, EtcdVersion};
 
+/// On an `EtcdSnapshot` that a cluster's schedule made, and may prune: the cluster's name.
+pub const SCHEDULE_LABEL: &str = "quorate.io/schedule";
+/// `"true"` on an `EtcdSnapshot` that has ended has its file removed, and then the object.
+pub const PRUNE: &str = "quorate.io/prune";
+/// The `app.kubernetes.io/name` of the Pods that take snapshots. They also have their cluster's label.
+pub const AGENT: &str = "quorate-snapshot";
+
+/// One verified snapshot of an `EtcdCluster`. Deleting it leaves its file.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[kube(
     group = "quorate.io",
     version = "v1alpha1",
     kind = "EtcdSnapshot",
-    doc = "One verified snapshot of an EtcdCluster.",
+    doc = "One verified snapshot of an EtcdCluster. Deleting it leaves its file.",
     namespaced,
     category = "quorate",
     derive = "PartialEq",
-    status = "EtcdSnapshotStatus"
+    status = "EtcdSnapshotStatus",
+    printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.clusterRef.name"),
+    printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
+    printcolumn(name = "Revision", type_ = "integer", json_path = ".status.artifact.revision"),
+    printcolumn(name = "Bytes", type_ = "integer", json_path = ".status.artifact.sizeBytes"),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        priority = "1",
+        json_path = r#".status.conditions[?(@.type=="Ready")].message"#
+    )
 )]
+#[x_kube(validation = Rule::new("self == oldSelf").message("cannot change; make another EtcdSnapshot"))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct EtcdSnapshotSpec {
+    /// An `EtcdCluster` in the same namespace.
+    #[x_kube(validation = Rule::new(HAS_NAME).message(MUST_HAVE_NAME))]
     pub cluster_ref: LocalObjectReference,
+
+    /// The prefix or folder that the file goes under, with a name of its own.
     pub destination: Location,
+}
+
+impl EtcdSnapshotSpec {
+    pub fn new(cluster: &str, destination: Location) -> Self {
+        Self { cluster_ref: LocalObjectReference { name: cluster.into() }, destination }
+    }
 }
 
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,8 +76,21 @@ pub struct EtcdSnapshotStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 
+    /// The attempt under way, or the last one. The first is 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u32>,
+
+    /// When the next attempt starts, after one that failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_at: Option<Time>,
+
+    /// When that attempt began. The snapshot's data is no older.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
+
+    /// When it became `Complete` or `Failed`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<Time>,
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub artifact: Option<Artifact>,
@@ -53,6 +104,8 @@ pub enum SnapshotPhase {
     Started,
     Complete,
     Failed,
+    // Its file is being removed.
+    Pruning,
 }
 
 /// The file that was published.
@@ -72,4 +125,10 @@ pub struct Artifact {
     pub cluster_id: Option<ClusterId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub etcd_version: Option<EtcdVersion>,
+    /// The member that it came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<String>,
+    /// That member had no quorum, so the snapshot may lack writes that the cluster acknowledged.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub without_quorum: bool,
 }
