@@ -2,6 +2,7 @@
 
 mod auth;
 mod maintenance;
+mod snapshot;
 mod tls;
 mod types;
 
@@ -16,6 +17,7 @@ pub use auth::{Password, Token};
 pub use maintenance::Digest;
 use pb::{cluster_client::ClusterClient, kv_client::KvClient, maintenance_client::MaintenanceClient};
 use quorate_core::MemberId;
+pub use snapshot::{Flaw, Snapshot, Summary, Verifier};
 pub use tls::Tls;
 use tonic::{
     metadata::MetadataValue,

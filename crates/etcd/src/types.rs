@@ -16,7 +16,7 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn wants_credentials(&self) -> bool {
+    pub fn wants_credentials(&self) -> bool {
         self.says("user name is empty") || self.says("permission denied")
     }
 
