@@ -1,3 +1,5 @@
+use quorate_snapshot_controller::agent;
+
 fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
+    agent::main()
 }

@@ -1,0 +1,81 @@
+//! What the agent tells the controller, in its container's termination message.
+
+use quorate_core::{ClusterId, EtcdVersion, Reason};
+use serde::{Deserialize, Serialize};
+
+/// The kubelet keeps 4096 bytes of a report, and JSON can double a text's length.
+const MESSAGE_LIMIT: usize = 1800;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Report {
+    Saved(Saved),
+    Done,
+    Failed(Fault),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Saved {
+    /// The file's name in the destination.
+    pub file: String,
+    pub size: u64,
+    pub checksum: String,
+    pub member: String,
+    pub has_quorum: bool,
+    pub revision: i64,
+    pub cluster: ClusterId,
+    pub version: Option<EtcdVersion>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    pub cause: Cause,
+    /// One line, and the same each time for the same fault.
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(cause: Cause, message: impl AsRef<str>) -> Self {
+        let mut message = message.as_ref().replace(char::is_control, " ");
+        message.truncate(message.floor_char_boundary(MESSAGE_LIMIT));
+        Self { cause, message }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// No member gave a whole snapshot.
+    Unreachable,
+    /// etcd would not have us as root.
+    Denied,
+    /// The store is down.
+    Unavailable,
+    /// The store said no, and will again.
+    Refused,
+    Full,
+    Exists,
+    /// The file is no sound snapshot.
+    Invalid,
+    Interrupted,
+}
+
+impl Cause {
+    pub fn reason(self) -> Reason {
+        match self {
+            Self::Unreachable => Reason::Unreachable,
+            Self::Denied => Reason::CredentialsRejected,
+            Self::Unavailable => Reason::DestinationUnavailable,
+            Self::Refused => Reason::DestinationRefused,
+            Self::Full => Reason::DestinationFull,
+            Self::Exists => Reason::FileExists,
+            Self::Invalid => Reason::SnapshotInvalid,
+            Self::Interrupted => Reason::PodFailing,
+        }
+    }
+
+    /// Whether trying again can help with nobody having done anything. A password may be in mid-change.
+    pub fn may_pass(self) -> bool {
+        matches!(self, Self::Unreachable | Self::Denied | Self::Unavailable | Self::Interrupted)
+    }
+}

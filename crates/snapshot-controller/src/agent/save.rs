@@ -1,0 +1,97 @@
+//! `save`: from a member to a published file, with nothing kept in between.
+
+use std::{
+    path::{Path, PathBuf},
+    pin::pin,
+};
+
+use quorate_core::{ClusterId, snapshot::Location};
+use quorate_etcd::Summary;
+
+use super::{
+    Cause, Fault, Member, Saved, json,
+    source::{self, Source},
+    store::{Store, Upload},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The prefix or folder, as JSON
+    #[arg(long, value_parser = json::<Location>)]
+    destination: Location,
+
+    /// The file's name there
+    #[arg(long)]
+    file: String,
+
+    /// A name that an earlier attempt at this snapshot used. What it left there is removed
+    #[arg(long)]
+    supersedes: Vec<String>,
+
+    /// A member to choose from, as JSON: `name`, `address` and, for TLS, `tlsName`
+    #[arg(long, required = true, value_parser = json::<Member>)]
+    member: Vec<Member>,
+
+    /// The ID of the cluster that the member must belong to
+    #[arg(long)]
+    cluster_id: Option<ClusterId>,
+
+    /// A directory with whichever of ca.crt, tls.crt, tls.key and password* the cluster asks for
+    #[arg(long)]
+    credentials: Option<PathBuf>,
+}
+
+pub async fn run(args: &Args, mount: &Path, stop: impl Future<Output = Fault>) -> Result<Saved, Fault> {
+    let open = |file: &str| Store::open(&args.destination.join(file), mount);
+    let (store, mut stop) = (open(&args.file)?, pin!(stop));
+    let earlier = args.supersedes.iter().map(|file| open(file)).collect::<Result<Vec<_>, _>>()?;
+    // The room that these take may be needed.
+    earlier.iter().for_each(Store::remove_partial);
+
+    let prepare = async {
+        let upload = store.create().await?;
+        Ok((source::choose(&args.member, args.cluster_id, args.credentials.as_deref()).await?, upload))
+    };
+    let (mut source, mut upload) =
+        tokio::select! { ready = prepare => ready?, fault = &mut stop => return Err(fault) };
+    let copied =
+        tokio::select! { copied = copy(&mut source, &mut upload) => copied, fault = stop => Err(fault) };
+    let summary = match copied {
+        Ok(summary) => summary,
+        Err(fault) => {
+            upload.abandon().await;
+            return Err(fault);
+        }
+    };
+    if let Err(fault) = upload.publish().await {
+        // Only the answer may have been lost, and then the request's repeat met our own file.
+        let is_ours = fault.cause != Cause::Full && store.verify(|_| Ok(())).await.as_ref() == Ok(&summary);
+        if !is_ours {
+            return Err(fault);
+        }
+    }
+    for store in earlier {
+        // A role that may only write leaves a spare file, which harms nothing.
+        _ = store.remove().await.inspect_err(|fault| eprintln!("{}", fault.message));
+    }
+    let Source { member, has_quorum, status, .. } = source;
+    Ok(Saved {
+        file: args.file.clone(),
+        size: summary.size,
+        checksum: summary.checksum,
+        member,
+        has_quorum,
+        revision: status.store.revision,
+        cluster: status.cluster,
+        version: status.version,
+    })
+}
+
+async fn copy(source: &mut Source, upload: &mut Upload<'_>) -> Result<Summary, Fault> {
+    let fault = |error| source::fault(&source.member, &error);
+    let mut snapshot = source.client.snapshot().await.map_err(fault)?;
+    while let Some(bytes) = snapshot.chunk().await.map_err(fault)? {
+        upload.write(&bytes).await?;
+    }
+    snapshot.summary().map_err(fault)
+}

@@ -1,0 +1,167 @@
+//! Choosing the member to take a snapshot from, and being root there.
+
+use std::{fs, net::SocketAddr, path::Path, time::Duration};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use quorate_core::ClusterId;
+use quorate_etcd::{Client, Error, Password, Read, Status, Tls};
+use quorate_tls::{Bundle, Identity};
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, timeout_at};
+
+use super::{Cause, Fault};
+
+/// Longer than an election.
+const READ_DEADLINE: Duration = Duration::from_secs(5);
+/// How much longer a follower is waited for, once the leader has answered.
+const FOLLOWER_GRACE: Duration = Duration::from_millis(200);
+/// For signing in, and for each message of the stream.
+const DEADLINE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Member {
+    pub name: String,
+    pub address: SocketAddr,
+    /// The name in its certificate, if it speaks TLS.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tls_name: Option<String>,
+}
+
+pub struct Source {
+    pub member: String,
+    pub client: Client,
+    /// It served a linearizable read, so it has every write that was acknowledged before.
+    pub has_quorum: bool,
+    /// From after that read, and before the snapshot.
+    pub status: Status,
+}
+
+impl Source {
+    fn leads(&self) -> bool {
+        self.status.leader == Some(self.status.member)
+    }
+}
+
+/// A follower that has quorum, to spare the leader. Then the leader, and then whoever has the most data.
+pub async fn choose(
+    members: &[Member],
+    cluster: Option<ClusterId>,
+    dir: Option<&Path>,
+) -> Result<Source, Fault> {
+    let credentials = Credentials::read(dir)?;
+    let mut looks: FuturesUnordered<_> = members.iter().map(|it| look(it, cluster, &credentials)).collect();
+    let (mut sources, mut faults) = (Vec::new(), Vec::new());
+    let mut deadline = Instant::now() + 4 * DEADLINE;
+    while let Ok(Some(look)) = timeout_at(deadline, looks.next()).await {
+        match look {
+            Ok(source) if source.has_quorum && !source.leads() => return Ok(source),
+            Ok(source) => {
+                if source.has_quorum {
+                    deadline = Instant::now() + FOLLOWER_GRACE;
+                }
+                sources.push(source);
+            }
+            Err(fault) => faults.push(fault),
+        }
+    }
+    sources.into_iter().max_by_key(|source| (source.has_quorum, source.status.store.revision)).ok_or_else(
+        || {
+            faults.sort_by(|a, b| a.message.cmp(&b.message));
+            let is_denied = faults.iter().any(|fault| fault.cause == Cause::Denied);
+            let messages: Vec<_> = faults.into_iter().map(|fault| fault.message).collect();
+            Fault::new(if is_denied { Cause::Denied } else { Cause::Unreachable }, messages.join(". "))
+        },
+    )
+}
+
+async fn look(
+    member: &Member,
+    cluster: Option<ClusterId>,
+    credentials: &Credentials,
+) -> Result<Source, Fault> {
+    let failed = |error| fault(&member.name, &error);
+    let unfit = |why: &str| Fault::new(Cause::Unreachable, format!("The member {} {why}", member.name));
+    let client = match (&member.tls_name, &credentials.servers) {
+        (None, _) => Client::new(member.address, READ_DEADLINE),
+        (Some(_), None) => return Err(unfit("speaks TLS, and there is no CA to check it with")),
+        (Some(name), Some(servers)) => Tls::new(name, servers, credentials.identity.as_ref())
+            .and_then(|tls| Client::secure(member.address, &tls, READ_DEADLINE)),
+    };
+    let mut client = client.map_err(failed)?;
+    let read = client.read().await;
+    if read == Ok(Read::Denied) {
+        client = credentials.sign_in(&client.within(DEADLINE)).await.map_err(failed)?;
+    }
+    let status = client.status().await.map_err(failed)?;
+    match cluster {
+        Some(cluster) if cluster != status.cluster => {
+            Err(unfit(&format!("belongs to the cluster {}, not {cluster}", status.cluster)))
+        }
+        _ if status.accused.contains(&status.member) => Err(unfit("has a CORRUPT alarm")),
+        _ => {
+            let (member, client) = (member.name.clone(), client.within(DEADLINE));
+            Ok(Source { member, client, has_quorum: read.is_ok(), status })
+        }
+    }
+}
+
+pub fn fault(member: &str, error: &Error) -> Fault {
+    if error.is_wrong_password() {
+        Fault::new(Cause::Denied, format!("The member {member} refuses root's password"))
+    } else if error.wants_credentials() {
+        let message = format!(
+            "The member {member} wants root ({error}), which takes a password and a quorum to check it, \
+             or a client certificate named root"
+        );
+        Fault::new(Cause::Denied, message)
+    } else {
+        Fault::new(Cause::Unreachable, format!("The member {member} gave no snapshot: {error}"))
+    }
+}
+
+#[derive(Default)]
+struct Credentials {
+    servers: Option<Bundle>,
+    identity: Option<Identity>,
+    /// What root's password may be, the likeliest first.
+    passwords: Vec<Password>,
+}
+
+impl Credentials {
+    fn read(dir: Option<&Path>) -> Result<Self, Fault> {
+        let Some(dir) = dir else { return Ok(Self::default()) };
+        let file = |name: &str| fs::read(dir.join(name)).ok().filter(|bytes| !bytes.is_empty());
+        let unusable = |error| Fault::new(Cause::Denied, format!("A certificate for etcd {error}"));
+        let identity = file("tls.crt").zip(file("tls.key")).map(|(chain, key)| Identity::parse(&chain, &key));
+        let mut names: Vec<_> = (fs::read_dir(dir).into_iter().flatten().flatten())
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .filter(|name| name.starts_with("password"))
+            .collect();
+        names.sort();
+        let passwords = names.iter().filter_map(|name| String::from_utf8(file(name)?).ok());
+        let mut passwords: Vec<_> = passwords.map(|text| Password::new(&text)).collect();
+        passwords.dedup();
+        Ok(Self {
+            servers: file("ca.crt").map(|pem| Bundle::parse(&pem)).transpose().map_err(unusable)?,
+            identity: identity.transpose().map_err(unusable)?,
+            passwords,
+        })
+    }
+
+    async fn sign_in(&self, client: &Client) -> Result<Client, Error> {
+        // A certificate named root needs no token, and spares etcd a slow check of the password.
+        let is_root = self.identity.as_ref().is_some_and(|identity| identity.leaf().common_name == "root");
+        if is_root && client.check_token().await.is_ok() {
+            return Ok(client.clone());
+        }
+        let mut outcome = Ok(client.clone());
+        for password in &self.passwords {
+            outcome = client.sign_in(password).await.map(|token| client.with(Some(token)));
+            if !outcome.as_ref().is_err_and(Error::is_wrong_password) {
+                break;
+            }
+        }
+        outcome
+    }
+}

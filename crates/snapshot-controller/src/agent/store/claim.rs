@@ -1,0 +1,141 @@
+//! Files on a mounted volume.
+
+use std::{
+    fs::{self, Permissions},
+    io::{self, BufWriter, ErrorKind, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    thread::{self, JoinHandle},
+};
+
+use tempfile::{NamedTempFile, TempPath};
+use tokio::io::AsyncReadExt;
+
+use super::{Cause, Trouble};
+
+const BUFFER: usize = 1 << 20;
+/// Pages that have yet to reach the disk count against the container's memory.
+const SYNC_EVERY: usize = 16 << 20;
+
+impl From<io::Error> for Trouble {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+                Self(Cause::Full, "the volume is full".into())
+            }
+            ErrorKind::AlreadyExists => Self::exists(),
+            ErrorKind::NotFound => Self(Cause::Refused, "there is no such file".into()),
+            ErrorKind::IsADirectory => Self(Cause::Refused, "it is a folder, not a file".into()),
+            ErrorKind::PermissionDenied
+            | ErrorKind::ReadOnlyFilesystem
+            | ErrorKind::NotADirectory
+            | ErrorKind::InvalidFilename => Self(Cause::Refused, error.to_string()),
+            _ => Self(Cause::Unavailable, error.to_string()),
+        }
+    }
+}
+
+pub(super) struct File(pub PathBuf);
+
+pub(super) struct Reader(tokio::fs::File, Vec<u8>);
+
+impl Reader {
+    pub async fn chunk(&mut self) -> Result<Option<&[u8]>, Trouble> {
+        self.1.clear();
+        Ok((self.0.read_buf(&mut self.1).await? > 0).then_some(&self.1))
+    }
+}
+
+impl File {
+    pub async fn read(&self) -> Result<Reader, Trouble> {
+        Ok(Reader(tokio::fs::File::open(&self.0).await?, Vec::with_capacity(BUFFER)))
+    }
+
+    pub fn create(&self) -> Result<Spool, Trouble> {
+        if self.0.symlink_metadata().is_ok() {
+            return Err(Trouble::exists());
+        }
+        match fs::create_dir_all(folder(&self.0)) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                Err(Trouble(Cause::Refused, "its folder is a file".into()))
+            }
+            made => Ok(made.and_then(|()| Spool::create(&self.0))?),
+        }
+    }
+
+    pub fn remove(&self) -> Result<(), Trouble> {
+        match fs::remove_file(&self.0) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn remove_partial(&self) {
+        _ = fs::remove_file(partial(&self.0));
+    }
+}
+
+fn folder(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn partial(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".{}.partial", path.file_name().unwrap_or_default().display()))
+}
+
+/// A hidden file that takes its name once it is whole and on the disk. Dropping it removes it.
+pub struct Spool {
+    file: BufWriter<NamedTempFile>,
+    path: PathBuf,
+    unsynced: usize,
+    syncing: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl Spool {
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let hidden = partial(path);
+        // A writer that was killed may have left one.
+        _ = fs::remove_file(&hidden);
+        let file =
+            NamedTempFile::from_parts(fs::File::create_new(&hidden)?, TempPath::try_from_path(hidden)?);
+        // A restore reads it as the member's user, which may be another. Some file systems have no modes.
+        _ = file.as_file().set_permissions(Permissions::from_mode(0o644));
+        Ok(Self {
+            file: BufWriter::with_capacity(BUFFER, file),
+            path: path.into(),
+            unsynced: 0,
+            syncing: None,
+        })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all(bytes)?;
+        self.unsynced += bytes.len();
+        if self.unsynced >= SYNC_EVERY {
+            self.await_sync()?;
+            let file = self.file.get_ref().as_file().try_clone()?;
+            (self.unsynced, self.syncing) =
+                (0, Some(thread::Builder::new().spawn(move || file.sync_data())?));
+        }
+        Ok(())
+    }
+
+    /// Fails if the name is taken.
+    pub(super) fn publish(mut self) -> io::Result<()> {
+        self.await_sync()?;
+        let file = self.file.into_inner()?;
+        file.as_file().sync_all()?;
+        file.persist_noclobber(&self.path)?;
+        fs::File::open(folder(&self.path))?.sync_all()
+    }
+
+    /// For a scratch copy, which can be made again.
+    pub fn replace(mut self) -> io::Result<()> {
+        self.await_sync()?;
+        Ok(self.file.into_inner()?.persist(&self.path).map(drop)?)
+    }
+
+    fn await_sync(&mut self) -> io::Result<()> {
+        self.syncing.take().map_or(Ok(()), |sync| sync.join().map_err(|_| ErrorKind::Other)?)
+    }
+}

@@ -1,0 +1,190 @@
+//! Objects in a bucket.
+
+use std::{collections::VecDeque, error::Error as _, mem, time::Duration};
+
+use futures::{StreamExt, stream::BoxStream};
+use object_store::{
+    Error, MultipartId, ObjectStoreExt,
+    aws::AmazonS3,
+    client::HttpError,
+    multipart::{MultipartStore, PartId},
+    path::Path,
+};
+use quorate_core::snapshot::S3Location;
+use tokio::{task::JoinHandle, time::timeout};
+
+use super::{Cause, Trouble, endpoint};
+
+/// S3 takes 10,000 parts, which makes 78 GiB.
+const PART: usize = 8 << 20;
+/// These and the part being filled are all the memory that an upload takes.
+const IN_FLIGHT: usize = 2;
+const ABORT_DEADLINE: Duration = Duration::from_secs(3);
+
+pub(super) struct Object {
+    bucket: AmazonS3,
+    key: Path,
+}
+
+pub(super) struct Reader(BoxStream<'static, object_store::Result<bytes::Bytes>>);
+
+impl Reader {
+    pub async fn chunk(&mut self) -> Result<Option<bytes::Bytes>, Trouble> {
+        Ok(self.0.next().await.transpose()?)
+    }
+}
+
+impl Object {
+    pub fn open(location: &S3Location, key: &str) -> Result<Self, Trouble> {
+        let refused = |why| Trouble(Cause::Refused, why);
+        Ok(Self {
+            key: Path::parse(key).map_err(|_| refused("its key has a control character".into()))?,
+            bucket: endpoint::connect(location).map_err(refused)?,
+        })
+    }
+
+    pub async fn read(&self) -> Result<Reader, Trouble> {
+        Ok(Reader(self.bucket.get(&self.key).await?.into_stream()))
+    }
+
+    pub async fn create(&self) -> Result<Upload<'_>, Trouble> {
+        match self.bucket.head(&self.key).await.map_err(Trouble::from) {
+            Ok(_) => Err(Trouble::exists()),
+            // A role may be allowed to write and not to look, and only a write's refusal says why.
+            Err(Trouble(Cause::Refused, _)) => Ok(Upload {
+                object: self,
+                filling: Vec::with_capacity(PART),
+                id: None,
+                sending: VecDeque::new(),
+                sent: Vec::new(),
+            }),
+            Err(trouble) => Err(trouble),
+        }
+    }
+
+    pub async fn remove(&self) -> Result<(), Trouble> {
+        match self.bucket.delete(&self.key).await {
+            Err(Error::NotFound { .. }) => Ok(()),
+            removed => Ok(removed?),
+        }
+    }
+}
+
+pub(super) struct Upload<'a> {
+    object: &'a Object,
+    filling: Vec<u8>,
+    /// Unset until the file has outgrown one part.
+    id: Option<MultipartId>,
+    sending: VecDeque<JoinHandle<object_store::Result<PartId>>>,
+    sent: Vec<PartId>,
+}
+
+impl Upload<'_> {
+    pub async fn write(&mut self, mut bytes: &[u8]) -> Result<(), Trouble> {
+        // Some servers want every part but the last to be of one size.
+        while let Some((fits, rest)) = bytes.split_at_checked(PART - self.filling.len()) {
+            self.filling.extend(fits);
+            self.send().await?;
+            self.filling.reserve_exact(PART);
+            bytes = rest;
+        }
+        self.filling.extend(bytes);
+        Ok(())
+    }
+
+    pub async fn publish(mut self) -> Result<(), Trouble> {
+        let published = self.complete().await;
+        if published.is_err() {
+            self.abandon().await;
+        }
+        published
+    }
+
+    /// Parts that are left behind are invisible, but are paid for.
+    pub async fn abandon(self) {
+        self.sending.iter().for_each(JoinHandle::abort);
+        if let Some(id) = &self.id {
+            _ = timeout(ABORT_DEADLINE, self.object.bucket.abort_multipart(&self.object.key, id)).await;
+        }
+    }
+
+    async fn complete(&mut self) -> Result<(), Trouble> {
+        let Object { bucket, key } = self.object;
+        let Some(id) = self.id.clone() else {
+            return Ok(bucket.put(key, mem::take(&mut self.filling).into()).await.map(drop)?);
+        };
+        if !self.filling.is_empty() {
+            self.send().await?;
+        }
+        self.settle(0).await?;
+        Ok(bucket.complete_multipart(key, &id, mem::take(&mut self.sent)).await.map(drop)?)
+    }
+
+    async fn send(&mut self) -> Result<(), Trouble> {
+        let (bucket, key) = (self.object.bucket.clone(), self.object.key.clone());
+        let id = match &self.id {
+            Some(id) => id.clone(),
+            None => self.id.insert(bucket.create_multipart(&key).await?).clone(),
+        };
+        self.settle(IN_FLIGHT - 1).await?;
+        let (index, part) = (self.sent.len() + self.sending.len(), mem::take(&mut self.filling));
+        self.sending
+            .push_back(tokio::spawn(async move { bucket.put_part(&key, &id, index, part.into()).await }));
+        Ok(())
+    }
+
+    /// Waits until at most `left` parts are on their way.
+    async fn settle(&mut self, left: usize) -> Result<(), Trouble> {
+        while self.sending.len() > left
+            && let Some(part) = self.sending.pop_front()
+        {
+            self.sent.push(part.await.map_err(|error| Trouble(Cause::Interrupted, error.to_string()))??);
+        }
+        Ok(())
+    }
+}
+
+/// object_store's own text has timings in it, and the server's has request IDs and may quote the key.
+impl From<Error> for Trouble {
+    fn from(error: Error) -> Self {
+        let chain = || std::iter::successors(error.source(), |cause| (*cause).source());
+        if chain().any(|cause| cause.is::<HttpError>()) {
+            let root = chain().last().map(ToString::to_string).unwrap_or_default();
+            return if root.contains("certificate") {
+                let why =
+                    format!("the endpoint is not trusted ({root}); a private CA goes in the Secret's ca.crt");
+                Self(Cause::Refused, why)
+            } else {
+                Self(Cause::Unavailable, format!("the endpoint does not answer: {root}"))
+            };
+        }
+        let text = error.to_string();
+        let between = |start, end| Some(text.split_once(start)?.1.split_once(end)?.0);
+        let (code, status) =
+            (between("<Code>", "</Code>"), between("status code: ", ":").unwrap_or_default());
+        let said = code.unwrap_or(status);
+        match (&error, said) {
+            (Error::Precondition { .. } | Error::AlreadyExists { .. }, _) => Self::exists(),
+            (_, "NoSuchBucket") => Self(Cause::Refused, "there is no such bucket".into()),
+            (_, "NoSuchUpload") => Self(Cause::Unavailable, "the server has forgotten the upload".into()),
+            (Error::NotFound { .. }, _) => Self(Cause::Refused, "there is no such file".into()),
+            _ if status.starts_with("507") || said.contains("Quota") => {
+                Self(Cause::Full, format!("the store is full ({said})"))
+            }
+            (Error::PermissionDenied { .. } | Error::Unauthenticated { .. }, _) => {
+                Self(Cause::Refused, format!("the server refuses the credentials ({said})"))
+            }
+            _ if text.contains("redirect") || status.starts_with('3') => {
+                Self(Cause::Refused, "the server redirects; check the endpoint and the region".into())
+            }
+            (_, "") => Self(Cause::Unavailable, "the server's answer is not one of S3's".into()),
+            (_, "RequestTimeout" | "SlowDown") => {
+                Self(Cause::Unavailable, format!("the server answers {said}"))
+            }
+            _ if status.starts_with('4') && !status.starts_with("429") && !status.starts_with("408") => {
+                Self(Cause::Refused, format!("the server answers {said}"))
+            }
+            _ => Self(Cause::Unavailable, format!("the server answers {said}")),
+        }
+    }
+}
