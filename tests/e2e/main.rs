@@ -14,6 +14,7 @@ mod pods;
 mod roll;
 mod scale;
 mod secure;
+mod snapshot;
 mod status;
 mod validation;
 mod versions;

@@ -6,6 +6,7 @@ mod controllers;
 mod disks;
 mod namespace;
 mod process;
+pub mod s3;
 mod timeline;
 pub mod tls;
 mod writer;

@@ -87,6 +87,11 @@ impl Lab {
         self.config.node_hosts().map(|node| node.to_string()).collect()
     }
 
+    /// Where Pods reach a server that was started with [`command`](Self::command).
+    pub fn address(&self) -> std::net::IpAddr {
+        self.config.ip_family.host(Host::CONTROL_PLANE)
+    }
+
     /// All of the lab's files. Logs are under `log`.
     pub fn dir(&self) -> &Path {
         &self.dir
