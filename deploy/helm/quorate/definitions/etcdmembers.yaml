@@ -201,6 +201,7 @@ spec:
                     nullable: true
                     properties:
                       pvc:
+                        description: A PersistentVolumeClaim in the same namespace.
                         nullable: true
                         properties:
                           claimName:
@@ -212,18 +213,27 @@ spec:
                             maxLength: 1024
                             nullable: true
                             type: string
+                            x-kubernetes-validations:
+                            - message: must not have .. as one of its parts
+                              rule: "!self.matches('(^|/)[.][.](/|$)')"
                         required:
                         - claimName
                         type: object
                       s3:
+                        description: A bucket of S3, or of a server like it.
                         nullable: true
                         properties:
                           bucket:
                             maxLength: 255
                             minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be the bucket's name alone; a path goes in key
+                              rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9._]*$')
                           credentialsSecretRef:
-                            description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`.
+                            description: |-
+                              A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
+                              `ca.crt` for an endpoint whose certificate is from a private CA.
                             properties:
                               name:
                                 description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
@@ -231,10 +241,22 @@ spec:
                             required:
                             - name
                             type: object
+                            x-kubernetes-validations:
+                            - message: must have a name
+                              rule: has(self.name) && self.name.size() > 0
                           endpoint:
+                            description: >-
+                              Such as `https://s3.eu-west-1.amazonaws.com` or
+                              `http://minio.storage.svc:9000`. With no scheme, it is https.
                             maxLength: 512
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be an http or https URL with no user, password or query
+                              rule: self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')
                           forcePathStyle:
+                            description: |-
+                              Whether the bucket goes in the path rather than in the host's name. Unset, it does for an address, a name
+                              with a port, and a Service.
                             nullable: true
                             type: boolean
                           key:
@@ -242,7 +264,11 @@ spec:
                             maxLength: 1024
                             nullable: true
                             type: string
+                            x-kubernetes-validations:
+                            - message: must not have .. as one of its parts
+                              rule: "!self.matches('(^|/)[.][.](/|$)')"
                           region:
+                            description: Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
                             maxLength: 64
                             nullable: true
                             type: string

@@ -13,17 +13,39 @@ spec:
     singular: etcdsnapshot
   scope: Namespaced
   versions:
-  - name: v1alpha1
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterRef.name
+      name: Cluster
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.artifact.revision
+      name: Revision
+      type: integer
+    - jsonPath: .status.artifact.sizeBytes
+      name: Bytes
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: One verified snapshot of an EtcdCluster.
+        description: One verified snapshot of an EtcdCluster. Deleting it leaves its file.
         properties:
           spec:
+            description: One verified snapshot of an `EtcdCluster`. Deleting it leaves its file.
             properties:
               clusterRef:
-                description: >-
-                  LocalObjectReference contains enough information to let you locate the
-                  referenced object inside the same namespace.
+                description: An `EtcdCluster` in the same namespace.
                 properties:
                   name:
                     description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
@@ -31,10 +53,14 @@ spec:
                 required:
                 - name
                 type: object
+                x-kubernetes-validations:
+                - message: must have a name
+                  rule: has(self.name) && self.name.size() > 0
               destination:
-                description: Where snapshots go, or the very file to restore.
+                description: The prefix or folder that the file goes under, with a name of its own.
                 properties:
                   pvc:
+                    description: A PersistentVolumeClaim in the same namespace.
                     nullable: true
                     properties:
                       claimName:
@@ -46,18 +72,27 @@ spec:
                         maxLength: 1024
                         nullable: true
                         type: string
+                        x-kubernetes-validations:
+                        - message: must not have .. as one of its parts
+                          rule: "!self.matches('(^|/)[.][.](/|$)')"
                     required:
                     - claimName
                     type: object
                   s3:
+                    description: A bucket of S3, or of a server like it.
                     nullable: true
                     properties:
                       bucket:
                         maxLength: 255
                         minLength: 1
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be the bucket's name alone; a path goes in key
+                          rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9._]*$')
                       credentialsSecretRef:
-                        description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`.
+                        description: |-
+                          A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
+                          `ca.crt` for an endpoint whose certificate is from a private CA.
                         properties:
                           name:
                             description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
@@ -65,10 +100,22 @@ spec:
                         required:
                         - name
                         type: object
+                        x-kubernetes-validations:
+                        - message: must have a name
+                          rule: has(self.name) && self.name.size() > 0
                       endpoint:
+                        description: >-
+                          Such as `https://s3.eu-west-1.amazonaws.com` or
+                          `http://minio.storage.svc:9000`. With no scheme, it is https.
                         maxLength: 512
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be an http or https URL with no user, password or query
+                          rule: self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')
                       forcePathStyle:
+                        description: |-
+                          Whether the bucket goes in the path rather than in the host's name. Unset, it does for an address, a name
+                          with a port, and a Service.
                         nullable: true
                         type: boolean
                       key:
@@ -76,7 +123,11 @@ spec:
                         maxLength: 1024
                         nullable: true
                         type: string
+                        x-kubernetes-validations:
+                        - message: must not have .. as one of its parts
+                          rule: "!self.matches('(^|/)[.][.](/|$)')"
                       region:
+                        description: Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
                         maxLength: 64
                         nullable: true
                         type: string
@@ -93,6 +144,9 @@ spec:
             - clusterRef
             - destination
             type: object
+            x-kubernetes-validations:
+            - message: cannot change; make another EtcdSnapshot
+              rule: self == oldSelf
           status:
             nullable: true
             properties:
@@ -116,6 +170,7 @@ spec:
                     description: The file, as `bootstrap.restore.source` takes it.
                     properties:
                       pvc:
+                        description: A PersistentVolumeClaim in the same namespace.
                         nullable: true
                         properties:
                           claimName:
@@ -127,18 +182,27 @@ spec:
                             maxLength: 1024
                             nullable: true
                             type: string
+                            x-kubernetes-validations:
+                            - message: must not have .. as one of its parts
+                              rule: "!self.matches('(^|/)[.][.](/|$)')"
                         required:
                         - claimName
                         type: object
                       s3:
+                        description: A bucket of S3, or of a server like it.
                         nullable: true
                         properties:
                           bucket:
                             maxLength: 255
                             minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be the bucket's name alone; a path goes in key
+                              rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9._]*$')
                           credentialsSecretRef:
-                            description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`.
+                            description: |-
+                              A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
+                              `ca.crt` for an endpoint whose certificate is from a private CA.
                             properties:
                               name:
                                 description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
@@ -146,10 +210,22 @@ spec:
                             required:
                             - name
                             type: object
+                            x-kubernetes-validations:
+                            - message: must have a name
+                              rule: has(self.name) && self.name.size() > 0
                           endpoint:
+                            description: >-
+                              Such as `https://s3.eu-west-1.amazonaws.com` or
+                              `http://minio.storage.svc:9000`. With no scheme, it is https.
                             maxLength: 512
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be an http or https URL with no user, password or query
+                              rule: self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')
                           forcePathStyle:
+                            description: |-
+                              Whether the bucket goes in the path rather than in the host's name. Unset, it does for an address, a name
+                              with a port, and a Service.
                             nullable: true
                             type: boolean
                           key:
@@ -157,7 +233,11 @@ spec:
                             maxLength: 1024
                             nullable: true
                             type: string
+                            x-kubernetes-validations:
+                            - message: must not have .. as one of its parts
+                              rule: "!self.matches('(^|/)[.][.](/|$)')"
                           region:
+                            description: Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
                             maxLength: 64
                             nullable: true
                             type: string
@@ -170,6 +250,10 @@ spec:
                     x-kubernetes-validations:
                     - message: must have exactly one of s3 and pvc
                       rule: has(self.s3) != has(self.pvc)
+                  member:
+                    description: The member that it came from.
+                    nullable: true
+                    type: string
                   revision:
                     description: The snapshot holds every write up to this revision.
                     format: int64
@@ -179,6 +263,11 @@ spec:
                     type: integer
                   uri:
                     type: string
+                  withoutQuorum:
+                    description: >-
+                      That member had no quorum, so the snapshot may lack writes that the cluster
+                      acknowledged.
+                    type: boolean
                 required:
                 - checksum
                 - location
@@ -186,6 +275,12 @@ spec:
                 - sizeBytes
                 - uri
                 type: object
+              attempt:
+                description: The attempt under way, or the last one. The first is 1.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
               conditions:
                 items:
                   properties:
@@ -214,6 +309,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              finishedAt:
+                description: When it became `Complete` or `Failed`.
+                format: date-time
+                nullable: true
+                type: string
               phase:
                 default: Pending
                 enum:
@@ -221,12 +321,15 @@ spec:
                 - Started
                 - Complete
                 - Failed
+                - Pruning
+                type: string
+              retryAt:
+                description: When the next attempt starts, after one that failed.
+                format: date-time
+                nullable: true
                 type: string
               startedAt:
-                description: >-
-                  Time is a wrapper around time.Time which supports correct marshaling to YAML
-                  and JSON.  Wrappers are provided for many of the factory methods that the time
-                  package offers.
+                description: When that attempt began. The snapshot's data is no older.
                 format: date-time
                 nullable: true
                 type: string
