@@ -10,6 +10,7 @@ mod guard;
 mod heal;
 mod ipv6;
 mod lost;
+mod migrate;
 mod pods;
 mod roll;
 mod scale;

@@ -4,6 +4,7 @@ pub mod brokers;
 mod cluster;
 mod controllers;
 mod disks;
+pub mod migrate;
 mod namespace;
 mod process;
 pub mod s3;

@@ -1,0 +1,195 @@
+//! The command line.
+
+use std::{path::PathBuf, process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser, Subcommand};
+use k8s_openapi::jiff::SignedDuration;
+use kube::{
+    Client, Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+
+use crate::{
+    Site, Subject,
+    output::{Format, Outcome, Printer},
+    run::{self, Verb},
+    tunnel::Route,
+};
+
+const EXIT_CODES: &str = "Exit codes: 0 done; 1 failed, and can be run again; 2 bad usage; 3 refused, with nothing \
+                          changed; 4 (status) a migration is unfinished.";
+
+/// Adopts running etcd and Redpanda clusters in place: no Pod restarts, and no data is copied.
+#[derive(Parser)]
+#[command(name = "quorate-migrate", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// The namespace [default: the kubeconfig's, or the Pod's]
+    #[arg(short, long, global = true, value_parser = namespace)]
+    namespace: Option<String>,
+
+    /// The kubeconfig [default: as kubectl finds it]
+    #[arg(long, global = true)]
+    kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig's context
+    #[arg(long, global = true)]
+    context: Option<String>,
+
+    /// `yaml` prints the manifests alone
+    #[arg(short, long, global = true, default_value = "text")]
+    output: Format,
+
+    /// How to reach the members
+    #[arg(long, global = true, default_value = "auto")]
+    connect: Route,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show what apply would do, and change nothing
+    Plan(Request),
+    /// Migrate, or resume a migration
+    Apply(Request),
+    /// Give a cluster back to its original owner
+    Rollback(Request),
+    /// Show the journal
+    Status(Request),
+    /// Have Helm forget the release of a migrated cluster, and delete nothing
+    Retire(Request),
+}
+
+#[derive(Args)]
+struct Request {
+    /// statefulset/NAME, or etcdcluster/NAME for another operator's cluster
+    #[arg(value_name = "KIND/NAME", conflicts_with_all = ["all", "all_namespaces"])]
+    subjects: Vec<Subject>,
+
+    /// Every cluster in the namespace
+    #[arg(long)]
+    all: bool,
+
+    /// Every cluster in every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct Options {
+    /// Take no snapshot of etcd first
+    #[arg(long)]
+    pub skip_backup: bool,
+
+    /// The directory for that snapshot
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    pub backup_dir: PathBuf,
+
+    /// Go on although the old operator is running, or cannot be found
+    #[arg(long)]
+    pub skip_controller_check: bool,
+
+    /// The old operator's Deployment [default: found by its name or image]
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = deployment)]
+    pub controller: Option<(String, String)>,
+
+    /// A Secret with the `password`, and for Redpanda the `username`, of an administrator [default: found in the Pods]
+    #[arg(long, value_name = "NAME")]
+    pub credentials_secret: Option<String>,
+
+    /// A Secret with a client certificate, for a cluster that demands one [default: found in the Pods]
+    #[arg(long, value_name = "NAME")]
+    pub client_secret: Option<String>,
+
+    /// How long one step may wait
+    #[arg(long, default_value = "2m", value_parser = duration)]
+    pub timeout: Duration,
+
+    /// Dies after so many steps, before recording the last. Writing a new journal counts as one.
+    #[arg(long, hide = true)]
+    pub crash_after: Option<usize>,
+}
+
+fn namespace(text: &str) -> Result<String, String> {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let is_valid = (1..=63).contains(&text.len()) && text.chars().all(allowed);
+    is_valid
+        .then(|| text.into())
+        .ok_or_else(|| "a namespace is 1 to 63 lowercase letters, digits and hyphens".into())
+}
+
+fn deployment(text: &str) -> Result<(String, String), String> {
+    let (space, name) = text.split_once('/').ok_or("write NAMESPACE/NAME")?;
+    Ok((namespace(space)?, name.parse::<Subject>()?.name().into()))
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = text.parse().map(SignedDuration::from_secs).or_else(|_| text.parse::<SignedDuration>());
+    let parsed = parsed.ok().and_then(|duration| Duration::try_from(duration).ok());
+    parsed
+        .filter(|duration| duration.as_secs() <= 86_400)
+        .ok_or_else(|| "write up to 24h, such as 90s or 5m".into())
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    match runtime.context("cannot start").and_then(|runtime| runtime.block_on(cli.run())) {
+        Ok(code) => code,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Cli {
+    async fn run(&self) -> Result<ExitCode> {
+        let (verb, request) = match &self.command {
+            Command::Plan(request) => (Verb::Plan, request),
+            Command::Apply(request) => (Verb::Apply, request),
+            Command::Rollback(request) => (Verb::Rollback, request),
+            Command::Status(request) => (Verb::Status, request),
+            Command::Retire(request) => (Verb::Retire, request),
+        };
+        let is_unnamed = request.subjects.is_empty() && !request.all && !request.all_namespaces;
+        if is_unnamed && ![Verb::Plan, Verb::Status].contains(&verb) {
+            eprintln!("error: name a cluster, such as statefulset/etcd, or pass --all or --all-namespaces");
+            return Ok(ExitCode::from(2));
+        }
+        let (config, route) = self.config().await.context("cannot find the API server")?;
+        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        let client = Client::try_from(config)?;
+        let subjects = match &request.subjects[..] {
+            [] => run::discover(&client, (!request.all_namespaces).then_some(&namespace), verb).await?,
+            named => named.iter().map(|subject| (namespace.clone(), subject.clone())).collect(),
+        };
+        let mut printer = Printer::new(self.output);
+        for (namespace, subject) in subjects {
+            printer.begin(&namespace, &subject);
+            let site = Site::new(client.clone(), &namespace, route);
+            let outcome =
+                run::run(verb, &site, &subject, &request.options, &mut |line| printer.progress(line)).await;
+            printer.end(&namespace, &subject, verb, outcome.unwrap_or_else(Outcome::failed));
+        }
+        Ok(printer.finish())
+    }
+
+    async fn config(&self) -> Result<(Config, Route)> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let config = match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+            (None, None) => Config::infer().await?,
+        };
+        // A Pod with a kubeconfig may be talking to another cluster, whose addresses mean nothing here.
+        let is_inside = Config::incluster().is_ok_and(|own| own.cluster_url == config.cluster_url);
+        let route = if self.connect == Route::Auto && is_inside { Route::Direct } else { self.connect };
+        Ok((config, route))
+    }
+}

@@ -1,0 +1,1 @@
+//! `quorate-migrate`, on sources in the shape that each installer gives them.
