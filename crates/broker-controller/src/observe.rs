@@ -126,7 +126,12 @@ fn is_watched(broker: &Broker, meta: &ObjectMeta) -> bool {
 
 fn trim(pod: &mut Pod) {
     pod.spec = pod.spec.take().map(|spec| {
-        let image = |Container { name, image, .. }| Container { name, image, ..Container::default() };
+        let image = |Container { name, image, lifecycle, .. }| Container {
+            name,
+            image,
+            lifecycle,
+            ..Container::default()
+        };
         let claims =
             spec.volumes.into_iter().flatten().filter(|volume| volume.persistent_volume_claim.is_some());
         PodSpec {

@@ -3,6 +3,7 @@
 mod decommission;
 mod delete;
 mod identity;
+mod inherited;
 mod kubelet;
 mod ownership;
 mod provision;
@@ -192,6 +193,7 @@ impl<'a> Planner<'a> {
         {
             planner.stored.node_id = Some(id);
         }
+        planner.follow_hook();
         planner
     }
 

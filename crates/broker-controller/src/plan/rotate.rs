@@ -20,7 +20,8 @@ const LEADERLESS: Duration = Duration::from_secs(30);
 impl Planner<'_> {
     /// In what the Pod is outdated.
     pub(super) fn outdated(&self) -> Option<&'static str> {
-        Revision::read(self.pod?.meta())?.difference(&self.broker.spec.revision())
+        let difference = Revision::read(self.pod?.meta())?.difference(&self.broker.spec.revision());
+        difference.or_else(|| self.has_lost_its_inputs().then_some("ConfigMap or Secret of the adopted Pod"))
     }
 
     /// The error says what is wrong with the grant, and how to give one.

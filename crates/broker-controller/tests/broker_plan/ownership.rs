@@ -94,3 +94,39 @@ fn an_existing_claim_is_never_made() {
     assert_eq!(case.settle(), ["enrol", "record"]);
     case.says("Stable=False/ClaimMissing", "The existing claim old");
 }
+
+/// As [`found`], with a Pod in the shape of the Helm chart's, once it has been adopted.
+fn inherited() -> Case {
+    let container = json!({"name": "redpanda", "image": "redpanda:1", "lifecycle": {"preStop": {}}});
+    let mut case = found();
+    case.pod(json!({"metadata": {"labels": {"controller-revision-hash": "1"}}, "spec": {"containers": [container]}}));
+    case.settle();
+    case.says("Stable=True", "");
+    case
+}
+
+#[test]
+fn maintenance_that_an_adopted_pods_hook_turned_on_ends_once_the_next_pod_answers() {
+    for (mut case, expected) in [(inherited(), &["LeaveMaintenance 1", "record"][..]), (Case::stable(), &[])]
+    {
+        case.node(1).maintenance_status.draining = true;
+        assert_eq!(case.settle(), NOTHING);
+        case.objects.pod = None;
+        assert_eq!(case.settle(), ["create pod"]);
+        assert_eq!(case.start(1).settle(), expected);
+        assert_eq!(case.settle(), NOTHING);
+    }
+}
+
+#[test]
+fn an_adopted_pod_that_cannot_start_again_asks_for_a_grant() {
+    let unmounted =
+        json!([{"type": "PodReadyToStartContainers", "status": "False", "lastTransitionTime": START}]);
+    for (case, need) in [(inherited(), Some(Need::Broken)), (Case::stable(), None)] {
+        let waiting = json!({"waiting": {"reason": "CreateContainerConfigError"}});
+        assert_eq!(case.clone().crash().kubelet(waiting, "False").status().needs_grant, need);
+        let mut case = case;
+        assert_eq!(case.crash().pod(json!({"status": {"conditions": unmounted}})).status().needs_grant, None);
+        assert_eq!(case.wait(120).status().needs_grant, need);
+    }
+}

@@ -40,6 +40,10 @@ pub struct BrokerStatus {
     #[serde(rename = "maintenanceNodeID", default, skip_serializing_if = "Option::is_none")]
     pub maintenance_node_id: Option<NodeId>,
 
+    /// An adopted Pod whose `preStop` hook may turn on maintenance mode, which is ended once it has a successor.
+    #[serde(rename = "hookedPodUID", default, skip_serializing_if = "Option::is_none")]
+    pub hooked_pod_uid: Option<String>,
+
     /// The controller has asked Redpanda to decommission the node, or is about to.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub decommission_started: bool,

@@ -321,6 +321,12 @@ spec:
               decommissionStarted:
                 description: The controller has asked Redpanda to decommission the node, or is about to.
                 type: boolean
+              hookedPodUID:
+                description: >-
+                  An adopted Pod whose `preStop` hook may turn on maintenance mode, which is
+                  ended once it has a successor.
+                nullable: true
+                type: string
               maintenanceNodeID:
                 description: >-
                   The node that the controller put in maintenance mode. It takes no other out of
