@@ -8,7 +8,7 @@ mod monitor;
 mod observe;
 pub mod plan;
 mod probe;
-mod render;
+pub mod render;
 pub mod world;
 
 use futures::future::join_all;

@@ -1,8 +1,8 @@
-//! What the brokers share: two Services, a disruption budget, and what they need to found or join the cluster.
+//! What the brokers share: Services, a disruption budget, and what they need to found or join the cluster.
 
 use k8s_openapi::{
     api::{
-        core::v1::{ConfigMap, Service, ServiceSpec},
+        core::v1::{ConfigMap, Service},
         policy::v1::PodDisruptionBudget,
     },
     apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
@@ -17,22 +17,48 @@ use super::{
 };
 use crate::render::{self, ADMIN, KAFKA, RPC};
 
-pub fn steps(view: &View, properties: &Properties) -> Vec<Step> {
-    let headless = service(view, view.name, &[KAFKA, ADMIN, RPC], |spec| {
+/// The error is what is wrong with the spec.
+pub fn steps(view: &View, properties: &Properties) -> Result<Vec<Step>, String> {
+    let (kafka, client_name) = ((KAFKA.0, render::kafka_port(view.spec)), client_service(view.name));
+    let shape =
+        |service: &mut Service, ports: &[_]| _ = services::shape(service, names::selector(view.name), ports);
+    let headless = service(view, view.name, |service| {
+        shape(service, &[kafka, ADMIN, RPC]);
+        let spec = service.spec.get_or_insert_default();
         spec.cluster_ip.get_or_insert_with(|| "None".into());
         spec.publish_not_ready_addresses = Some(true);
-    });
-    let client = service(view, &client_service(view.name), &[KAFKA, ADMIN], |_| {});
-    [headless, client, budget(view), config_map(view, properties)].into_iter().flatten().collect()
+    })?;
+    let client = service(view, &client_name, |service| shape(service, &[kafka, ADMIN]))?;
+    let mut steps = vec![headless, client, budget(view), config_map(view, properties)];
+    for kept in
+        view.spec.kept_services.iter().filter(|kept| kept.name != view.name && kept.name != client_name)
+    {
+        steps.push(service(view, &kept.name, |_| {})?);
+    }
+    Ok(steps.into_iter().flatten().collect())
 }
 
-fn service(view: &View, name: &str, ports: &[(&str, u16)], shape: fn(&mut ServiceSpec)) -> Option<Step> {
+fn service(view: &View, name: &str, shape: impl FnOnce(&mut Service)) -> Result<Option<Step>, String> {
     let existing = named(&view.world.objects.services, name);
+    let kept = view.spec.kept_services.iter().find(|kept| kept.name == name);
+    let spec = kept.map(|kept| kept.spec.parse()).transpose();
+    let spec =
+        spec.map_err(|cause| format!("The spec of {name} in keptServices is not a Service's: {cause}"))?;
     let write = Write::ensure(existing, view.namespace, name, |service: &mut Service| {
+        if let Some(kept) = kept.filter(|_| existing.is_none()) {
+            service.metadata.labels = Some(kept.labels.clone());
+            service.metadata.annotations = Some(kept.annotations.clone());
+            service.spec = spec;
+        }
         view.stamp(&mut service.metadata);
-        shape(services::shape(service, names::selector(view.name), ports));
+        let selector = service.spec.as_ref().and_then(|spec| spec.selector.clone());
+        shape(service);
+        // A Pod that the old owner makes again lacks our labels, and must not drop out of DNS.
+        if kept.is_some() && selector.is_some() && !view.seats.iter().all(Seat::is_adopted) {
+            service.spec.get_or_insert_default().selector = selector;
+        }
     });
-    write.map(Step::Service)
+    Ok(write.map(Step::Service))
 }
 
 /// An integer, because a percentage would need the Pods' owner to say how many there should be.

@@ -145,7 +145,7 @@ fn decide(view: &View) -> Result<Option<Activity>, Activity> {
     check(view)?;
     let rejected = |message| Activity::blocked(Reason::ConfigRejected, message);
     let properties = render::properties(view.spec, view.world.survey.superuser.as_ref()).map_err(rejected)?;
-    let shared = infrastructure::steps(view, &properties);
+    let shared = infrastructure::steps(view, &properties).map_err(rejected)?;
     if let Some(message) = health::uuid_changed(view) {
         return Err(Activity::blocked(Reason::ClusterUUIDChanged, message).doing(shared));
     }

@@ -165,6 +165,10 @@ impl<'a> Seat<'a> {
             || matches!(self.phase(), Some(Phase::Decommissioning | Phase::Decommissioned))
     }
 
+    pub fn is_adopted(&self) -> bool {
+        self.pod.is_some_and(|pod| Revision::read(&pod.metadata).is_some())
+    }
+
     pub fn is_outdated(&self) -> bool {
         let revision = self.pod.and_then(|pod| Revision::read(&pod.metadata));
         revision

@@ -17,12 +17,10 @@ use quorate_redpanda::{Broker as Member, Health, Location};
 
 use super::{Step, claims, seat::Seat};
 use crate::{
-    render::{self, Site},
+    render::{self, FOUNDERS, Site},
     world::{Answer, World},
 };
 
-/// More seeds would only be more brokers that all have to start before any can.
-const FOUNDERS: usize = 3;
 static NO_STATUS: LazyLock<BrokerClusterStatus> = LazyLock::new(BrokerClusterStatus::default);
 
 pub struct View<'a> {
@@ -160,7 +158,8 @@ impl<'a> View<'a> {
     pub fn stamp(&self, meta: &mut ObjectMeta) {
         let labels = meta.labels.get_or_insert_default();
         labels.extend(names::selector(self.name));
-        labels.insert("app.kubernetes.io/instance".into(), self.name.into());
+        // On an adopted Service it names the Helm release, and monitors select by it.
+        labels.entry("app.kubernetes.io/instance".into()).or_insert_with(|| self.name.into());
         labels.insert("app.kubernetes.io/managed-by".into(), "quorate".into());
         if cluster_owner(meta).map(|owner| &owner.uid) != self.world.cluster.metadata.uid.as_ref() {
             let owners = meta.owner_references.get_or_insert_default();

@@ -2,10 +2,12 @@
 
 mod merge;
 mod node;
+mod overlay;
 mod pod;
 mod properties;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaimSpec, VolumeResourceRequirements};
+pub use node::kafka_port;
 pub use pod::founders;
 pub use properties::{bootstrap, is_secret, properties};
 use quorate_core::{
@@ -23,7 +25,11 @@ pub const CONTAINER: &str = "redpanda";
 pub const BOOTSTRAP_KEY: &str = "bootstrap.yaml";
 /// The Redpanda Helm chart's name, so that its claims are found.
 pub const DATA_VOLUME: &str = "datadir";
-const DATA_PATH: &str = "/var/lib/redpanda/data";
+pub const DATA_PATH: &str = "/var/lib/redpanda/data";
+/// The Kafka and Admin API listeners that Quorate sets up.
+pub const LISTENER: &str = "internal";
+/// More seeds would only be more brokers that all have to start before any can.
+pub const FOUNDERS: usize = 3;
 
 /// What all of a cluster's brokers are made from. The number of brokers is not part of it.
 pub struct Site<'a> {

@@ -1,9 +1,12 @@
 //! A broker's `redpanda.yaml`. It is written as JSON, which is YAML that no value can break out of.
 
-use quorate_core::{Amount, Resources, broker_cluster::Pool};
+use quorate_core::{
+    Amount, Resources,
+    broker_cluster::{BrokerClusterSpec, Pool},
+};
 use serde_json::{Value, json};
 
-use super::{ADMIN, DATA_PATH, KAFKA, RPC, Site, merge::merge, tls_path};
+use super::{ADMIN, DATA_PATH, KAFKA, LISTENER, RPC, Site, merge::merge, overlay::Overlays, tls_path};
 
 /// A broker's identity, its data, and the ways in which its peers and Quorate reach it.
 const MANAGED: [&str; 10] = [
@@ -18,11 +21,10 @@ const MANAGED: [&str; 10] = [
     "rpc_server_tls",
     "seed_servers",
 ];
-const LISTENER: &str = "internal";
 const FLAGS: &str = "additional_start_flags";
 const MIB: f64 = 1_048_576.0;
 
-pub fn config(site: &Site, pool: Option<&Pool>, pod: &str) -> Result<String, String> {
+pub fn config(site: &Site, pool: Option<&Pool>, pod: &str, overlays: &Overlays) -> Result<String, String> {
     let (host, any) = (site.host(pod), if site.is_ipv6 { "::" } else { "0.0.0.0" });
     let seed = |founder: &String| json!({"host": {"address": site.host(founder), "port": RPC.1}});
     let mut node = json!({
@@ -51,22 +53,21 @@ pub fn config(site: &Site, pool: Option<&Pool>, pod: &str) -> Result<String, Str
             node[format!("{listener}_api_tls")] = json!([tls]);
         }
     }
-    for given in [&site.spec.config.node].into_iter().chain(pool.map(|pool| &pool.node_config)) {
-        if let Some(property) = MANAGED.iter().find(|property| given.0.contains_key(**property)) {
+    for given in &overlays.node {
+        if let Some((property, _)) = given.iter().find(|(property, value)| is_managed(property, value)) {
             return Err(format!(
                 "The broker property {property} is managed by Quorate; remove it from the spec"
             ));
         }
-        merge(&mut node, &given.0);
+        merge(&mut node, given);
     }
 
-    let sections = &site.spec.config.sections.0;
-    if sections.contains_key("redpanda") {
+    if overlays.sections.iter().any(|sections| sections.contains_key("redpanda")) {
         return Err("spec.config.sections.redpanda belongs in spec.config.node".into());
     }
     let resources = site.resources(pool);
     let mut file = json!({"redpanda": node, "rpk": {"overprovisioned": !has_own_cores(resources)}});
-    merge(&mut file, sections);
+    overlays.sections.iter().for_each(|sections| merge(&mut file, sections));
     // Of two flags with one name, rpk takes the later.
     let mut flags = sizing(resources);
     match (file["rpk"].is_object(), &file["rpk"][FLAGS]) {
@@ -77,6 +78,21 @@ pub fn config(site: &Site, pool: Option<&Pool>, pod: &str) -> Result<String, Str
     file["rpk"][FLAGS] = flags.into();
     file.sort_all_objects();
     Ok(format!("{file:#}\n"))
+}
+
+/// The Admin API may have more listeners beside Quorate's.
+fn is_managed(property: &str, value: &Value) -> bool {
+    let is_another = |listener: &Value| listener["name"].as_str().is_some_and(|name| name != LISTENER);
+    let adds_listeners = matches!(property, "admin" | "admin_api_tls")
+        && value.as_array().is_some_and(|listeners| listeners.iter().all(is_another));
+    MANAGED.contains(&property) && !adds_listeners
+}
+
+/// The port of the Kafka listener, which `config.node` may move.
+pub fn kafka_port(spec: &BrokerClusterSpec) -> u16 {
+    let listeners = spec.config.node.0.get("kafka_api").and_then(Value::as_array);
+    let own = listeners.into_iter().flatten().find(|listener| listener["name"] == LISTENER);
+    own.and_then(|own| own["port"].as_u64()?.try_into().ok()).unwrap_or(KAFKA.1)
 }
 
 fn amount(resources: &Resources, name: &str) -> Option<f64> {

@@ -10,8 +10,8 @@ use quorate_core::{
 use serde_json::{Value, json};
 
 use super::{
-    ADMIN, BOOTSTRAP_KEY, CONTAINER, DATA_PATH, DATA_VOLUME, KAFKA, RPC, Site, merge::merge, node, seeds_key,
-    tls_path,
+    ADMIN, BOOTSTRAP_KEY, CONTAINER, DATA_PATH, DATA_VOLUME, KAFKA, RPC, Site, merge::merge, node,
+    overlay::Overlays, seeds_key, tls_path,
 };
 
 const REPOSITORY: &str = "docker.redpanda.com/redpandadata/redpanda";
@@ -20,12 +20,11 @@ const USER: u32 = 101;
 const NODE_CONFIG: &str = "quorate.io/node-config";
 
 pub fn template(site: &Site, pool: Option<&Pool>, pod: &str) -> Result<PodTemplateSpec, String> {
-    let config = node::config(site, pool, pod)?;
+    let overlays = Overlays::of(site.spec, pool, pod);
+    let config = node::config(site, pool, pod, &overlays)?;
     let spec = spec(site, pool, pod, &image(site.spec)?);
     let mut template = json!({"metadata": {"annotations": {NODE_CONFIG: config}}, "spec": spec});
-    for given in [&site.spec.pod_template].into_iter().chain(pool.map(|pool| &pool.pod_template)) {
-        merge(&mut template, &given.0);
-    }
+    overlays.pod_template.iter().for_each(|given| merge(&mut template, given));
     let template: PodTemplateSpec = serde_json::from_value::<Verbatim<_>>(template)
         .map_err(|error| error.to_string())
         .and_then(|template| template.parse())

@@ -1,6 +1,7 @@
 //! The planner's choices, in worlds made by hand.
 #![cfg(test)]
 
+mod adopted;
 mod config;
 mod data;
 mod making;

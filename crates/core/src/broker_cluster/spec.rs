@@ -1,10 +1,13 @@
 //! What users ask for.
 
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::ServiceSpec;
 use kube::{CustomResource, KubeSchema};
 use serde::{Deserialize, Serialize};
 
 use super::{Auth, BrokerClusterStatus, Config, Fields, Storage, Tls};
-use crate::Resources;
+use crate::{Resources, broker::Verbatim};
 
 /// A Redpanda cluster: one Broker, Pod and volume for each broker.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,6 +99,17 @@ pub struct BrokerClusterSpec {
     #[serde(default, skip_serializing_if = "Fields::is_empty")]
     pub pod_template: Fields,
 
+    /// Settings that differ between brokers. They are merged last, in this order.
+    #[schemars(length(max = 128))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub per_broker: Vec<PerBroker>,
+
+    /// More Services. Each is made from this whenever it is missing, and is otherwise left as it is.
+    #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into()]))]
+    #[schemars(length(max = 128))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept_services: Vec<KeptService>,
+
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
 
@@ -151,4 +165,41 @@ pub struct Pool {
     /// Merged over the cluster's `podTemplate`.
     #[serde(default, skip_serializing_if = "Fields::is_empty")]
     pub pod_template: Fields,
+}
+
+/// In any text here, `{pod}` stands for the name of the broker's Pod.
+#[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PerBroker {
+    /// The Pod of the one broker that this is for. Unset, it is for every broker.
+    #[schemars(length(max = 63), regex(pattern = "^[a-z][-a-z0-9]*-[0-9]+$"))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+
+    /// Merged over `config.node`.
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub node_config: Fields,
+
+    /// Merged over `config.sections`.
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub sections: Fields,
+
+    /// Merged over `podTemplate`.
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub pod_template: Fields,
+}
+
+/// A Service that lives as long as the cluster.
+#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct KeptService {
+    #[schemars(length(max = 63), regex(pattern = "^[a-z]([-a-z0-9]*[a-z0-9])?$"))]
+    pub name: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+    /// A Service's spec.
+    pub spec: Verbatim<ServiceSpec>,
 }

@@ -110,6 +110,64 @@ spec:
                     tag or digest
                   rule: >-
                     self.matches('^(([a-zA-Z0-9.-]+|\\[[0-9a-fA-F:]+\\])(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*(:\\w[\\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$')
+              keptServices:
+                description: >-
+                  More Services. Each is made from this whenever it is missing, and is otherwise
+                  left as it is.
+                items:
+                  description: A Service that lives as long as the cluster.
+                  properties:
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    labels:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    name:
+                      maxLength: 63
+                      pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    spec:
+                      description: A Service's spec.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  - spec
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              perBroker:
+                description: Settings that differ between brokers. They are merged last, in this order.
+                items:
+                  description: In any text here, `{pod}` stands for the name of the broker's Pod.
+                  properties:
+                    name:
+                      description: The Pod of the one broker that this is for. Unset, it is for every broker.
+                      maxLength: 63
+                      nullable: true
+                      pattern: ^[a-z][-a-z0-9]*-[0-9]+$
+                      type: string
+                    nodeConfig:
+                      description: Merged over `config.node`.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    podTemplate:
+                      description: Merged over `podTemplate`.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    sections:
+                      description: Merged over `config.sections`.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                maxItems: 128
+                type: array
               podTemplate:
                 description: >-
                   Part of a Pod template, merged over the generated one. The container is
