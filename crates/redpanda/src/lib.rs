@@ -52,6 +52,11 @@ impl Client {
         self.get("/v1/node_config").await
     }
 
+    /// Every broker property of the answering broker, defaults included.
+    pub async fn node_properties(&self) -> Result<Properties, Error> {
+        self.get("/v1/node_config").await
+    }
+
     /// It changes only when brokers that were all empty found a new cluster.
     pub async fn cluster_uuid(&self) -> Result<String, Error> {
         Ok(self.get::<ClusterUuid>("/v1/cluster/uuid").await?.cluster_uuid)

@@ -133,6 +133,8 @@ fn read(node: &Node, route: &[&str], query: &str) -> Result<Value, Refusal> {
         ["node_config"] => json!({
             "node_id": node.id,
             "advertised_rpc_api": node.settings.advertised(),
+            "advertised_kafka_api": node.settings.advertised_kafka_api,
+            "rack": node.settings.rack,
             "data_directory": node.settings.data_directory,
             "empty_seed_starts_cluster": node.settings.empty_seed_starts_cluster,
             "seed_servers": node.settings.seeds().iter().map(|host| json!({"host": host})).collect::<Vec<_>>(),

@@ -39,6 +39,12 @@ impl Disk {
         Ok(disk)
     }
 
+    /// The node whose data is in a directory that another process has open.
+    pub fn node(dir: &Path) -> Result<Option<NodeId>> {
+        let disk = Self { dir: dir.into(), uuid: String::new() };
+        Ok(disk.log()?.zip(disk.read("uuid")?).and_then(|(log, uuid)| log.cluster.id_of(&uuid)))
+    }
+
     pub fn log(&self) -> Result<Option<Log>> {
         let text = self.read("controller.json")?;
         text.map(|text| serde_json::from_str(&text).context("the controller log is corrupt")).transpose()

@@ -13,7 +13,7 @@ use std::{
     path::Path,
     process::ExitCode,
     sync::{Arc, OnceLock},
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use anyhow::{Context, Result, bail};
@@ -43,7 +43,15 @@ fn run(args: &[&str]) -> Result<()> {
         [_, "topic", verb @ ("create" | "delete"), name, flags @ ..] => {
             runtime.block_on(topic(verb, name, flags))
         }
-        _ => bail!("the stand-in has only `rpk redpanda start`, `rpk topic create|delete NAME` and `cp`"),
+        [_, "hook", hook @ ("pre-stop" | "post-start")] => runtime.block_on(maintenance(*hook == "pre-stop")),
+        [_, "sidecar", ..] => {
+            runtime.block_on(async { Ok(_ = signal(SignalKind::terminate())?.recv().await) })
+        }
+        [_, "redpanda", "tune", "all"] => Settings::read(&Flags::parse(&[], &[], &[])?).map(drop),
+        _ => bail!(
+            "the stand-in has only `rpk redpanda start|tune all`, `rpk topic create|delete NAME`, \
+             `rpk hook pre-stop|post-start`, `rpk sidecar` and `cp`"
+        ),
     };
     // A name lookup may still be under way.
     runtime.shutdown_background();
@@ -89,6 +97,20 @@ async fn topic(verb: &str, name: &str, flags: &[&str]) -> Result<()> {
         Reply::Changed(Err(refusal)) => bail!("{}", refusal.body),
         _ => bail!("the broker has not joined a cluster"),
     }
+}
+
+/// What the Helm chart's hooks do with a shell and `curl`. Like them, it gives up in silence.
+async fn maintenance(is_on: bool) -> Result<()> {
+    let settings = Settings::read(&Flags::parse(&[], &[], &[])?)?;
+    let Some(id) = Disk::node(&settings.data_directory)? else { return Ok(()) };
+    let request = Request::Change { command: Command::Maintenance(id, is_on), is_forwarded: false };
+    for _ in 0..10 {
+        if let Ok(Reply::Changed(Ok(_))) = rpc::call(settings.rpc_server.socket()?, &request).await {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(300)).await;
+    }
+    Ok(())
 }
 
 fn copy(args: &[&str]) -> Result<()> {

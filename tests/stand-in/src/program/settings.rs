@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use quorate_redpanda::{ADMIN_PORT, Endpoint, NodeId, Properties, RPC_PORT};
 use quorate_tls::{Bundle, Identity, rustls::ServerConfig};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 const WITH_VALUES: [&str; 9] = [
     "config",
@@ -76,6 +76,8 @@ pub struct Settings {
     pub rpc_server: Listener,
     advertised_rpc_api: Option<Endpoint>,
     pub kafka_api: Vec<Listener>,
+    pub advertised_kafka_api: Vec<Listener>,
+    pub rack: Option<String>,
     pub admin: Vec<Listener>,
     admin_api_tls: Vec<Tls>,
     kafka_api_tls: Vec<Tls>,
@@ -97,6 +99,8 @@ impl Default for Settings {
             rpc_server: local(RPC_PORT),
             advertised_rpc_api: None,
             kafka_api: vec![local(9092)],
+            advertised_kafka_api: Vec::new(),
+            rack: None,
             admin: vec![local(ADMIN_PORT)],
             admin_api_tls: Vec::new(),
             kafka_api_tls: Vec::new(),
@@ -112,7 +116,7 @@ struct Seed {
     host: Endpoint,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Listener {
     #[serde(default)]
     name: String,
