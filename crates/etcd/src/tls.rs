@@ -30,6 +30,12 @@ impl Tls {
         Ok(Self { config: Arc::new(config), name })
     }
 
+    pub(crate) fn without_http2(&self) -> Self {
+        let mut config = ClientConfig::clone(&self.config);
+        config.alpn_protocols.clear();
+        Self { config: Arc::new(config), name: self.name.clone() }
+    }
+
     pub(crate) async fn connect(&self, address: SocketAddr) -> io::Result<TlsStream<TcpStream>> {
         let stream = TcpStream::connect(address).await?;
         stream.set_nodelay(true)?;

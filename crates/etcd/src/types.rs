@@ -83,6 +83,8 @@ pub struct Store {
     /// In bytes. This is what counts against the quota.
     pub size: i64,
     pub in_use: i64,
+    /// Releases before 3.6 do not say.
+    pub quota: Option<i64>,
 }
 
 impl TryFrom<pb::StatusResponse> for Status {
@@ -106,7 +108,12 @@ impl TryFrom<pb::StatusResponse> for Status {
             version: status.version.parse().ok(),
             alarms: alarms.collect(),
             accused: accused.collect(),
-            store: Store { revision: header.revision, size: status.db_size, in_use: status.db_size_in_use },
+            store: Store {
+                revision: header.revision,
+                size: status.db_size,
+                in_use: status.db_size_in_use,
+                quota: Some(status.db_size_quota).filter(|quota| *quota > 0),
+            },
         })
     }
 }

@@ -1,0 +1,57 @@
+//! What a member tells over plain HTTP, with no quorum and no token. The caller sets the deadline.
+
+use std::net::SocketAddr;
+
+use quorate_core::MemberId;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
+    net::TcpStream,
+};
+
+use crate::Tls;
+
+const LIMIT: u64 = 4 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Metrics {
+    pub id: Option<MemberId>,
+    pub revision: Option<i64>,
+}
+
+pub async fn metrics(address: SocketAddr) -> Metrics {
+    let mut metrics = Metrics::default();
+    let Ok(stream) = TcpStream::connect(address).await else { return metrics };
+    // They come in the order of their names.
+    metrics.id = find(stream, "/metrics", |line| {
+        if let Some(number) = line.strip_prefix("etcd_debugging_mvcc_current_revision ") {
+            metrics.revision = number.parse::<f64>().ok().map(|revision| revision as i64);
+        }
+        line.strip_prefix("etcd_server_id{server_id=\"")?.split('"').next()?.parse().ok()
+    })
+    .await;
+    metrics
+}
+
+/// The arguments that the process at a client port was started with, as a JSON list.
+pub async fn command_line(address: SocketAddr, tls: Option<&Tls>) -> Option<String> {
+    let pick = |line: &str| Some(line.strip_prefix("\"cmdline\": ")?.trim_end_matches(',').to_owned());
+    match tls {
+        Some(tls) => find(tls.without_http2().connect(address).await.ok()?, "/debug/vars", pick).await,
+        None => find(TcpStream::connect(address).await.ok()?, "/debug/vars", pick).await,
+    }
+}
+
+async fn find<T>(
+    mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    path: &str,
+    mut pick: impl FnMut(&str) -> Option<T>,
+) -> Option<T> {
+    stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n").as_bytes()).await.ok()?;
+    stream.flush().await.ok()?;
+    let mut lines = BufReader::new(stream.take(LIMIT)).lines();
+    loop {
+        if let Some(found) = pick(&lines.next_line().await.ok()??) {
+            return Some(found);
+        }
+    }
+}
