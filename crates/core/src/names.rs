@@ -24,7 +24,7 @@ pub const REVISION: &str = "quorate.io/revision";
 pub const INITIAL_CLUSTER: &str = "quorate.io/initial-cluster";
 /// On a Pod: etcd's `--initial-cluster-state`, read again at each container start.
 pub const INITIAL_CLUSTER_STATE: &str = "quorate.io/initial-cluster-state";
-/// On a Pod that prepares a volume and serves nobody: a digest of what it prepares it with.
+/// On a claim whose volume is being prepared, and on the Pod that does that and serves nobody.
 pub const SEED: &str = "quorate.io/seed";
 
 /// Matches everything that belongs to any `EtcdCluster`.

@@ -53,7 +53,7 @@ pub fn pod(pod: &Pod, claim: Option<&PersistentVolumeClaim>) -> Verdict {
 }
 
 /// The line of a log's tail that says why etcd stopped, without the time and stack that differ at each start.
-fn last_words(log: &str) -> Option<String> {
+pub fn last_words(log: &str) -> Option<String> {
     let structured = |line: &str| {
         let entry: serde_json::Value = serde_json::from_str(line).ok()?;
         let grave = matches!(entry["level"].as_str()?, "fatal" | "panic");

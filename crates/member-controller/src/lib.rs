@@ -6,6 +6,7 @@ mod diagnose;
 mod objects;
 pub mod plan;
 mod pod;
+mod seed;
 mod tls;
 
 use futures::future::join_all;
@@ -23,10 +24,11 @@ pub struct MemberController {
     pods: Cache<Pod>,
     claims: Cache<PersistentVolumeClaim>,
     services: Cache<Service>,
+    agent_image: String,
 }
 
 impl MemberController {
-    pub fn new(watches: &mut Watches) -> Self {
+    pub fn new(watches: &mut Watches, agent_image: String) -> Self {
         let ours = format!("{},{}", names::ETCD_SELECTOR, names::MEMBER_LABEL);
         Self {
             clusters: watches.watch("", Group::Name, |cluster: &mut PartialObjectMeta<_>| {
@@ -35,6 +37,7 @@ impl MemberController {
             pods: watches.watch(&ours, Group::Name, |pod: &mut Pod| pod.spec = None),
             claims: watches.watch(&ours, Group::Name, |_| {}),
             services: watches.watch(&ours, Group::Name, |_| {}),
+            agent_image,
         }
     }
 }
@@ -62,6 +65,7 @@ impl Reconciler for MemberController {
             pod: pod.as_deref(),
             claim: claim.as_deref(),
             service: service.as_deref(),
+            agent_image: &self.agent_image,
         });
         if let Some((reason, message)) = pass.failure.filter(|_| !plan.steps.is_empty()) {
             plan.verdict = Verdict::new(Truth::False, reason, message);
@@ -94,6 +98,7 @@ impl Reconciler for MemberController {
             pod: pod.as_ref(),
             claim: claim.as_ref(),
             service: service.as_ref(),
+            agent_image: &self.agent_image,
         };
         let plan = plan::plan(&observed);
         if plan.verdict.reason == quorate_core::Reason::NameConflict {

@@ -13,7 +13,7 @@ use quorate_core::{
     names, pods,
 };
 
-use crate::{diagnose, objects, pod};
+use crate::{diagnose, objects, pod, seed};
 
 #[derive(Clone, Copy)]
 pub struct Observed<'a> {
@@ -22,6 +22,7 @@ pub struct Observed<'a> {
     pub pod: Option<&'a Pod>,
     pub claim: Option<&'a PersistentVolumeClaim>,
     pub service: Option<&'a Service>,
+    pub agent_image: &'a str,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +45,13 @@ pub fn plan(observed: &Observed) -> Plan {
         intent if intent.has_left() => planner.retire(),
         _ => planner.keep(),
     });
+    if let Some(wanted) = observed.member.spec.seed.as_ref().filter(|_| planner.is_marked())
+        && observed.member.spec.intent == Intent::Run
+    {
+        let is_its =
+            |pod: &&Pod| annotation(pod.meta(), names::SEED) == seed::mark(observed.member).as_deref();
+        plan.verdict = seed::verdict(observed.member, wanted, observed.pod.filter(is_its), plan.verdict);
+    }
     if !planner.may_act() {
         plan.steps.clear();
     }
@@ -77,7 +85,9 @@ impl<'a> Planner<'a> {
             owner: cluster_owner(&seen.member.metadata),
             additional: &spec.additional_metadata,
         };
-        Self { seen, stamp, record: Record::new(name, &spec.identity, &spec.layout) }
+        let mut record = Record::new(name, &spec.identity, &spec.layout);
+        record.edition = Some(spec.template.edition).filter(|edition| *edition > 1);
+        Self { seen, stamp, record }
     }
 
     /// While a cluster is being deleted, the garbage collector removes owners in no fixed order. Putting
@@ -119,7 +129,22 @@ impl<'a> Planner<'a> {
 
     fn is_ours(&self, meta: &ObjectMeta) -> bool {
         let same_token = |record: Record| record.identity.cluster_token == self.record.identity.cluster_token;
-        self.stamp.marks(meta) && Record::read(meta).is_none_or(same_token)
+        self.stamp.marks(meta) && (Record::read(meta).is_none_or(same_token) || self.is_carried_over(meta))
+    }
+
+    /// It holds this very member's data, from before the recovery that is about to make a new cluster of it.
+    fn is_carried_over(&self, meta: &ObjectMeta) -> bool {
+        let (spec, now) = (&self.seen.member.spec, &self.record.identity);
+        spec.seed.as_ref().is_some_and(|seed| seed.snapshot.is_none())
+            && Record::read(meta).is_some_and(|Record { identity: then, retired, .. }| {
+                !retired && then.member_id == now.member_id && then.incarnation < now.incarnation
+            })
+    }
+
+    /// A volume is prepared only while its claim is marked. The mark comes with a new claim or a new incarnation,
+    /// and goes before the member starts, so that no stale spec can have it done again.
+    fn is_marked(&self) -> bool {
+        self.seen.claim.is_some_and(|claim| annotation(claim.meta(), names::SEED).is_some())
     }
 
     /// A member whose claim or Pod has once been given an ID stays sealed, whatever its object says.
@@ -141,12 +166,14 @@ impl<'a> Planner<'a> {
         }
 
         let uses_claim = spec.template.memory_volume.is_none();
+        let is_restored = spec.seed.as_ref().is_some_and(|seed| seed.snapshot.is_some());
+        let needs_old_claim = self.is_sealed() && !(is_restored && spec.identity.member_id.is_none());
         let claim_step = match claim {
             // Growth may be refused, so it never shares a write with the claim's record or owner.
             Some(claim) => Write::update(claim, |claim| self.update_claim(claim))
                 .or_else(|| Write::update(claim, |claim| self.grow_claim(claim))),
             // An empty volume is no substitute for a member's data.
-            None if self.is_sealed() || !uses_claim => None,
+            None if needs_old_claim || !uses_claim => None,
             None => Some(Write::create(objects::claim(member, self.claim_meta()))),
         };
         // The claim learns the member's ID before the Pod is sealed, so a serving member can always be found again.
@@ -164,10 +191,14 @@ impl<'a> Planner<'a> {
             };
         }
 
+        if let Some(waiting) = self.settle_seed(&mut steps) {
+            return Plan { steps, verdict: waiting };
+        }
+
         let Some(pod) = pod else {
             if uses_claim && claim.is_none_or(|claim| is_terminating(claim.meta())) {
                 let claim = &spec.layout.claim_name;
-                return if self.is_sealed() {
+                return if needs_old_claim {
                     waiting(
                         Reason::ClaimMissing,
                         format!("The claim {claim} with the member's data is gone"),
@@ -181,10 +212,16 @@ impl<'a> Planner<'a> {
             if service.is_some() || spec.layout.peer_service.is_none() {
                 let mut meta = self.stamp.on_new(&self.namespace(), &spec.layout.pod_name);
                 self.update_pod(&mut meta);
-                steps.push(Step::Pod(Write::create(pod::render(member, meta))));
+                let pod = seed::adapt(pod::render(member, meta), member, self.seen.agent_image);
+                steps.push(Step::Pod(Write::create(pod)));
             }
             return waiting(Reason::PodPending, "Creating the Pod", steps);
         };
+
+        // The Pod is the evidence, so it stays however it has ended. The cluster controller says when to try again.
+        if spec.seed.is_some() {
+            return Plan { steps, verdict: diagnose::pod(pod, claim) };
+        }
 
         // A Pod made just as its claim went can never be scheduled, and would hide that the data is gone.
         let is_stranded = uses_claim && claim.is_none() && self.is_sealed() && !pods::is_running(pod);
@@ -194,6 +231,25 @@ impl<'a> Planner<'a> {
             steps.extend(Write::update(pod, |pod| self.update_pod(&mut pod.metadata)).map(Step::Pod));
         }
         Plan { steps, verdict: diagnose::pod(pod, claim) }
+    }
+
+    /// Has the claim's mark and the kind of Pod agree with `spec.seed`, before any Pod is made.
+    fn settle_seed(&self, steps: &mut Vec<Step>) -> Option<Verdict> {
+        let Observed { member, pod, claim, .. } = *self.seen;
+        let says = |reason, message| Some(Verdict::new(Truth::False, reason, message));
+        match (&member.spec.seed, claim) {
+            (Some(_), Some(claim)) if self.is_carried_over(claim.meta()) => {
+                return says(Reason::Seeding, "Recording the new incarnation on the claim");
+            }
+            (Some(_), Some(_)) if !self.is_marked() => return Some(seed::done()),
+            _ => {}
+        }
+        if pod.is_some_and(|pod| annotation(pod.meta(), names::SEED) != seed::mark(member).as_deref()) {
+            steps.extend(stop(pod));
+            return says(Reason::PodTerminating, "The Pod is stopping");
+        }
+        let awaits_unmarking = member.spec.seed.is_none() && self.is_marked();
+        says(Reason::PodPending, "Recording that the volume is prepared").filter(|_| awaits_unmarking)
     }
 
     /// Carries out the explicit intent for a member that has left etcd.
@@ -245,11 +301,19 @@ impl<'a> Planner<'a> {
     fn claim_meta(&self) -> ObjectMeta {
         let mut meta = self.claim_stamp().on_new(&self.namespace(), &self.record.layout.claim_name);
         self.record.write(&mut meta);
+        if self.seen.member.spec.seed.is_some() {
+            meta.annotations.get_or_insert_default().insert(names::SEED.into(), "true".into());
+        }
         meta
     }
 
     fn update_claim(&self, claim: &mut PersistentVolumeClaim) {
         let spec = &self.seen.member.spec;
+        if self.is_carried_over(claim.meta()) {
+            claim.annotations_mut().insert(names::SEED.into(), "true".into());
+        } else if spec.seed.is_none() {
+            claim.annotations_mut().remove(names::SEED);
+        }
         self.claim_stamp().apply(&mut claim.metadata);
         let mut record = self.record.clone();
         let revision = spec.template.revision();
@@ -284,7 +348,7 @@ impl<'a> Planner<'a> {
             (names::INITIAL_CLUSTER_STATE.into(), state.into()),
         ]);
         // Never taken off: no voter becomes a learner again, and a rebuilt member object may not know yet.
-        if spec.voter && join.is_none() {
+        if spec.voter && join.is_none() && spec.seed.is_none() {
             meta.labels.get_or_insert_default().insert(names::VOTER_LABEL.into(), "true".into());
         }
     }

@@ -10,13 +10,13 @@ use k8s_openapi::{
 };
 use kube::ResourceExt;
 use quorate_core::{
-    Amount, EtcdMember, EtcdVersion,
+    Amount, EtcdMember,
     names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT},
 };
 
 use crate::tls;
 
-const DATA: &str = "/var/lib/etcd";
+pub const DATA: &str = "/var/lib/etcd";
 
 pub fn render(member: &EtcdMember, mut metadata: ObjectMeta) -> Pod {
     let (template, layout) = (&member.spec.template, &member.spec.layout);
@@ -63,7 +63,7 @@ fn container(member: &EtcdMember, mounts: Vec<VolumeMount>) -> Container {
         container_port: port.into(),
         ..Default::default()
     };
-    let (live, ready) = health_paths(template.version);
+    let (live, ready) = template.version.health_paths();
     Container {
         name: names::ETCD_CONTAINER.into(),
         image: Some(template.image.clone()),
@@ -119,18 +119,17 @@ fn args(member: &EtcdMember) -> Vec<String> {
     ];
     args.extend(tls::args(spec));
     args.extend(spec.template.args.iter().cloned());
-    // The kubelet expands `$(NAME)` and halves `$$`. Only the two flags below may be expanded.
-    let mut args: Vec<_> = args.iter().map(|arg| arg.replace('$', "$$")).collect();
+    // Only the two flags below may be expanded.
+    let mut args = literal(&args);
     // As flags, empty values stop etcd. As its own variables, they would have it found a new cluster.
     args.push("--initial-cluster=$(QUORATE_INITIAL_CLUSTER)".into());
     args.push("--initial-cluster-state=$(QUORATE_INITIAL_CLUSTER_STATE)".into());
     args
 }
 
-/// The liveness and readiness paths. The first depends on neither quorum nor alarms.
-fn health_paths(version: EtcdVersion) -> (&'static str, &'static str) {
-    let has_livez = version >= EtcdVersion::v3(5, 11) || (version.minor == 4 && version.patch >= 29);
-    if has_livez { ("/livez", "/readyz") } else { ("/metrics", "/health?exclude=NOSPACE") }
+/// The kubelet expands `$(NAME)` in arguments, and halves `$$`.
+pub fn literal(args: &[String]) -> Vec<String> {
+    args.iter().map(|arg| arg.replace('$', "$$")).collect()
 }
 
 fn probe(path: &str, period: i32, timeout: i32, failures: i32) -> Probe {

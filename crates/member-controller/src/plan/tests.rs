@@ -53,6 +53,7 @@ impl Fixture {
             pod: pod.as_ref(),
             claim: claim.as_ref(),
             service: service.as_ref(),
+            agent_image: "agent",
         })
     }
 

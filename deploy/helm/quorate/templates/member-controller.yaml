@@ -9,6 +9,7 @@
 
 {{- with .Values.memberController }}
 {{- if .enabled }}
-{{- include "quorate.controller" (dict "root" $ "component" "member-controller" "values" . "rules" (include "quorate.memberController.rules" $)) }}
+{{- $agent := printf "--agent-image=%s/snapshot-controller:%v" (trimSuffix "/" $.Values.image.registry) ($.Values.image.tag | default $.Chart.AppVersion) }}
+{{- include "quorate.controller" (dict "root" $ "component" "member-controller" "args" (list $agent) "values" . "rules" (include "quorate.memberController.rules" $)) }}
 {{- end }}
 {{- end }}

@@ -111,6 +111,7 @@ impl Sim {
     fn plan_member(&self, inputs: &Inputs, store: &Store) -> Plan {
         self.plans.set(self.plans.get() + 1);
         plan::plan(&Observed {
+            agent_image: "",
             member: &inputs.member,
             cluster: Some(&store.cluster.metadata),
             pod: inputs.pod.as_deref(),

@@ -1,0 +1,165 @@
+//! The Pod that prepares a member's volume. It has the name of the member's own Pod, so the two never run at once.
+
+use k8s_openapi::api::core::v1::{
+    Container, ContainerStatus, EmptyDirVolumeSource, Pod, Volume, VolumeMount,
+};
+use kube::ResourceExt;
+use quorate_core::{
+    ConditionType, EtcdMember, Reason, Truth, Verdict, find_condition, names, pods, recovery::Seed,
+    snapshot::Location,
+};
+use serde_json::json;
+
+use crate::pod::{self, DATA};
+
+const SCRATCH: &str = "/snapshot";
+/// More than clients can have seen since the snapshot. Each incarnation adds it again, so that restoring one
+/// snapshot twice does not repeat revisions.
+const REVISION_BUMP: u64 = 1_000_000_000;
+
+/// What a member's Pod must be annotated with. It changes with everything that the outcome depends on.
+pub fn mark(member: &EtcdMember) -> Option<String> {
+    Some(format!("{} {}", member.spec.template.revision(), json!(member.spec.seed.as_ref()?)))
+}
+
+/// Turns the member's own Pod into the one that prepares its volume, if that is what its spec asks for.
+pub fn adapt(mut pod: Pod, member: &EtcdMember, agent_image: &str) -> Pod {
+    pod.annotations_mut().extend(mark(member).map(|mark| (names::SEED.into(), mark)));
+    let Some((seed, spec)) = member.spec.seed.as_ref().zip(pod.spec.as_mut()) else { return pod };
+    spec.restart_policy = Some("Never".into());
+    let Some(etcd) = spec.containers.first_mut() else { return pod };
+    let Some(location) = &seed.snapshot else {
+        force(etcd);
+        return pod;
+    };
+    let scratch = Volume {
+        name: "scratch".into(),
+        empty_dir: Some(EmptyDirVolumeSource::default()),
+        ..Default::default()
+    };
+    restore(etcd, member);
+    let mut agent = fetch(etcd, member, seed, location, agent_image);
+    let source = location.volume(true);
+    agent
+        .volume_mounts
+        .get_or_insert_default()
+        .extend(source.iter().map(|it| mount(&it.name, Location::MOUNT)));
+    spec.volumes.get_or_insert_default().extend([scratch].into_iter().chain(source));
+    spec.init_containers = Some(vec![agent]);
+    pod
+}
+
+/// The flag acts on every start, so it is never given to a Pod that restarts, or that anybody can reach.
+fn force(etcd: &mut Container) {
+    let args = etcd.args.get_or_insert_default();
+    for arg in
+        args.iter_mut().filter(|arg| arg.starts_with("--listen-") && !arg.starts_with("--listen-metrics"))
+    {
+        *arg = arg.replace("0.0.0.0", "127.0.0.1");
+    }
+    args.push("--force-new-cluster".into());
+}
+
+fn restore(etcd: &mut Container, member: &EtcdMember) {
+    let (spec, name) = (&member.spec, member.name_any());
+    let (version, peer_url) = (spec.template.version, &spec.layout.peer_url);
+    let mut args = vec![
+        "snapshot".into(),
+        "restore".into(),
+        format!("{SCRATCH}/db"),
+        format!("--data-dir={}", data_dir(member)),
+        format!("--name={name}"),
+        format!("--initial-cluster={name}={peer_url}"),
+        format!("--initial-advertise-peer-urls={peer_url}"),
+        format!("--initial-cluster-token={}", spec.identity.cluster_token),
+    ];
+    if version.can_bump_revision() {
+        let bump = REVISION_BUMP * u64::from(spec.identity.incarnation.max(1));
+        args.extend([format!("--bump-revision={bump}"), "--mark-compacted".into()]);
+    }
+    etcd.command = Some(vec![if version.minor < 5 { "etcdctl" } else { "etcdutl" }.into()]);
+    etcd.args = Some(pod::literal(&args));
+    (etcd.ports, etcd.startup_probe, etcd.liveness_probe, etcd.readiness_probe) = (None, None, None, None);
+    etcd.volume_mounts.get_or_insert_default().push(mount("scratch", SCRATCH));
+}
+
+fn fetch(etcd: &Container, member: &EtcdMember, seed: &Seed, location: &Location, image: &str) -> Container {
+    let mut args = vec![
+        "fetch".into(),
+        format!("--location={}", json!(location)),
+        format!("--to={SCRATCH}/db"),
+        format!("--clear={}", data_dir(member)),
+    ];
+    args.extend(seed.checksum.as_ref().map(|checksum| format!("--checksum={checksum}")));
+    Container {
+        name: "fetch".into(),
+        image: Some(image.into()),
+        command: None,
+        args: Some(pod::literal(&args)),
+        env: Some(location.env()),
+        volume_mounts: Some(vec![mount("data", DATA), mount("scratch", SCRATCH)]),
+        ..etcd.clone()
+    }
+}
+
+fn data_dir(member: &EtcdMember) -> String {
+    format!("{DATA}/{}", member.spec.layout.data_path)
+}
+
+fn mount(name: &str, path: &str) -> VolumeMount {
+    VolumeMount { name: name.into(), mount_path: path.into(), ..Default::default() }
+}
+
+pub fn done() -> Verdict {
+    Verdict::new(Truth::False, Reason::Seeded, "The volume is prepared")
+}
+
+/// How the preparation is going. `usual` is what would be said of any other Pod.
+pub fn verdict(member: &EtcdMember, seed: &Seed, pod: Option<&Pod>, usual: Verdict) -> Verdict {
+    let no = |reason, message: String| Verdict::new(Truth::False, reason, message);
+    let has_succeeded =
+        |pod: &Pod| pod.status.as_ref().is_some_and(|it| it.phase.as_deref() == Some("Succeeded"));
+    if pod.is_some_and(|pod| if seed.snapshot.is_some() { has_succeeded(pod) } else { pods::is_ready(pod) }) {
+        return done();
+    }
+    if let Some((reason, message)) = pod.and_then(|pod| containers(pod).find_map(failure)) {
+        return no(reason, message);
+    }
+    // A failure stands while it is tried again, or status would show it only between tries.
+    let status = member.status.as_ref().filter(|it| it.observed_generation == member.metadata.generation);
+    let last = status.and_then(|status| find_condition(&status.conditions, ConditionType::Provisioned));
+    for reason in [Reason::SnapshotInvalid, Reason::RestoreFailed] {
+        if let Some(last) = last.filter(|last| last.reason == reason.to_string()) {
+            return no(reason, last.message.clone());
+        }
+    }
+    match usual.truth {
+        Truth::True => no(Reason::Seeding, "Preparing the volume".into()),
+        _ => usual,
+    }
+}
+
+fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    let lists = pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
+    lists.flatten().flatten()
+}
+
+fn failure(container: &ContainerStatus) -> Option<(Reason, String)> {
+    let state = container.state.as_ref()?;
+    if let Some(waiting) = &state.waiting {
+        let message = match waiting.reason.as_deref()? {
+            "ErrImagePull" | "ImagePullBackOff" => format!("Cannot pull the image {}", container.image),
+            _ => waiting.message.clone()?,
+        };
+        return Some((Reason::RestoreFailed, message));
+    }
+    let exit = state.terminated.as_ref().filter(|exit| exit.exit_code != 0)?;
+    let log = exit.message.as_deref().unwrap_or_default();
+    let last_line = || log.lines().rev().find(|line| !line.trim().is_empty()).map(Into::into);
+    let words = crate::diagnose::last_words(log).or_else(last_line).or(exit.reason.clone());
+    let is_invalid = container.name == "fetch" && exit.exit_code == Location::EXIT_INVALID;
+    Some((
+        if is_invalid { Reason::SnapshotInvalid } else { Reason::RestoreFailed },
+        words.unwrap_or_default(),
+    ))
+}
