@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, fs, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result};
 use kube::CustomResourceExt;
-use quorate_core::{EtcdCluster, EtcdMember, broker::Broker, broker_cluster::BrokerCluster, recovery::EtcdRecovery, snapshot::EtcdSnapshot};
+use quorate_core::{
+    EtcdCluster, EtcdMember, broker::Broker, broker_cluster::BrokerCluster, recovery::EtcdRecovery,
+    snapshot::EtcdSnapshot,
+};
 use serde_json::Value;
 
 use crate::{shell::Run, workspace};
@@ -32,7 +35,14 @@ pub fn run() -> Result<()> {
 fn files() -> Result<BTreeMap<PathBuf, String>> {
     let root = workspace::root();
     let mut files = BTreeMap::from([(root.join("crates/etcd/src/generated/etcdserverpb.rs"), protobuf()?)]);
-    for crd in [EtcdCluster::crd(), EtcdMember::crd(), EtcdSnapshot::crd(), EtcdRecovery::crd(), Broker::crd(), BrokerCluster::crd()] {
+    for crd in [
+        EtcdCluster::crd(),
+        EtcdMember::crd(),
+        EtcdSnapshot::crd(),
+        EtcdRecovery::crd(),
+        Broker::crd(),
+        BrokerCluster::crd(),
+    ] {
         let path = root.join(format!("deploy/helm/quorate/definitions/{}.yaml", crd.spec.names.plural));
         let mut crd = serde_json::to_value(crd)?;
         trim(&mut crd, false);

@@ -4,9 +4,12 @@ use std::{net::SocketAddr, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use quorate_core::{EtcdCluster, names};
+use quorate_core::{
+    EtcdCluster, Reason, names,
+    recovery::{EtcdRecovery, EtcdRecoveryStatus, RecoveryPhase},
+};
 use quorate_etcd::{Client, Error, Tls};
-use quorate_runtime::{Failure, Kube, lock};
+use quorate_runtime::{Failure, Kube, Notice, lock};
 use tracing::info;
 
 use crate::{
@@ -14,11 +17,14 @@ use crate::{
     monitor::Monitor,
     plan::{AuthCall, Call, Step},
     secure::{self, Certificate, Issuance, Look, Refresh},
+    world::Attempt,
 };
 
 /// The member has handed over and has nothing to flush. More time would only go to waiting for open watches.
-const RESTART_GRACE_SECONDS: u32 = 2;
+pub const RESTART_GRACE_SECONDS: u32 = 2;
 const CALL_DEADLINE: Duration = Duration::from_secs(5);
+/// For calls that go through the whole database. A member is restarted if it is silent for longer than this.
+const CHORE_DEADLINE: Duration = Duration::from_secs(300);
 const LOOK_DEADLINE: Duration = Duration::from_secs(1);
 
 pub async fn execute(
@@ -34,6 +40,9 @@ pub async fn execute(
             kube.write_status(cluster, cluster.status.as_ref(), status.as_ref()).await.map(drop)
         }
         Step::Member(write) => kube.write(write).await,
+        Step::Answer { request, status } => answer(kube, request, status).await,
+        Step::Pod(write) => kube.write(write).await,
+        Step::ConfigMap(write) => kube.write(write).await,
         Step::Service(write) => kube.write(write).await,
         Step::Budget(write) => kube.write(write).await,
         Step::Policy(write) => kube.write(write).await,
@@ -53,6 +62,23 @@ pub async fn execute(
     }
 }
 
+async fn answer(kube: &Kube, request: &EtcdRecovery, status: &EtcdRecoveryStatus) -> Result<(), Failure> {
+    kube.write_status(request, request.status.as_ref(), status).await?;
+    let (warning, reason, note) = match status.phase {
+        phase if request.status.as_ref().is_some_and(|last| last.phase == phase) => return Ok(()),
+        RecoveryPhase::Complete => (false, Reason::Recovered, status.message.clone()),
+        RecoveryPhase::Refused => (true, Reason::RecoveryRefused, status.message.clone()),
+        RecoveryPhase::Failed => (true, Reason::RecoveryFailed, status.message.clone()),
+        _ => (
+            false,
+            Reason::Recovering,
+            format!("May lose: {}", status.may_lose.as_deref().unwrap_or_default()),
+        ),
+    };
+    kube.announce(request, Notice { warning, reason, note });
+    Ok(())
+}
+
 async fn ask(kube: &Kube, monitor: &Monitor, via: &str, call: &Call) -> Result<(), Failure> {
     let client = as_root(kube, monitor, via)?;
     let (what, answer) = match call {
@@ -62,6 +88,34 @@ async fn ask(kube: &Kube, monitor: &Monitor, via: &str, call: &Call) -> Result<(
         Call::Promote(id) => (format!("promote {id}"), client.promote(*id).await),
         Call::Remove(id) => (format!("remove {id}"), client.remove(*id).await),
         Call::MoveLeader(id) => (format!("move leadership to {id}"), client.move_leader(*id).await),
+        Call::Compact(revision) => {
+            let answer = client.within(CHORE_DEADLINE).compact(*revision).await;
+            lock(&monitor.chores).compacted = answer.is_ok().then_some(*revision);
+            (format!("compact to revision {revision}"), answer)
+        }
+        Call::Defragment(id) => {
+            let answer = client.within(CHORE_DEADLINE).defragment().await;
+            monitor.fresh().await;
+            if !answer.as_ref().is_err_and(Error::wants_new_token) {
+                let (mut chores, error) =
+                    (lock(&monitor.chores), answer.as_ref().err().map(Error::to_string));
+                let attempt = Attempt { at: Timestamp::now(), compacted: chores.compacted, error };
+                chores.defragmented.insert(*id, attempt);
+            }
+            (format!("defragment {id}"), answer)
+        }
+        Call::Digest(id) => {
+            let answer = client.within(CHORE_DEADLINE).digest().await;
+            (format!("hash {id}"), answer.map(|digest| _ = lock(&monitor.chores).digests.insert(*id, digest)))
+        }
+        Call::Disarm(alarm) => {
+            let answer = client.disarm(*alarm).await;
+            monitor.fresh().await;
+            let mut chores = lock(&monitor.chores);
+            chores.compacted = None;
+            chores.digests.clear();
+            (format!("disarm the alarm {alarm:?}"), answer)
+        }
     };
     conclude(&what, answer)
 }

@@ -2,6 +2,7 @@
 //!
 //! This file is the driver: observe, plan, act. Every choice is made in [`plan`](mod@plan) or [`secure`].
 
+mod endpoint;
 mod execute;
 mod expiry;
 mod locate;
@@ -99,8 +100,9 @@ impl Reconciler for ClusterController {
         ConditionType::Degraded,
         ConditionType::Ready,
         ConditionType::Secured,
+        ConditionType::SpaceAvailable,
     ];
-    const MEASURED: &'static [&'static str] = &["readyMembers", "leader", "members"];
+    const MEASURED: &'static [&'static str] = &["readyMembers", "leader", "members", "database"];
 
     fn memory(&self, cluster: &EtcdCluster, waker: &Waker) -> Memory {
         let is_formed = cluster.status.as_ref().is_some_and(|status| status.cluster_id.is_some());
@@ -118,7 +120,7 @@ impl Reconciler for ClusterController {
     fn assess(&self, pass: Pass<'_, EtcdCluster, Memory>) -> Assessment<EtcdClusterStatus> {
         let Pass { object: cluster, memory, waker, failure, .. } = pass;
         let objects = &self.caches.read(&cluster.namespace().unwrap_or_default(), &cluster.name_any(), waker);
-        memory.monitor.follow(objects.pods_to_probe(), secure::access(cluster, objects));
+        memory.monitor.follow(endpoint::all(cluster, objects), secure::access(cluster, objects));
         lock(&memory.looks)
             .retain(|(uid, _), _| objects.pods.iter().any(|pod| pod.metadata.uid.as_ref() == Some(uid)));
         let plan = self.plan(cluster, objects, memory.monitor.recent(), memory, failure);
@@ -129,7 +131,7 @@ impl Reconciler for ClusterController {
 
     async fn act(&self, kube: &Kube, cached: &EtcdCluster, memory: &Memory) -> Result<Progress, Failure> {
         let (namespace, name) = (cached.namespace().unwrap_or_default(), cached.name_any());
-        let objects = &observe::live(kube, &namespace, &name).await?;
+        let objects = &self.caches.live(kube, cached).await?;
         // Read last, so that objects which were orphaned with it are never taken for ones to claim again.
         let cluster = kube.get::<EtcdCluster>(&namespace, &name).await?;
         let cluster = &cluster.filter(|cluster| cluster.uid() == cached.uid()).ok_or(Failure::Outdated)?;

@@ -1,30 +1,27 @@
-//! Probes one cluster's Pods in the background, and wakes its pass when what they say changes.
+//! Probes one cluster's members in the background, and wakes its pass when what they say changes.
 //!
 //! It dials Pod addresses on connections that it keeps, so it depends on neither DNS nor kube-proxy.
 
 use std::{
     collections::BTreeMap,
-    net::SocketAddr,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
-use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
-use quorate_core::{PodTls, Record, metadata::is_terminating, names::CLIENT_PORT, pods};
-use quorate_etcd::{Client, Tls};
+use quorate_etcd::{Client, Tls, http};
 use quorate_runtime::{Waker, lock};
 use tokio::{
     task::AbortHandle,
-    time::{Instant, sleep_until},
+    time::{Instant, sleep_until, timeout},
 };
 
 use crate::{
+    endpoint::Endpoint,
     probe::{self, probe},
     secure::Access,
     session::Session,
-    world::{Contact, Freshness, Probe, Survey},
+    world::{Chores, Contact, Freshness, Probe, Survey},
 };
 
 /// A member that has served no read for this long is not serving. An election stops reads for up to 2.3 s.
@@ -35,14 +32,16 @@ const HURRIED: Duration = Duration::from_millis(200);
 const HURRY_FOR: Duration = Duration::from_secs(8);
 /// How long a fresh survey waits for a member that was silent already, so that it does not slow every step.
 const BRIEF: Duration = Duration::from_millis(300);
+/// How often a host is asked what it runs, in case it has restarted between two probes.
+const COMMAND_LINE_PERIOD: Duration = Duration::from_secs(5);
 
 pub struct Monitor {
-    /// By Pod UID.
     targets: Mutex<BTreeMap<String, (Arc<Target>, AbortHandle)>>,
     /// Set while nothing has been heard yet of a cluster that was already running.
     warming_until: Mutex<Option<Instant>>,
     access: Mutex<Option<Arc<Access>>>,
     pub session: Arc<Session>,
+    pub chores: Mutex<Chores>,
     waker: Waker,
 }
 
@@ -53,14 +52,13 @@ impl Monitor {
             warming_until: Mutex::new(is_formed.then(|| Instant::now() + WINDOW)),
             access: Mutex::default(),
             session: Session::new(waker.clone()),
+            chores: Mutex::default(),
             waker,
         }
     }
 
-    /// Probes these Pods from now on, and no others.
-    pub fn follow(&self, pods: &[Arc<Pod>], access: Option<Access>) {
-        let wanted: BTreeMap<_, _> =
-            pods.iter().filter_map(|pod| Some((pod.uid()?, (address(pod)?, pod)))).collect();
+    /// Probes these from now on, and no others.
+    pub fn follow(&self, wanted: BTreeMap<String, Endpoint>, access: Option<Access>) {
         let (mut targets, mut known) = (lock(&self.targets), lock(&self.access));
         // Connections outlive certificates, so new ones are made to see that the new certificates work.
         if access.is_some() && access.as_ref() != known.as_deref() {
@@ -68,17 +66,17 @@ impl Monitor {
             targets.values().for_each(|(target, _)| target.rekey(known.clone()));
         }
         targets.retain(|uid, (target, task)| {
-            let keep = wanted.get(uid).is_some_and(|(address, _)| *address == target.address);
+            let keep = wanted.get(uid) == Some(&target.endpoint);
             if !keep {
                 task.abort();
             }
             keep
         });
-        for (uid, (address, pod)) in wanted {
+        for (uid, endpoint) in wanted {
             targets.entry(uid).or_insert_with(|| {
                 let target = Arc::new(Target {
-                    address,
-                    tls_name: tls_name(pod),
+                    endpoint,
+                    command_line: Mutex::default(),
                     link: Mutex::new((known.clone(), None)),
                     history: Mutex::default(),
                     session: self.session.clone(),
@@ -100,6 +98,7 @@ impl Monitor {
             probes,
             freshness: if warming_until.is_some() { Freshness::Warming } else { Freshness::Recent },
             login: self.session.login(),
+            chores: lock(&self.chores).clone(),
         }
     }
 
@@ -118,6 +117,7 @@ impl Monitor {
             probes: join_all(targets.into_iter().map(ask)).await.into_iter().collect(),
             freshness: Freshness::Fresh,
             login: self.session.login(),
+            chores: lock(&self.chores).clone(),
         }
     }
 
@@ -128,25 +128,13 @@ impl Monitor {
 
 impl Drop for Monitor {
     fn drop(&mut self) {
-        self.follow(&[], None);
+        self.follow(BTreeMap::new(), None);
     }
 }
 
-fn address(pod: &Pod) -> Option<SocketAddr> {
-    let ip = pod.status.as_ref()?.pod_ip.as_ref()?.parse().ok()?;
-    (!is_terminating(&pod.metadata) && !pods::has_ended(pod)).then_some(SocketAddr::new(ip, CLIENT_PORT))
-}
-
-/// The name in a Pod's certificate, if it speaks TLS to clients.
-fn tls_name(pod: &Pod) -> Option<String> {
-    PodTls::read(&pod.metadata).server_secret?;
-    let layout = Record::read(&pod.metadata).map(|record| record.layout).unwrap_or_default();
-    Some(layout.client_host(&pod.namespace().unwrap_or_default()))
-}
-
 struct Target {
-    address: SocketAddr,
-    tls_name: Option<String>,
+    endpoint: Endpoint,
+    command_line: Mutex<Option<(Instant, Arc<[String]>)>>,
     /// What to connect with, and the connection.
     link: Mutex<(Option<Arc<Access>>, Option<Client>)>,
     history: Mutex<History>,
@@ -158,19 +146,35 @@ impl Target {
     fn client(&self) -> Option<Client> {
         let (access, client) = &mut *lock(&self.link);
         if client.is_none() {
-            *client = match (&self.tls_name, access.as_deref()) {
-                (None, _) => Client::new(self.address, probe::DEADLINE).ok(),
-                (Some(name), Some(access)) => Tls::new(name, &access.servers, access.identity.as_ref())
-                    .and_then(|tls| Client::secure(self.address, &tls, probe::DEADLINE))
-                    .ok(),
-                (Some(_), None) => None,
-            };
+            let address = self.endpoint.address;
+            *client = self.tls(access.as_deref()).and_then(|tls| match tls {
+                Some(tls) => Client::secure(address, &tls, probe::DEADLINE).ok(),
+                None => Client::new(address, probe::DEADLINE).ok(),
+            });
         }
         client.clone()
     }
 
+    /// `None` if it takes certificates that we do not have.
+    fn tls(&self, access: Option<&Access>) -> Option<Option<Tls>> {
+        let Some(name) = &self.endpoint.tls_name else { return Some(None) };
+        Tls::new(name, &access?.servers, access?.identity.as_ref()).ok().map(Some)
+    }
+
+    async fn command_line(&self, deadline: Duration) -> Option<Arc<[String]>> {
+        let known = lock(&self.command_line).clone();
+        if known.as_ref().is_none_or(|(at, _)| at.elapsed() >= COMMAND_LINE_PERIOD) {
+            let tls = self.tls(lock(&self.link).0.clone().as_deref())?;
+            let answer = timeout(deadline, http::command_line(self.endpoint.address, tls.as_ref())).await;
+            if let Some(args) = answer.ok().flatten().and_then(|json| serde_json::from_str(&json).ok()) {
+                return Some(lock(&self.command_line).insert((Instant::now(), args)).1.clone());
+            }
+        }
+        known.map(|(_, args)| args)
+    }
+
     fn rekey(&self, access: Option<Arc<Access>>) {
-        if self.tls_name.is_some() {
+        if self.endpoint.tls_name.is_some() {
             *lock(&self.link) = (access, None);
         }
     }
@@ -194,7 +198,7 @@ impl Target {
                 }
                 () = sleep_until(expiry.unwrap_or(next)), if expiry.is_some() => {}
             }
-            let view = lock(&self.history).view(Instant::now());
+            let view = lock(&self.history).view(Instant::now()).gist();
             if view != shown {
                 shown = view;
                 self.waker.wake();
@@ -204,10 +208,15 @@ impl Target {
 
     async fn probe(&self, deadline: Duration) -> Probe {
         let asked = Instant::now();
-        let (probe, is_closed) = match self.client() {
-            Some(client) => probe(&client.within(deadline), &self.session, self.address).await,
+        let mut probe = match self.client() {
+            Some(client) => probe(&client.within(deadline), &self.session, self.endpoint.address).await,
             None => Default::default(),
         };
+        if probe.status.is_none() {
+            *lock(&self.command_line) = None;
+        } else if self.endpoint.is_host {
+            probe.command_line = self.command_line(deadline).await;
+        }
         // A connection that lived through a partition can take minutes to notice that it has healed.
         if probe.contact == Contact::Unreachable {
             lock(&self.link).1 = None;
@@ -215,7 +224,7 @@ impl Target {
         let mut history = lock(&self.history);
         history.record(asked, Instant::now(), probe.clone());
         // No election closes the port, so there is no window to wait out.
-        history.success.take_if(|(_, answered, _)| is_closed && *answered < asked);
+        history.success.take_if(|(_, answered, _)| probe.is_closed && *answered < asked);
         probe
     }
 }

@@ -3,15 +3,19 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::{
-    core::v1::{PersistentVolumeClaim, Pod, PodSpec, Secret, Service},
+    core::v1::{ConfigMap, PersistentVolumeClaim, Pod, PodSpec, Secret, Service},
     networking::v1::NetworkPolicy,
     policy::v1::PodDisruptionBudget,
 };
 use kube::{ResourceExt, core::DeserializeGuard};
-use quorate_core::{EtcdMember, names};
+use quorate_core::{
+    EtcdCluster, EtcdMember, names,
+    recovery::EtcdRecovery,
+    snapshot::{EtcdSnapshot, SnapshotPhase},
+};
 use quorate_runtime::{Cache, Failure, Group, Kind, Kube, Waker, Watches};
 
-use crate::world::Objects;
+use crate::world::{Objects, is_open};
 
 type Member = DeserializeGuard<EtcdMember>;
 
@@ -23,6 +27,9 @@ pub struct Caches {
     budgets: Cache<PodDisruptionBudget>,
     policies: Cache<NetworkPolicy>,
     secrets: Cache<Secret>,
+    config_maps: Cache<ConfigMap>,
+    requests: Cache<DeserializeGuard<EtcdRecovery>>,
+    snapshots: Cache<DeserializeGuard<EtcdSnapshot>>,
 }
 
 impl Caches {
@@ -39,11 +46,24 @@ impl Caches {
             budgets: watches.watch(ours, group, |budget: &mut PodDisruptionBudget| budget.status = None),
             policies: watches.watch(ours, group, |_| {}),
             secrets: watches.watch(ours, group, |_| {}),
+            config_maps: watches.watch(ours, group, |_| {}),
+            requests: watches.watch_by(|it: &DeserializeGuard<EtcdRecovery>| {
+                Some(it.0.as_ref().ok()?.spec.cluster_ref.name.clone())
+            }),
+            snapshots: watches.watch_by(|it: &DeserializeGuard<EtcdSnapshot>| {
+                Some(it.0.as_ref().ok()?.spec.cluster_ref.name.clone())
+            }),
         }
     }
 
     pub fn read(&self, namespace: &str, cluster: &str, waker: &Waker) -> Objects {
+        let requests = readable(self.requests.read(namespace, cluster, waker));
+        let snapshots = wanted_snapshots(&requests).filter_map(|name| self.snapshots.find(namespace, name));
         Objects {
+            snapshots: readable(snapshots),
+            requests,
+            last_snapshot: newest(&self.snapshots.read(namespace, cluster, waker)),
+            config_maps: self.config_maps.read(namespace, cluster, waker),
             pods: self.pods.read(namespace, cluster, waker),
             claims: self.claims.read(namespace, cluster, waker),
             services: self.services.read(namespace, cluster, waker),
@@ -53,24 +73,68 @@ impl Caches {
             ..with_members(&self.members.read(namespace, cluster, waker))
         }
     }
+
+    pub async fn live(&self, kube: &Kube, cluster: &EtcdCluster) -> Result<Objects, Failure> {
+        let (namespace, name) = (&cluster.namespace().unwrap_or_default(), &cluster.name_any());
+        let selector = &names::selector_string(name);
+        let shared = &format!("{selector},!{}", names::MEMBER_LABEL);
+        // Few clusters have an open request, so the cache says which to read.
+        let mut requests = readable(self.requests.peek(namespace, name));
+        for open in std::mem::take(&mut requests).iter().filter(|request| is_open(request)) {
+            requests.extend(kube.get::<EtcdRecovery>(namespace, &open.name_any()).await?.map(Arc::new));
+        }
+        let mut snapshots = Vec::new();
+        for name in wanted_snapshots(&requests) {
+            snapshots.extend(kube.get::<EtcdSnapshot>(namespace, name).await?.map(Arc::new));
+        }
+        if cluster.spec.is_external() {
+            let (secrets, config_maps) =
+                tokio::try_join!(list(kube, namespace, selector), list(kube, namespace, selector))?;
+            return Ok(Objects { secrets, config_maps, requests, ..Objects::default() });
+        }
+        let (members, pods, claims, services, budgets, policies, secrets) = tokio::try_join!(
+            list::<Member>(kube, namespace, selector),
+            list(kube, namespace, selector),
+            list(kube, namespace, selector),
+            list(kube, namespace, shared),
+            list(kube, namespace, selector),
+            list(kube, namespace, selector),
+            list(kube, namespace, selector),
+        )?;
+        let last_snapshot = newest(&self.snapshots.peek(namespace, name));
+        Ok(Objects {
+            pods,
+            claims,
+            services,
+            budgets,
+            policies,
+            secrets,
+            requests,
+            snapshots,
+            last_snapshot,
+            ..with_members(&members)
+        })
+    }
 }
 
-pub async fn live(kube: &Kube, namespace: &str, cluster: &str) -> Result<Objects, Failure> {
-    async fn list<K: Kind>(kube: &Kube, namespace: &str, selector: &str) -> Result<Vec<Arc<K>>, Failure> {
-        Ok(kube.list(namespace, selector).await?.into_iter().map(Arc::new).collect())
-    }
-    let selector = &names::selector_string(cluster);
-    let shared = &format!("{selector},!{}", names::MEMBER_LABEL);
-    let (members, pods, claims, services, budgets, policies, secrets) = tokio::try_join!(
-        list::<Member>(kube, namespace, selector),
-        list(kube, namespace, selector),
-        list(kube, namespace, selector),
-        list(kube, namespace, shared),
-        list(kube, namespace, selector),
-        list(kube, namespace, selector),
-        list(kube, namespace, selector),
-    )?;
-    Ok(Objects { pods, claims, services, budgets, policies, secrets, ..with_members(&members) })
+async fn list<K: Kind>(kube: &Kube, namespace: &str, selector: &str) -> Result<Vec<Arc<K>>, Failure> {
+    Ok(kube.list(namespace, selector).await?.into_iter().map(Arc::new).collect())
+}
+
+fn readable<K: Clone>(objects: impl IntoIterator<Item = Arc<DeserializeGuard<K>>>) -> Vec<Arc<K>> {
+    objects.into_iter().filter_map(|object| object.0.as_ref().ok().cloned().map(Arc::new)).collect()
+}
+
+fn wanted_snapshots(requests: &[Arc<EtcdRecovery>]) -> impl Iterator<Item = &str> {
+    let open = requests.iter().filter(|request| is_open(request));
+    open.filter_map(|request| request.spec.from.snapshot.as_ref()?.name.as_deref())
+}
+
+fn newest(snapshots: &[Arc<DeserializeGuard<EtcdSnapshot>>]) -> Option<String> {
+    let is_complete =
+        |it: &&EtcdSnapshot| it.status.as_ref().is_some_and(|it| it.phase == SnapshotPhase::Complete);
+    let complete = snapshots.iter().filter_map(|snapshot| snapshot.0.as_ref().ok()).filter(is_complete);
+    complete.max_by_key(|snapshot| &snapshot.metadata.creation_timestamp).map(ResourceExt::name_any)
 }
 
 fn with_members(members: &[Arc<Member>]) -> Objects {

@@ -2,13 +2,9 @@
 
 use std::{io::ErrorKind, net::SocketAddr, sync::Arc, time::Duration};
 
-use quorate_core::{MemberId, names::METRICS_PORT};
-use quorate_etcd::{Client, Error, Peer, Read, Status};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::TcpStream,
-    time::timeout,
-};
+use quorate_core::names::METRICS_PORT;
+use quorate_etcd::{Client, Error, Peer, Read, Status, http};
+use tokio::{net::TcpStream, time::timeout};
 
 use crate::{
     session::Session,
@@ -19,10 +15,8 @@ use crate::{
 pub const DEADLINE: Duration = Duration::from_millis(1800);
 const KNOCK: Duration = Duration::from_millis(900);
 const SECOND_TRY: Duration = Duration::from_millis(200);
-const METRICS_LIMIT: u64 = 4 << 20;
 
-/// Also says whether the member's port was closed.
-pub async fn probe(client: &Client, session: &Arc<Session>, address: SocketAddr) -> (Probe, bool) {
+pub async fn probe(client: &Client, session: &Arc<Session>, address: SocketAddr) -> Probe {
     // In this order, the list is at least as new as the read, on every version.
     let read = async {
         let read = client.read().await?;
@@ -36,23 +30,30 @@ pub async fn probe(client: &Client, session: &Arc<Session>, address: SocketAddr)
         (status, _) => status,
     };
     let mut probe = Probe { status: status.clone().ok(), ..Probe::default() };
+    let metrics = async {
+        let metrics = timeout(KNOCK, http::metrics(SocketAddr::new(address.ip(), METRICS_PORT))).await;
+        metrics.map(|metrics| (metrics.id, metrics.revision)).unwrap_or_default()
+    };
     match (read, status) {
         (Ok((read, roster)), _) => (probe.contact, probe.roster) = (Contact::Reads(read), roster),
-        (Err(_), Ok(_) | Err(Error::Refused(_))) => probe.contact = Contact::Stalled,
-        // A frozen process and a cut network both time out, but only the first still accepts a connection.
-        (Err(error), Err(_)) => {
-            let metrics = timeout(KNOCK, metrics_id(SocketAddr::new(address.ip(), METRICS_PORT)));
-            let (knock, id) = tokio::join!(timeout(KNOCK, TcpStream::connect(address)), metrics);
-            match knock {
-                // It may be serving everybody else.
-                Ok(Ok(_)) if is_turned_away(client, &error).await => probe.metrics_id = id.ok().flatten(),
-                Ok(Ok(_)) => (probe.contact, probe.metrics_id) = (Contact::Stalled, id.ok().flatten()),
-                Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused => return (probe, true),
-                _ => {}
-            }
+        (Err(_), Ok(_)) => probe.contact = Contact::Stalled,
+        (Err(_), Err(Error::Refused(_))) => {
+            (probe.contact, probe.metrics_revision) = (Contact::Stalled, metrics.await.1);
         }
+        // A frozen process and a cut network both time out, but only the first still accepts a connection.
+        (Err(error), Err(_)) => match tokio::join!(timeout(KNOCK, TcpStream::connect(address)), metrics) {
+            (Ok(Ok(_)), metrics) => {
+                (probe.metrics_id, probe.metrics_revision) = metrics;
+                // One that turns us away may be serving everybody else.
+                if !is_turned_away(client, &error).await {
+                    probe.contact = Contact::Stalled;
+                }
+            }
+            (Ok(Err(error)), _) => probe.is_closed = error.kind() == ErrorKind::ConnectionRefused,
+            _ => {}
+        },
     }
-    (probe, false)
+    probe
 }
 
 /// A refused handshake fails at once, and again. A port that has only just opened does so once.
@@ -85,16 +86,5 @@ async fn roster(client: &Client, session: &Arc<Session>, read: Read) -> Option<V
     match client.with(session.renew(client).await).members().await {
         Err(error) if error.wants_new_token() => client.members().await.ok(),
         answer => answer.ok(),
-    }
-}
-
-async fn metrics_id(address: SocketAddr) -> Option<MemberId> {
-    let mut stream = TcpStream::connect(address).await.ok()?;
-    stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await.ok()?;
-    let mut lines = BufReader::new(stream.take(METRICS_LIMIT)).lines();
-    loop {
-        if let Some(rest) = lines.next_line().await.ok()??.strip_prefix("etcd_server_id{server_id=\"") {
-            return rest.split('"').next()?.parse().ok();
-        }
     }
 }

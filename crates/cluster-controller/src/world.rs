@@ -2,12 +2,13 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
     sync::Arc,
 };
 
 use k8s_openapi::{
     api::{
-        core::v1::{PersistentVolumeClaim, Pod, Secret, Service},
+        core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, Service},
         networking::v1::NetworkPolicy,
         policy::v1::PodDisruptionBudget,
     },
@@ -15,8 +16,12 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use kube::Resource;
-use quorate_core::{EtcdCluster, EtcdMember, MemberId, Reason};
-use quorate_etcd::{Password, Peer, Read, Status};
+use quorate_core::{
+    EtcdCluster, EtcdMember, MemberId, Reason, external,
+    recovery::{EtcdRecovery, RecoveryPhase},
+    snapshot::EtcdSnapshot,
+};
+use quorate_etcd::{Digest, Password, Peer, Read, Status};
 
 use crate::secure::Security;
 
@@ -33,7 +38,7 @@ pub struct World<'a> {
     pub now: Timestamp,
 }
 
-/// The objects that carry the cluster's labels.
+/// The objects that carry the cluster's labels, or refer to it.
 #[derive(Clone, Debug, Default)]
 pub struct Objects {
     pub members: Vec<Arc<EtcdMember>>,
@@ -45,22 +50,65 @@ pub struct Objects {
     pub budgets: Vec<Arc<PodDisruptionBudget>>,
     pub policies: Vec<Arc<NetworkPolicy>>,
     pub secrets: Vec<Arc<Secret>>,
+    pub config_maps: Vec<Arc<ConfigMap>>,
+    pub requests: Vec<Arc<EtcdRecovery>>,
+    /// Those that open requests name.
+    pub snapshots: Vec<Arc<EtcdSnapshot>>,
+    /// The name of the cluster's newest complete snapshot.
+    pub last_snapshot: Option<String>,
 }
 
 impl Objects {
-    /// With no member object left, nothing says that these Pods are still ours to dial.
+    /// With no member object left, nothing says that these Pods are still ours to dial, until a person does.
     pub fn pods_to_probe(&self) -> &[Arc<Pod>] {
-        if self.members.is_empty() && self.unreadable.is_empty() { &[] } else { &self.pods }
+        let is_asked = self.requests.iter().any(|request| is_open(request));
+        if self.members.is_empty() && self.unreadable.is_empty() && !is_asked { &[] } else { &self.pods }
     }
+}
+
+/// A request is open until it has had its last answer. An edit opens one again that did not complete.
+pub fn is_open(request: &EtcdRecovery) -> bool {
+    request.status.as_ref().is_none_or(|status| match status.phase {
+        RecoveryPhase::Pending | RecoveryPhase::Running => true,
+        RecoveryPhase::Complete => false,
+        _ => status.observed_generation != request.metadata.generation,
+    })
+}
+
+/// The hosts of externally managed members: those in the spec, and those that were members at the last report.
+pub fn addresses(cluster: &EtcdCluster) -> BTreeSet<Ipv4Addr> {
+    let name = cluster.metadata.name.as_deref().unwrap_or_default();
+    let reported =
+        cluster.status.iter().flat_map(|status| &status.members).filter(|member| member.id.is_some());
+    let listed = cluster.spec.externally_managed_member_addresses.iter().flatten().copied();
+    listed.chain(reported.filter_map(|member| external::address(name, &member.name))).collect()
 }
 
 /// What etcd said.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Survey {
-    /// By the UID of the Pod that was asked.
+    /// By the UID of the Pod that was asked, or the address of the host.
     pub probes: BTreeMap<String, Probe>,
     pub freshness: Freshness,
     pub login: Login,
+    pub chores: Chores,
+}
+
+/// The maintenance that this process has done. Forgetting it costs only doing some again.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Chores {
+    /// The revision that was last compacted to.
+    pub compacted: Option<i64>,
+    pub defragmented: BTreeMap<MemberId, Attempt>,
+    pub digests: BTreeMap<MemberId, Digest>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attempt {
+    pub at: Timestamp,
+    /// [`Chores::compacted`] at the time.
+    pub compacted: Option<i64>,
+    pub error: Option<String>,
 }
 
 /// How signing in as root last went.
@@ -96,6 +144,23 @@ pub struct Probe {
     pub roster: Option<Vec<Peer>>,
     /// The ID in its metrics, which a member gives even when it has found no quorum to serve with.
     pub metrics_id: Option<MemberId>,
+    /// Likewise its revision.
+    pub metrics_revision: Option<i64>,
+    /// Its host refuses connections, so it is down and we are not blind.
+    pub is_closed: bool,
+    /// What an externally managed member was started with.
+    pub command_line: Option<Arc<[String]>>,
+}
+
+impl Probe {
+    /// Without what moves with every write, so that traffic alone wakes no pass.
+    pub fn gist(mut self) -> Self {
+        let roughly = |bytes: i64| bytes & (-1 << bytes.checked_ilog2().unwrap_or(0).saturating_sub(6));
+        if let Some(Status { store, .. }) = self.status.as_mut().filter(|status| status.alarms.is_empty()) {
+            (store.revision, store.size, store.in_use) = (0, roughly(store.size), roughly(store.in_use));
+        }
+        self
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -96,7 +96,8 @@ pub struct FromSnapshot {
     pub source: Option<Location>,
 }
 
-pub(crate) const NAMES_A_FILE: &str = "self.?s3.?key.orValue('') != '' || self.?pvc.?subPath.orValue('') != ''";
+pub(crate) const NAMES_A_FILE: &str =
+    "self.?s3.?key.orValue('') != '' || self.?pvc.?subPath.orValue('') != ''";
 pub(crate) const MUST_NAME_A_FILE: &str = "must name the snapshot's file, in s3.key or pvc.subPath";
 
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -44,13 +44,19 @@ pub fn cluster_step(step: &Step, etcd: &Etcd) -> String {
         }),
         Step::Service(step) => write(step, |_| String::new()),
         Step::Budget(step) => write(step, |_| String::new()),
-        Step::Policy(_) | Step::Secure(_) | Step::Auth { .. } => "something that is not modelled".into(),
+        Step::Policy(_)
+        | Step::Secure(_)
+        | Step::Auth { .. }
+        | Step::Answer { .. }
+        | Step::Pod(_)
+        | Step::ConfigMap(_) => "something that is not modelled".into(),
         Step::Restart(pod) => format!("restart {}", name(&**pod)),
         Step::Etcd { call, .. } => match call {
             Call::AddLearner { peer_url } => format!("add the learner {}", host(peer_url)),
             Call::Promote(id) => format!("promote {}", member(etcd, *id)),
             Call::Remove(id) => format!("remove {}", member(etcd, *id)),
             Call::MoveLeader(id) => format!("move leadership to {}", member(etcd, *id)),
+            other => format!("{other:?}"),
         },
     }
 }

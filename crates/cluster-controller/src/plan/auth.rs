@@ -29,7 +29,7 @@ pub fn next(view: &View) -> Option<Activity> {
     };
     // Only to a member that has shown itself to be ours: Pod addresses get reused.
     let via = view.leader().or_else(|| view.seats.iter().find(|seat| seat.is_serving()));
-    let step = via.and_then(|seat| Some(Step::Auth { via: seat.pod?.metadata.uid.clone()?, call }));
+    let step = via.and_then(|seat| Some(Step::Auth { via: seat.via()?, call }));
     Some(Activity::new(reason, message).once_confirmed(view, step))
 }
 

@@ -9,7 +9,9 @@ use quorate_core::{
     names, quorum,
 };
 
-use super::{Activity, Step, health, infrastructure, membership, seat::Seat, template, upkeep, view::View};
+use super::{
+    Activity, Step, health, infrastructure, membership, restore, seat::Seat, template, upkeep, view::View,
+};
 use crate::world::named;
 
 pub fn next(view: &View) -> Option<Activity> {
@@ -19,6 +21,7 @@ pub fn next(view: &View) -> Option<Activity> {
             activity => activity,
         },
         Some(_) if view.stored.founders.is_empty() => resume(view),
+        Some(_) if view.stored.restored_from.is_some() => restore::next(view)?,
         Some(_) => found(view)?,
     };
     // A Pod that starts before its certificate or Service exists waits out a backoff, or a cached DNS denial.
@@ -34,15 +37,20 @@ pub fn next(view: &View) -> Option<Activity> {
     Some(activity)
 }
 
-/// Settles whose data the cluster starts on.
-fn begin(view: &View) -> Option<Activity> {
+pub fn await_cleanup(view: &View) -> Option<Activity> {
     let uid = view.world.cluster.uid();
     let is_doomed = |meta: &&_| {
         !is_terminating(meta) && cluster_owner(meta).is_some_and(|o| Some(&o.uid) != uid.as_ref())
     };
-    if let Some(name) = view.metas().find(is_doomed).and_then(|meta| meta.name.as_ref()) {
-        let message = format!("Waiting for {name}, of an earlier cluster of this name, to be deleted");
-        return Some(Activity::new(Reason::WaitingForCleanup, message));
+    let name = view.metas().find(is_doomed)?.name.as_ref()?;
+    let message = format!("Waiting for {name}, of an earlier cluster of this name, to be deleted");
+    Some(Activity::new(Reason::WaitingForCleanup, message))
+}
+
+/// Settles whose data the cluster starts on.
+fn begin(view: &View) -> Option<Activity> {
+    if let Some(waiting) = await_cleanup(view) {
+        return Some(waiting);
     }
     match existing_data(view) {
         Err(doubt) => Some(Activity::blocked(
@@ -115,6 +123,13 @@ fn existing_data(view: &View) -> Result<Option<Identity>, String> {
         let claims = Vec::from_iter(candidates.iter().filter_map(describe).collect::<BTreeSet<_>>());
         return Err(format!("These claims hold the data of different etcd clusters: {}", claims.join(", ")));
     }
+    if let Some(record) = candidates.first().filter(|_| view.spec.restore_source().is_some()) {
+        return Err(format!(
+            "The claim {} holds this cluster's data, and spec.bootstrap.restore asks for other data. Remove that field to \
+             start on the claims",
+            record.layout.claim_name
+        ));
+    }
     Ok(candidates.first().map(|record| record.identity.clone()))
 }
 
@@ -125,16 +140,19 @@ fn peer_trust(layout: &Layout) -> &'static str {
     }
 }
 
-fn choose_founders(view: &View) -> Option<Step> {
+pub fn choose_founders(view: &View) -> Option<Step> {
     let latest =
         view.records().map(|record| record.identity.incarnation).chain(view.stored.incarnation).max();
     let incarnation = latest.unwrap_or(0).saturating_add(1);
-    let serials = view.next_serial()..view.next_serial().saturating_add(view.spec.replicas.into());
+    let source = view.spec.restore_source();
+    let count = if source.is_some() { 1 } else { view.spec.replicas };
+    let serials = view.next_serial()..view.next_serial().saturating_add(count.into());
     view.record(|status| {
         status.cluster_token =
             Some(format!("{}-{incarnation}", view.world.cluster.uid().unwrap_or_default()));
         status.incarnation = Some(incarnation);
         status.next_serial = Some(serials.end);
+        status.restored_from = source.map(|source| source.uri());
         status.founders = serials.map(|serial| names::member(view.name, serial)).collect();
         status.defaults.get_or_insert_with(template::defaults);
     })
@@ -167,7 +185,7 @@ fn resume(view: &View) -> Activity {
     resuming.doing(formed(view))
 }
 
-fn formed(view: &View) -> Option<Step> {
+pub fn formed(view: &View) -> Option<Step> {
     view.record(|status| {
         status.cluster_id = view.cluster_id();
         status.version = view.version().or(view.template().map(|template| template.version));
@@ -198,6 +216,11 @@ fn found(view: &View) -> Option<Activity> {
             format!("The founders have started {}; set spec.tls.peer back", peer_trust(&seat.record.layout));
         return Some(Activity::blocked(Reason::BootstrapFailed, message));
     }
+    if has_begun && view.spec.restore_source().is_some() {
+        let message = "The founders had started with no data before spec.bootstrap.restore was set. Remove it, and \
+                       restore with an EtcdRecovery";
+        return Some(Activity::blocked(Reason::BootstrapFailed, message));
+    }
     // A quorum of sealed founders leaves too few unsealed ones to found the cluster a second time.
     if view.seats.iter().filter(|seat| seat.is_sealed()).count() >= quorum(founders.len())
         && view.cluster_id().is_some()
@@ -215,6 +238,7 @@ fn found(view: &View) -> Option<Activity> {
     }
     if !has_begun
         && (founders.len() != usize::from(view.spec.replicas)
+            || view.spec.restore_source().is_some()
             || view.seats.iter().any(|seat| is_misfit(view, seat)))
     {
         return Some(activity.once_confirmed(view, choose_founders(view)));
@@ -232,7 +256,7 @@ fn found(view: &View) -> Option<Activity> {
 }
 
 /// The spec has changed in a way that a founder's claim, or what etcd may have written to it, cannot follow.
-fn is_misfit(view: &View, seat: &Seat) -> bool {
+pub fn is_misfit(view: &View, seat: &Seat) -> bool {
     let minor = view.template().map(|template| template.version.minor);
     seat.member.is_some_and(|member| {
         member.spec.storage != view.spec.storage

@@ -3,18 +3,23 @@
 use quorate_core::{Disruption, DisruptionKind, Intent, Reason, pods, quorum};
 use quorate_etcd::Alarm;
 
-use super::{Activity, Call, Step, choose, evidence, health, membership, seat::Seat, view::View};
-use crate::world::named;
+use super::{
+    Activity, Call, Step, choose, evidence, grow, health, membership, seat::Seat, space, view::View,
+};
+use crate::world::{Contact, named};
 
 /// How long a Pod may outstay its grace before its node is taken to be dead.
 const OVERDUE_SECONDS: i64 = 15;
 /// How long a member that has no quorum to join must run to show that its new template works.
 const PROOF_SECONDS: i64 = 10;
+/// A little longer than the call may take.
+const DEFRAGMENT_SECONDS: i64 = 330;
 
 fn reason(kind: DisruptionKind) -> Reason {
     match kind {
         DisruptionKind::ScaleDown => Reason::ScalingDown,
         DisruptionKind::Replace => Reason::Replacing,
+        DisruptionKind::Defragment => Reason::Defragmenting,
         _ => Reason::Rolling,
     }
 }
@@ -24,6 +29,7 @@ pub fn begin(view: &View, seat: &Seat, kind: DisruptionKind, then: Option<Intent
     let verb = match kind {
         DisruptionKind::ScaleDown => "Removing",
         DisruptionKind::Replace => "Replacing",
+        DisruptionKind::Defragment => "Defragmenting",
         _ => "Restarting",
     };
     let activity =
@@ -47,6 +53,7 @@ pub fn carry_on(view: &View) -> Option<Activity> {
     Some(match (view.seat_named(&disruption.member), disruption.kind) {
         (None, _) => slot.see_off(),
         (Some(seat), DisruptionKind::Restart) => slot.restart(seat),
+        (Some(seat), DisruptionKind::Defragment) => slot.defragment(seat),
         (Some(seat), _) => slot.remove(seat),
     })
 }
@@ -131,6 +138,23 @@ impl Slot<'_, '_> {
         }
     }
 
+    fn defragment(&self, seat: &Seat) -> Activity {
+        let view = self.view;
+        // It answers nothing while it works, perhaps on the word of the controller before this one.
+        if !seat.is_serving() && seat.contact() == Contact::Stalled && !seat.is_foreign() {
+            let is_stuck = view.seconds_in(Reason::Defragmenting).is_some_and(|it| it > DEFRAGMENT_SECONDS);
+            if !is_stuck && self.stayers().all(Seat::is_serving) {
+                return self.says("waiting for it to finish and serve again");
+            }
+        }
+        // Unlike a roll this can be given up, so it never stands in the way of a repair.
+        if !space::is_due(view, seat) || !view.voters().all(Seat::is_serving) || self.read_gate().is_some() {
+            return self.release("it is done with");
+        }
+        let call = || Some(Step::Etcd { via: seat.via()?, call: Call::Defragment(seat.id()?) });
+        self.hand_over(seat).unwrap_or_else(|| self.does("defragmenting its database", call()))
+    }
+
     fn await_return(&self, seat: &Seat, is_surplus: bool) -> Activity {
         let view = self.view;
         let wanted = seat.member.map(|member| member.spec.template.version);
@@ -195,15 +219,20 @@ impl Slot<'_, '_> {
                 self.says(waiting)
             };
         }
+        if seat.host.is_some_and(|host| host.is_listed) {
+            return self.release("its address is listed again");
+        }
         let Some(peer) = seat.peer else {
             let fate = self.disruption.then.filter(|intent| intent.has_left()).unwrap_or(Intent::Retire);
             return self.does("it has left etcd; stopping its Pod", seat.edit(|spec| spec.intent = fate));
         };
         let is_scaling = self.disruption.kind == DisruptionKind::ScaleDown;
-        let is_called_off = if is_scaling {
+        let is_called_off = if seat.host.is_some() {
+            false
+        } else if is_scaling {
             view.voters().count() <= usize::from(view.spec.replicas)
         } else {
-            seat.is_serving() && !choose::is_marked(view, seat)
+            seat.is_serving() && !choose::is_marked(view, seat) && !view.has_alarm(Alarm::Corrupt)
         };
         if is_called_off {
             return self.release("it is to stay after all");
@@ -224,7 +253,11 @@ impl Slot<'_, '_> {
                 "removing it would leave {serving} serving voters of the {needed} needed. {troubles}"
             ));
         }
-        self.does("removing it from etcd", view.ask_leader(Call::Remove(peer.id)))
+        let step = reason(self.disruption.kind);
+        self.does(
+            "removing it from etcd",
+            grow::ask_in_turn(view, step, Call::Remove(peer.id), Some(seat.name())),
+        )
     }
 
     /// The member has left etcd. A scale-down also waits for its Pod, so that only one is ever going.
@@ -246,8 +279,10 @@ impl Slot<'_, '_> {
         if !choose::is_leader(view, seat) {
             return None;
         }
-        let heir =
-            self.stayers().filter(|seat| seat.is_serving()).min_by_key(|seat| view.is_outdated(seat))?;
+        let heir = self
+            .stayers()
+            .filter(|seat| seat.is_serving())
+            .min_by_key(|seat| (view.is_outdated(seat), seat.host.is_some_and(|host| !host.is_listed)))?;
         Some(self.does(
             &format!("moving leadership to {}", heir.name()),
             view.ask_leader(Call::MoveLeader(heir.id()?)),

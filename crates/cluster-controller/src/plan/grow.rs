@@ -82,7 +82,8 @@ fn join(view: &View, seat: &Seat, roster: &[Peer]) -> Activity {
             return activity(&seat.trouble());
         }
         let add = Call::AddLearner { peer_url: seat.record.layout.peer_url.clone() };
-        return activity("as a learner").once_confirmed(view, ask_in_turn(view, add));
+        return activity("as a learner")
+            .once_confirmed(view, ask_in_turn(view, Reason::ScalingUp, add, None));
     };
     let brief = seat.edit(|spec| {
         if spec.intent == Intent::Reserve || spec.join.is_some() {
@@ -103,16 +104,16 @@ fn join(view: &View, seat: &Seat, roster: &[Peer]) -> Activity {
     }
 }
 
-/// Whoever is asked to add a member refuses by its own record of its links, which can stay wrong while every
-/// voter serves. So once the leader has had its chance, each voter is asked in turn.
-fn ask_in_turn(view: &View, call: Call) -> Option<Step> {
-    let Some(waited) = view.seconds_in(Reason::ScalingUp).filter(|waited| *waited >= LEADERS_TURN_SECONDS)
-    else {
+/// Whoever is asked to change membership refuses by its own record of its links, which can stay wrong while
+/// every voter serves. So once the leader has had its chance in this step, each voter that stays is asked in turn.
+pub fn ask_in_turn(view: &View, step: Reason, call: Call, leaver: Option<&str>) -> Option<Step> {
+    let Some(waited) = view.seconds_in(step).filter(|waited| *waited >= LEADERS_TURN_SECONDS) else {
         return view.ask_leader(call);
     };
-    let serving: Vec<_> = view.voters().filter(|seat| seat.is_serving()).collect();
+    let serving: Vec<_> =
+        view.voters().filter(|seat| seat.is_serving() && Some(seat.name()) != leaver).collect();
     let turn = usize::try_from(waited).ok()?.checked_rem(serving.len())?;
-    Some(Step::Etcd { via: serving.get(turn)?.pod?.metadata.uid.clone()?, call })
+    Some(Step::Etcd { via: serving.get(turn)?.via()?, call })
 }
 
 /// A learner that catches up from a snapshot can miss the answer to its own announcement, and then takes 7 s
@@ -123,7 +124,7 @@ fn is_holding_up_another(view: &View, seat: &Seat) -> bool {
 }
 
 /// etcd checks this against its member list, where a member has no name until it has started.
-fn initial_cluster(view: &View, roster: &[Peer]) -> String {
+pub fn initial_cluster(view: &View, roster: &[Peer]) -> String {
     let entries = roster.iter().flat_map(|peer| {
         let seat = view.seats.iter().find(|seat| seat.peer == Some(peer));
         let name = seat.map_or_else(|| peer.id.to_string(), |seat| seat.name().into());

@@ -1,16 +1,14 @@
 //! `Available` and `Degraded`, from what etcd answered. A Pod's readiness can only ever count against it.
 
-use kube::ResourceExt;
-use quorate_core::{
-    ConditionType, Intent, Reason, Record, Truth, Verdict, find_condition, metadata::is_terminating, names,
-    pods, quorum,
-};
+use quorate_core::{ConditionType, Intent, Reason, Truth, Verdict, find_condition, quorum};
 use quorate_etcd::Alarm;
 
 use super::{
-    Activity, auth,
+    Activity, auth, corrupt,
     evidence::{self, Loss},
+    recover::{self, advice},
     seat::Seat,
+    space,
     view::View,
 };
 use crate::world::Contact;
@@ -42,8 +40,11 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
     let dormant = || {
         Health::resting(Reason::Dormant, format!("The cluster has no replicas, and keeps {claims} claims"))
     };
-    if let Some(lost) = doing(Reason::AllMembersLost) {
-        return Health::outage(lost.reason, &lost.message);
+    if recover::is_outage(view) && doing(Reason::Terminating).is_none() {
+        return Health::outage(Reason::Recovering, activity.map_or("", |activity| &activity.message));
+    }
+    if view.has_lost_all_members() {
+        return Health::outage(Reason::AllMembersLost, advice::all_members_lost(view));
     }
     if let Some(adopting) = doing(Reason::Adopting) {
         return Health::new(Truth::Unknown, Truth::Unknown, adopting.reason, &adopting.message);
@@ -76,7 +77,9 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
         let problem = view.world.security.problem.as_ref();
         let hint =
             problem.map_or("Check that it may connect to them on port 2379", |problem| &problem.message);
-        let message = format!("The controller cannot reach members whose Pods are ready. {hint}");
+        let whom =
+            if view.spec.is_external() { "the members' hosts" } else { "members whose Pods are ready" };
+        let message = format!("The controller cannot reach {whom}. {hint}");
         return Health::new(Truth::Unknown, Truth::Unknown, Reason::Unreachable, message);
     }
     let (needed, troubles) = (quorum(view.electorate()), troubles(view.seats.iter()));
@@ -84,7 +87,12 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
     let has_data = |seat: &&Seat| evidence::loss(view, seat).is_none_or(|loss| loss == Loss::NodeGone);
     let intact: Vec<_> = view.voters().filter(has_data).map(Seat::name).collect();
     if intact.len() < needed && intact.len() < view.voters().count() {
-        return Health::outage(Reason::QuorumLost, format!("{} {troubles}", beyond_repair(view, &intact)));
+        let survivors = if intact.is_empty() { "no member".into() } else { intact.join(", ") };
+        let state = format!(
+            "Too few members have their data for a quorum; it survives on {survivors}. Quorate will change nothing. {troubles}"
+        );
+        let message = advice::last_resort(view, &state, "Unless the lost volumes can be restored, to go on");
+        return Health::outage(Reason::QuorumLost, message);
     }
     if let Some((reason, activity)) =
         starting(view).zip(activity.filter(|activity| !activity.blocked && !is_overdue))
@@ -96,7 +104,10 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
          deletes no data in this state: bring members back. {troubles}",
         view.electorate(),
     );
-    Health::outage(Reason::QuorumLost, message)
+    Health::outage(
+        Reason::QuorumLost,
+        advice::last_resort(view, &message, "If they are gone for good, to go on"),
+    )
 }
 
 /// By the last report the cluster had yet to come up, so its silence is no outage.
@@ -108,17 +119,6 @@ fn starting(view: &View) -> Option<Reason> {
     } else {
         (was(Reason::Dormant) || was(Reason::Waking)).then_some(Reason::Waking)
     }
-}
-
-fn beyond_repair(view: &View, intact: &[&str]) -> String {
-    let survivors = if intact.is_empty() { "no member".into() } else { intact.join(", ") };
-    let (namespace, name) = (view.namespace, view.name);
-    format!(
-        "Too few members have their data for a quorum; it survives on {survivors}. Quorate will change nothing. \
-         Restore the lost volumes, or start empty: `kubectl -n {namespace} delete etcdcluster {name}`, \
-         `kubectl -n {namespace} annotate pvc -l {} quorate.io/retired=true`, and apply the cluster again.",
-        names::selector_string(name),
-    )
 }
 
 pub fn claims_being_lost(view: &View) -> Option<String> {
@@ -147,15 +147,10 @@ fn shut_out(view: &View, is_overdue: bool) -> Option<Health> {
 
 fn serving(view: &View, is_overdue: bool) -> Health {
     if view.has_alarm(Alarm::Corrupt) {
-        return Health::outage(
-            Reason::Corrupt,
-            "etcd has raised a CORRUPT alarm; `etcdctl alarm list` names the member",
-        );
+        return Health::outage(Reason::Corrupt, corrupt::describe(view));
     }
     if view.has_alarm(Alarm::NoSpace) {
-        let message = "etcd has reached its quota and refuses writes. Delete keys, compact and defragment, or raise \
-                       spec.options.quotaBackendBytes; then run `etcdctl alarm disarm`";
-        return Health::outage(Reason::NoSpace, message);
+        return Health::outage(Reason::NoSpace, space::no_space(view));
     }
     let count = format!(
         "{} of {} voters serve",
@@ -168,7 +163,10 @@ fn serving(view: &View, is_overdue: bool) -> Health {
     // Growing is no cause for concern, unless it makes up for a loss or has stalled.
     let awaits_replacement =
         view.world.objects.members.iter().any(|member| member.spec.intent == Intent::AwaitReplacement);
-    let (reason, message) = if !troubles.is_empty() {
+    let foreign = self::troubles(view.seats.iter().filter(|seat| seat.host.is_some() && seat.is_foreign()));
+    let (reason, message) = if !foreign.is_empty() {
+        (Reason::ForeignMember, format!("{count}. {foreign}"))
+    } else if !troubles.is_empty() {
         (Reason::MembersUnhealthy, format!("{count}. {troubles}"))
     } else if let Some(claims) = claims_being_lost(view) {
         (Reason::ClaimTerminating, claims)
@@ -197,46 +195,15 @@ fn serving(view: &View, is_overdue: bool) -> Health {
 
 /// Enough members for a quorum look alive but cannot be asked, and none that can be asked says otherwise.
 fn is_blind(view: &View) -> bool {
-    let unseen = view.voters().filter(|seat| seat.contact() == Contact::Unreachable && seat.looks_alive());
+    let may_run = |seat: &Seat| match seat.host {
+        Some(_) => !seat.probe.is_some_and(|probe| probe.is_closed),
+        None => seat.looks_alive(),
+    };
+    let unseen = view.voters().filter(|seat| seat.contact() == Contact::Unreachable && may_run(seat));
     unseen.count() >= quorum(view.electorate()) && view.voters().all(|seat| seat.status().is_none())
 }
 
 pub fn troubles<'v, 'a: 'v>(seats: impl Iterator<Item = &'v Seat<'a>>) -> String {
     let sentence = |seat: &Seat| format!("{}: {}.", seat.name(), seat.trouble().trim_end_matches('.'));
     seats.map(sentence).collect::<Vec<_>>().join(" ")
-}
-
-pub fn all_members_lost(view: &View) -> String {
-    let list = |names: Vec<String>| if names.is_empty() { "none".into() } else { names.join(", ") };
-    let objects = view.world.objects;
-    let pods: Vec<_> = objects
-        .pods
-        .iter()
-        .filter(|pod| !is_terminating(&pod.metadata) && !pods::has_ended(pod))
-        .map(|pod| pod.name_any())
-        .collect();
-    let has_data = |meta| !is_terminating(meta) && !Record::is_retired(meta);
-    let claims: Vec<_> = objects
-        .claims
-        .iter()
-        .filter(|claim| has_data(&claim.metadata))
-        .map(|claim| claim.name_any())
-        .collect();
-    let (name, namespace) = (view.name, view.namespace);
-    let ways = if pods.is_empty() && claims.is_empty() {
-        format!(
-            "To recover, restore the claims from a backup, and then delete and apply the EtcdCluster. Without them, \
-             `kubectl -n {namespace} delete etcdcluster {name}` and applying it again gives an empty cluster"
-        )
-    } else {
-        format!(
-            "To recover, restore any one EtcdMember from a backup, or run `kubectl -n {namespace} delete etcdcluster \
-             {name} --cascade=orphan` and apply the EtcdCluster again: it takes charge of what survived"
-        )
-    };
-    format!(
-        "Every EtcdMember is gone, and Quorate will change nothing. Surviving Pods: {}. Surviving claims: {}. {ways}",
-        list(pods),
-        list(claims)
-    )
 }

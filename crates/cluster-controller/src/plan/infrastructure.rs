@@ -10,7 +10,10 @@ use super::{Activity, Step, auth, policy, view::View};
 use crate::world::named;
 
 pub fn next(view: &View) -> Option<Activity> {
-    let steps = [headless_service(view), client_service(view), budget(view), policy::step(view)];
+    let steps = match view.spec.is_external() {
+        true => Default::default(),
+        false => [headless_service(view), client_service(view), budget(view), policy::step(view)],
+    };
     let (steps, security): (Vec<_>, _) = (steps.into_iter().flatten().collect(), view.world.security);
     let activity = match &security.problem {
         Some(problem) if security.is_unfit => Activity::held_up(problem),

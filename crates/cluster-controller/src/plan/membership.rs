@@ -6,7 +6,9 @@ use quorate_core::{
     metadata::{cluster_owner, is_terminating},
 };
 
-use super::{Activity, Step, choose, disrupt, evidence, grow, health, seat::Seat, view::View};
+use super::{
+    Activity, Step, choose, corrupt, disrupt, evidence, grow, health, seat::Seat, space, view::View,
+};
 
 /// Long enough that deleting all members, one after another, is seen as that.
 const RECREATE_GRACE_SECONDS: i64 = 5;
@@ -21,14 +23,18 @@ pub fn next(view: &View) -> Option<Activity> {
         .or_else(|| disrupt::carry_on(view))
         .or_else(|| retire_removed(view))
         .or_else(|| heal(view))
+        .or_else(|| corrupt::next(view))
+        .or_else(|| space::reclaim(view))
         .or_else(|| shrink(view))
         .or_else(|| roll(view, |seat| seat.is_down()))
+        .or_else(|| corrupt::hold(view))
         .or_else(|| grow::next(view))
         .or_else(|| decommission(view))
         // Until certificates and credentials are in order, a member that serves is best left running.
         .or_else(|| view.world.security.problem.as_ref().map(Activity::held_up))
         .or_else(|| roll(view, |_| view.roster.is_some()))
         .or_else(|| start(view))
+        .or_else(|| space::defragment(view))
         .or_else(|| {
             view.target.as_ref().err().map(|refusal| Activity::blocked(Reason::VersionRefused, refusal))
         })
@@ -68,6 +74,7 @@ pub fn recreate(view: &View, seat: &Seat) -> Option<Step> {
     let same = siblings.into_iter().find(|template| seat.pod_revision() == Some(&template.revision()));
     let template = same.or(proven.min_by_key(|template| template.version)).or(view.template())?;
     let mut member = view.new_member(&seat.record, template);
+    member.spec.identity.incarnation = seat.record.identity.incarnation.max(view.identity().incarnation);
     member.spec.voter = seat.is_voter();
     member.spec.intent = if view.spec.replicas == 0 { Intent::Sleep } else { Intent::Run };
     Some(Step::Member(Write::create(member)))

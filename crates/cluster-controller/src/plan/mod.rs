@@ -3,15 +3,21 @@
 mod auth;
 mod bootstrap;
 mod choose;
+mod corrupt;
 mod disrupt;
 mod evidence;
+mod external;
 mod grow;
 mod health;
 mod infrastructure;
 mod membership;
 mod policy;
+mod recover;
 mod report;
+mod restore;
 mod seat;
+mod seed;
+mod space;
 mod template;
 mod upkeep;
 mod view;
@@ -22,15 +28,16 @@ mod tests;
 use std::time::Duration;
 
 use k8s_openapi::api::{
-    core::v1::{Pod, Service},
+    core::v1::{ConfigMap, Pod, Service},
     networking::v1::NetworkPolicy,
     policy::v1::PodDisruptionBudget,
 };
 use quorate_core::{
     EtcdClusterStatus, EtcdMember, MemberId, Reason, Truth, Verdict, Write,
     metadata::{is_paused, is_terminating},
+    recovery::{EtcdRecovery, EtcdRecoveryStatus},
 };
-use quorate_etcd::Password;
+use quorate_etcd::{Alarm, Password};
 use quorate_runtime::Notice;
 use view::View;
 
@@ -59,14 +66,20 @@ pub enum Step {
     Locate,
     /// Store a decision in status, if the cluster object is still as it was seen.
     Record(Box<EtcdClusterStatus>),
+    Answer {
+        request: Box<EtcdRecovery>,
+        status: Box<EtcdRecoveryStatus>,
+    },
     Member(Write<EtcdMember>),
+    Pod(Write<Pod>),
+    ConfigMap(Write<ConfigMap>),
     Service(Write<Service>),
     Budget(Write<PodDisruptionBudget>),
     Policy(Write<NetworkPolicy>),
     Secure(secure::Step),
     /// Delete a Pod, so that the member controller makes it again from the new template.
     Restart(Box<Pod>),
-    /// Ask etcd, through the Pod with this UID.
+    /// Ask etcd, through the Pod with this UID or the host with this address.
     Etcd {
         via: String,
         call: Call,
@@ -90,6 +103,10 @@ pub enum Call {
     Promote(MemberId),
     Remove(MemberId),
     MoveLeader(MemberId),
+    Compact(i64),
+    Defragment(MemberId),
+    Digest(MemberId),
+    Disarm(Alarm),
 }
 
 /// What the controller is doing, or waiting for.
@@ -119,6 +136,10 @@ impl Activity {
 
     fn on(self, member: &str) -> Self {
         Self { member: Some(member.into()), ..self }
+    }
+
+    fn adding(self, sentence: &str) -> Self {
+        Self { message: format!("{}. {sentence}", self.message), ..self }
     }
 
     fn doing(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
@@ -161,7 +182,13 @@ pub fn plan(world: &World) -> Plan {
         steps.clear();
     }
     let (status, notices) = report::report(&view, activity.as_ref(), !steps.is_empty());
-    let is_timed = status.step.is_some() || view.seats.iter().any(|seat| seat.is_unscheduled());
+    steps.extend(recover::answers(&view, &status));
+    let is_timed = status.step.is_some()
+        || status.recovery.is_some()
+        || (status.restored_from.is_some() && status.cluster_id.is_none())
+        || view.has_alarm(Alarm::NoSpace)
+        || view.seats.iter().any(|seat| seat.is_unscheduled())
+        || world.objects.requests.iter().any(|request| crate::world::is_open(request));
     let again_in = is_timed.then_some(TICK).into_iter().chain(world.security.again_in).min();
     Plan { steps, status, notices, again_in }
 }
@@ -189,13 +216,19 @@ fn decide(view: &View) -> Option<Activity> {
             "The cluster is paused while its members are adopted",
         ));
     }
-    if view.has_lost_all_members() {
-        return Some(Activity::blocked(Reason::AllMembersLost, health::all_members_lost(view)));
-    }
     if let Some(name) = view.world.objects.unreadable.first() {
         let message =
             format!("EtcdMember {name} cannot be read; correct it, or delete it to have it made again");
         return Some(Activity::blocked(Reason::InvalidObject, message));
+    }
+    if view.spec.is_external() {
+        return external::next(view);
+    }
+    if let Some(activity) = recover::next(view) {
+        return Some(activity);
+    }
+    if view.has_lost_all_members() {
+        return Some(Activity::blocked(Reason::AllMembersLost, recover::advice::all_members_lost(view)));
     }
     if view.stored.cluster_id.is_none() {
         return bootstrap::next(view);

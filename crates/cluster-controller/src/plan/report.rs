@@ -9,9 +9,10 @@ use quorate_etcd::Read;
 use quorate_runtime::Notice;
 
 use super::{
-    Activity,
+    Activity, external,
     health::{self, Health},
     seat::Seat,
+    space,
     view::View,
 };
 use crate::world::Contact;
@@ -41,7 +42,8 @@ pub fn report(view: &View, activity: Option<&Activity>, is_acting: bool) -> (Etc
     let health = health::assess(view, activity, &progressing, is_overdue);
     let ready = ready(view, &health, &work);
     let secured = secured(view, &status);
-    let notices = notices(view, &status, &health, &progressing, &secured);
+    let space = space::verdict(view, status.database, &health.available);
+    let notices = notices(view, &status, &health, &progressing, &secured, &space);
 
     let stamp = |(type_, verdict): (_, Verdict)| {
         verdict.stamp(type_, &view.stored.conditions, cluster.metadata.generation, view.world.now)
@@ -52,6 +54,7 @@ pub fn report(view: &View, activity: Option<&Activity>, is_acting: bool) -> (Etc
         (ConditionType::Degraded, health.degraded),
         (ConditionType::Ready, ready),
         (ConditionType::Secured, secured),
+        (ConditionType::SpaceAvailable, space),
     ]
     .map(stamp);
     // Other controllers may keep conditions of their own here.
@@ -63,12 +66,14 @@ pub fn report(view: &View, activity: Option<&Activity>, is_acting: bool) -> (Etc
 fn measure(view: &View, status: &mut EtcdClusterStatus) {
     if view.has_lost_all_members() {
         (status.ready_members, status.leader, status.members) = (0, None, Vec::new());
+        status.database = None;
         return;
     }
     status.ready_members =
         view.seats.iter().filter(|seat| seat.is_serving()).count().try_into().unwrap_or(u8::MAX);
     status.leader = view.leader().map(|seat| seat.name().into());
-    status.members = view.seats.iter().map(member).collect();
+    status.members = view.seats.iter().map(|seat| member(view, seat)).collect();
+    status.database = space::database(view);
     if status.cluster_id.is_some() {
         status.version = view.version();
     }
@@ -79,13 +84,14 @@ fn measure(view: &View, status: &mut EtcdClusterStatus) {
     status.auth_enabled = view.seats.iter().filter_map(auth).max().or(status.auth_enabled);
 }
 
-fn member(seat: &Seat) -> MemberReport {
+fn member(view: &View, seat: &Seat) -> MemberReport {
     let mut report = MemberReport::default();
     report.name = seat.name().into();
     report.id = seat.id();
     report.voter = seat.is_voter();
     report.serving = seat.is_serving();
     report.version = seat.status().and_then(|status| status.version);
+    report.behind = external::publish::is_behind(view, seat) == Some(true);
     report.message = (!report.serving).then(|| seat.trouble());
     report
 }
@@ -198,7 +204,7 @@ fn ready(view: &View, health: &Health, work: &Verdict) -> Verdict {
             return Verdict::new(Truth::False, Reason::VersionMismatch, message);
         }
         // Whoever waited for Ready connects next, and the client Service routes only to ready Pods.
-        if !seat.looks_alive() {
+        if !seat.looks_alive() && seat.host.is_none() {
             return Verdict::new(
                 Truth::False,
                 Reason::PodPending,
@@ -216,6 +222,7 @@ fn notices(
     health: &Health,
     progressing: &Verdict,
     secured: &Verdict,
+    space: &Verdict,
 ) -> Vec<Notice> {
     let is_new = |type_, verdict: &Verdict| {
         find_condition(&view.stored.conditions, type_)
@@ -243,6 +250,9 @@ fn notices(
         || matches!(secured.reason, Reason::CertificateExpiring | Reason::SecretMissing);
     if is_warning && is_new(ConditionType::Secured, secured) {
         notices.push(notice(secured, true));
+    }
+    if space.reason == Reason::QuotaNearlyFull && is_new(ConditionType::SpaceAvailable, space) {
+        notices.push(notice(space, true));
     }
     notices.dedup_by_key(|notice| notice.reason);
     notices

@@ -11,7 +11,7 @@ use quorate_core::{
 };
 use quorate_etcd::{Peer, Read, Status};
 
-use super::Step;
+use super::{Step, external::seats::Host};
 use crate::world::{Contact, Probe};
 
 pub struct Seat<'a> {
@@ -21,6 +21,8 @@ pub struct Seat<'a> {
     pub claim: Option<&'a PersistentVolumeClaim>,
     pub probe: Option<&'a Probe>,
     pub peer: Option<&'a Peer>,
+    /// Set for an externally managed member, which has no objects.
+    pub host: Option<Host>,
 }
 
 impl<'a> Seat<'a> {
@@ -32,6 +34,17 @@ impl<'a> Seat<'a> {
         self.record.identity.member_id.or(self.peer.map(|peer| peer.id))
     }
 
+    /// What a call to it is addressed by.
+    pub fn via(&self) -> Option<String> {
+        self.host.map(|host| host.address.to_string()).or_else(|| self.pod?.metadata.uid.clone())
+    }
+
+    /// How far it has got, which it says even without a quorum.
+    pub fn revision(&self) -> Option<i64> {
+        let from_metrics = self.probe.filter(|_| !self.is_foreign()).and_then(|probe| probe.metrics_revision);
+        self.status().map(|status| status.store.revision).or(from_metrics)
+    }
+
     pub fn intent(&self) -> Option<Intent> {
         self.member.map(|member| member.spec.intent)
     }
@@ -40,6 +53,7 @@ impl<'a> Seat<'a> {
         // Promotion is one-way, so a member list that still shows a learner is the older news.
         self.member.is_some_and(|member| member.spec.voter)
             || self.has_voter_label()
+            || self.host.is_some_and(|host| host.was_voter)
             || self.peer.is_some_and(|peer| !peer.learner)
             // There may be no list to be had, but a learner would not get as far as asking for credentials.
             || (self.contact() == Contact::Reads(Read::Denied) && self.record.identity.member_id.is_some())
@@ -74,7 +88,7 @@ impl<'a> Seat<'a> {
 
     /// It reads, and is sealed and offered to clients.
     pub fn is_serving(&self) -> bool {
-        self.reads() && self.has_voter_label()
+        self.reads() && (self.has_voter_label() || (self.host.is_some() && self.is_voter()))
     }
 
     /// One slow answer is not enough to count as broken.
@@ -141,10 +155,14 @@ impl<'a> Seat<'a> {
         if self.is_foreign() {
             return "What answers at its address is another member, or of another cluster".into();
         }
-        if self.reads() {
+        if self.reads() && self.host.is_none() {
             return "Waiting for the member controller to seal it and offer it to clients".into();
         }
         match (self.member, self.provisioned()) {
+            _ if self.host.is_some() && self.probe.is_some_and(|probe| probe.is_closed) => {
+                return "etcd is not running on its host".into();
+            }
+            _ if self.host.is_some() => {}
             (Some(_), None) => return "The member controller has not acted on it; is it running?".into(),
             (_, Some(condition)) if condition.status != "True" => return condition.message.clone(),
             _ if self.live_pod().is_none() => return "It has no Pod".into(),
@@ -152,6 +170,7 @@ impl<'a> Seat<'a> {
         }
         match (self.contact(), self.status()) {
             (_, Some(status)) if status.learner => "It is a learner, and catching up",
+            (Contact::Reads(_), _) => "It is not a voter yet",
             (Contact::Unreachable, _) => "The controller cannot reach it",
             (_, Some(_)) => "It answers, but cannot reach a quorum",
             (_, None) => "Its port is open, but it does not answer",

@@ -78,13 +78,13 @@ impl Fixture {
                 learner: false,
                 version,
                 alarms: Vec::new(),
-accused: Vec::new(),
-store: Default::default(),
+                accused: Vec::new(),
+                store: Default::default(),
             };
             let (contact, roster) = (Contact::Reads(Read::Served), Some(roster.clone()));
             (
                 peer.name.clone(),
-                Probe { contact, served_lately: true, status: Some(status), roster, metrics_id: None },
+                Probe { contact, served_lately: true, status: Some(status), roster, ..Probe::default() },
             )
         };
         let survey = Survey {

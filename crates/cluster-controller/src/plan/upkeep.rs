@@ -12,7 +12,6 @@ use quorate_etcd::Peer;
 use super::{
     Step,
     seat::{Seat, provisioned},
-    template,
     view::View,
 };
 use crate::world::named;
@@ -20,7 +19,7 @@ use crate::world::named;
 pub fn steps(view: &View) -> Vec<Step> {
     let ledger = view.record(|status| {
         status.next_serial = Some(view.next_serial());
-        status.defaults.get_or_insert_with(template::defaults);
+        status.defaults.get_or_insert_with(|| view.defaults());
     });
     // A member may be cleared away only once its serial is stored as used.
     if let Some(step) = ledger {
@@ -64,7 +63,7 @@ fn update(view: &View, seat: &Seat, member: &mut EtcdMember) {
     if seat.claim.is_some_and(|claim| claim.spec.as_ref().is_some_and(|spec| spec.volume_name.is_some())) {
         spec.storage.size = view.spec.storage.size.clone();
     }
-    spec.voter = seat.is_voter();
+    (spec.voter, spec.seed) = (seat.is_voter(), None);
     spec.intent = match (spec.intent, view.spec.replicas) {
         (Intent::Run, 0) if !view.seats.iter().any(Seat::is_losing_claim) => Intent::Sleep,
         (Intent::Sleep, 1..) if !view.world.security.is_unfit => {
@@ -83,7 +82,7 @@ fn update(view: &View, seat: &Seat, member: &mut EtcdMember) {
 }
 
 /// A member that has left, or belongs to another incarnation.
-fn clear_away(view: &View, member: &EtcdMember) -> Option<Write<EtcdMember>> {
+pub fn clear_away(view: &View, member: &EtcdMember) -> Option<Write<EtcdMember>> {
     let becomes = |intent| Write::update(member, |member| member.spec.intent = intent);
     let is_listed = |peer: &Peer| peer.learner && peer.urls.contains(&member.spec.layout.peer_url);
     match member.spec.intent {
@@ -113,6 +112,10 @@ fn clear_away(view: &View, member: &EtcdMember) -> Option<Write<EtcdMember>> {
         }
         // Without our token in status there is no telling whose it is, unless it never joined a cluster.
         _ if view.stored.cluster_token.is_none() && member.spec.identity.cluster_id.is_some() => None,
+        // Its volume holds nothing but a copy of a snapshot.
+        _ if member.spec.seed.is_some() && member.spec.identity.member_id.is_none() => {
+            becomes(Intent::Discard)
+        }
         _ => becomes(Intent::Retire),
     }
 }

@@ -8,14 +8,15 @@ use k8s_openapi::{
 };
 use kube::{Resource, ResourceExt};
 use quorate_core::{
-    ClusterId, EtcdClusterSpec, EtcdClusterStatus, EtcdMember, EtcdMemberSpec, EtcdVersion, Identity, Layout,
-    PodTemplate, Reason, Record,
+    ClusterId, Defaults, EtcdClusterSpec, EtcdClusterStatus, EtcdMember, EtcdMemberSpec, EtcdVersion,
+    Identity, Layout, PodTemplate, Reason, Record,
     metadata::{Stamp, is_paused, is_terminating, label},
     names,
+    recovery::{Recovering, RecoveryStage},
 };
 use quorate_etcd::{Alarm, Peer, Read};
 
-use super::{Call, Step, seat::Seat, template};
+use super::{Call, Step, external, recover, seat::Seat, template};
 use crate::world::{Contact, World, named, owner};
 
 pub struct View<'a> {
@@ -49,9 +50,14 @@ impl<'a> View<'a> {
             revision: String::new(),
             owner: owner(cluster),
         };
-        view.seat_members();
-        view.seat_roster();
-        view.target = template::resolve(view.name, view.spec, view.stored.defaults.as_ref(), view.version());
+        if view.spec.is_external() {
+            view.roster = external::seats::roster(&view);
+            view.seats = external::seats::all(&view);
+        } else {
+            view.seat_members();
+            view.seat_roster();
+        }
+        view.target = template::resolve(view.name, view.spec, &view.defaults(), view.version());
         if let Ok(target) = &mut view.target {
             target.tls.clone_from(&world.security.pod_tls);
             view.revision = target.revision();
@@ -59,11 +65,22 @@ impl<'a> View<'a> {
         view
     }
 
+    /// The stored defaults. An object that has lost them keeps to the edition that its members were made with.
+    pub fn defaults(&self) -> Defaults {
+        self.stored.defaults.clone().unwrap_or_else(|| {
+            let mut defaults = template::defaults();
+            let editions = self.seats.iter().map(|seat| seat.record.edition.unwrap_or(1));
+            defaults.pod_edition = editions.max().unwrap_or(defaults.pod_edition);
+            defaults
+        })
+    }
+
     /// What member objects, claims and Pods record, in that order of authority.
     pub fn records(&self) -> impl Iterator<Item = Record> {
         let objects = self.world.objects;
         let members = objects.members.iter().map(|member| {
             let mut record = Record::new(&member.name_any(), &member.spec.identity, &member.spec.layout);
+            record.edition = Some(member.spec.template.edition);
             record.retired = member.spec.intent.has_left();
             record
         });
@@ -98,6 +115,7 @@ impl<'a> View<'a> {
                 .filter(|pod| !is_terminating(&pod.metadata))
                 .and_then(|pod| survey.probes.get(pod.metadata.uid.as_ref()?)),
             peer: None,
+            host: None,
             pod,
             record,
         }
@@ -147,7 +165,22 @@ impl<'a> View<'a> {
     }
 
     pub fn is_current(&self, identity: &Identity) -> bool {
+        // A survivor moves to the new incarnation before the cluster does.
+        let is_forced = || self.seeding().is_some_and(|it| !recover::is_restore(it));
         self.stored.cluster_token.as_ref() == Some(&identity.cluster_token)
+            || (is_forced() && identity.cluster_token == self.next_identity().cluster_token)
+    }
+
+    /// The recovery that is preparing its first member's volume.
+    pub fn seeding(&self) -> Option<&Recovering> {
+        self.stored.recovery.as_ref().filter(|recovering| recovering.stage == RecoveryStage::Seeding)
+    }
+
+    /// The identity of the first member after a recovery.
+    pub fn next_identity(&self) -> Identity {
+        let incarnation = self.identity().incarnation.saturating_add(1);
+        let cluster_token = format!("{}-{incarnation}", self.world.cluster.uid().unwrap_or_default());
+        Identity { cluster_token, incarnation, cluster_id: None, member_id: None }
     }
 
     /// The identity of a member that has yet to join.
@@ -172,7 +205,12 @@ impl<'a> View<'a> {
 
     fn has_no_members(&self) -> bool {
         let objects = self.world.objects;
-        self.stored.cluster_id.is_some() && objects.members.is_empty() && objects.unreadable.is_empty()
+        // The member that a snapshot is being restored into is not one of the cluster's yet.
+        let restored = self.seeding().filter(|it| recover::is_restore(it)).and_then(|it| it.member.as_ref());
+        self.stored.cluster_id.is_some()
+            && !self.spec.is_external()
+            && objects.members.iter().all(|member| member.metadata.name.as_ref() == restored)
+            && objects.unreadable.is_empty()
     }
 
     /// Adoption gives a paused cluster its ID and then its members. Only we store defaults.
@@ -266,6 +304,7 @@ impl<'a> View<'a> {
             .chain(objects.budgets.iter().map(|o| o.meta()))
             .chain(objects.policies.iter().map(|o| o.meta()))
             .chain(objects.secrets.iter().map(|o| o.meta()))
+            .chain(objects.config_maps.iter().map(|o| o.meta()))
     }
 
     pub fn stamp<'s>(&'s self, member: Option<&'s str>) -> Stamp<'s> {
@@ -320,7 +359,7 @@ impl<'a> View<'a> {
 
     /// A call to etcd through its leader.
     pub fn ask_leader(&self, call: Call) -> Option<Step> {
-        Some(Step::Etcd { via: self.leader()?.pod?.uid()?, call })
+        Some(Step::Etcd { via: self.leader()?.via()?, call })
     }
 
     pub fn seconds_since(&self, time: Timestamp) -> i64 {

@@ -172,7 +172,7 @@ impl Managed<'_> {
         let (inputs, role) = (draft.inputs, held.role);
         let mut validity = Validity::starting(inputs.now, self.duration());
         validity.until = validity.until.min(signer.leaf().validity.until);
-        let request = Request {
+        let mut request = Request {
             // etcd takes this for a user's name. As root, the controller can mend a password that was changed by hand.
             common_name: if role == Role::Operator {
                 "root".into()
@@ -186,13 +186,19 @@ impl Managed<'_> {
         let leaf = held.identity.as_ref().map(Identity::leaf);
         let changes_ca =
             leaf.is_some_and(|leaf| !leaf.is_signed_by(signer.leaf()) && !leaf.is_signed_by(current.leaf()));
-        let is_wanted = leaf.is_none_or(|leaf| {
-            // One that ends with its CA gains nothing from being renewed by it.
-            let would_differ = leaf.validity.until != validity.until;
-            changes_ca
-                || !request.names.iter().all(|name| leaf.names.contains(name))
-                || (Self::is_due(draft, leaf.validity, self.settings.duration.as_ref()) && would_differ)
+        // One that ends with its CA gains nothing from being renewed by it.
+        let is_due = leaf.is_none_or(|leaf| {
+            Self::is_due(draft, leaf.validity, self.settings.duration.as_ref())
+                && leaf.validity.until != validity.until
         });
+        let lacks_name = leaf.is_some_and(|leaf| !request.names.iter().all(|name| leaf.names.contains(name)));
+        let is_wanted = changes_ca || is_due || lacks_name;
+        // The other hosts can keep the certificate that they have, as long as it expires with this one.
+        if let Some(leaf) = leaf
+            .filter(|leaf| inputs.cluster.spec.is_external() && !is_due && leaf.is_signed_by(signer.leaf()))
+        {
+            request.validity = leaf.validity;
+        }
         let chain = cross.filter(|_| role == Role::Server).unwrap_or_default().into();
         let order = Order::Leaf { signer: signer.clone(), request, chain };
         is_wanted.then_some(Replacement::Issue { order, changes_ca })

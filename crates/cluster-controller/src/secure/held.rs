@@ -127,6 +127,10 @@ impl Pins {
         self.all.push(Pin { cas: Some(bundle), life: Life::MayStart });
     }
 
+    pub fn add_running(&mut self, cas: Option<Bundle>) {
+        self.all.push(Pin { cas, life: Life::Running });
+    }
+
     pub fn is_empty(&self) -> bool {
         self.all.is_empty()
     }

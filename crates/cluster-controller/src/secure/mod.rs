@@ -7,6 +7,7 @@
 mod authority;
 mod given;
 mod held;
+mod hosts;
 mod issuers;
 mod mint;
 mod password;
@@ -19,6 +20,7 @@ mod tests;
 
 use std::{collections::BTreeMap, time::Duration};
 
+pub use hosts::{Hosts, short_hash};
 pub use issuers::{Certificate, Issuance};
 use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
 use kube::{Resource, ResourceExt};
@@ -50,6 +52,7 @@ pub struct Security {
     /// Independent of one another: any of them may land without the rest.
     pub steps: Vec<Step>,
     pub pod_tls: PodTls,
+    pub hosts: Hosts,
     /// Some certificate that members need is missing or has expired, so no Pod may be started or stopped.
     pub is_unfit: bool,
     /// No client accepts the members' certificate any more.
@@ -96,7 +99,8 @@ pub fn access(cluster: &EtcdCluster, objects: &Objects) -> Option<Access> {
 }
 
 pub fn plan(inputs: &Inputs) -> Security {
-    let mut draft = Draft { inputs, security: Security::default() };
+    let mut draft =
+        Draft { inputs, security: Security { hosts: Hosts::read(inputs), ..Security::default() } };
     issuers::request(&mut draft);
     for side in [Side::Peer, Side::Client] {
         publish::advance(&mut draft, side);

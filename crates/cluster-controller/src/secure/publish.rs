@@ -45,7 +45,7 @@ pub fn advance(draft: &mut Draft, side: Side) {
     let Some(source) = side.source(draft.inputs.cluster) else { return };
     let standing = Standing::read(draft, side, &source);
     standing.describe(draft, &source);
-    let has_spread = spread::advance(draft, &standing);
+    let has_spread = draft.security.hosts.are_current.unwrap_or_else(|| spread::advance(draft, &standing));
     let steps = draft.security.steps.len();
     let offer = match &source {
         Source::Managed(settings) => authority::offer(draft, &standing, settings),
@@ -74,6 +74,12 @@ impl<'a> Standing<'a> {
         let in_use =
             || Bundle::of([voucher(held.first()?.identity.as_ref()?, published.as_ref()?, now)?.clone()]);
         let mut pins = Pins::read(draft, side, || in_use().or_else(|| authority::oldest(draft, side)));
+        // A host that is behind is sure to trust only the CA of the certificates in use.
+        match draft.security.hosts.are_current {
+            Some(true) => pins.add_running(published.clone()),
+            Some(false) => pins.add_running(in_use().or_else(|| authority::oldest(draft, side))),
+            None => {}
+        }
         let trust = published.clone().or_else(|| pins.union());
 
         let mut is_working = published.is_some();

@@ -144,6 +144,13 @@ impl Role {
         let (name, namespace) = (cluster.name_any(), cluster.namespace().unwrap_or_default());
         let members = format!("*.{name}.{namespace}.svc");
         match self {
+            Self::Peer | Self::Server if cluster.spec.is_external() => cluster
+                .spec
+                .externally_managed_member_addresses
+                .iter()
+                .flatten()
+                .map(ToString::to_string)
+                .collect(),
             // etcd looks up the full name of a peer's source address.
             Self::Peer => vec![format!("{members}.{domain}"), members],
             Self::Server => vec![members, format!("{}.{namespace}.svc", names::client_service(&name))],
@@ -156,6 +163,9 @@ impl Role {
         let (name, namespace) = (cluster.name_any(), cluster.namespace().unwrap_or_default());
         let members = format!("*.{name}.{namespace}.svc");
         match self {
+            Self::Peer | Self::Server if cluster.spec.is_external() => {
+                crate::world::addresses(cluster).iter().map(ToString::to_string).collect()
+            }
             // This wildcard is safe because its CA signs for this cluster alone.
             Self::Peer if cluster.spec.has_managed_peers() => vec![format!("*.{namespace}.svc"), members],
             Self::Server => {

@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::settings::{IS_NAME_OR_EMPTY, KEYS_ARE_VALID};
 use crate::{
-    AdditionalMetadata, Auth, EtcdClusterStatus, EtcdVersion, Maintenance, NetworkPolicySpec, Options, Resources, Storage,
-    Tls, recovery::{MUST_NAME_A_FILE, NAMES_A_FILE}, snapshot::{Backup, Location},
+    AdditionalMetadata, Auth, EtcdClusterStatus, EtcdVersion, Maintenance, NetworkPolicySpec, Options,
+    Resources, Storage, Tls,
+    recovery::{MUST_NAME_A_FILE, NAMES_A_FILE},
+    snapshot::{Backup, Location},
 };
 
 /// An etcd cluster: one Pod and one volume for each member.
@@ -86,6 +88,11 @@ use crate::{
     validation = Rule::new("!has(self.?bootstrap.restore) || !has(self.externallyManagedMemberAddresses)")
         .message("cannot be used with externally managed members, whose hosts Quorate cannot write to")
         .field_path(".bootstrap.restore"),
+    validation = Rule::new(
+        "!has(self.externallyManagedMemberAddresses) || !has(self.?options.extraArgs) \
+         || self.options.extraArgs.all(arg, !arg.matches('^--(peer|client)-(cert-allowed-|crl-file)'))"
+    ).message("cannot set --*-cert-allowed-* or --*-crl-file for externally managed members, whose configuration \
+               file would ignore them").field_path(".options.extraArgs"),
     validation = Rule::new("!has(self.externallyManagedMemberAddresses) || self.replicas > 0")
         .message("cannot be 0 with externally managed members, which Quorate cannot stop")
         .field_path(".replicas"),

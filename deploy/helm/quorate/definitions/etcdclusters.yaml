@@ -1415,6 +1415,11 @@ spec:
                 cannot be used with externally managed members, whose hosts Quorate cannot
                 write to
               rule: "!has(self.?bootstrap.restore) || !has(self.externallyManagedMemberAddresses)"
+            - fieldPath: .options.extraArgs
+              message: >-
+                cannot set --*-cert-allowed-* or --*-crl-file for externally managed members,
+                whose configuration file would ignore them
+              rule: "!has(self.externallyManagedMemberAddresses) || !has(self.?options.extraArgs) || self.options.extraArgs.all(arg, !arg.matches('^--(peer|client)-(cert-allowed-|crl-file)'))"
             - fieldPath: .replicas
               message: cannot be 0 with externally managed members, which Quorate cannot stop
               rule: "!has(self.externallyManagedMemberAddresses) || self.replicas > 0"

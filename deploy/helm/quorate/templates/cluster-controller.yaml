@@ -1,10 +1,10 @@
 {{- define "quorate.clusterController.rules" }}
-- {apiGroups: [quorate.io], resources: [etcdclusters], verbs: [get, list, watch]}
-- {apiGroups: [quorate.io], resources: [etcdclusters/status], verbs: [patch]}
+- {apiGroups: [quorate.io], resources: [etcdclusters, etcdrecoveries, etcdsnapshots], verbs: [get, list, watch]}
+- {apiGroups: [quorate.io], resources: [etcdclusters/status, etcdrecoveries/status], verbs: [patch]}
 # Naming an owner takes this, and changing an object's owner takes `delete` on that object.
 - {apiGroups: [quorate.io], resources: [etcdclusters/finalizers], verbs: [update]}
 - {apiGroups: [quorate.io], resources: [etcdmembers], verbs: [get, list, watch, create, patch, delete]}
-- {apiGroups: [""], resources: [services, secrets], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [services, secrets, configmaps], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [cert-manager.io], resources: [certificates], verbs: [get, list, create, patch, delete]}

@@ -252,7 +252,12 @@ impl Sim {
             Step::Member(write) => self.api.write(write, now, conditional)?,
             Step::Service(write) => self.api.write(write, now, conditional)?,
             Step::Budget(write) => self.api.write(write, now, conditional)?,
-            Step::Policy(_) | Step::Secure(_) | Step::Auth { .. } => {
+            Step::Policy(_)
+            | Step::Secure(_)
+            | Step::Auth { .. }
+            | Step::Answer { .. }
+            | Step::Pod(_)
+            | Step::ConfigMap(_) => {
                 return Err(Failure::Reported("no spec in the model asks for this"));
             }
             Step::Restart(pod) => {

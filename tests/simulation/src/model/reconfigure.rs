@@ -56,6 +56,9 @@ impl Etcd {
                 }
                 self.groups[index].peers.remove(at);
             }
+            Call::Compact(_) | Call::Defragment(_) | Call::Digest(_) | Call::Disarm(_) => {
+                return Err("the model has no database");
+            }
             Call::MoveLeader(id) => {
                 refuse(group.leader != Some(me), "etcdserver: not leader")?;
                 refuse(!group.is_voter(*id), "etcdserver: bad leader transferee")?;

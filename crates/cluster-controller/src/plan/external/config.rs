@@ -1,0 +1,119 @@
+//! A member's etcd configuration file, and the certificates that it names.
+
+use std::net::Ipv4Addr;
+
+use k8s_openapi::jiff::SignedDuration;
+use quorate_core::{
+    PodTemplate,
+    external::{self, HostFile},
+    names::{CLIENT_PORT, METRICS_PORT, PEER_PORT},
+};
+use serde_json::{Map, Value, json};
+
+use crate::{plan::view::View, secure};
+
+/// Settings that are lists in a file, and comma-separated as flags.
+const LISTS: [&str; 2] = ["cipher-suites", "log-outputs"];
+
+/// All of the file but how the member joins, which changes without a restart.
+pub struct Config {
+    pub settings: Map<String, Value>,
+    pub certificates: Vec<HostFile>,
+    /// It differs whenever etcd must restart, so a member's command line shows what it runs.
+    pub file_name: String,
+}
+
+impl Config {
+    pub fn new(view: &View, template: &PodTemplate, address: Ipv4Addr) -> Self {
+        let (root, hosts) = (external::directory(view.namespace, view.name), &view.world.security.hosts);
+        let mut certificates = Vec::new();
+        let mut transport = |side: &str, secret: &str, checks_callers: bool| {
+            let [cert, key, ca] = ["tls.crt", "tls.key", "ca.crt"].map(|key| {
+                let path = format!("pki-{}/{side}/{key}", hosts.stamp);
+                certificates.push(HostFile::new(path.clone(), Some(secret), key));
+                format!("{root}/{path}")
+            });
+            match checks_callers {
+                true => {
+                    json!({"cert-file": cert, "key-file": key, "trusted-ca-file": ca, "client-cert-auth": true})
+                }
+                false => json!({"cert-file": cert, "key-file": key}),
+            }
+        };
+        let peer = transport("peer", &hosts.peer_secret, true);
+        let server = template.tls.server_secret.as_ref();
+        let client = server.map(|secret| transport("server", secret, template.tls.client_ca.is_some()));
+        let client_url =
+            format!("{}://{address}:{CLIENT_PORT}", if client.is_some() { "https" } else { "http" });
+        let peer_url = format!("https://{address}:{PEER_PORT}");
+
+        let mut settings: Map<_, _> = [("logger".into(), "zap".into())].into_iter().collect();
+        settings.extend(template.args.iter().map(|flag| setting(flag)));
+        let ours = [
+            ("name", external::member(view.name, address).into()),
+            ("data-dir", format!("{root}/data").into()),
+            ("listen-client-urls", client_url.clone().into()),
+            ("advertise-client-urls", client_url.into()),
+            ("listen-peer-urls", peer_url.clone().into()),
+            ("initial-advertise-peer-urls", peer_url.into()),
+            ("listen-metrics-urls", format!("http://{address}:{METRICS_PORT}").into()),
+            ("initial-cluster-token", view.identity().cluster_token.into()),
+            ("peer-transport-security", peer),
+        ];
+        let client = client.map(|client| ("client-transport-security", client));
+        settings.extend(ours.into_iter().chain(client).map(|(key, value)| (key.into(), value)));
+        settings.sort_keys();
+        let file_name =
+            format!("etcd-{}-{}.yaml", secure::short_hash(json!(settings).to_string()), hosts.stamp);
+        Self { settings, certificates, file_name }
+    }
+}
+
+/// With a configuration file etcd ignores every flag, so each becomes a setting of the type that etcd expects.
+fn setting(flag: &str) -> (String, Value) {
+    let flag = flag.trim_start_matches('-');
+    let (name, text) = flag.split_once('=').unwrap_or((flag, "true"));
+    let nanoseconds = || i64::try_from(text.parse::<SignedDuration>().ok()?.as_nanos()).ok().map(Value::from);
+    let number = || {
+        text.parse::<i64>()
+            .map(Value::from)
+            .ok()
+            .or_else(|| serde_json::Number::from_f64(text.parse().ok()?).map(Value::from))
+    };
+    let value = match name {
+        "auto-compaction-retention" | "tls-min-version" | "tls-max-version" => text.into(),
+        _ if LISTS.contains(&name) => text.split(',').collect(),
+        _ => text
+            .parse::<bool>()
+            .ok()
+            .map(Value::from)
+            .or_else(number)
+            .or_else(nanoseconds)
+            .unwrap_or(text.into()),
+    };
+    (name.into(), value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_become_settings_of_the_right_type() {
+        for (flag, expected) in [
+            ("--pre-vote", json!(true)),
+            ("--pre-vote=false", json!(false)),
+            ("--heartbeat-interval=200", json!(200)),
+            ("--watch-progress-notify-interval=1m5s", json!(65_000_000_000_i64)),
+            ("--backend-batch-interval=50ms", json!(50_000_000)),
+            ("--auto-compaction-retention=1h", json!("1h")),
+            ("--auto-compaction-retention=1000", json!("1000")),
+            ("--cipher-suites=A,B", json!(["A", "B"])),
+            ("--feature-gates=A=true", json!("A=true")),
+            ("--log-level=inf", json!("inf")),
+            ("--cors=a: b\nname: c", json!("a: b\nname: c")),
+        ] {
+            assert_eq!(setting(flag).1, expected, "{flag}");
+        }
+    }
+}

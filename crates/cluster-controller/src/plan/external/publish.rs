@@ -1,0 +1,116 @@
+//! The ConfigMap that says what each member is to run.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use quorate_core::{
+    ClusterId, DeletionPolicy, PodTemplate, Write,
+    external::{self, HostFile},
+    metadata::annotation,
+};
+use serde_json::json;
+
+use super::{config::Config, manifest};
+use crate::{
+    plan::{Step, grow, seat::Seat, view::View},
+    world::named,
+};
+
+const TOKEN: &str = "quorate.io/cluster-token";
+const CLUSTER_ID: &str = "quorate.io/cluster-id";
+/// What was published last, which stands while the spec's version is refused.
+const TEMPLATE: &str = "quorate.io/template";
+
+fn existing<'a>(view: &View<'a>) -> Option<&'a ConfigMap> {
+    named(&view.world.objects.config_maps, &external::config_map(view.name))
+}
+
+/// The cluster's token and ID, as far as the ConfigMap records them.
+pub fn identity<'a>(view: &View<'a>) -> (Option<&'a str>, Option<ClusterId>) {
+    let read = |key| annotation(&existing(view)?.metadata, key);
+    (read(TOKEN), read(CLUSTER_ID).and_then(|id| id.trim().parse().ok()))
+}
+
+fn template(view: &View) -> Option<PodTemplate> {
+    view.target.clone().ok().or_else(|| {
+        let mut last: PodTemplate =
+            serde_json::from_str(annotation(&existing(view)?.metadata, TEMPLATE)?).ok()?;
+        last.tls.clone_from(&view.world.security.pod_tls);
+        Some(last)
+    })
+}
+
+pub fn step(view: &View) -> Option<Step> {
+    let mut template = template(view)?;
+    let is_member = |seat: &&Seat| seat.id().is_some() || seat.is_voter();
+    let data: Vec<_> = view
+        .seats
+        .iter()
+        .filter(is_member)
+        .map(|seat| entries(view, &template, seat))
+        .collect::<Option<_>>()?;
+    template.tls = Default::default();
+    let write = Write::ensure(
+        existing(view),
+        view.namespace,
+        &external::config_map(view.name),
+        |map: &mut ConfigMap| {
+            // It lives as long as the Secrets, since the members outlive the object too.
+            let mut stamp = view.stamp(None);
+            stamp.owner.take_if(|_| view.spec.deletion_policy != DeletionPolicy::Delete);
+            stamp.apply(&mut map.metadata);
+            let annotations = map.annotations_mut();
+            annotations.insert(TOKEN.into(), view.identity().cluster_token);
+            annotations.insert(TEMPLATE.into(), json!(template).to_string());
+            annotations.extend(view.cluster_id().map(|id| (CLUSTER_ID.into(), id.into())));
+            map.data = Some(data.into_iter().flatten().collect());
+        },
+    );
+    write.map(Step::ConfigMap)
+}
+
+fn entries(view: &View, template: &PodTemplate, seat: &Seat) -> Option<[(String, String); 3]> {
+    let (name, address) = (seat.name(), seat.host?.address);
+    let config = Config::new(view, template, address);
+    let (initial_cluster, state) = join(view, seat);
+    let mut settings = config.settings.clone();
+    settings.insert("initial-cluster".into(), initial_cluster.into());
+    settings.insert("initial-cluster-state".into(), state.into());
+    let file = HostFile::new(config.file_name.clone(), None, &external::config_key(name));
+    let files: Vec<_> = config.certificates.iter().chain([&file]).collect();
+    Some([
+        (external::config_key(name), serde_saphyr::to_string(&settings).ok()?),
+        (
+            external::manifest_key(name),
+            serde_saphyr::to_string(&manifest::render(view, template, &config, address)).ok()?,
+        ),
+        (external::files_key(name), json!(files).to_string()),
+    ])
+}
+
+/// Only before the cluster has formed can a configuration found one. Alone and `existing`, a member starts on
+/// its data or not at all, and that is what it gets unless etcd says that it has yet to start.
+fn join(view: &View, seat: &Seat) -> (String, &'static str) {
+    let entry = |seat: &Seat| format!("{}={}", seat.name(), seat.record.layout.peer_url);
+    match view.roster.filter(|_| seat.peer.is_some_and(|peer| !peer.started)) {
+        _ if view.cluster_id().is_none() => {
+            (view.seats.iter().map(entry).collect::<Vec<_>>().join(","), "new")
+        }
+        Some(roster) => (grow::initial_cluster(view, roster), "existing"),
+        None => (entry(seat), "existing"),
+    }
+}
+
+/// Whether a member runs something other than what is published, if it says what it runs.
+pub fn is_behind(view: &View, seat: &Seat) -> Option<bool> {
+    let (status, address) = (seat.status()?, seat.host?.address);
+    let (args, template) = (seat.probe?.command_line.as_deref()?, template(view)?);
+    let file_name = Config::new(view, &template, address).file_name;
+    // Whoever runs the configuration file without the manifest has no marker.
+    let has_other_manifest =
+        args.iter().any(|arg| arg.starts_with("--name=") && *arg != manifest::marker(&template));
+    Some(
+        status.version != Some(template.version)
+            || has_other_manifest
+            || !args.iter().any(|arg| arg.ends_with(&file_name)),
+    )
+}

@@ -1,0 +1,85 @@
+//! Who the members are, with no objects to go by: the spec's addresses, etcd's list, and the last report.
+
+use std::{collections::BTreeSet, net::Ipv4Addr};
+
+use quorate_core::{Identity, Layout, MemberId, Record, external, names::PEER_PORT};
+use quorate_etcd::Peer;
+
+use crate::{
+    plan::{seat::Seat, view::View},
+    world::{Contact, Probe, addresses},
+};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Host {
+    pub address: Ipv4Addr,
+    /// The spec has it.
+    pub is_listed: bool,
+    /// What goes for its vote while there is no member list.
+    pub was_voter: bool,
+}
+
+fn peer_url(address: Ipv4Addr) -> String {
+    format!("https://{address}:{PEER_PORT}")
+}
+
+/// The ID that etcd gives a founder. Nobody else's cluster has it, because the token is this one's alone.
+fn founder_id(view: &View, address: Ipv4Addr) -> Option<MemberId> {
+    let text = peer_url(address) + view.stored.cluster_token.as_ref()?;
+    let digest = ring::digest::digest(&ring::digest::SHA1_FOR_LEGACY_USE_ONLY, text.as_bytes());
+    Some(MemberId(u64::from_be_bytes(*digest.as_ref().first_chunk()?)))
+}
+
+fn probe<'a>(view: &View<'a>, address: Ipv4Addr) -> Option<&'a Probe> {
+    view.world.survey.probes.get(&address.to_string())
+}
+
+/// The leader's list, or else that of any member of this cluster that can read.
+pub fn roster<'a>(view: &View<'a>) -> Option<&'a [Peer]> {
+    let trusted = |address| {
+        let probe = probe(view, address).filter(|probe| matches!(probe.contact, Contact::Reads(_)))?;
+        let (status, roster) = (probe.status.as_ref()?, probe.roster.as_deref()?);
+        let is_ours = match view.stored.cluster_id {
+            Some(id) => id == status.cluster,
+            None => founder_id(view, address) == Some(status.member),
+        };
+        let is_source = |peer: &Peer| peer.id == status.member && peer.urls.contains(&peer_url(address));
+        (is_ours && roster.iter().any(is_source)).then_some((status.leader == Some(status.member), roster))
+    };
+    let rosters = addresses(view.world.cluster).into_iter().filter_map(trusted);
+    rosters.max_by_key(|(is_leader, _)| *is_leader).map(|(_, roster)| roster)
+}
+
+pub fn all<'a>(view: &View<'a>) -> Vec<Seat<'a>> {
+    let listed = view.spec.externally_managed_member_addresses.as_deref().unwrap_or_default();
+    let named =
+        view.roster.unwrap_or_default().iter().filter_map(|it| external::address(view.name, &it.name));
+    let known: BTreeSet<_> = addresses(view.world.cluster).into_iter().chain(named).collect();
+    known.into_iter().filter_map(|address| seat(view, address, listed.contains(&address))).collect()
+}
+
+fn seat<'a>(view: &View<'a>, address: Ipv4Addr, is_listed: bool) -> Option<Seat<'a>> {
+    let (name, peer_url) = (external::member(view.name, address), peer_url(address));
+    let peer = view.roster.and_then(|roster| roster.iter().find(|peer| peer.urls.contains(&peer_url)));
+    let last = view.stored.members.iter().find(|member| member.name == name);
+    let (member_id, was_voter) = match (view.roster, view.stored.cluster_id) {
+        (Some(_), _) => (peer.map(|peer| peer.id), false),
+        (None, None) => (founder_id(view, address).filter(|_| is_listed), true),
+        // With no report to go by, the object has been made again, from a spec that was true once.
+        (None, Some(_)) => {
+            (last.and_then(|it| it.id), last.map_or(view.stored.members.is_empty(), |it| it.voter))
+        }
+    };
+    let mut layout = Layout::default();
+    layout.peer_url = peer_url;
+    let identity = Identity { cluster_id: view.stored.cluster_id, member_id, ..view.identity() };
+    (is_listed || member_id.is_some()).then(|| Seat {
+        record: Record::new(&name, &identity, &layout),
+        host: Some(Host { address, is_listed, was_voter }),
+        probe: probe(view, address),
+        member: None,
+        pod: None,
+        claim: None,
+        peer,
+    })
+}

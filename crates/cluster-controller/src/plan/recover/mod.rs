@@ -1,0 +1,165 @@
+//! Carrying out an `EtcdRecovery`, from the stage that is stored in the cluster's status.
+//!
+//! Old members are retired only once the new cluster's volume is ready, and that starts only once they have stopped.
+
+mod accept;
+pub mod advice;
+mod answer;
+mod fence;
+
+pub use answer::steps as answers;
+use quorate_core::{
+    Identity, Intent, Reason, Record, Write,
+    recovery::{Recovering, RecoveryStage, Seed},
+};
+
+use super::{Activity, Step, infrastructure, membership, seed, upkeep, view::View};
+use crate::world::named;
+
+/// What a recovery has the cluster do, in place of everything else.
+pub fn next(view: &View) -> Option<Activity> {
+    if let Some((request, Ok(Some(accepted)))) = accept::first(view) {
+        let activity = Activity::new(Reason::Recovering, format!("Taking up the EtcdRecovery {request}"));
+        return Some(activity.once_confirmed(view, accept::store(view, accepted)));
+    }
+    let run = Run { view, recovering: view.stored.recovery.as_ref()? };
+    match run.recovering.stage {
+        RecoveryStage::Rebuilding => Some(run.rebuild()),
+        RecoveryStage::Stopping => run.call_off().or_else(|| Some(run.stop())),
+        RecoveryStage::Seeding => run.call_off().or_else(|| run.seed()),
+        RecoveryStage::Starting => run.start(),
+        _ => answer::open(view, run.recovering).is_none().then(|| run.says("it has ended").doing(run.end())),
+    }
+}
+
+/// The old members have been stopped, and the new cluster does not serve yet.
+pub fn is_outage(view: &View) -> bool {
+    view.stored.recovery.as_ref().is_some_and(|recovering| match recovering.stage {
+        RecoveryStage::Stopping | RecoveryStage::Starting => true,
+        RecoveryStage::Seeding => !is_restore(recovering),
+        _ => false,
+    })
+}
+
+pub fn is_restore(recovering: &Recovering) -> bool {
+    recovering.seed.as_ref().is_some_and(|seed| seed.snapshot.is_some())
+}
+
+struct Run<'v, 'a> {
+    view: &'v View<'a>,
+    recovering: &'v Recovering,
+}
+
+impl Run<'_, '_> {
+    fn says(&self, what: impl AsRef<str>) -> Activity {
+        Activity::new(Reason::Recovering, format!("EtcdRecovery {}: {}", self.recovering.name, what.as_ref()))
+    }
+
+    fn first(&self) -> &str {
+        self.recovering.member.as_deref().unwrap_or_default()
+    }
+
+    fn enter(&self, stage: RecoveryStage) -> Option<Step> {
+        self.view.record(|status| status.recovery.iter_mut().for_each(|it| it.stage = stage))
+    }
+
+    fn end(&self) -> Option<Step> {
+        self.view.record(|status| status.recovery = None)
+    }
+
+    fn rebuild(&self) -> Activity {
+        let view = self.view;
+        let missing: Vec<_> = view.seats.iter().filter(|seat| seat.member.is_none()).collect();
+        match &view.target {
+            _ if missing.is_empty() => {
+                self.says("the members are back").doing(self.enter(RecoveryStage::Growing))
+            }
+            Ok(_) => self
+                .says("making the member objects again")
+                .doing(missing.into_iter().filter_map(|seat| membership::recreate(view, seat))),
+            Err(refusal) => Activity::blocked(Reason::VersionRefused, refusal),
+        }
+    }
+
+    /// Until a survivor is forced or the old members are retired, a request that ends leaves things as they were.
+    fn call_off(&self) -> Option<Activity> {
+        let (view, is_restore) = (self.view, is_restore(self.recovering));
+        if answer::open(view, self.recovering).is_some()
+            || (self.recovering.stage == RecoveryStage::Seeding && !is_restore)
+        {
+            return None;
+        }
+        let step = match named(&view.world.objects.members, self.first()).filter(|_| is_restore) {
+            Some(member) if member.spec.intent == Intent::Discard => upkeep::clear_away(view, member),
+            Some(member) => Write::update(member, |member| member.spec.intent = Intent::Discard),
+            None => return Some(self.says("it has been called off").doing(self.end())),
+        };
+        Some(self.says("it has been called off").doing(step.map(Step::Member)))
+    }
+
+    fn stop(&self) -> Activity {
+        fence::stop(self.view, Intent::Sleep, self.first(), self.says("stopping the old members"))
+            .unwrap_or_else(|| {
+                self.says("the old members have stopped").doing(self.enter(RecoveryStage::Seeding))
+            })
+    }
+
+    fn seed(&self) -> Option<Activity> {
+        let (view, first, next) = (self.view, self.first(), self.view.next_identity());
+        let seed: &Seed = self.recovering.seed.as_ref()?;
+        let (record, what) = match &seed.snapshot {
+            Some(source) => {
+                let layout = view.new_record(first).layout;
+                (Record::new(first, &next, &layout), format!("restoring {first} from {}", source.uri()))
+            }
+            None => {
+                let Some(mut record) = view.records().find(|record| record.member == first) else {
+                    let message =
+                        format!("Nothing is left of the survivor {first}; recover from something else");
+                    return Some(Activity::blocked(Reason::RestoreFailed, message));
+                };
+                let member_id = view.seat_named(first).and_then(|seat| seat.id());
+                record.identity = Identity { cluster_id: view.cluster_id(), member_id, ..next.clone() };
+                (record, format!("making a new cluster of {first}"))
+            }
+        };
+        let commit = view.record(|status| {
+            (status.cluster_token, status.incarnation) = (Some(next.cluster_token), Some(next.incarnation));
+            status.disruption = None;
+            status.recovery.iter_mut().for_each(|it| it.stage = RecoveryStage::Starting);
+            if seed.snapshot.is_some() {
+                (status.cluster_id, status.auth_enabled, status.founders) = (None, None, vec![first.into()]);
+            }
+        });
+        let activity = seed::prepare(view, &record, seed, self.says(&what)).unwrap_or_else(|| {
+            // Old members ran on while the snapshot was fetched, and may have come back.
+            let may_go_on = answer::open(view, self.recovering)
+                .is_none_or(|request| seed.snapshot.is_none() || accept::objection(view, request).is_none());
+            self.says(what).once_confirmed(view, commit.filter(|_| may_go_on))
+        });
+        Some(activity)
+    }
+
+    fn start(&self) -> Option<Activity> {
+        let (view, first) = (self.view, self.first());
+        if let Some(waiting) = fence::stop(view, Intent::Retire, first, self.says("stopping the old members"))
+        {
+            return Some(waiting);
+        }
+        // Among other things, this closes the client Service until authentication is on.
+        if let Some(shared) = infrastructure::next(view) {
+            return Some(shared);
+        }
+        let Some(seat) = view.seat_named(first) else {
+            let message = format!("Nothing is left of {first}; delete this EtcdRecovery and make another");
+            return Some(Activity::blocked(Reason::RestoreFailed, message));
+        };
+        let formed = view.record(|status| {
+            (status.cluster_id, status.version, status.founders) =
+                (view.cluster_id(), view.version(), Vec::new());
+            status.recovery.iter_mut().for_each(|it| it.stage = RecoveryStage::Growing);
+        });
+        let starting = || self.says(format!("starting {first}"));
+        Some(seed::start(view, seat, starting()).unwrap_or_else(|| starting().doing(formed)))
+    }
+}

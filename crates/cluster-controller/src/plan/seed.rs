@@ -1,0 +1,96 @@
+//! Seeing a first member's volume prepared, for a restore at creation or for a recovery.
+
+use k8s_openapi::api::core::v1::Pod;
+use quorate_core::{EtcdMember, Intent, PodTemplate, Reason, Record, Write, pods, recovery::Seed};
+
+use super::{
+    Activity, Step, membership,
+    seat::{Seat, provisioned},
+    upkeep,
+    view::View,
+};
+use crate::world::named;
+
+const RETRY_SECONDS: i64 = 10;
+/// Somebody may yet replace a bad file, but each try downloads all of it.
+const RETRY_INVALID_SECONDS: i64 = 120;
+
+/// Asks for the volume to be prepared. `None` once it is.
+pub fn prepare(view: &View, record: &Record, seed: &Seed, doing: Activity) -> Option<Activity> {
+    let template = match &view.target {
+        Ok(template) => template,
+        Err(refusal) => return Some(Activity::blocked(Reason::VersionRefused, refusal)),
+    };
+    let Some(member) = named(&view.world.objects.members, &record.member) else {
+        let mut member = view.new_member(record, template);
+        member.spec.seed = Some(seed.clone());
+        return Some(doing.doing([Step::Member(Write::create(member))]));
+    };
+    if let Some(write) = Write::update(member, |member| brief(member, record, seed, template)) {
+        return Some(doing.doing([Step::Member(write)]));
+    }
+    let Some(said) = provisioned(member) else {
+        return Some(doing.adding("The member controller has not acted on it; is it running?"));
+    };
+    if said.reason == Reason::Seeded.to_string() {
+        return None;
+    }
+    let failures = [(Reason::SnapshotInvalid, RETRY_INVALID_SECONDS), (Reason::RestoreFailed, RETRY_SECONDS)];
+    let failure = failures.into_iter().find(|(reason, _)| said.reason == reason.to_string());
+    let pause = failure.map_or(RETRY_SECONDS, |(_, pause)| pause);
+    let pod = named(&view.world.objects.pods, &record.layout.pod_name);
+    let retry = pod.filter(|pod| pods::has_ended(pod) && seconds_since_end(view, pod) >= pause);
+    let doing = doing.adding(&said.message).doing(retry.map(|pod| Step::Restart(Box::new(pod.clone()))));
+    Some(match failure {
+        Some((reason, _)) => Activity { reason, blocked: true, ..doing },
+        None => doing,
+    })
+}
+
+fn brief(member: &mut EtcdMember, record: &Record, seed: &Seed, template: &PodTemplate) {
+    let spec = &mut member.spec;
+    (spec.seed, spec.intent) = (Some(seed.clone()), Intent::Run);
+    spec.identity.clone_from(&record.identity);
+    spec.template.clone_from(template);
+}
+
+fn seconds_since_end(view: &View, pod: &Pod) -> i64 {
+    let lists = pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
+    let ends = lists
+        .flatten()
+        .flatten()
+        .filter_map(|it| it.state.as_ref()?.terminated.as_ref()?.finished_at.as_ref());
+    ends.chain(&pod.metadata.creation_timestamp).map(|time| view.seconds_since(time.0)).min().unwrap_or(0)
+}
+
+/// Starts the member on its prepared volume. `None` once it serves.
+pub fn start(view: &View, seat: &Seat, doing: Activity) -> Option<Activity> {
+    if seat.member.is_none() {
+        return Some(doing.doing(membership::recreate(view, seat)));
+    }
+    // This takes the seed off the member, and records its ID once it has one.
+    let steps = upkeep::steps(view);
+    if !steps.is_empty() {
+        return Some(doing.doing(steps));
+    }
+    if seat.is_serving() && view.cluster_id().is_some() {
+        return None;
+    }
+    Some(if view.is_locked_out() {
+        let message = "The restored data has authentication on. Quorate needs the password that root had when the \
+                       snapshot was taken, in spec.auth.rootCredentialsSecretRef";
+        Activity::blocked(Reason::AuthRequired, message)
+    } else if seat.is_down() && view.is_outdated(seat) {
+        doing.once_confirmed(view, membership::correct(view, seat))
+    } else {
+        doing.adding(&seat.trouble())
+    })
+}
+
+/// What to say beside a restore by a release that cannot make watchers list again.
+pub fn caveat(view: &View) -> &'static str {
+    match view.template().is_none_or(|template| template.version.can_bump_revision()) {
+        true => "",
+        false => ". This release of etcd cannot raise the revision, so restart every client that watches",
+    }
+}
