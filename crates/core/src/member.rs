@@ -292,6 +292,12 @@ impl Default for PodTemplate {
 }
 
 impl PodTemplate {
+    /// The quota in its flags, unless that leaves it to etcd.
+    pub fn quota(&self) -> Option<i64> {
+        let flag = self.args.iter().rev().find_map(|arg| arg.strip_prefix("--quota-backend-bytes="));
+        flag?.parse().ok().filter(|quota| *quota > 0)
+    }
+
     /// A short digest, which Pods carry to show what they were made from.
     pub fn revision(&self) -> String {
         let mut value = serde_json::json!(self);

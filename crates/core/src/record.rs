@@ -17,7 +17,7 @@ const CLUSTER_ID: &str = "quorate.io/cluster-id";
 const MEMBER_ID: &str = "quorate.io/member-id";
 const LAYOUT: &str = "quorate.io/layout";
 const VERSION: &str = "quorate.io/etcd-version";
-const EDITION: &str = "quorate.io/pod-edition";
+const QUOTA: &str = "quorate.io/quota";
 const RETIRED: &str = "quorate.io/retired";
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,8 +28,8 @@ pub struct Record {
     pub layout: Layout,
     /// The release that last served from this data.
     pub version: Option<EtcdVersion>,
-    /// The edition of its Pod, if that is later than the first.
-    pub edition: Option<u32>,
+    /// The quota that it runs with, in bytes, unless that is etcd's own.
+    pub quota: Option<i64>,
     /// The member has left its cluster, and no cluster starts on this data again.
     pub retired: bool,
 }
@@ -54,7 +54,7 @@ impl Record {
             },
             layout: serde_json::from_str(annotation(meta, LAYOUT)?).ok()?,
             version: optional(meta, VERSION)?,
-            edition: optional(meta, EDITION)?,
+            quota: optional(meta, QUOTA)?,
             retired: Self::is_retired(meta),
         })
     }
@@ -74,7 +74,7 @@ impl Record {
             (MEMBER_ID, member_id.map(String::from)),
             (LAYOUT, serde_json::to_string(&self.layout).ok()),
             (VERSION, self.version.map(String::from)),
-            (EDITION, self.edition.map(|edition| edition.to_string())),
+            (QUOTA, self.quota.map(|quota| quota.to_string())),
             (RETIRED, self.retired.then(|| "true".into())),
         ];
         let known = entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));

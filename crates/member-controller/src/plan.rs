@@ -86,7 +86,7 @@ impl<'a> Planner<'a> {
             additional: &spec.additional_metadata,
         };
         let mut record = Record::new(name, &spec.identity, &spec.layout);
-        record.edition = Some(spec.template.edition).filter(|edition| *edition > 1);
+        record.quota = spec.template.quota();
         Self { seen, stamp, record }
     }
 

@@ -10,7 +10,8 @@ use quorate_core::{
 };
 
 use super::{
-    Activity, Step, health, infrastructure, membership, restore, seat::Seat, template, upkeep, view::View,
+    Activity, Step, health, infrastructure, membership, restore, seat::Seat, space, template, upkeep,
+    view::View,
 };
 use crate::world::named;
 
@@ -154,7 +155,8 @@ pub fn choose_founders(view: &View) -> Option<Step> {
         status.next_serial = Some(serials.end);
         status.restored_from = source.map(|source| source.uri());
         status.founders = serials.map(|serial| names::member(view.name, serial)).collect();
-        status.defaults.get_or_insert_with(template::defaults);
+        status.defaults.get_or_insert_with(template::defaults).quota_backend_bytes =
+            space::default_quota(&view.spec.storage.size);
     })
 }
 

@@ -9,6 +9,7 @@ use k8s_openapi::{
 use quorate_core::{
     Write,
     names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT},
+    snapshot,
 };
 
 use super::{Step, view::View};
@@ -30,6 +31,12 @@ pub fn step(view: &View) -> Option<Step> {
             ip_block: None,
         },
     ];
+    let mut agent = label("app.kubernetes.io/name", snapshot::AGENT);
+    agent.iter_mut().flat_map(|it| &mut it.match_labels).for_each(|labels| {
+        labels.insert(names::CLUSTER_LABEL.into(), view.name.into());
+    });
+    let agent = NetworkPolicyPeer { pod_selector: agent, ..Default::default() };
+    let clients: Vec<_> = wanted.clients.iter().cloned().chain([agent]).collect();
     // Each rule names ourselves, because one that names nobody admits everybody.
     let rule = |(port, others): (u16, &[NetworkPolicyPeer])| NetworkPolicyIngressRule {
         from: Some(ours.iter().chain(others).cloned().collect()),
@@ -39,8 +46,7 @@ pub fn step(view: &View) -> Option<Step> {
             end_port: None,
         }]),
     };
-    let rules =
-        [(CLIENT_PORT, &*wanted.clients), (PEER_PORT, &[]), (METRICS_PORT, &wanted.scrapers)].map(rule);
+    let rules = [(CLIENT_PORT, &*clients), (PEER_PORT, &[]), (METRICS_PORT, &wanted.scrapers)].map(rule);
     let write = Write::ensure(existing, view.namespace, view.name, |policy: &mut NetworkPolicy| {
         view.stamp(None).apply(&mut policy.metadata);
         let wanted = NetworkPolicySpec {

@@ -1,6 +1,6 @@
 //! Keeping the database within its quota: defragmenting, and getting out of NOSPACE.
 
-use quorate_core::{Amount, Database, DisruptionKind, Reason, Truth, Verdict};
+use quorate_core::{Amount, ConditionType, Database, DisruptionKind, Reason, Truth, Verdict, find_condition};
 use quorate_etcd::{Alarm, Store};
 
 use super::{Activity, Call, choose, disrupt, seat::Seat, view::View};
@@ -8,6 +8,8 @@ use crate::world::Attempt;
 
 const MIB: i64 = 1 << 20;
 const ETCD_QUOTA: i64 = 2048 * MIB;
+/// The most that etcd recommends.
+const LARGEST_DEFAULT_QUOTA: i64 = 8192 * MIB;
 const MIN_RECLAIMABLE: i64 = 100 * MIB;
 const MIN_RECLAIMABLE_PERCENT: u8 = 30;
 const WARNING_PERCENT: i64 = 80;
@@ -18,12 +20,24 @@ const REST_SECONDS: i64 = 60;
 const REST_AFTER_FAILURE_SECONDS: i64 = 600;
 const REST_UNDER_ALARM_SECONDS: i64 = 10;
 
+/// The volume must also hold the log, and a second copy of the database while that is defragmented.
+pub fn default_quota(volume: &Amount) -> Option<i64> {
+    Some(((volume.value()? / 8.0 * 3.0) as i64).min(LARGEST_DEFAULT_QUOTA))
+}
+
+/// The default quota for volumes that have grown, once the old one is nearly used up.
+pub fn raised_quota(view: &View) -> Option<i64> {
+    find_condition(&view.stored.conditions, ConditionType::SpaceAvailable)
+        .filter(|it| it.status == "False")?;
+    let capacities =
+        view.seats.iter().filter_map(|seat| seat.claim?.status.as_ref()?.capacity.as_ref()?.get("storage"));
+    let sizes = capacities.map(|size| Amount(size.clone())).chain([view.spec.storage.size.clone()]);
+    let now = view.defaults().quota_backend_bytes.unwrap_or(ETCD_QUOTA);
+    sizes.filter_map(|size| default_quota(&size)).min().filter(|raised| *raised > now)
+}
+
 fn quota(view: &View, seat: &Seat) -> i64 {
-    let configured = || {
-        let template = seat.member.map(|member| &member.spec.template).or(view.template())?;
-        let flag = template.args.iter().rev().find_map(|arg| arg.strip_prefix("--quota-backend-bytes="));
-        flag?.parse().ok().filter(|quota| *quota > 0)
-    };
+    let configured = || seat.member.map(|member| &member.spec.template).or(view.template())?.quota();
     store(seat).and_then(|store| store.quota).or_else(configured).unwrap_or(ETCD_QUOTA)
 }
 

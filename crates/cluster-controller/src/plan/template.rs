@@ -10,15 +10,13 @@ const DEFAULT_VERSION: EtcdVersion = EtcdVersion::v3(6, 17);
 /// The lowest patch from which each minor version may be left, from etcd's upgrade guides. They now name
 /// 3.5.32, but the last fix is in 3.5.26: the rest is tooling for v2 data, which our members never serve.
 const LAST_STOPS: [EtcdVersion; 2] = [EtcdVersion::v3(5, 26), EtcdVersion::v3(6, 11)];
-/// The most that etcd recommends.
-const LARGEST_DEFAULT_QUOTA: i64 = 8 << 30;
 
 /// This release's defaults, which each cluster stores when it is created.
 pub fn defaults() -> Defaults {
     let mut defaults = Defaults::default();
     defaults.image = "gcr.io/etcd-development/etcd".into();
     defaults.auto_compaction_retention = "1h".into();
-    defaults.pod_edition = 2;
+    defaults.pod_edition = 1;
     defaults
 }
 
@@ -35,7 +33,7 @@ pub fn resolve(
     template.edition = defaults.pod_edition;
     template.version = version;
     template.image = image(spec.image.as_deref().unwrap_or(&defaults.image), version);
-    template.args = args(&spec.options, defaults, default_quota(spec, defaults));
+    template.args = args(&spec.options, defaults);
     template.resources = spec.resources.clone();
     template.image_pull_secrets = spec.image_pull_secrets.clone();
     template.affinity = spec.affinity.clone();
@@ -72,13 +70,7 @@ fn image(reference: &str, version: EtcdVersion) -> String {
     if is_pinned { reference.into() } else { format!("{reference}:v{version}") }
 }
 
-/// The volume must also hold a second copy of the database while that is defragmented, and the log.
-fn default_quota(spec: &EtcdClusterSpec, defaults: &Defaults) -> Option<i64> {
-    let size = spec.storage.size.value().filter(|_| defaults.pod_edition >= 2 && !spec.is_external())?;
-    Some(((size / 8.0 * 3.0) as i64).min(LARGEST_DEFAULT_QUOTA))
-}
-
-fn args(options: &Options, defaults: &Defaults, default_quota: Option<i64>) -> Vec<String> {
+fn args(options: &Options, defaults: &Defaults) -> Vec<String> {
     let mode =
         if options.auto_compaction_mode == Some(CompactionMode::Revision) { "revision" } else { "periodic" };
     let retention = match &options.auto_compaction_retention {
@@ -91,7 +83,7 @@ fn args(options: &Options, defaults: &Defaults, default_quota: Option<i64>) -> V
         .chain(
             options
                 .quota_backend_bytes
-                .or(default_quota)
+                .or(defaults.quota_backend_bytes)
                 .map(|bytes| format!("--quota-backend-bytes={bytes}")),
         )
         .chain(options.snapshot_count.map(|count| format!("--snapshot-count={count}")))
@@ -157,18 +149,6 @@ mod tests {
         {
             assert_eq!(go(from, to), Ok(()));
         }
-    }
-
-    #[test]
-    fn the_quota_follows_the_volume_unless_it_is_set() {
-        let quota = |spec| {
-            let args = resolved(spec, None, None).unwrap().args;
-            args.iter().find_map(|arg| arg.strip_prefix("--quota-backend-bytes=")?.parse::<i64>().ok())
-        };
-        assert_eq!(quota(json!({})), Some(384 << 20));
-        assert_eq!(quota(json!({"storage": {"size": "100Gi"}})), Some(8 << 30));
-        assert_eq!(quota(json!({"options": {"quotaBackendBytes": 0}})), Some(0));
-        assert_eq!(quota(json!({"externallyManagedMemberAddresses": ["10.0.0.1"]})), None);
     }
 
     /// If this changes, upgrading Quorate restarts every member everywhere.

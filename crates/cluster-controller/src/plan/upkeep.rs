@@ -12,6 +12,7 @@ use quorate_etcd::Peer;
 use super::{
     Step,
     seat::{Seat, provisioned},
+    space,
     view::View,
 };
 use crate::world::named;
@@ -19,7 +20,8 @@ use crate::world::named;
 pub fn steps(view: &View) -> Vec<Step> {
     let ledger = view.record(|status| {
         status.next_serial = Some(view.next_serial());
-        status.defaults.get_or_insert_with(|| view.defaults());
+        let defaults = status.defaults.get_or_insert_with(|| view.defaults());
+        defaults.quota_backend_bytes = space::raised_quota(view).or(defaults.quota_backend_bytes);
     });
     // A member may be cleared away only once its serial is stored as used.
     if let Some(step) = ledger {

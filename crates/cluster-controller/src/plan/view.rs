@@ -65,12 +65,11 @@ impl<'a> View<'a> {
         view
     }
 
-    /// The stored defaults. An object that has lost them keeps to the edition that its members were made with.
+    /// The stored defaults. An object that has lost them keeps to the quota that its members have.
     pub fn defaults(&self) -> Defaults {
         self.stored.defaults.clone().unwrap_or_else(|| {
             let mut defaults = template::defaults();
-            let editions = self.seats.iter().map(|seat| seat.record.edition.unwrap_or(1));
-            defaults.pod_edition = editions.max().unwrap_or(defaults.pod_edition);
+            defaults.quota_backend_bytes = self.seats.iter().filter_map(|seat| seat.record.quota).max();
             defaults
         })
     }
@@ -80,7 +79,7 @@ impl<'a> View<'a> {
         let objects = self.world.objects;
         let members = objects.members.iter().map(|member| {
             let mut record = Record::new(&member.name_any(), &member.spec.identity, &member.spec.layout);
-            record.edition = Some(member.spec.template.edition);
+            record.quota = member.spec.template.quota();
             record.retired = member.spec.intent.has_left();
             record
         });

@@ -71,8 +71,8 @@ pub enum Medium {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Options {
-    /// The database size at which etcd stops accepting writes. 0 is etcd's own 2 GiB. Unset, it is three
-    /// eighths of `storage.size`, and at most 8 GiB; in a cluster whose `status.defaults.podEdition` is 1, it is 2 GiB.
+    /// The database size at which etcd stops accepting writes. 0 is etcd's own 2 GiB. Unset, a new
+    /// cluster gets three eighths of `storage.size`, and at most 8 GiB.
     #[schemars(range(min = 0))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quota_backend_bytes: Option<i64>,

@@ -127,6 +127,9 @@ pub struct StepTimer {
 pub struct Defaults {
     pub image: String,
     pub auto_compaction_retention: String,
+    /// From the volume's size. It follows a larger volume only once the room is needed, because that takes a roll.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quota_backend_bytes: Option<i64>,
     /// The edition of the Pod that members get.
     pub pod_edition: u32,
 }

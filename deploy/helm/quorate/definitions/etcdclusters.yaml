@@ -969,8 +969,8 @@ spec:
                         '--enable-v2=false')
                   quotaBackendBytes:
                     description: |-
-                      The database size at which etcd stops accepting writes. 0 is etcd's own 2 GiB. Unset, it is three
-                      eighths of `storage.size`, and at most 8 GiB; in a cluster whose `status.defaults.podEdition` is 1, it is 2 GiB.
+                      The database size at which etcd stops accepting writes. 0 is etcd's own 2 GiB. Unset, a new
+                      cluster gets three eighths of `storage.size`, and at most 8 GiB.
                     format: int64
                     minimum: 0.0
                     nullable: true
@@ -1517,6 +1517,13 @@ spec:
                     description: The edition of the Pod that members get.
                     format: uint32
                     minimum: 0.0
+                    type: integer
+                  quotaBackendBytes:
+                    description: >-
+                      From the volume's size. It follows a larger volume only once the room is
+                      needed, because that takes a roll.
+                    format: int64
+                    nullable: true
                     type: integer
                 required:
                 - autoCompactionRetention
