@@ -1,0 +1,102 @@
+//! A Helm release in the shape of Redpanda's chart, and a client of it.
+
+use std::{
+    fs,
+    net::SocketAddr,
+    path::Path,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use quorate_redpanda::{Access, Client};
+use quorate_tests::{brokers, tls::Ca};
+use tokio::{net::lookup_host, task::JoinHandle, time::sleep};
+
+use crate::prelude::*;
+
+pub const PASSWORD: &str = "p@ss-of-the-release";
+const USER: &str = "kubernetes-controller";
+
+/// Installs the release `stream`, with the brokers `rp-0` and `rp-1`, and returns the way in to them.
+pub fn install(ns: &Namespace, dir: &Path) -> Result<Access> {
+    let fill = |text: &str| text.replace("NAMESPACE", &ns.name).replace("IMAGE", &brokers::image());
+    let service = format!("rp.{}.svc", ns.name);
+    let files = Ca::new("rp")?.issue(&[format!("*.{service}"), format!("*.{service}.cluster.local")])?;
+    ns.put_files("rp-default-cert", &files)?;
+
+    let base: Value = serde_json::from_str(&fill(include_str!("redpanda.json")))?;
+    let configured = |pod: &str| {
+        let mut file = base.clone();
+        file["redpanda"]["rack"] = json!(format!("rack-of-{pod}"));
+        file["redpanda"]["advertised_kafka_api"] = json!([
+            {"name": "internal", "address": format!("{pod}.{service}.cluster.local."), "port": 9093},
+            {"name": "default", "address": format!("{pod}.example.com"), "port": 31092},
+        ]);
+        file.to_string()
+    };
+    let mut properties = brokers::prompt_health();
+    (properties["admin_api_require_auth"], properties["superusers"]) = (json!(true), json!([USER]));
+    let secret = |name, data| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data});
+    let data = json!({"redpanda.yaml": base.to_string(), "bootstrap.yaml": properties.to_string()});
+    let inputs = [
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "rp"}, "data": data}),
+        secret("rp-configurator", json!({"rp-0": configured("rp-0"), "rp-1": configured("rp-1")})),
+        secret("rp-sts-lifecycle", json!({})),
+        secret("rp-bootstrap-user", json!({"password": PASSWORD})),
+        secret("rp-external-cert", json!({"tls.crt": files.certificate, "tls.key": files.key})),
+    ];
+    let inputs: String = inputs.iter().map(|input| format!("---\n{input}\n")).collect();
+    fs::create_dir_all(dir.join("templates"))?;
+    fs::write(dir.join("Chart.yaml"), "{apiVersion: v2, name: redpanda, version: 0.0.0}")?;
+    fs::write(dir.join("templates/release.yaml"), fill(include_str!("release.yaml")) + &inputs)?;
+    helm(ns, &["install", "stream", &dir.to_string_lossy()])?;
+    Ok(Access::default()
+        .with_tls(files.ca.as_bytes(), None)?
+        .with_user(USER.as_bytes(), PASSWORD.as_bytes())?)
+}
+
+pub fn helm(ns: &Namespace, args: &[&str]) -> Result<String> {
+    tokio::task::block_in_place(|| ns.lab.command("helm").args(args).args(["--namespace", &ns.name]).read())
+}
+
+/// Looks a Service's or a Pod's name up, and asks whoever is there, on a new connection.
+pub async fn node_at(namespace: &str, host: &str, port: u16, access: &Access) -> Result<i32> {
+    let name = format!("{host}.{namespace}.svc.cluster.local.");
+    let address: SocketAddr =
+        lookup_host((&*name, port)).await.context(name.clone())?.next().context(name.clone())?;
+    let client = Client::new(address, &format!("any.rp.{namespace}.svc"), access, Duration::from_secs(30))?;
+    Ok(client.node_config().await.context(name)?.node_id.context("it has no ID")?.0)
+}
+
+/// Every way in that the release gives its clients.
+pub const WAYS: [(&str, u16); 4] =
+    [("rp-0.rp", 9644), ("rp-1.rp", 9644), ("rp-external", 9645), ("lb-rp-1", 9645)];
+
+/// Uses each of [`WAYS`] in turn, with no retry, and records what came of it.
+pub struct Recorder {
+    outcomes: Arc<Mutex<Vec<Result<i32>>>>,
+    task: JoinHandle<()>,
+}
+
+impl Recorder {
+    pub fn start(ns: &Namespace, access: &Access) -> Self {
+        let outcomes = Arc::<Mutex<Vec<_>>>::default();
+        let (shared, namespace, access) = (outcomes.clone(), ns.name.clone(), access.clone());
+        let task = tokio::spawn(async move {
+            for (host, port) in WAYS.into_iter().cycle() {
+                let outcome = node_at(&namespace, host, port, &access).await;
+                shared.lock().unwrap().push(outcome);
+                sleep(Duration::from_millis(100)).await;
+            }
+        });
+        Self { outcomes, task }
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.task.abort();
+        let outcomes = std::mem::take(&mut *self.outcomes.lock().unwrap());
+        println!("The client made {} requests", outcomes.len());
+        ensure!(outcomes.len() > 2 * WAYS.len(), "the client hardly ran");
+        outcomes.into_iter().try_for_each(|outcome| outcome.map(drop)).context("a request failed")
+    }
+}
