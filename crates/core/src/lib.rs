@@ -16,11 +16,12 @@ pub mod recovery;
 mod reservation;
 pub mod services;
 pub mod snapshot;
+pub mod template;
 mod version;
 pub mod volumes;
 mod write;
 
-pub use cluster::{maintenance::*, security::*, settings::*, spec::*, status::*};
+pub use cluster::{addresses::*, maintenance::*, security::*, settings::*, spec::*, status::*};
 pub use conditions::{ConditionType, Reason, Truth, Verdict, find_condition};
 pub use ids::{ClusterId, InvalidId, MemberId};
 pub use member::*;

@@ -98,8 +98,12 @@ pub struct Layout {
     /// The member's own Service, if its peer URL names one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peer_service: Option<String>,
+    /// Without one, a peer URL that is https means etcd's own self-signed certificates.
     #[serde(rename = "peerTLSSecret", default, skip_serializing_if = "Option::is_none")]
     pub peer_tls_secret: Option<String>,
+    /// The DNS domain in the name that the member gives to clients, which otherwise ends at `svc`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domain: Option<String>,
 }
 
 impl Layout {
@@ -116,6 +120,7 @@ impl Layout {
             peer_url: format!("https://{member}.{namespace}.svc:{}", names::PEER_PORT),
             peer_service: Some(member.into()),
             peer_tls_secret: Some(names::peer_tls_secret(cluster)),
+            domain: None,
         }
     }
 
@@ -148,7 +153,12 @@ impl Layout {
 
     /// The host in the client URL that the member advertises.
     pub fn client_host(&self, namespace: &str) -> String {
-        format!("{}.{}.{namespace}.svc", self.pod_name, self.subdomain)
+        let domain = self.domain.as_ref().map(|domain| format!(".{domain}")).unwrap_or_default();
+        format!("{}.{}.{namespace}.svc{domain}", self.pod_name, self.subdomain)
+    }
+
+    pub fn peer_scheme(&self) -> &str {
+        self.peer_url.split_once("://").map_or("https", |(scheme, _)| scheme)
     }
 }
 
@@ -225,6 +235,9 @@ pub struct PodTemplate {
     pub memory_volume: Option<crate::Amount>,
     #[serde(default, skip_serializing_if = "PodTls::is_unset")]
     pub tls: PodTls,
+    /// The Secret with the keys that sign tokens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auth_token_secret: Option<String>,
 }
 
 /// etcd reads its CAs only at start, so they are part of the Pod: a Pod shows exactly whom it trusts.
@@ -287,6 +300,7 @@ impl Default for PodTemplate {
             priority_class_name: None,
             memory_volume: None,
             tls: PodTls::default(),
+            auth_token_secret: None,
         }
     }
 }

@@ -10,6 +10,12 @@ const KIND_LABEL: &str = "app.kubernetes.io/name";
 
 /// `"true"` on an `EtcdCluster` stops every change to it.
 pub const PAUSED: &str = "quorate.io/paused";
+/// On an `EtcdCluster`, while a migration gives it its members or takes them back. Nothing is changed or judged.
+pub const ADOPTING: &str = "quorate.io/adopting";
+/// On an `EtcdCluster`: the address for its client Service, should that have to be made again.
+pub const CLIENT_ADDRESS: &str = "quorate.io/client-address";
+/// On a Pod that Quorate did not make: the name of its etcd container.
+pub const ADOPTED: &str = "quorate.io/adopted";
 /// `"true"` on an object lets it past the admission guard.
 pub const ALLOW_DELETION: &str = "quorate.io/allow-deletion";
 /// On an `EtcdCluster`: each new value rotates its managed CAs.
@@ -31,6 +37,8 @@ pub const SEED: &str = "quorate.io/seed";
 pub const ETCD_SELECTOR: &str = "app.kubernetes.io/name=etcd,quorate.io/cluster";
 
 pub const ETCD_CONTAINER: &str = "etcd";
+/// Where a Pod has `options.authTokenSecretRef`.
+pub const AUTH_TOKEN_DIR: &str = "/etc/etcd/token";
 pub const CLIENT_PORT: u16 = 2379;
 pub const PEER_PORT: u16 = 2380;
 pub const METRICS_PORT: u16 = 2381;

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
 
-use crate::names::ETCD_CONTAINER;
+use crate::{metadata::annotation, names};
 
 pub fn condition<'a>(pod: &'a Pod, type_: &str) -> Option<&'a PodCondition> {
     pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == type_)
@@ -18,7 +18,13 @@ pub fn has_ended(pod: &Pod) -> bool {
 }
 
 pub fn container(pod: &Pod) -> Option<&ContainerStatus> {
-    pod.status.as_ref()?.container_statuses.as_ref()?.iter().find(|status| status.name == ETCD_CONTAINER)
+    let name = annotation(&pod.metadata, names::ADOPTED).unwrap_or(names::ETCD_CONTAINER);
+    pod.status.as_ref()?.container_statuses.as_ref()?.iter().find(|status| status.name == name)
+}
+
+/// Somebody else made it, so it has their command, and needs their ConfigMaps and Secrets.
+pub fn is_adopted(pod: &Pod) -> bool {
+    annotation(&pod.metadata, names::ADOPTED).is_some()
 }
 
 pub fn is_running(pod: &Pod) -> bool {

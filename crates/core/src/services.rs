@@ -22,11 +22,15 @@ pub fn shape<'a>(
     spec.selector = Some(selector);
     let existing = spec.ports.get_or_insert_default();
     for &(name, number) in ports {
-        let index = existing.iter().position(|port| port.name.as_deref() == Some(name));
+        // An adopted Service has its own names, which others may refer to.
+        let has_number = |port: &ServicePort| port.port == i32::from(number);
+        let has_name = |port: &ServicePort| port.name.as_deref() == Some(name);
+        let index = existing.iter().position(has_number).or_else(|| existing.iter().position(has_name));
         let port = match index.and_then(|index| existing.get_mut(index)) {
             Some(port) => port,
             None => existing.push_mut(ServicePort { name: Some(name.into()), ..ServicePort::default() }),
         };
+        port.name.get_or_insert_with(|| name.into());
         (port.port, port.target_port) = (number.into(), Some(IntOrString::Int(number.into())));
     }
     spec

@@ -103,7 +103,7 @@ fn container(member: &EtcdMember, mounts: Vec<VolumeMount>) -> Container {
 fn args(member: &EtcdMember) -> Vec<String> {
     let (spec, layout) = (&member.spec, &member.spec.layout);
     let namespace = member.namespace().unwrap_or_default();
-    let peer_scheme = layout.peer_url.split_once("://").map_or("https", |(scheme, _)| scheme);
+    let peer_scheme = layout.peer_scheme();
     let scheme = if spec.template.tls.server_secret.is_some() { "https" } else { "http" };
     let mut args = vec![
         format!("--name={}", member.name_any()),

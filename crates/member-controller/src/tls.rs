@@ -25,7 +25,7 @@ pub fn args(spec: &EtcdMemberSpec) -> Vec<String> {
 fn peer_args(spec: &EtcdMemberSpec) -> Vec<String> {
     let (template, layout) = (&spec.template, &spec.layout);
     if layout.peer_tls_secret.is_none() {
-        return Vec::new();
+        return Vec::from_iter((layout.peer_scheme() == "https").then(|| "--peer-auto-tls".into()));
     }
     let ca = match template.tls.peer_ca {
         Some(_) => format!("{TRUST}/{PEER_CA}"),
@@ -51,7 +51,7 @@ fn peer_args(spec: &EtcdMemberSpec) -> Vec<String> {
 }
 
 /// Each volume's name and mount path, and the volume if the member has it.
-pub fn volumes(spec: &EtcdMemberSpec) -> [(&'static str, &'static str, Option<Volume>); 3] {
+pub fn volumes(spec: &EtcdMemberSpec) -> [(&'static str, &'static str, Option<Volume>); 4] {
     let tls = &spec.template.tls;
     let secret = |name: &Option<String>| {
         let source = SecretVolumeSource {
@@ -80,5 +80,6 @@ pub fn volumes(spec: &EtcdMemberSpec) -> [(&'static str, &'static str, Option<Vo
         ("peer-tls", PEER, secret(&spec.layout.peer_tls_secret)),
         ("server-tls", SERVER, secret(&tls.server_secret)),
         ("trust", TRUST, trust),
+        ("token", names::AUTH_TOKEN_DIR, secret(&spec.template.auth_token_secret)),
     ]
 }

@@ -1,6 +1,6 @@
 //! Turning authentication on or off, and keeping clients out until it is on.
 
-use quorate_core::{Reason, names};
+use quorate_core::Reason;
 use quorate_etcd::Read;
 
 use super::{Activity, AuthCall, Step, seat::Seat, view::View};
@@ -49,7 +49,7 @@ fn is_on(view: &View) -> bool {
 
 /// Whether the client Service leads nowhere, or `None` if there is none.
 pub fn is_closed(view: &View) -> Option<bool> {
-    let service = named(&view.world.objects.services, &names::client_service(view.name))?;
+    let service = named(&view.world.objects.services, &view.spec.client_service(view.name))?;
     Some(
         service
             .spec

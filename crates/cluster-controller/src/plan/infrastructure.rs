@@ -4,10 +4,17 @@ use k8s_openapi::{
     api::{core::v1::Service, policy::v1::PodDisruptionBudget},
     apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
 };
-use quorate_core::{Reason, Write, metadata::label, names, quorum, services};
+use quorate_core::{
+    ConditionType, Reason, Write, find_condition,
+    metadata::{annotation, label},
+    names, quorum, services,
+};
 
 use super::{Activity, Step, auth, policy, view::View};
 use crate::world::named;
+
+/// How long a deleted Service's address may take to be free again.
+const RELEASE_SECONDS: i64 = 5;
 
 pub fn next(view: &View) -> Option<Activity> {
     let steps = match view.spec.is_external() {
@@ -42,7 +49,7 @@ fn service(view: &View, name: &str, shape: impl FnOnce(&mut Service)) -> Option<
 }
 
 fn headless_service(view: &View) -> Option<Step> {
-    service(view, view.name, |service| {
+    service(view, &view.spec.headless_service(view.name), |service| {
         let spec = services::shape(service, names::selector(view.name), &[services::CLIENT, services::PEER]);
         spec.cluster_ip.get_or_insert_with(|| "None".into());
         spec.publish_not_ready_addresses = Some(true);
@@ -50,11 +57,23 @@ fn headless_service(view: &View) -> Option<Step> {
 }
 
 fn client_service(view: &View) -> Option<Step> {
-    service(view, &names::client_service(view.name), |service| {
+    service(view, &view.spec.client_service(view.name), |service| {
+        if service.spec.is_none() {
+            service.spec.get_or_insert_default().cluster_ip = old_address(view).map(Into::into);
+        }
         let mut selector = voter_selector(view);
         selector.extend(auth::should_be_closed(view).then(|| (auth::CLOSED.into(), "true".into())));
         services::shape(service, selector, &[services::CLIENT]).publish_not_ready_addresses = None;
     })
+}
+
+/// The address that an adopted client Service had, unless it has turned out to be taken.
+fn old_address<'a>(view: &View<'a>) -> Option<&'a str> {
+    let address = annotation(&view.world.cluster.metadata, names::CLIENT_ADDRESS)?;
+    let last = find_condition(&view.stored.conditions, ConditionType::Progressing);
+    let was_refused = last.is_some_and(|last| last.message.contains(address));
+    let waited = view.stored.step.as_ref().map(|step| view.seconds_since(step.since.0));
+    (!was_refused || waited.is_some_and(|waited| waited < RELEASE_SECONDS)).then_some(address)
 }
 
 /// An integer, because a percentage would need the Pods' owner to say how many there should be.

@@ -3,6 +3,7 @@
 use k8s_openapi::{
     api::core::v1::{PersistentVolumeClaim, Pod},
     apimachinery::pkg::apis::meta::v1::Condition,
+    jiff::Timestamp,
 };
 use quorate_core::{
     ConditionType, EtcdMember, EtcdMemberSpec, Intent, MemberId, Reason, Record, Write, find_condition,
@@ -13,6 +14,8 @@ use quorate_etcd::{Peer, Read, Status};
 
 use super::{Step, external::seats::Host};
 use crate::world::{Contact, Probe};
+
+const MOUNT_SECONDS: i64 = 60;
 
 pub struct Seat<'a> {
     pub record: Record,
@@ -113,6 +116,25 @@ impl<'a> Seat<'a> {
     pub fn is_losing_claim(&self) -> bool {
         self.live_pod().is_some_and(pods::is_running)
             && self.claim.is_some_and(|claim| is_terminating(&claim.metadata))
+    }
+
+    /// It runs in a Pod that somebody else made.
+    pub fn is_adopted(&self) -> bool {
+        self.live_pod().is_some_and(pods::is_adopted)
+    }
+
+    /// Its Pod may lack a Secret that went with the old release. One of ours needs none, and says why it fails.
+    pub fn cannot_start_as_adopted(&self, now: Timestamp) -> bool {
+        let Some(pod) = self.live_pod().filter(|pod| pods::is_adopted(pod) && !pods::is_running(pod)) else {
+            return false;
+        };
+        let waiting =
+            pods::container(pod).and_then(|it| it.state.as_ref()?.waiting.as_ref()?.reason.as_deref());
+        // A volume that cannot be mounted shows in no status.
+        let since = pods::condition(pod, "Ready").filter(|ready| ready.status != "True");
+        let since = since.and_then(|ready| ready.last_transition_time.as_ref());
+        waiting.is_some_and(|reason| !["ContainerCreating", "PodInitializing"].contains(&reason))
+            || since.is_some_and(|since| now.duration_since(since.0).as_secs() >= MOUNT_SECONDS)
     }
 
     pub fn is_unscheduled(&self) -> bool {

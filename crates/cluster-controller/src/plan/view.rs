@@ -10,7 +10,7 @@ use kube::{Resource, ResourceExt};
 use quorate_core::{
     ClusterId, Defaults, EtcdClusterSpec, EtcdClusterStatus, EtcdMember, EtcdMemberSpec, EtcdVersion,
     Identity, Layout, PodTemplate, Reason, Record,
-    metadata::{Stamp, is_paused, is_terminating, label},
+    metadata::{Stamp, annotation, is_paused, is_terminating, label},
     names,
     recovery::{Recovering, RecoveryStage},
 };
@@ -151,7 +151,7 @@ impl<'a> View<'a> {
 
     /// An entry in etcd at an address that we handed out, of which no object is left.
     fn forgotten(&self, peer: &Peer) -> Option<Record> {
-        let host = peer.urls.first()?.strip_prefix("https://")?.split('.').next()?;
+        let host = peer.urls.first()?.split_once("://")?.1.split('.').next()?;
         let layout = self.layout(host);
         // A recreated cluster counts serials from its claims, and the newest member may have none.
         let is_handed_out =
@@ -212,9 +212,11 @@ impl<'a> View<'a> {
             && objects.unreadable.is_empty()
     }
 
-    /// Adoption gives a paused cluster its ID and then its members. Only we store defaults.
+    /// A migration says so. By hand, a paused cluster is given its ID and then its members, but no defaults.
     pub fn is_being_adopted(&self) -> bool {
-        self.has_no_members() && is_paused(&self.world.cluster.metadata) && self.stored.defaults.is_none()
+        let meta = &self.world.cluster.metadata;
+        annotation(meta, names::ADOPTING).is_some()
+            || (self.has_no_members() && is_paused(meta) && self.stored.defaults.is_none())
     }
 
     pub fn has_lost_all_members(&self) -> bool {
@@ -284,6 +286,7 @@ impl<'a> View<'a> {
         self.target.as_ref().is_ok_and(|target| {
             seat.member.is_some_and(|member| member.spec.template != *target)
                 || (seat.live_pod().is_some() && seat.pod_revision() != Some(&self.revision))
+                || seat.cannot_start_as_adopted(self.world.now)
         })
     }
 
@@ -337,17 +340,13 @@ impl<'a> View<'a> {
     }
 
     fn layout(&self, member: &str) -> Layout {
-        let make = if self.spec.has_managed_peers() { Layout::native } else { Layout::headless };
-        make(self.namespace, self.name, member)
+        self.spec.layout(self.namespace, self.name, member)
     }
 
     /// A member's address and checks suit managed peer certificates or others, and never change.
     pub fn has_other_peer_trust(&self, layout: &Layout) -> bool {
-        let other = match self.spec.has_managed_peers() {
-            true => names::checked_secret(self.name, "peer"),
-            false => names::peer_tls_secret(self.name),
-        };
-        layout.peer_tls_secret == Some(other)
+        let ours = self.layout(&layout.pod_name);
+        (&layout.peer_tls_secret, layout.peer_scheme()) != (&ours.peer_tls_secret, ours.peer_scheme())
     }
 
     pub fn record(&self, edit: impl FnOnce(&mut EtcdClusterStatus)) -> Option<Step> {

@@ -44,10 +44,11 @@ pub enum Origin<'a> {
 }
 
 impl Side {
-    /// `None` for a client port that is plain.
+    /// `None` for a side that has no certificates of ours.
     pub fn source(self, cluster: &EtcdCluster) -> Option<Source<'_>> {
         let tls = cluster.spec.tls.as_ref();
         let (given, managed) = match self {
+            Self::Peer if cluster.spec.unverified_peers().is_some() => return None,
             Self::Peer => {
                 let peer = tls.and_then(|tls| tls.peer.as_ref());
                 let secret = peer.and_then(|peer| Some(Origin::Secret(&peer.secret_ref.as_ref()?.name)));
@@ -142,7 +143,8 @@ impl Role {
     /// The names without which a certificate from elsewhere is refused.
     pub fn needed_names(self, cluster: &EtcdCluster, domain: &str) -> Vec<String> {
         let (name, namespace) = (cluster.name_any(), cluster.namespace().unwrap_or_default());
-        let members = format!("*.{name}.{namespace}.svc");
+        let members = format!("*.{}.{namespace}.svc", cluster.spec.headless_service(&name));
+        let end = cluster.spec.domain().map(|domain| format!(".{domain}")).unwrap_or_default();
         match self {
             Self::Peer | Self::Server if cluster.spec.is_external() => cluster
                 .spec
@@ -152,8 +154,11 @@ impl Role {
                 .map(ToString::to_string)
                 .collect(),
             // etcd looks up the full name of a peer's source address.
-            Self::Peer => vec![format!("{members}.{domain}"), members],
-            Self::Server => vec![members, format!("{}.{namespace}.svc", names::client_service(&name))],
+            Self::Peer => vec![format!("{members}.{domain}"), format!("{members}{end}")],
+            Self::Server => vec![
+                format!("{members}{end}"),
+                format!("{}.{namespace}.svc{end}", cluster.spec.client_service(&name)),
+            ],
             Self::Operator | Self::Application => Vec::new(),
         }
     }
@@ -161,7 +166,7 @@ impl Role {
     /// The names in a certificate that we issue or ask for.
     pub fn names(self, cluster: &EtcdCluster, domain: &str) -> Vec<String> {
         let (name, namespace) = (cluster.name_any(), cluster.namespace().unwrap_or_default());
-        let members = format!("*.{name}.{namespace}.svc");
+        let members = format!("*.{}.{namespace}.svc", cluster.spec.headless_service(&name));
         match self {
             Self::Peer | Self::Server if cluster.spec.is_external() => {
                 crate::world::addresses(cluster).iter().map(ToString::to_string).collect()
@@ -175,7 +180,7 @@ impl Role {
                     format!(".{namespace}.svc"),
                     format!(".{namespace}.svc.{domain}"),
                 ];
-                let services = [names::client_service(&name), name];
+                let services = [cluster.spec.client_service(&name), cluster.spec.headless_service(&name)];
                 (services
                     .iter()
                     .flat_map(|service| suffixes.iter().map(move |suffix| format!("{service}{suffix}"))))

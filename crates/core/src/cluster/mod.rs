@@ -1,3 +1,4 @@
+pub mod addresses;
 pub mod maintenance;
 pub mod security;
 pub mod settings;

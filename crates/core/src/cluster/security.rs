@@ -12,7 +12,7 @@ const AT_LEAST_A_MINUTE: &str = "self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9
 const AT_LEAST_TEN_MINUTES: &str =
     "self.matches('[1-9][0-9]*[dh]|[1-9][0-9]+m|([6-9][0-9]{2}|[1-9][0-9]{3,})s')";
 
-/// Transport security. Peers always use mutual TLS, by default from a CA made for this cluster alone.
+/// Transport security. Peers use mutual TLS, by default from a CA made for this cluster alone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Tls {
@@ -62,7 +62,9 @@ pub struct ClientIssuers {
 /// Where the members' certificate for one another comes from. The default is `managed`.
 #[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new("[has(self.managed), has(self.secretRef), has(self.certManager)].filter(set, set).size() <= 1")
-    .message("takes only one of managed, secretRef and certManager"))]
+    .message("takes only one of managed, secretRef and certManager"),
+    validation = Rule::new("!has(self.unverified) || !(has(self.managed) || has(self.secretRef) || has(self.certManager))")
+        .message("goes with no source of certificates").field_path(".unverified"))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PeerTls {
@@ -75,6 +77,18 @@ pub struct PeerTls {
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cert_manager: Option<PeerIssuer>,
+
+    /// For an adopted cluster whose peers have no certificates to check: `Plain` HTTP, or etcd's `AutoTLS`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unverified: Option<UnverifiedPeers>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum UnverifiedPeers {
+    Plain,
+    #[serde(rename = "AutoTLS")]
+    AutoTls,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

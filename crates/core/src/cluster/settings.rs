@@ -7,7 +7,7 @@ use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Amount;
+use crate::{Amount, SecretRef};
 
 pub(super) const IS_NAME_OR_EMPTY: &str = "self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')";
 pub(super) const KEYS_ARE_VALID: &str =
@@ -109,6 +109,10 @@ pub struct Options {
     #[schemars(length(max = 64), inner(length(max = 1024)))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extra_args: Vec<String>,
+
+    /// A Secret to mount at `/etc/etcd/token`, with the signing keys that `--auth-token` in `extraArgs` names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auth_token_secret_ref: Option<SecretRef>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::settings::{IS_NAME_OR_EMPTY, KEYS_ARE_VALID};
 use crate::{
     AdditionalMetadata, Auth, EtcdClusterStatus, EtcdVersion, Maintenance, NetworkPolicySpec, Options,
-    Resources, Storage, Tls,
+    Resources, ServiceNames, Storage, Tls,
     recovery::{MUST_NAME_A_FILE, NAMES_A_FILE},
     snapshot::{Backup, Location},
 };
@@ -67,12 +67,36 @@ use crate::{
     ).message("cannot change between managed certificates and your own once the cluster has formed, because \
                members have other addresses under each").field_path(".spec.tls.peer"),
     validation = Rule::new(
+        "!has(oldSelf.status) || !has(oldSelf.status.clusterID) \
+         || (self.spec.?tls.?peer.?unverified.orValue('') == 'Plain') \
+            == (oldSelf.spec.?tls.?peer.?unverified.orValue('') == 'Plain') \
+            && has(self.spec.?tls.peer.unverified) == has(oldSelf.spec.?tls.peer.unverified)"
+    ).message("cannot change once the cluster has formed, because members that differ in it cannot talk")
+        .field_path(".spec.tls.peer.unverified"),
+    validation = Rule::new(
+        "!has(oldSelf.status) || !has(oldSelf.status.clusterID) \
+         || (has(self.spec.services) ? has(oldSelf.spec.services) && self.spec.services == oldSelf.spec.services \
+             : !has(oldSelf.spec.services))"
+    ).message("cannot change once the cluster has formed, because members and clients go by these names")
+        .field_path(".spec.services"),
+    validation = Rule::new(
+        "!has(self.spec.services) || (has(self.spec.services.client) \
+         ? (has(self.spec.services.headless) ? self.spec.services.client != self.spec.services.headless \
+            : self.spec.services.client != self.metadata.name) \
+         : !has(self.spec.services.headless) || self.spec.services.headless != self.metadata.name + '-client')"
+    ).message("must give the headless Service and the client Service different names").field_path(".spec.services"),
+    validation = Rule::new(
         "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || !has(self.spec.?bootstrap.restore) \
          || has(oldSelf.spec.?bootstrap.restore) && self.spec.bootstrap.restore == oldSelf.spec.bootstrap.restore"
     ).message("can only be removed once the cluster has formed; to restore it in place, use an EtcdRecovery")
         .field_path(".spec.bootstrap.restore"),
 )]
 #[x_kube(
+    validation = Rule::new(
+        "!has(self.externallyManagedMemberAddresses) \
+         || !(has(self.services) || has(self.?tls.peer.unverified) || has(self.?options.authTokenSecretRef))"
+    ).message("cannot be used with services, tls.peer.unverified or options.authTokenSecretRef")
+        .field_path(".externallyManagedMemberAddresses"),
     validation = Rule::new("!has(self.image) || has(self.version) || !self.image.matches('(@.*|:[^/]*)$')")
         .message("is required when spec.image has a tag or digest, because etcd's flags differ by version")
         .field_path(".version"),
@@ -193,6 +217,9 @@ pub struct EtcdClusterSpec {
     pub tls: Option<Tls>,
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub services: Option<ServiceNames>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auth: Option<Auth>,
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -225,7 +252,9 @@ impl EtcdClusterSpec {
     /// Whether the peers' certificate comes from a CA that signs for this cluster alone.
     pub fn has_managed_peers(&self) -> bool {
         let peer = self.tls.as_ref().and_then(|tls| tls.peer.as_ref());
-        peer.is_none_or(|peer| peer.secret_ref.is_none() && peer.cert_manager.is_none())
+        peer.is_none_or(|peer| {
+            peer.secret_ref.is_none() && peer.cert_manager.is_none() && peer.unverified.is_none()
+        })
     }
 
     pub fn is_external(&self) -> bool {

@@ -928,6 +928,19 @@ spec:
                 default: {}
                 description: Settings of etcd itself.
                 properties:
+                  authTokenSecretRef:
+                    description: >-
+                      A Secret to mount at `/etc/etcd/token`, with the signing keys that
+                      `--auth-token` in `extraArgs` names.
+                    nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
                   autoCompactionMode:
                     enum:
                     - periodic
@@ -1056,6 +1069,35 @@ spec:
                 - Oldest
                 - Random
                 type: string
+              services:
+                description: >-
+                  Other names for the cluster's Services, such as those that it had before it was
+                  adopted.
+                nullable: true
+                properties:
+                  client:
+                    description: The default is `<cluster>-client`.
+                    maxLength: 63
+                    nullable: true
+                    pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  domain:
+                    description: >-
+                      The DNS domain, such as `cluster.local`, if the certificates have only full
+                      names. Else names end at `svc`.
+                    maxLength: 128
+                    nullable: true
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  headless:
+                    description: >-
+                      The Service under which each Pod has its name. The default is the cluster's
+                      name.
+                    maxLength: 63
+                    nullable: true
+                    pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                type: object
               storage:
                 default:
                   size: 1Gi
@@ -1098,8 +1140,8 @@ spec:
                   rule: self.?medium.orValue('') != 'Memory' || !has(self.storageClassName)
               tls:
                 description: >-
-                  Transport security. Peers always use mutual TLS, by default from a CA made for
-                  this cluster alone.
+                  Transport security. Peers use mutual TLS, by default from a CA made for this
+                  cluster alone.
                 nullable: true
                 properties:
                   client:
@@ -1291,10 +1333,21 @@ spec:
                         required:
                         - name
                         type: object
+                      unverified:
+                        description: "For an adopted cluster whose peers have no certificates to check: `Plain` HTTP, or etcd's `AutoTLS`."
+                        enum:
+                        - Plain
+                        - AutoTLS
+                        - null
+                        nullable: true
+                        type: string
                     type: object
                     x-kubernetes-validations:
                     - message: takes only one of managed, secretRef and certManager
                       rule: "[has(self.managed), has(self.secretRef), has(self.certManager)].filter(set, set).size() <= 1"
+                    - fieldPath: .unverified
+                      message: goes with no source of certificates
+                      rule: "!has(self.unverified) || !(has(self.managed) || has(self.secretRef) || has(self.certManager))"
                 type: object
               tolerations:
                 items:
@@ -1394,6 +1447,9 @@ spec:
                   rule: self.matches('^v?3[.][4-7][.](0|[1-9][0-9]{0,3})$')
             type: object
             x-kubernetes-validations:
+            - fieldPath: .externallyManagedMemberAddresses
+              message: cannot be used with services, tls.peer.unverified or options.authTokenSecretRef
+              rule: "!has(self.externallyManagedMemberAddresses) || !(has(self.services) || has(self.?tls.peer.unverified) || has(self.?options.authTokenSecretRef))"
             - fieldPath: .version
               message: >-
                 is required when spec.image has a tag or digest, because etcd's flags differ by
@@ -1847,6 +1903,19 @@ spec:
             cannot change between managed certificates and your own once the cluster has
             formed, because members have other addresses under each
           rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || (has(self.spec.?tls.peer.secretRef) || has(self.spec.?tls.peer.certManager)) == (has(oldSelf.spec.?tls.peer.secretRef) || has(oldSelf.spec.?tls.peer.certManager))"
+        - fieldPath: .spec.tls.peer.unverified
+          message: >-
+            cannot change once the cluster has formed, because members that differ in it
+            cannot talk
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || (self.spec.?tls.?peer.?unverified.orValue('') == 'Plain') == (oldSelf.spec.?tls.?peer.?unverified.orValue('') == 'Plain') && has(self.spec.?tls.peer.unverified) == has(oldSelf.spec.?tls.peer.unverified)"
+        - fieldPath: .spec.services
+          message: >-
+            cannot change once the cluster has formed, because members and clients go by
+            these names
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || (has(self.spec.services) ? has(oldSelf.spec.services) && self.spec.services == oldSelf.spec.services : !has(oldSelf.spec.services))"
+        - fieldPath: .spec.services
+          message: must give the headless Service and the client Service different names
+          rule: "!has(self.spec.services) || (has(self.spec.services.client) ? (has(self.spec.services.headless) ? self.spec.services.client != self.spec.services.headless : self.spec.services.client != self.metadata.name) : !has(self.spec.services.headless) || self.spec.services.headless != self.metadata.name + '-client')"
         - fieldPath: .spec.bootstrap.restore
           message: >-
             can only be removed once the cluster has formed; to restore it in place, use an

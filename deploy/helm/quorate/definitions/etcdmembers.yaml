@@ -160,11 +160,18 @@ spec:
                   dataPath:
                     description: etcd's data directory, relative to the root of the volume.
                     type: string
+                  domain:
+                    description: >-
+                      The DNS domain in the name that the member gives to clients, which otherwise
+                      ends at `svc`.
+                    nullable: true
+                    type: string
                   peerService:
                     description: The member's own Service, if its peer URL names one.
                     nullable: true
                     type: string
                   peerTLSSecret:
+                    description: Without one, a peer URL that is https means etcd's own self-signed certificates.
                     nullable: true
                     type: string
                   peerURL:
@@ -718,6 +725,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  authTokenSecret:
+                    description: The Secret with the keys that sign tokens.
+                    nullable: true
+                    type: string
                   edition:
                     format: uint32
                     minimum: 0.0

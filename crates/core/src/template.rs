@@ -1,0 +1,166 @@
+//! From a spec to the template that members' Pods are made from.
+
+use k8s_openapi::{
+    api::core::v1::TopologySpreadConstraint,
+    apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
+};
+
+use crate::{CompactionMode, Defaults, EtcdClusterSpec, EtcdVersion, Options, PodTemplate, names};
+
+const DEFAULT_VERSION: EtcdVersion = EtcdVersion::v3(6, 17);
+/// The lowest patch from which each minor version may be left, from etcd's upgrade guides. They now name
+/// 3.5.32, but the last fix is in 3.5.26: the rest is tooling for v2 data, which our members never serve.
+const LAST_STOPS: [EtcdVersion; 2] = [EtcdVersion::v3(5, 26), EtcdVersion::v3(6, 11)];
+
+/// This release's defaults, which each cluster stores when it is created.
+pub fn defaults() -> Defaults {
+    let mut defaults = Defaults::default();
+    defaults.image = "gcr.io/etcd-development/etcd".into();
+    defaults.auto_compaction_retention = "1h".into();
+    defaults.pod_edition = 1;
+    defaults
+}
+
+pub fn resolve(
+    cluster: &str,
+    spec: &EtcdClusterSpec,
+    defaults: &Defaults,
+    running: Option<EtcdVersion>,
+) -> Result<PodTemplate, String> {
+    let version = spec.version.or(running).unwrap_or(DEFAULT_VERSION);
+    running.map_or(Ok(()), |running| check_upgrade(running, version))?;
+
+    let mut template = PodTemplate::default();
+    template.edition = defaults.pod_edition;
+    template.version = version;
+    template.image = image(spec.image.as_deref().unwrap_or(&defaults.image), version);
+    template.args = args(&spec.options, defaults);
+    template.resources = spec.resources.clone();
+    template.image_pull_secrets = spec.image_pull_secrets.clone();
+    template.affinity = spec.affinity.clone();
+    template.topology_spread_constraints =
+        spec.topology_spread_constraints.clone().unwrap_or_else(|| spread(cluster));
+    template.tolerations = spec.tolerations.clone();
+    template.node_selector = spec.node_selector.clone();
+    template.priority_class_name = spec.priority_class_name.clone();
+    template.auth_token_secret = spec.options.auth_token_secret_ref.as_ref().map(|it| it.name.clone());
+    template.memory_volume = spec.storage.in_memory().then(|| spec.storage.size.clone());
+    Ok(template)
+}
+
+fn check_upgrade(from: EtcdVersion, to: EtcdVersion) -> Result<(), String> {
+    let refuse = |why: String| Err(format!("Cannot go from etcd {from} to {to}: {why}"));
+    if to.minor < from.minor {
+        refuse(format!(
+            "minor downgrades are not supported; set spec.version back to a 3.{} release",
+            from.minor
+        ))
+    } else if let Some(stop) =
+        LAST_STOPS.iter().find(|stop| to.minor > from.minor && from.minor == stop.minor && from < **stop)
+    {
+        refuse(format!("go through {stop} or a later 3.{} first", stop.minor))
+    } else if to.minor - from.minor > 1 {
+        refuse(format!("go through 3.{} first, one minor version at a time", from.minor + 1))
+    } else {
+        Ok(())
+    }
+}
+
+fn image(reference: &str, version: EtcdVersion) -> String {
+    // A colon before the last slash is a registry's port.
+    let is_pinned = reference.rsplit('/').next().is_some_and(|name| name.contains([':', '@']));
+    if is_pinned { reference.into() } else { format!("{reference}:v{version}") }
+}
+
+fn args(options: &Options, defaults: &Defaults) -> Vec<String> {
+    let mode =
+        if options.auto_compaction_mode == Some(CompactionMode::Revision) { "revision" } else { "periodic" };
+    let retention = match &options.auto_compaction_retention {
+        Some(IntOrString::Int(number)) => number.to_string(),
+        Some(IntOrString::String(text)) => text.clone(),
+        None => defaults.auto_compaction_retention.clone(),
+    };
+    [format!("--auto-compaction-mode={mode}"), format!("--auto-compaction-retention={retention}")]
+        .into_iter()
+        .chain(
+            options
+                .quota_backend_bytes
+                .or(defaults.quota_backend_bytes)
+                .map(|bytes| format!("--quota-backend-bytes={bytes}")),
+        )
+        .chain(options.snapshot_count.map(|count| format!("--snapshot-count={count}")))
+        .chain(options.extra_args.iter().cloned())
+        .collect()
+}
+
+/// A preference, so that clusters with fewer nodes than members, or no zones, still run.
+fn spread(cluster: &str) -> Vec<TopologySpreadConstraint> {
+    let over = |key: &str| TopologySpreadConstraint {
+        topology_key: key.into(),
+        max_skew: 1,
+        when_unsatisfiable: "ScheduleAnyway".into(),
+        label_selector: Some(LabelSelector {
+            match_labels: Some(names::selector(cluster)),
+            match_expressions: None,
+        }),
+        ..Default::default()
+    };
+    vec![over("kubernetes.io/hostname"), over("topology.kubernetes.io/zone")]
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn resolved(
+        spec: serde_json::Value,
+        stored: Option<&Defaults>,
+        running: Option<&str>,
+    ) -> Result<PodTemplate, String> {
+        let defaults = stored.cloned().unwrap_or_else(defaults);
+        resolve("db", &serde_json::from_value(spec).unwrap(), &defaults, running.map(|v| v.parse().unwrap()))
+    }
+
+    #[test]
+    fn only_a_bare_repository_gets_a_tag() {
+        let digest = format!("example.com:5000/etcd@sha256:{}", "a".repeat(64));
+        for (given, expected) in [
+            ("etcd", "etcd:v3.6.4"),
+            ("example.com:5000/team/etcd", "example.com:5000/team/etcd:v3.6.4"),
+            ("example.com:5000/etcd:patched", "example.com:5000/etcd:patched"),
+            (&digest, &digest),
+        ] {
+            assert_eq!(
+                resolved(json!({"version": "v3.6.4", "image": given}), None, None).unwrap().image,
+                expected
+            );
+        }
+    }
+
+    #[test]
+    fn upgrades_name_the_version_to_go_through() {
+        let go = |from, to: &str| resolved(json!({"version": to}), None, Some(from)).map(drop);
+        assert!(go("3.4.23", "3.6.4").unwrap_err().contains("through 3.5 first"));
+        assert!(go("3.5.16", "3.6.4").unwrap_err().contains("through 3.5.26"));
+        assert!(go("3.5.26", "3.7.4").unwrap_err().contains("through 3.6 first"));
+        assert!(go("3.6.10", "3.7.4").unwrap_err().contains("through 3.6.11"));
+        assert!(go("3.6.4", "3.5.26").unwrap_err().contains("downgrades"));
+        for (from, to) in [("3.4.23", "3.5.16"), ("3.5.26", "3.6.4"), ("3.6.11", "3.7.4"), ("3.6.4", "3.6.1")]
+        {
+            assert_eq!(go(from, to), Ok(()));
+        }
+    }
+
+    /// If this changes, upgrading Quorate restarts every member everywhere.
+    #[test]
+    fn a_cluster_stored_by_the_first_release_keeps_its_revision() {
+        let stored = json!({"image": "example.com/etcd", "autoCompactionRetention": "2h", "podEdition": 1});
+        let template =
+            resolved(json!({}), Some(&serde_json::from_value(stored).unwrap()), Some("3.5.9")).unwrap();
+        assert_eq!(template.image, "example.com/etcd:v3.5.9");
+        assert!(template.args.contains(&"--auto-compaction-retention=2h".into()));
+        assert_eq!(template.revision(), "c31056322507");
+    }
+}
