@@ -60,6 +60,8 @@ enum Command {
     Status(Request),
     /// Have Helm forget the release of a migrated cluster, and delete nothing
     Retire(Request),
+    /// Keep running, and migrate each StatefulSet that is annotated quorate.io/migrate=true
+    Watch,
 }
 
 #[derive(Args)]
@@ -106,6 +108,10 @@ pub struct Options {
     #[arg(long, value_name = "NAME")]
     pub client_secret: Option<String>,
 
+    /// Do not wait for Quorate's controllers, which may be started afterwards
+    #[arg(long)]
+    pub no_wait: bool,
+
     /// How long one step may wait
     #[arg(long, default_value = "2m", value_parser = duration)]
     pub timeout: Duration,
@@ -137,6 +143,10 @@ fn duration(text: &str) -> Result<Duration, String> {
 }
 
 pub fn main() -> ExitCode {
+    // It has a controller's flags, which the runtime reads.
+    if std::env::args_os().nth(1).is_some_and(|command| command == "watch") {
+        return crate::watch::main();
+    }
     let cli = Cli::parse();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     match runtime.context("cannot start").and_then(|runtime| runtime.block_on(cli.run())) {
@@ -156,6 +166,7 @@ impl Cli {
             Command::Rollback(request) => (Verb::Rollback, request),
             Command::Status(request) => (Verb::Status, request),
             Command::Retire(request) => (Verb::Retire, request),
+            Command::Watch => anyhow::bail!("watch must come first, and has flags of its own"),
         };
         let is_unnamed = request.subjects.is_empty() && !request.all && !request.all_namespaces;
         if is_unnamed && ![Verb::Plan, Verb::Status].contains(&verb) {

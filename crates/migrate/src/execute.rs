@@ -15,6 +15,8 @@ use crate::{
 };
 
 const MANAGER: &str = "quorate-migrate";
+const CONTROLLERS: &str = ". Are Quorate's controllers of this release running, and serving this namespace? \
+                           To go on without them, pass --no-wait";
 /// An operator that is still running puts an object back as soon as it hears of the deletion.
 const WATCH_FOR_RETURN: Duration = Duration::from_secs(1);
 
@@ -26,6 +28,11 @@ pub async fn execute<S: Source>(
 ) -> Result<Option<String>> {
     let mut patience = Patience::new(options.timeout);
     match action {
+        Action::AwaitCondition { object, .. } | Action::AwaitField { object, .. }
+            if options.no_wait && object.api_version.starts_with("quorate.io/") =>
+        {
+            return Ok(Some("not waited for".into()));
+        }
         Action::Create { manifest } => create(site, manifest).await?,
         Action::Patch { object, patch, optional } => {
             if present(site, object, *optional).await?.is_some() {
@@ -33,7 +40,7 @@ pub async fn execute<S: Source>(
             }
         }
         Action::PatchStatus { object, patch } => {
-            let (api, patch) = (site.dynamic(object), Patch::Merge(json!({"status": patch})));
+            let (api, patch) = (site.dynamic(object).await?, Patch::Merge(json!({"status": patch})));
             request(api.patch_status(&object.name, &patch_params(), &patch)).await?;
         }
         Action::Own { object, remove, add, optional } => loop {
@@ -65,7 +72,8 @@ pub async fn execute<S: Source>(
             if found == value {
                 break;
             }
-            patience.wait(anyhow::anyhow!("{pointer} of {object} is {found}, not {value}")).await?;
+            let hint = if object.api_version.starts_with("quorate.io/") { CONTROLLERS } else { "" };
+            patience.wait(anyhow::anyhow!("{pointer} of {object} is {found}, not {value}{hint}")).await?;
         },
         Action::Verify => {
             while let Err(error) = S::verify(site, journal).await {
@@ -111,7 +119,7 @@ async fn present(site: &Site, object: &Ref, optional: bool) -> Result<Option<Val
     Ok(live)
 }
 
-async fn create(site: &Site, manifest: &Value) -> Result<()> {
+pub async fn create(site: &Site, manifest: &Value) -> Result<()> {
     let object = Ref::of(manifest);
     // Asked first, because admission may refuse a second copy before the API server sees that it is one.
     if let Some(live) = site.find(&object).await? {
@@ -121,7 +129,7 @@ async fn create(site: &Site, manifest: &Value) -> Result<()> {
     let mut manifest = manifest.clone();
     complete_owners(site, &mut manifest).await?;
     let params = PostParams { field_manager: Some(MANAGER.into()), dry_run: false };
-    request(site.dynamic(&object).create(&params, &serde_json::from_value(manifest)?)).await.map(drop)
+    request(site.dynamic(&object).await?.create(&params, &serde_json::from_value(manifest)?)).await.map(drop)
 }
 
 async fn merge(site: &Site, object: &Ref, mut patch: Value) -> Result<()> {
@@ -131,7 +139,9 @@ async fn merge(site: &Site, object: &Ref, mut patch: Value) -> Result<()> {
     {
         meta.insert("uid".into(), json!(uid));
     }
-    request(site.dynamic(object).patch(&object.name, &patch_params(), &Patch::Merge(patch))).await.map(drop)
+    request(site.dynamic(object).await?.patch(&object.name, &patch_params(), &Patch::Merge(patch)))
+        .await
+        .map(drop)
 }
 
 fn patch_params() -> PatchParams {
@@ -166,7 +176,7 @@ async fn orphan(site: &Site, object: &Ref, mut patience: Patience) -> Result<()>
             let preconditions =
                 Preconditions { uid: meta["uid"].as_str().map(Into::into), resource_version: None };
             let params = DeleteParams::orphan().preconditions(preconditions);
-            match request(site.dynamic(object).delete(&object.name, &params)).await {
+            match request(site.dynamic(object).await?.delete(&object.name, &params)).await {
                 Err(error) if !has_code(&error, 404) => return Err(error),
                 _ => {}
             }
@@ -183,9 +193,7 @@ fn holds(live: Option<Value>, object: &Ref, condition: &str) -> Result<()> {
     let mut conditions = live["status"]["conditions"].as_array().into_iter().flatten();
     let current = |found: &&Value| found["observedGeneration"] == live["metadata"]["generation"];
     let Some(found) = conditions.find(|found| found["type"] == condition).filter(current) else {
-        bail!(
-            "{object} does not report {condition}; is its controller running, and watching this namespace?"
-        );
+        bail!("{object} does not report {condition}{CONTROLLERS}");
     };
     let text = |field: &str| found[field].as_str().unwrap_or_default();
     ensure!(text("status") == "True", "{object} is not {condition}: {}: {}", text("reason"), text("message"));

@@ -24,15 +24,24 @@ pub fn release(meta: &ObjectMeta) -> Option<String> {
 
 /// Has an upgrade of the release leave an object alone, if the release has it.
 pub fn keep<K: Resource<DynamicType = ()>>(object: &K) -> Option<Step> {
-    let needs_it = release(object.meta()).is_some() && annotation(object.meta(), POLICY).is_none();
-    let (object, patch) = (Ref::to(object), json!({"metadata": {"annotations": {POLICY: "keep"}}}));
+    keep_as(Ref::to(object), object.meta())
+}
+
+pub fn keep_as(object: Ref, meta: &ObjectMeta) -> Option<Step> {
+    let needs_it = release(meta).is_some() && annotation(meta, POLICY).is_none();
+    let patch = json!({"metadata": {"annotations": {POLICY: "keep"}}});
     needs_it.then(|| Step::patch(format!("Have Helm upgrades keep {object}"), object, patch))
 }
 
 /// Undoes [`keep`], given the object as it was.
 pub fn unkeep<K: Resource<DynamicType = ()>>(original: &K) -> Option<Step> {
-    let (object, patch) = (Ref::to(original), json!({"metadata": {"annotations": {POLICY: null}}}));
-    keep(original).map(|_| Step::patch(format!("Give {object} back to Helm"), object, patch).if_present())
+    unkeep_as(Ref::to(original), original.meta())
+}
+
+pub fn unkeep_as(object: Ref, original: &ObjectMeta) -> Option<Step> {
+    let patch = json!({"metadata": {"annotations": {POLICY: null}}});
+    keep_as(object.clone(), original)
+        .map(|_| Step::patch(format!("Give {object} back to Helm"), object, patch).if_present())
 }
 
 pub(crate) fn advice(set: &StatefulSet) -> Vec<String> {

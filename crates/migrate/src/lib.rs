@@ -18,6 +18,7 @@ mod source;
 pub mod statefulset;
 mod step;
 mod tunnel;
+mod watch;
 
 pub use cli::{Options, main};
 pub use journal::{Journal, Phase};

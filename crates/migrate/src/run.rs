@@ -25,16 +25,16 @@ pub enum Verb {
     Retire,
 }
 
+pub fn api<K: quorate_runtime::Kind>(client: &Client, namespace: Option<&String>) -> Api<K> {
+    namespace.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
+}
+
 /// The clusters that a command applies to, with their namespaces. A journal outlives its source.
 pub async fn discover(
     client: &Client,
     namespace: Option<&String>,
     verb: Verb,
 ) -> Result<Vec<(String, Subject)>> {
-    fn api<K: quorate_runtime::Kind>(client: &Client, namespace: Option<&String>) -> Api<K> {
-        namespace
-            .map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
-    }
     let mut found = BTreeSet::new();
     let journals = request(api::<Secret>(client, namespace).list(&Journal::selector())).await;
     for secret in journals.context("cannot list the journals")? {
@@ -52,7 +52,7 @@ pub async fn discover(
         found.extend(
             sets.map(|set| (set.namespace().unwrap_or_default(), Subject::StatefulSet(set.name_any()))),
         );
-        found.extend(etcd::discover(client, namespace).await?);
+        found.extend(etcd::cozystack::discover(client, namespace).await?);
     }
     Ok(found.into_iter().collect())
 }
@@ -64,8 +64,14 @@ pub async fn run(
     options: &Options,
     say: &mut dyn FnMut(&str),
 ) -> Result<Outcome> {
-    let journal = Journal::load(site, subject).await?;
+    let mut journal = Journal::load(site, subject).await?;
     let starts_afresh = matches!(verb, Verb::Plan | Verb::Apply);
+    // A StatefulSet that is there again is another installation, and the journal is of no more use than after a rollback.
+    if let Some(journal) = journal.as_mut().filter(|journal| starts_afresh && journal.phase == Phase::Applied)
+        && site.get::<StatefulSet>(subject.name()).await?.is_some_and(|set| Store::of(&set).is_some())
+    {
+        journal.phase = Phase::RolledBack;
+    }
     let (subject, store) = match &journal {
         Some(journal) if !starts_afresh || journal.phase != Phase::RolledBack => {
             (journal.subject.clone(), journal.store)
@@ -84,7 +90,7 @@ pub async fn run(
 
 async fn identify(site: &Site, subject: &Subject) -> Result<(Subject, Store)> {
     let name = subject.name();
-    if matches!(subject, Subject::EtcdCluster(_)) && etcd::has_bare_pods(site, name).await? {
+    if matches!(subject, Subject::EtcdCluster(_)) && etcd::cozystack::exists(site, name).await? {
         return Ok((subject.clone(), Store::Etcd));
     }
     // The other operators name their StatefulSet after their resource.

@@ -46,7 +46,7 @@ impl Site {
 
     /// Whichever object has the name, whatever its UID.
     pub async fn find(&self, object: &Ref) -> Result<Option<Value>> {
-        let found = request(self.dynamic(object).get(&object.name)).await;
+        let found = async { request(self.dynamic(object).await?.get(&object.name)).await }.await;
         match found {
             Err(error) if has_code(&error, 404) => Ok(None),
             found => Ok(Some(json!(found.with_context(|| format!("cannot read {object}"))?))),
@@ -66,14 +66,27 @@ impl Site {
         self.tunnels.open(self.api(), pod, port).await
     }
 
-    pub(crate) fn dynamic(&self, object: &Ref) -> Api<DynamicObject> {
-        Api::namespaced_with(self.client.clone(), &self.namespace, &resource(object))
+    pub(crate) async fn dynamic(&self, object: &Ref) -> Result<Api<DynamicObject>> {
+        let unknown =
+            || Refused { code: 404, message: format!("{} has no kind {}", object.api_version, object.kind) };
+        let resource = resource(&self.client, object).await?.ok_or_else(unknown)?;
+        Ok(Api::namespaced_with(self.client.clone(), &self.namespace, &resource))
     }
 }
 
-pub(crate) fn resource(object: &Ref) -> ApiResource {
+/// `None` if the API server does not know the kind. Only other people's kinds have to be looked up.
+pub(crate) async fn resource(client: &Client, object: &Ref) -> Result<Option<ApiResource>> {
     let (group, version) = object.api_version.split_once('/').unwrap_or(("", &object.api_version));
-    ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, &object.kind))
+    let kind = GroupVersionKind::gvk(group, version, &object.kind);
+    if !group.contains('.') || group == "quorate.io" {
+        return Ok(Some(ApiResource::from_gvk(&kind)));
+    }
+    let known = match request(client.list_api_group_resources(&object.api_version)).await {
+        Err(error) if has_code(&error, 404) => return Ok(None),
+        listed => listed.with_context(|| format!("cannot look up {}", object.api_version))?.resources,
+    };
+    let found = known.iter().find(|resource| resource.kind == object.kind && !resource.name.contains('/'));
+    Ok(found.map(|resource| ApiResource::from_gvk_with_plural(&kind, &resource.name)))
 }
 
 /// The API server's refusal, in its own words.

@@ -8,7 +8,11 @@ use k8s_openapi::api::{
     core::v1::{PersistentVolumeClaim, Pod, Service},
     policy::v1::PodDisruptionBudget,
 };
-use kube::{Resource, ResourceExt};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::{
+    Resource, ResourceExt,
+    core::{Selector, SelectorExt},
+};
 use quorate_core::{metadata::is_terminating, pods::is_ready};
 use serde_json::json;
 
@@ -50,11 +54,8 @@ impl Objects {
         claims.retain(|claim| pods.iter().flat_map(claim_names).any(|name| *name == claim.name_any()));
         services.retain(|service| selects_any(service.spec.as_ref().and_then(|spec| spec.selector.as_ref())));
         budgets.retain(|budget| {
-            let selector = budget.spec.as_ref().and_then(|spec| spec.selector.clone());
-            let selector = selector.and_then(|selector| kube::core::Selector::try_from(selector).ok());
-            selector.is_some_and(|selector| {
-                pods.iter().any(|pod| kube::core::SelectorExt::matches(&selector, pod.labels()))
-            })
+            let selector = budget.spec.as_ref().and_then(|spec| spec.selector.as_ref());
+            selector.is_some_and(|selector| pods.iter().any(|pod| matches(selector, pod)))
         });
         Ok(Self { pods, claims, services, budgets })
     }
@@ -77,6 +78,10 @@ pub fn selects(selector: &BTreeMap<String, String>, pod: &Pod) -> bool {
     !selector.is_empty() && selector.iter().all(|(key, value)| pod.labels().get(key) == Some(value))
 }
 
+pub fn matches(selector: &LabelSelector, pod: &Pod) -> bool {
+    Selector::try_from(selector.clone()).is_ok_and(|selector| selector.matches(pod.labels()))
+}
+
 pub fn claim_names(pod: &Pod) -> impl Iterator<Item = &String> {
     let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
     volumes.filter_map(|volume| Some(&volume.persistent_volume_claim.as_ref()?.claim_name))
@@ -88,7 +93,7 @@ impl Workload {
         let set: StatefulSet =
             site.get(name).await?.with_context(|| format!("there is no StatefulSet {name}"))?;
         let selector = set.spec.as_ref().map(|spec| spec.selector.clone()).unwrap_or_default();
-        let mut pods = site.list::<Pod>(&kube::core::Selector::try_from(selector)?.to_string()).await?;
+        let mut pods = site.list::<Pod>(&Selector::try_from(selector)?.to_string()).await?;
         pods.retain(|pod| {
             pod.owner_references().iter().any(|owner| Some(&owner.uid) == set.metadata.uid.as_ref())
         });

@@ -1,0 +1,131 @@
+//! What the members themselves say.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use k8s_openapi::api::core::v1::Pod;
+use quorate_core::names::CLIENT_PORT;
+use quorate_etcd::{Client, Password, Peer, Read, Status, Tls, http};
+use quorate_tls::{Bundle, Identity};
+use serde::{Deserialize, Serialize};
+
+use super::files::{Place, Vault};
+use crate::Site;
+
+const DEADLINE: Duration = Duration::from_secs(10);
+
+/// What it takes to be let in as root.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Access {
+    /// A name in the members' certificate, and its CA.
+    pub server: Option<(String, Place)>,
+    /// A client's certificate and key.
+    pub identity: Option<(Place, Place)>,
+    pub password: Option<Place>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    pub status: Status,
+    pub roster: Vec<Peer>,
+    pub has_auth: bool,
+    /// As the process was really started.
+    pub command_line: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Silence {
+    /// Authentication is on, and we cannot be root.
+    LockedOut(String),
+    Other(String),
+}
+
+impl std::fmt::Display for Silence {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self::LockedOut(why) | Self::Other(why)) = self;
+        f.write_str(why)
+    }
+}
+
+impl std::error::Error for Silence {}
+
+/// An [`Access`] with its values read.
+pub struct Keys {
+    server: Option<(String, Bundle)>,
+    identity: Option<Identity>,
+    password: Option<Password>,
+}
+
+impl Access {
+    pub async fn fetch(&self, site: &Site) -> Result<Keys> {
+        let identity = self.identity.iter().flat_map(|(certificate, key)| [certificate, key]);
+        let mut vault = Vault::default();
+        vault.fetch(site, self.server.iter().map(|(_, ca)| ca).chain(identity).chain(&self.password)).await?;
+        self.open(&vault)
+    }
+
+    pub fn open(&self, vault: &Vault) -> Result<Keys> {
+        let read = |place: &Place| vault.read(place).with_context(|| format!("{place:?} is gone"));
+        let server = |(name, ca): &(String, Place)| anyhow::Ok((name.clone(), Bundle::parse(&read(ca)?)?));
+        let identity =
+            |(chain, key): &(Place, Place)| anyhow::Ok(Identity::parse(&read(chain)?, &read(key)?)?);
+        Ok(Keys {
+            server: self.server.as_ref().map(server).transpose()?,
+            identity: self.identity.as_ref().map(identity).transpose()?,
+            password: self
+                .password
+                .as_ref()
+                .and_then(|place| vault.text(place))
+                .map(|text| Password::new(&text)),
+        })
+    }
+}
+
+impl Keys {
+    /// A client that is root, once the member has served a linearizable read. Also says whether that took credentials.
+    pub async fn connect(&self, site: &Site, pod: &Pod) -> Result<(Client, bool)> {
+        let address = site.dial(pod, CLIENT_PORT).await?;
+        let client = match self.tls()? {
+            Some(tls) => Client::secure(address, &tls, DEADLINE)?,
+            None => Client::new(address, DEADLINE)?,
+        };
+        if client.read().await? == Read::Served {
+            return Ok((client, false));
+        }
+        let is_root = self.identity.as_ref().is_some_and(|identity| identity.leaf().common_name == "root");
+        match &self.password {
+            Some(password) => match client.sign_in(password).await {
+                Err(error) if error.is_wrong_password() => {
+                    bail!(Silence::LockedOut("it refuses root's password".into()))
+                }
+                token => Ok((client.with(Some(token?)), true)),
+            },
+            None if is_root && client.check_token().await.is_ok() => Ok((client, true)),
+            None => bail!(Silence::LockedOut(
+                "neither root's password nor a certificate for root was found".into()
+            )),
+        }
+    }
+
+    /// With `in_full`, also asks how the member was started.
+    pub async fn ask(&self, site: &Site, pod: &Pod, in_full: bool) -> Result<Answer, Silence> {
+        let ask = async {
+            let (client, has_auth) = self.connect(site, pod).await?;
+            let (status, roster) = tokio::try_join!(client.status(), client.members())?;
+            let mut answer = Answer { status, roster, has_auth, command_line: None };
+            if in_full {
+                let (address, tls) = (site.dial(pod, CLIENT_PORT).await?, self.tls()?);
+                let line = tokio::time::timeout(DEADLINE, http::command_line(address, tls.as_ref())).await;
+                answer.command_line = line.ok().flatten().and_then(|line| serde_json::from_str(&line).ok());
+            }
+            anyhow::Ok(answer)
+        };
+        ask.await
+            .map_err(|error| error.downcast().unwrap_or_else(|other| Silence::Other(format!("{other:#}"))))
+    }
+
+    fn tls(&self) -> Result<Option<Tls>> {
+        Ok(self.server.as_ref().map(|(name, ca)| Tls::new(name, ca, self.identity.as_ref())).transpose()?)
+    }
+}
