@@ -19,7 +19,7 @@ mod worker;
 pub use api::{Kind, Kube};
 pub use cache::{Cache, Group, Waker, Watches};
 pub use named::{Lookup, Named};
-pub use process::{Replica, main, main_with};
+pub use process::{Replica, main, main_with, main_with_two};
 pub use reconcile::{Assessment, Failure, Notice, Pass, Progress, Reconciler};
 pub use server::{Life, serve};
 

@@ -4,6 +4,7 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use clap::{CommandFactory, FromArgMatches};
+use futures::future::{LocalBoxFuture, select_all};
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client, Config};
 use tokio::{
@@ -37,7 +38,48 @@ pub fn main_with<F: clap::Args, R: Reconciler>(
     name: &'static str,
     build: impl FnOnce(F, &mut Watches) -> R,
 ) -> ExitCode {
-    launch(name, |args, flags| run(name, args, |watches| build(flags, watches)))
+    launch(name, |args, flags| {
+        run(name, args, |watches, crew| {
+            let reconciler = build(flags, watches);
+            vec![crew.employ(reconciler, watches)]
+        })
+    })
+}
+
+/// [`main_with`] for a controller of two kinds, under one Lease.
+pub fn main_with_two<F: clap::Args, A: Reconciler, B: Reconciler>(
+    name: &'static str,
+    build: impl FnOnce(F, &mut Watches) -> (A, B),
+) -> ExitCode {
+    launch(name, |args, flags| {
+        run(name, args, |watches, crew| {
+            let (first, second) = build(flags, watches);
+            vec![crew.employ(first, watches), crew.employ(second, watches)]
+        })
+    })
+}
+
+/// What the reconcilers of one process have in common.
+struct Crew {
+    kube: Kube,
+    metrics: Metrics,
+    acting: Arc<RwLock<()>>,
+}
+
+/// Runs one reconciler's workers, for one term as the leader.
+type Supervisor = Box<dyn Fn() -> LocalBoxFuture<'static, anyhow::Error>>;
+
+impl Crew {
+    fn employ<R: Reconciler>(&self, reconciler: R, watches: &mut Watches) -> Supervisor {
+        let shared = Arc::new(Shared {
+            objects: watches.watch("", Group::Name, |_| {}),
+            reconciler,
+            kube: self.kube.clone(),
+            metrics: self.metrics.clone(),
+            acting: self.acting.clone(),
+        });
+        Box::new(move || Box::pin(supervise(shared.clone())))
+    }
 }
 
 /// Reads the flags, starts the log, and runs a process to its end.
@@ -87,10 +129,10 @@ impl Replica {
     }
 }
 
-async fn run<R: Reconciler>(
+async fn run(
     name: &'static str,
     args: Args,
-    build: impl FnOnce(&mut Watches) -> R,
+    build: impl FnOnce(&mut Watches, &Crew) -> Vec<Supervisor>,
 ) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
@@ -99,13 +141,9 @@ async fn run<R: Reconciler>(
     let (fence, (metrics, registry)) = (Fence::default(), Metrics::new());
 
     let mut watches = Watches::new(client.clone(), args.namespaces(), metrics.clone(), registry);
-    let shared = Arc::new(Shared {
-        objects: watches.watch("", Group::Name, |_| {}),
-        reconciler: build(&mut watches),
-        kube: Kube::new(client.clone(), name, &identity, fence.clone()),
-        metrics: metrics.clone(),
-        acting: RwLock::default(),
-    });
+    let kube = Kube::new(client.clone(), name, &identity, fence.clone());
+    let crew = Crew { kube, metrics: metrics.clone(), acting: Arc::default() };
+    let supervisors = build(&mut watches, &crew);
     let registry = std::mem::take(watches.registry());
     let mut unsynced = watches.unsynced.subscribe();
     tokio::spawn(endpoints::serve(endpoints::bind(args.listen).await?, registry, unsynced.clone()));
@@ -118,7 +156,8 @@ async fn run<R: Reconciler>(
         loop {
             election.win().await;
             metrics.leader.set(1);
-            tokio::select! { biased; () = election.hold() => {}, panic = supervise(&shared) => return panic }
+            let work = select_all(supervisors.iter().map(|supervise| supervise()));
+            tokio::select! { biased; () = election.hold() => {}, (panic, ..) = work => return panic }
             metrics.leader.set(0);
             metrics.objects.set(0);
         }
@@ -126,7 +165,7 @@ async fn run<R: Reconciler>(
     let drain = async {
         stop().await;
         info!("shutting down");
-        tokio::select! { permit = timeout(DRAIN, shared.acting.write()) => permit.ok(), () = stop() => None }
+        tokio::select! { permit = timeout(DRAIN, crew.acting.write()) => permit.ok(), () = stop() => None }
     };
     let _no_more_actions = tokio::select! { panic = lead => return Err(panic), permit = drain => permit };
     election.resign().await;

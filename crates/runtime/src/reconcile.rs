@@ -20,10 +20,16 @@ pub trait Reconciler: Send + Sync + 'static {
     /// What is kept for each object while it exists and this replica leads, such as connections.
     type Memory: Send + Sync;
 
-    /// The conditions to set to `Unknown` on an object that cannot be decoded.
+    /// The conditions to set to `Unknown` on an object that cannot be decoded. With none, such an object is
+    /// left to the controller that owns its status.
     const CONDITIONS: &'static [ConditionType];
     /// The status fields to clear on such an object, because they are no longer measured.
     const MEASURED: &'static [&'static str] = &[];
+
+    /// Whether the object gets passes at all, for a controller that has a part in only some of a kind.
+    fn is_concerned(&self, _object: &Self::Object) -> bool {
+        true
+    }
 
     fn memory(&self, object: &Self::Object, waker: &Waker) -> Self::Memory;
 

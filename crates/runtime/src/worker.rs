@@ -40,11 +40,11 @@ pub struct Shared<R: Reconciler> {
     pub objects: Cache<Guard<R>>,
     pub metrics: Metrics,
     /// Read-locked by each action, so that shutdown can wait for those in flight and admit no more.
-    pub acting: RwLock<()>,
+    pub acting: Arc<RwLock<()>>,
 }
 
 /// Runs a worker for each object, until it is dropped or a worker panics.
-pub async fn supervise<R: Reconciler>(shared: &Arc<Shared<R>>) -> anyhow::Error {
+pub async fn supervise<R: Reconciler>(shared: Arc<Shared<R>>) -> anyhow::Error {
     let mut changes = shared.objects.follow();
     let mut tasks = JoinSet::new();
     let mut running: HashMap<Key, (Option<String>, AbortHandle)> = HashMap::new();
@@ -55,13 +55,16 @@ pub async fn supervise<R: Reconciler>(shared: &Arc<Shared<R>>) -> anyhow::Error 
                 if running.get(&key).and_then(|(known, _)| known.as_ref()) == uid.as_ref() {
                     continue;
                 }
-                running.remove(&key).inspect(|(_, task)| task.abort());
+                if let Some((_, task)) = running.remove(&key) {
+                    task.abort();
+                    shared.metrics.objects.dec();
+                }
                 if uid.is_some() {
                     let span = info_span!("object", namespace = key.0, name = key.1);
                     let task = tasks.spawn(work(shared.clone(), key.clone()).instrument(span));
                     running.insert(key, (uid, task));
+                    shared.metrics.objects.inc();
                 }
-                shared.metrics.objects.set(running.len().try_into().unwrap_or(i64::MAX));
             }
             Some(Err(error)) = tasks.join_next() => {
                 if error.is_panic() {
@@ -136,6 +139,10 @@ impl<R: Reconciler> Worker<'_, R> {
             Err(invalid) => return self.publish_invalid(&guard, invalid, complaint).await.map(|()| RESYNC),
         };
         *complaint = None;
+        if !reconciler.is_concerned(object) {
+            self.wanted.send_replace(None);
+            return Ok(RESYNC);
+        }
         let failure = lock(&self.failure).clone();
         let assessment = reconciler.assess(Pass {
             object,
@@ -169,7 +176,7 @@ impl<R: Reconciler> Worker<'_, R> {
         self.wanted.send_replace(None);
         let generation = invalid.metadata.generation;
         let current = Some((generation, invalid.error.clone()));
-        if *complaint != current {
+        if *complaint != current && !R::CONDITIONS.is_empty() {
             let note =
                 format!("The controller cannot read this object and leaves it alone: {}", invalid.error);
             let verdict = Verdict::new(Truth::Unknown, Reason::InvalidObject, &note);
