@@ -33,6 +33,18 @@ memberController:
   resources:
     requests: {cpu: 10m, memory: 32Mi}
 
+# Takes EtcdSnapshots, and follows each cluster's spec.backup.
+snapshotController:
+  # true or false. Unset, it is on wherever the cluster controller is.
+  enabled: null
+  replicas: 1
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+  # For the short-lived Pod that moves each snapshot, in its cluster's namespace.
+  agentResources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 128Mi}
+
 # Runs Redpanda Brokers. It has been run only against a stand-in for Redpanda.
 brokerController:
   enabled: false

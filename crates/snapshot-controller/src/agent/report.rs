@@ -17,8 +17,6 @@ pub enum Report {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Saved {
-    /// The file's name in the destination.
-    pub file: String,
     pub size: u64,
     pub checksum: String,
     pub member: String,

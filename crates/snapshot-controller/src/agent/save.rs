@@ -76,7 +76,6 @@ pub async fn run(args: &Args, mount: &Path, stop: impl Future<Output = Fault>) -
     }
     let Source { member, has_quorum, status, .. } = source;
     Ok(Saved {
-        file: args.file.clone(),
         size: summary.size,
         checksum: summary.checksum,
         member,

@@ -98,6 +98,7 @@ async fn look(
         Some(cluster) if cluster != status.cluster => {
             Err(unfit(&format!("belongs to the cluster {}, not {cluster}", status.cluster)))
         }
+        _ if status.learner => Err(unfit("is a learner, which may have none of the data yet")),
         _ if status.accused.contains(&status.member) => Err(unfit("has a CORRUPT alarm")),
         _ => {
             let (member, client) = (member.name.clone(), client.within(DEADLINE));

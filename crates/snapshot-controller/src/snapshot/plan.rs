@@ -1,0 +1,209 @@
+//! A snapshot's status and next step, as a pure function.
+//!
+//! Steps follow from the status that is stored, never from the one being computed. So a Pod is deleted only
+//! once its outcome is safe, and a crash at any point loses nothing.
+
+use std::{sync::Arc, time::Duration};
+
+use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use kube::ResourceExt;
+use quorate_core::{
+    ConditionType, Reason, Truth, Verdict,
+    metadata::{annotation, is_terminating},
+    snapshot::{Artifact, EtcdSnapshot, EtcdSnapshotStatus, Location, PRUNE, SnapshotPhase as Phase},
+};
+use quorate_runtime::Notice;
+
+use super::{
+    names,
+    progress::{self, PATIENCE, Progress, Setback},
+};
+use crate::{after, agent::Saved, until};
+
+/// After the first attempt that fails, the second and the third. There is no fifth.
+const PAUSES: [Duration; 3] = [Duration::from_secs(2), Duration::from_secs(10), Duration::from_secs(30)];
+const REMOVAL_PAUSE: Duration = Duration::from_secs(120);
+
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    /// Start this attempt.
+    Save(u32),
+    Remove(Box<Location>),
+    DeletePod(Arc<Pod>),
+    DeleteSnapshot,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    pub status: EtcdSnapshotStatus,
+    pub step: Option<Step>,
+    pub notice: Option<Notice>,
+    pub again_in: Option<Duration>,
+}
+
+pub fn is_marked(snapshot: &EtcdSnapshot) -> bool {
+    annotation(&snapshot.metadata, PRUNE) == Some("true")
+}
+
+/// `failure` is why the last step could not be taken.
+pub fn plan(
+    snapshot: &EtcdSnapshot,
+    agents: &[Arc<Pod>],
+    failure: Option<(Reason, &str)>,
+    now: Timestamp,
+) -> Plan {
+    let status = snapshot.status.clone().unwrap_or_default();
+    let (phase, attempt) = (status.phase, attempt(&status));
+    let wanted = match phase {
+        Phase::Pending | Phase::Started => Some(names::saver(snapshot, attempt)),
+        Phase::Pruning => Some(names::remover(snapshot)),
+        _ => None,
+    };
+    let (current, spent): (Vec<_>, Vec<_>) = agents.iter().partition(|pod| pod.metadata.name == wanted);
+    let plan = Plan { status, step: None, notice: None, again_in: None };
+    let mut draft = Draft { snapshot, failure, now, plan };
+    match phase {
+        Phase::Pending | Phase::Started => draft.save(attempt, current.first().copied()),
+        Phase::Pruning => draft.prune(current.first().copied()),
+        Phase::Complete | Phase::Failed if is_marked(snapshot) => {
+            draft.plan.status.phase = Phase::Pruning;
+            draft.say(Truth::False, Reason::Pruning, "The file is being removed");
+        }
+        _ => {}
+    }
+    if let Some(pod) = spent.into_iter().find(|pod| !is_terminating(&pod.metadata)) {
+        draft.plan.step = Some(Step::DeletePod(pod.clone()));
+    }
+    draft.plan.step.take_if(|_| is_terminating(&snapshot.metadata));
+    draft.plan
+}
+
+/// The attempt that is under way, or comes next.
+fn attempt(status: &EtcdSnapshotStatus) -> u32 {
+    status.attempt.map_or(1, |last| last.saturating_add(status.retry_at.is_some().into()))
+}
+
+struct Draft<'a> {
+    snapshot: &'a EtcdSnapshot,
+    failure: Option<(Reason, &'a str)>,
+    now: Timestamp,
+    plan: Plan,
+}
+
+impl Draft<'_> {
+    fn save(&mut self, attempt: u32, pod: Option<&Arc<Pod>>) {
+        let status = &mut self.plan.status;
+        let Some(pod) = pod else {
+            if status.attempt != Some(attempt) {
+                return self.start(attempt);
+            }
+            let name = names::saver(self.snapshot, attempt);
+            return self.fail(attempt, Setback::of_pod(format!("The Pod {name} was deleted")));
+        };
+        (status.phase, status.attempt, status.retry_at) = (Phase::Started, Some(attempt), None);
+        status.started_at = pod.creation_timestamp();
+        match progress::of(pod, self.now) {
+            Progress::Starting(message, left) => {
+                self.plan.again_in = Some(left);
+                self.say(Truth::False, Reason::PodPending, message);
+            }
+            Progress::Running => {
+                self.say(Truth::False, Reason::Saving, format!("The Pod {} is saving it", pod.name_any()));
+            }
+            Progress::Saved(saved) => self.complete(attempt, saved),
+            Progress::Removed => self.fail(attempt, Setback::of_pod("The agent saved nothing".into())),
+            Progress::Failed(setback) => self.fail(attempt, setback),
+        }
+    }
+
+    fn start(&mut self, attempt: u32) {
+        let retry_at = self.plan.status.retry_at.clone();
+        if let Some(left) = retry_at.as_ref().and_then(|time| until(time.0, self.now)) {
+            self.plan.again_in = Some(left);
+            return;
+        }
+        let since = retry_at.clone().or(self.snapshot.creation_timestamp()).map_or(self.now, |time| time.0);
+        match (self.failure, until(after(since, PATIENCE), self.now)) {
+            (Some((reason, message)), None) => return self.end(Phase::Failed, reason, message.into()),
+            (Some((reason, message)), Some(_)) => self.say(Truth::False, reason, message),
+            (None, _) if retry_at.is_none() => {
+                self.say(Truth::False, Reason::PodPending, "Its Pod is being made")
+            }
+            (None, _) => {}
+        }
+        self.plan.step = Some(Step::Save(attempt));
+    }
+
+    fn fail(&mut self, attempt: u32, Setback { reason, message, may_pass }: Setback) {
+        let pause = PAUSES.get((attempt as usize).wrapping_sub(1)).filter(|_| may_pass);
+        let Some(&pause) = pause else { return self.end(Phase::Failed, reason, message) };
+        (self.plan.status.retry_at, self.plan.again_in) = (Some(Time(after(self.now, pause))), Some(pause));
+        let note = format!("{message}. That was attempt {attempt} of {}", PAUSES.len() + 1);
+        self.say(Truth::False, reason, &note);
+        self.plan.notice = Some(Notice { warning: true, reason, note });
+    }
+
+    fn complete(&mut self, attempt: u32, saved: Saved) {
+        let Saved { size, checksum, member, has_quorum, revision, cluster, version } = saved;
+        let mut artifact = Artifact::default();
+        artifact.location = self.snapshot.spec.destination.join(&names::file(self.snapshot, attempt));
+        artifact.uri = artifact.location.uri();
+        let mut message = format!("Revision {revision}, from {member}, is in {}", artifact.uri);
+        (artifact.size_bytes, artifact.checksum) = (size.try_into().unwrap_or(i64::MAX), checksum);
+        (artifact.revision, artifact.cluster_id, artifact.etcd_version) = (revision, Some(cluster), version);
+        (artifact.member, artifact.without_quorum) = (Some(member), !has_quorum);
+        self.plan.status.artifact = Some(artifact);
+        if has_quorum {
+            return self.end(Phase::Complete, Reason::SnapshotTaken, message);
+        }
+        message += ". No member had a quorum, so it may lack writes that the cluster acknowledged";
+        self.end(Phase::Complete, Reason::TakenWithoutQuorum, message);
+    }
+
+    fn end(&mut self, phase: Phase, reason: Reason, note: String) {
+        let status = &mut self.plan.status;
+        (status.phase, status.retry_at, status.finished_at) = (phase, None, Some(Time(self.now)));
+        self.say(if phase == Phase::Complete { Truth::True } else { Truth::False }, reason, &note);
+        self.plan.notice = Some(Notice { warning: reason != Reason::SnapshotTaken, reason, note });
+    }
+
+    /// The object outlives its file, so that no file is ever left with nothing to name it.
+    fn prune(&mut self, pod: Option<&Arc<Pod>>) {
+        let Some(file) = self.plan.status.artifact.as_ref().map(|artifact| artifact.location.clone()) else {
+            self.plan.step = Some(Step::DeleteSnapshot);
+            return;
+        };
+        match pod.map(|pod| (pod, progress::of(pod, self.now))) {
+            None => self.plan.step = Some(Step::Remove(Box::new(file))),
+            Some((_, Progress::Removed)) => self.plan.step = Some(Step::DeleteSnapshot),
+            Some((_, Progress::Starting(message, _))) => self.say(Truth::False, Reason::Pruning, message),
+            Some((_, Progress::Running | Progress::Saved(_))) => {}
+            Some((pod, Progress::Failed(Setback { reason, message, .. }))) => {
+                self.say(
+                    Truth::False,
+                    reason,
+                    format!("{message}. Delete this object to give up and keep the file"),
+                );
+                let since = pod.creation_timestamp().map_or(self.now, |time| time.0);
+                self.plan.again_in = until(after(since, REMOVAL_PAUSE), self.now);
+                let is_due = self.plan.again_in.is_none() && !is_terminating(&pod.metadata);
+                self.plan.step = is_due.then(|| Step::DeletePod(pod.clone()));
+            }
+        }
+        if let Some((reason, message)) = self.failure {
+            self.say(Truth::False, reason, message);
+        }
+    }
+
+    fn say(&mut self, truth: Truth, reason: Reason, message: impl Into<String>) {
+        let (conditions, generation) = (&mut self.plan.status.conditions, self.snapshot.metadata.generation);
+        let ready = Verdict::new(truth, reason, message).stamp(
+            ConditionType::Ready,
+            conditions,
+            generation,
+            self.now,
+        );
+        conditions.retain(|condition| condition.type_ != ready.type_);
+        conditions.insert(0, ready);
+    }
+}

@@ -1,0 +1,237 @@
+//! The agent's Pods.
+
+use std::net::SocketAddr;
+
+use k8s_openapi::api::core::v1::{Pod, ResourceRequirements};
+use kube::{Resource, ResourceExt};
+use quorate_core::{
+    EtcdCluster, PodTls, Reason, Record, external,
+    metadata::{annotation, is_terminating},
+    names::{self as shared, CLIENT_PORT},
+    snapshot::{AGENT, EtcdSnapshot, Location},
+};
+use quorate_runtime::Failure;
+use serde_json::{Value, json};
+
+use super::names;
+use crate::agent::Member;
+
+const USER: u32 = 65532;
+const CREDENTIALS: &str = "/credentials";
+const REPORT: &str = "/dev/termination-log";
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "As the first argument, save, fetch or remove runs the agent instead. Each has its own --help."
+)]
+pub struct Flags {
+    /// This program's image, for the Pods that move snapshots
+    #[arg(long, env = "QUORATE_AGENT_IMAGE", default_value = concat!("quorate/snapshot-controller:", env!("CARGO_PKG_VERSION")))]
+    pub agent_image: String,
+
+    #[arg(long, default_value = "IfNotPresent", value_parser = ["Always", "IfNotPresent", "Never"])]
+    pub agent_pull_policy: String,
+
+    /// Those Pods' requests and limits, as JSON
+    #[arg(long, default_value = "{}", value_parser = |text: &str| serde_json::from_str::<ResourceRequirements>(text))]
+    pub agent_resources: ResourceRequirements,
+}
+
+/// `pods` are the cluster's. Neither they nor this need any `EtcdMember`.
+pub fn save(
+    flags: &Flags,
+    snapshot: &EtcdSnapshot,
+    attempt: u32,
+    cluster: Option<&EtcdCluster>,
+    pods: &[Pod],
+) -> Result<Pod, Failure> {
+    let name = &snapshot.spec.cluster_ref.name;
+    let wait =
+        |reason, what: &str| Failure::Blocked { reason, message: format!("The EtcdCluster {name} {what}") };
+    let cluster = cluster.ok_or_else(|| wait(Reason::ClusterMissing, "does not exist"))?;
+    let id = cluster.status.as_ref().and_then(|status| status.cluster_id);
+    let id = id.ok_or_else(|| wait(Reason::Bootstrapping, "has yet to form"))?;
+    let members = members(cluster, pods);
+    if members.is_empty() {
+        let reason = if cluster.spec.replicas == 0 { Reason::Dormant } else { Reason::Unreachable };
+        return Err(wait(reason, "has no member that is running"));
+    }
+
+    let destination = &snapshot.spec.destination;
+    let mut args = vec![
+        "save".into(),
+        format!("--destination={}", json!(destination)),
+        format!("--file={}", names::file(snapshot, attempt)),
+        format!("--cluster-id={id}"),
+        format!("--credentials={CREDENTIALS}"),
+    ];
+    args.extend(members.iter().map(|member| format!("--member={}", json!(member))));
+    args.extend((1..attempt).map(|earlier| format!("--supersedes={}", names::file(snapshot, earlier))));
+    let secrets = secrets(cluster, members.iter().any(|member| member.tls_name.is_some()));
+    let job = Job { name: names::saver(snapshot, attempt), args, location: destination, secrets };
+    render(flags, snapshot, Some(cluster), job)
+}
+
+pub fn remove(
+    flags: &Flags,
+    snapshot: &EtcdSnapshot,
+    file: &Location,
+    cluster: Option<&EtcdCluster>,
+) -> Result<Pod, Failure> {
+    let args = vec!["remove".into(), format!("--location={}", json!(file))];
+    render(
+        flags,
+        snapshot,
+        cluster,
+        Job { name: names::remover(snapshot), args, location: file, secrets: Vec::new() },
+    )
+}
+
+/// Whatever may be serving. The agent finds out which of them is.
+fn members(cluster: &EtcdCluster, pods: &[Pod]) -> Vec<Member> {
+    if cluster.spec.is_external() {
+        let has_tls = cluster.spec.tls.as_ref().is_some_and(|tls| tls.client.is_some());
+        let member = |name: &String| {
+            let ip = external::address(&cluster.name_any(), name)?;
+            Some(Member {
+                name: name.clone(),
+                address: (ip, CLIENT_PORT).into(),
+                tls_name: has_tls.then(|| ip.to_string()),
+            })
+        };
+        return cluster
+            .status
+            .iter()
+            .flat_map(|status| &status.members)
+            .filter_map(|it| member(&it.name))
+            .collect();
+    }
+    let member = |pod: &Pod| {
+        let (meta, status) = (&pod.metadata, pod.status.as_ref()?);
+        let serves = status.phase.as_deref() == Some("Running")
+            && !is_terminating(meta)
+            && !Record::is_retired(meta)
+            && annotation(meta, shared::SEED).is_none();
+        let record = Record::read(meta).filter(|_| serves)?;
+        let host = record.layout.client_host(&pod.namespace().unwrap_or_default());
+        Some(Member {
+            name: record.member,
+            address: SocketAddr::new(status.pod_ip.as_ref()?.parse().ok()?, CLIENT_PORT),
+            tls_name: PodTls::read(meta).server_secret.map(|_| host),
+        })
+    };
+    pods.iter().filter_map(member).collect()
+}
+
+/// What the cluster controller itself talks to members with. The server's key stays out.
+fn secrets(cluster: &EtcdCluster, has_tls: bool) -> Vec<Value> {
+    let name = &cluster.name_any();
+    let take = |secret: String, files: &[(&str, &str)]| {
+        let items: Vec<_> = files.iter().map(|(key, path)| json!({"key": key, "path": path})).collect();
+        json!({"secret": {"name": secret, "items": items, "optional": true}})
+    };
+    let mut sources = Vec::new();
+    if has_tls {
+        sources.push(take(shared::checked_secret(name, "server"), &[("ca.crt", "ca.crt")]));
+        sources.push(take(
+            shared::checked_secret(name, "operator"),
+            &[("tls.crt", "tls.crt"), ("tls.key", "tls.key")],
+        ));
+    }
+    if cluster.spec.wants_auth()
+        || cluster.status.as_ref().is_some_and(|status| status.auth_enabled == Some(true))
+    {
+        let given = cluster.spec.auth.as_ref().and_then(|auth| auth.root_credentials_secret_ref.as_ref());
+        let wanted = given.map_or_else(|| shared::root_secret(name), |secret| secret.name.clone());
+        sources.push(take(
+            shared::checked_secret(name, "root"),
+            &[("password", "password-1"), ("next", "password-2")],
+        ));
+        sources.push(take(wanted, &[("password", "password-3")]));
+    }
+    sources
+}
+
+struct Job<'a> {
+    name: String,
+    args: Vec<String>,
+    location: &'a Location,
+    secrets: Vec<Value>,
+}
+
+fn render(
+    flags: &Flags,
+    snapshot: &EtcdSnapshot,
+    cluster: Option<&EtcdCluster>,
+    job: Job,
+) -> Result<Pod, Failure> {
+    let spec = cluster.map(|cluster| &cluster.spec);
+    let mut added = spec.map(|spec| spec.additional_metadata.clone()).unwrap_or_default();
+    let ours = [
+        ("app.kubernetes.io/name", Some(AGENT.into())),
+        ("app.kubernetes.io/managed-by", Some("quorate".into())),
+        (shared::CLUSTER_LABEL, cluster.map(ResourceExt::name_any)),
+        (names::LABEL, snapshot.uid()),
+    ];
+    added.labels.extend(ours.into_iter().filter_map(|(key, value)| Some((key.into(), value?))));
+    // The kubelet would put the keys in the place of `$(AWS_SECRET_ACCESS_KEY)` in a user's path.
+    let args = job.args.iter().map(|arg| arg.replace('$', "$$")).chain([format!("--report={REPORT}")]);
+    let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
+    if let Some(claim) = job.location.volume(false) {
+        mounts.push(json!({"name": claim.name, "mountPath": Location::MOUNT}));
+        volumes.push(json!(claim));
+    }
+    if !job.secrets.is_empty() {
+        mounts.push(json!({"name": "credentials", "mountPath": CREDENTIALS, "readOnly": true}));
+        volumes.push(
+            json!({"name": "credentials", "projected": {"sources": job.secrets, "defaultMode": 0o440}}),
+        );
+    }
+    let mut owner = snapshot.controller_owner_ref(&());
+    owner.iter_mut().for_each(|owner| owner.block_owner_deletion = None);
+    let pod = json!({
+        "metadata": {
+            "namespace": snapshot.namespace(),
+            "name": job.name,
+            "labels": added.labels,
+            "annotations": added.annotations,
+            "ownerReferences": owner.as_slice(),
+        },
+        "spec": {
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+            "terminationGracePeriodSeconds": 10,
+            // It is never ready, so that no Service which selects the user's labels sends it clients.
+            "readinessGates": [{"conditionType": "quorate.io/never"}],
+            "imagePullSecrets": spec.map(|spec| &spec.image_pull_secrets),
+            "tolerations": spec.map(|spec| &spec.tolerations),
+            "securityContext": {
+                "runAsNonRoot": true,
+                "runAsUser": USER,
+                "runAsGroup": USER,
+                "fsGroup": USER,
+                "fsGroupChangePolicy": "OnRootMismatch",
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "volumes": volumes,
+            "containers": [{
+                "name": names::CONTAINER,
+                "image": flags.agent_image,
+                "imagePullPolicy": flags.agent_pull_policy,
+                "args": args.collect::<Vec<_>>(),
+                "env": job.location.env(),
+                "volumeMounts": mounts,
+                "resources": flags.agent_resources,
+                "terminationMessagePath": REPORT,
+                "securityContext": {
+                    "allowPrivilegeEscalation": false,
+                    "readOnlyRootFilesystem": true,
+                    "capabilities": {"drop": ["ALL"]},
+                },
+            }],
+        },
+    });
+    serde_json::from_value(pod)
+        .map_err(|error| Failure::failed(format!("cannot describe the agent's Pod: {error}")))
+}

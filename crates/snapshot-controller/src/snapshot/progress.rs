@@ -1,0 +1,95 @@
+//! How far an agent's Pod has got.
+
+use std::time::Duration;
+
+use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
+use kube::ResourceExt;
+use quorate_core::{Reason, metadata::is_terminating, pods};
+
+use super::names::CONTAINER;
+use crate::{
+    after,
+    agent::{Report, Saved},
+    until,
+};
+
+/// How long a snapshot waits for its cluster, and a Pod for its image, claim and Secret.
+pub const PATIENCE: Duration = Duration::from_secs(600);
+
+pub enum Progress {
+    /// Why, and for how much longer it may.
+    Starting(String, Duration),
+    Running,
+    Saved(Saved),
+    Removed,
+    Failed(Setback),
+}
+
+pub struct Setback {
+    pub reason: Reason,
+    pub message: String,
+    /// Another attempt could do better.
+    pub may_pass: bool,
+}
+
+impl Setback {
+    pub fn of_pod(message: String) -> Self {
+        Self { reason: Reason::PodFailing, message, may_pass: true }
+    }
+}
+
+/// Goes by the container, because an injected sidecar can keep the Pod running for ever.
+pub fn of(pod: &Pod, now: Timestamp) -> Progress {
+    let (name, status) = (pod.name_any(), pod.status.as_ref());
+    let failed = |what: String| Progress::Failed(Setback::of_pod(format!("The Pod {name} {what}")));
+    let container =
+        status.and_then(|it| it.container_statuses.as_ref()?.iter().find(|it| it.name == CONTAINER));
+    let state = container.and_then(|container| container.state.clone()).unwrap_or_default();
+    if let Some(exit) = state.terminated {
+        return match serde_json::from_str(&exit.message.unwrap_or_default()) {
+            Ok(Report::Saved(saved)) => Progress::Saved(saved),
+            Ok(Report::Done) => Progress::Removed,
+            Ok(Report::Failed(fault)) => Progress::Failed(Setback {
+                reason: fault.cause.reason(),
+                message: fault.message,
+                may_pass: fault.cause.may_pass(),
+            }),
+            Err(_) => failed(format!(
+                "exited with code {} ({}) and no report",
+                exit.exit_code,
+                exit.reason.as_deref().unwrap_or("Error")
+            )),
+        };
+    }
+    if pods::has_ended(pod) {
+        return failed(format!(
+            "ended: {}",
+            status.and_then(|it| it.message.as_deref()).unwrap_or("no cause is given")
+        ));
+    }
+    // On a node that is gone, it would never report.
+    if is_terminating(&pod.metadata) {
+        return failed("was deleted".into());
+    }
+    if state.running.is_some() {
+        return Progress::Running;
+    }
+    let waiting = state.waiting.unwrap_or_default();
+    let unscheduled = pods::condition(pod, "PodScheduled").filter(|scheduled| scheduled.status == "False");
+    let why = match (waiting.reason.as_deref(), waiting.message, unscheduled) {
+        // The kubelet alternates between two reasons here, which would rewrite status for ever.
+        (Some("ErrImagePull" | "ImagePullBackOff"), ..) => {
+            format!("cannot pull the image {}", container.map_or("", |container| &container.image))
+        }
+        (_, Some(message), _) => format!("cannot start: {message}"),
+        (_, _, Some(condition)) => {
+            format!("is unschedulable: {}", condition.message.as_deref().unwrap_or_default())
+        }
+        _ => "is starting".into(),
+    };
+    let message = format!("The Pod {name} {why}");
+    match until(after(pod.creation_timestamp().map_or(now, |time| time.0), PATIENCE), now) {
+        Some(left) => Progress::Starting(message, left),
+        None => Progress::Failed(Setback { reason: Reason::PodPending, message, may_pass: false }),
+    }
+}

@@ -1,0 +1,20 @@
+{{- define "quorate.snapshotController.rules" }}
+- {apiGroups: [quorate.io], resources: [etcdclusters], verbs: [get, list, watch]}
+- {apiGroups: [quorate.io], resources: [etcdsnapshots], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [quorate.io], resources: [etcdclusters/status, etcdsnapshots/status], verbs: [patch]}
+# It reads no Secret. The Pods that it makes are given the ones that they need.
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+{{- end }}
+
+{{- with .Values.snapshotController }}
+{{- /* A release that has turned etcd's controllers off gains no other by an upgrade. */}}
+{{- if or .enabled (and (kindIs "invalid" .enabled) $.Values.clusterController.enabled) }}
+{{- $image := $.Values.image }}
+{{- $args := list
+  (printf "--agent-image=%s/snapshot-controller:%v" (trimSuffix "/" $image.registry) ($image.tag | default $.Chart.AppVersion))
+  (printf "--agent-pull-policy=%s" $image.pullPolicy)
+  (printf "--agent-resources=%s" (toJson (.agentResources | default dict))) }}
+{{- include "quorate.controller" (dict "root" $ "component" "snapshot-controller" "values" . "args" $args "rules" (include "quorate.snapshotController.rules" $)) }}
+{{- end }}
+{{- end }}
