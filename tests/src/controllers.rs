@@ -28,6 +28,10 @@ impl Namespace {
         Controller { lab: self.lab.clone(), client: self.client.clone(), component: "cluster-controller" }
     }
 
+    pub fn snapshot_controller(&self) -> Controller {
+        Controller { component: "snapshot-controller", ..self.cluster_controller() }
+    }
+
     pub fn member_controller(&self) -> Controller {
         Controller { component: "member-controller", ..self.cluster_controller() }
     }

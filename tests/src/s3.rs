@@ -27,6 +27,7 @@ pub struct S3 {
     lab: Lab,
     address: SocketAddr,
     tls: Option<Files>,
+    mebibytes: Option<u32>,
     dir: PathBuf,
     process: Option<Process>,
 }
@@ -34,15 +35,20 @@ pub struct S3 {
 impl S3 {
     /// Starts a server with one empty [`BUCKET`].
     pub async fn start() -> Result<Self> {
-        Self::with(None).await
+        Self::with(None, None).await
     }
 
     /// As [`start`](Self::start), with https and a certificate from a private CA.
     pub async fn secure() -> Result<Self> {
-        Self::with(Some(Ca::new("s3")?.issue(&[Lab::current()?.address().to_string()])?)).await
+        Self::with(Some(Ca::new("s3")?.issue(&[Lab::current()?.address().to_string()])?), None).await
     }
 
-    async fn with(tls: Option<Files>) -> Result<Self> {
+    /// As [`start`](Self::start), on a disk of this size, which lasts only until the server stops.
+    pub async fn cramped(mebibytes: u32) -> Result<Self> {
+        Self::with(None, Some(mebibytes)).await
+    }
+
+    async fn with(tls: Option<Files>, mebibytes: Option<u32>) -> Result<Self> {
         let lab = Lab::current()?;
         let address = TcpListener::bind((lab.address(), 0))?.local_addr()?;
         let dir = lab.dir().join(format!("s3-{}-{}", std::process::id(), address.port()));
@@ -54,7 +60,7 @@ impl S3 {
                 fs::write(dir.join(name), pem)?;
             }
         }
-        let mut s3 = Self { lab, address, tls, dir, process: None };
+        let mut s3 = Self { lab, address, tls, mebibytes, dir, process: None };
         s3.resume().await?;
         Ok(s3)
     }
@@ -66,7 +72,12 @@ impl S3 {
 
     /// Starts it again, with the same address and files.
     pub async fn resume(&mut self) -> Result<()> {
-        let mut minio = self.lab.command(conda::tool("minio-server", "minio")?);
+        let mount = self
+            .mebibytes
+            .map(|size| format!(r#"mount -t tmpfs -o size={size}m tmpfs "$0" && mkdir "$0/{BUCKET}" && "#));
+        let mut minio = self.lab.command("sh");
+        minio.args(["-c", &format!(r#"{}exec "$@""#, mount.unwrap_or_default())]).arg(self.dir.join("data"));
+        minio.arg(conda::tool("minio-server", "minio")?);
         minio.args(["server", "--quiet", "--address", &self.address.to_string(), "--certs-dir"]);
         minio.arg(&self.dir).arg(self.dir.join("data")).env("HOME", &self.dir);
         minio.envs([("MINIO_ROOT_USER", ACCESS_KEY), ("MINIO_ROOT_PASSWORD", SECRET_KEY)]);
@@ -114,9 +125,9 @@ impl S3 {
         self.list("?list-type=2")
     }
 
-    /// The keys of multipart uploads that have begun and not ended.
-    pub fn uploads(&self) -> Result<Vec<String>> {
-        self.list("?uploads=")
+    /// One entry for each multipart upload of this key that has begun and not ended.
+    pub fn uploads(&self, key: &str) -> Result<Vec<String>> {
+        self.list(&format!("?prefix={key}&uploads="))
     }
 
     /// Here and in [`download`](Self::download), `key` is as it goes in a URL.

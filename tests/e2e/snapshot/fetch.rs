@@ -8,8 +8,8 @@ use quorate_tests::s3::S3;
 use super::support::*;
 use crate::prelude::*;
 
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs a lab"]
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
 async fn only_a_sound_file_is_fetched_and_clears_the_way() -> Result<()> {
     let (claim, work, mut s3) = (Scratch::new()?, Scratch::new()?, S3::secure().await?);
     let etcd = Etcd::start(EtcdRelease::DEFAULT).await?;
@@ -20,12 +20,8 @@ async fn only_a_sound_file_is_fetched_and_clears_the_way() -> Result<()> {
     s3.upload(&good, "a%20b/good%2B.db")?;
     let fetch = |location: Value, s3: Option<&S3>| -> Result<Command> {
         fs::create_dir_all(data.join("member"))?;
-        let mut command = agent(&claim.0, s3)?;
-        command
-            .args(["fetch", &format!("--location={location}"), "--to"])
-            .arg(&copy)
-            .arg("--clear")
-            .arg(&data);
+        let mut command = agent("fetch", &claim.0, s3)?;
+        command.args([&format!("--location={location}"), "--to"]).arg(&copy).arg("--clear").arg(&data);
         Ok(command)
     };
     let refuses = |command: &mut Command, code, words: &str| -> Result<String> {

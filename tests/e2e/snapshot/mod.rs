@@ -1,5 +1,9 @@
 //! Snapshots: the agent as a plain process, and the controller with its Pods.
 
 mod fetch;
+mod object;
 mod save;
+mod schedule;
 mod support;
+mod validation;
+mod valve;

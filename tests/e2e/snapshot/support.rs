@@ -3,12 +3,14 @@
 use std::{
     fs,
     net::{SocketAddr, TcpListener},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
     sync::atomic::{AtomicU32, Ordering},
     time::Duration,
 };
 
+use quorate_core::snapshot::{EtcdSnapshot, EtcdSnapshotStatus};
 use quorate_etcd::Client;
 use quorate_tests::{Process, s3::S3};
 use tokio::task::block_in_place;
@@ -29,10 +31,27 @@ impl Scratch {
         fs::create_dir(&dir)?;
         Ok(Self(dir))
     }
+
+    /// Puts the directory on a disk of this size, which only this process and its children see.
+    pub fn resize(&self, size: &str) -> Result<()> {
+        let again = if self.is_mounted() { "remount," } else { "" };
+        Command::new("mount")
+            .args(["-t", "tmpfs", "-o", &format!("{again}size={size}"), "tmpfs"])
+            .arg(&self.0)
+            .run()
+    }
+
+    fn is_mounted(&self) -> bool {
+        let device = |path: &Path| path.metadata().map(|metadata| metadata.dev()).ok();
+        device(&self.0) != self.0.parent().and_then(device)
+    }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
+        if self.is_mounted() {
+            _ = Command::new("umount").arg("--lazy").arg(&self.0).run();
+        }
         _ = fs::remove_dir_all(&self.0);
     }
 }
@@ -49,7 +68,7 @@ pub fn files(dir: &Path) -> Vec<String> {
 pub struct Etcd {
     pub address: SocketAddr,
     pub client: Client,
-    pub process: Option<Process>,
+    _process: Process,
     _dir: Scratch,
 }
 
@@ -68,14 +87,10 @@ impl Etcd {
             "--heartbeat-interval=10",
             "--election-timeout=100",
         ]);
-        let process = Some(Process::start(&mut etcd, &dir.0.join("log"))?);
+        let process = Process::start(&mut etcd, &dir.0.join("log"))?;
         let client = Client::new(address, Duration::from_secs(30))?;
         eventually("etcd", async || Ok(client.read().await?)).await?;
-        Ok(Self { address, client, process, _dir: dir })
-    }
-
-    pub fn member(&self, name: &str) -> String {
-        format!("--member={}", json!({"name": name, "address": self.address}))
+        Ok(Self { address, client, _process: process, _dir: dir })
     }
 }
 
@@ -104,11 +119,20 @@ pub async fn keys(client: &Client) -> Result<Keys> {
 
 /// Restores a file with etcd's own tool, and checks that it holds exactly these keys.
 pub async fn restores_to(file: &Path, expected: &Keys, root_password: Option<&str>) -> Result<()> {
-    let dir = Scratch::new()?;
-    let mut etcdutl = Command::new(EtcdRelease::DEFAULT.binaries()?.join("etcdutl"));
+    restores_with(EtcdRelease::DEFAULT, file, expected, root_password).await
+}
+
+pub async fn restores_with(
+    release: EtcdRelease,
+    file: &Path,
+    expected: &Keys,
+    root_password: Option<&str>,
+) -> Result<()> {
+    let (dir, tool) = (Scratch::new()?, if release == EtcdRelease::V3_4 { "etcdctl" } else { "etcdutl" });
+    let mut etcdutl = Command::new(release.binaries()?.join(tool));
     etcdutl.args(["snapshot", "restore"]).arg(file).arg("--data-dir").arg(dir.0.join("data"));
     block_in_place(|| etcdutl.read())?;
-    let etcd = Etcd::on(EtcdRelease::DEFAULT, dir).await?;
+    let etcd = Etcd::on(release, dir).await?;
     let token = match root_password {
         Some(password) => Some(etcd.client.sign_in(&quorate_etcd::Password::new(password)).await?),
         None => None,
@@ -132,9 +156,9 @@ pub fn on_claim(path: &str) -> Value {
 }
 
 /// The agent, with `mount` for its claim and nothing from this process's environment.
-pub fn agent(mount: &Path, s3: Option<&S3>) -> Result<Command> {
+pub fn agent(verb: &str, mount: &Path, s3: Option<&S3>) -> Result<Command> {
     let mut command = Command::new(xtask::workspace::target_dir()?.join("debug/quorate-snapshot-controller"));
-    command.env_clear().envs(s3.map(S3::env).unwrap_or_default()).arg("--mount").arg(mount);
+    command.env_clear().envs(s3.map(S3::env).unwrap_or_default()).args([verb, "--mount"]).arg(mount);
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     Ok(command)
 }
@@ -153,4 +177,21 @@ pub fn saved(output: &Output) -> Result<Value> {
 pub fn failure(output: &Output) -> (i32, String) {
     let last = String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or_default().into();
     (output.status.code().unwrap_or(-1), last)
+}
+
+pub fn manifest(name: &str, destination: Value) -> Value {
+    let spec = json!({"clusterRef": {"name": "db"}, "destination": destination});
+    json!({"apiVersion": "quorate.io/v1alpha1", "kind": "EtcdSnapshot", "metadata": {"name": name}, "spec": spec})
+}
+
+/// Waits for a phase and a reason, such as `Complete/SnapshotTaken`, with `words` in the message.
+pub async fn reaches(ns: &Namespace, name: &str, state: &str, words: &str) -> Result<EtcdSnapshotStatus> {
+    eventually(&format!("{name} to be {state}"), async || {
+        let status = ns.api::<EtcdSnapshot>().get(name).await?.status.context("it has no status")?;
+        let ready = status.conditions.first().context("it has no condition")?;
+        let found = format!("{:?}/{}", status.phase, ready.reason);
+        ensure!(found == state && ready.message.contains(words), "it is {found}: {}", ready.message);
+        Ok(status)
+    })
+    .await
 }
