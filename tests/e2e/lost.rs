@@ -1,5 +1,7 @@
 //! A cluster whose member objects are all gone.
 
+use quorate_core::recovery::RecoveryPhase::{Complete, Refused};
+
 use crate::prelude::*;
 
 async fn lose_all_members(db: &Cluster) -> Result<EtcdClusterStatus> {
@@ -55,11 +57,20 @@ async fn the_recovery_in_its_message_restarts_nothing() -> Result<()> {
     let spec = json!({"deletionPolicy": "Delete"});
     let db = Cluster::start(spec.clone()).await?;
     let (before, processes, writer) = (db.ready().await?, db.processes().await?, db.writer().await?);
-    let message = lose_all_members(&db).await?.conditions[0].message.clone();
+    lose_all_members(&db).await?;
+    db.says("Available=False/AllMembersLost", "First take an EtcdSnapshot").await?;
+    let risky = db.request("risky", json!({"survivor": {}}), false).await?;
+    assert!(db.recover(&risky, Refused).await?.message.contains("a quorum"));
+    let request = db.advice("volumes").await?;
+    assert!(db.recover(&request, Complete).await?.may_lose.unwrap().starts_with("Nothing"));
+    assert_eq!((ids(&db.ready().await?), db.processes().await?), (ids(&before), processes.clone()));
 
-    let command =
-        message.split('`').find_map(|part| part.strip_prefix("kubectl ")).context("no command is given")?;
-    db.ns.kubectl(command)?;
+    lose_all_members(&db).await?;
+    db.ns.kubectl("delete etcdrecoveries --all")?;
+    assert!(db.recover(&request, Refused).await?.message.contains("has run already"));
+
+    // A new object takes charge of what its predecessor left, too.
+    db.ns.kubectl("delete etcdcluster db --cascade=orphan")?;
     let timeline = db.timeline().await?;
     db.apply(spec)?;
     assert_eq!((ids(&db.ready().await?), db.processes().await?), (ids(&before), processes));

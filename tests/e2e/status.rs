@@ -105,7 +105,8 @@ async fn pausing_stops_every_change_but_not_the_reports() -> Result<()> {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn a_full_database_is_not_available_and_its_pod_stays_ready() -> Result<()> {
-    let db = Cluster::start(json!({"replicas": 1, "options": {"quotaBackendBytes": 1 << 20}})).await?;
+    let (options, maintenance) = (json!({"quotaBackendBytes": 1 << 20}), json!({"recoverSpace": false}));
+    let db = Cluster::start(json!({"replicas": 1, "options": options, "maintenance": maintenance})).await?;
     let (etcd, processes) = (db.etcd("db-0").await?, db.processes().await?);
     eventually("the quota", async || {
         etcd.put(b"big", &[0; 1 << 18]).await.err().context("the write was accepted")

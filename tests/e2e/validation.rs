@@ -19,6 +19,10 @@ async fn dry_run(ns: &Namespace, name: &str, spec: &Value) -> Result<Value, Stri
     }
 }
 
+fn restore(source: Value, storage: Value) -> Value {
+    json!({"bootstrap": {"restore": {"source": source}}, "storage": storage})
+}
+
 #[test]
 #[ignore = "needs the lab"]
 fn the_chart_refuses_values_that_would_install_something_else() -> Result<()> {
@@ -127,12 +131,21 @@ async fn bad_specs_are_refused_by_field() -> Result<()> {
         ),
         (json!({"tls": {"peer": {"managed": {}, "secretRef": {"name": "a"}}}}), "spec.tls.peer", "only one"),
         (json!({"tls": {"peer": {"certManager": {}}}}), "spec.tls.peer.certManager.issuerRef", "Required"),
-        (json!({"bootstrap": {"restore": {"source": {}}}}), "spec.bootstrap.restore", "not supported"),
-        (json!({"backup": {"schedule": "@daily"}}), "spec.backup", "not supported"),
+        (restore(json!({}), json!({})), "spec.bootstrap.restore.source", "exactly one"),
         (
-            json!({"externallyManagedMemberAddresses": ["10.0.0.1"]}),
-            "spec.externallyManagedMemberAddresses",
-            "not supported",
+            restore(json!({"pvc": {"claimName": "a"}}), json!({})),
+            "spec.bootstrap.restore.source",
+            "snapshot's file",
+        ),
+        (
+            restore(json!({"pvc": {"claimName": "a", "subPath": "b"}}), json!({"medium": "Memory"})),
+            "spec.bootstrap.restore",
+            "no volume",
+        ),
+        (
+            json!({"maintenance": {"minReclaimable": "1Ki"}}),
+            "spec.maintenance.minReclaimable",
+            "at least 1Mi",
         ),
     ] {
         let refusal = dry_run(&ns, "db", &spec).await.expect_err(&format!("{spec} was accepted"));

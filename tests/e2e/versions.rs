@@ -1,6 +1,7 @@
-//! What differs by etcd release: flags, probes, the seal, and the words in which data loss is reported.
+//! What differs by etcd release: flags, probes, the seal, the words in which data loss is reported, and recovery.
 
-use quorate_core::{Record, pods};
+use quorate_core::{Record, pods, recovery::RecoveryPhase::Complete};
+use quorate_tests::s3::S3;
 
 use crate::prelude::*;
 
@@ -20,18 +21,37 @@ async fn forms_heals_and_never_restarts_empty(release: EtcdRelease) -> Result<()
     db.ns.holds::<Claim>(&["data-db-1", "data-db-2", "data-db-3", "data-db-4"]).await?;
     assert!(Record::is_retired(&db.ns.api::<Claim>().get("data-db-1").await?.metadata));
 
+    let (before, s3) = (db.contents().await?, S3::start().await?);
+    db.save(&s3, "saved").await?;
+
     // Unsealed, they would now come back ready and empty.
-    db.wipe(&["db-2", "db-3", "db-4"]).await?;
+    db.wipe(&["db-2", "db-3"]).await?;
     let refuses = |message: &Option<String>| {
         message.as_ref().is_some_and(|text| text.contains("cannot fetch cluster info"))
     };
-    db.until("every member to refuse to start", |status| {
-        status.members.iter().all(|member| refuses(&member.message))
+    db.until("both to refuse to start", |status| {
+        status.members[..2].iter().all(|member| refuses(&member.message))
     })
     .await?;
-    let lost = db.says("Available=False/QuorumLost", "it survives on no member").await?;
+    let lost = db.says("Available=False/QuorumLost", "it survives on db-4").await?;
     assert_eq!((lost.cluster_id, names(&lost)), (status.cluster_id, vec!["db-2", "db-3", "db-4"]));
-    assert!(!db.pods().await?.iter().any(pods::is_ready));
+    db.edit(json!({"replicas": 1})).await?;
+    db.recover(&db.advice("survivor").await?, Complete).await?;
+    assert_eq!(db.contents().await?, before);
+
+    db.wipe(&["db-4"]).await?;
+    db.says("Available=False/QuorumLost", "it survives on no member").await?;
+    eventually("its Pod to be unready", async || {
+        ensure!(!db.pods().await?.iter().any(pods::is_ready));
+        Ok(())
+    })
+    .await?;
+    let mut request = db.advice("snapshot").await?;
+    request["spec"]["from"]["snapshot"] = json!({"source": s3.location("saved")});
+    db.recover(&request, Complete).await?;
+    assert_eq!(db.contents().await?, before);
+    let revision = db.etcd("db-5").await?.status().await?.store.revision;
+    assert_eq!(revision > 1_000_000_000, status.version.unwrap().can_bump_revision());
     Ok(())
 }
 

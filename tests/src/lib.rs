@@ -7,6 +7,7 @@ mod disks;
 pub mod migrate;
 mod namespace;
 mod process;
+mod recovery;
 pub mod s3;
 mod timeline;
 pub mod tls;

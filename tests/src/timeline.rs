@@ -28,6 +28,7 @@ struct Log {
     pods: BTreeMap<String, Pod>,
     stopped: Vec<String>,
     overlaps: Vec<String>,
+    disrupted: Vec<String>,
     conditions: BTreeSet<String>,
 }
 
@@ -67,6 +68,10 @@ impl Log {
     fn note(&mut self, change: Change) {
         match change {
             Change::Cluster(cluster) => {
+                self.disrupted.extend(
+                    cluster.status.iter().filter_map(|it| Some(it.disruption.as_ref()?.member.clone())),
+                );
+                self.disrupted.dedup();
                 let conditions = cluster.status.into_iter().flat_map(|status| status.conditions);
                 self.conditions.extend(conditions.map(|c| format!("{}={}/{}", c.type_, c.status, c.reason)));
             }
@@ -104,6 +109,11 @@ impl Timeline {
     /// The Pods that were deleted while another voter's was stopping or not yet running.
     pub fn overlaps(&self) -> Vec<String> {
         self.read(|log| log.overlaps.clone())
+    }
+
+    /// The members that held the disruption slot, in order.
+    pub fn disrupted(&self) -> Vec<String> {
+        self.read(|log| log.disrupted.clone())
     }
 
     /// Whether any published condition began with this, such as `Available=False`.

@@ -101,7 +101,11 @@ async fn only_the_clusters_own_client_certificate_opens_it() -> Result<()> {
     let controllers = db.ns.cluster_controller().leader().await?;
     let from = |rule: usize| policy["ingress"][rule]["from"].as_array().unwrap().clone();
     assert_eq!([0, 1, 2].map(|rule| policy["ingress"][rule]["ports"][0]["port"].clone()), [2379, 2380, 2381]);
-    assert_eq!([0, 1, 2].map(|rule| from(rule).len()), [3, 2, 2]);
+    assert_eq!([0, 1, 2].map(|rule| from(rule).len()), [4, 2, 2]);
+    assert_eq!(
+        from(0)[3]["podSelector"]["matchLabels"]["app.kubernetes.io/name"],
+        quorate_core::snapshot::AGENT
+    );
     assert_eq!(
         from(1)[1]["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"],
         json!(controllers.namespace())

@@ -1,0 +1,108 @@
+//! Defragmentation, the quota and etcd's alarms.
+
+use std::os::unix::fs::FileExt;
+
+use quorate_core::Record;
+
+use crate::prelude::*;
+
+const VALUE: [u8; 1 << 17] = [b'x'; 1 << 17];
+
+async fn defragmentations(db: &Cluster) -> Result<Vec<String>> {
+    let mut counts = Vec::new();
+    for pod in db.pods().await? {
+        let metrics = http_get(&pod, 2381, "/metrics").await?;
+        let count = metrics
+            .lines()
+            .find_map(|line| line.strip_prefix("etcd_disk_backend_defrag_duration_seconds_count "));
+        counts.push(count.context("etcd does not count them")?.into());
+    }
+    Ok(counts)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn space_is_given_back_in_turn_and_a_full_database_recovers_once_keys_are_deleted() -> Result<()> {
+    let (options, maintenance) =
+        (json!({"quotaBackendBytes": 8 << 20}), json!({"minReclaimable": "1Mi", "defragment": false}));
+    let resources = json!({"requests": {"cpu": "200m"}});
+    let db = Cluster::start(json!({"options": options, "maintenance": maintenance, "resources": resources}))
+        .await?;
+    let (etcd, processes, writer) = (db.etcd("db-0").await?, db.processes().await?, db.writer().await?);
+    for _ in 0..24 {
+        eventually("a write", async || Ok(etcd.put(b"churn", &VALUE).await?)).await?;
+    }
+    etcd.compact(etcd.status().await?.store.revision).await?;
+    let is_loose = |status: &EtcdClusterStatus| {
+        status.database.is_some_and(|it| it.size_bytes - it.in_use_bytes > 2 << 20)
+    };
+    db.until("space to give back", is_loose).await?;
+    db.elect("db-0").await?;
+    assert_eq!(defragmentations(&db).await?, ["0"; 3]);
+
+    let timeline = db.timeline().await?;
+    db.edit(json!({"maintenance": {"defragment": true}})).await?;
+    db.until("a small database", |status| status.database.is_some_and(|it| it.size_bytes < 1 << 20)).await?;
+    db.ready().await?;
+    assert_eq!(
+        (timeline.disrupted(), defragmentations(&db).await?),
+        (["db-1", "db-2", "db-0"].map(Into::into).into(), ["1"; 3].map(Into::into).into())
+    );
+    assert!(!timeline.showed("Available=False"));
+    writer.verify().await?;
+
+    let (before, mut serial) = (db.contents().await?, 0);
+    let mut add = async || {
+        serial += 1;
+        etcd.put(format!("big/{serial}").as_bytes(), &VALUE).await
+    };
+    eventually("the warning", async || {
+        while etcd.status().await?.store.size < (8 << 20) * 82 / 100 {
+            add().await?;
+        }
+        Ok(())
+    })
+    .await?;
+    db.shows("SpaceAvailable=False/QuotaNearlyFull").await?;
+    assert!(db.ns.event("QuotaNearlyFull").await?.contains("quota of 8 MiB"));
+    // At first defragmenting makes room again. In the end Quorate has tried, and the alarm stays.
+    eventually("a database that is full for good", async || {
+        while add().await.is_ok() {}
+        let reasons: Vec<_> = db.status().await?.conditions.into_iter().map(|it| it.reason).collect();
+        ensure!(reasons[..2] == ["NoSpace", "Reconciled"], "{reasons:?}");
+        Ok(())
+    })
+    .await?;
+    db.says("Available=False/NoSpace", "delete keys").await?;
+    eventually("a delete through the Service", async || db.etcdctl("del --prefix big/")).await?;
+    assert_eq!(db.contents().await?, before);
+    db.shows("SpaceAvailable=True/WithinQuota").await?;
+    db.memorize().await?;
+    assert_eq!(db.processes().await?, processes);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn a_corrupt_leader_is_replaced_although_etcd_blames_a_follower() -> Result<()> {
+    let db = Cluster::start(json!({"options": {"extraArgs": ["--corrupt-check-time=3s"]}})).await?;
+    db.elect("db-0").await?;
+    db.fill("db-0", "precious").await?;
+    let (before, timeline) = (db.contents().await?, db.timeline().await?);
+
+    let path = db.data_dir("db-0").await?.join("member/snap/db");
+    eventually("the value to be on disk, and changed there", async || {
+        let (bytes, file) = (std::fs::read(&path)?, std::fs::OpenOptions::new().write(true).open(&path)?);
+        for (at, _) in bytes.windows(11).enumerate().filter(|(_, window)| window == b"precious 19") {
+            file.write_all_at(b"spurious", at as u64)?;
+        }
+        ensure!(db.contents_of("db-0").await?["precious/19"] == "spurious 19");
+        Ok(())
+    })
+    .await?;
+    assert_eq!(db.replaced("db-0").await?, ["db-1", "db-2", "db-3"]);
+    assert!(timeline.showed("Available=False/Corrupt"));
+    assert_eq!(db.contents().await?, before);
+    assert!(Record::is_retired(&db.ns.api::<Claim>().get("data-db-0").await?.metadata));
+    db.memorize().await
+}
