@@ -4,6 +4,9 @@ use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
 
+/// The folder in a member's [`directory`] that holds its data.
+pub const DATA: &str = "data";
+
 pub fn config_map(cluster: &str) -> String {
     format!("{cluster}-config")
 }

@@ -1,0 +1,153 @@
+//! `export`: a member's files, from the API server to a folder. Everything is read before anything is written.
+
+mod disk;
+
+use std::{
+    collections::BTreeMap,
+    io::{Write, stdout},
+    net::Ipv4Addr,
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use k8s_openapi::{
+    api::core::v1::{ConfigMap, Secret},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use quorate_core::{
+    ConditionType, EtcdCluster,
+    external::{self, HostFile},
+    find_condition,
+    metadata::label,
+    names,
+};
+use serde::Deserialize;
+
+use crate::site::{self, Site};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An EtcdCluster with spec.externallyManagedMemberAddresses
+    #[arg(value_parser = site::name)]
+    cluster: String,
+
+    /// The member's address
+    #[arg(long, value_name = "ADDRESS")]
+    member: Ipv4Addr,
+
+    /// The host's root, such as /. The files go in DIR/var/lib/quorate/NAMESPACE/CLUSTER
+    #[arg(long, value_name = "DIR")]
+    root: PathBuf,
+
+    /// Then put the static Pod in this folder, which is not under --root. If it has changed, the kubelet restarts the member
+    #[arg(long, value_name = "DIR")]
+    manifests: Option<PathBuf>,
+}
+
+impl Args {
+    pub async fn run(&self, site: &Site) -> Result<()> {
+        if let Some(folder) = &self.manifests {
+            ensure!(folder.is_dir(), "--manifests: {} is not a folder", folder.display());
+        }
+        let member = external::member(&self.cluster, self.member);
+        let published = self.published(site, &member).await?;
+        let entry = |key: &str| {
+            let map = external::config_map(&self.cluster);
+            published.get(key).with_context(|| format!("the ConfigMap {map} has no {key}"))
+        };
+        let list = external::files_key(&member);
+        let list: Vec<HostFile> =
+            serde_json::from_str(entry(&list)?).with_context(|| format!("cannot read {list}"))?;
+
+        let directory = external::directory(&site.namespace, &self.cluster);
+        let folder = self.root.join(directory.trim_start_matches('/'));
+        let (secrets, mut files) = (self.secrets(site, &list).await?, Vec::new());
+        for HostFile { path, secret, key, .. } in &list {
+            let content = match secret {
+                None => entry(key)?.as_bytes(),
+                Some(name) => {
+                    let bytes = secrets.get(name).and_then(|secret| secret.data.as_ref()?.get(key));
+                    &bytes.with_context(|| format!("the Secret {name} has no {key}"))?.0
+                }
+            };
+            files.push((disk::inside(&folder, path)?, content));
+        }
+        if let Some(manifests) = &self.manifests {
+            let key = external::manifest_key(&member);
+            files.push((manifests.join(&key), entry(&key)?.as_bytes()));
+        }
+        let is_sealed = is_sealed(entry(&external::config_key(&member))?);
+
+        for ((path, _), has_changed) in files.iter().zip(disk::write(&folder, &files)?) {
+            // The work is done, whether or not anybody reads this.
+            _ = writeln!(
+                stdout(),
+                "{} {}",
+                path.display(),
+                if has_changed { "written" } else { "unchanged" }
+            );
+        }
+        if !is_sealed {
+            eprintln!(
+                "{member} has not joined yet, so these files let it start with no data. Export them again once it \
+                 has joined, which restarts nothing."
+            );
+        }
+        Ok(())
+    }
+
+    /// The data of the ConfigMap, which has the member.
+    async fn published(&self, site: &Site, member: &str) -> Result<BTreeMap<String, String>> {
+        let Self { cluster: name, member: address, .. } = self;
+        let cluster = site.get::<EtcdCluster>(name).await?;
+        let cluster = cluster
+            .with_context(|| format!("there is no EtcdCluster {name} in the namespace {}", site.namespace))?;
+        let Some(addresses) = &cluster.spec.externally_managed_member_addresses else {
+            bail!("{name} has no spec.externallyManagedMemberAddresses, so Quorate runs its members itself");
+        };
+        let map = site.get::<ConfigMap>(&external::config_map(name)).await?;
+        let data = map.filter(|map| self.owns(&map.metadata)).and_then(|map| map.data);
+        if let Some(data) = data.filter(|data| data.contains_key(&external::files_key(member))) {
+            return Ok(data);
+        }
+        if !addresses.contains(address) {
+            let addresses: Vec<_> = addresses.iter().map(ToString::to_string).collect();
+            bail!("{address} is not a member of {name}, whose addresses are {}", addresses.join(", "));
+        }
+        let conditions = cluster.status.map(|status| status.conditions).unwrap_or_default();
+        let state = find_condition(&conditions, ConditionType::Progressing).map_or_else(
+            || "It has no status; is the cluster controller running?".into(),
+            |it| format!("Its status is {}: {}", it.reason, it.message),
+        );
+        bail!("{name} has published nothing for {address} yet. {state}")
+    }
+
+    /// Each is read once, so that a certificate and its key belong together.
+    async fn secrets(&self, site: &Site, list: &[HostFile]) -> Result<BTreeMap<String, Secret>> {
+        let mut secrets = BTreeMap::new();
+        for name in list.iter().filter_map(|file| file.secret.as_ref()) {
+            if !secrets.contains_key(name) {
+                let secret = site.get::<Secret>(name).await?.filter(|secret| self.owns(&secret.metadata));
+                let missing = || format!("{} has no Secret {name}; see its Secured condition", self.cluster);
+                secrets.insert(name.clone(), secret.with_context(missing)?);
+            }
+        }
+        Ok(secrets)
+    }
+
+    fn owns(&self, object: &ObjectMeta) -> bool {
+        label(object, names::CLUSTER_LABEL) == Some(&self.cluster)
+    }
+}
+
+/// A member that is alone and `existing` starts on its data or not at all.
+fn is_sealed(configuration: &str) -> bool {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "kebab-case")]
+    struct Join {
+        initial_cluster: String,
+        initial_cluster_state: String,
+    }
+    serde_saphyr::from_str::<Join>(configuration)
+        .is_ok_and(|join| join.initial_cluster_state == "existing" && !join.initial_cluster.contains(','))
+}
