@@ -253,6 +253,12 @@ impl Slot<'_, '_> {
                 "removing it would leave {serving} serving voters of the {needed} needed. {troubles}"
             ));
         }
+        // Bitnami's script, on finding its member removed, wipes the data and adds it back as a voter.
+        if let Some(pod) = seat.live_pod().filter(|_| seat.is_adopted()) {
+            let stop =
+                || self.does("stopping its adopted Pod first", Some(Step::Restart(Box::new(pod.clone()))));
+            return self.read_gate().filter(|_| seat.is_serving()).unwrap_or_else(stop);
+        }
         let step = reason(self.disruption.kind);
         self.does(
             "removing it from etcd",

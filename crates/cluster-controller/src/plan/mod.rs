@@ -18,7 +18,6 @@ mod restore;
 mod seat;
 mod seed;
 mod space;
-mod template;
 mod upkeep;
 mod view;
 
@@ -36,6 +35,7 @@ use quorate_core::{
     EtcdClusterStatus, EtcdMember, MemberId, Reason, Truth, Verdict, Write,
     metadata::{is_paused, is_terminating},
     recovery::{EtcdRecovery, EtcdRecoveryStatus},
+    template,
 };
 use quorate_etcd::{Alarm, Password};
 use quorate_runtime::Notice;
@@ -187,7 +187,7 @@ pub fn plan(world: &World) -> Plan {
         || status.recovery.is_some()
         || (status.restored_from.is_some() && status.cluster_id.is_none())
         || view.has_alarm(Alarm::NoSpace)
-        || view.seats.iter().any(|seat| seat.is_unscheduled())
+        || view.seats.iter().any(|seat| seat.is_unscheduled() || (seat.is_adopted() && !seat.looks_alive()))
         || world.objects.requests.iter().any(|request| crate::world::is_open(request));
     let again_in = is_timed.then_some(TICK).into_iter().chain(world.security.again_in).min();
     Plan { steps, status, notices, again_in }

@@ -2,8 +2,8 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use quorate_core::{
-    ConditionType, EtcdClusterStatus, MemberReport, Reason, StepTimer, Truth, Verdict, find_condition,
-    metadata::is_paused, names,
+    ConditionType, EtcdClusterStatus, MemberReport, Reason, StepTimer, Truth, UnverifiedPeers, Verdict,
+    find_condition, metadata::is_paused, names,
 };
 use quorate_etcd::Read;
 use quorate_runtime::Notice;
@@ -168,13 +168,18 @@ fn secured(view: &View, status: &EtcdClusterStatus) -> Verdict {
                 (Some(_), None) => "TLS without client certificates",
                 (Some(_), Some(_)) => "mutual TLS",
             };
+            let peers = match view.spec.unverified_peers() {
+                None => "mutual TLS",
+                Some(UnverifiedPeers::Plain) => "no TLS",
+                Some(_) => "TLS with certificates that nobody checks",
+            };
             let auth = status
                 .auth_enabled
                 .map_or("", |is_on| if is_on { ". Authentication is on" } else { ". Authentication is off" });
             Verdict::new(
                 Truth::True,
                 Reason::Valid,
-                format!("Peers use mutual TLS, and clients {clients}{auth}"),
+                format!("Peers use {peers}, and clients {clients}{auth}"),
             )
         })
 }
