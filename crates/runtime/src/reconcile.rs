@@ -1,6 +1,6 @@
 //! The contract between a controller and the runtime.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
 use kube::core::object::HasStatus;
@@ -107,6 +107,12 @@ impl Failure {
             Self::NotYet(message) => Some((Reason::RequestFailed, message)),
             Self::Blocked { reason, message } => Some((*reason, message)),
         }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.reported().map_or("something changed meanwhile", |(_, message)| message))
     }
 }
 
