@@ -25,7 +25,6 @@ async fn one_is_taken_with_tls_and_auth_with_all_members_lost_and_without_quorum
     // Its Pod waits for the Secret, which gives the time to write some keys.
     db.apply(json!({"replicas": 2, "tls": {"client": {"managed": {}}}, "auth": {"enabled": true}}))?;
     db.ready().await?;
-    db.elect("db-0").await?;
     let password = &ns.secret("db-root").await?["password"];
     let client = db.etcd("db-0").await?.within(std::time::Duration::from_secs(30));
     let root = client.with(Some(client.sign_in(&Password::new(password)).await?));

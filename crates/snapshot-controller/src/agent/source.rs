@@ -7,12 +7,13 @@ use quorate_core::ClusterId;
 use quorate_etcd::{Client, Error, Password, Read, Status, Tls};
 use quorate_tls::{Bundle, Identity};
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{Cause, Fault};
 
 /// Longer than an election.
 const READ_DEADLINE: Duration = Duration::from_secs(5);
+const REDIALS: usize = 3;
 /// How much longer a follower is waited for, once the leader has answered.
 const FOLLOWER_GRACE: Duration = Duration::from_millis(200);
 /// For signing in, and for each message of the stream.
@@ -89,7 +90,14 @@ async fn look(
             .and_then(|tls| Client::secure(member.address, &tls, READ_DEADLINE)),
     };
     let mut client = client.map_err(failed)?;
-    let read = client.read().await;
+    let mut read = client.read().await;
+    // A NetworkPolicy admits a new Pod only after a moment.
+    for _ in 0..REDIALS {
+        if matches!(read, Err(Error::Transport(_))) {
+            sleep(Duration::from_secs(1)).await;
+            read = client.read().await;
+        }
+    }
     if read == Ok(Read::Denied) {
         client = credentials.sign_in(&client.within(DEADLINE)).await.map_err(failed)?;
     }

@@ -188,3 +188,24 @@ impl From<Error> for Trouble {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_servers_answer_says_whether_to_try_again_and_quotes_only_its_code() {
+        for (status, code, cause) in [
+            ("507 Insufficient Storage", "XMinioStorageFull", Cause::Full),
+            ("403 Forbidden", "QuotaExceeded", Cause::Full),
+            ("400 Bad Request", "AuthorizationHeaderMalformed", Cause::Refused),
+            ("400 Bad Request", "RequestTimeout", Cause::Unavailable),
+            ("503 Service Unavailable", "SlowDown", Cause::Unavailable),
+        ] {
+            let text = format!("in 2.1s - non-2xx status code: {status}: <Code>{code}</Code><Key>AKIA</Key>");
+            let Trouble(found, why) = Error::Generic { store: "S3", source: text.into() }.into();
+            assert_eq!(found, cause, "{why}");
+            assert!(why.contains(code) && !why.contains("AKIA") && !why.contains("2.1s"), "{why}");
+        }
+    }
+}
