@@ -110,7 +110,7 @@ impl<'a> View<'a> {
     }
 
     pub fn is_dormant(&self) -> bool {
-        self.cluster.spec.replicas == 0 && !self.cluster.spec.is_external()
+        self.cluster.spec.replicas == 0
     }
 
     /// Only the latest of the times that were missed is made up for, and one snapshot runs at a time.

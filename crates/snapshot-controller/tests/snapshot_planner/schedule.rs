@@ -1,0 +1,176 @@
+use kube::ResourceExt;
+use quorate_core::{Write, snapshot::PRUNE};
+use quorate_snapshot_controller::schedule::plan::{Plan, plan};
+
+use crate::*;
+
+/// An hourly schedule and its snapshots.
+struct Rig {
+    cluster: EtcdCluster,
+    snapshots: Vec<EtcdSnapshot>,
+}
+
+impl Rig {
+    fn keeping(keep: Option<u32>) -> Self {
+        let backup = json!({"schedule": "@hourly", "destination": destination(), "keep": keep});
+        Self { cluster: cluster(json!({"backup": backup})), snapshots: Vec::new() }
+    }
+
+    fn plan(&self, time: &str) -> Plan {
+        plan(&self.cluster, &self.snapshots.iter().collect::<Vec<_>>(), None, at(time))
+    }
+
+    fn reason(&self, time: &str) -> String {
+        self.plan(time).verdict.map(|it| format!("{}/{}", it.truth, it.reason)).unwrap()
+    }
+
+    /// Makes the snapshot that is due on the hour, and has it come to this.
+    fn take(&mut self, hour: u8, outcome: &str) -> &mut EtcdSnapshot {
+        let time = format!("{hour:02}:00:00");
+        let Some(Write::Create(mut snapshot)) = self.plan(&time).step else {
+            panic!("none is due at {time}")
+        };
+        snapshot.metadata.creation_timestamp = parse(json!(at(&time)));
+        let artifact = json!({
+            "uri": "", "location": destination(), "sizeBytes": 1, "checksum": "", "revision": 1,
+            "clusterID": self.cluster.status.as_ref().unwrap().cluster_id, "withoutQuorum": outcome == "Stale",
+        });
+        let has_file = matches!(outcome, "Complete" | "Stale");
+        snapshot.status = parse(json!({
+            "phase": if has_file { "Complete" } else { outcome },
+            "artifact": has_file.then_some(artifact),
+            "startedAt": at(&time),
+            "finishedAt": at(&format!("{hour:02}:00:05")),
+        }));
+        self.snapshots.push(*snapshot);
+        self.snapshots.last_mut().unwrap()
+    }
+
+    /// Prunes until nothing more is to go, and returns the hours of those that are left.
+    fn settle(&mut self, time: &str) -> Vec<String> {
+        while let Some(Write::Update { before: gone, .. } | Write::Delete(gone)) = self.plan(time).step {
+            self.snapshots.retain(|snapshot| *snapshot != *gone);
+        }
+        self.snapshots.iter().map(|snapshot| snapshot.name_any()[12..14].into()).collect()
+    }
+}
+
+#[test]
+fn one_is_due_each_time_but_not_beside_another_nor_for_each_missed_time() {
+    let mut rig = Rig::keeping(None);
+    assert_eq!(rig.reason("01:30:00"), "False/NoSnapshotYet");
+    let first = rig.take(1, "Complete");
+    assert!(first.name_any().starts_with("db-20300101-010000-") && first.owner_references().is_empty());
+    assert_eq!(rig.plan("01:59:59").step, None);
+    assert_eq!(rig.plan("01:59:59").again_in, Some(std::time::Duration::from_secs(1)));
+    rig.take(9, "Complete");
+    assert_eq!(rig.plan("09:00:01").step, None);
+    rig.take(10, "Started");
+    assert_eq!(rig.plan("11:00:00").step, None);
+
+    // A corrected destination does not wait for the one that is stuck.
+    rig.cluster.spec.backup.as_mut().unwrap().destination = parse(json!({"pvc": {"claimName": "other"}}));
+    rig.take(10, "Complete");
+    assert_eq!(rig.settle("10:30:00"), ["01", "09", "10", "10"]);
+}
+
+#[test]
+fn only_good_ones_count_towards_keep() {
+    let mut rig = Rig::keeping(Some(2));
+    for (hour, outcome) in
+        (1..).zip(["Complete", "Stale", "Complete", "Complete", "Failed", "Stale", "Stale", "Failed"])
+    {
+        rig.take(hour, outcome);
+    }
+    assert_eq!(rig.settle("08:30:00"), ["03", "04", "06", "07", "08"]);
+    rig.cluster.spec.backup.as_mut().unwrap().keep = Some(0);
+    assert_eq!(rig.settle("08:30:00"), ["04", "06", "07", "08"]);
+}
+
+#[test]
+fn one_that_a_person_is_pruning_does_not_count_and_one_goes_at_a_time() {
+    let mut rig = Rig::keeping(Some(1));
+    (1..=3).for_each(|hour| _ = rig.take(hour, "Complete"));
+    let mark = |snapshot: &mut EtcdSnapshot| snapshot.annotations_mut().insert(PRUNE.into(), "true".into());
+    mark(&mut rig.snapshots[0]);
+    assert_eq!(rig.plan("03:30:00").step, None);
+
+    let mut rig = Rig::keeping(Some(1));
+    rig.take(1, "Complete");
+    rig.cluster.spec.backup.as_mut().unwrap().destination = parse(json!({"pvc": {"claimName": "other"}}));
+    mark(rig.take(2, "Complete"));
+    assert_eq!(rig.settle("02:30:00"), ["01", "02"]);
+}
+
+#[test]
+fn a_new_cluster_neither_prunes_nor_claims_the_snapshots_of_its_namesake() {
+    let mut rig = Rig::keeping(Some(1));
+    rig.take(1, "Complete");
+    rig.cluster.status.as_mut().unwrap().cluster_id = None;
+    assert_eq!((rig.reason("01:30:00"), rig.plan("02:00:00").step), ("False/NoSnapshotYet".into(), None));
+    rig.cluster.status.as_mut().unwrap().cluster_id = parse(json!("c2"));
+    assert_eq!(rig.reason("01:30:00"), "False/NoSnapshotYet");
+    (1..=3).for_each(|hour| _ = rig.take(hour, "Complete"));
+    assert_eq!(rig.settle("03:30:00"), ["01", "03"]);
+}
+
+#[test]
+fn nothing_is_pruned_that_a_person_made_or_while_the_cluster_is_paused_or_going() {
+    let edits: [fn(&mut Rig); 5] = [
+        |rig| rig.snapshots[0].labels_mut().clear(),
+        |rig| _ = rig.cluster.annotations_mut().insert("quorate.io/paused".into(), "true".into()),
+        |rig| rig.cluster.metadata.deletion_timestamp = parse(json!(at("02:10:00"))),
+        |rig| rig.cluster.status.as_mut().unwrap().recovery = Some(Default::default()),
+        |rig| rig.cluster.spec.backup = None,
+    ];
+    for edit in edits {
+        let mut rig = Rig::keeping(Some(1));
+        (1..=2).for_each(|hour| _ = rig.take(hour, "Complete"));
+        assert!(rig.plan("02:30:00").step.is_some());
+        edit(&mut rig);
+        assert_eq!(rig.plan("02:30:00").step, None);
+    }
+}
+
+#[test]
+fn backed_up_is_true_only_while_the_last_good_one_is_recent() {
+    let mut rig = Rig::keeping(None);
+    rig.take(1, "Complete");
+    rig.take(2, "Started");
+    assert_eq!(
+        [rig.reason("02:14:59"), rig.reason("02:15:00")],
+        ["True/SnapshotTaken", "False/SnapshotOverdue"]
+    );
+    assert_eq!(rig.plan("02:14:00").again_in, Some(std::time::Duration::from_secs(60)));
+    rig.snapshots.pop();
+    rig.take(2, "Failed");
+    assert_eq!(rig.reason("02:01:00"), "False/SnapshotFailed");
+    rig.take(3, "Stale");
+    assert_eq!(
+        (rig.reason("03:01:00"), rig.plan("03:01:00").last_good),
+        ("False/TakenWithoutQuorum".into(), Some(at("01:00:00")))
+    );
+    rig.take(4, "Complete").labels_mut().clear();
+    assert_eq!(rig.reason("04:01:00"), "True/SnapshotTaken");
+
+    rig.cluster.spec.replicas = 0;
+    assert_eq!((rig.reason("09:00:00"), rig.plan("09:00:00").step), ("Unknown/Dormant".into(), None));
+}
+
+#[test]
+fn ordinary_schedules_work_and_others_say_why_not() {
+    let mut rig = Rig::keeping(None);
+    for (cron, seconds) in [
+        ("*/15 * * * *", Some(840)),
+        ("0/15 * * * ?", Some(840)),
+        (" 0 2 * * tue ", Some(3540)),
+        ("*/5 * * * * *", Some(5)),
+        ("61 * * * *", None),
+        ("@reboot", None),
+        ("0 0 31 4 *", None),
+    ] {
+        rig.cluster.spec.backup.as_mut().unwrap().schedule = cron.into();
+        assert_eq!(rig.plan("01:01:00").again_in.map(|pause| pause.as_secs()), seconds, "{cron}");
+        assert_eq!(rig.reason("01:01:00") == "False/ScheduleInvalid", seconds.is_none(), "{cron}");
+    }
+}
