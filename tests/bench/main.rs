@@ -3,6 +3,7 @@
 mod create;
 mod guard;
 mod operate;
+mod snapshot;
 
 use std::{process::ExitCode, time::Duration};
 
@@ -12,7 +13,7 @@ use kube::{Api, ResourceExt, api::ListParams};
 use quorate_tests::Namespace;
 use xtask::lab::NAMESPACE;
 
-const PARTS: [&str; 3] = ["create", "operate", "guard"];
+const PARTS: [&str; 4] = ["create", "operate", "guard", "snapshot"];
 
 /// One quantity, over every run.
 struct Series {
@@ -94,6 +95,9 @@ async fn main() -> Result<ExitCode> {
     let mut all_met = results.0.is_empty() || results.report();
     if is_wanted("guard") {
         all_met &= guard::measure(runs).await?;
+    }
+    if is_wanted("snapshot") {
+        all_met &= snapshot::measure(runs).await?;
     }
 
     let ns = Namespace::new().await?;

@@ -108,6 +108,11 @@ impl Lab {
         processes.iter().try_for_each(Process::wait_until_gone)
     }
 
+    /// The program that a Pod with one process runs, for as long as it runs.
+    pub fn program(&self, pod: &Pod) -> Result<std::path::PathBuf> {
+        Ok(format!("/proc/{}/exe", workload(pod)?.first().context("the Pod has no process")?.pid).into())
+    }
+
     /// The most memory that a Pod's processes have had resident.
     pub fn peak_resident_bytes(&self, pod: &Pod) -> Result<u64> {
         let peak = |process: &Process| {
