@@ -1,5 +1,7 @@
 //! Certificates on the hosts of externally managed members, which get there only when somebody copies them.
 
+use std::{collections::BTreeSet, net::Ipv4Addr};
+
 use super::{Inputs, field, held, role::Role};
 use crate::world::{addresses, named};
 
@@ -8,6 +10,8 @@ pub struct Hosts {
     pub peer_secret: String,
     /// It changes with the CAs and with each renewal, but not when another member's address is added.
     pub stamp: String,
+    /// The addresses that the certificates are good for.
+    pub covered: BTreeSet<Ipv4Addr>,
     /// Every member was started with these certificates. `None` until there are members.
     pub are_current: Option<bool>,
 }
@@ -18,22 +22,24 @@ impl Hosts {
         if !cluster.spec.is_external() {
             return Self::default();
         }
+        let mut covered = addresses(cluster);
         let describe = |role: Role| {
             let secret = named(&inputs.objects.secrets, &role.secret(cluster))?;
             let (identity, bundle) = (held::identity(secret)?, held::bundle(secret)?);
+            covered.retain(|address| identity.leaf().covers(&address.to_string()));
             let issuer = held::voucher(&identity, &bundle, inputs.now).map(|ca| ca.fingerprint());
             let (until, trust) = (identity.leaf().validity.until, short_hash(field(secret, "ca.crt")?));
             Some(format!("{trust} {} {until}", issuer.unwrap_or_default()))
         };
         let stamp =
-            short_hash([Role::Peer, Role::Server].map(|role| describe(role).unwrap_or_default()).join(" "));
-        let is_current = |address: &std::net::Ipv4Addr| {
+            short_hash([Role::Peer, Role::Server].map(describe).map(Option::unwrap_or_default).join(" "));
+        let is_current = |address: &Ipv4Addr| {
             let args = inputs.survey.probes.get(&address.to_string()).and_then(|it| it.command_line.as_ref());
             args.is_some_and(|args| args.iter().any(|arg| arg.contains(&stamp)))
         };
         let has_formed = cluster.status.as_ref().is_some_and(|status| status.cluster_id.is_some());
         let are_current = has_formed.then(|| addresses(cluster).iter().all(is_current));
-        Self { peer_secret: Role::Peer.secret(cluster), stamp, are_current }
+        Self { peer_secret: Role::Peer.secret(cluster), stamp, covered, are_current }
     }
 }
 

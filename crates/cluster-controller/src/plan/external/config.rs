@@ -47,11 +47,13 @@ impl Config {
             format!("{}://{address}:{CLIENT_PORT}", if client.is_some() { "https" } else { "http" });
         let peer_url = format!("https://{address}:{PEER_PORT}");
 
-        let mut settings: Map<_, _> = [("logger".into(), "zap".into())].into_iter().collect();
+        // Before 3.5 the gateway is on by default with flags, and off with a file.
+        let mut settings: Map<_, _> =
+            ["--logger=zap", "--enable-grpc-gateway"].into_iter().map(setting).collect();
         settings.extend(template.args.iter().map(|flag| setting(flag)));
         let ours = [
             ("name", external::member(view.name, address).into()),
-            ("data-dir", format!("{root}/data").into()),
+            ("data-dir", format!("{root}/{}", external::DATA).into()),
             ("listen-client-urls", client_url.clone().into()),
             ("advertise-client-urls", client_url.into()),
             ("listen-peer-urls", peer_url.clone().into()),

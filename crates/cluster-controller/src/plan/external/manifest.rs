@@ -6,18 +6,18 @@ use quorate_core::{PodTemplate, external, names};
 use serde_json::{Value, json};
 
 use super::config::Config;
-use crate::plan::view::View;
+use crate::{plan::view::View, secure};
 
 /// Beside a configuration file etcd ignores this flag, and it shows which manifest the process came from.
 pub fn marker(template: &PodTemplate) -> String {
-    let mut template = template.clone();
-    // The configuration file's name answers for these.
-    (template.tls, template.args) = Default::default();
-    format!("--name=revision-{}", template.revision())
+    // No more than the manifest uses, so that other edits restart nothing.
+    let used = json!([template.image, template.resources, template.version.health_paths()]);
+    format!("--name=revision-{}", secure::short_hash(used.to_string()))
 }
 
 pub fn render(view: &View, template: &PodTemplate, config: &Config, address: Ipv4Addr) -> Value {
     let root = external::directory(view.namespace, view.name);
+    let data = format!("{root}/{}", external::DATA);
     let (live, ready) = template.version.health_paths();
     let probe = |path: &str, period: i32, failures: i32| {
         json!({
@@ -48,10 +48,12 @@ pub fn render(view: &View, template: &PodTemplate, config: &Config, address: Ipv
                 "name": names::ETCD_CONTAINER,
                 "image": template.image,
                 "command": ["etcd", format!("--config-file={root}/{}", config.file_name), marker(template)],
+                // A dump of goroutines would push the cause of a panic out of the container's last message.
+                "env": [{"name": "GOTRACEBACK", "value": "none"}],
                 "resources": template.resources,
                 "volumeMounts": [
                     {"name": "files", "mountPath": root, "readOnly": true},
-                    {"name": "data", "mountPath": format!("{root}/data")},
+                    {"name": "data", "mountPath": data},
                 ],
                 "startupProbe": probe(live, 1, i32::MAX),
                 "livenessProbe": probe(live, 10, 30),
@@ -65,7 +67,7 @@ pub fn render(view: &View, template: &PodTemplate, config: &Config, address: Ipv
             }],
             "volumes": [
                 {"name": "files", "hostPath": {"path": root, "type": "Directory"}},
-                {"name": "data", "hostPath": {"path": format!("{root}/data"), "type": "DirectoryOrCreate"}},
+                {"name": "data", "hostPath": {"path": data, "type": "DirectoryOrCreate"}},
             ],
         },
     })

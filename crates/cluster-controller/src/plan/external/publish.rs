@@ -105,12 +105,11 @@ pub fn is_behind(view: &View, seat: &Seat) -> Option<bool> {
     let (status, address) = (seat.status()?, seat.host?.address);
     let (args, template) = (seat.probe?.command_line.as_deref()?, template(view)?);
     let file_name = Config::new(view, &template, address).file_name;
-    // Whoever runs the configuration file without the manifest has no marker.
-    let has_other_manifest =
-        args.iter().any(|arg| arg.starts_with("--name=") && *arg != manifest::marker(&template));
-    Some(
-        status.version != Some(template.version)
-            || has_other_manifest
-            || !args.iter().any(|arg| arg.ends_with(&file_name)),
-    )
+    let has_manifest = match args.iter().find(|arg| arg.starts_with("--name=revision-")) {
+        // An image that holds another release is not for the host to mend.
+        Some(marker) => *marker == manifest::marker(&template),
+        // It runs the configuration file without the manifest.
+        None => status.version == Some(template.version),
+    };
+    Some(!has_manifest || !args.iter().any(|arg| arg.ends_with(&file_name)))
 }

@@ -19,6 +19,13 @@ pub struct Host {
     pub was_voter: bool,
 }
 
+impl Seat<'_> {
+    /// It is still a member, but the spec no longer has its address.
+    pub fn is_dropped(&self) -> bool {
+        self.host.is_some_and(|host| !host.is_listed)
+    }
+}
+
 fn peer_url(address: Ipv4Addr) -> String {
     format!("https://{address}:{PEER_PORT}")
 }
@@ -31,6 +38,8 @@ fn founder_id(view: &View, address: Ipv4Addr) -> Option<MemberId> {
 }
 
 fn probe<'a>(view: &View<'a>, address: Ipv4Addr) -> Option<&'a Probe> {
+    // Without a token, there is no telling a member from whatever else runs there.
+    view.stored.cluster_token.as_ref()?;
     view.world.survey.probes.get(&address.to_string())
 }
 
@@ -50,10 +59,17 @@ pub fn roster<'a>(view: &View<'a>) -> Option<&'a [Peer]> {
     rosters.max_by_key(|(is_leader, _)| *is_leader).map(|(_, roster)| roster)
 }
 
+/// A learner has no name until it starts, and its address may be dropped before any report has had it.
+fn address(view: &View, peer: &Peer) -> Option<Ipv4Addr> {
+    if peer.started || !peer.learner {
+        return external::address(view.name, &peer.name);
+    }
+    peer.urls.first()?.strip_prefix("https://")?.strip_suffix(&format!(":{PEER_PORT}"))?.parse().ok()
+}
+
 pub fn all<'a>(view: &View<'a>) -> Vec<Seat<'a>> {
     let listed = view.spec.externally_managed_member_addresses.as_deref().unwrap_or_default();
-    let named =
-        view.roster.unwrap_or_default().iter().filter_map(|it| external::address(view.name, &it.name));
+    let named = view.roster.unwrap_or_default().iter().filter_map(|peer| address(view, peer));
     let known: BTreeSet<_> = addresses(view.world.cluster).into_iter().chain(named).collect();
     known.into_iter().filter_map(|address| seat(view, address, listed.contains(&address))).collect()
 }
