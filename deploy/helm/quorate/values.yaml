@@ -64,6 +64,25 @@ brokerClusterController:
   resources:
     requests: {cpu: 10m, memory: 32Mi}
 
+# Adopts running etcd and Redpanda clusters. While either form is on, its account may read and write Secrets.
+migrate:
+  # A Deployment that migrates each StatefulSet annotated quorate.io/migrate=true.
+  enabled: false
+  # More flags for it, such as --skip-controller-check.
+  args: []
+  # A Job that runs the command line once.
+  job:
+    enabled: false
+    args: [plan, --all-namespaces]
+  # Where etcd's snapshot goes before each migration. Uninstalling keeps the claims.
+  backups:
+    enabled: true
+    size: 10Gi
+    storageClassName: ""
+    existingClaim: ""
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+
 # Refuses the deletions that would destroy a quorum. It needs none of the controllers.
 admissionGuard:
   enabled: true
