@@ -2,6 +2,7 @@
 
 mod create;
 mod guard;
+mod migrate;
 mod operate;
 mod snapshot;
 
@@ -13,7 +14,7 @@ use kube::{Api, ResourceExt, api::ListParams};
 use quorate_tests::Namespace;
 use xtask::lab::NAMESPACE;
 
-const PARTS: [&str; 4] = ["create", "operate", "guard", "snapshot"];
+const PARTS: [&str; 5] = ["create", "operate", "guard", "snapshot", "migrate"];
 
 /// One quantity, over every run.
 struct Series {
@@ -90,6 +91,11 @@ async fn main() -> Result<ExitCode> {
     if is_wanted("operate") {
         for _ in 0..runs {
             operate::measure(&mut results).await?;
+        }
+    }
+    if is_wanted("migrate") {
+        for _ in 0..runs {
+            migrate::measure(&mut results).await?;
         }
     }
     let mut all_met = results.0.is_empty() || results.report();

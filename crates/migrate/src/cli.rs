@@ -22,7 +22,7 @@ const EXIT_CODES: &str = "Exit codes: 0 done; 1 failed, and can be run again; 2 
 
 /// Adopts running etcd and Redpanda clusters in place: no Pod restarts, and no data is copied.
 #[derive(Parser)]
-#[command(name = "quorate-migrate", version, after_help = EXIT_CODES)]
+#[command(name = "quorate-migrate", version, args_override_self = true, after_help = EXIT_CODES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -1,0 +1,81 @@
+//! Clusters of other operators.
+
+use quorate_tests::migrate::{Source, Tool};
+
+use super::{assert_same, reasons, restart_container, roll, snapshot};
+use crate::prelude::*;
+
+/// Deletes the old operator's resource, and waits until the garbage collector has taken what it owned.
+fn delete_resource(source: &Source, group: &str) -> Result<()> {
+    source
+        .ns
+        .kubectl(&format!("delete oldetcdclusters.{group} db --cascade=foreground --timeout=170s"))
+        .map(drop)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn aenix_keeps_its_self_signed_peers_and_its_root_with_no_password() -> Result<()> {
+    let source = Source::aenix(1).await?;
+    let (db, tool, recorder) = (source.adopted(), Tool::new(&source.ns)?, source.record().await?);
+    let (processes, ns) = (source.processes().await?, &source.ns.name);
+
+    db.ns.kubectl("scale deployment operator --replicas=1")?;
+    assert_eq!(reasons(&tool.report("apply etcdcluster/db", 3)?), ["OperatorRunning"]);
+    assert_eq!(
+        reasons(&tool.report(&format!("apply sts/db --controller={ns}/other"), 3)?),
+        ["OperatorNotFound"]
+    );
+    tool.report("plan sts/db --skip-controller-check", 0)?;
+    db.ns.kubectl("scale deployment operator --replicas=0")?;
+    let report = eventually("the operator to stop", async || {
+        tool.report(&format!("plan sts/db --controller={ns}/operator"), 0)
+    })
+    .await?;
+    let options = &report["manifests"][0]["spec"]["options"];
+    assert_eq!(
+        (&options["autoCompactionRetention"], &options["quotaBackendBytes"]),
+        (&json!("5m"), &json!(1_020_054_732))
+    );
+
+    // One that fails does not stop the next.
+    let reports = tool
+        .run(&format!("apply sts/absent sts/db --controller={ns}/operator -o json"))?
+        .exited(1)?
+        .json()?;
+    assert_eq!([&reports["clusters"][0]["result"], &reports["clusters"][1]["result"]], ["Failed", "Applied"]);
+    delete_resource(&source, "etcd.aenix.io")?;
+    assert_eq!((db.ready().await?.auth_enabled, source.processes().await?), (Some(true), processes));
+    recorder.flawless().await?;
+    assert_eq!(reasons(&tool.report("rollback sts/db", 3)?), ["SourceGone"]);
+
+    restart_container(&source, "db-0").await?;
+    db.edit(json!({"replicas": 2})).await?;
+    let (grown, ()) = tokio::try_join!(db.ready(), snapshot(&db))?;
+    assert_eq!((names(&grown), grown.auth_enabled), (vec!["db-0", "db-1"], Some(true)));
+    recorder.verify().await
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn cozystacks_bare_pods_are_adopted_given_back_and_adopted_again() -> Result<()> {
+    let source = Source::cozystack(&["db-x7k2q"]).await?;
+    let (db, tool, recorder) = (source.adopted(), Tool::new(&source.ns)?, source.record().await?);
+    let (state, processes) = (source.state(",oldetcdmembers")?, source.processes().await?);
+    let apply = format!("apply --all --controller={}/operator", source.ns.name);
+
+    tool.report(&apply, 0)?;
+    assert_eq!(db.ns.kubectl("get oldetcdmembers --output=name")?, "");
+    tool.report("rollback etcdcluster/db", 0)?;
+    assert_same(&state, &source.state(",oldetcdmembers")?);
+
+    tool.report(&format!("{apply} --no-wait"), 0)?;
+    delete_resource(&source, "etcd-operator.cozystack.io")?;
+    assert_eq!((db.ready().await?.auth_enabled, source.processes().await?), (Some(true), processes));
+    recorder.flawless().await?;
+
+    db.edit(json!({"replicas": 2})).await?;
+    assert_eq!(names(&db.ready().await?), ["db-0", "db-x7k2q"]);
+    roll(&db).await?;
+    recorder.verify().await
+}

@@ -1,0 +1,66 @@
+//! A StatefulSet written by hand, with the tool killed after every step in both directions.
+
+use quorate_tests::migrate::{Source, Tool};
+
+use super::{assert_same, reasons};
+use crate::prelude::*;
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn killed_after_every_step_it_migrates_and_rolls_back_unnoticed() -> Result<()> {
+    let source = Source::by_hand(2).await?;
+    let (db, tool, recorder) = (source.adopted(), Tool::new(&source.ns)?, source.record().await?);
+    let (state, processes, address) = (source.state("")?, source.processes().await?, source.address().await?);
+
+    let plan = tool.report("plan --all", 0)?;
+    assert_eq!(plan["manifests"][0]["spec"]["options"]["extraArgs"], json!(["--election-timeout=2500"]));
+    assert_same(&state, &source.state("")?);
+    assert!(tool.run("status sts/db")?.exited(1)?.stderr.contains("has not been migrated"));
+
+    let timeline = db.timeline().await?;
+    let report = tool.killed_after_every_step("apply statefulset/db", || Ok(()))?;
+    assert_eq!(report["result"], "Applied");
+    assert_eq!(names(&db.ready().await?), ["db-0", "db-1"]);
+    for lie in ["Available=False/AllMembersLost", "Available=False/QuorumLost", "Progressing=True/Rolling"] {
+        assert!(!timeline.showed(lie), "{lie}");
+    }
+    assert_eq!(db.ns.kubectl("get statefulsets --output=name")?, "");
+    let saved = report["steps"][0]["done"]["result"].as_str().unwrap().split(',').next().unwrap();
+    db.ns.lab.command("etcdutl").args(["snapshot", "status", saved]).read()?;
+
+    // What is kept in Git changes nothing, and leaves no doubt that the Pods count as current.
+    db.ns.kubectl_with(
+        "apply --server-side --filename=-",
+        &tool.run("status sts/db -o yaml")?.exited(0)?.stdout,
+    )?;
+    assert_eq!(db.ready().await?.observed_generation, Some(1));
+    for (edit, words) in [
+        (json!({"services": {"client": "other"}}), "go by these names"),
+        (json!({"tls": null}), "cannot talk"),
+        (json!({"tls": {"peer": {"unverified": "AutoTLS"}}}), "cannot talk"),
+    ] {
+        let refusal = db.edit(edit).await.unwrap_err().to_string();
+        assert!(refusal.contains(words), "{refusal}");
+    }
+
+    assert_eq!(tool.killed_after_every_step("rollback statefulset/db", || Ok(()))?["result"], "RolledBack");
+    assert_same(&state, &source.state("")?);
+    assert_eq!(db.ns.kubectl("get etcdclusters,etcdmembers --output=name")?, "");
+
+    // From halfway, with the StatefulSet already gone.
+    let steps = report["steps"].as_array().unwrap();
+    let orphaning = steps
+        .iter()
+        .position(|step| step["title"].as_str().unwrap().starts_with("Delete StatefulSet"))
+        .unwrap();
+    tool.run(&format!("apply sts/db --crash-after={}", orphaning + 2))?.exited(137)?;
+    assert_eq!(db.ns.kubectl("get statefulsets --output=name")?, "");
+    assert_eq!(tool.report("status --all", 4)?["result"], "Applying");
+    assert_eq!(reasons(&tool.report("retire sts/db", 3)?), ["Unfinished"]);
+    tool.report("rollback sts/db", 0)?;
+    assert_same(&state, &source.state("")?);
+
+    assert_eq!((source.processes().await?, source.address().await?), (processes, address));
+    recorder.flawless().await?;
+    recorder.verify().await
+}
