@@ -35,7 +35,13 @@ pub async fn probe(client: &Client, session: &Arc<Session>, address: SocketAddr)
         metrics.map(|metrics| (metrics.id, metrics.revision)).unwrap_or_default()
     };
     match (read, status) {
-        (Ok((read, roster)), _) => (probe.contact, probe.roster) = (Contact::Reads(read), roster),
+        (Ok((read, roster)), status) => {
+            (probe.contact, probe.roster) = (Contact::Reads(read), roster);
+            // Whoever refuses to say who it is may be another cluster's member.
+            if matches!(status, Err(Error::Refused(_))) {
+                probe.metrics_id = metrics.await.0;
+            }
+        }
         (Err(_), Ok(_)) => probe.contact = Contact::Stalled,
         (Err(_), Err(Error::Refused(_))) => {
             (probe.contact, probe.metrics_revision) = (Contact::Stalled, metrics.await.1);
