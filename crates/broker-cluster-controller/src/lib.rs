@@ -2,7 +2,6 @@
 //!
 //! This file is the driver: observe, [`plan`], act. Every choice is the planner's.
 
-mod access;
 mod execute;
 mod monitor;
 mod observe;

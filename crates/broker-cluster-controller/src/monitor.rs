@@ -13,7 +13,7 @@ use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::{Reason, broker::Admin, broker_cluster::BrokerCluster, metadata::is_terminating, pods};
-use quorate_redpanda::{Client, Error};
+use quorate_redpanda::{Client, Error, Fault, Keys};
 use quorate_runtime::{Kube, Waker, lock};
 use tokio::{
     task::AbortHandle,
@@ -21,10 +21,9 @@ use tokio::{
 };
 
 use crate::{
-    access::{Fault, Keys},
     probe::{DEADLINE, probe},
     render,
-    world::{Answer, Freshness, Survey},
+    world::{Answer, Freshness, Superuser, Survey},
 };
 
 /// A good answer stands this long against slow or leaderless ones, so that an election is not an outage.
@@ -139,7 +138,7 @@ impl Shared {
                 (state.orders.clone(), state.wants_keys())
             };
             if wants_keys {
-                let keys = Keys::read(&kube, &orders.namespace, &orders.admin).await;
+                let keys = Keys::read(&orders.admin, |name| kube.get(&orders.namespace, name)).await;
                 let mut state = lock(&self.state);
                 if state.orders.admin == orders.admin {
                     state.take_keys(keys);
@@ -215,8 +214,14 @@ impl State {
         }
         let survey = Some(Survey {
             answers,
-            superuser: keys.as_ref().ok().and_then(Keys::superuser),
-            fault: keys.as_ref().err().cloned(),
+            superuser: keys.as_ref().ok().and_then(Keys::user).map(|[name, password]| Superuser {
+                name: String::from_utf8_lossy(name).into(),
+                password_has_colon: password.contains(&b':'),
+            }),
+            fault: keys
+                .as_ref()
+                .err()
+                .map(|(reason, why)| (*reason, format!("Cannot call the Admin API: {why}"))),
             freshness: Freshness::Recent,
         });
         std::mem::replace(&mut self.survey, survey) != self.survey

@@ -2,15 +2,14 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use k8s_openapi::api::core::v1::{Pod, Secret};
+use k8s_openapi::api::core::v1::Pod;
 use kube::{Resource, ResourceExt};
 use quorate_core::{
-    Reason,
-    broker::{Admin, Broker, NameRef, NodeId},
+    broker::{Admin, Broker, NodeId},
     metadata::is_terminating,
     pods,
 };
-use quorate_redpanda::{self as redpanda, Access, Client, Maintenance, Membership};
+use quorate_redpanda::{self as redpanda, Access, Client, Keys, Maintenance, Membership};
 use quorate_runtime::{Failure, Kube};
 use tokio::time::Instant;
 
@@ -187,38 +186,6 @@ impl Line {
 }
 
 async fn access(kube: &Kube, namespace: &str, admin: &Admin) -> Result<Access, Silence> {
-    let invalid =
-        |reason, error| Silence { reason, message: format!("a Secret of spec.admin is unusable: {error}") };
-    let mut access = Access::default();
-    if let Some(tls) = &admin.tls {
-        let [ca] = secret(kube, namespace, &tls.ca_secret_ref, ["ca.crt"]).await?;
-        let client = match &tls.client_secret_ref {
-            Some(name) => Some(secret(kube, namespace, name, ["tls.crt", "tls.key"]).await?),
-            None => None,
-        };
-        let client = client.as_ref().map(|[chain, key]| (&chain[..], &key[..]));
-        access = access.with_tls(&ca, client).map_err(|error| invalid(Reason::CertificateInvalid, error))?;
-    }
-    if let Some(name) = &admin.credentials_secret_ref {
-        let [user, password] = secret(kube, namespace, name, ["username", "password"]).await?;
-        access =
-            access.with_user(&user, &password).map_err(|error| invalid(Reason::CredentialsInvalid, error))?;
-    }
-    Ok(access)
-}
-
-async fn secret<const N: usize>(
-    kube: &Kube,
-    namespace: &str,
-    NameRef { name }: &NameRef,
-    keys: [&str; N],
-) -> Result<[Vec<u8>; N], Silence> {
-    let missing =
-        |what: &str| Silence { reason: Reason::SecretMissing, message: format!("the Secret {name} {what}") };
-    let secret = kube.get::<Secret>(namespace, name).await.map_err(|_| missing("cannot be read"))?;
-    let mut data = secret.ok_or_else(|| missing("does not exist"))?.data.unwrap_or_default();
-    match keys.iter().find(|key| data.get(**key).is_none_or(|value| value.0.is_empty())) {
-        Some(key) => Err(missing(&format!("has no {key}"))),
-        None => Ok(keys.map(|key| data.remove(key).unwrap_or_default().0)),
-    }
+    let keys = Keys::read(admin, |name| kube.get(namespace, name)).await;
+    keys.and_then(|keys| keys.access()).map_err(|(reason, message)| Silence { reason, message })
 }

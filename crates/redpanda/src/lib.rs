@@ -4,6 +4,7 @@
 mod access;
 mod address;
 mod error;
+mod keys;
 mod transport;
 mod types;
 
@@ -13,6 +14,7 @@ pub use access::{Access, AccessError};
 pub use address::Location;
 pub use error::Error;
 pub use http::Method;
+pub use keys::{Fault, Keys, secret_value};
 use serde::de::DeserializeOwned;
 use transport::Transport;
 pub use types::*;

@@ -2,10 +2,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
-use quorate_redpanda::{ADMIN_PORT, Access, Broker, Client, ConfigStatus, Health, NodeId, Properties};
+use quorate_redpanda::{
+    ADMIN_PORT, Access, Broker, Client, ConfigStatus, Health, NodeId, Properties, secret_value,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::Site;
@@ -48,10 +50,7 @@ impl Key {
     }
 
     pub fn read<'a>(&self, secrets: &'a Secrets) -> Result<&'a [u8]> {
-        let Self { secret, key } = self;
-        let found = secrets.get(secret).with_context(|| format!("the Secret {secret} does not exist"))?;
-        let value = found.data.as_ref().and_then(|data| data.get(key)).filter(|value| !value.0.is_empty());
-        Ok(&value.with_context(|| format!("the Secret {secret} has no {key}"))?.0)
+        secret_value(&self.secret, secrets.get(&self.secret), &self.key).map_err(|(_, why)| anyhow!(why))
     }
 }
 

@@ -1,0 +1,111 @@
+//! From the Secrets that a Broker's `admin` names to a way in. No message quotes their contents.
+
+use k8s_openapi::api::core::v1::Secret;
+use quorate_core::{Reason, broker::Admin};
+
+use crate::Access;
+
+/// A reason, and a message that reads on from a colon.
+pub type Fault = (Reason, String);
+
+/// The contents of the Secrets, which show whether connections have to be made again.
+#[derive(Clone, Default, PartialEq)]
+pub struct Keys {
+    ca: Option<Vec<u8>>,
+    client: Option<[Vec<u8>; 2]>,
+    user: Option<[Vec<u8>; 2]>,
+}
+
+/// A value of the Secret called `name`. An empty one counts as missing.
+pub fn secret_value<'a>(name: &str, secret: Option<&'a Secret>, key: &str) -> Result<&'a [u8], Fault> {
+    let missing = |what: &str| (Reason::SecretMissing, format!("the Secret {name} {what}"));
+    let data = secret.ok_or_else(|| missing("does not exist"))?.data.as_ref();
+    let value = data.and_then(|data| data.get(key)).filter(|value| !value.0.is_empty());
+    Ok(&value.ok_or_else(|| missing(&format!("has no {key}")))?.0)
+}
+
+impl Keys {
+    /// `get` reads a Secret by its name, so that no right to list them is needed.
+    pub async fn read<'a, F, E>(admin: &'a Admin, get: impl Fn(&'a str) -> F) -> Result<Self, Fault>
+    where
+        F: Future<Output = Result<Option<Secret>, E>>,
+        E: std::fmt::Display,
+    {
+        let mut keys = Self::default();
+        if let Some(tls) = &admin.tls {
+            let [ca] = values(&tls.ca_secret_ref.name, ["ca.crt"], &get).await?;
+            keys.ca = Some(ca);
+            if let Some(client) = &tls.client_secret_ref {
+                keys.client = Some(values(&client.name, ["tls.crt", "tls.key"], &get).await?);
+            }
+        }
+        if let Some(credentials) = &admin.credentials_secret_ref {
+            keys.user = Some(values(&credentials.name, ["username", "password"], &get).await?);
+        }
+        Ok(keys)
+    }
+
+    pub fn access(&self) -> Result<Access, Fault> {
+        let mut access = Access::default();
+        if let Some(ca) = &self.ca {
+            let client = self.client.as_ref().map(|[chain, key]| (&chain[..], &key[..]));
+            access = (access.with_tls(ca, client)).map_err(|error| {
+                (Reason::CertificateInvalid, format!("in the Admin API's TLS Secrets, {error}"))
+            })?;
+        }
+        if let Some([name, password]) = &self.user {
+            access = (access.with_user(name, password)).map_err(|error| {
+                (Reason::CredentialsInvalid, format!("in the superuser's Secret, {error}"))
+            })?;
+        }
+        Ok(access)
+    }
+
+    /// The name and the password.
+    pub fn user(&self) -> Option<&[Vec<u8>; 2]> {
+        self.user.as_ref()
+    }
+}
+
+async fn values<'a, const N: usize, F, E>(
+    name: &'a str,
+    keys: [&str; N],
+    get: &impl Fn(&'a str) -> F,
+) -> Result<[Vec<u8>; N], Fault>
+where
+    F: Future<Output = Result<Option<Secret>, E>>,
+    E: std::fmt::Display,
+{
+    let secret = get(name).await.map_err(|error| (Reason::RequestFailed, error.to_string()))?;
+    let mut values = keys.map(|_| Vec::new());
+    for (value, key) in values.iter_mut().zip(keys) {
+        *value = secret_value(name, secret.as_ref(), key)?.into();
+    }
+    Ok(values)
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_core::broker::NameRef;
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_secret_that_is_missing_incomplete_or_unreadable_is_told_apart() {
+        let mut admin = Admin::default();
+        admin.credentials_secret_ref = Some(NameRef::new("root"));
+        let with = |password| {
+            Ok(serde_json::from_value(json!({"data": {"username": "YQ==", "password": password}})).ok())
+        };
+        for (found, expected) in [
+            (Ok(None), Some((Reason::SecretMissing, "the Secret root does not exist"))),
+            (with(""), Some((Reason::SecretMissing, "the Secret root has no password"))),
+            (Err("forbidden"), Some((Reason::RequestFailed, "forbidden"))),
+            (with("Yg=="), None),
+        ] {
+            let fault = Keys::read(&admin, |_| std::future::ready(found.clone())).await.err();
+            assert_eq!(fault, expected.map(|(reason, message)| (reason, message.into())));
+        }
+    }
+}
