@@ -67,8 +67,10 @@ async fn create(site: &Site, object: &Ref, mut content: Value) -> Result<()> {
         (content["apiVersion"], content["kind"]) = (json!(object.api_version), json!(object.kind));
         content["metadata"] =
             json!({"name": object.name, "labels": {"app.kubernetes.io/managed-by": "quorate-migrate"}});
-        request(site.dynamic(object).create(&PostParams::default(), &serde_json::from_value(content)?))
-            .await?;
+        request(
+            site.dynamic(object).await?.create(&PostParams::default(), &serde_json::from_value(content)?),
+        )
+        .await?;
     }
     Ok(())
 }
