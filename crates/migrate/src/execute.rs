@@ -50,7 +50,10 @@ pub async fn execute<S: Source>(
                 merged => break merged?,
             }
         },
-        Action::Orphan { object } => orphan(site, object, patience).await?,
+        Action::Orphan { object } => {
+            check_unchanged(site, journal, object).await?;
+            orphan(site, object, patience).await?;
+        }
         Action::StaysGone { object } => {
             for pause in [Duration::ZERO, WATCH_FOR_RETURN] {
                 sleep(pause).await;
@@ -165,6 +168,24 @@ async fn complete_owners(site: &Site, object: &mut Value) -> Result<()> {
         let live = site.find(&named).await?.filter(|live| live["metadata"]["deletionTimestamp"].is_null());
         owner["uid"] =
             live.with_context(|| format!("its owner, {named}, is gone"))?["metadata"]["uid"].clone();
+    }
+    Ok(())
+}
+
+/// A run may be resumed days later. A StatefulSet that has been scaled or has made a Pod anew since is left alone.
+async fn check_unchanged(site: &Site, journal: &Journal, object: &Ref) -> Result<()> {
+    let original =
+        journal.plan.originals.iter().find(|it| object.kind == "StatefulSet" && Ref::of(it) == *object);
+    let Some(original) = original else { return Ok(()) };
+    let Some(live) = site.find(object).await?.filter(|live| is_same(object, live)) else { return Ok(()) };
+    if live["metadata"]["deletionTimestamp"].is_null() {
+        ensure!(
+            live["spec"] == original["spec"],
+            "{object} has been changed since the migration began; roll back, and start again"
+        );
+        for pod in &journal.plan.pods {
+            present(site, pod, false).await?;
+        }
     }
     Ok(())
 }

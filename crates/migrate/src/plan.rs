@@ -49,7 +49,9 @@ impl Plan {
             meta.remove("managedFields");
             if let Some(annotations) = meta.get_mut("annotations").and_then(Value::as_object_mut) {
                 // Tools keep copies of the whole object in annotations.
-                annotations.retain(|key, _| !is_secret || key == crate::helm::POLICY);
+                annotations.retain(|key, _| {
+                    !is_secret || key == crate::helm::POLICY || key.starts_with("meta.helm.sh/")
+                });
             }
         }
         if let Some(fields) = object.as_object_mut() {

@@ -47,13 +47,25 @@ async fn killed_after_every_step_it_migrates_and_rolls_back_unnoticed() -> Resul
     assert_same(&state, &source.state("")?);
     assert_eq!(db.ns.kubectl("get etcdclusters,etcdmembers --output=name")?, "");
 
-    // From halfway, with the StatefulSet already gone.
+    // A StatefulSet that was changed while a migration stood still is not deleted.
     let steps = report["steps"].as_array().unwrap();
     let orphaning = steps
         .iter()
         .position(|step| step["title"].as_str().unwrap().starts_with("Delete StatefulSet"))
         .unwrap();
-    tool.run(&format!("apply sts/db --crash-after={}", orphaning + 2))?.exited(137)?;
+    let set_ready_seconds = |seconds| {
+        db.ns.kubectl(&format!(
+            "patch statefulset db --patch={}",
+            json!({"spec": {"minReadySeconds": seconds}})
+        ))
+    };
+    tool.run(&format!("apply sts/db --crash-after={}", orphaning + 1))?.exited(137)?;
+    set_ready_seconds(1)?;
+    assert!(tool.run("apply sts/db")?.exited(1)?.stderr.contains("has been changed since"));
+    set_ready_seconds(0)?;
+
+    // Back from halfway, with the StatefulSet already gone.
+    tool.run("apply sts/db --crash-after=1")?.exited(137)?;
     assert_eq!(db.ns.kubectl("get statefulsets --output=name")?, "");
     assert_eq!(tool.report("status --all", 4)?["result"], "Applying");
     assert_eq!(reasons(&tool.report("retire sts/db", 3)?), ["Unfinished"]);

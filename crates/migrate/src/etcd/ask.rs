@@ -9,7 +9,10 @@ use quorate_etcd::{Client, Password, Peer, Read, Status, Tls, http};
 use quorate_tls::{Bundle, Identity};
 use serde::{Deserialize, Serialize};
 
-use super::files::{Place, Vault};
+use super::{
+    files::{Place, Vault},
+    tasks::Copy,
+};
 use crate::Site;
 
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -58,11 +61,20 @@ pub struct Keys {
 }
 
 impl Access {
-    pub async fn fetch(&self, site: &Site) -> Result<Keys> {
-        let identity = self.identity.iter().flat_map(|(certificate, key)| [certificate, key]);
-        let mut vault = Vault::default();
-        vault.fetch(site, self.server.iter().map(|(_, ca)| ca).chain(identity).chain(&self.password)).await?;
-        self.open(&vault)
+    /// Goes by a value's copy once there is one: the original may have been uninstalled.
+    pub async fn fetch(&self, site: &Site, copies: &[Copy]) -> Result<Keys> {
+        let (mut access, mut vault) = (self.clone(), Vault::default());
+        let identity = access.identity.iter_mut().flat_map(|(certificate, key)| [certificate, key]);
+        for place in access.server.iter_mut().map(|(_, ca)| ca).chain(identity).chain(&mut access.password) {
+            let copy = copies.iter().find_map(|copy| {
+                Some(Place::secret(&copy.name, copy.keys.iter().find(|(_, from)| from.contains(place))?.0))
+            });
+            vault.fetch(site, copy.iter().chain([&*place])).await?;
+            if let Some(copy) = copy.filter(|copy| vault.read(copy).is_some()) {
+                *place = copy;
+            }
+        }
+        access.open(&vault)
     }
 
     pub fn open(&self, vault: &Vault) -> Result<Keys> {

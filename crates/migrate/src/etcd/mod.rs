@@ -5,6 +5,7 @@
 mod adopt;
 mod ask;
 pub(crate) mod cozystack;
+mod credentials;
 mod files;
 mod flags;
 mod members;
@@ -44,7 +45,7 @@ struct Baseline {
     has_auth: bool,
     access: ask::Access,
     /// The Secrets that the migration makes.
-    copies: Vec<String>,
+    copies: Vec<tasks::Copy>,
 }
 
 impl Baseline {
@@ -53,7 +54,7 @@ impl Baseline {
     }
 
     async fn ask(&self, site: &Site) -> Result<Vec<Result<Answer>>> {
-        let keys = &self.access.fetch(site).await?;
+        let keys = &self.access.fetch(site, &self.copies).await?;
         let ask = |name| async move {
             let pod: Pod = site.get(name).await?.with_context(|| format!("Pod {name} is gone"))?;
             keys.ask(site, &pod, false).await.with_context(|| format!("Pod {name} serves no read"))
@@ -80,9 +81,9 @@ async fn compare(site: &Site, journal: &Journal) -> Result<Option<Refusal>> {
     let baseline = Baseline::of(journal)?;
     let answer =
         baseline.ask(site).await?.into_iter().reduce(Result::or).context("there are no members")??;
-    let remedy = "The old owner knows only the members that it had. Stay with Quorate, or take a snapshot and \
-                  restore it into a new installation of the old kind";
-    Ok(baseline.difference(&answer).map(|problem| Refusal::new("MembershipChanged", problem, remedy)))
+    Ok(baseline
+        .difference(&answer)
+        .map(|problem| Refusal::new("MembershipChanged", problem, reverse::ONWARD)))
 }
 
 impl Source for Etcd {

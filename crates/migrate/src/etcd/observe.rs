@@ -20,9 +20,9 @@ use serde_json::Value;
 use super::{
     ask::{Answer, Silence},
     cozystack::Cozystack,
+    credentials,
     files::{self, Inside, Place, Vault},
     flags::Flags,
-    security,
 };
 use crate::{
     Options, Ref, Site, Subject,
@@ -110,7 +110,7 @@ pub async fn observe(site: &Site, subject: &Subject, options: &Options) -> Resul
         now: Timestamp::now(),
     };
     let pods = seen.objects().pods.clone();
-    let named = security::named_secrets(&seen, options);
+    let named = credentials::named_secrets(&seen, options);
     let places: Vec<_> =
         pods.iter().flat_map(files::references).chain(named.iter().map(|it| Place::secret(it, ""))).collect();
     seen.vault.pods = pods.iter().map(|pod| (pod.name_any(), pod.clone())).collect();
@@ -124,7 +124,7 @@ pub async fn observe(site: &Site, subject: &Subject, options: &Options) -> Resul
         }
     }
     // Without it there is nobody to ask, and the plan says why.
-    if let Some(access) = security::access(&seen, options) {
+    if let Some(access) = credentials::access(&seen, options) {
         let keys = access.open(&seen.vault)?;
         let answers = join_all(pods.iter().map(|pod| keys.ask(site, pod, true))).await;
         seen.answers = pods.iter().map(ResourceExt::name_any).zip(answers).collect();

@@ -6,7 +6,7 @@ use quorate_core::{EtcdCluster, EtcdMember, names};
 use serde_json::json;
 
 use super::{
-    Baseline, adopt,
+    Baseline, adopt, credentials,
     members::{self, Member, RESTORE},
     observe::{Form, Observed},
     security::{self, Security},
@@ -28,7 +28,7 @@ pub fn plan(seen: &Observed, options: &Options) -> Plan {
             RESTORE,
         );
     }
-    security::check(seen, options, &mut plan);
+    credentials::check(seen, options, &mut plan);
     let Some(members) = members::gather(seen, &mut plan) else { return plan };
     let services = services::choose(seen, &members, &mut plan);
     let security = match security::plan(seen, &members, &services, options) {
@@ -51,8 +51,8 @@ pub fn plan(seen: &Observed, options: &Options) -> Plan {
         cluster: first.cluster,
         members: members.iter().map(|member| (member.layout.pod_name.clone(), member.id)).collect(),
         has_auth: first.answer.has_auth,
-        access: security::access(seen, options).unwrap_or_default(),
-        copies: security.copies.iter().map(|copy| copy.name.clone()).collect(),
+        access: credentials::access(seen, options).unwrap_or_default(),
+        copies: security.copies.clone(),
     }));
     plan
 }

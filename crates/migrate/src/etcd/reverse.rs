@@ -22,7 +22,7 @@ use super::{
 use crate::{Journal, Ref, Refusal, Reversal, Site, Step, helm, statefulset};
 
 type Map = BTreeMap<String, String>;
-const ONWARD: &str =
+pub const ONWARD: &str =
     "Stay with Quorate, or take a snapshot and restore it into a new installation of the old kind";
 
 /// How things stand now.
@@ -88,7 +88,17 @@ impl Present {
         self.objects.iter().find(|live| by_name(Ref::of(live)) == by_name(object.clone()))
     }
 
-    fn refusals(&self, journal: &Journal) -> Vec<Refusal> {
+    fn refusals(&self, journal: &Journal, baseline: &Baseline) -> Vec<Refusal> {
+        // There may be no old Pod left to ask.
+        let mut members =
+            self.cluster.iter().flat_map(|cluster| &cluster.status).flat_map(|status| &status.members);
+        if let Some(new) =
+            members.find(|it| it.id.is_some_and(|id| baseline.members.get(&it.name) != Some(&id)))
+        {
+            let problem =
+                format!("Membership has changed: the old owner does not know the member {}", new.name);
+            return vec![Refusal::new("MembershipChanged", problem, ONWARD)];
+        }
         let (mut refusals, originals) = (Vec::from_iter(self.difference.clone()), &journal.plan.originals);
         let pods = journal.plan.pods.iter().filter_map(|pod| self.live(pod)).map(meta);
         let is_native = |pod: &ObjectMeta| {
@@ -135,7 +145,7 @@ impl Present {
 
 pub fn plan(journal: &Journal, present: &Present) -> Result<Reversal> {
     let (plan, name) = (&journal.plan, journal.subject.name());
-    let ours = Ref::named::<EtcdCluster>(name);
+    let (ours, baseline) = (Ref::named::<EtcdCluster>(name), Baseline::of(journal)?);
     let annotate = |title: String, object: &Ref, annotations| {
         Step::patch(title, object.clone(), json!({"metadata": {"annotations": annotations}})).if_present()
     };
@@ -162,7 +172,7 @@ pub fn plan(journal: &Journal, present: &Present) -> Result<Reversal> {
         .iter()
         .filter(|it| it.kind == "PodDisruptionBudget" || (it.kind != "EtcdMember" && !was_there(it)));
     steps.extend(made.map(delete));
-    steps.extend(Baseline::of(journal)?.copies.iter().map(|name| delete(&Ref::named::<Secret>(name))));
+    steps.extend(baseline.copies.iter().map(|copy| delete(&Ref::named::<Secret>(&copy.name))));
 
     // Each selector is changed while the Pods have the labels for both its old form and its new.
     let (pods, services) = (plan.saved::<Pod>(), plan.saved::<Service>());
@@ -214,7 +224,7 @@ pub fn plan(journal: &Journal, present: &Present) -> Result<Reversal> {
         steps.extend(present.live(&Ref::of(original)).and_then(|live| relabel(original, live, true)));
     }
     steps.push(Step::verify());
-    Ok(Reversal { refusals: present.refusals(journal), steps })
+    Ok(Reversal { refusals: present.refusals(journal, &baseline), steps })
 }
 
 /// Gives an object the labels that it had; and then, with `strip`, takes off those that it was given.

@@ -54,7 +54,7 @@ impl Task {
         match self {
             Self::Snapshot { .. } if options.skip_backup => Ok(Some("skipped".into())),
             Self::Snapshot { pod } => {
-                let keys = Baseline::of(journal)?.access.fetch(site).await?;
+                let keys = Baseline::of(journal)?.access.fetch(site, &[]).await?;
                 let pod: Pod = site.get(pod).await?.with_context(|| format!("Pod {pod} is gone"))?;
                 let (client, _) = keys.connect(site, &pod).await?;
                 let name = format!("{}.{}", site.namespace, journal.subject.name());

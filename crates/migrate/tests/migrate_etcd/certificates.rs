@@ -1,0 +1,124 @@
+use k8s_openapi::jiff::SignedDuration;
+use quorate_tls::{Authority, Bundle, Identity, Issued, Request, Usage, Validity};
+
+use super::*;
+
+const SHORT: [&str; 3] = ["*.hl.ns.svc", "*.hl.ns.svc.cluster.local", "db.ns.svc"];
+const FULL: [&str; 2] = ["*.hl.ns.svc.cluster.local", "db.ns.svc.cluster.local"];
+
+fn validity() -> Validity {
+    Validity::starting(Timestamp::now(), SignedDuration::from_hours(1))
+}
+
+fn ca(name: &str) -> Issued {
+    Authority::generate(name, validity()).unwrap()
+}
+
+fn issue(ca: &Issued, names: &[&str]) -> Issued {
+    let names = names.iter().map(ToString::to_string).collect();
+    let request = Request {
+        common_name: "x".into(),
+        names,
+        usages: vec![Usage::Server, Usage::Client],
+        validity: validity(),
+    };
+    let identity = Identity::parse(ca.certificate.as_bytes(), ca.key.as_bytes()).unwrap();
+    Authority::new(&identity).unwrap().issue(&request).unwrap()
+}
+
+impl Rig {
+    fn certified(self, secret: &str, ca: &Issued, names: &[&str]) -> Self {
+        let leaf = issue(ca, names);
+        self.mounting(
+            "Secret",
+            secret,
+            &[("tls.crt", &leaf.certificate), ("tls.key", &leaf.key), ("ca.crt", &ca.certificate)],
+        )
+    }
+
+    fn https_peers(self) -> Self {
+        self.each_answer(|it| {
+            it.roster.iter_mut().for_each(|peer| peer.urls[0] = peer.urls[0].replace("http", "https"))
+        })
+    }
+
+    fn serving(self, ca: &Issued, names: &[&str]) -> Self {
+        self.certified("server", ca, names)
+            .flags("--listen-client-urls=https://0.0.0.0:2379 --cert-file=/server/tls.crt --key-file=/server/tls.key")
+    }
+
+    fn peering(self, names: &[&str]) -> Self {
+        (self.https_peers().certified("peer", &ca("peers"), names))
+            .flags("--peer-cert-file=/peer/tls.crt --peer-key-file=/peer/tls.key --peer-trusted-ca-file=/peer/ca.crt")
+    }
+}
+
+#[test]
+fn secrets_of_the_usual_shape_are_used_as_they_are_so_that_renewals_go_on() {
+    let rig = Rig::new().serving(&ca("servers"), &SHORT).peering(&SHORT);
+    let expected =
+        json!({"client": {"serverSecretRef": {"name": "server"}}, "peer": {"secretRef": {"name": "peer"}}});
+    assert_eq!((&rig.spec()["tls"], &rig.spec()["services"]["domain"]), (&expected, &Value::Null));
+    let auto = Rig::new().https_peers().flags("--peer-auto-tls");
+    assert_eq!(auto.spec()["tls"], json!({"peer": {"unverified": "AutoTLS"}}));
+}
+
+#[test]
+fn certificates_must_cover_a_new_member() {
+    let listed = ["db-0.hl.ns.svc", "db-1.hl.ns.svc", "db-2.hl.ns.svc", "db.ns.svc"];
+    Rig::new().peering(&listed).refused("Certificates", "peer certificate lacks the name *.hl.ns.svc");
+    Rig::new().peering(&SHORT[..1]).refused("Certificates", "lacks the name *.hl.ns.svc.cluster.local");
+    Rig::new()
+        .serving(&ca("a"), &listed)
+        .refused("Certificates", "server certificate lacks the name *.hl.ns.svc");
+    Rig::new().serving(&ca("a"), &SHORT[..2]).refused("Certificates", "lacks the name db.ns.svc");
+    let own = Rig::new().peering(&SHORT).certified("other", &ca("a"), &SHORT);
+    own.with(|rig| {
+        push(&mut rig.pods[1]["spec"]["containers"][0]["args"], "--peer-cert-file=/other/tls.crt".into())
+    })
+    .refused("Certificates", "Each member has its own");
+    let auto = Rig::new().flags("--listen-client-urls=https://0.0.0.0:2379 --auto-tls");
+    auto.with(|rig| rig.answers.clear()).refused("Certificates", "--auto-tls");
+}
+
+#[test]
+fn with_only_full_names_in_the_certificates_members_go_by_those() {
+    let rig = Rig::new().serving(&ca("servers"), &FULL).peering(&FULL);
+    assert_eq!(rig.spec()["services"]["domain"], "cluster.local");
+    let cluster: quorate_core::EtcdCluster = typed(&rig.accepted().manifests[0]);
+    let new = cluster.spec.layout("ns", "db", "db-3");
+    assert_eq!(new.peer_url, "https://db-3.hl.ns.svc.cluster.local:2380");
+    let adopted: quorate_core::Layout = typed(&rig.created("EtcdMember")[0]["spec"]["layout"]);
+    assert_eq!(
+        (adopted.client_host("ns"), adopted.peer_tls_secret),
+        ("db-0.hl.ns.svc.cluster.local".into(), new.peer_tls_secret)
+    );
+}
+
+#[test]
+fn every_ca_that_clients_come_from_is_still_trusted_after_a_roll() {
+    let (servers, clients) = (ca("servers"), ca("clients"));
+    let both = format!("{}{}", servers.certificate, clients.certificate);
+    let trusting = |cas: &str| {
+        Rig::new()
+            .serving(&servers, &SHORT)
+            .mounting("ConfigMap", "trust", &[("cas", cas)])
+            .flags("--trusted-ca-file=/trust/cas")
+    };
+    trusting(&clients.certificate)
+        .with(|rig| rig.answers.clear())
+        .refused("CredentialsNeeded", "--client-secret");
+
+    // Quorate reads the server's CAs, and the operator's only where those do not vouch for it.
+    let given = trusting(&clients.certificate)
+        .certified("me", &clients, &[])
+        .with(|rig| rig.options.client_secret = Some("me".into()));
+    for (rig, server, operator) in [(given, "server", "me"), (trusting(&both), "db-adopted-server", "server")]
+    {
+        let expected =
+            json!({"serverSecretRef": {"name": server}, "operatorClientSecretRef": {"name": operator}});
+        assert_eq!(rig.spec()["tls"]["client"], expected);
+        let trusted = &rig.created("EtcdMember")[0]["spec"]["template"]["tls"]["clientCA"];
+        assert_eq!(*trusted, Bundle::parse(both.as_bytes()).unwrap().pem());
+    }
+}
