@@ -41,7 +41,9 @@ fn template(view: &View) -> Option<PodTemplate> {
 
 pub fn step(view: &View) -> Option<Step> {
     let mut template = template(view)?;
-    let is_member = |seat: &&Seat| seat.id().is_some() || seat.is_voter();
+    // When every host is gone, a snapshot is restored on a new one, which needs its files before it can be a member.
+    let is_moving = view.roster.is_none() && view.voters().all(Seat::is_dropped);
+    let is_member = |seat: &&Seat| seat.id().is_some() || seat.is_voter() || is_moving;
     let data: Vec<_> = view
         .seats
         .iter()
