@@ -47,31 +47,22 @@ async fn static_pods_are_founded_maintained_updated_and_replaced_under_load() ->
     let load = Load::start(&db).await?;
     tokio::try_join!(snapshot(&db, &client), reclaim_space(&db, &client))?;
 
+    let options = json!({"quotaBackendBytes": 16 << 20, "extraArgs": ["--backend-batch-interval=50ms"]});
+    db.edit(json!({"options": options})).await?;
+    db.says("Ready=False/AwaitingHosts", &format!("{}, {}. Next", first.member(), second.member())).await?;
+
     db.edit(listing(&[&first, &third])).await?;
-    db.says("Progressing=True/ScalingUp", &format!("Next, on {}", third.address)).await?;
-    assert_eq!(db.status().await?.ready_members, 2, "the old member went before the new one came");
+    let adding = db.says("Progressing=True/ScalingUp", &format!("Next, on {}", third.address)).await?;
+    assert!(names(&adding).contains(&&*second.member()), "the old member went before the new one came");
     third.place().await?;
-    assert_eq!(db.replaced(&second.member()).await?, [first.member(), third.member()]);
+    let replaced = db.says("Ready=False/AwaitingHosts", &format!("Next, on {}", first.address)).await?;
+    let behind: Vec<_> = replaced.members.iter().map(|member| (member.name.clone(), member.behind)).collect();
+    assert_eq!(behind, [(first.member(), true), (third.member(), false)]);
     assert!(second.published(external::manifest_key).await.is_err());
     second.stop()?;
     load.is_writing().await?;
 
-    db.edit(
-        json!({"options": {"quotaBackendBytes": 16 << 20, "extraArgs": ["--backend-batch-interval=50ms"]}}),
-    )
-    .await?;
-    for left in [2, 1] {
-        let is_waiting = |status: &EtcdClusterStatus| {
-            status.members.iter().filter(|member| member.behind).count() == left
-                && status.ready_members == 2
-                && status
-                    .step
-                    .as_ref()
-                    .is_some_and(|step| step.reason == "AwaitingHosts" && step.member.is_some())
-        };
-        let next = db.until("the next host's turn", is_waiting).await?.step.and_then(|step| step.member);
-        if next == Some(first.member()) { &mut first } else { &mut third }.place().await?;
-    }
+    first.place().await?;
     let updated = db.ready().await?;
     assert_eq!((updated.cluster_id, updated.database.unwrap().quota_bytes), (founded.cluster_id, 16 << 20));
     load.verify(&[first.address, third.address]).await?;
