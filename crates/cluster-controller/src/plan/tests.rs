@@ -1,5 +1,7 @@
 //! Cases that the simulation's model leaves out, and that are hard to stage on a real cluster.
 
+mod adopted;
+
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
