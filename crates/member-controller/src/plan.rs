@@ -159,9 +159,9 @@ impl<'a> Planner<'a> {
         let spec = &member.spec;
         let mut steps = Vec::from_iter(self.service_step());
         if spec.intent == Intent::Reserve {
-            return match service {
-                Some(_) => waiting(Reason::Reserved, "Waiting to be added to etcd", steps),
-                None => waiting(Reason::PodPending, "Creating the peer Service", steps),
+            return match service.is_some() || spec.layout.peer_service.is_none() {
+                true => waiting(Reason::Reserved, "Waiting to be added to etcd", steps),
+                false => waiting(Reason::PodPending, "Creating the peer Service", steps),
             };
         }
 

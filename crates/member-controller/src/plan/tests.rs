@@ -174,3 +174,12 @@ fn a_copy_in_another_namespace_is_not_started() {
     fixture.member.metadata.namespace = Some("other".into());
     assert_eq!((fixture.plan().steps, fixture.plan().verdict.reason), (vec![], Reason::InvalidObject));
 }
+
+#[test]
+fn a_member_with_no_service_of_its_own_is_reserved_at_once() {
+    let mut fixture = Fixture::founder();
+    fixture.member.spec.intent = Intent::Reserve;
+    assert_eq!(fixture.plan().verdict.reason, Reason::PodPending);
+    fixture.member.spec.layout = Layout::headless("ns", "db", "db-0");
+    assert_eq!(fixture.plan().verdict.reason, Reason::Reserved);
+}

@@ -36,7 +36,10 @@ fn a_cluster_is_neither_judged_nor_changed_during_a_migration() {
     fixture.objects.services.clear();
     fixture.survey.probes.clear();
     for _ in 0..2 {
-        assert_eq!((fixture.publish("Available").as_str(), fixture.plan().steps), ("Unknown/Adopting", vec![]));
+        assert_eq!(
+            (fixture.publish("Available").as_str(), fixture.plan().steps),
+            ("Unknown/Adopting", vec![])
+        );
         fixture.objects.members.clear();
     }
 }
@@ -49,7 +52,8 @@ fn an_adopted_pod_is_replaced_only_if_it_cannot_start() {
         fixture.now = now;
         (fixture.choice().map(|(member, kind, _)| (member, kind)), fixture.plan().again_in.is_some())
     };
-    let (restart, exited) = (Some(("db-2".into(), DisruptionKind::Restart)), json!({"terminated": {"exitCode": 137}}));
+    let (restart, exited) =
+        (Some(("db-2".into(), DisruptionKind::Restart)), json!({"terminated": {"exitCode": 137}}));
     assert_eq!(choice(json!({"running": {}}), 600), (None, false));
     assert_eq!(choice(exited.clone(), 5), (None, true));
     assert_eq!(choice(exited, 60).0, restart);
@@ -78,7 +82,10 @@ fn a_client_service_comes_back_at_its_old_address_unless_that_stays_taken() {
     fixture.cluster.annotations_mut().insert(names::CLIENT_ADDRESS.into(), "10.0.0.5".into());
     fixture.objects.services.clear();
     let address = |fixture: &Fixture, name| fixture.new_service(name).unwrap().spec.unwrap().cluster_ip;
-    assert_eq!([address(&fixture, "hl"), address(&fixture, "db")], [Some("None".into()), Some("10.0.0.5".into())]);
+    assert_eq!(
+        [address(&fixture, "hl"), address(&fixture, "db")],
+        [Some("None".into()), Some("10.0.0.5".into())]
+    );
 
     fixture.failure = Some((Reason::RequestFailed, "failed to allocate IP 10.0.0.5"));
     fixture.publish("Progressing");
@@ -89,7 +96,8 @@ fn a_client_service_comes_back_at_its_old_address_unless_that_stays_taken() {
 
 #[test]
 fn an_adopted_services_ports_keep_their_names() {
-    let mut service: Service = from_value(json!({"spec": {"ports": [{"name": "etcd-client", "port": 2379}]}})).unwrap();
+    let mut service: Service =
+        from_value(json!({"spec": {"ports": [{"name": "etcd-client", "port": 2379}]}})).unwrap();
     let ports = [quorate_core::services::CLIENT, quorate_core::services::PEER];
     let shaped = quorate_core::services::shape(&mut service, names::selector("db"), &ports);
     let name = |port: &ServicePort| port.name.clone().unwrap();
