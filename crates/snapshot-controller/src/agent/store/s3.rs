@@ -2,6 +2,7 @@
 
 use std::{collections::VecDeque, error::Error as _, mem, time::Duration};
 
+use bytes::{Bytes, BytesMut};
 use futures::{StreamExt, stream::BoxStream};
 use object_store::{
     Error, MultipartId, ObjectStoreExt,
@@ -26,10 +27,10 @@ pub(super) struct Object {
     key: Path,
 }
 
-pub(super) struct Reader(BoxStream<'static, object_store::Result<bytes::Bytes>>);
+pub(super) struct Reader(BoxStream<'static, object_store::Result<Bytes>>);
 
 impl Reader {
-    pub async fn chunk(&mut self) -> Result<Option<bytes::Bytes>, Trouble> {
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Trouble> {
         Ok(self.0.next().await.transpose()?)
     }
 }
@@ -53,7 +54,7 @@ impl Object {
             // A role may be allowed to write and not to look, and only a write's refusal says why.
             Err(Trouble(Cause::Refused, _)) => Ok(Upload {
                 object: self,
-                filling: Vec::with_capacity(PART),
+                filling: BytesMut::with_capacity(PART),
                 id: None,
                 sending: VecDeque::new(),
                 sent: Vec::new(),
@@ -72,10 +73,10 @@ impl Object {
 
 pub(super) struct Upload<'a> {
     object: &'a Object,
-    filling: Vec<u8>,
+    filling: BytesMut,
     /// Unset until the file has outgrown one part.
     id: Option<MultipartId>,
-    sending: VecDeque<JoinHandle<object_store::Result<PartId>>>,
+    sending: VecDeque<(JoinHandle<object_store::Result<PartId>>, Bytes)>,
     sent: Vec<PartId>,
 }
 
@@ -83,12 +84,12 @@ impl Upload<'_> {
     pub async fn write(&mut self, mut bytes: &[u8]) -> Result<(), Trouble> {
         // Some servers want every part but the last to be of one size.
         while let Some((fits, rest)) = bytes.split_at_checked(PART - self.filling.len()) {
-            self.filling.extend(fits);
+            self.filling.extend_from_slice(fits);
             self.send().await?;
-            self.filling.reserve_exact(PART);
+            self.filling.reserve(PART);
             bytes = rest;
         }
-        self.filling.extend(bytes);
+        self.filling.extend_from_slice(bytes);
         Ok(())
     }
 
@@ -102,7 +103,7 @@ impl Upload<'_> {
 
     /// Parts that are left behind are invisible, but are paid for.
     pub async fn abandon(self) {
-        self.sending.iter().for_each(JoinHandle::abort);
+        self.sending.iter().for_each(|(request, _)| request.abort());
         if let Some(id) = &self.id {
             _ = timeout(ABORT_DEADLINE, self.object.bucket.abort_multipart(&self.object.key, id)).await;
         }
@@ -111,7 +112,7 @@ impl Upload<'_> {
     async fn complete(&mut self) -> Result<(), Trouble> {
         let Object { bucket, key } = self.object;
         let Some(id) = self.id.clone() else {
-            return Ok(bucket.put(key, mem::take(&mut self.filling).into()).await.map(drop)?);
+            return Ok(bucket.put(key, mem::take(&mut self.filling).freeze().into()).await.map(drop)?);
         };
         if !self.filling.is_empty() {
             self.send().await?;
@@ -126,21 +127,26 @@ impl Upload<'_> {
             Some(id) => id.clone(),
             None => self.id.insert(bucket.create_multipart(&key).await?).clone(),
         };
-        self.settle(IN_FLIGHT - 1).await?;
-        let (index, part) = (self.sent.len() + self.sending.len(), mem::take(&mut self.filling));
-        self.sending
-            .push_back(tokio::spawn(async move { bucket.put_part(&key, &id, index, part.into()).await }));
+        let spare = self.settle(IN_FLIGHT - 1).await?;
+        let part = mem::replace(&mut self.filling, spare).freeze();
+        let (index, payload) = (self.sent.len() + self.sending.len(), part.clone().into());
+        let request = tokio::spawn(async move { bucket.put_part(&key, &id, index, payload).await });
+        self.sending.push_back((request, part));
         Ok(())
     }
 
-    /// Waits until at most `left` parts are on their way.
-    async fn settle(&mut self, left: usize) -> Result<(), Trouble> {
+    /// Waits until at most `left` parts are on their way. Returns the room of one that has arrived, because
+    /// the allocator does not always reuse it.
+    async fn settle(&mut self, left: usize) -> Result<BytesMut, Trouble> {
+        let mut spare = BytesMut::new();
         while self.sending.len() > left
-            && let Some(part) = self.sending.pop_front()
+            && let Some((request, part)) = self.sending.pop_front()
         {
-            self.sent.push(part.await.map_err(|error| Trouble(Cause::Interrupted, error.to_string()))??);
+            self.sent.push(request.await.map_err(|error| Trouble(Cause::Interrupted, error.to_string()))??);
+            spare = part.try_into_mut().unwrap_or_default();
         }
-        Ok(())
+        spare.clear();
+        Ok(spare)
     }
 }
 
