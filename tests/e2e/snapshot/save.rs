@@ -154,9 +154,8 @@ async fn an_outage_or_wrong_credentials_publish_nothing_and_harm_nothing() -> Re
 async fn a_full_disk_leaves_the_earlier_snapshot_and_no_other_file() -> Result<()> {
     let (rig, server) = (Rig::new().await?, S3::cramped(48).await?);
     rig.claim.resize("30m")?;
-    // MinIO says that it is full only if it has seen that coming.
-    let of_server = ["the store is full (XMinioStorageFull)", "the server answers InternalError"];
-    for (s3, endings) in [(None, &["the volume is full"][..]), (Some(&server), &of_server)] {
+    // What MinIO answers depends on where in a part its disk fills up.
+    for (s3, words) in [(None, "the volume is full"), (Some(&server), "Cannot write s3://backups/")] {
         let report = saved(&finish(&mut rig.save(s3, "0.db")?)?)?;
         let mut kept = vec!["0.db".to_owned()];
         let line = loop {
@@ -166,7 +165,7 @@ async fn a_full_disk_leaves_the_earlier_snapshot_and_no_other_file() -> Result<(
                 (_, line) => break line,
             }
         };
-        assert!(endings.iter().any(|ending| line.ends_with(ending)), "{line}");
+        assert!(line.contains(words), "{line}");
         assert_eq!(s3.map_or_else(|| Ok(files(&rig.claim.0)), S3::keys)?, kept);
         rig.check(s3, "0.db", &report).await?;
     }

@@ -184,7 +184,7 @@ impl From<Error> for Trouble {
                 Self(Cause::Refused, "the server redirects; check the endpoint and the region".into())
             }
             (_, "") => Self(Cause::Unavailable, "the server's answer is not one of S3's".into()),
-            (_, "RequestTimeout" | "SlowDown") => {
+            (_, "RequestTimeout" | "IncompleteBody") => {
                 Self(Cause::Unavailable, format!("the server answers {said}"))
             }
             _ if status.starts_with('4') && !status.starts_with("429") && !status.starts_with("408") => {
