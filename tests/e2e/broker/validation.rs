@@ -49,7 +49,8 @@ async fn bad_brokers_are_refused_by_field() -> Result<()> {
 #[ignore = "needs the lab"]
 fn each_side_of_the_chart_brings_only_its_own_crds() -> Result<()> {
     let lab = xtask::lab::Lab::current()?;
-    let (etcd, brokers) = (["etcdclusters", "etcdmembers"], ["brokerclusters", "brokers"]);
+    let etcd = &["etcdclusters", "etcdmembers", "etcdrecoveries", "etcdsnapshots"][..];
+    let brokers = &["brokerclusters", "brokers"][..];
     let no_etcd = "clusterController.enabled=false,memberController.enabled=false";
     for (values, expected) in [
         ("crds.enabled=true".into(), etcd.to_vec()),
