@@ -1,4 +1,4 @@
-//! One cluster each, through rotation and through changes of membership.
+//! One cluster, through rotation and then through changes of membership.
 
 use quorate_core::broker::Need;
 use quorate_redpanda::Membership;
@@ -17,13 +17,21 @@ async fn in_maintenance(ns: &Namespace, expected: &[i32]) -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_pod_is_rotated_only_with_a_valid_grant_and_after_its_drain() -> Result<()> {
+async fn a_broker_is_rotated_removed_or_replaced_only_when_asked() -> Result<()> {
     let ns = &brokers::namespace().await?;
-    let files = start(ns, 3).await?;
+    let files = &start(ns, 3).await?;
+    a_pod_is_rotated_only_with_a_valid_grant_and_after_its_drain(ns, files).await?;
+    a_node_leaves_or_is_replaced_only_when_asked(ns, files).await
+}
+
+async fn a_pod_is_rotated_only_with_a_valid_grant_and_after_its_drain(
+    ns: &Namespace,
+    files: &Handwritten<'_>,
+) -> Result<()> {
     let (broker, other) = (Handle(ns, "rp-1"), Handle(ns, "rp-2"));
     let before = broker.uids().await?;
 
-    let mut twin = manifest(&files, 1);
+    let mut twin = manifest(files, 1);
     twin["metadata"]["name"] = "a-twin".into();
     ns.apply(&twin)?;
     let refused = Handle(ns, "a-twin").says("Stable=False/NameConflict", "the Broker rp-1").await?;
@@ -89,7 +97,7 @@ async fn a_pod_is_rotated_only_with_a_valid_grant_and_after_its_drain() -> Resul
     // The twin had its chance while there was no Pod.
     ns.kubectl("delete broker a-twin")?;
     assert_eq!(broker.pod().await?.labels()[marks::BROKER_LABEL], "rp-1");
-    let mut storage = manifest(&files, 1)["spec"]["storage"].take();
+    let mut storage = manifest(files, 1)["spec"]["storage"].take();
     storage["volumeClaimTemplates"][0]["spec"]["resources"]["requests"]["storage"] = "2Gi".into();
     broker.edit(json!({"storage": storage})).await?;
     broker.stable().await?;
@@ -98,11 +106,7 @@ async fn a_pod_is_rotated_only_with_a_valid_grant_and_after_its_drain() -> Resul
     Ok(())
 }
 
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
-async fn a_node_leaves_or_is_replaced_only_when_asked() -> Result<()> {
-    let ns = &brokers::namespace().await?;
-    let files = start(ns, 3).await?;
+async fn a_node_leaves_or_is_replaced_only_when_asked(ns: &Namespace, files: &Handwritten<'_>) -> Result<()> {
     let (wiped, leaver, heir) = (Handle(ns, "rp-1"), Handle(ns, "rp-2"), Handle(ns, "heir"));
     ns.create_topic("rp-0", "orders", 3).await?;
 
@@ -134,7 +138,7 @@ async fn a_node_leaves_or_is_replaced_only_when_asked() -> Result<()> {
     members(ns, "rp-0", &[0, 3]).await?;
 
     // The index is used again beside the old Broker, which stays as it is whatever its spec says.
-    let mut again = manifest(&files, 2);
+    let mut again = manifest(files, 2);
     again["metadata"]["name"] = "heir".into();
     ns.apply(&again)?;
     leaver.edit(json!({"decommission": false})).await?;

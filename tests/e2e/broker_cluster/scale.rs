@@ -6,6 +6,8 @@ use quorate_redpanda::Membership;
 use super::support::Demo;
 use crate::prelude::*;
 
+const TOPICS: [&str; 2] = ["orders", "payments"];
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn scaling_restarts_nobody_and_a_bad_spec_stops_at_one_broker() -> Result<()> {
@@ -15,9 +17,11 @@ async fn scaling_restarts_nobody_and_a_bad_spec_stops_at_one_broker() -> Result<
     demo.ready().await?;
     let watch = demo.watch().await?;
 
-    demo.edit(json!({"replicas": 4, "pools": [{"name": "extra", "replicas": 1}]})).await?;
-    assert_eq!(demo.ready().await?.ready_brokers, 5);
-    for topic in ["orders", "payments"] {
+    let pools = json!([{"name": "extra", "replicas": 1}]);
+    ns.kubectl("scale brokercluster demo --replicas=3")?;
+    demo.edit(json!({"pools": pools})).await?;
+    assert_eq!(demo.ready().await?.ready_brokers, 4);
+    for topic in TOPICS {
         ns.create_topic("demo-0", topic, 3).await?;
     }
     let draining = async || {
@@ -27,21 +31,17 @@ async fn scaling_restarts_nobody_and_a_bad_spec_stops_at_one_broker() -> Result<
     };
 
     ns.hold_moves("demo-0", true).await?;
-    demo.edit(json!({"replicas": 3, "pools": null})).await?;
+    demo.edit(json!({"replicas": 2, "pools": null})).await?;
     eventually("a decommission", async || draining().await?.pop().context("none has begun")).await?;
     demo.stays_alive().await?;
     assert_eq!(draining().await?.len(), 1);
     ns.hold_moves("demo-0", false).await?;
-    demo.ready().await?;
-    ns.holds::<Broker>(&["demo-0", "demo-1", "demo-2"]).await?;
-    ns.holds::<Claim>(&["datadir-demo-0", "datadir-demo-1", "datadir-demo-2"]).await?;
-    assert_eq!(watch.stopped(), ["demo-3", "demo-extra-0"]);
 
-    // Three replicas do not fit on two brokers.
-    ns.kubectl("scale brokercluster demo --replicas=2")?;
-    demo.says("Progressing=False/DecommissionBlocked", "demo-2").await?;
-    ns.kubectl("scale brokercluster demo --replicas=3")?;
+    // The first leaves, and then three replicas do not fit on two brokers.
+    demo.says("Progressing=False/DecommissionBlocked", "demo-extra-0").await?;
+    demo.edit(json!({"pools": pools})).await?;
     demo.ready().await?;
+    assert_eq!(watch.stopped(), ["demo-2"]);
     assert_eq!(draining().await?, NONE);
 
     let flags = json!({"spec": {"containers": [{"name": "redpanda", "args": ["--no-such-flag"]}]}});
@@ -50,6 +50,12 @@ async fn scaling_restarts_nobody_and_a_bad_spec_stops_at_one_broker() -> Result<
     demo.edit(json!({"podTemplate": null})).await?;
     demo.ready().await?;
     let broken = status.disruption.unwrap().broker;
-    assert_eq!(watch.stopped()[2..], [broken.clone(), broken]);
+
+    TOPICS.iter().try_for_each(|topic| ns.delete_topic("demo-0", topic))?;
+    demo.edit(json!({"pools": null})).await?;
+    demo.ready().await?;
+    ns.holds::<Broker>(&["demo-0", "demo-1"]).await?;
+    ns.holds::<Claim>(&["datadir-demo-0", "datadir-demo-1"]).await?;
+    assert_eq!(watch.stopped(), ["demo-2", &broken, &broken, "demo-extra-0"]);
     Ok(())
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use quorate_redpanda::{ADMIN_PORT, RPC_PORT};
 use serde_json::{Value, json};
 
-use super::{DATA, image, prompt_health};
+use super::{DATA, image, is_stand_in, prompt_health};
 use crate::Namespace;
 
 /// The volume that the Pod template mounts, and that a claim must back.
@@ -64,7 +64,7 @@ impl<'a> Handwritten<'a> {
         let restricted = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
         let config = json!({"name": "config", "mountPath": "/etc/redpanda"});
         let host = self.host("$(POD)");
-        json!({
+        let mut template = json!({
             "metadata": {"labels": self.labels()},
             "spec": {
                 "subdomain": self.cluster,
@@ -91,7 +91,16 @@ impl<'a> Handwritten<'a> {
                 }],
                 "volumes": [{"name": "config", "emptyDir": {}}, {"name": "source", "configMap": {"name": self.cluster}}],
             },
-        })
+        });
+        // Starting a container is the dearest thing a test does, and only the real rpk replaces its files.
+        if is_stand_in() {
+            let file = |name| json!({"name": "source", "subPath": name, "mountPath": format!("/etc/redpanda/{name}")});
+            if let Some(mounts) = template["spec"]["containers"][0]["volumeMounts"].as_array_mut() {
+                mounts.extend(["redpanda.yaml", ".bootstrap.yaml"].map(file));
+            }
+            template["spec"]["initContainers"] = json!([]);
+        }
+        template
     }
 
     pub fn claim_spec() -> Value {
