@@ -4,6 +4,7 @@ mod create;
 mod guard;
 mod migrate;
 mod operate;
+mod recover;
 mod snapshot;
 
 use std::{process::ExitCode, time::Duration};
@@ -14,7 +15,7 @@ use kube::{Api, ResourceExt, api::ListParams};
 use quorate_tests::Namespace;
 use xtask::lab::NAMESPACE;
 
-const PARTS: [&str; 5] = ["create", "operate", "guard", "snapshot", "migrate"];
+const PARTS: [&str; 6] = ["create", "operate", "recover", "guard", "snapshot", "migrate"];
 
 /// One quantity, over every run.
 struct Series {
@@ -91,6 +92,11 @@ async fn main() -> Result<ExitCode> {
     if is_wanted("operate") {
         for _ in 0..runs {
             operate::measure(&mut results).await?;
+        }
+    }
+    if is_wanted("recover") {
+        for _ in 0..runs {
+            recover::measure(&mut results).await?;
         }
     }
     if is_wanted("migrate") {

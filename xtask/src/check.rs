@@ -48,6 +48,7 @@ pub fn run(filter: Option<&str>) -> Result<()> {
 
     let images = &images::build(Profile::Dev)?;
     EtcdRelease::ALL.into_iter().try_for_each(|release| release.binaries().map(drop))?;
+    conda::tool("minio-server", "minio")?;
     thread::scope(|scope| {
         let mut beside = Vec::new();
         let mut start_the_rest = || {
