@@ -58,6 +58,10 @@ fn force(etcd: &mut Container) {
         *arg = arg.replace("0.0.0.0", "127.0.0.1");
     }
     args.push("--force-new-cluster".into());
+    // The old cluster's alarms are in the data, and are dealt with once the member runs.
+    if let Some(ask) = etcd.readiness_probe.as_mut().and_then(|probe| probe.http_get.as_mut()) {
+        ask.path = Some("/health?exclude=NOSPACE&exclude=CORRUPT".into());
+    }
 }
 
 fn restore(etcd: &mut Container, member: &EtcdMember) {

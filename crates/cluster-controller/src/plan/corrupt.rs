@@ -86,7 +86,7 @@ pub fn describe(view: &View) -> String {
         Finding::Culprit(seat) => format!("{} is replaced, and its claim kept", seat.name()),
         Finding::Sound => "The voters' data agrees".into(),
         Finding::Undecided => {
-            "No majority can vouch for the data. Recover from a snapshot, or from a survivor that you trust"
+            "No majority can vouch for the data. Recover from a snapshot or a survivor, or run `etcdctl alarm disarm` if you trust it"
                 .to_owned()
         }
     };

@@ -73,6 +73,12 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
     {
         return dormant();
     }
+    let is_stalled = |seat: &Seat| seat.contact() == Contact::Stalled;
+    if let Some(activity) =
+        doing(Reason::Defragmenting).filter(|_| view.electorate() == 1 && view.voters().all(is_stalled))
+    {
+        return Health::outage(activity.reason, &activity.message);
+    }
     if is_blind(view) {
         let problem = view.world.security.problem.as_ref();
         let hint =

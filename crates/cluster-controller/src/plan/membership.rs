@@ -5,6 +5,7 @@ use quorate_core::{
     Amount, DeletionPolicy, DisruptionKind, Intent, Reason, Write,
     metadata::{cluster_owner, is_terminating},
 };
+use quorate_etcd::Alarm;
 
 use super::{
     Activity, Step, choose, corrupt, disrupt, evidence, grow, health, seat::Seat, space, view::View,
@@ -23,6 +24,10 @@ pub fn next(view: &View) -> Option<Activity> {
         .or_else(|| disrupt::carry_on(view))
         .or_else(|| retire_removed(view))
         .or_else(|| heal(view))
+        // Under this alarm nobody joins, so a member that a person has picked cannot wait for its replacement.
+        .or_else(|| {
+            decommission(view).filter(|_| view.has_alarm(Alarm::Corrupt) && view.voters().count() > 2)
+        })
         .or_else(|| corrupt::next(view))
         .or_else(|| space::reclaim(view))
         .or_else(|| shrink(view))

@@ -1,6 +1,8 @@
 //! Cases that the simulation's model leaves out, and that are hard to stage on a real cluster.
 
 mod adopted;
+mod recovery;
+mod space;
 
 use std::sync::Arc;
 
@@ -141,6 +143,19 @@ impl Fixture {
             Step::Record(status) => status.disruption.map(|slot| (slot.member, slot.kind, slot.then)),
             _ => None,
         })
+    }
+
+    /// Gives each member a claim of this capacity, and the claims and Pods their records.
+    fn with_claims(mut self, capacity: &str) -> Self {
+        for (member, pod) in self.objects.members.iter().zip(&mut self.objects.pods) {
+            let (name, meta) = (member.metadata.name.clone().unwrap(), &mut Arc::make_mut(pod).metadata);
+            meta.labels.get_or_insert_default().insert(names::MEMBER_LABEL.into(), name.clone());
+            Record::new(&name, &member.spec.identity, &member.spec.layout).write(meta);
+            let mut claim = json!({"metadata": meta, "status": {"capacity": {"storage": capacity}}});
+            claim["metadata"]["name"] = json!(names::claim(&name));
+            self.objects.claims.push(Arc::new(from_value(claim).unwrap()));
+        }
+        self
     }
 
     fn probe(&mut self, member: &str) -> &mut Probe {

@@ -183,3 +183,52 @@ fn a_member_with_no_service_of_its_own_is_reserved_at_once() {
     fixture.member.spec.layout = Layout::headless("ns", "db", "db-0");
     assert_eq!(fixture.plan().verdict.reason, Reason::Reserved);
 }
+
+fn pod_text(fixture: &Fixture) -> String {
+    serde_json::json!(fixture.pod).to_string()
+}
+
+#[test]
+fn a_volume_is_restored_into_once_whatever_the_spec_says_later() {
+    let location = serde_json::json!({"snapshot": {"pvc": {"claimName": "backups", "subPath": "$(a).db"}}});
+    let (mut fixture, seed) = (Fixture::founder(), serde_json::from_value(location).ok());
+    (fixture.member.spec.join, fixture.member.spec.seed) = (None, seed.clone());
+    fixture.settle();
+    let text = pod_text(&fixture);
+    assert!(
+        text.contains("etcdutl") && text.contains("$$(a).db") && !text.contains(names::VOTER_LABEL),
+        "{text}"
+    );
+
+    fixture.member.spec.seed = None;
+    fixture.settle();
+    assert!(!pod_text(&fixture).contains("etcdutl"));
+    assert_eq!(fixture.pod_state().0, "existing", "if the restore left nothing, it must not start empty");
+    (fixture.member.spec.seed, fixture.pod) = (seed, None);
+    assert_eq!((fixture.plan().steps, fixture.plan().verdict.reason), (vec![], Reason::Seeded));
+}
+
+#[test]
+fn a_survivor_is_forced_once_for_each_incarnation_and_out_of_reach() {
+    let (mut fixture, force) = (Fixture::sealed(), Some(Default::default()));
+    fixture.member.spec.seed.clone_from(&force);
+    assert_eq!(fixture.plan().steps, []);
+
+    (fixture.member.spec.identity.cluster_token, fixture.member.spec.identity.incarnation) =
+        ("next".into(), 2);
+    fixture.pod = None;
+    fixture.step();
+    let recorded = Record::read(&fixture.claim.as_ref().unwrap().metadata).unwrap();
+    assert_eq!((recorded.identity.incarnation, &fixture.pod), (2, &None), "the claim knows first");
+    fixture.settle();
+    let text = pod_text(&fixture);
+    for words in ["--force-new-cluster", r#""restartPolicy":"Never""#, "127.0.0.1:2379", "127.0.0.1:2380"] {
+        assert!(text.contains(words), "{words}");
+    }
+
+    fixture.member.spec.seed = None;
+    fixture.settle();
+    assert!(!pod_text(&fixture).contains("--force-new-cluster"));
+    (fixture.member.spec.seed, fixture.pod) = (force, None);
+    assert_eq!(fixture.plan().steps, []);
+}
