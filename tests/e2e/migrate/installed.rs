@@ -77,7 +77,17 @@ async fn the_plain_job_migrates_a_cluster_of_etcd_ios_operator() -> Result<()> {
     recorder.flawless().await?;
 
     roll(&db).await?;
-    assert_eq!(reasons(&Tool::new(&db.ns)?.report("rollback sts/db", 3)?), ["PodsReplaced"]);
+    let tool = Tool::new(&db.ns)?;
+    assert_eq!(reasons(&tool.report("rollback sts/db", 3)?), ["PodsReplaced"]);
+
+    // As if it had been killed before its last step, and resumed only now.
+    let mut journal: Value =
+        serde_json::from_str(&db.ns.secret("quorate-migration-db").await?["journal.json"])?;
+    journal["done"].as_array_mut().unwrap().pop();
+    journal["phase"] = "Applying".into();
+    db.ns.put_secret("quorate-migration-db", json!({"journal.json": journal.to_string()}))?;
+    assert!(tool.run("apply sts/db")?.exited(1)?.stderr.contains("replaced meanwhile: db-0"));
+    assert_eq!(tool.report("apply sts/db", 0)?["result"], "Applied");
     recorder.verify().await
 }
 
@@ -116,6 +126,18 @@ async fn the_deployment_migrates_what_is_annotated_and_the_charts_job_rolls_it_b
     assert_eq!(source.helm("list --short")?, "old");
     // Or the Deployment would take it again.
     assert!(!db.ns.kubectl("get statefulset db --output=yaml")?.contains("quorate.io/migrate"));
+
+    // As when a subchart is turned off.
+    tool.report("apply sts/db --skip-backup", 0)?;
+    let needed = || {
+        db.ns.kubectl(
+            "get service/db service/db-headless secret/db secret/db-jwt-token --output=jsonpath={..uid}",
+        )
+    };
+    let before = needed()?;
+    std::fs::write(tool.dir.join("Chart.yaml"), "{apiVersion: v2, name: etcd, version: 13.0.0}")?;
+    source.helm(&format!("upgrade old {}", tool.dir.display()))?;
+    assert_eq!(needed()?, before);
     assert_eq!(source.processes().await?, processes);
     recorder.flawless().await?;
     recorder.verify().await

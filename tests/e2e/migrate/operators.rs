@@ -75,7 +75,7 @@ async fn cozystacks_bare_pods_are_adopted_given_back_and_adopted_again() -> Resu
     recorder.flawless().await?;
 
     db.edit(json!({"replicas": 2})).await?;
-    assert_eq!(names(&db.ready().await?), ["db-0", "db-x7k2q"]);
+    assert_eq!(names(&db.ready().await?), ["db-x7k2q", "db-0"]);
     roll(&db).await?;
     recorder.verify().await
 }

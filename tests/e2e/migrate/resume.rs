@@ -64,11 +64,14 @@ async fn killed_after_every_step_it_migrates_and_rolls_back_unnoticed() -> Resul
     assert!(tool.run("apply sts/db")?.exited(1)?.stderr.contains("has been changed since"));
     set_ready_seconds(0)?;
 
-    // Back from halfway, with the StatefulSet already gone.
+    // Back from halfway, with the StatefulSet gone, and then put back by somebody else.
+    let set = restored(db.ns.api::<k8s_openapi::api::apps::v1::StatefulSet>().get("db").await?);
     tool.run("apply sts/db --crash-after=1")?.exited(137)?;
     assert_eq!(db.ns.kubectl("get statefulsets --output=name")?, "");
     assert_eq!(tool.report("status --all", 4)?["result"], "Applying");
     assert_eq!(reasons(&tool.report("retire sts/db", 3)?), ["Unfinished"]);
+    db.ns.kubectl_with("create --filename=-", &set.to_string())?;
+    assert!(tool.run("apply sts/db")?.exited(1)?.stderr.contains("StatefulSet db has come back"));
     tool.report("rollback sts/db", 0)?;
     assert_same(&state, &source.state("")?);
 

@@ -196,8 +196,10 @@ impl Source {
         const PASSWORD: &str = "the-root-password";
         let source = Self::new(Some("db-client")).await?;
         let base = format!("db.{}.svc", source.ns.name);
-        let peer = Ca::new("peers")?
-            .issue(&[format!("*.{base}"), format!("*.{base}.{}", source.ns.lab.config().domain)])?;
+        let wildcards = [format!("*.{base}"), format!("*.{base}.{}", source.ns.lab.config().domain)];
+        // A wildcard is checked by a reverse lookup, whose answer DNS caches for 30 s even here.
+        let listed = members.iter().chain(&["db-0"]).map(|name| format!("{name}.{base}"));
+        let peer = Ca::new("peers")?.issue(&wildcards.into_iter().chain(listed).collect::<Vec<_>>())?;
         let spec = json!({"replicas": members.len(), "auth": {"enabled": true, "rootCredentialsSecretRef": {"name": "db-admin"}}});
         let cluster = source.resource(API, "EtcdCluster", "db", json!({"spec": spec})).await?;
         let labels = json!({"etcd-operator.cozystack.io/cluster": "db"});

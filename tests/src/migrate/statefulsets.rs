@@ -120,7 +120,7 @@ impl Source {
             ("ETCD_ELECTION_TIMEOUT", "2500".into()),
             (
                 "ETCD_AUTH_TOKEN",
-                "jwt,priv-key=/opt/bitnami/etcd/certs/token/jwt-token.pem,sign-method=ES256,ttl=60m".into(),
+                "jwt,priv-key=/opt/bitnami/etcd/certs/token/jwt-token.pem,sign-method=RS256,ttl=60m".into(),
             ),
             ("ETCD_ADVERTISE_CLIENT_URLS", format!("http://{}:2379", host("$(MY_POD_NAME)"))),
             ("ETCD_LISTEN_CLIENT_URLS", "http://0.0.0.0:2379".into()),
@@ -147,7 +147,7 @@ impl Source {
             vec![json!({"name": "token", "secret": {"secretName": "db-jwt-token"}})],
         );
         pod["securityContext"] = json!({"fsGroup": 1001});
-        let key = rcgen::KeyPair::generate()?.serialize_pem();
+        let key = include_str!("../../../crates/tls/tests/fixtures/pkcs1.key");
         let objects = [
             object("v1", "Secret", "db", json!({"stringData": {"etcd-root-password": PASSWORD}})),
             object("v1", "Secret", "db-jwt-token", json!({"stringData": {"jwt-token.pem": key}})),

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use k8s_openapi::{
+    api::apps::v1::StatefulSet,
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
+};
 use kube::ResourceExt;
 use quorate_core::{
     EtcdCluster, EtcdMember, EtcdMemberSpec, Identity, PodTemplate, Reason, Record, metadata::Stamp, names,
@@ -27,6 +30,8 @@ struct Handover<'a> {
     owner: OwnerReference,
     template: PodTemplate,
     records: Vec<Record>,
+    /// The source's, if it has one.
+    sets: Vec<StatefulSet>,
 }
 
 pub fn steps(
@@ -60,8 +65,15 @@ pub fn steps(
     };
     let ours = Ref::named::<EtcdCluster>(&seen.name);
     let owner = OwnerReference { block_owner_deletion: Some(true), ..ours.as_controller() };
-    let handover =
-        Handover { seen, members, cluster, owner, template, records: members.iter().map(record).collect() };
+    let handover = Handover {
+        seen,
+        members,
+        cluster,
+        owner,
+        template,
+        records: members.iter().map(record).collect(),
+        sets: plan.saved(),
+    };
 
     // A follower is spared the leader's work.
     let source =
@@ -118,9 +130,12 @@ fn patch(meta: &ObjectMeta) -> Value {
     json!({"metadata": {"labels": or_empty(&meta.labels), "annotations": or_empty(&meta.annotations)}})
 }
 
-/// The owners that go with the old installation.
-pub fn old_owners(meta: &ObjectMeta) -> Vec<Ref> {
-    let is_old = |owner: &&OwnerReference| ["EtcdCluster", "EtcdMember"].contains(&owner.kind.as_str());
+/// An object's owners that go with the old installation: another operator's kinds, and whatever owned the StatefulSet.
+pub fn old_owners(meta: &ObjectMeta, sets: &[StatefulSet]) -> Vec<Ref> {
+    let is_old = |owner: &&OwnerReference| {
+        ["EtcdCluster", "EtcdMember"].contains(&owner.kind.as_str())
+            || sets.iter().flat_map(ResourceExt::owner_references).any(|it| it.uid == owner.uid)
+    };
     meta.owner_references.iter().flatten().filter(is_old).map(Ref::of_owner).collect()
 }
 
@@ -178,7 +193,7 @@ impl Handover<'_> {
                 (names::INITIAL_CLUSTER.into(), format!("{}={}", record.member, record.layout.peer_url)),
                 (names::INITIAL_CLUSTER_STATE.into(), "existing".into()),
             ]);
-            let owners = old_owners(&member.claim.metadata);
+            let owners = old_owners(&member.claim.metadata, &self.sets);
             let free = (!owners.is_empty()).then(|| {
                 Step::own(format!("Free {claim} from its old owner"), claim.clone(), owners, Vec::new())
             });
@@ -216,7 +231,7 @@ impl Handover<'_> {
         for object in objects {
             let (meta, it) =
                 (serde_json::from_value(object["metadata"].clone()).unwrap_or_default(), Ref::of(&object));
-            let owners = old_owners(&meta);
+            let owners = old_owners(&meta, &self.sets);
             steps.extend(
                 (!owners.is_empty()).then(|| {
                     Step::own(format!("Free {it} from its old owner"), it.clone(), owners, Vec::new())
@@ -242,8 +257,10 @@ impl Handover<'_> {
             {
                 change["spec"]["ports"] = ports;
             }
-            let (old, new) =
-                (old_owners(&service.metadata), Vec::from_iter(is_ours.then(|| self.owner.clone())));
+            let (old, new) = (
+                old_owners(&service.metadata, &self.sets),
+                Vec::from_iter(is_ours.then(|| self.owner.clone())),
+            );
             let controllers =
                 service.owner_references().iter().filter(|owner| is_ours && owner.controller == Some(true));
             let old: Vec<_> = old.into_iter().chain(controllers.map(Ref::of_owner)).collect();

@@ -44,7 +44,9 @@ pub async fn observe(site: &Site, journal: &Journal) -> Result<Present> {
     let (name, mut objects) = (journal.subject.name(), Vec::new());
     let selector = &names::selector_string(name);
     for original in &journal.plan.originals {
-        for object in adopt::old_owners(&meta(original)).into_iter().chain([Ref::of(original)]) {
+        for object in
+            adopt::old_owners(&meta(original), &journal.plan.saved()).into_iter().chain([Ref::of(original)])
+        {
             objects.extend(site.find(&object).await?);
         }
     }
@@ -126,7 +128,8 @@ impl Present {
         }
         let is_restored =
             |object: &Ref| originals.iter().any(|it| Ref::of(it) == *object && object.kind == "EtcdMember");
-        let owners = originals.iter().flat_map(|original| adopt::old_owners(&meta(original)));
+        let owners =
+            originals.iter().flat_map(|original| adopt::old_owners(&meta(original), &journal.plan.saved()));
         let needed =
             originals.iter().map(Ref::of).filter(|it| ["Secret", "ConfigMap"].contains(&it.kind.as_str()));
         if let Some(gone) =
@@ -210,7 +213,7 @@ pub fn plan(journal: &Journal, present: &Present) -> Result<Reversal> {
         let owners = meta.owner_references.iter().flatten().filter(|owner| owner.kind != "StatefulSet");
         let owners: Vec<_> =
             owners.map(|owner| OwnerReference { uid: String::new(), ..owner.clone() }).collect();
-        if !adopt::old_owners(&meta).is_empty() {
+        if !owners.is_empty() {
             steps.push(
                 Step::own(format!("Give {it} back to its old owner"), it.clone(), Vec::new(), owners)
                     .if_present(),

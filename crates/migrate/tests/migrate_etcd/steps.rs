@@ -143,3 +143,16 @@ fn the_first_format_of_the_journal_is_read_and_a_later_one_refused() {
     assert_eq!(json!(read(1).unwrap().plan.steps), steps);
     assert!(read(2).unwrap_err().to_string().contains("has format 2"));
 }
+
+#[test]
+fn what_the_pods_need_is_freed_from_whatever_owns_the_stateful_set() {
+    let owner = |kind, uid| json!([{"apiVersion": "example.com/v1", "kind": kind, "name": "x", "uid": uid}]);
+    let rig = Rig::new().mounting("ConfigMap", "state", &[]).mounting("Secret", "synced", &[]).with(|rig| {
+        rig.set["metadata"]["ownerReferences"] = owner("Database", "1");
+        rig.stored[0]["metadata"]["ownerReferences"] = owner("Database", "1");
+        rig.stored[1]["metadata"]["ownerReferences"] = owner("ExternalSecret", "2");
+    });
+    let freed: Vec<_> =
+        rig.accepted().steps.into_iter().map(|step| step.title).filter(|it| it.starts_with("Free")).collect();
+    assert_eq!(freed, ["Free ConfigMap state from its old owner"]);
+}
