@@ -186,3 +186,13 @@ fn a_rotation_goes_on_only_when_every_host_has_its_last_stage() {
     assert_eq!(it.shows("Ready"), "True/QuorumHealthy");
     assert!(!accepts(&hosts[0][0].1, &first[0].0), "the old peer CA is still trusted");
 }
+
+#[test]
+fn a_renewal_puts_every_host_behind_and_a_new_address_none() {
+    let mut it = three();
+    it.days = 1;
+    it.list(&[1, 2, 3, 4]).settle().place(4);
+    assert_eq!(it.settle().shows("Ready"), "True/QuorumHealthy");
+    it.days = 250;
+    assert_eq!(it.settle().behind(), 4);
+}

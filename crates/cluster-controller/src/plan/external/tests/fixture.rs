@@ -37,6 +37,8 @@ pub struct Fixture {
     pub leader: u8,
     pub version: EtcdVersion,
     pub freshness: Freshness,
+    /// How many have passed.
+    pub days: i64,
     /// What etcd has been asked, such as `add 4`.
     pub calls: Vec<String>,
 }
@@ -62,6 +64,7 @@ impl Fixture {
             leader: hosts[0],
             version: EtcdVersion::v3(6, 17),
             freshness: Freshness::Fresh,
+            days: 0,
             calls: Vec::new(),
         };
         fixture.list(hosts);
@@ -144,7 +147,8 @@ impl Fixture {
         };
         let probes = addresses(cluster).into_iter().map(ask).collect();
         let survey = &Survey { probes, freshness: self.freshness, ..Survey::default() };
-        let (site, now) = (&Site::default(), Timestamp::from_second(1_900_000_000).unwrap());
+        let (site, now) =
+            (&Site::default(), Timestamp::from_second(1_900_000_000 + self.days * 86_400).unwrap());
         let (given, looks) = (&|_: &str| Lookup::Missing, &Default::default());
         let security =
             &secure::plan(&Inputs { cluster, objects, given, issuance: None, looks, survey, site, now });
