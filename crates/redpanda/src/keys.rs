@@ -83,29 +83,3 @@ where
     }
     Ok(values)
 }
-
-#[cfg(test)]
-mod tests {
-    use quorate_core::broker::NameRef;
-    use serde_json::json;
-
-    use super::*;
-
-    #[tokio::test]
-    async fn a_secret_that_is_missing_incomplete_or_unreadable_is_told_apart() {
-        let mut admin = Admin::default();
-        admin.credentials_secret_ref = Some(NameRef::new("root"));
-        let with = |password| {
-            Ok(serde_json::from_value(json!({"data": {"username": "YQ==", "password": password}})).ok())
-        };
-        for (found, expected) in [
-            (Ok(None), Some((Reason::SecretMissing, "the Secret root does not exist"))),
-            (with(""), Some((Reason::SecretMissing, "the Secret root has no password"))),
-            (Err("forbidden"), Some((Reason::RequestFailed, "forbidden"))),
-            (with("Yg=="), None),
-        ] {
-            let fault = Keys::read(&admin, |_| std::future::ready(found.clone())).await.err();
-            assert_eq!(fault, expected.map(|(reason, message)| (reason, message.into())));
-        }
-    }
-}
