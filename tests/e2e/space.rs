@@ -6,7 +6,7 @@ use quorate_core::Record;
 
 use crate::prelude::*;
 
-const VALUE: [u8; 1 << 17] = [b'x'; 1 << 17];
+static VALUE: [u8; 1 << 17] = [b'x'; 1 << 17];
 
 async fn defragmentations(db: &Cluster) -> Result<Vec<String>> {
     let mut counts = Vec::new();

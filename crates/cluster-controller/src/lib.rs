@@ -119,7 +119,7 @@ impl Reconciler for ClusterController {
 
     fn assess(&self, pass: Pass<'_, EtcdCluster, Memory>) -> Assessment<EtcdClusterStatus> {
         let Pass { object: cluster, memory, waker, failure, .. } = pass;
-        let objects = &self.caches.read(&cluster.namespace().unwrap_or_default(), &cluster.name_any(), waker);
+        let objects = &self.caches.read(cluster, waker);
         memory.monitor.follow(endpoint::all(cluster, objects), secure::access(cluster, objects));
         lock(&memory.looks)
             .retain(|(uid, _), _| objects.pods.iter().any(|pod| pod.metadata.uid.as_ref() == Some(uid)));

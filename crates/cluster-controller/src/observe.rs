@@ -11,11 +11,11 @@ use kube::{ResourceExt, core::DeserializeGuard};
 use quorate_core::{
     EtcdCluster, EtcdMember, names,
     recovery::EtcdRecovery,
-    snapshot::{EtcdSnapshot, SnapshotPhase},
+    snapshot::{Artifact, EtcdSnapshot},
 };
 use quorate_runtime::{Cache, Failure, Group, Kind, Kube, Waker, Watches};
 
-use crate::world::{Objects, is_open};
+use crate::world::{Objects, is_open, last_snapshot};
 
 type Member = DeserializeGuard<EtcdMember>;
 
@@ -56,13 +56,14 @@ impl Caches {
         }
     }
 
-    pub fn read(&self, namespace: &str, cluster: &str, waker: &Waker) -> Objects {
+    pub fn read(&self, object: &EtcdCluster, waker: &Waker) -> Objects {
+        let (namespace, cluster) = (&object.namespace().unwrap_or_default(), &object.name_any());
         let requests = readable(self.requests.read(namespace, cluster, waker));
         let snapshots = wanted_snapshots(&requests).filter_map(|name| self.snapshots.find(namespace, name));
         Objects {
             snapshots: readable(snapshots),
             requests,
-            last_snapshot: newest(&self.snapshots.read(namespace, cluster, waker)),
+            last_snapshot: newest(object, &self.snapshots.read(namespace, cluster, waker)),
             config_maps: self.config_maps.read(namespace, cluster, waker),
             pods: self.pods.read(namespace, cluster, waker),
             claims: self.claims.read(namespace, cluster, waker),
@@ -101,7 +102,7 @@ impl Caches {
             list(kube, namespace, selector),
             list(kube, namespace, selector),
         )?;
-        let last_snapshot = newest(&self.snapshots.peek(namespace, name));
+        let last_snapshot = newest(cluster, &self.snapshots.peek(namespace, name));
         Ok(Objects {
             pods,
             claims,
@@ -130,11 +131,11 @@ fn wanted_snapshots(requests: &[Arc<EtcdRecovery>]) -> impl Iterator<Item = &str
     open.filter_map(|request| request.spec.from.snapshot.as_ref()?.name.as_deref())
 }
 
-fn newest(snapshots: &[Arc<DeserializeGuard<EtcdSnapshot>>]) -> Option<String> {
-    let is_complete =
-        |it: &&EtcdSnapshot| it.status.as_ref().is_some_and(|it| it.phase == SnapshotPhase::Complete);
-    let complete = snapshots.iter().filter_map(|snapshot| snapshot.0.as_ref().ok()).filter(is_complete);
-    complete.max_by_key(|snapshot| &snapshot.metadata.creation_timestamp).map(ResourceExt::name_any)
+fn newest(
+    cluster: &EtcdCluster,
+    snapshots: &[Arc<DeserializeGuard<EtcdSnapshot>>],
+) -> Option<(String, Artifact)> {
+    last_snapshot(cluster, snapshots.iter().filter_map(|snapshot| snapshot.0.as_ref().ok()))
 }
 
 fn with_members(members: &[Arc<Member>]) -> Objects {

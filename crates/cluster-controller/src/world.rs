@@ -19,7 +19,7 @@ use kube::Resource;
 use quorate_core::{
     EtcdCluster, EtcdMember, MemberId, Reason, external,
     recovery::{EtcdRecovery, RecoveryPhase},
-    snapshot::EtcdSnapshot,
+    snapshot::{Artifact, EtcdSnapshot, SnapshotPhase},
 };
 use quorate_etcd::{Digest, Password, Peer, Read, Status};
 
@@ -54,8 +54,8 @@ pub struct Objects {
     pub requests: Vec<Arc<EtcdRecovery>>,
     /// Those that open requests name.
     pub snapshots: Vec<Arc<EtcdSnapshot>>,
-    /// The name of the cluster's newest complete snapshot.
-    pub last_snapshot: Option<String>,
+    /// The complete snapshot that is best to recover from, with its name.
+    pub last_snapshot: Option<(String, Artifact)>,
 }
 
 impl Objects {
@@ -73,6 +73,23 @@ pub fn is_open(request: &EtcdRecovery) -> bool {
         RecoveryPhase::Complete => false,
         _ => status.observed_generation != request.metadata.generation,
     })
+}
+
+/// The newest complete snapshot of this very etcd cluster, or else of any that has had its name.
+pub fn last_snapshot<'a>(
+    cluster: &EtcdCluster,
+    all: impl Iterator<Item = &'a EtcdSnapshot>,
+) -> Option<(String, Artifact)> {
+    let id = cluster.status.as_ref().and_then(|status| status.cluster_id);
+    let complete = all.filter_map(|snapshot| {
+        let status = snapshot.status.as_ref().filter(|status| status.phase == SnapshotPhase::Complete)?;
+        Some((&snapshot.metadata, status.artifact.as_ref()?))
+    });
+    let (meta, artifact) = complete.max_by_key(|(meta, it)| {
+        let is_ours = it.cluster_id == id;
+        (is_ours, is_ours.then_some(it.revision), &meta.creation_timestamp)
+    })?;
+    Some((meta.name.clone()?, artifact.clone()))
 }
 
 /// The hosts of externally managed members: those in the spec, and those that were members at the last report.

@@ -32,6 +32,8 @@ pub const INITIAL_CLUSTER: &str = "quorate.io/initial-cluster";
 pub const INITIAL_CLUSTER_STATE: &str = "quorate.io/initial-cluster-state";
 /// On a claim whose volume is being prepared, and on the Pod that does that and serves nobody.
 pub const SEED: &str = "quorate.io/seed";
+/// On a claim: the snapshot that its volume was restored from.
+pub const RESTORED_FROM: &str = "quorate.io/restored-from";
 
 /// Matches everything that belongs to any `EtcdCluster`.
 pub const ETCD_SELECTOR: &str = "app.kubernetes.io/name=etcd,quorate.io/cluster";

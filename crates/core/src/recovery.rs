@@ -1,5 +1,4 @@
 //! `EtcdRecovery`: a person's request to bring a cluster back, and what its members are started from.
-#![expect(clippy::duplicated_attributes, reason = "clippy takes two columns of one type for a repeat")]
 
 use k8s_openapi::{
     api::core::v1::LocalObjectReference,
@@ -171,6 +170,32 @@ pub struct Recovering {
     pub may_lose: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kept_claims: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub displaced: Option<Displaced>,
+}
+
+/// An earlier recovery that had gone too far to be undone. It goes on if the one that took over is called off.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Displaced {
+    pub name: String,
+    pub stage: RecoveryStage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<Seed>,
+}
+
+impl From<Recovering> for Displaced {
+    fn from(Recovering { name, stage, member, seed, .. }: Recovering) -> Self {
+        Self { name, stage, member, seed }
+    }
+}
+
+impl From<Displaced> for Recovering {
+    fn from(Displaced { name, stage, member, seed }: Displaced) -> Self {
+        Self { name, stage, member, seed, ..Self::default() }
+    }
 }
 
 /// `Rebuilding` makes member objects again. `Stopping` stops the old members before a survivor is forced, and

@@ -14,11 +14,12 @@ const LAST_STOPS: [EtcdVersion; 2] = [EtcdVersion::v3(5, 26), EtcdVersion::v3(6,
 
 /// This release's defaults, which each cluster stores when it is created.
 pub fn defaults() -> Defaults {
-    let mut defaults = Defaults::default();
-    defaults.image = "gcr.io/etcd-development/etcd".into();
-    defaults.auto_compaction_retention = "1h".into();
-    defaults.pod_edition = 1;
-    defaults
+    Defaults {
+        image: "gcr.io/etcd-development/etcd".into(),
+        auto_compaction_retention: "1h".into(),
+        quota_backend_bytes: None,
+        pod_edition: 1,
+    }
 }
 
 pub fn resolve(
@@ -30,22 +31,25 @@ pub fn resolve(
     let version = spec.version.or(running).unwrap_or(DEFAULT_VERSION);
     running.map_or(Ok(()), |running| check_upgrade(running, version))?;
 
-    let mut template = PodTemplate::default();
-    template.edition = defaults.pod_edition;
-    template.version = version;
-    template.image = image(spec.image.as_deref().unwrap_or(&defaults.image), version);
-    template.args = args(&spec.options, defaults);
-    template.resources = spec.resources.clone();
-    template.image_pull_secrets = spec.image_pull_secrets.clone();
-    template.affinity = spec.affinity.clone();
-    template.topology_spread_constraints =
-        spec.topology_spread_constraints.clone().unwrap_or_else(|| spread(cluster));
-    template.tolerations = spec.tolerations.clone();
-    template.node_selector = spec.node_selector.clone();
-    template.priority_class_name = spec.priority_class_name.clone();
-    template.auth_token_secret = spec.options.auth_token_secret_ref.as_ref().map(|it| it.name.clone());
-    template.memory_volume = spec.storage.in_memory().then(|| spec.storage.size.clone());
-    Ok(template)
+    Ok(PodTemplate {
+        edition: defaults.pod_edition,
+        version,
+        image: image(spec.image.as_deref().unwrap_or(&defaults.image), version),
+        args: args(&spec.options, defaults),
+        resources: spec.resources.clone(),
+        image_pull_secrets: spec.image_pull_secrets.clone(),
+        affinity: spec.affinity.clone(),
+        topology_spread_constraints: spec
+            .topology_spread_constraints
+            .clone()
+            .unwrap_or_else(|| spread(cluster)),
+        tolerations: spec.tolerations.clone(),
+        node_selector: spec.node_selector.clone(),
+        priority_class_name: spec.priority_class_name.clone(),
+        auth_token_secret: spec.options.auth_token_secret_ref.as_ref().map(|it| it.name.clone()),
+        memory_volume: spec.storage.in_memory().then(|| spec.storage.size.clone()),
+        ..PodTemplate::default()
+    })
 }
 
 fn check_upgrade(from: EtcdVersion, to: EtcdVersion) -> Result<(), String> {

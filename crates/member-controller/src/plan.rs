@@ -301,8 +301,9 @@ impl<'a> Planner<'a> {
     fn claim_meta(&self) -> ObjectMeta {
         let mut meta = self.claim_stamp().on_new(&self.namespace(), &self.record.layout.claim_name);
         self.record.write(&mut meta);
-        if self.seen.member.spec.seed.is_some() {
-            meta.annotations.get_or_insert_default().insert(names::SEED.into(), "true".into());
+        if let Some(source) = self.seen.member.spec.seed.as_ref().and_then(|seed| seed.snapshot.as_ref()) {
+            let marks = [(names::SEED.into(), "true".into()), (names::RESTORED_FROM.into(), source.uri())];
+            meta.annotations.get_or_insert_default().extend(marks);
         }
         meta
     }

@@ -72,7 +72,7 @@ async fn it_reports_faults_prunes_files_and_its_snapshots_outlive_the_cluster() 
     })
     .await?;
     let key = last.artifact.unwrap().location.path();
-    assert_eq!(s3.keys()?, [key.clone()]);
+    assert_eq!(s3.keys()?, std::slice::from_ref(&key));
     db.shows("BackedUp=True/SnapshotTaken").await?;
     db.ready().await?;
     let since = || Timestamp::now().duration_since(last.started_at.clone().unwrap().0).as_secs();

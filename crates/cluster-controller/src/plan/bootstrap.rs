@@ -131,6 +131,20 @@ fn existing_data(view: &View) -> Result<Option<Identity>, String> {
             record.layout.claim_name
         ));
     }
+    // A restore was cut short with the cluster's status. The claims from before it may be retired already.
+    let unfinished = claims
+        .iter()
+        .filter(|claim| !is_terminating(&claim.metadata) && !Record::is_retired(&claim.metadata));
+    let mut unfinished =
+        unfinished.filter_map(|claim| Some((claim, claim.annotations().get(names::RESTORED_FROM)?)));
+    if let Some((claim, uri)) =
+        unfinished.next().filter(|_| candidates.is_empty() && view.spec.restore_source().is_none())
+    {
+        return Err(format!(
+            "The claim {} is of an unfinished restore from {uri}. Set spec.bootstrap.restore to restore that again",
+            claim.name_any()
+        ));
+    }
     Ok(candidates.first().map(|record| record.identity.clone()))
 }
 

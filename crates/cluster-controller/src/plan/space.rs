@@ -113,7 +113,7 @@ pub fn reclaim(view: &View) -> Option<Activity> {
 pub fn no_space(view: &View) -> String {
     let next = if is_reclaiming(view) {
         "Quorate compacts, defragments and disarms the alarm when that frees enough, which takes every voter. If this \
-         lasts, delete keys, or raise spec.storage.size or spec.options.quotaBackendBytes"
+         lasts, delete keys or raise the quota"
     } else {
         "Delete keys, compact and defragment, or raise spec.options.quotaBackendBytes; then run `etcdctl alarm disarm`"
     };
@@ -157,8 +157,7 @@ pub fn verdict(view: &View, database: Option<Database>, available: &Verdict) -> 
     if view.has_alarm(Alarm::NoSpace) {
         Verdict::new(Truth::False, Reason::NoSpace, usage + &failure(view))
     } else if percent(size_bytes) >= WARNING_PERCENT {
-        let advice =
-            "Delete keys, keep less history, or raise spec.storage.size or spec.options.quotaBackendBytes";
+        let advice = "Delete keys, keep less history, or raise spec.options.quotaBackendBytes";
         Verdict::new(Truth::False, Reason::QuotaNearlyFull, format!("{usage}. {advice}{}", failure(view)))
     } else {
         Verdict::new(Truth::True, Reason::WithinQuota, usage + &failure(view))

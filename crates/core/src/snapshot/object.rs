@@ -1,3 +1,5 @@
+#![expect(clippy::duplicated_attributes, reason = "clippy takes two columns of one type for a repeat")]
+
 use k8s_openapi::{
     api::core::v1::LocalObjectReference,
     apimachinery::pkg::apis::meta::v1::{Condition, Time},

@@ -47,15 +47,20 @@ pub fn plan(
     let schedule = Schedule::parse(&backup.schedule, now);
     let (verdict, changes_at) = report::backed_up(&view, &schedule, failure, now);
     let next = schedule.as_ref().ok().map(|schedule| schedule.next);
-    let is_recovering = cluster.status.as_ref().is_some_and(|status| status.recovery.is_some());
     // A recovery may be reading any of them.
-    let schedule = schedule.ok().filter(|_| !is_recovering && !is_terminating(&cluster.metadata));
+    let schedule = schedule.ok().filter(|_| !is_recovering(cluster) && !is_terminating(&cluster.metadata));
     Plan {
         verdict: Some(verdict),
         last_good: view.last_good().map(|(_, time)| time),
         step: schedule.and_then(|schedule| view.due(schedule.last).or_else(|| view.surplus())),
         again_in: [next, changes_at].into_iter().flatten().filter_map(|time| until(time, now)).min(),
     }
+}
+
+/// One that is only growing again serves, may do so for long with a single copy, and needs its snapshots.
+pub(super) fn is_recovering(cluster: &EtcdCluster) -> bool {
+    let recovery = cluster.status.as_ref().and_then(|status| status.recovery.as_ref());
+    recovery.is_some_and(|recovery| recovery.stage != quorate_core::recovery::RecoveryStage::Growing)
 }
 
 pub(super) fn phase(snapshot: &EtcdSnapshot) -> Phase {

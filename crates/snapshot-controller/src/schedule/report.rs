@@ -66,9 +66,7 @@ pub fn backed_up(
         (Some(snapshot), _) => quote(snapshot, "is under way"),
         (None, Some((_, message))) => format!("The schedule is held up: {message}"),
         _ if view.id.is_none() => "The first is taken once the cluster has formed".into(),
-        _ if view.cluster.status.iter().any(|it| it.recovery.is_some()) => {
-            "None is taken during a recovery".into()
-        }
+        _ if super::plan::is_recovering(view.cluster) => "None is taken during a recovery".into(),
         _ => format!("The next is due at {}", schedule.next),
     };
     let Some((snapshot, time)) = good else { return no(Reason::NoSnapshotYet, obstacle) };

@@ -1689,6 +1689,128 @@ spec:
                   so that it can be resumed.
                 nullable: true
                 properties:
+                  displaced:
+                    description: >-
+                      An earlier recovery that had gone too far to be undone. It goes on if the one
+                      that took over is called off.
+                    nullable: true
+                    properties:
+                      member:
+                        nullable: true
+                        type: string
+                      name:
+                        type: string
+                      seed:
+                        description: >-
+                          What a member's volume is to be prepared with. Without a snapshot, its own data
+                          becomes a cluster of one.
+                        nullable: true
+                        properties:
+                          checksum:
+                            description: What the snapshot's file must hash to.
+                            nullable: true
+                            type: string
+                          snapshot:
+                            description: Where snapshots go, or the very file to restore.
+                            nullable: true
+                            properties:
+                              pvc:
+                                description: A PersistentVolumeClaim in the same namespace.
+                                nullable: true
+                                properties:
+                                  claimName:
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  subPath:
+                                    description: The folder that snapshots go in, or the file to restore.
+                                    maxLength: 1024
+                                    nullable: true
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must not have .. as one of its parts
+                                      rule: "!self.matches('(^|/)[.][.](/|$)')"
+                                required:
+                                - claimName
+                                type: object
+                              s3:
+                                description: A bucket of S3, or of a server like it.
+                                nullable: true
+                                properties:
+                                  bucket:
+                                    maxLength: 255
+                                    minLength: 1
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be the bucket's name alone; a path goes in key
+                                      rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9._]*$')
+                                  credentialsSecretRef:
+                                    description: |-
+                                      A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
+                                      `ca.crt` for an endpoint whose certificate is from a private CA.
+                                    properties:
+                                      name:
+                                        description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: must have a name
+                                      rule: has(self.name) && self.name.size() > 0
+                                  endpoint:
+                                    description: >-
+                                      Such as `https://s3.eu-west-1.amazonaws.com` or
+                                      `http://minio.storage.svc:9000`. With no scheme, it is https.
+                                    maxLength: 512
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be an http or https URL with no user, password or query
+                                      rule: self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')
+                                  forcePathStyle:
+                                    description: |-
+                                      Whether the bucket goes in the path rather than in the host's name. Unset, it does for an address, a name
+                                      with a port, and a Service.
+                                    nullable: true
+                                    type: boolean
+                                  key:
+                                    description: The prefix that snapshots go under, or the object to restore.
+                                    maxLength: 1024
+                                    nullable: true
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must not have .. as one of its parts
+                                      rule: "!self.matches('(^|/)[.][.](/|$)')"
+                                  region:
+                                    description: Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
+                                    maxLength: 64
+                                    nullable: true
+                                    type: string
+                                required:
+                                - bucket
+                                - credentialsSecretRef
+                                - endpoint
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of s3 and pvc
+                              rule: has(self.s3) != has(self.pvc)
+                        type: object
+                      stage:
+                        description: |-
+                          `Rebuilding` makes member objects again. `Stopping` stops the old members before a survivor is forced, and
+                          `Seeding` prepares the first member's volume. From `Starting` on, the cluster is in its new incarnation.
+                        enum:
+                        - Rebuilding
+                        - Stopping
+                        - Seeding
+                        - Starting
+                        - Growing
+                        type: string
+                    required:
+                    - name
+                    - stage
+                    type: object
                   generation:
                     format: int64
                     type: integer

@@ -28,7 +28,10 @@ pub fn first(view: &View) -> Option<(String, Outcome)> {
     Some((request.name_any(), judge(view, request)))
 }
 
-pub fn store(view: &View, recovering: Recovering) -> Option<Step> {
+pub fn store(view: &View, mut recovering: Recovering) -> Option<Step> {
+    let is_unfinished =
+        |it: &Recovering| matches!(it.stage, RecoveryStage::Seeding | RecoveryStage::Starting);
+    recovering.displaced = view.stored.recovery.clone().filter(is_unfinished).map(Into::into);
     view.record(|status| {
         if recovering.stage == RecoveryStage::Rebuilding {
             status.incarnation = Some(view.next_identity().incarnation);
@@ -62,7 +65,7 @@ fn judge(view: &View, request: &EtcdRecovery) -> Outcome {
             ));
         }
         // That one is being called off.
-        Some(other) if other.stage == RecoveryStage::Seeding && super::is_restore(other) => return Ok(None),
+        Some(other) if super::can_be_undone(other) => return Ok(None),
         _ => {}
     }
     if view.spec.replicas == 0 {
@@ -141,7 +144,7 @@ fn from_snapshot(view: &View, from: &FromSnapshot, recovering: &mut Recovering) 
             return Err(format!("The EtcdSnapshot {name} is of etcd {taken}, which {wanted} cannot open"));
         }
         (seed.snapshot, seed.checksum) = (Some(artifact.location.clone()), Some(artifact.checksum.clone()));
-        since = format!(", at revision {}", artifact.revision);
+        since = format!(", at revision {}{}", artifact.revision, advice::doubt(view, artifact));
     }
     let uri = seed.snapshot.as_ref().ok_or("spec.from.snapshot names no snapshot")?.uri();
     recovering.may_lose = format!("Every write since {uri} was taken{since}{}", seed::caveat(view));

@@ -1,7 +1,12 @@
 //! What to tell a person whose cluster is down: what has survived, and the request that fits it.
 
 use kube::ResourceExt;
-use quorate_core::{Record, external, metadata::is_terminating, pods, quorum};
+use quorate_core::{
+    Record, external,
+    metadata::{is_terminating, label},
+    names, pods, quorum,
+    snapshot::Artifact,
+};
 use serde_json::{Value, json};
 
 use super::accept::candidates;
@@ -13,9 +18,12 @@ const PREAMBLE_LIMIT: usize = 2800;
 pub fn all_members_lost(view: &View) -> String {
     let list = |names: &[String]| if names.is_empty() { "none".into() } else { names.join(", ") };
     let objects = view.world.objects;
-    let pods = objects.pods.iter().filter(|pod| !is_terminating(&pod.metadata) && !pods::has_ended(pod));
+    let restored = view.seeding().and_then(|recovering| recovering.member.as_deref());
+    let survives =
+        |meta| !is_terminating(meta) && (restored.is_none() || label(meta, names::MEMBER_LABEL) != restored);
+    let pods = objects.pods.iter().filter(|pod| survives(&pod.metadata) && !pods::has_ended(pod));
     let pods: Vec<_> = pods.map(|pod| pod.name_any()).collect();
-    let has_data = |meta| !is_terminating(meta) && !Record::is_retired(meta);
+    let has_data = |meta| survives(meta) && !Record::is_retired(meta);
     let claims = objects.claims.iter().filter(|claim| has_data(&claim.metadata));
     let claims: Vec<_> = claims.map(|claim| claim.name_any()).collect();
     let first =
@@ -51,14 +59,26 @@ pub fn last_resort(view: &View, state: &str, when: &str) -> String {
     } else if candidates(view).next().is_some() {
         let how = format!("{when} from the survivor with the most data, losing any write that it lacks");
         with_request(view, state, &how, json!({"survivor": {}}))
-    } else if let Some(snapshot) = &view.world.objects.last_snapshot {
-        let how = format!("{when} from the last snapshot, losing every later write");
+    } else if let Some((snapshot, artifact)) = &view.world.objects.last_snapshot {
+        let state = &format!("{state} The last snapshot is {snapshot}{}.", doubt(view, artifact));
+        let how = format!("{when} from it, losing every later write");
         with_request(view, state, &how, json!({"snapshot": {"name": snapshot}}))
     } else {
         let how = format!(
             "Quorate knows of no snapshot, so put the name or source of one in this request. {when} from it"
         );
         with_request(view, state, &how, json!({"snapshot": {"name": "your-snapshot"}}))
+    }
+}
+
+/// Why a snapshot may not be what a person takes it for.
+pub fn doubt(view: &View, artifact: &Artifact) -> &'static str {
+    match artifact.cluster_id.zip(view.stored.cluster_id) {
+        Some((taken, ours)) if taken != ours => {
+            ", which is of another etcd cluster: this one's keys may all be lost"
+        }
+        _ if artifact.without_quorum => ", which was taken without a quorum and may lack earlier writes too",
+        _ => "",
     }
 }
 

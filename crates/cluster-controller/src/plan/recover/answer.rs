@@ -42,7 +42,9 @@ pub fn steps(view: &View, cluster: &EtcdClusterStatus) -> Vec<Step> {
         let (phase, message) = match (recovering, &first) {
             (Some(recovering), _) => progress(view, request, recovering, cluster),
             (None, _) if phase(request) == RecoveryPhase::Running => {
-                (RecoveryPhase::Failed, "Another recovery took over, or the cluster's status was lost".into())
+                let message = "It had begun, and what it did stands, when another recovery took over or the cluster's \
+                               status was lost";
+                (RecoveryPhase::Failed, message.into())
             }
             (None, Some((name, Err(refusal)))) if *name == request.name_any() => {
                 (RecoveryPhase::Refused, refusal.clone())
@@ -71,10 +73,17 @@ fn progress(
     let condition = |type_| find_condition(&cluster.conditions, type_);
     if recovering.stage == RecoveryStage::Seeding && super::is_restore(recovering) {
         let member = recovering.member.as_ref().and_then(|name| named(&view.world.objects.members, name));
-        let invalid =
-            member.and_then(provisioned).filter(|it| it.reason == Reason::SnapshotInvalid.to_string());
-        if let Some(why) = invalid.map(|it| it.message.clone()).or_else(|| accept::objection(view, request)) {
-            let message = format!("{}. The old members were left as they were", why.trim_end_matches('.'));
+        // Healing and backups wait meanwhile, so a fetch is not tried for ever.
+        let started = request.status.as_ref().and_then(|status| status.started_at.as_ref());
+        let is_late = started
+            .is_some_and(|time| view.seconds_since(time.0) > view.spec.progress_deadline_seconds.into());
+        let is_final = |reason: &str| {
+            reason == Reason::SnapshotInvalid.to_string()
+                || (is_late && reason == Reason::RestoreFailed.to_string())
+        };
+        let fault = member.and_then(provisioned).filter(|it| is_final(&it.reason));
+        if let Some(why) = fault.map(|it| it.message.clone()).or_else(|| accept::objection(view, request)) {
+            let message = format!("{}. The cluster is left as it was", why.trim_end_matches('.'));
             return (RecoveryPhase::Failed, message);
         }
     }

@@ -13,12 +13,20 @@ use crate::{
 /// How long a Pod may outstay its grace before its kubelet is taken to be gone.
 const OVERDUE_SECONDS: i64 = 5;
 
+/// The member that the new cluster starts from.
+#[derive(Clone, Copy)]
+pub enum First<'a> {
+    /// It stops with the others.
+    Survivor(&'a str),
+    Spared(&'a str),
+}
+
 /// Gives the old members `intent`, and waits for their Pods to go. `None` once that is so.
-///
-/// `first` sleeps with the others, but is never retired.
-pub fn stop(view: &View, intent: Intent, first: &str, doing: Activity) -> Option<Activity> {
+pub fn stop(view: &View, intent: Intent, first: First, doing: Activity) -> Option<Activity> {
     let objects = view.world.objects;
-    let is_old = |member: &str| intent == Intent::Sleep || member != first;
+    let is_spared = matches!(first, First::Spared(_));
+    let (First::Survivor(first) | First::Spared(first)) = first;
+    let is_old = |member: &str| !is_spared || member != first;
     let members = || objects.members.iter().filter(|member| is_old(&member.name_any()));
     let is_settled = |now: Intent| match intent {
         Intent::Sleep => now != Intent::Run,
@@ -33,7 +41,7 @@ pub fn stop(view: &View, intent: Intent, first: &str, doing: Activity) -> Option
     }
 
     let is_its = |pod: &Pod| Record::read(&pod.metadata).is_some_and(|record| record.member == first);
-    let pods: Vec<_> = objects.pods.iter().filter(|pod| intent == Intent::Sleep || !is_its(pod)).collect();
+    let pods: Vec<_> = objects.pods.iter().filter(|pod| !is_spared || !is_its(pod)).collect();
     if let Some(pod) = pods.iter().find(|pod| is_overdue(view, pod) && (is_its(pod) || answers(view, pod))) {
         let node = pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref()).unwrap_or_default();
         let state = if is_its(pod) { "has not stopped" } else { "still answers" };

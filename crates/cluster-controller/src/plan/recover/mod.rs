@@ -8,13 +8,19 @@ mod answer;
 mod fence;
 
 pub use answer::steps as answers;
+use fence::First;
 use quorate_core::{
     Identity, Intent, Reason, Record, Write,
     recovery::{Recovering, RecoveryStage, Seed},
 };
 
-use super::{Activity, Step, infrastructure, membership, seed, upkeep, view::View};
+use super::{Activity, Step, infrastructure, membership, seat::provisioned, seed, upkeep, view::View};
 use crate::world::named;
+
+/// What the scheduler says of a Pod that other Pods are in the way of.
+const CROWDED: [&str; 4] = ["anti-affinity", "topology spread", "Insufficient", "Too many pods"];
+/// Room may come by itself, as when a node is added.
+const ROOM_SECONDS: i64 = 10;
 
 /// What a recovery has the cluster do, in place of everything else.
 pub fn next(view: &View) -> Option<Activity> {
@@ -36,13 +42,23 @@ pub fn next(view: &View) -> Option<Activity> {
 pub fn is_outage(view: &View) -> bool {
     view.stored.recovery.as_ref().is_some_and(|recovering| match recovering.stage {
         RecoveryStage::Stopping | RecoveryStage::Starting => true,
-        RecoveryStage::Seeding => !is_restore(recovering),
+        RecoveryStage::Seeding => {
+            !is_restore(recovering)
+                || recovering.displaced.is_some()
+                || view.seats.iter().any(|seat| seat.intent() == Some(Intent::Sleep))
+        }
         _ => false,
     })
 }
 
 pub fn is_restore(recovering: &Recovering) -> bool {
     recovering.seed.as_ref().is_some_and(|seed| seed.snapshot.is_some())
+}
+
+/// Until a survivor is forced or the old members are retired, a request that ends leaves things as they were.
+fn can_be_undone(recovering: &Recovering) -> bool {
+    recovering.stage == RecoveryStage::Stopping
+        || (recovering.stage == RecoveryStage::Seeding && is_restore(recovering))
 }
 
 struct Run<'v, 'a> {
@@ -81,27 +97,31 @@ impl Run<'_, '_> {
         }
     }
 
-    /// Until a survivor is forced or the old members are retired, a request that ends leaves things as they were.
     fn call_off(&self) -> Option<Activity> {
         let (view, is_restore) = (self.view, is_restore(self.recovering));
-        if answer::open(view, self.recovering).is_some()
-            || (self.recovering.stage == RecoveryStage::Seeding && !is_restore)
-        {
+        if answer::open(view, self.recovering).is_some() || !can_be_undone(self.recovering) {
             return None;
         }
+        let go_back =
+            view.record(|status| status.recovery = self.recovering.displaced.clone().map(Into::into));
         let step = match named(&view.world.objects.members, self.first()).filter(|_| is_restore) {
             Some(member) if member.spec.intent == Intent::Discard => upkeep::clear_away(view, member),
             Some(member) => Write::update(member, |member| member.spec.intent = Intent::Discard),
-            None => return Some(self.says("it has been called off").doing(self.end())),
+            None => return Some(self.says("it has been called off").doing(go_back)),
         };
         Some(self.says("it has been called off").doing(step.map(Step::Member)))
     }
 
     fn stop(&self) -> Activity {
-        fence::stop(self.view, Intent::Sleep, self.first(), self.says("stopping the old members"))
-            .unwrap_or_else(|| {
-                self.says("the old members have stopped").doing(self.enter(RecoveryStage::Seeding))
-            })
+        fence::stop(
+            self.view,
+            Intent::Sleep,
+            First::Survivor(self.first()),
+            self.says("stopping the old members"),
+        )
+        .unwrap_or_else(|| {
+            self.says("the old members have stopped").doing(self.enter(RecoveryStage::Seeding))
+        })
     }
 
     fn seed(&self) -> Option<Activity> {
@@ -123,6 +143,17 @@ impl Run<'_, '_> {
                 (record, format!("making a new cluster of {first}"))
             }
         };
+        if seed.snapshot.is_some()
+            && self.lacks_room()
+            && let Some(stopping) = fence::stop(
+                view,
+                Intent::Sleep,
+                First::Spared(first),
+                self.says("stopping the old members, to make room"),
+            )
+        {
+            return Some(stopping);
+        }
         let commit = view.record(|status| {
             (status.cluster_token, status.incarnation) = (Some(next.cluster_token), Some(next.incarnation));
             status.disruption = None;
@@ -140,9 +171,18 @@ impl Run<'_, '_> {
         Some(activity)
     }
 
+    /// The old members' Pods may be what keeps the new one from running. They wake again if the snapshot is bad.
+    fn lacks_room(&self) -> bool {
+        let said = named(&self.view.world.objects.members, self.first()).and_then(provisioned);
+        let says = |words: &str| said.is_some_and(|said| said.message.contains(words));
+        let is_crowded = CROWDED.into_iter().any(says) || (says("create Pod") && says("exceeded quota"));
+        is_crowded && self.view.seconds_in(Reason::Recovering).is_some_and(|waited| waited >= ROOM_SECONDS)
+    }
+
     fn start(&self) -> Option<Activity> {
         let (view, first) = (self.view, self.first());
-        if let Some(waiting) = fence::stop(view, Intent::Retire, first, self.says("stopping the old members"))
+        if let Some(waiting) =
+            fence::stop(view, Intent::Retire, First::Spared(first), self.says("stopping the old members"))
         {
             return Some(waiting);
         }

@@ -218,3 +218,94 @@ fn the_request_in_a_message_survives_any_amount_of_trouble() {
     fixture.now = 10;
     assert_eq!(fixture.survivor().unwrap(), "db-0");
 }
+
+#[test]
+fn a_takeover_that_is_called_off_hands_back_and_never_founds_an_empty_cluster() {
+    for (from, said, stage) in [
+        (snapshot(), "Seeded", RecoveryStage::Starting),
+        (json!({"survivor": {}}), "Dormant", RecoveryStage::Seeding),
+    ] {
+        let mut fixture = Fixture::without_quorum([9, 1, 1]);
+        fixture.ask(from);
+        fixture.objects.pods.clear();
+        fixture.objects.claims.truncate(1);
+        assert_eq!(fixture.run(said), stage);
+        fixture.publish("Available");
+        let before = fixture.cluster.status.clone().unwrap();
+
+        let second = fixture.ask(snapshot());
+        second.metadata.uid = Some("second".into());
+        (second.spec.cluster_token, second.spec.incarnation) =
+            (before.cluster_token.unwrap(), before.incarnation.unwrap_or(0));
+        assert_eq!(fixture.run("RestoreFailed"), RecoveryStage::Seeding);
+        assert_eq!(
+            (fixture.publish("Available"), fixture.answer().unwrap().0),
+            ("False/Recovering".into(), RecoveryPhase::Running)
+        );
+
+        fixture.objects.requests.clear();
+        fixture.objects.members.pop();
+        let after = fixture.recorded().unwrap().recovery.unwrap();
+        assert_eq!((after.stage, after.member), (stage, before.recovery.unwrap().member));
+    }
+}
+
+#[test]
+fn an_unfinished_restore_is_not_taken_for_no_data() {
+    let mut fixture = Fixture::new(1).with_claims("1Gi");
+    let marks = Arc::make_mut(&mut fixture.objects.claims[0]).metadata.annotations.as_mut().unwrap();
+    marks.retain(|key, _| !key.ends_with("-id"));
+    marks.insert(names::RESTORED_FROM.into(), "s3://a/b".into());
+    (fixture.cluster.status, fixture.objects.members, fixture.objects.pods) = Default::default();
+    assert_eq!(
+        (fixture.plan().steps, fixture.publish("Available")),
+        (vec![], "False/ExistingDataFound".into())
+    );
+}
+
+#[test]
+fn old_members_make_room_for_a_restore_and_a_fetch_does_not_fail_for_ever() {
+    let mut fixture = Fixture::without_quorum([1, 1, 1]);
+    fixture.ask(snapshot()).status = from_value(json!({"startedAt": "1970-01-01T00:00:00Z"})).unwrap();
+    fixture.run("PodPending");
+    fixture.publish("Available");
+    let mut says = |reason: &str, message: &str, now| {
+        let said = &mut Arc::make_mut(fixture.objects.members.last_mut().unwrap())
+            .status
+            .as_mut()
+            .unwrap()
+            .conditions[0];
+        (said.reason, said.message, fixture.now) = (reason.into(), message.into(), now);
+        let sleeps = |step: &Step| matches!(step, Step::Member(Write::Update { after, .. }) if after.spec.intent == Intent::Sleep);
+        (fixture.plan().steps.iter().filter(|step| sleeps(step)).count(), fixture.answer().unwrap().0)
+    };
+    assert_eq!(
+        says("PodPending", "persistentvolumeclaim \"backups\" not found", 60),
+        (0, RecoveryPhase::Running)
+    );
+    assert_eq!(
+        says("PodPending", "3 node(s) didn't match pod anti-affinity rules", 60),
+        (3, RecoveryPhase::Running)
+    );
+    assert_eq!(says("RestoreFailed", "no such file", 600).1, RecoveryPhase::Running);
+    assert_eq!(says("RestoreFailed", "no such file", 601).1, RecoveryPhase::Failed);
+}
+
+#[test]
+fn the_advised_snapshot_is_this_clusters_or_is_said_not_to_be() {
+    let taken = |name: &str, id: &str, revision: i64| {
+        let (location, spec) =
+            (json!({"pvc": {"claimName": "a"}}), json!({"clusterRef": {"name": "db"}, "destination": {}}));
+        let artifact = json!({"uri": "", "location": location, "sizeBytes": 1, "checksum": "", "revision": revision, "clusterID": id});
+        from_value(json!({"metadata": {"name": name}, "spec": spec, "status": {"phase": "Complete", "artifact": artifact}})).unwrap()
+    };
+    let (mut fixture, all) = (
+        Fixture::without_quorum([1, 1, 1]),
+        [taken("new", "c", 9), taken("old", "c", 5), taken("other", "d", 99)],
+    );
+    fixture.objects.claims.clear();
+    for (snapshots, words) in [(&all[..], "is new. "), (&all[2..], "is other, which is of another")] {
+        fixture.objects.last_snapshot = crate::world::last_snapshot(&fixture.cluster, snapshots.iter());
+        assert!(fixture.plan().status.conditions[0].message.contains(words), "{words}");
+    }
+}
