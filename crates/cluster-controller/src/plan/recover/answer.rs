@@ -92,7 +92,10 @@ fn progress(
         && is_available
         && cluster.ready_members >= view.spec.replicas
     {
-        return (RecoveryPhase::Complete, format!("{} members serve", cluster.ready_members));
+        return (
+            RecoveryPhase::Complete,
+            format!("{} of {} members serve", cluster.ready_members, view.spec.replicas),
+        );
     }
 
     let said = condition(ConditionType::Progressing)

@@ -159,10 +159,11 @@ fn nothing_is_forced_while_an_old_member_can_answer() {
     for pod in &mut fixture.objects.pods {
         Arc::make_mut(pod).metadata.deletion_timestamp = from_value(json!("1970-01-01T00:00:10Z")).unwrap();
     }
-    (fixture.now, *fixture.probe("db-0")) = (15, Probe::default());
+    fixture.now = 15;
+    fixture.survey.probes.values_mut().for_each(|probe| *probe = Probe::default());
     assert!(fixture.disowned().is_empty(), "the survivor's Pod must really end");
     fixture.objects.pods.remove(0);
-    *fixture.probe("db-1") = Probe::default();
+    fixture.probe("db-2").contact = Contact::Stalled;
     assert!(fixture.disowned().is_empty() && fixture.answer().unwrap().1.contains("db-2 still answers"));
     *fixture.probe("db-2") = Probe::default();
     assert_eq!(fixture.disowned(), ["db-1", "db-2"]);
