@@ -123,6 +123,7 @@ fn quick_lint() -> Result<()> {
         .run()?;
     in_root(conda::kubernetes()?.join("bin/helm"))
         .args(["lint", "--strict", "--kube-version=1.34.0", EVERYTHING, "deploy/helm/quorate"])
+        .arg("--set=migrate.enabled=true,migrate.job.enabled=true")
         .run()
 }
 
