@@ -1,5 +1,7 @@
 //! What to do for one member, as a pure function of what was observed.
 
+mod seeding;
+
 use k8s_openapi::{
     api::core::v1::{PersistentVolumeClaim, Pod, Service},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
@@ -132,21 +134,6 @@ impl<'a> Planner<'a> {
         self.stamp.marks(meta) && (Record::read(meta).is_none_or(same_token) || self.is_carried_over(meta))
     }
 
-    /// It holds this very member's data, from before the recovery that is about to make a new cluster of it.
-    fn is_carried_over(&self, meta: &ObjectMeta) -> bool {
-        let (spec, now) = (&self.seen.member.spec, &self.record.identity);
-        spec.seed.as_ref().is_some_and(|seed| seed.snapshot.is_none())
-            && Record::read(meta).is_some_and(|Record { identity: then, retired, .. }| {
-                !retired && then.member_id == now.member_id && then.incarnation < now.incarnation
-            })
-    }
-
-    /// A volume is prepared only while its claim is marked. The mark comes with a new claim or a new incarnation,
-    /// and goes before the member starts, so that no stale spec can have it done again.
-    fn is_marked(&self) -> bool {
-        self.seen.claim.is_some_and(|claim| annotation(claim.meta(), names::SEED).is_some())
-    }
-
     /// A member whose claim or Pod has once been given an ID stays sealed, whatever its object says.
     fn is_sealed(&self) -> bool {
         let metas = [self.seen.claim.map(Resource::meta), self.seen.pod.map(Resource::meta)];
@@ -231,25 +218,6 @@ impl<'a> Planner<'a> {
             steps.extend(Write::update(pod, |pod| self.update_pod(&mut pod.metadata)).map(Step::Pod));
         }
         Plan { steps, verdict: diagnose::pod(pod, claim) }
-    }
-
-    /// Has the claim's mark and the kind of Pod agree with `spec.seed`, before any Pod is made.
-    fn settle_seed(&self, steps: &mut Vec<Step>) -> Option<Verdict> {
-        let Observed { member, pod, claim, .. } = *self.seen;
-        let says = |reason, message| Some(Verdict::new(Truth::False, reason, message));
-        match (&member.spec.seed, claim) {
-            (Some(_), Some(claim)) if self.is_carried_over(claim.meta()) => {
-                return says(Reason::Seeding, "Recording the new incarnation on the claim");
-            }
-            (Some(_), Some(_)) if !self.is_marked() => return Some(seed::done()),
-            _ => {}
-        }
-        if pod.is_some_and(|pod| annotation(pod.meta(), names::SEED) != seed::mark(member).as_deref()) {
-            steps.extend(stop(pod));
-            return says(Reason::PodTerminating, "The Pod is stopping");
-        }
-        let awaits_unmarking = member.spec.seed.is_none() && self.is_marked();
-        says(Reason::PodPending, "Recording that the volume is prepared").filter(|_| awaits_unmarking)
     }
 
     /// Carries out the explicit intent for a member that has left etcd.
