@@ -10,7 +10,7 @@ metadata: {name: quorate-migrate-once}
 rules:
   - {apiGroups: [quorate.io], resources: [etcdclusters, etcdmembers, brokerclusters, brokers], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [quorate.io], resources: [etcdclusters/status], verbs: [patch]}
-  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch, create, patch, delete]}
   # To see that the old operator has stopped.
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list]}
   # Changing an object's owner takes `delete` on it. No Pod or claim is ever deleted.

@@ -108,6 +108,10 @@ pub struct Options {
     #[arg(long, value_name = "NAME")]
     pub client_secret: Option<String>,
 
+    /// Go on although etcd's Pods have other containers that use a claim or back a Service
+    #[arg(long)]
+    pub drop_containers: bool,
+
     /// Do not wait for Quorate's controllers, which may be started afterwards
     #[arg(long)]
     pub no_wait: bool,

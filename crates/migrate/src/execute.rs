@@ -17,6 +17,8 @@ use crate::{
 const MANAGER: &str = "quorate-migrate";
 const CONTROLLERS: &str = ". Are Quorate's controllers of this release running, and serving this namespace? \
                            To go on without them, pass --no-wait";
+pub const SEND_AWAY: &str = "Stop whatever made it, such as an operator or a GitOps tool; delete it with \
+                             `kubectl delete --cascade=orphan`; then run this again";
 /// An operator that is still running puts an object back as soon as it hears of the deletion.
 const WATCH_FOR_RETURN: Duration = Duration::from_secs(1);
 
@@ -57,11 +59,7 @@ pub async fn execute<S: Source>(
         Action::StaysGone { object } => {
             for pause in [Duration::ZERO, WATCH_FOR_RETURN] {
                 sleep(pause).await;
-                ensure!(
-                    site.find(object).await?.is_none(),
-                    "{object} has come back. Stop whatever made it, such as an operator or a GitOps tool; \
-                     delete it with `kubectl delete --cascade=orphan`; then run this again"
-                );
+                ensure!(site.find(object).await?.is_none(), "{object} has come back. {SEND_AWAY}");
             }
         }
         Action::AwaitCondition { object, condition } => {

@@ -1,10 +1,12 @@
 //! Whether the operator that owns a source has stopped.
 
 use anyhow::Result;
-use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use kube::{Api, ResourceExt, api::ListParams};
 
-use crate::{Options, Plan, Ref, Site, site::request};
+use crate::{
+    Action, Journal, Options, Plan, Ref, Refusal, Site, Store, Subject, etcd, redpanda, site::request,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Operator {
@@ -35,6 +37,31 @@ pub async fn find(site: &Site, owner: &Ref, hint: &str, options: &Options) -> Op
         }),
         Err(error) => not_found(format!("{error:#}")),
     }
+}
+
+/// The resource whose operator would undo the steps that are left of a migration.
+pub fn rival(journal: &Journal) -> Option<Ref> {
+    let mut left = journal.plan.steps.iter().skip(journal.done.len());
+    left.find(|step| matches!(step.action, Action::Orphan { .. } | Action::StaysGone { .. }))?;
+    match &journal.subject {
+        Subject::EtcdCluster(name) => Some(etcd::cozystack::cluster(name)),
+        Subject::StatefulSet(_) => {
+            journal.plan.saved::<StatefulSet>().first()?.owner_references().first().map(Ref::of_owner)
+        }
+    }
+}
+
+/// It may have been started again while a migration stood still.
+pub(crate) async fn check_again(site: &Site, journal: &Journal, options: &Options) -> Vec<Refusal> {
+    let mut findings = Plan::default();
+    if let Some(owner) = rival(journal) {
+        let hint = match journal.store {
+            Store::Etcd => etcd::OPERATOR,
+            Store::Redpanda => redpanda::OPERATOR,
+        };
+        find(site, &owner, hint, options).await.check(options, &mut findings);
+    }
+    findings.refusals
 }
 
 async fn candidates(site: &Site, hint: &str, options: &Options) -> Result<Vec<Deployment>> {

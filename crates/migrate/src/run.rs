@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Secret};
 use kube::{Api, Client, ResourceExt, api::ListParams};
+use quorate_core::{EtcdCluster, broker_cluster::BrokerCluster};
 
 use crate::{
-    Journal, Options, Phase, Refusal, Site, Source, Store, Subject,
+    Journal, Options, Phase, Ref, Refusal, Site, Source, Store, Subject,
     etcd::{self, Etcd},
-    execute::execute,
-    helm,
+    execute::{SEND_AWAY, execute},
+    helm, operator,
     output::Outcome,
     redpanda::Redpanda,
     site::request,
@@ -66,11 +67,23 @@ pub async fn run(
 ) -> Result<Outcome> {
     let mut journal = Journal::load(site, subject).await?;
     let starts_afresh = matches!(verb, Verb::Plan | Verb::Apply);
-    // A StatefulSet that is there again is another installation, and the journal is of no more use than after a rollback.
-    if let Some(journal) = journal.as_mut().filter(|journal| starts_afresh && journal.phase == Phase::Applied)
+    if let Some(journal) =
+        journal.as_mut().filter(|journal| verb != Verb::Rollback && journal.phase == Phase::Applied)
         && site.get::<StatefulSet>(subject.name()).await?.is_some_and(|set| Store::of(&set).is_some())
     {
-        journal.phase = Phase::RolledBack;
+        let name = subject.name();
+        let ours = match journal.store {
+            Store::Etcd => Ref::named::<EtcdCluster>(name),
+            Store::Redpanda => Ref::named::<BrokerCluster>(name),
+        };
+        if site.find(&ours).await?.is_some() {
+            let problem = format!("StatefulSet {name} has come back, and contends with {ours} for the Pods");
+            return Ok(Outcome::Refused(vec![Refusal::new("SourceReturned", problem, SEND_AWAY)]));
+        }
+        // It is another installation, and the journal is of no more use than after a rollback.
+        if starts_afresh {
+            journal.phase = Phase::RolledBack;
+        }
     }
     let (subject, store) = match &journal {
         Some(journal) if !starts_afresh || journal.phase != Phase::RolledBack => {
@@ -134,8 +147,15 @@ impl Run<'_> {
             (Verb::Apply, Some(Phase::RollingBack), _) => {
                 refuse("A rollback is under way", "Finish it first: run rollback")
             }
-            (Verb::Apply, _, Some(journal))
-            | (Verb::Rollback, Some(Phase::RollingBack | Phase::RolledBack), Some(journal)) => {
+            (Verb::Apply, _, Some(journal)) => {
+                let refusals = operator::check_again(self.site, &journal, self.options).await;
+                if refusals.is_empty() {
+                    self.follow::<S>(journal).await
+                } else {
+                    Ok(Outcome::Refused(refusals))
+                }
+            }
+            (Verb::Rollback, Some(Phase::RollingBack | Phase::RolledBack), Some(journal)) => {
                 self.follow::<S>(journal).await
             }
             (Verb::Rollback, _, Some(journal)) => self.roll_back::<S>(journal).await,

@@ -19,6 +19,7 @@ use serde_json::json;
 use crate::{
     Action, Options, Plan, Ref, Site, Step, helm,
     operator::{self, Operator},
+    source::MIGRATE,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -193,5 +194,10 @@ pub fn restore(plan: &Plan) -> Vec<Step> {
             Action::AwaitField { object: pod.clone(), pointer, value },
         )
     });
-    [Step::restore(set)].into_iter().chain(taken).collect()
+    // One that was never deleted would be migrated again at once.
+    let withdraw = set["metadata"]["annotations"].get(MIGRATE).map(|_| {
+        let (it, patch) = (Ref::of(set), json!({"metadata": {"annotations": {MIGRATE: null}}}));
+        Step::patch(format!("Take {MIGRATE} off {it}"), it, patch).if_present()
+    });
+    withdraw.into_iter().chain([Step::restore(set)]).chain(taken).collect()
 }

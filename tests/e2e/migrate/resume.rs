@@ -17,6 +17,8 @@ async fn killed_after_every_step_it_migrates_and_rolls_back_unnoticed() -> Resul
     assert_same(&state, &source.state("")?);
     assert!(tool.run("status sts/db")?.exited(1)?.stderr.contains("has not been migrated"));
 
+    let mut returning = restored(db.ns.api::<k8s_openapi::api::apps::v1::StatefulSet>().get("db").await?);
+    returning["spec"]["replicas"] = 0.into();
     let timeline = db.timeline().await?;
     let report = tool.killed_after_every_step("apply statefulset/db", || Ok(()))?;
     assert_eq!(report["result"], "Applied");
@@ -42,6 +44,13 @@ async fn killed_after_every_step_it_migrates_and_rolls_back_unnoticed() -> Resul
         let refusal = db.edit(edit).await.unwrap_err().to_string();
         assert!(refusal.contains(words), "{refusal}");
     }
+
+    // As a GitOps tool would put it back.
+    db.ns.kubectl_with("create --filename=-", &returning.to_string())?;
+    for verb in ["status", "plan"] {
+        assert_eq!(reasons(&tool.report(&format!("{verb} sts/db"), 3)?), ["SourceReturned"]);
+    }
+    db.ns.kubectl("delete statefulset db --cascade=orphan")?;
 
     assert_eq!(tool.killed_after_every_step("rollback statefulset/db", || Ok(()))?["result"], "RolledBack");
     assert_same(&state, &source.state("")?);

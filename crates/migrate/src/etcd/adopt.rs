@@ -98,14 +98,18 @@ pub fn steps(
     steps.extend(handover.mark());
     steps.extend(handover.records.iter().map(|record| handover.member(record)));
     steps.extend(handover.keep_needed(plan));
-    steps.extend(handover.services(services));
+    let (services_kept, services_adapted) = handover.services(services);
+    steps.extend(services_kept);
     match &seen.form {
         Form::Set(workload) => steps.push(workload.orphan()),
         Form::Bare(cozystack) => steps.extend(cozystack.release()),
     }
-    steps.extend(handover.take_pods());
-    if let Form::Set(workload) = &seen.form {
-        steps.push(workload.stays_gone());
+    // Only now can no Pod be made that lacks the labels for the new selectors. But nothing remakes what is lost
+    // either, until the cluster is unpaused, so a loss must not stop the run.
+    steps.extend(services_adapted.into_iter().chain(handover.take_pods()).map(Step::if_present));
+    match &seen.form {
+        Form::Set(workload) => steps.push(workload.stays_gone()),
+        Form::Bare(cozystack) => steps.extend(cozystack.members.iter().map(Ref::of).map(Step::stays_gone)),
     }
     let budgets = seen.objects().budgets.iter().filter(|budget| services::is_own(seen, budget));
     steps.extend(budgets.map(|it| Step {
@@ -243,13 +247,14 @@ impl Handover<'_> {
         steps
     }
 
-    fn services(&self, chosen: &Services) -> Vec<Step> {
-        let mut steps = Vec::new();
+    /// The steps for before the old owner goes, and those for after.
+    fn services(&self, chosen: &Services) -> (Vec<Step>, Vec<Step>) {
+        let (mut steps, mut later) = (Vec::new(), Vec::new());
         for service in &self.seen.objects().services {
             let (it, is_ours) =
                 (Ref::to(service), [&chosen.headless, &chosen.client].contains(&&service.name_any()));
             let mut change = if is_ours { patch(&self.stamp(None)) } else { json!({}) };
-            if let Some(selector) = services::lasting_selector(service, &self.seen.name) {
+            if let Some(selector) = services::lasting_selector(service, &self.seen.name, is_ours) {
                 change["spec"]["selector"] = super::reverse::replace(&services::selector(service), &selector);
             }
             if let Some(ports) =
@@ -274,10 +279,10 @@ impl Handover<'_> {
                 steps.push(Step::own(title, it.clone(), old, new));
             }
             if change != json!({}) {
-                steps.push(Step::patch(format!("Adapt {it}, keeping its address"), it, change));
+                later.push(Step::patch(format!("Adapt {it}, keeping its address"), it, change));
             }
         }
-        steps
+        (steps, later)
     }
 
     fn take_pods(&self) -> Vec<Step> {

@@ -28,7 +28,7 @@ pub struct Cozystack {
     pub operator: Operator,
 }
 
-fn cluster(name: &str) -> Ref {
+pub(crate) fn cluster(name: &str) -> Ref {
     Ref::new(API, "EtcdCluster", name)
 }
 

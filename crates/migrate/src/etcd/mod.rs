@@ -4,8 +4,10 @@
 
 mod adopt;
 mod ask;
+mod bystanders;
 pub(crate) mod cozystack;
 mod credentials;
+mod differences;
 mod files;
 mod flags;
 mod members;
@@ -25,6 +27,7 @@ pub use cozystack::Cozystack;
 pub use files::Vault;
 use futures::future::join_all;
 use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Pod};
+pub(crate) use observe::OPERATOR;
 pub use observe::{Form, Observed};
 use quorate_core::{ClusterId, MemberId};
 pub use reverse::{Present, plan as plan_reversal};

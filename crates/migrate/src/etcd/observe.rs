@@ -29,7 +29,7 @@ use crate::{
     statefulset::{Objects, Workload},
 };
 
-pub(super) const OPERATOR: &str = "etcd-operator";
+pub(crate) const OPERATOR: &str = "etcd-operator";
 
 #[derive(Clone)]
 pub enum Form {
@@ -48,6 +48,8 @@ pub struct Observed {
     /// cert-manager's, for the Secrets in the vault.
     pub certificates: Vec<Value>,
     pub policies: Vec<NetworkPolicy>,
+    /// The namespace's other Pods.
+    pub strangers: Vec<Pod>,
     /// The namespace's objects of the kinds that Quorate makes. `None` if its CRDs are missing.
     pub neighbours: Option<Vec<Ref>>,
     /// By Pod.
@@ -96,7 +98,7 @@ pub async fn observe(site: &Site, subject: &Subject, options: &Options) -> Resul
             (Form::Bare(Box::new(cozystack)), Some(resource))
         }
     };
-    let (policies, neighbours) = tokio::try_join!(site.list(""), neighbours(site))?;
+    let (policies, strangers, neighbours) = tokio::try_join!(site.list(""), site.list(""), neighbours(site))?;
     let mut seen = Observed {
         name: subject.name().into(),
         namespace: site.namespace.clone(),
@@ -105,11 +107,13 @@ pub async fn observe(site: &Site, subject: &Subject, options: &Options) -> Resul
         vault: Vault::default(),
         certificates: Vec::new(),
         policies,
+        strangers,
         neighbours,
         answers: BTreeMap::new(),
         now: Timestamp::now(),
     };
     let pods = seen.objects().pods.clone();
+    seen.strangers.retain(|other| pods.iter().all(|pod| pod.name_any() != other.name_any()));
     let named = credentials::named_secrets(&seen, options);
     let places: Vec<_> =
         pods.iter().flat_map(files::references).chain(named.iter().map(|it| Place::secret(it, ""))).collect();

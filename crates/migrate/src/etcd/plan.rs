@@ -6,7 +6,7 @@ use quorate_core::{EtcdCluster, EtcdMember, names};
 use serde_json::json;
 
 use super::{
-    Baseline, adopt, credentials,
+    Baseline, adopt, bystanders, credentials, differences,
     members::{self, Member, RESTORE},
     observe::{Form, Observed},
     security::{self, Security},
@@ -16,10 +16,14 @@ use super::{
 use crate::{Options, Plan, Ref};
 
 pub fn plan(seen: &Observed, options: &Options) -> Plan {
+    let (own, findings) = bystanders::without_their_services(seen);
+    let seen = &own;
     let mut plan = match &seen.form {
         Form::Set(workload) => workload.begin(options),
         Form::Bare(cozystack) => cozystack.begin(options),
     };
+    plan.refusals.extend(findings.refusals);
+    plan.notes.extend(findings.notes);
     plan.origin = origin(seen).into();
     if seen.name.len() > 52 || seen.name.contains('.') || !seen.name.starts_with(char::is_alphabetic) {
         plan.refuse(
@@ -39,6 +43,11 @@ pub fn plan(seen: &Observed, options: &Options) -> Plan {
         }
     };
     let spec = spec::spec(seen, &members, &services, &security, &mut plan);
+    if let Some(first) = members.first() {
+        bystanders::check_containers(seen, first, options, &mut plan);
+        bystanders::check_policies(seen, first, &mut plan);
+        differences::list(seen, first, &services, &spec, &mut plan);
+    }
     let metadata = json!({"name": seen.name, "namespace": seen.namespace});
     let manifest = json!({"apiVersion": "quorate.io/v1alpha1", "kind": "EtcdCluster", "metadata": metadata, "spec": spec});
     check_names(seen, &members, &security, &mut plan);
@@ -127,9 +136,12 @@ fn advise(seen: &Observed, members: &[Member], security: &Security, plan: &mut P
         members.first().and_then(|it| it.inside.pod.labels().get(KIND_LABEL)).filter(|old| *old != "etcd")
     {
         notes.push(format!(
-            "The Pods' label {KIND_LABEL} changes from {old} to etcd. The Services follow; change any NetworkPolicy or \
-             monitor that selects by it."
+            "The Pods' label {KIND_LABEL} changes from {old} to etcd. The Services follow; change any monitor, or \
+             NetworkPolicy of another namespace, that selects by it."
         ));
+    }
+    if security.trusts_more_clients {
+        notes.push("Quorate's Pods also accept clients whose certificates are from the server's CA.".into());
     }
     let selects_pods = |policy: &&k8s_openapi::api::networking::v1::NetworkPolicy| {
         let selector = policy.spec.as_ref().and_then(|spec| spec.pod_selector.clone()).unwrap_or_default();

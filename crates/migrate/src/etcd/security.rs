@@ -27,6 +27,8 @@ pub struct Security {
     /// Set if the certificates have only the members' full names.
     pub domain: Option<String>,
     pub has_peer_secret: bool,
+    /// The server's CA does not vouch for clients now, and will.
+    pub trusts_more_clients: bool,
     pub pod_tls: PodTls,
     pub copies: Vec<Copy>,
 }
@@ -53,6 +55,12 @@ pub fn plan(
     }
     let port = reader.port(options)?;
     let peer = match flags.get("peer-cert-file").filter(|_| layout.peer_url.starts_with("https")) {
+        Some(_) if flags.get("peer-trusted-ca-file").is_none() => {
+            return Err(refusal(
+                "The peers have certificates, and no CA to check each other's by".to_owned(),
+                "Set --peer-trusted-ca-file to their CA, from a Secret",
+            ));
+        }
         Some(_) => {
             let own = (reader.file("peer-cert-file")?, reader.file("peer-key-file")?);
             Some(reader.hold(
@@ -80,6 +88,10 @@ pub fn plan(
             // Quorate trusts the server's CAs for clients, and the operator's only if those do not vouch for it.
             let own = reader.bundle(&server.cas);
             let all = reader.bundle(&[server.cas.clone(), operator.cas.clone()].concat());
+            let clients = reader.bundle(&operator.cas);
+            let trusted = clients.as_ref().map(|it| it.certificates().to_vec()).unwrap_or_default();
+            security.trusts_more_clients =
+                own.iter().flat_map(|own| own.certificates()).any(|ca| !trusted.contains(ca));
             if own.as_ref().is_some_and(|own| operator.identity.verify(own, Usage::Client, seen.now).is_ok())
             {
                 let more = std::mem::take(&mut operator.cas);

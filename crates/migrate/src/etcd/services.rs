@@ -53,7 +53,7 @@ pub fn choose(seen: &Observed, members: &[Member], plan: &mut Plan) -> Services 
 }
 
 /// A selector that holds before, while and after the Pods are relabelled, if this one would not.
-pub fn lasting_selector(service: &Service, cluster: &str) -> Option<BTreeMap<String, String>> {
+pub fn lasting_selector(service: &Service, cluster: &str, is_ours: bool) -> Option<BTreeMap<String, String>> {
     let mut selector = selector(service);
     let pod = selector.remove("statefulset.kubernetes.io/pod-name");
     let is_renamed = selector.get(KIND_LABEL).is_some_and(|name| name != "etcd");
@@ -62,7 +62,14 @@ pub fn lasting_selector(service: &Service, cluster: &str) -> Option<BTreeMap<Str
     }
     selector.extend(pod.clone().map(|pod| (names::MEMBER_LABEL.into(), pod)));
     selector.insert(names::CLUSTER_LABEL.into(), cluster.into());
-    (is_renamed || pod.is_some()).then_some(selector)
+    // A snapshot's Pod has the members' other labels, and only its unreadiness keeps it out of a Service.
+    let takes_unready =
+        service.spec.as_ref().is_some_and(|spec| spec.publish_not_ready_addresses == Some(true));
+    let is_too_wide = takes_unready && !is_ours && pod.is_none() && !selector.contains_key(KIND_LABEL);
+    if is_too_wide {
+        selector.insert(names::VOTER_LABEL.into(), "true".into());
+    }
+    (is_renamed || is_too_wide || pod.is_some()).then_some(selector)
 }
 
 /// The Service's ports with numbers for targets, if it uses names that Quorate's Pods lack.

@@ -4,6 +4,7 @@ mod admin;
 mod chart;
 mod check;
 mod config;
+mod literals;
 mod observe;
 mod plan;
 mod pod;
@@ -25,6 +26,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Journal, Options, Phase, Plan, Ref, Reversal, Site, Source, Subject};
+
+pub(crate) const OPERATOR: &str = "redpanda-operator";
 
 pub struct Redpanda;
 

@@ -44,7 +44,7 @@ pub fn shared_objects(name: &str) -> [Ref; 3] {
 }
 
 pub async fn observe(site: &Site, name: &str, options: &Options) -> Result<Observed> {
-    let workload = Workload::observe(site, name, "redpanda-operator", options).await?;
+    let workload = Workload::observe(site, name, super::OPERATOR, options).await?;
     let has_definitions = site.serves::<BrokerCluster>().await? && site.serves::<Broker>().await?;
     let mut observed = Observed { workload, has_definitions, ..Observed::default() };
     let Workload { set, objects, .. } = &observed.workload;

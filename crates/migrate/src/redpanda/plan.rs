@@ -54,6 +54,7 @@ fn fill(observed: &Observed, options: &Options, plan: &mut Plan) -> Result<(), R
     let Some((domain, first)) = domain.zip(answers.values().next()) else { return Ok(()) };
 
     let mut spec = spec(observed, &chart, &login, &answers, &domain, plan)?;
+    super::literals::check(&spec["podTemplate"]["spec"])?;
     let copies = steps::copy_inputs(observed, &login, &mut spec, plan);
     let shared =
         shared_objects(&name).into_iter().filter(|it| !plan.originals.iter().any(|old| is_named(old, it)));

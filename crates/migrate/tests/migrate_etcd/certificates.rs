@@ -122,3 +122,22 @@ fn every_ca_that_clients_come_from_is_still_trusted_after_a_roll() {
         assert_eq!(*trusted, Bundle::parse(both.as_bytes()).unwrap().pem());
     }
 }
+
+#[test]
+fn the_plan_says_when_the_servers_ca_comes_to_vouch_for_clients() {
+    let servers = ca("servers");
+    let is_said = |clients: &Issued| {
+        let rig = (Rig::new().serving(&servers, &SHORT).certified("client", clients, &["x"]))
+            .flags("--client-cert-auth --trusted-ca-file=/client/ca.crt")
+            .with(|rig| rig.options.client_secret = Some("client".into()));
+        rig.accepted().notes.iter().any(|note| note.contains("server's CA"))
+    };
+    assert_eq!([is_said(&ca("clients")), is_said(&servers)], [true, false]);
+}
+
+#[test]
+fn peers_with_certificates_and_no_ca_are_told_to_name_one() {
+    (Rig::new().https_peers().certified("peer", &ca("peers"), &SHORT))
+        .flags("--peer-cert-file=/peer/tls.crt --peer-key-file=/peer/tls.key")
+        .refused("Certificates", "Set --peer-trusted-ca-file");
+}

@@ -1,6 +1,7 @@
 //! The etcd planner: what it refuses, what it carries over, and the order of its steps.
 #![cfg(test)]
 
+mod bystanders;
 mod certificates;
 mod refusals;
 mod settings;
@@ -26,6 +27,8 @@ struct Rig {
     claims: Vec<Value>,
     services: Vec<Value>,
     budgets: Vec<Value>,
+    policies: Vec<Value>,
+    strangers: Vec<Value>,
     /// Secrets and ConfigMaps.
     stored: Vec<Value>,
     resource: Option<Value>,
@@ -96,6 +99,8 @@ impl Rig {
             claims: (0..3).map(claim).collect(),
             services: vec![service("hl", "None"), service("db", "10.0.0.5")],
             budgets: Vec::new(),
+            policies: Vec::new(),
+            strangers: Vec::new(),
             stored: Vec::new(),
             resource: None,
             operator: Operator::None,
@@ -178,7 +183,8 @@ impl Rig {
             resource: self.resource.clone(),
             vault,
             certificates: Vec::new(),
-            policies: Vec::new(),
+            policies: all(&self.policies),
+            strangers: all(&self.strangers),
             neighbours: self.neighbours.clone(),
             answers: self.pods.iter().map(name).zip(self.answers.clone()).collect(),
             now: Timestamp::now(),

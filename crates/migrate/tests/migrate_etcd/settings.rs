@@ -177,3 +177,30 @@ fn authentication_is_carried_as_etcd_has_it() {
         "it would go with the release"
     );
 }
+
+#[test]
+fn what_changes_for_new_members_and_for_the_services_is_named() {
+    let advertising = |urls: &str| Rig::new().flags(&format!("--advertise-client-urls={urls}"));
+    assert_eq!(dropped(&advertising("http://db-0.hl.ns.svc:2379,http://db:2379,http://db-0:2379")), [""; 0]);
+    let rig = advertising("http://db-0.hl:2379,http://db-0.example.com:2379")
+        .setting("imagePullPolicy", "Never".into())
+        .with(|rig| {
+            rig.set["spec"]["volumeClaimTemplates"] = json!([{
+                "metadata": {"name": "data", "labels": {"a": "b"}, "annotations": {"a": "b"}},
+                "spec": {"accessModes": ["ReadWriteOncePod"], "selector": {"matchLabels": {"a": "b"}}},
+            }]);
+            rig.set["spec"]["template"]["metadata"]["annotations"] = json!({"prometheus.io/port": "2379"});
+            rig.services[1]["metadata"]["labels"] = json!({"app": "db-client"});
+        });
+    let expected = [
+        "--advertise-client-urls",
+        "imagePullPolicy",
+        "The labels of the claim template data",
+        "The annotations of the claim template data",
+        "The selector of the claim template data",
+        "The accessModes of the claim template data",
+        "The label app of Service db",
+    ];
+    assert_eq!(dropped(&rig), expected);
+    assert!(rig.accepted().notes.iter().any(|note| note.contains("prometheus.io/port")));
+}

@@ -51,7 +51,7 @@ fn no_label_that_a_service_selects_by_changes_before_that_service_does() {
         json!({"app.kubernetes.io/name": null, "quorate.io/cluster": "db"})
     );
     assert!(
-        ["Mark Pod db-2", "Adapt Service db", "Delete StatefulSet", "Label Pod db-0"]
+        ["Mark Pod db-2", "Delete StatefulSet", "Adapt Service db", "Label Pod db-0"]
             .map(|words| position(&plan, words))
             .is_sorted()
     );
@@ -155,4 +155,51 @@ fn what_the_pods_need_is_freed_from_whatever_owns_the_stateful_set() {
     let freed: Vec<_> =
         rig.accepted().steps.into_iter().map(|step| step.title).filter(|it| it.starts_with("Free")).collect();
     assert_eq!(freed, ["Free ConfigMap state from its old owner"]);
+}
+
+#[test]
+fn a_pod_that_is_lost_once_nothing_remakes_it_does_not_hold_up_the_unpausing() {
+    let plan = Rig::new()
+        .each_pod(|pod| pod["metadata"]["labels"]["app.kubernetes.io/name"] = "kv".into())
+        .accepted();
+    let between = &plan.steps[position(&plan, "Delete StatefulSet")..position(&plan, "Unpause")];
+    let optional: Vec<_> = between.iter().filter_map(|step| json!(step)["optional"].as_bool()).collect();
+    assert_eq!(optional, [true; 8]);
+}
+
+#[test]
+fn the_operator_must_stay_stopped_until_the_source_has_gone() {
+    let awaited = |rig: &Rig, words: &str| {
+        let plan = rig.accepted();
+        let taken = position(&plan, words);
+        let mut journal = Journal::new(Subject::StatefulSet("db".into()), Store::Etcd, plan, None);
+        journal.done = vec![typed(&json!({"at": "2030-01-01T00:00:00Z"})); taken];
+        quorate_migrate::operator::rival(&journal).map(|owner| owner.name)
+    };
+    let owner =
+        json!([{"apiVersion": "etcd.aenix.io/v1alpha1", "kind": "EtcdCluster", "name": "x", "uid": "1"}]);
+    let owned = Rig::new().with(|rig| rig.set["metadata"]["ownerReferences"] = owner);
+    assert_eq!(awaited(&owned, "Delete StatefulSet").as_deref(), Some("x"));
+    assert_eq!([awaited(&owned, "Unpause"), awaited(&Rig::new(), "Delete StatefulSet")], [None, None]);
+}
+
+#[test]
+fn a_rollback_withdraws_the_request_from_a_stateful_set_that_is_still_there() {
+    let rig =
+        Rig::new().with(|rig| rig.set["metadata"]["annotations"] = json!({"quorate.io/migrate": "true"}));
+    let journal = Journal::new(Subject::StatefulSet("db".into()), Store::Etcd, rig.accepted(), None);
+    let steps = plan_reversal(&journal, &Present::default()).unwrap().steps;
+    let withdrawal = json!({"metadata": {"annotations": {"quorate.io/migrate": null}}});
+    assert!(steps.iter().any(|step| json!(step)["patch"] == withdrawal));
+}
+
+#[test]
+fn a_service_that_takes_unready_pods_is_narrowed_so_that_no_snapshot_joins_it() {
+    let spec =
+        json!({"selector": {"app": "db"}, "publishNotReadyAddresses": true, "ports": [{"port": 2379}]});
+    let plan = Rig::new()
+        .with(|rig| rig.services.push(json!({"metadata": {"name": "more"}, "spec": spec})))
+        .accepted();
+    let patch = json!(plan.steps[position(&plan, "Adapt Service more")])["patch"].clone();
+    assert_eq!(patch["spec"]["selector"]["quorate.io/voter"], "true");
 }

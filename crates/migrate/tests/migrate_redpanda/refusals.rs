@@ -185,3 +185,19 @@ fn names_that_are_taken_are_refused_unless_they_are_the_releases() {
         );
     }
 }
+
+#[test]
+fn a_password_that_is_written_out_never_reaches_the_manifest() {
+    for (field, item) in [
+        ("env", json!({"name": "SASL_PASSWORD", "value": "hush-hush"})),
+        ("env", json!({"name": "RPK_PASS", "value": "hush-hush"})),
+        ("env", json!({"name": "RP_BOOTSTRAP_USER", "value": "$(USER):hush-hush"})),
+        ("args", json!("--password=hush-hush")),
+    ] {
+        let mut sidecar = json!({"name": "mine", "image": "mine"});
+        sidecar[field] = json!([item]);
+        let plan = Case::with(|case| push(&mut case.pod_spec()["containers"], sidecar)).plan();
+        assert_eq!(plan.refusals.iter().map(|it| &it.reason).collect::<Vec<_>>(), ["LiteralPassword"]);
+        assert!(!json!([json!(plan.manifests), json!(plan.refusals)]).to_string().contains("hush-hush"));
+    }
+}

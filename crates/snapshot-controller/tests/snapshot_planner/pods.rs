@@ -78,6 +78,7 @@ fn an_agent_is_never_taken_for_a_member_and_a_plain_clusters_gets_no_secret() {
         [&labels["team"], &labels["app.kubernetes.io/name"], &labels["quorate.io/cluster"]],
         ["a", "quorate-snapshot", "db"]
     );
+    assert_eq!(pod["spec"]["readinessGates"], json!([{"conditionType": "quorate.io/never"}]));
     assert!(!pod["spec"]["volumes"].to_string().contains("secret"));
 }
 
