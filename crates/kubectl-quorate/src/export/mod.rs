@@ -1,6 +1,7 @@
 //! `export`: a member's files, from the API server to a folder. Everything is read before anything is written.
 
 mod disk;
+mod older;
 
 use std::{
     collections::BTreeMap,
@@ -72,11 +73,14 @@ impl Args {
             };
             files.push((disk::inside(&folder, path)?, content));
         }
+        let configuration = entry(&external::config_key(&member))?;
+        let older = older::resealed(&folder, configuration, &list)?;
+        files.extend(older.iter().map(|(path, content)| (path.clone(), content.as_bytes())));
         if let Some(manifests) = &self.manifests {
             let key = external::manifest_key(&member);
             files.push((manifests.join(&key), entry(&key)?.as_bytes()));
         }
-        let is_sealed = is_sealed(entry(&external::config_key(&member))?);
+        let is_sealed = is_sealed(configuration);
 
         for ((path, _), has_changed) in files.iter().zip(disk::write(&folder, &files)?) {
             // The work is done, whether or not anybody reads this.
