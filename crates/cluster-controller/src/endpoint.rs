@@ -1,29 +1,85 @@
-//! Where a cluster's members are asked.
+//! Where a cluster's members are asked, and how they are told from whatever else answers on a host.
 
-use std::{collections::BTreeMap, net::SocketAddr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::{Ipv4Addr, SocketAddr},
+};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use quorate_core::{EtcdCluster, PodTls, Record, metadata::is_terminating, names::CLIENT_PORT, pods};
+use quorate_core::{
+    ClusterId, EtcdCluster, MemberId, PodTls, Record, external,
+    metadata::{annotation, is_terminating},
+    names::{CLIENT_PORT, PEER_PORT},
+    pods,
+};
 
-use crate::world::{Objects, addresses};
+use crate::world::{Objects, Probe, addresses, named};
+
+/// On the ConfigMap, for an object that is applied again: etcd may not give its cluster's ID before a sign-in.
+pub const MEMBER_IDS: &str = "quorate.io/member-ids";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoint {
     pub address: SocketAddr,
     /// The name in its certificate, if it speaks TLS to clients.
     pub tls_name: Option<String>,
-    /// There is no Pod to say what it runs, so it is asked that too.
-    pub is_host: bool,
+    /// Set for a host, where there is no Pod to say whose etcd it is or what it runs.
+    pub kin: Option<Kin>,
+}
+
+/// The IDs that show an etcd on a host to be of this cluster. No other is given root's password or token.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kin {
+    cluster: Option<ClusterId>,
+    members: BTreeSet<MemberId>,
+}
+
+impl Kin {
+    /// `None` unless the members are externally managed.
+    pub fn of(cluster: &EtcdCluster, objects: &Objects) -> Option<Self> {
+        cluster.spec.is_external().then(|| {
+            let status = cluster.status.as_ref();
+            let reported =
+                status.into_iter().flat_map(|status| &status.members).filter_map(|member| member.id);
+            let token = status.and_then(|status| status.cluster_token.as_deref());
+            let founders = addresses(cluster).into_iter().filter_map(|address| founder_id(token?, address));
+            let map = named(&objects.config_maps, &external::config_map(&cluster.name_any()));
+            let recorded = map.and_then(|map| annotation(&map.metadata, MEMBER_IDS)).unwrap_or_default();
+            let recorded = recorded.split(',').filter_map(|id| id.trim().parse::<MemberId>().ok());
+            Self {
+                cluster: status.and_then(|status| status.cluster_id),
+                members: reported.chain(founders).chain(recorded).collect(),
+            }
+        })
+    }
+
+    pub fn has(&self, probe: &Probe) -> bool {
+        match &probe.status {
+            Some(status) => Some(status.cluster) == self.cluster || self.members.contains(&status.member),
+            None => probe.metrics_id.is_some_and(|id| self.members.contains(&id)),
+        }
+    }
+}
+
+pub fn peer_url(address: Ipv4Addr) -> String {
+    format!("https://{address}:{PEER_PORT}")
+}
+
+/// The ID that etcd gives a founder. Nobody else's cluster has it, because the token is this one's alone.
+pub fn founder_id(token: &str, address: Ipv4Addr) -> Option<MemberId> {
+    let text = peer_url(address) + token;
+    let digest = ring::digest::digest(&ring::digest::SHA1_FOR_LEGACY_USE_ONLY, text.as_bytes());
+    Some(MemberId(u64::from_be_bytes(*digest.as_ref().first_chunk()?)))
 }
 
 /// By Pod UID, or by address for externally managed members.
 pub fn all(cluster: &EtcdCluster, objects: &Objects) -> BTreeMap<String, Endpoint> {
-    if cluster.spec.is_external() {
+    if let Some(kin) = Kin::of(cluster, objects) {
         let has_tls = cluster.spec.tls.as_ref().is_some_and(|tls| tls.client.is_some());
-        let host = |ip: std::net::Ipv4Addr| {
+        let host = |ip: Ipv4Addr| {
             let tls_name = has_tls.then(|| ip.to_string());
-            (ip.to_string(), Endpoint { address: (ip, CLIENT_PORT).into(), tls_name, is_host: true })
+            (ip.to_string(), Endpoint { address: (ip, CLIENT_PORT).into(), tls_name, kin: Some(kin.clone()) })
         };
         return addresses(cluster).into_iter().map(host).collect();
     }
@@ -39,5 +95,5 @@ fn of_pod(pod: &Pod) -> Option<Endpoint> {
         let layout = Record::read(&pod.metadata).map(|record| record.layout).unwrap_or_default();
         layout.client_host(&pod.namespace().unwrap_or_default())
     });
-    Some(Endpoint { address: SocketAddr::new(ip, CLIENT_PORT), tls_name, is_host: false })
+    Some(Endpoint { address: SocketAddr::new(ip, CLIENT_PORT), tls_name, kin: None })
 }

@@ -4,12 +4,16 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex},
+    net::SocketAddr,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
 use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
-use quorate_etcd::{Client, Tls, http};
+use quorate_etcd::{Client, Read, Tls, http};
 use quorate_runtime::{Waker, lock};
 use tokio::{
     task::AbortHandle,
@@ -17,8 +21,8 @@ use tokio::{
 };
 
 use crate::{
-    endpoint::Endpoint,
-    probe::{self, probe},
+    endpoint::{Endpoint, Kin},
+    probe::{self, Trust, probe},
     secure::Access,
     session::Session,
     world::{Chores, Contact, Freshness, Probe, Survey},
@@ -66,16 +70,21 @@ impl Monitor {
             targets.values().for_each(|(target, _)| target.rekey(known.clone()));
         }
         targets.retain(|uid, (target, task)| {
-            let keep = wanted.get(uid) == Some(&target.endpoint);
-            if !keep {
-                task.abort();
+            let same =
+                wanted.get(uid).filter(|it| it.address == target.address && it.tls_name == target.tls_name);
+            match same {
+                Some(endpoint) => lock(&target.kin).clone_from(&endpoint.kin),
+                None => task.abort(),
             }
-            keep
+            same.is_some()
         });
         for (uid, endpoint) in wanted {
             targets.entry(uid).or_insert_with(|| {
                 let target = Arc::new(Target {
-                    endpoint,
+                    address: endpoint.address,
+                    tls_name: endpoint.tls_name,
+                    is_ours: AtomicBool::new(endpoint.kin.is_none()),
+                    kin: Mutex::new(endpoint.kin),
                     command_line: Mutex::default(),
                     link: Mutex::new((known.clone(), None)),
                     history: Mutex::default(),
@@ -121,8 +130,10 @@ impl Monitor {
         }
     }
 
+    /// A connection that root's credentials may be sent on.
     pub fn client(&self, uid: &str) -> Option<Client> {
-        lock(&self.targets).get(uid).and_then(|(target, _)| target.client())
+        let targets = lock(&self.targets);
+        targets.get(uid).filter(|(target, _)| target.is_ours.load(Ordering::Relaxed))?.0.client()
     }
 }
 
@@ -133,7 +144,11 @@ impl Drop for Monitor {
 }
 
 struct Target {
-    endpoint: Endpoint,
+    address: SocketAddr,
+    tls_name: Option<String>,
+    kin: Mutex<Option<Kin>>,
+    /// It is a Pod, or a host whose last answer had one of the cluster's IDs.
+    is_ours: AtomicBool,
     command_line: Mutex<Option<(Instant, Arc<[String]>)>>,
     /// What to connect with, and the connection.
     link: Mutex<(Option<Arc<Access>>, Option<Client>)>,
@@ -146,7 +161,7 @@ impl Target {
     fn client(&self) -> Option<Client> {
         let (access, client) = &mut *lock(&self.link);
         if client.is_none() {
-            let address = self.endpoint.address;
+            let address = self.address;
             *client = self.tls(access.as_deref()).and_then(|tls| match tls {
                 Some(tls) => Client::secure(address, &tls, probe::DEADLINE).ok(),
                 None => Client::new(address, probe::DEADLINE).ok(),
@@ -157,7 +172,7 @@ impl Target {
 
     /// `None` if it takes certificates that we do not have.
     fn tls(&self, access: Option<&Access>) -> Option<Option<Tls>> {
-        let Some(name) = &self.endpoint.tls_name else { return Some(None) };
+        let Some(name) = &self.tls_name else { return Some(None) };
         Tls::new(name, &access?.servers, access?.identity.as_ref()).ok().map(Some)
     }
 
@@ -165,7 +180,7 @@ impl Target {
         let known = lock(&self.command_line).clone();
         if known.as_ref().is_none_or(|(at, _)| at.elapsed() >= COMMAND_LINE_PERIOD) {
             let tls = self.tls(lock(&self.link).0.clone().as_deref())?;
-            let answer = timeout(deadline, http::command_line(self.endpoint.address, tls.as_ref())).await;
+            let answer = timeout(deadline, http::command_line(self.address, tls.as_ref())).await;
             if let Some(args) = answer.ok().flatten().and_then(|json| serde_json::from_str(&json).ok()) {
                 return Some(lock(&self.command_line).insert((Instant::now(), args)).1.clone());
             }
@@ -174,7 +189,7 @@ impl Target {
     }
 
     fn rekey(&self, access: Option<Arc<Access>>) {
-        if self.endpoint.tls_name.is_some() {
+        if self.tls_name.is_some() {
             *lock(&self.link) = (access, None);
         }
     }
@@ -206,15 +221,28 @@ impl Target {
         }
     }
 
+    /// A host is asked anonymously until it has shown whose it is, and again after any silence.
+    async fn ask(&self, client: &Client, kin: Option<&Kin>) -> Probe {
+        let Some(kin) = kin else { return probe(client, Trust::Pod(&self.session), self.address).await };
+        let known = Trust::Host(&self.session, kin);
+        let was_ours = self.is_ours.load(Ordering::Relaxed);
+        let mut found = probe(client, if was_ours { known } else { Trust::Stranger }, self.address).await;
+        if !was_ours && kin.has(&found) && found.contact == Contact::Reads(Read::Denied) {
+            found = probe(client, known, self.address).await;
+        }
+        self.is_ours.store(kin.has(&found), Ordering::Relaxed);
+        found
+    }
+
     async fn probe(&self, deadline: Duration) -> Probe {
-        let asked = Instant::now();
+        let (asked, kin) = (Instant::now(), lock(&self.kin).clone());
         let mut probe = match self.client() {
-            Some(client) => probe(&client.within(deadline), &self.session, self.endpoint.address).await,
+            Some(client) => self.ask(&client.within(deadline), kin.as_ref()).await,
             None => Default::default(),
         };
         if probe.status.is_none() {
             *lock(&self.command_line) = None;
-        } else if self.endpoint.is_host {
+        } else if kin.is_some() {
             probe.command_line = self.command_line(deadline).await;
         }
         // A connection that lived through a partition can take minutes to notice that it has healed.
@@ -265,8 +293,6 @@ impl History {
 
 #[cfg(test)]
 mod tests {
-    use quorate_etcd::Read;
-
     use super::*;
 
     fn with(contact: Contact) -> Probe {

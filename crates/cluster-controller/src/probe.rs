@@ -2,11 +2,12 @@
 
 use std::{io::ErrorKind, net::SocketAddr, sync::Arc, time::Duration};
 
-use quorate_core::names::METRICS_PORT;
+use quorate_core::{MemberId, names::METRICS_PORT};
 use quorate_etcd::{Client, Error, Peer, Read, Status, http};
 use tokio::{net::TcpStream, time::timeout};
 
 use crate::{
+    endpoint::Kin,
     session::Session,
     world::{Contact, Probe},
 };
@@ -16,24 +17,39 @@ pub const DEADLINE: Duration = Duration::from_millis(1800);
 const KNOCK: Duration = Duration::from_millis(900);
 const SECOND_TRY: Duration = Duration::from_millis(200);
 
-pub async fn probe(client: &Client, session: &Arc<Session>, address: SocketAddr) -> Probe {
+/// Who is asked, which decides whether root's credentials are used.
+#[derive(Clone, Copy)]
+pub enum Trust<'a> {
+    Pod(&'a Arc<Session>),
+    /// A host that was one of the cluster's when it last answered.
+    Host(&'a Arc<Session>, &'a Kin),
+    Stranger,
+}
+
+impl<'a> Trust<'a> {
+    fn session(self) -> Option<&'a Arc<Session>> {
+        match self {
+            Self::Pod(session) | Self::Host(session, _) => Some(session),
+            Self::Stranger => None,
+        }
+    }
+}
+
+pub async fn probe(client: &Client, trust: Trust<'_>, address: SocketAddr) -> Probe {
     // In this order, the list is at least as new as the read, on every version.
     let read = async {
         let read = client.read().await?;
-        let roster = timeout(client.deadline(), roster(client, session, read)).await;
+        let roster = timeout(client.deadline(), roster(client, trust, address, read)).await;
         Ok::<_, Error>((read, roster.ok().flatten()))
     };
-    let (status, read) = tokio::join!(status(client, session), read);
+    let (status, read) = tokio::join!(status(client, trust), read);
     // Signing in may have opened what was refused a moment ago.
     let status = match (status, &read) {
-        (Err(Error::Refused(_)), Ok((_, Some(_)))) => self::status(client, session).await,
+        (Err(Error::Refused(_)), Ok((_, Some(_)))) => self::status(client, trust).await,
         (status, _) => status,
     };
     let mut probe = Probe { status: status.clone().ok(), ..Probe::default() };
-    let metrics = async {
-        let metrics = timeout(KNOCK, http::metrics(SocketAddr::new(address.ip(), METRICS_PORT))).await;
-        metrics.map(|metrics| (metrics.id, metrics.revision)).unwrap_or_default()
-    };
+    let metrics = metrics(address);
     match (read, status) {
         (Ok((read, roster)), status) => {
             (probe.contact, probe.roster) = (Contact::Reads(read), roster);
@@ -44,7 +60,9 @@ pub async fn probe(client: &Client, session: &Arc<Session>, address: SocketAddr)
         }
         (Err(_), Ok(_)) => probe.contact = Contact::Stalled,
         (Err(_), Err(Error::Refused(_))) => {
-            (probe.contact, probe.metrics_revision) = (Contact::Stalled, metrics.await.1);
+            let (id, revision) = metrics.await;
+            (probe.contact, probe.metrics_revision) = (Contact::Stalled, revision);
+            probe.metrics_id = id.filter(|_| !matches!(trust, Trust::Pod(_)));
         }
         // A frozen process and a cut network both time out, but only the first still accepts a connection.
         (Err(error), Err(_)) => match tokio::join!(timeout(KNOCK, TcpStream::connect(address)), metrics) {
@@ -62,6 +80,18 @@ pub async fn probe(client: &Client, session: &Arc<Session>, address: SocketAddr)
     probe
 }
 
+async fn metrics(address: SocketAddr) -> (Option<MemberId>, Option<i64>) {
+    let metrics = timeout(KNOCK, http::metrics(SocketAddr::new(address.ip(), METRICS_PORT))).await;
+    metrics.map(|metrics| (metrics.id, metrics.revision)).unwrap_or_default()
+}
+
+/// Who answers there now, asked with no credentials.
+async fn identify(client: &Client, address: SocketAddr) -> Probe {
+    let status = client.status().await.ok();
+    let metrics_id = if status.is_none() { metrics(address).await.0 } else { None };
+    Probe { status, metrics_id, ..Probe::default() }
+}
+
 /// A refused handshake fails at once, and again. A port that has only just opened does so once.
 async fn is_turned_away(client: &Client, first: &Error) -> bool {
     matches!(first, Error::Transport(_))
@@ -69,7 +99,8 @@ async fn is_turned_away(client: &Client, first: &Error) -> bool {
 }
 
 /// A token takes a quorum to renew, so without a good one we ask as whoever our certificate says.
-async fn status(client: &Client, session: &Session) -> Result<Status, Error> {
+async fn status(client: &Client, trust: Trust<'_>) -> Result<Status, Error> {
+    let Some(session) = trust.session() else { return client.status().await };
     let token = session.token();
     match client.with(token.clone()).status().await {
         Err(error) if error.wants_new_token() => {
@@ -80,16 +111,22 @@ async fn status(client: &Client, session: &Session) -> Result<Status, Error> {
     }
 }
 
-async fn roster(client: &Client, session: &Arc<Session>, read: Read) -> Option<Vec<Peer>> {
-    if read == Read::Served {
+async fn roster(client: &Client, trust: Trust<'_>, address: SocketAddr, read: Read) -> Option<Vec<Peer>> {
+    let Some(session) = trust.session().filter(|_| read != Read::Served) else {
         return client.members().await.ok();
-    }
+    };
     if let Some(token) = session.token()
         && client.with(Some(token.clone())).check_token().await.is_err_and(|error| error.wants_new_token())
     {
         session.doubt(Some(&token));
     }
-    match client.with(session.renew(client).await).members().await {
+    // Another etcd may have taken the port since the last probe, and a refused token is how that would show.
+    let may_sign_in = match trust {
+        Trust::Host(_, kin) => session.is_due() && kin.has(&identify(client, address).await),
+        _ => true,
+    };
+    let token = if may_sign_in { session.renew(client).await } else { session.token() };
+    match client.with(token).members().await {
         Err(error) if error.wants_new_token() => client.members().await.ok(),
         answer => answer.ok(),
     }

@@ -88,7 +88,7 @@ impl Session {
         self.token()
     }
 
-    fn is_due(&self) -> bool {
+    pub fn is_due(&self) -> bool {
         let state = lock(&self.state);
         (state.token.is_none() || state.is_doubted)
             && !state.passwords.is_empty()

@@ -68,7 +68,8 @@ impl<'a> Seat<'a> {
         let differs = |found: Option<u64>, known: Option<u64>| found.zip(known).is_some_and(|(a, b)| a != b);
         let member = probe.status.as_ref().map(|status| status.member).or(probe.metrics_id);
         let cluster = probe.status.as_ref().map(|status| status.cluster.0);
-        differs(member.map(|id| id.0), self.id().map(|id| id.0))
+        self.host.is_some_and(|host| host.has_stranger)
+            || differs(member.map(|id| id.0), self.id().map(|id| id.0))
             || differs(cluster, self.record.identity.cluster_id.map(|id| id.0))
     }
 

@@ -272,7 +272,14 @@ impl<'a> View<'a> {
         let joined = self.voters().filter(|seat| seat.record.identity.member_id.is_some());
         let measured: Option<Vec<_>> = joined.map(|seat| seat.status()?.version).collect();
         let recorded = || self.seats.iter().filter_map(|seat| seat.record.version).min();
-        measured.and_then(|versions| versions.into_iter().min()).or(self.stored.version).or_else(recorded)
+        let measured = measured.and_then(|versions| versions.into_iter().min());
+        if self.spec.is_external() {
+            // Hosts have no records, and one may be silent from the start, so that nothing was ever stored.
+            let answered = self.voters().filter_map(|seat| seat.status()?.version);
+            let published = || self.cluster_id().and(external::publish::last(self)).map(|it| it.version);
+            return measured.or_else(|| answered.chain(self.stored.version).min()).or_else(published);
+        }
+        measured.or(self.stored.version).or_else(recorded)
     }
 
     /// The template for a new member: the spec's, or a sibling's while the spec's is refused.

@@ -9,7 +9,10 @@ use quorate_core::{Reason, Verdict, Write, metadata::annotation, names};
 use quorate_etcd::{Password, Read};
 
 use super::{Draft, Step, fault, field, given, held, mint::Order, role::Role, set_field};
-use crate::world::{Contact, Login};
+use crate::{
+    endpoint::Kin,
+    world::{Contact, Login},
+};
 
 /// bcrypt's limit.
 const LONGEST: usize = 72;
@@ -43,7 +46,9 @@ pub fn advance(draft: &mut Draft) {
         }
     }
 
-    let reads = |read| inputs.survey.probes.values().any(|probe| probe.contact == Contact::Reads(read));
+    let kin = Kin::of(inputs.cluster, inputs.objects);
+    let ours = || inputs.survey.probes.values().filter(|probe| kin.as_ref().is_none_or(|kin| kin.has(probe)));
+    let reads = |read| ours().any(|probe| probe.contact == Contact::Reads(read));
     let is_on = reads(Read::Denied);
     if !is_on && !reads(Read::Served) {
         return;

@@ -203,12 +203,17 @@ impl<'a> Standing<'a> {
     pub fn give_up(&self, draft: &mut Draft, source: &Source) {
         let side = self.side;
         let missing = self.held.iter().find(|held| held.is_essential && held.identity.is_none());
+        let (purpose, way_out) = match draft.inputs.cluster.spec.is_external() {
+            // Hosts cannot be scaled to 0.
+            true => ("", "restore a snapshot into a new cluster"),
+            false => (" to get new ones", "scale to 0 and back"),
+        };
         draft.complain(match (missing, source) {
             (Some(Held { name, .. }), Source::Managed(_)) => fault(
                 if side == Side::Peer { Reason::PeerCertificateLost } else { Reason::SecretMissing },
                 format!(
                     "The Secrets {} and {name} are gone, so no member can be restarted. Restore either one, or \
-                     scale to 0 and back to get new ones",
+                     {way_out}{purpose}",
                     side.ca_secret(draft.name())
                 ),
             ),
@@ -216,14 +221,14 @@ impl<'a> Standing<'a> {
                 Reason::SecretMissing,
                 format!(
                     "The Secret {name} is gone, and running members do not trust the {side} CA on offer. Offer a \
-                     certificate of the old CA, or scale to 0 and back"
+                     certificate of the old CA, or {way_out}"
                 ),
             ),
             (None, _) => fault(
                 Reason::CertificateExpired,
                 format!(
                     "The {side} certificates have expired, and running members trust no CA that can replace \
-                     them; scale to 0 and back"
+                     them; {way_out}"
                 ),
             ),
         });

@@ -19,8 +19,21 @@ pub fn foreign(view: &View) -> Option<Activity> {
     Some(Activity::blocked(Reason::ForeignMember, message))
 }
 
-/// Founders that have yet to start, and then members that are behind: one at a time, the leader last.
+/// Voters that have stopped, founders that have yet to start, and then members that are behind: one at a time, the leader last.
 pub fn await_hosts(view: &View) -> Option<Activity> {
+    // It cannot say what it runs, which may be an update that has since been taken back.
+    let has_stopped = |seat: &&Seat| {
+        !seat.is_dropped()
+            && seat.probe.is_some_and(|it| it.is_closed)
+            && seat.peer.is_none_or(|it| it.started)
+    };
+    let stopped: Vec<_> = view.voters().filter(has_stopped).collect();
+    if let Some(first) = stopped.first() {
+        let names: Vec<_> = stopped.iter().map(|seat| seat.name()).collect();
+        let message = format!("These members are not running: {}", names.join(", "));
+        let activity = Activity::new(Reason::AwaitingHosts, message).on(first.name());
+        return Some(activity.adding(&place(view, stopped)));
+    }
     let unstarted: Vec<_> =
         view.seats.iter().filter(|seat| seat.peer.is_some_and(|it| !it.started)).collect();
     if !unstarted.is_empty() {

@@ -85,13 +85,10 @@ fn setting(flag: &str) -> (String, Value) {
     let value = match name {
         "auto-compaction-retention" | "tls-min-version" | "tls-max-version" => text.into(),
         _ if LISTS.contains(&name) => text.split(',').collect(),
-        _ => text
-            .parse::<bool>()
-            .ok()
-            .map(Value::from)
-            .or_else(number)
-            .or_else(nanoseconds)
-            .unwrap_or(text.into()),
+        // Go also takes 1 and 0, which cannot be told from numbers here.
+        _ if ["true", "True", "TRUE", "t", "T"].contains(&text) => true.into(),
+        _ if ["false", "False", "FALSE", "f", "F"].contains(&text) => false.into(),
+        _ => number().or_else(nanoseconds).unwrap_or(text.into()),
     };
     (name.into(), value)
 }
@@ -105,6 +102,11 @@ mod tests {
         for (flag, expected) in [
             ("--pre-vote", json!(true)),
             ("--pre-vote=false", json!(false)),
+            ("--enable-pprof=t", json!(true)),
+            ("--enable-pprof=True", json!(true)),
+            ("--enable-pprof=F", json!(false)),
+            ("--enable-pprof=FALSE", json!(false)),
+            ("--max-learners=1", json!(1)),
             ("--heartbeat-interval=200", json!(200)),
             ("--watch-progress-notify-interval=1m5s", json!(65_000_000_000_i64)),
             ("--backend-batch-interval=50ms", json!(50_000_000)),

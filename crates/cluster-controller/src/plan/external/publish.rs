@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::{config::Config, manifest};
 use crate::{
+    endpoint::MEMBER_IDS,
     plan::{Step, grow, seat::Seat, view::View},
     world::named,
 };
@@ -30,10 +31,13 @@ pub fn identity<'a>(view: &View<'a>) -> (Option<&'a str>, Option<ClusterId>) {
     (read(TOKEN), read(CLUSTER_ID).and_then(|id| id.trim().parse().ok()))
 }
 
+pub fn last(view: &View) -> Option<PodTemplate> {
+    serde_json::from_str(annotation(&existing(view)?.metadata, TEMPLATE)?).ok()
+}
+
 fn template(view: &View) -> Option<PodTemplate> {
     view.target.clone().ok().or_else(|| {
-        let mut last: PodTemplate =
-            serde_json::from_str(annotation(&existing(view)?.metadata, TEMPLATE)?).ok()?;
+        let mut last = last(view)?;
         last.tls.clone_from(&view.world.security.pod_tls);
         Some(last)
     })
@@ -64,6 +68,10 @@ pub fn step(view: &View) -> Option<Step> {
             annotations.insert(TOKEN.into(), view.identity().cluster_token);
             annotations.insert(TEMPLATE.into(), json!(template).to_string());
             annotations.extend(view.cluster_id().map(|id| (CLUSTER_ID.into(), id.into())));
+            if let Some(roster) = view.roster {
+                let ids: Vec<_> = roster.iter().map(|peer| peer.id.to_string()).collect();
+                annotations.insert(MEMBER_IDS.into(), ids.join(","));
+            }
             map.data = Some(data.into_iter().flatten().collect());
         },
     );

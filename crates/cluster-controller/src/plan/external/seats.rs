@@ -6,6 +6,7 @@ use quorate_core::{Identity, Layout, MemberId, Record, external, names::PEER_POR
 use quorate_etcd::Peer;
 
 use crate::{
+    endpoint::{self, Kin, peer_url},
     plan::{seat::Seat, view::View},
     world::{Contact, Probe, addresses},
 };
@@ -17,6 +18,8 @@ pub struct Host {
     pub is_listed: bool,
     /// What goes for its vote while there is no member list.
     pub was_voter: bool,
+    /// An etcd answers there, though the cluster has no member at this address.
+    pub has_stranger: bool,
 }
 
 impl Seat<'_> {
@@ -26,15 +29,8 @@ impl Seat<'_> {
     }
 }
 
-fn peer_url(address: Ipv4Addr) -> String {
-    format!("https://{address}:{PEER_PORT}")
-}
-
-/// The ID that etcd gives a founder. Nobody else's cluster has it, because the token is this one's alone.
 fn founder_id(view: &View, address: Ipv4Addr) -> Option<MemberId> {
-    let text = peer_url(address) + view.stored.cluster_token.as_ref()?;
-    let digest = ring::digest::digest(&ring::digest::SHA1_FOR_LEGACY_USE_ONLY, text.as_bytes());
-    Some(MemberId(u64::from_be_bytes(*digest.as_ref().first_chunk()?)))
+    endpoint::founder_id(view.stored.cluster_token.as_ref()?, address)
 }
 
 fn probe<'a>(view: &View<'a>, address: Ipv4Addr) -> Option<&'a Probe> {
@@ -86,13 +82,26 @@ fn seat<'a>(view: &View<'a>, address: Ipv4Addr, is_listed: bool) -> Option<Seat<
             (last.and_then(|it| it.id), last.map_or(view.stored.members.is_empty(), |it| it.voter))
         }
     };
+    let probe = probe(view, address);
+    let has_stranger = member_id.is_none()
+        && probe.is_some_and(|probe| {
+            let is_named = probe.status.is_some() || probe.metrics_id.is_some();
+            match view.roster {
+                Some(_) => is_named || matches!(probe.contact, Contact::Reads(_)),
+                // An object that was applied again has no ID for its own members either.
+                None => {
+                    is_named
+                        && Kin::of(view.world.cluster, view.world.objects).is_some_and(|kin| !kin.has(probe))
+                }
+            }
+        });
     let mut layout = Layout::default();
     layout.peer_url = peer_url;
     let identity = Identity { cluster_id: view.stored.cluster_id, member_id, ..view.identity() };
     (is_listed || member_id.is_some()).then(|| Seat {
         record: Record::new(&name, &identity, &layout),
-        host: Some(Host { address, is_listed, was_voter }),
-        probe: probe(view, address),
+        host: Some(Host { address, is_listed, was_voter, has_stranger }),
+        probe,
         member: None,
         pod: None,
         claim: None,

@@ -2,6 +2,7 @@
 
 mod fixture;
 mod membership;
+mod strangers;
 
 use fixture::{CLUSTER, Fixture};
 use kube::ResourceExt;
@@ -68,7 +69,7 @@ fn the_object_and_the_config_map_each_remember_the_cluster() {
     (it.cluster.status, it.cluster.metadata.uid) = (None, Some("another".into()));
     assert_eq!(it.settle().join(1), sealed());
     assert_eq!(it.shows("Available"), "False/QuorumLost");
-    assert_eq!(it.shows("Progressing"), "False/Reconciled");
+    it.says("Progressing", "not running: db-10.0.0.1, db-10.0.0.2, db-10.0.0.3");
     assert_eq!(it.cluster.status.as_ref().unwrap().cluster_token.as_deref(), Some("u-1"));
 
     it.objects.config_maps.clear();
@@ -126,8 +127,9 @@ fn hosts_are_asked_one_at_a_time_once_it_is_published_and_the_leader_last() {
     it.leader = 2;
     it.settle().says("Ready", "Next, on 10.0.0.2");
     it.leader = 1;
-    it.running.remove(&2);
-    it.settle().says("Ready", "Update none of them");
+    it.strangers.insert(2, Probe::default());
+    it.settle().says("Progressing", "Update none of them");
+    it.strangers.clear();
     it.place(2);
     it.settle().says("Ready", "Next, on 10.0.0.3");
     it.place(3);
@@ -195,4 +197,49 @@ fn a_renewal_puts_every_host_behind_and_a_new_address_none() {
     assert_eq!(it.settle().shows("Ready"), "True/QuorumHealthy");
     it.days = 250;
     assert_eq!(it.settle().behind(), 4);
+}
+
+#[test]
+fn a_member_that_an_update_has_stopped_is_named_first() {
+    for is_taken_back in [true, false] {
+        let mut it = three();
+        it.cluster.spec.options.snapshot_count = Some(7);
+        it.settle().running.remove(&3);
+        it.cluster.spec.options.snapshot_count.take_if(|_| is_taken_back);
+        assert_eq!(it.settle().shows("Progressing"), "True/AwaitingHosts");
+        it.says("Progressing", "Next, on 10.0.0.3, run `kubectl quorate export db");
+    }
+}
+
+#[test]
+fn a_forbidden_version_is_refused_whoever_is_silent() {
+    let refuses = |it: &mut Fixture| {
+        let before = it.published(1, external::manifest_key);
+        it.cluster.spec.version = Some(EtcdVersion::v3(4, 45));
+        assert_eq!(it.settle().shows("Progressing"), "False/VersionRefused");
+        assert_eq!(it.published(1, external::manifest_key), before);
+        assert_eq!(it.cluster.status.as_ref().unwrap().version, Some(it.version));
+    };
+    let mut it = Fixture::applied(THREE, json!({"version": "3.6.17"}));
+    it.settle().place(1);
+    it.place(2);
+    refuses(it.settle());
+
+    for down in [&[3], THREE] {
+        let mut it = Fixture::formed(THREE, json!({"version": "3.6.17"}));
+        it.running.retain(|host, _| !down.contains(host));
+        it.cluster.status = None;
+        refuses(&mut it);
+    }
+
+    let mut unformed = Fixture::applied(THREE, json!({"version": "3.6.17"}));
+    unformed.settle().cluster.spec.version = Some(EtcdVersion::v3(4, 45));
+    assert!(unformed.settle().published(1, external::manifest_key).unwrap().to_string().contains("3.4.45"));
+}
+
+#[test]
+fn lost_certificates_do_not_call_for_scaling_to_zero() {
+    let mut it = three();
+    it.objects.secrets.clear();
+    it.settle().says("Secured", "or restore a snapshot into a new cluster");
 }
