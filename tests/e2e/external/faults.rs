@@ -57,6 +57,19 @@ async fn a_joined_member_never_starts_empty_and_no_other_passes_for_it() -> Resu
     let foreign = db.says("Progressing=False/ForeignMember", &format!("of the cluster {other_id}")).await?;
     assert_eq!((foreign.ready_members, foreign.cluster_id), (0, founded.cluster_id));
     db.says("Available=False/QuorumLost", "another cluster").await?;
+
+    // Nor is it sent a password. etcd logs one that it refuses, as the last lines show.
+    for cluster in [&db, &other] {
+        cluster.edit(json!({"auth": {"enabled": true}})).await?;
+    }
+    assert_eq!(other.ready().await?.auth_enabled, Some(true));
+    db.ns.cluster_controller().stays_alive(2).await?;
+    db.shows("Progressing=False/ForeignMember").await?;
+    assert!(!stranger.log()?.contains("invalid password"));
+    let client = quorate_etcd::Client::new((host.address, 2379).into(), std::time::Duration::from_secs(30))?;
+    assert!(client.sign_in(&quorate_etcd::Password::new("wrong")).await.is_err());
+    assert!(stranger.log()?.contains("invalid password"));
+    db.edit(json!({"auth": {"enabled": false}})).await?;
     stranger.stop()?;
 
     fs::remove_dir_all(&data)?;

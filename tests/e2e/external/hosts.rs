@@ -114,6 +114,10 @@ impl Host {
     pub async fn last_words(&mut self) -> Result<String> {
         let process = self.process.as_mut().context("it was never started")?;
         eventually("etcd to end", async || (!process.is_running()).then_some(()).context("it runs")).await?;
+        self.log()
+    }
+
+    pub fn log(&self) -> Result<String> {
         Ok(fs::read_to_string(self.root.join("log"))?)
     }
 
