@@ -92,7 +92,8 @@ impl Planner<'_> {
             note: doubt.map_or(outcome.into(), |doubt| format!("{outcome}, because {doubt}")),
         };
         let notice = (self.stored.pod_name.is_some() || notice.warning).then_some(Step::Announce(notice));
-        Some(work(outcome).chain(claims.chain(pod).chain(self.let_go()).chain(notice)))
+        // Letting go comes last, because this task ends with the Broker.
+        Some(work(outcome).chain(claims.chain(pod).chain(notice).chain(self.let_go())))
     }
 
     fn let_go(&self) -> Option<Step> {

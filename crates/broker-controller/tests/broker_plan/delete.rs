@@ -1,7 +1,7 @@
 use super::*;
 
-const RELEASED: [&str; 4] = ["update claim", "update pod", "let go", "tell"];
-const DOUBTED: [&str; 4] = ["update claim", "update pod", "let go", "warn"];
+const RELEASED: [&str; 4] = ["update claim", "update pod", "tell", "let go"];
+const DOUBTED: [&str; 4] = ["update claim", "update pod", "warn", "let go"];
 
 /// A Broker that is being deleted, and the metadata of the cluster that owns it.
 fn deleted(cluster: Value, policy: Option<&str>) -> Case {
@@ -28,7 +28,7 @@ fn a_policy_that_is_not_the_clusters_own_is_a_doubt() {
     }
     assert_eq!(
         deleted(going(None), Some("retain")).settle(),
-        ["update claim", "delete pod", "let go", "tell"]
+        ["update claim", "delete pod", "tell", "let go"]
     );
 }
 
@@ -39,7 +39,7 @@ fn while_the_cluster_lives_everything_is_released() {
     let mut case = Case::stable();
     assert_eq!(case.edit(terminating()).clone().settle(), RELEASED);
     case.objects.pod = None;
-    assert_eq!(case.settle(), ["update claim", "let go", "tell"]);
+    assert_eq!(case.settle(), ["update claim", "tell", "let go"]);
     assert!(!case.objects.claims[0].labels().contains_key(names::BROKER_LABEL));
 }
 
@@ -47,9 +47,9 @@ fn while_the_cluster_lives_everything_is_released() {
 fn in_teardown_the_policy_decides() {
     for is_gone in [true, false] {
         for (policy, steps) in [
-            (None, ["delete claim", "delete pod", "let go", "tell"]),
-            (Some("CASCADE"), ["delete claim", "delete pod", "let go", "tell"]),
-            (Some("Retain"), ["update claim", "delete pod", "let go", "tell"]),
+            (None, ["delete claim", "delete pod", "tell", "let go"]),
+            (Some("CASCADE"), ["delete claim", "delete pod", "tell", "let go"]),
+            (Some("Retain"), ["update claim", "delete pod", "tell", "let go"]),
             (Some("orphan"), RELEASED),
             (Some("delete"), DOUBTED),
             (Some(""), DOUBTED),

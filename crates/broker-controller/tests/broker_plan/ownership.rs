@@ -42,7 +42,7 @@ fn in_shadow_mode_nothing_is_touched_and_the_owner_may_make_its_pod_again() {
     let status = case.says("Stable=False/ShadowMode", "StatefulSet rp");
     assert_eq!((status.phase, status.node_id), (Phase::Pending, Some(NodeId(1))));
     assert_eq!(case.clone().spec(json!({"decommission": true})).settle(), NOTHING);
-    assert_eq!(case.clone().edit(terminating()).settle(), ["let go", "tell"]);
+    assert_eq!(case.clone().edit(terminating()).settle(), ["tell", "let go"]);
 
     case.objects.pod = None;
     assert_eq!(case.wait(600).settle(), NOTHING);
