@@ -75,6 +75,8 @@ fn api_server(lab: &Lab) -> Result<Command> {
         "--authorization-mode=Node,RBAC",
         "--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement",
         "--allow-privileged",
+        // Every request would pay for queues that no lab fills.
+        "--enable-priority-and-fairness=false",
         "--kubelet-preferred-address-types=InternalIP",
         "--audit-policy-file=audit.yaml",
         // Tests remember offsets into the log, so it must not be rotated.
@@ -101,6 +103,8 @@ fn controller_manager(lab: &Lab) -> Command {
     command.arg("--kubeconfig").arg(lab.kubeconfig("controller-manager")).args(CONTROLLER_FLAGS);
     command.arg("--root-ca-file").arg(lab.pki("ca.crt"));
     command.arg("--service-account-private-key-file").arg(lab.pki("tokens.key"));
+    // kube-proxy and CoreDNS read EndpointSlices, so the older kind would only cost writes.
+    command.arg("--controllers=*,-endpoints-controller,-endpointslice-mirroring-controller");
     command.args(["--use-service-account-credentials", "--flex-volume-plugin-dir=/run/flex"]);
     command
 }
