@@ -31,8 +31,12 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     if filter.is_none() {
         quick_lint()?;
     }
-    let tests =
-        workspace::executables(workspace::cargo().args(["test", "--workspace", "--locked", "--no-run"]))?;
+    let tests = thread::scope(|scope| {
+        let tools = scope.spawn(fetch_tools);
+        let tests =
+            workspace::executables(workspace::cargo().args(["test", "--workspace", "--locked", "--no-run"]));
+        finish(tools).and(tests)
+    })?;
     let suite = |name: &str, selection: &[&str], threads| {
         let program = tests.get(name).with_context(|| format!("cargo built no {name} tests"))?;
         Suite::new(program.clone(), selection, filter, threads)
@@ -47,8 +51,6 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     ensure!(needs_main || !ipv6.tests.is_empty(), "no test has that in its name");
 
     let images = &images::build(Profile::Dev)?;
-    EtcdRelease::ALL.into_iter().try_for_each(|release| release.binaries().map(drop))?;
-    conda::tool("minio-server", "minio")?;
     thread::scope(|scope| {
         let mut beside = Vec::new();
         let mut start_the_rest = || {
@@ -71,6 +73,12 @@ pub fn run(filter: Option<&str>) -> Result<()> {
         failures.for_each(|error| eprintln!("error: {error:#}"));
         first.map_or(Ok(()), Err)
     })
+}
+
+/// Beside the build, since much of it is waiting for downloads.
+fn fetch_tools() -> Result<()> {
+    conda::tool("minio-server", "minio")?;
+    EtcdRelease::ALL.into_iter().try_for_each(|release| release.binaries().map(drop))
 }
 
 fn finish(work: ScopedJoinHandle<Result<()>>) -> Result<()> {
