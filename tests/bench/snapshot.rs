@@ -71,6 +71,8 @@ pub async fn measure(runs: u8) -> Result<bool> {
         // In turn, so that all meet the same noise.
         for run in 0..runs {
             for (row, samples) in samples.iter_mut().enumerate() {
+                // The kubelet looks for exits once a second, and a row that follows a Pod would always start just after.
+                tokio::time::sleep(Duration::from_secs(1) * u32::from(run) / u32::from(runs)).await;
                 samples.push(rig.sample(row, &format!("s{megabytes}-{run}-{row}"), megabytes).await?);
             }
         }
