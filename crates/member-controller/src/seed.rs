@@ -138,10 +138,12 @@ pub fn verdict(member: &EtcdMember, seed: &Seed, pod: Option<&Pod>, usual: Verdi
             return no(reason, last.message.clone());
         }
     }
-    match usual.truth {
-        Truth::True => no(Reason::Seeding, "Preparing the volume".into()),
-        _ => usual,
+    // A restore's container has ended a moment before its Pod says so.
+    let has_restored = seed.snapshot.is_some() && pod.and_then(pods::last_exit).is_some();
+    if usual.truth == Truth::True || has_restored {
+        return no(Reason::Seeding, "Preparing the volume".into());
     }
+    usual
 }
 
 fn failure(container: &ContainerStatus) -> Option<(Reason, String)> {

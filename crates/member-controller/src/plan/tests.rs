@@ -209,6 +209,21 @@ fn a_volume_is_restored_into_once_whatever_the_spec_says_later() {
 }
 
 #[test]
+fn the_end_of_a_restore_is_a_failure_only_by_its_exit_code() {
+    let location = serde_json::json!({"snapshot": {"pvc": {"claimName": "backups", "subPath": "a.db"}}});
+    let mut fixture = Fixture::founder();
+    (fixture.member.spec.join, fixture.member.spec.seed) = (None, serde_json::from_value(location).ok());
+    fixture.settle();
+    for (code, reason) in [(0, Reason::Seeding), (1, Reason::RestoreFailed)] {
+        let state = serde_json::json!({"terminated": {"exitCode": code}});
+        let containers = serde_json::json!([{"name": names::ETCD_CONTAINER, "state": state}]);
+        let status = serde_json::json!({"phase": "Running", "containerStatuses": containers});
+        fixture.pod.as_mut().unwrap().status = Some(serde_json::from_value(status).unwrap());
+        assert_eq!(fixture.plan().verdict.reason, reason);
+    }
+}
+
+#[test]
 fn a_claim_names_the_snapshot_that_it_was_restored_from() {
     let mut fixture = Fixture::founder();
     fixture.member.spec.join = None;
