@@ -10,12 +10,9 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
-use kube::{
-    ResourceExt,
-    api::{Patch, PatchParams},
-};
+use kube::ResourceExt;
 use kube_runtime::reflector::Store;
-use quorate_core::{ClusterId, EtcdCluster, names};
+use quorate_core::{ClusterId, names};
 use quorate_etcd::{Client, Error, Password, Peer, Tls, Token};
 use quorate_tests::{Cluster, address};
 use serde_json::json;
@@ -69,9 +66,7 @@ impl Subject {
 
     /// After a restart of the API server, our watch can hear of this seconds later than the controller does.
     pub async fn scale(&self, replicas: u8) -> Result<()> {
-        let (api, patch) = (self.db.ns.api::<EtcdCluster>(), json!({"spec": {"replicas": replicas}}));
-        let edited = api.patch(&self.db.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
-        self.recorder.record_replicas(&edited);
+        self.recorder.record_replicas(&self.db.patch(json!({"spec": {"replicas": replicas}})).await?);
         Ok(())
     }
 

@@ -53,16 +53,16 @@ impl Cluster {
     }
 
     pub async fn edit(&self, spec: Value) -> Result<()> {
-        self.patch(json!({"spec": spec})).await
+        self.patch(json!({"spec": spec})).await.map(drop)
     }
 
     pub async fn pause(&self, paused: bool) -> Result<()> {
-        self.patch(json!({"metadata": {"annotations": {names::PAUSED: paused.then_some("true")}}})).await
+        let annotations = json!({names::PAUSED: paused.then_some("true")});
+        self.patch(json!({"metadata": {"annotations": annotations}})).await.map(drop)
     }
 
-    async fn patch(&self, patch: Value) -> Result<()> {
-        self.ns.api::<EtcdCluster>().patch(&self.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
-        Ok(())
+    pub async fn patch(&self, patch: Value) -> Result<EtcdCluster> {
+        Ok(self.ns.api().patch(&self.name, &PatchParams::default(), &Patch::Merge(patch)).await?)
     }
 
     /// The status, which must be of the current spec.

@@ -170,10 +170,16 @@ pub struct Probe {
 }
 
 impl Probe {
+    pub fn has_alarm(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| !status.alarms.is_empty())
+    }
+
     /// Without what moves with every write, so that traffic alone wakes no pass.
     pub fn gist(mut self) -> Self {
         let roughly = |bytes: i64| bytes & (-1 << bytes.checked_ilog2().unwrap_or(0).saturating_sub(6));
-        if let Some(Status { store, .. }) = self.status.as_mut().filter(|status| status.alarms.is_empty()) {
+        if !self.has_alarm()
+            && let Some(Status { store, .. }) = &mut self.status
+        {
             (store.revision, store.size, store.in_use) = (0, roughly(store.size), roughly(store.in_use));
         }
         self

@@ -72,9 +72,9 @@ pub fn may_rest(probe: &Probe) -> bool {
     // 3.4 answers a pulse with a write to its log.
     let reads_for_it = |status: &Status| status.version.is_some_and(|version| version.minor > 4);
     matches!(probe.contact, Contact::Reads(_))
-        && probe.status.as_ref().is_some_and(reads_for_it)
+        && probe.status.as_ref().is_some_and(|status| reads_for_it(status) && !status.learner)
         && probe.roster.is_some()
-        && probe.status.as_ref().is_some_and(|status| status.alarms.is_empty() && !status.learner)
+        && !probe.has_alarm()
 }
 
 /// Whether the other members should be looked at too. Ordinary traffic is no news, or nobody would ever rest.

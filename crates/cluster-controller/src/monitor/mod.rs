@@ -103,8 +103,9 @@ impl Monitor {
         let targets = lock(&self.targets);
         let probes: BTreeMap<_, _> =
             targets.iter().map(|(uid, (target, _))| (uid.clone(), lock(&target.history).view(now))).collect();
+        self.shared.end_warming(now);
         let mut warming_until = lock(&self.shared.warming_until);
-        warming_until.take_if(|until| now >= *until || probes.values().all(|probe| probe.served_lately));
+        warming_until.take_if(|_| probes.values().all(|probe| probe.served_lately));
         Survey {
             probes,
             freshness: if warming_until.is_some() { Freshness::Warming } else { Freshness::Recent },

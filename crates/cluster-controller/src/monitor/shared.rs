@@ -41,8 +41,7 @@ impl Shared {
     }
 
     pub fn well(&self, view: &Probe) -> Option<Well> {
-        let has_alarm = view.status.as_ref().is_some_and(|status| !status.alarms.is_empty());
-        (view.served_lately && !has_alarm).then(|| self.well.clone())
+        (view.served_lately && !view.has_alarm()).then(|| self.well.clone())
     }
 
     /// An outage does not wait behind the rest of a fleet's news.
