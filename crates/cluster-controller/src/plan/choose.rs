@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use quorate_core::{ScaleDownPolicy, pods};
+use quorate_core::{ScaleDownPolicy, pods, quorum};
 
 use super::{seat::Seat, view::View};
 
@@ -14,6 +14,16 @@ pub fn must_be_replaced(view: &View, seat: &Seat) -> bool {
 
 pub fn is_marked(view: &View, seat: &Seat) -> bool {
     seat.member.is_some_and(|member| member.spec.decommission) || must_be_replaced(view, seat)
+}
+
+/// It is down and casts no vote, so stopping it takes nothing away.
+pub fn is_out(view: &View, seat: &Seat) -> bool {
+    let others = view.voters().filter(|other| other.name() != seat.name() && other.reads());
+    // Readiness lags, so a member that we cannot reach may be what the quorum rests on.
+    let may_hold_quorum = view.roster.is_some()
+        && seat.live_pod().is_some_and(|pod| pods::last_exit(pod).is_none())
+        && others.count() < quorum(view.electorate());
+    seat.is_down() && !may_hold_quorum
 }
 
 /// The voter to remove, or `None` if that depends on zones that have not been looked up.

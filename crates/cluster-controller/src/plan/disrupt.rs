@@ -82,11 +82,24 @@ impl Slot<'_, '_> {
     }
 
     /// A broken member is chosen even while a voter is missing. If it recovers untouched, it cannot be spared.
-    fn give_way_to_growth(&self, seat: &Seat) -> Option<Activity> {
+    fn give_way_to_growth(&self) -> Option<Activity> {
         let view = self.view;
         let can_grow = view.roster.is_some() && !view.has_alarm(Alarm::Corrupt);
-        (seat.is_serving() && seat.live_pod().is_some() && can_grow && grow::is_short(view))
-            .then(|| self.release("a missing voter is added first"))
+        (can_grow && grow::is_short(view)).then(|| self.release("a missing voter is added first"))
+    }
+
+    /// The member has not been stopped yet, and another needs the slot for the gate ever to open.
+    fn give_way_to_repair(&self, seat: &Seat, is_due: impl Fn(&Seat) -> bool) -> Option<Activity> {
+        let view = self.view;
+        let is_in_the_way = |other: &Seat| {
+            evidence::loss(view, other).is_some() || (choose::is_out(view, other) && is_due(other))
+        };
+        (seat.is_serving() && self.stayers().any(is_in_the_way))
+            .then(|| self.release("a broken member goes first"))
+    }
+
+    fn is_to_change(&self, seat: &Seat) -> bool {
+        choose::is_marked(self.view, seat) || self.view.is_outdated(seat)
     }
 
     fn restart(&self, seat: &Seat) -> Activity {
@@ -119,25 +132,15 @@ impl Slot<'_, '_> {
         if !view.is_outdated(seat) || choose::must_be_replaced(view, seat) {
             return self.await_return(seat, is_surplus);
         }
-        // Readiness lags, so a member that we cannot reach may be what the quorum rests on.
-        let may_hold_quorum = has_quorum
-            && seat.live_pod().is_some_and(|pod| pods::last_exit(pod).is_none())
-            && self.stayers().filter(|other| other.reads()).count() < quorum(view.electorate());
-        if seat.is_down() && !may_hold_quorum {
+        if choose::is_out(view, seat) {
             return self.does("giving it the new template", membership::correct(view, seat));
         }
-        // It has not been stopped yet, and another member must go first for the gate ever to open.
-        let is_in_the_way = |other: &Seat| {
-            evidence::loss(view, other).is_some()
-                || (other.is_down()
-                    && (is_surplus || choose::is_marked(view, other) || view.is_outdated(other)))
-        };
-        if self.stayers().any(is_in_the_way) && seat.is_serving() {
-            return self.release("a broken member goes first");
-        }
-        if let Some(waiting) =
-            self.give_way_to_growth(seat).or_else(|| self.hand_over(seat)).or_else(|| self.read_gate())
-        {
+        let waiting = self
+            .give_way_to_repair(seat, |other| is_surplus || self.is_to_change(other))
+            .or_else(|| self.give_way_to_growth())
+            .or_else(|| self.hand_over(seat))
+            .or_else(|| self.read_gate());
+        if let Some(waiting) = waiting {
             return waiting;
         }
         match membership::correct(view, seat) {
@@ -237,33 +240,33 @@ impl Slot<'_, '_> {
             return self.does("it has left etcd; stopping its Pod", seat.edit(|spec| spec.intent = fate));
         };
         let is_scaling = self.disruption.kind == DisruptionKind::ScaleDown;
-        let is_called_off = if seat.host.is_some() {
-            false
-        } else if is_scaling {
-            view.voters().count() <= usize::from(view.spec.replicas)
-        } else {
-            seat.is_serving() && !choose::is_marked(view, seat) && !view.has_alarm(Alarm::Corrupt)
+        let is_surplus = view.voters().count() > usize::from(view.spec.replicas);
+        let is_sound = seat.is_serving() && !view.has_alarm(Alarm::Corrupt);
+        let instead = match (seat.host, is_scaling) {
+            (Some(_), _) if is_sound && !is_surplus => Some(self.release("its successor is added first")),
+            (None, true) if !is_surplus => Some(self.release("it is to stay after all")),
+            (None, false) if is_sound && !choose::is_marked(view, seat) => {
+                Some(self.release("it is to stay after all"))
+            }
+            (None, false) if is_sound => self.give_way_to_growth(),
+            _ => None,
         };
-        if is_called_off {
-            return self.release("it is to stay after all");
-        }
-        if let Some(waiting) =
-            self.give_way_to_growth(seat).filter(|_| !is_scaling).or_else(|| self.hand_over(seat))
-        {
-            return waiting;
+        if let Some(instead) = instead.or_else(|| self.hand_over(seat)) {
+            return instead;
         }
         let (serving, needed) = (
             self.stayers().filter(|seat| seat.is_serving()).count(),
             quorum(view.electorate().saturating_sub(1)),
         );
         if serving < needed {
-            if seat.is_serving() && self.stayers().any(|other| evidence::loss(view, other).is_some()) {
-                return self.release("a member that has lost its data goes first");
-            }
+            // A scale-down keeps its victim, or it would go on to discard a member that may yet come back.
+            let repair = self.give_way_to_repair(seat, |other| !is_scaling && self.is_to_change(other));
             let troubles = health::troubles(self.stayers().filter(|seat| !seat.is_serving()));
-            return self.says(format!(
-                "removing it would leave {serving} serving voters of the {needed} needed. {troubles}"
-            ));
+            return repair.unwrap_or_else(|| {
+                self.says(format!(
+                    "removing it would leave {serving} serving voters of the {needed} needed. {troubles}"
+                ))
+            });
         }
         // Bitnami's script, on finding its member removed, wipes the data and adds it back as a voter.
         if let Some(pod) = seat.live_pod().filter(|_| seat.is_adopted()) {
@@ -278,10 +281,11 @@ impl Slot<'_, '_> {
         )
     }
 
-    /// The member has left etcd. A scale-down also waits for its Pod, so that only one is ever going.
+    /// The member has left etcd. Unless a replacement is next, its Pod is waited for, so that only one is ever going.
     fn see_off(&self) -> Activity {
         let lingers = named(&self.view.world.objects.pods, &self.disruption.member).is_some();
-        if self.disruption.kind == DisruptionKind::ScaleDown && lingers && !self.is_overdue() {
+        let is_replaced = self.disruption.kind != DisruptionKind::ScaleDown && grow::is_short(self.view);
+        if lingers && !is_replaced && !self.is_overdue() {
             return self.says("waiting for its Pod to stop");
         }
         self.says("it has left").doing(self.view.record(|status| status.disruption = None))

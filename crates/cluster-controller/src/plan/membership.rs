@@ -25,16 +25,16 @@ pub fn next(view: &View) -> Option<Activity> {
         .or_else(|| retire_removed(view))
         .or_else(|| heal(view))
         // Under this alarm nobody joins, so a member that a person has picked cannot wait for its replacement.
-        .or_else(|| {
-            decommission(view).filter(|_| view.has_alarm(Alarm::Corrupt) && view.voters().count() > 2)
-        })
+        .or_else(|| decommission(view, |_| view.has_alarm(Alarm::Corrupt) && view.voters().count() > 2))
         .or_else(|| corrupt::next(view))
         .or_else(|| space::reclaim(view))
         .or_else(|| shrink(view))
-        .or_else(|| roll(view, |seat| seat.is_down()))
+        .or_else(|| roll(view, |seat| choose::is_out(view, seat)))
         .or_else(|| corrupt::hold(view))
+        // etcd admits nobody for as long as it counts a voter that is dead.
+        .or_else(|| decommission(view, |seat| choose::is_out(view, seat)))
         .or_else(|| grow::next(view))
-        .or_else(|| decommission(view))
+        .or_else(|| decommission(view, |_| true))
         // Until certificates and credentials are in order, a member that serves is best left running.
         .or_else(|| view.world.security.problem.as_ref().map(Activity::held_up))
         .or_else(|| roll(view, |_| view.roster.is_some()))
@@ -166,9 +166,10 @@ fn shrink(view: &View) -> Option<Activity> {
 }
 
 /// In a cluster of one or two, [`grow`] has added the replacement first, and [`shrink`] does the rest.
-fn decommission(view: &View) -> Option<Activity> {
+fn decommission(view: &View, is_eligible: impl Fn(&Seat<'_>) -> bool) -> Option<Activity> {
     view.roster?;
-    let seat = view.voters().find(|seat| choose::is_marked(view, seat))?;
+    let marked = view.voters().filter(|seat| choose::is_marked(view, seat) && is_eligible(seat));
+    let seat = marked.min_by_key(|seat| !seat.is_broken())?;
     Some(disrupt::begin(
         view,
         seat,

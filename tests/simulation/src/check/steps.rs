@@ -103,9 +103,10 @@ impl Sim {
             // Stopping a member that serves nobody takes nothing away.
             if self.etcd.process(uid(pod)).is_some() && self.etcd.reads(peer.id) {
                 self.judge_turn(truth, peer.id)?;
-                // One or two voters cannot spare any.
+                // One or two voters cannot spare any. If more are wanted, those can be added first.
                 let size = group.voters().count();
-                let is_safe = size <= 2 || self.has_quorum_without(group, peer.id, size);
+                let is_safe = (truth.cluster.spec.replicas.into()..=2).contains(&size)
+                    || self.has_quorum_without(group, peer.id, size);
                 require(is_safe, Promise::KeepsQuorum, || format!("restarting {member} leaves no quorum"))?;
             }
         }

@@ -1,4 +1,4 @@
-//! A member that was given the slot while it was broken, and serves again before it is stopped.
+//! Who gets the slot while members are broken or missing, and who gives it up before being stopped.
 
 use quorate_core::Disruption;
 
@@ -8,14 +8,33 @@ use super::*;
 fn recovered(kind: DisruptionKind, replicas: u8) -> Fixture {
     let mut fixture = Fixture::new(2);
     fixture.cluster.spec.replicas = replicas;
-    fixture.cluster.status.as_mut().unwrap().disruption = Some(Disruption::new("db-1", kind, None));
-    if kind == DisruptionKind::Restart {
-        let annotations = Arc::make_mut(&mut fixture.objects.pods[1]).metadata.annotations.as_mut().unwrap();
-        annotations.insert(names::REVISION.into(), "old".into());
-    } else {
-        Arc::make_mut(&mut fixture.objects.members[1]).spec.decommission = true;
-    }
+    set_slot(&mut fixture, Some(("db-1", kind)));
+    ask_for(&mut fixture, kind, 1);
     fixture
+}
+
+fn ask_for(fixture: &mut Fixture, kind: DisruptionKind, serial: usize) {
+    if kind == DisruptionKind::Restart {
+        let annotations = &mut Arc::make_mut(&mut fixture.objects.pods[serial]).metadata.annotations;
+        annotations.as_mut().unwrap().insert(names::REVISION.into(), "old".into());
+    } else {
+        Arc::make_mut(&mut fixture.objects.members[serial]).spec.decommission = true;
+    }
+}
+
+/// It runs, but neither we nor its kubelet get an answer.
+fn silence(fixture: &mut Fixture, serial: usize) {
+    *fixture.probe(&format!("db-{serial}")) = Probe::default();
+    fixture.kubelet_says(serial, false, json!({"running": {}}));
+}
+
+fn set_slot(fixture: &mut Fixture, slot: Option<(&str, DisruptionKind)>) {
+    let disruption = slot.map(|(member, kind)| Disruption::new(member, kind, None));
+    fixture.cluster.status.as_mut().unwrap().disruption = disruption;
+}
+
+fn chosen(fixture: &Fixture) -> Option<(String, DisruptionKind)> {
+    fixture.choice().map(|(member, kind, _)| (member, kind))
 }
 
 /// Whether the plan frees the slot, and whether it takes the member away.
@@ -46,4 +65,51 @@ fn one_that_is_stopping_already_keeps_the_slot() {
     let deleted = from_value(json!("1970-01-01T00:00:00Z")).unwrap();
     Arc::make_mut(&mut fixture.objects.pods[1]).metadata.deletion_timestamp = deleted;
     assert!(!outcome(&fixture).0);
+}
+
+#[test]
+fn a_silent_member_that_the_quorum_rests_on_is_left_alone_while_a_voter_is_missing() {
+    let mut fixture = recovered(DisruptionKind::Restart, 3);
+    silence(&mut fixture, 1);
+    assert_eq!(outcome(&fixture), (true, false));
+    set_slot(&mut fixture, None);
+    ask_for(&mut fixture, DisruptionKind::Replace, 1);
+    assert!(matches!(fixture.plan().steps[..], [Step::Member(Write::Create(_))]));
+}
+
+#[test]
+fn a_dead_member_that_is_decommissioned_goes_before_any_is_added() {
+    let mut fixture = Fixture::new(3);
+    fixture.cluster.spec.replicas = 5;
+    ask_for(&mut fixture, DisruptionKind::Replace, 2);
+    assert_eq!(chosen(&fixture), None);
+    silence(&mut fixture, 2);
+    assert_eq!(chosen(&fixture), Some(("db-2".into(), DisruptionKind::Replace)));
+}
+
+#[test]
+fn a_replacement_that_waits_for_a_broken_member_lets_it_be_repaired() {
+    for repair in [DisruptionKind::Restart, DisruptionKind::Replace] {
+        let mut fixture = Fixture::new(3);
+        ask_for(&mut fixture, DisruptionKind::Replace, 1);
+        set_slot(&mut fixture, Some(("db-1", DisruptionKind::Replace)));
+        silence(&mut fixture, 2);
+        assert_eq!(outcome(&fixture), (false, false));
+        ask_for(&mut fixture, repair, 2);
+        assert_eq!(outcome(&fixture), (true, false));
+        set_slot(&mut fixture, None);
+        assert_eq!(chosen(&fixture), Some(("db-2".into(), repair)));
+    }
+}
+
+#[test]
+fn a_leavers_pod_is_waited_for_unless_a_replacement_is_next() {
+    for (replicas, is_freed) in [(5, true), (3, false)] {
+        let mut fixture = Fixture::new(5);
+        fixture.cluster.spec.replicas = replicas;
+        set_slot(&mut fixture, Some(("db-4", DisruptionKind::Replace)));
+        Arc::make_mut(&mut fixture.objects.members[4]).spec.intent = Intent::AwaitReplacement;
+        fixture.survey.probes.values_mut().for_each(|probe| drop(probe.roster.as_mut().unwrap().pop()));
+        assert_eq!(outcome(&fixture), (is_freed, false), "{replicas} replicas");
+    }
 }

@@ -24,6 +24,21 @@ fn a_dead_member_goes_before_its_successor_comes() {
 }
 
 #[test]
+fn a_dead_member_that_comes_back_in_time_goes_after_its_successor_votes() {
+    let mut it = three();
+    let command_line = it.running.remove(&3).unwrap();
+    it.settle().list(&[1, 2, 4]);
+    while it.cluster.status.as_ref().unwrap().disruption.is_none() {
+        let steps = it.report();
+        assert!(!steps.is_empty(), "it is never chosen");
+        steps.into_iter().for_each(|step| it.execute(step));
+    }
+    it.running.insert(3, command_line);
+    it.settle().place(4);
+    assert_eq!(it.settle().calls, ["add 4", "promote 4", "remove 3"]);
+}
+
+#[test]
 fn a_member_that_was_never_asked_is_not_taken_for_dead() {
     let mut it = three();
     it.list(&[1, 2, 4]).cluster.status.as_mut().unwrap().members.clear();
