@@ -141,10 +141,10 @@ async fn roster(client: &Client, trust: Trust<'_>, address: SocketAddr, read: Re
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use hyper::{Request, Response, server::conn::http2, service::service_fn};
     use hyper_util::rt::{TokioExecutor, TokioIo};
-    use tokio::net::TcpListener;
+    use tokio::{net::TcpListener, task::JoinHandle};
 
     use super::*;
 
@@ -158,14 +158,20 @@ mod tests {
         refusal.header("content-type", "application/grpc").body(String::new())
     }
 
-    #[tokio::test]
-    async fn a_read_is_dated_by_its_answer_however_long_the_rest_of_the_probe_hangs() {
+    /// Serves one connection, until it is aborted.
+    pub async fn member() -> (SocketAddr, JoinHandle<hyper::Result<()>>) {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        tokio::spawn(async move {
+        let serve = async move {
             let stream = TokioIo::new(listener.accept().await.unwrap().0);
             http2::Builder::new(TokioExecutor::new()).serve_connection(stream, service_fn(answer)).await
-        });
+        };
+        (address, tokio::spawn(serve))
+    }
+
+    #[tokio::test]
+    async fn a_read_is_dated_by_its_answer_however_long_the_rest_of_the_probe_hangs() {
+        let (address, _member) = member().await;
         let client = Client::new(address, 2 * DEADLINE).unwrap();
         let (found, read_at) = probe(&client, Trust::Stranger, address).await;
         assert_eq!((found.contact, found.roster), (Contact::Reads(Read::Denied), None));

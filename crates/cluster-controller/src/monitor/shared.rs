@@ -49,7 +49,7 @@ impl Shared {
         if self.is_down() { self.waker.hurry() } else { self.waker.wake() }
     }
 
-    fn is_down(&self) -> bool {
+    pub fn is_down(&self) -> bool {
         Arc::strong_count(&self.well.0) == 1
     }
 

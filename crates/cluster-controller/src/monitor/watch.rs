@@ -31,7 +31,7 @@ struct Watch {
     target: Arc<Target>,
     shared: Arc<Shared>,
     pulse: Option<Pulse>,
-    _well: Option<Well>,
+    well: Option<Well>,
     /// A member that gives no pulse at all does not rest until then.
     restless_until: Instant,
 }
@@ -40,7 +40,7 @@ type Turn = Option<SemaphorePermit<'static>>;
 
 pub async fn run(target: Arc<Target>, shared: Arc<Shared>) {
     let mut turn = Box::pin(shared.first_turn(&DIALS)).await;
-    let mut watch = Watch { target, shared, pulse: None, _well: None, restless_until: Instant::now() };
+    let mut watch = Watch { target, shared, pulse: None, well: None, restless_until: Instant::now() };
     let mut deadline = probe::DEADLINE;
     loop {
         // Boxed, so that a member at rest does not carry the room for its probes.
@@ -57,6 +57,8 @@ impl Watch {
         let (target, began) = (&*self.target, Instant::now());
         let gist = || lock(&target.history).view(Instant::now()).gist();
         let (mut shown, mut is_first) = (gist(), lock(&target.history).is_blank());
+        // If this process has stalled, its last read may have expired without a pass being told.
+        shown.served_lately |= self.well.is_some();
         let (mut probes, mut reads) = (FuturesUnordered::new(), FuturesUnordered::new());
         let (mut next, mut next_probe) = (began, began);
         loop {
@@ -87,7 +89,7 @@ impl Watch {
             let (now, view) = (Instant::now(), gist());
             // A member that is slow to answer goes on without its turn.
             turn.take_if(|_| answer.is_some() || now >= began + HURRIED);
-            self._well = self.shared.well(&view);
+            self.well = self.shared.well(&view);
             if self.shared.end_warming(now) {
                 self.shared.wake();
             }
@@ -153,4 +155,71 @@ impl Watch {
 fn on_grid(time: Instant) -> Instant {
     static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
     time - Duration::from_micros((time.duration_since(*ORIGIN).as_micros() % (GRID_MILLIS * 1000)) as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::SocketAddr;
+
+    use quorate_runtime::Waker;
+    use tokio::net::TcpListener;
+
+    use super::{
+        super::calm::{Calm, tests::healthy},
+        *,
+    };
+    use crate::{endpoint::Endpoint, probe::tests::member, session::Session};
+
+    /// A new leader's watch over a cluster of one.
+    fn watch(address: SocketAddr) -> (Arc<Shared>, Waker) {
+        let waker = Waker::default();
+        let shared = Arc::new(Shared::new(Calm::Busy, true, waker.clone()));
+        let endpoint = Endpoint { address, tls_name: None, kin: None };
+        tokio::spawn(run(Arc::new(Target::new(endpoint, None, Session::new(waker.clone()))), shared.clone()));
+        (shared, waker)
+    }
+
+    /// Looks only when a pass would.
+    async fn woken_with(waker: &Waker, holds: impl Fn() -> bool) {
+        let passes = async {
+            waker.woken().await;
+            while !holds() {
+                waker.woken().await;
+            }
+        };
+        timeout(Duration::from_secs(60), passes).await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn a_pass_follows_the_warming_though_the_member_never_answers() {
+        let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (shared, waker) = watch(silent.local_addr().unwrap());
+        woken_with(&waker, || lock(&shared.warming_until).is_none()).await;
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_read_that_expires_during_a_stall_is_news() {
+        let waker = Waker::default();
+        let shared = Arc::new(Shared::new(Calm::Always, false, waker.clone()));
+        // With no certificates it is never dialled, and each probe finds nothing at all.
+        let endpoint =
+            Endpoint { address: ([127, 0, 0, 1], 1).into(), tls_name: Some("db".into()), kin: None };
+        let target = Arc::new(Target::new(endpoint, None, Session::new(waker.clone())));
+        let start = Instant::now();
+        lock(&target.history).record(start, start, healthy(|_| {}));
+        let well = shared.well(&lock(&target.history).view(start));
+        let mut watch = Watch { target, shared: shared.clone(), pulse: None, well, restless_until: start };
+        sleep_until(start + WINDOW).await;
+        tokio::spawn(async move { watch.probe_until_calm(probe::DEADLINE, None).await });
+        woken_with(&waker, || shared.is_down()).await;
+    }
+
+    #[tokio::test]
+    async fn the_pass_that_follows_the_last_members_end_is_for_an_outage() {
+        let (address, member) = member().await;
+        let (shared, waker) = watch(address);
+        woken_with(&waker, || !shared.is_down()).await;
+        member.abort();
+        woken_with(&waker, || shared.is_down()).await;
+    }
 }
