@@ -48,7 +48,7 @@ pub struct Kube {
     manager: &'static str,
     fence: Fence,
     events: Arc<Events>,
-    reads: Arc<Turns>,
+    pub(crate) reads: Arc<Turns>,
 }
 
 impl Kube {
@@ -64,8 +64,13 @@ impl Kube {
 
     /// Reads an object, bypassing every cache.
     pub async fn get<K: Kind>(&self, namespace: &str, name: &str) -> Result<Option<K>, Failure> {
+        self.reads.wait().await.spend(self.get_now(namespace, name)).await
+    }
+
+    /// The same, ahead of every action's reads.
+    pub(crate) async fn get_now<K: Kind>(&self, namespace: &str, name: &str) -> Result<Option<K>, Failure> {
         let at = Address::new::<K>(&self.client, Some(namespace), name);
-        self.reads.wait().await.spend(at.get()).await?.map(|json| at.decode(&json)).transpose()
+        at.get().await?.map(|json| at.decode(&json)).transpose()
     }
 
     /// Reads an object that has no namespace, bypassing every cache.

@@ -155,18 +155,22 @@ impl<'a, R: Reconciler> Worker<'a, R> {
         let Some(known) = ahead.clone().or(cached) else { return Next::Within(RESYNC) };
         match self.publish(&known, ahead, complaint, turn).await {
             Ok(next) => next,
-            // The watch may be far behind, and status must not wait for it.
-            Err(Failure::Outdated) => match self.shared.kube.get::<Guard<R>>(namespace, name).await {
-                Ok(Some(live)) if is_ahead(&live, &known) => {
-                    *ahead = Some(Arc::new(live));
-                    Next::Within(Duration::ZERO)
-                }
-                _ => Next::Within(STATUS_RETRY),
-            },
+            Err(Failure::Outdated) => self.catch_up(&known, ahead).await,
             Err(failure) => {
                 failure.reported().inspect(|(_, message)| warn!("{message}"));
                 Next::Within(STATUS_RETRY)
             }
+        }
+    }
+
+    /// The watch may be far behind and the actions' reads queued, and status must wait for neither.
+    async fn catch_up(&self, known: &Guard<R>, ahead: &mut Option<Arc<Guard<R>>>) -> Next {
+        match self.shared.kube.get_now::<Guard<R>>(&self.key.0, &self.key.1).await {
+            Ok(Some(live)) if is_ahead(&live, known) => {
+                *ahead = Some(Arc::new(live));
+                Next::Within(Duration::ZERO)
+            }
+            _ => Next::Within(STATUS_RETRY),
         }
     }
 
@@ -346,27 +350,40 @@ mod tests {
         }
     }
 
+    /// Nothing listens at its API server's address.
+    fn shared(is_urgent: bool) -> Shared<News> {
+        let client = kube::Config::new("http://127.0.0.1:1".parse().unwrap()).try_into().unwrap();
+        Shared {
+            reconciler: News { is_urgent },
+            kube: Kube::new(client, "test", "test", Fence::default()),
+            objects: Cache::new(|_| {}),
+            metrics: Metrics::new().0,
+            pace: Arc::default(),
+            acting: Arc::default(),
+        }
+    }
+
+    fn object() -> Guard<News> {
+        Lenient(Ok(serde_json::from_value(json!({"metadata": {"name": "db"}, "spec": {}})).unwrap()))
+    }
+
     #[tokio::test]
     async fn bad_news_that_has_to_wait_keeps_its_next_pass_ahead() {
-        // It is never dialled, because no write gets a turn.
-        let client = kube::Config::new("http://127.0.0.1:1".parse().unwrap()).try_into().unwrap();
-        let kube = Kube::new(client, "test", "test", Fence::default());
-        let object = json!({"metadata": {"name": "db"}, "spec": {}});
-        let object = Lenient(Ok(serde_json::from_value(object).unwrap()));
         for is_urgent in [true, false] {
-            let shared = Shared {
-                reconciler: News { is_urgent },
-                kube: kube.clone(),
-                objects: Cache::new(|_| {}),
-                metrics: Metrics::new().0,
-                pace: Arc::default(),
-                acting: Arc::default(),
-            };
+            let shared = shared(is_urgent);
             let _others = Vec::from_iter(std::iter::from_fn(|| shared.pace.status_writes(is_urgent).now()));
             let worker = Worker::new(&shared, Key::default());
-            let next = worker.publish(&object, &mut None, &mut None, None).await;
+            let next = worker.publish(&object(), &mut None, &mut None, None).await;
             assert!(matches!(next, Ok(Next::InTurn { .. })));
             assert_eq!(worker.waker.hurried().now_or_never().is_some(), is_urgent);
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_status_that_met_a_conflict_waits_for_no_actions_reads() {
+        let shared = shared(true);
+        let _actions = Vec::from_iter(std::iter::from_fn(|| shared.kube.reads.now()));
+        let worker = Worker::new(&shared, ("ns".into(), "db".into()));
+        assert!(timeout(RESYNC, worker.catch_up(&object(), &mut None)).await.is_ok());
     }
 }
