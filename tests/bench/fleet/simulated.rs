@@ -22,6 +22,8 @@ const CANARY: usize = MANY - 1;
 const GROWTH: f64 = (MANY / FEW) as f64;
 /// More at once would only queue at the API server, until their own deadlines ran out.
 const AT_ONCE: usize = 40;
+/// How many more are created one at a time, at each size.
+const ALONE: usize = 9;
 /// Longer than a cluster may go between two full probes, and an object between two passes.
 const FULL_ROUND: Duration = Duration::from_secs(65);
 
@@ -52,6 +54,7 @@ impl Bench {
         let first = start.elapsed().as_secs_f64();
         table.add("100: created", first, "s", None);
         let few = idle::measure(ns, table, "100, idle", None).await?;
+        table.add("100: one more created", create_singly(tenants, MANY).await?, "ms", None);
 
         let start = Instant::now();
         tenants.create(FEW..MANY, AT_ONCE).await?;
@@ -65,6 +68,7 @@ impl Bench {
         let target = Idle::target(150.0);
         let linear = Idle { mebibytes: few.mebibytes * GROWTH, percent: few.percent * GROWTH };
         let many = idle::measure(ns, table, "1,000, idle", Some(linear.min(target))).await?;
+        table.add("1,000: one more created", create_singly(tenants, MANY + ALONE).await?, "ms", None);
         foreign::create(&ns.client).await?;
         idle::measure(ns, table, "1,000, among others' objects", Some(many.again().min(target))).await?;
         self.expect_outages("Outages reported so far", |_| false);
@@ -158,6 +162,18 @@ impl Bench {
             &Vec::from_iter(outages.map(|(namespace, reason)| format!("{namespace}: {reason}"))),
         );
     }
+}
+
+/// The median milliseconds that a cluster takes with no other under way, and so with no queue for the cores.
+async fn create_singly(tenants: &Tenants, first: usize) -> Result<f64> {
+    let mut times = Vec::new();
+    for tenant in first..first + ALONE {
+        let start = Instant::now();
+        tenants.create(tenant..tenant + 1, 1).await?;
+        times.push(start.elapsed());
+    }
+    times.sort();
+    Ok(times[ALONE / 2].as_secs_f64() * 1000.0)
 }
 
 async fn successor(controller: &Controller, old: &Pod) -> Result<Pod> {
