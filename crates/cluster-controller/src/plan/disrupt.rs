@@ -83,9 +83,8 @@ impl Slot<'_, '_> {
 
     /// A broken member is chosen even while a voter is missing. If it recovers untouched, it cannot be spared.
     fn give_way_to_growth(&self) -> Option<Activity> {
-        let view = self.view;
-        let can_grow = view.roster.is_some() && !view.has_alarm(Alarm::Corrupt);
-        (can_grow && grow::is_short(view)).then(|| self.release("a missing voter is added first"))
+        let must_grow = grow::is_short(self.view) && !self.view.has_alarm(Alarm::Corrupt);
+        must_grow.then(|| self.release("a missing voter is added first"))
     }
 
     /// The member has not been stopped yet, and another needs the slot for the gate ever to open.

@@ -113,3 +113,15 @@ fn a_leavers_pod_is_waited_for_unless_a_replacement_is_next() {
         assert_eq!(outcome(&fixture), (is_freed, false), "{replicas} replicas");
     }
 }
+
+#[test]
+fn a_lone_member_that_is_to_be_joined_is_not_restarted_unseen() {
+    let mut fixture = Fixture::new(1);
+    fixture.cluster.spec.replicas = 3;
+    ask_for(&mut fixture, DisruptionKind::Restart, 0);
+    set_slot(&mut fixture, Some(("db-0", DisruptionKind::Restart)));
+    *fixture.probe("db-0") = Probe::default();
+    assert_eq!(outcome(&fixture), (true, false));
+    set_slot(&mut fixture, None);
+    assert_eq!(chosen(&fixture), None);
+}
