@@ -215,7 +215,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn the_pass_that_follows_the_last_members_end_is_for_an_outage() {
+    async fn the_cluster_is_down_by_the_pass_that_follows_its_last_members_end() {
         let (address, member) = member().await;
         let (shared, waker) = watch(address);
         woken_with(&waker, || !shared.is_down()).await;
