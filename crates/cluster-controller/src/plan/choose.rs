@@ -26,6 +26,11 @@ pub fn is_out(view: &View, seat: &Seat) -> bool {
     seat.is_down() && !may_hold_quorum
 }
 
+/// It is out, and the spec's template may bring it back.
+pub fn awaits_fix(view: &View, seat: &Seat) -> bool {
+    is_out(view, seat) && view.is_outdated(seat)
+}
+
 /// The voter to remove, or `None` if that depends on zones that have not been looked up.
 pub fn victim<'v, 'a>(view: &'v View<'a>) -> Option<&'v Seat<'a>> {
     // One that was promoted a moment ago has yet to hear of it, and is not broken.

@@ -83,22 +83,26 @@ impl Slot<'_, '_> {
 
     /// A broken member is chosen even while a voter is missing. If it recovers untouched, it cannot be spared.
     fn give_way_to_growth(&self) -> Option<Activity> {
-        let must_grow = grow::is_short(self.view) && !self.view.has_alarm(Alarm::Corrupt);
-        must_grow.then(|| self.release("a missing voter is added first"))
+        let view = self.view;
+        (grow::is_short(view) && !view.has_alarm(Alarm::Corrupt)).then(|| match view.roster {
+            Some(_) => self.release("a missing voter is added first"),
+            // Nobody can join yet, and without the slot it would not be chosen again if replicas were lowered.
+            None => {
+                self.says("waiting for etcd's member list, to add a missing voter first; or lower replicas")
+            }
+        })
     }
 
     /// The member has not been stopped yet, and another needs the slot for the gate ever to open.
     fn give_way_to_repair(&self, seat: &Seat, is_due: impl Fn(&Seat) -> bool) -> Option<Activity> {
-        let view = self.view;
-        let is_in_the_way = |other: &Seat| {
-            evidence::loss(view, other).is_some() || (choose::is_out(view, other) && is_due(other))
-        };
+        let is_in_the_way = |other: &Seat| evidence::loss(self.view, other).is_some() || is_due(other);
         (seat.is_serving() && self.stayers().any(is_in_the_way))
             .then(|| self.release("a broken member goes first"))
     }
 
-    fn is_to_change(&self, seat: &Seat) -> bool {
-        choose::is_marked(self.view, seat) || self.view.is_outdated(seat)
+    /// One that may still vote can be removed, because removal has a gate of its own.
+    fn awaits_repair(&self, seat: &Seat) -> bool {
+        (seat.is_down() && choose::is_marked(self.view, seat)) || choose::awaits_fix(self.view, seat)
     }
 
     fn restart(&self, seat: &Seat) -> Activity {
@@ -135,7 +139,7 @@ impl Slot<'_, '_> {
             return self.does("giving it the new template", membership::correct(view, seat));
         }
         let waiting = self
-            .give_way_to_repair(seat, |other| is_surplus || self.is_to_change(other))
+            .give_way_to_repair(seat, |other| (is_surplus && other.is_down()) || self.awaits_repair(other))
             .or_else(|| self.give_way_to_growth())
             .or_else(|| self.hand_over(seat))
             .or_else(|| self.read_gate());
@@ -259,7 +263,7 @@ impl Slot<'_, '_> {
         );
         if serving < needed {
             // A scale-down keeps its victim, or it would go on to discard a member that may yet come back.
-            let repair = self.give_way_to_repair(seat, |other| !is_scaling && self.is_to_change(other));
+            let repair = self.give_way_to_repair(seat, |other| !is_scaling && self.awaits_repair(other));
             let troubles = health::troubles(self.stayers().filter(|seat| !seat.is_serving()));
             return repair.unwrap_or_else(|| {
                 self.says(format!(

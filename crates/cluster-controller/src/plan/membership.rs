@@ -24,8 +24,7 @@ pub fn next(view: &View) -> Option<Activity> {
         .or_else(|| disrupt::carry_on(view))
         .or_else(|| retire_removed(view))
         .or_else(|| heal(view))
-        // Under this alarm nobody joins, so a member that a person has picked cannot wait for its replacement.
-        .or_else(|| decommission(view, |_| view.has_alarm(Alarm::Corrupt) && view.voters().count() > 2))
+        .or_else(|| decommission_under_alarm(view))
         .or_else(|| corrupt::next(view))
         .or_else(|| space::reclaim(view))
         .or_else(|| shrink(view))
@@ -177,6 +176,13 @@ fn decommission(view: &View, is_eligible: impl Fn(&Seat<'_>) -> bool) -> Option<
         Some(Intent::AwaitReplacement),
         "it was decommissioned",
     ))
+}
+
+/// Under CORRUPT nobody joins, so a member that a person has picked cannot wait for its replacement.
+fn decommission_under_alarm(view: &View) -> Option<Activity> {
+    let is_allowed = view.has_alarm(Alarm::Corrupt) && view.voters().count() > 2;
+    let must_wait = || view.voters().any(|other| choose::awaits_fix(view, other));
+    decommission(view, |seat| is_allowed && (seat.is_broken() || !must_wait()))
 }
 
 fn roll(view: &View, is_eligible: impl Fn(&Seat<'_>) -> bool) -> Option<Activity> {

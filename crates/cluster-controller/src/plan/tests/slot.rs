@@ -1,6 +1,7 @@
 //! Who gets the slot while members are broken or missing, and who gives it up before being stopped.
 
 use quorate_core::Disruption;
+use quorate_etcd::Digest;
 
 use super::*;
 
@@ -89,8 +90,10 @@ fn a_dead_member_that_is_decommissioned_goes_before_any_is_added() {
 
 #[test]
 fn a_replacement_that_waits_for_a_broken_member_lets_it_be_repaired() {
-    for repair in [DisruptionKind::Restart, DisruptionKind::Replace] {
+    let repairs = [DisruptionKind::Restart, DisruptionKind::Replace];
+    for (repair, alarm) in repairs.into_iter().flat_map(|it| [(it, None), (it, Some(Alarm::Corrupt))]) {
         let mut fixture = Fixture::new(3);
+        fixture.probe("db-0").status.as_mut().unwrap().alarms.extend(alarm);
         ask_for(&mut fixture, DisruptionKind::Replace, 1);
         set_slot(&mut fixture, Some(("db-1", DisruptionKind::Replace)));
         silence(&mut fixture, 2);
@@ -98,7 +101,11 @@ fn a_replacement_that_waits_for_a_broken_member_lets_it_be_repaired() {
         ask_for(&mut fixture, repair, 2);
         assert_eq!(outcome(&fixture), (true, false));
         set_slot(&mut fixture, None);
-        assert_eq!(chosen(&fixture), Some(("db-2".into(), repair)));
+        // Under the alarm, the members' hashes are asked for first.
+        for id in [1, 2] {
+            fixture.survey.chores.digests.insert(MemberId(id), Digest { revision: 0, hash: 7 });
+        }
+        assert_eq!(chosen(&fixture), Some(("db-2".into(), repair)), "{alarm:?}");
     }
 }
 
@@ -121,7 +128,23 @@ fn a_lone_member_that_is_to_be_joined_is_not_restarted_unseen() {
     ask_for(&mut fixture, DisruptionKind::Restart, 0);
     set_slot(&mut fixture, Some(("db-0", DisruptionKind::Restart)));
     *fixture.probe("db-0") = Probe::default();
-    assert_eq!(outcome(&fixture), (true, false));
-    set_slot(&mut fixture, None);
-    assert_eq!(chosen(&fixture), None);
+    assert_eq!(outcome(&fixture), (false, false));
+    fixture.cluster.spec.replicas = 1;
+    assert_eq!(outcome(&fixture), (false, true));
+}
+
+#[test]
+fn a_restart_gives_way_to_the_removal_of_a_silent_member_that_still_votes() {
+    for (replicas, kind) in [(2, DisruptionKind::Replace), (1, DisruptionKind::ScaleDown)] {
+        let mut fixture = Fixture::new(2);
+        ask_for(&mut fixture, DisruptionKind::Restart, 0);
+        set_slot(&mut fixture, Some(("db-0", DisruptionKind::Restart)));
+        silence(&mut fixture, 1);
+        assert_eq!(outcome(&fixture), (false, false));
+        fixture.cluster.spec.replicas = replicas;
+        Arc::make_mut(&mut fixture.objects.members[1]).spec.decommission = replicas == 2;
+        assert_eq!(outcome(&fixture), (true, false));
+        set_slot(&mut fixture, None);
+        assert_eq!(chosen(&fixture), Some(("db-1".into(), kind)));
+    }
 }
