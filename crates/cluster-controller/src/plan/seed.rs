@@ -9,7 +9,7 @@ use super::{
     upkeep,
     view::View,
 };
-use crate::world::named;
+use crate::world::{Login, named};
 
 const RETRY_SECONDS: i64 = 10;
 /// Somebody may yet replace a bad file, but each try downloads all of it.
@@ -73,7 +73,10 @@ pub fn start(view: &View, seat: &Seat, doing: Activity) -> Option<Activity> {
     if seat.is_serving() && view.cluster_id().is_some() {
         return None;
     }
-    Some(if view.is_locked_out() {
+    let has_untried = view.world.survey.login == Login::Untried && !view.world.security.passwords.is_empty();
+    Some(if view.is_locked_out() && has_untried {
+        doing.adding("Signing in to etcd")
+    } else if view.is_locked_out() {
         let message = "The restored data has authentication on. Quorate needs the password that root had when the \
                        snapshot was taken, in spec.auth.rootCredentialsSecretRef";
         Activity::blocked(Reason::AuthRequired, message)

@@ -1,6 +1,7 @@
 use quorate_core::recovery::{EtcdRecovery, RecoveryPhase, RecoveryStage};
 
 use super::*;
+use crate::world::Login;
 
 impl Fixture {
     /// Three members with claims, which answer without a quorum and are at these revisions.
@@ -262,6 +263,24 @@ fn an_unfinished_restore_is_not_taken_for_no_data() {
         (fixture.plan().steps, fixture.publish("Available")),
         (vec![], "False/ExistingDataFound".into())
     );
+}
+
+#[test]
+fn a_restore_asks_for_a_password_only_when_it_has_none_to_try() {
+    let mut fixture = Fixture::new(1);
+    let source = json!({"restore": {"source": {"pvc": {"claimName": "backups", "subPath": "a.db"}}}});
+    fixture.cluster.spec.bootstrap = from_value(source).unwrap();
+    let status = fixture.cluster.status.as_mut().unwrap();
+    (status.cluster_id, status.founders) = (None, vec!["db-0".into()]);
+    status.restored_from = fixture.cluster.spec.restore_source().map(|source| source.uri());
+    let identity = &mut Arc::make_mut(&mut fixture.objects.members[0]).spec.identity;
+    (identity.cluster_id, identity.member_id) = (None, None);
+    *fixture.probe("db-0") = Probe { contact: Contact::Reads(Read::Denied), ..Probe::default() };
+    assert_eq!(fixture.publish("Available"), "False/AuthRequired");
+    fixture.security.passwords.push(Password::new("old"));
+    assert_eq!(fixture.publish("Available"), "False/Restoring");
+    fixture.survey.login = Login::Rejected { after_reset: false };
+    assert_eq!(fixture.publish("Available"), "False/AuthRequired");
 }
 
 #[test]
