@@ -104,11 +104,8 @@ impl Args {
         for (name, _) in env::vars_os().filter(|(name, _)| plan::is_ours(name)) {
             etcdctl.env_remove(name);
         }
-        // Signing in is slow by design, and counts as dialling, for which etcdctl allows 2 s. A later flag wins.
-        if password.is_some() && env::var_os("ETCDCTL_DIAL_TIMEOUT").is_none() {
-            etcdctl.arg("--dial-timeout=10s");
-        }
-        etcdctl.args(&call.args).env("ETCDCTL_ENDPOINTS", endpoints.join(",")).kill_on_drop(true);
+        let args = call.line(password.is_some(), env::var_os("ETCDCTL_DIAL_TIMEOUT").is_some());
+        etcdctl.args(args).env("ETCDCTL_ENDPOINTS", endpoints.join(",")).kill_on_drop(true);
         if let Some(password) = password {
             etcdctl.env("ETCDCTL_USER", "root").env("ETCDCTL_PASSWORD", password);
         }

@@ -40,7 +40,7 @@ pub fn is_ours(variable: &OsStr) -> bool {
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Call {
-    pub args: Vec<OsString>,
+    args: Vec<OsString>,
     pub wants_all: bool,
     /// The user signs in as somebody of their own choice.
     has_credentials: bool,
@@ -90,6 +90,12 @@ impl Call {
             "--debug would print root's password; to use it, sign in with etcdctl's own --user"
         );
         Ok(needs)
+    }
+
+    /// Signing in is slow by design, and counts as dialling, for which etcdctl allows 2 s. A later flag wins.
+    pub fn line(&self, signs_in: bool, inherits_timeout: bool) -> Vec<OsString> {
+        let patience = (signs_in && !inherits_timeout).then(|| "--dial-timeout=10s".into());
+        patience.into_iter().chain(self.args.iter().cloned()).collect()
     }
 }
 
@@ -239,6 +245,13 @@ mod tests {
                 && !call("get endpoint --keys-only").unwrap().wants_all
         );
         assert!(call("--user=app:secret get a").unwrap().has_credentials);
+    }
+
+    #[test]
+    fn signing_in_gets_more_time_unless_the_user_says_how_much() {
+        let call = call("get a --dial-timeout=1s").unwrap();
+        assert_eq!(call.line(true, false), ["--dial-timeout=10s", "get", "a", "--dial-timeout=1s"]);
+        assert_eq!([call.line(true, true), call.line(false, false)], [call.args.as_slice(); 2]);
     }
 
     #[test]
