@@ -145,3 +145,24 @@ pub fn read(path: &Path) -> Result<Vec<Entry>> {
 pub fn seconds(time: Time) -> String {
     format!("{:.1} s", time as f64 / 1000.0)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_watch_that_lags_behind_the_edits_does_not_undo_them() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let recorder = Recorder::create(file.path()).unwrap();
+        for (generation, replicas) in [(1, 3), (2, 5), (3, 1), (2, 5), (3, 1), (4, 1)] {
+            let metadata = json!({"name": "db", "generation": generation});
+            let cluster = json!({"metadata": metadata, "spec": {"replicas": replicas}});
+            recorder.record_replicas(&serde_json::from_value(cluster).unwrap());
+        }
+        let events =
+            read(file.path()).unwrap().into_iter().filter(|it| it.cluster == "db").map(|it| it.event);
+        assert_eq!(Vec::from_iter(events), [3, 5, 1].map(Event::Replicas));
+    }
+}
