@@ -136,7 +136,12 @@ impl Bench {
         let start = Instant::now();
         self.simulator.toggle_quorum(CANARY)?;
         self.tenants.until("the quorum to be lost", |seen| seen.says(CANARY, "QuorumLost")).await?;
-        self.table.add("A zone lost: a quorum lost with it shown", start.elapsed().as_secs_f64(), "s", None);
+        self.table.add(
+            "A zone lost: a quorum lost with it shown",
+            start.elapsed().as_secs_f64(),
+            "s",
+            Some(5.0),
+        );
         let are_degraded = |seen: &Seen| (0..CANARY).all(|tenant| seen.says(tenant, "QuorumAvailable"));
         self.tenants.until("all to be degraded", are_degraded).await?;
         self.table.add("A zone lost: all the others show it", start.elapsed().as_secs_f64(), "s", None);
