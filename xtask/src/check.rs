@@ -57,17 +57,18 @@ pub fn run(filter: Option<&str>) -> Result<()> {
 
     let images = &images::build(Profile::Dev)?;
     thread::scope(|scope| {
+        let early = filter.is_none().then(|| scope.spawn(|| in_spare_time(cert_manager::files).map(drop)));
         let mut beside = Vec::new();
         let mut start_the_rest = || {
             beside.push(scope.spawn(|| on_second_lab(images, &ipv6)));
-            beside.extend(filter.is_none().then(|| scope.spawn(without_a_lab)));
+            beside.extend(filter.is_none().then(|| scope.spawn(|| in_spare_time(without_a_lab))));
         };
         let main = if needs_main {
             Lab::scratch(crowded("test"), images, &[EVERYTHING], |lab| {
                 // A run is long, so it goes on past a failure to find the others.
                 let outcome = together.run(lab, SIDE_BY_SIDE);
                 // It holds status to 5 s, so it has the cores to itself.
-                let outcome = outcome.and(chaos.run(lab, 1));
+                let outcome = outcome.and(early.map_or(Ok(()), finish)).and(chaos.run(lab, 1));
                 start_the_rest();
                 outcome.and(alone.run(lab, 1))
             })
@@ -108,11 +109,14 @@ fn on_second_lab(images: &[Built], suite: &Suite) -> Result<()> {
     Lab::scratch(config, images, &[], |lab| suite.run(lab, 1))
 }
 
-/// Runs at the lowest priority, so that it takes only the time that the labs leave.
-fn without_a_lab() -> Result<()> {
+/// Gives this thread the lowest priority, so that `work` takes only the time that the labs leave.
+fn in_spare_time<T>(work: fn() -> Result<T>) -> Result<T> {
     // On Linux a thread has a priority of its own, which the programs that it starts inherit.
     rustix::process::setpriority_process(Some(rustix::thread::gettid()), 19)?;
-    cert_manager::files()?;
+    work()
+}
+
+fn without_a_lab() -> Result<()> {
     workspace::cargo()
         .args(["build", "--quiet", "--workspace", "--all-targets", "--locked"])
         .env("RUSTC_WORKSPACE_WRAPPER", workspace::root().join(".ci/clippy"))
