@@ -31,6 +31,11 @@ pub fn awaits_fix(view: &View, seat: &Seat) -> bool {
     is_out(view, seat) && view.is_outdated(seat)
 }
 
+/// Its removal might wait at the gate for another's fix, which needs the slot.
+pub fn is_behind_a_fix(view: &View, seat: &Seat) -> bool {
+    !is_out(view, seat) && view.voters().any(|other| awaits_fix(view, other))
+}
+
 /// The voter to remove, or `None` if that depends on zones that have not been looked up.
 pub fn victim<'v, 'a>(view: &'v View<'a>) -> Option<&'v Seat<'a>> {
     // One that was promoted a moment ago has yet to hear of it, and is not broken.

@@ -4,7 +4,7 @@
 use quorate_core::{DisruptionKind, Intent, Reason, quorum};
 use quorate_etcd::{Alarm, Digest};
 
-use super::{Activity, Call, Step, disrupt, seat::Seat, view::View};
+use super::{Activity, Call, Step, choose, disrupt, seat::Seat, view::View};
 
 enum Finding<'v, 'a> {
     /// Not every voter has given its hash.
@@ -55,13 +55,9 @@ pub fn next(view: &View) -> Option<Activity> {
             let steps: Vec<_> = unasked.filter_map(ask).collect();
             (!steps.is_empty()).then(|| replacing("Comparing the members' data").doing(steps))
         }
-        Finding::Culprit(seat) if seat.host.is_none() => Some(disrupt::begin(
-            view,
-            seat,
-            DisruptionKind::Replace,
-            Some(Intent::Retire),
-            "its data is corrupt",
-        )),
+        Finding::Culprit(seat) if seat.host.is_none() && !choose::is_behind_a_fix(view, seat) => Some(
+            disrupt::begin(view, seat, DisruptionKind::Replace, Some(Intent::Retire), "its data is corrupt"),
+        ),
         Finding::Sound => Some(
             replacing("The members agree; disarming the CORRUPT alarm")
                 .once_confirmed(view, view.ask_leader(Call::Disarm(Alarm::Corrupt))),

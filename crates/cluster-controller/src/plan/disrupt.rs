@@ -88,7 +88,9 @@ impl Slot<'_, '_> {
             Some(_) => self.release("a missing voter is added first"),
             // Nobody can join yet, and without the slot it would not be chosen again if replicas were lowered.
             None => {
-                self.says("waiting for etcd's member list, to add a missing voter first; or lower replicas")
+                let (needs, is_lone) = (view.roster_takes(), self.stayers().next().is_none());
+                let or = if is_lone { "; or set replicas to 1" } else { "" };
+                self.says(format!("a missing voter is added first, which takes {needs}{or}"))
             }
         })
     }

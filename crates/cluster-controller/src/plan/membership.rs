@@ -181,8 +181,7 @@ fn decommission(view: &View, is_eligible: impl Fn(&Seat<'_>) -> bool) -> Option<
 /// Under CORRUPT nobody joins, so a member that a person has picked cannot wait for its replacement.
 fn decommission_under_alarm(view: &View) -> Option<Activity> {
     let is_allowed = view.has_alarm(Alarm::Corrupt) && view.voters().count() > 2;
-    let must_wait = || view.voters().any(|other| choose::awaits_fix(view, other));
-    decommission(view, |seat| is_allowed && (seat.is_broken() || !must_wait()))
+    decommission(view, |seat| is_allowed && !choose::is_behind_a_fix(view, seat))
 }
 
 fn roll(view: &View, is_eligible: impl Fn(&Seat<'_>) -> bool) -> Option<Activity> {

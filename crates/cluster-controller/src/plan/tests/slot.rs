@@ -109,6 +109,39 @@ fn a_replacement_that_waits_for_a_broken_member_lets_it_be_repaired() {
     }
 }
 
+fn corrupt(size: u32) -> Fixture {
+    let mut fixture = Fixture::new(size);
+    fixture.probe("db-0").status.as_mut().unwrap().alarms.push(Alarm::Corrupt);
+    fixture
+}
+
+#[test]
+fn a_corrupt_member_does_not_keep_the_slot_from_the_fix_that_it_waits_for() {
+    let mut fixture = corrupt(3);
+    for (id, hash) in [(1, 7), (2, 6), (3, 7)] {
+        fixture.survey.chores.digests.insert(MemberId(id), Digest { revision: 0, hash });
+    }
+    let probe = fixture.probe("db-2");
+    (probe.contact, probe.served_lately, probe.roster) = (Contact::Stalled, false, None);
+    fixture.kubelet_says(2, false, json!({"running": {}}));
+    assert_eq!(chosen(&fixture), Some(("db-1".into(), DisruptionKind::Replace)));
+    ask_for(&mut fixture, DisruptionKind::Restart, 2);
+    assert_eq!(chosen(&fixture), Some(("db-2".into(), DisruptionKind::Restart)));
+}
+
+#[test]
+fn under_the_alarm_a_silent_leaver_goes_before_a_fix_only_if_it_casts_no_vote() {
+    for (size, first) in [(3, ("db-2", DisruptionKind::Restart)), (5, ("db-1", DisruptionKind::Replace))] {
+        let mut fixture = corrupt(size);
+        silence(&mut fixture, 1);
+        ask_for(&mut fixture, DisruptionKind::Replace, 1);
+        silence(&mut fixture, 2);
+        fixture.kubelet_says(2, false, json!({"terminated": {"exitCode": 1}}));
+        ask_for(&mut fixture, DisruptionKind::Restart, 2);
+        assert_eq!(chosen(&fixture), Some((first.0.into(), first.1)), "{size} voters");
+    }
+}
+
 #[test]
 fn a_leavers_pod_is_waited_for_unless_a_replacement_is_next() {
     for (replicas, is_freed) in [(5, true), (3, false)] {
