@@ -73,8 +73,9 @@ pub fn start(view: &View, seat: &Seat, doing: Activity) -> Option<Activity> {
     if seat.is_serving() && view.cluster_id().is_some() {
         return None;
     }
-    let has_untried = view.world.survey.login == Login::Untried && !view.world.security.passwords.is_empty();
-    Some(if view.is_locked_out() && has_untried {
+    let may_get_in = !view.world.security.passwords.is_empty()
+        && !matches!(view.world.survey.login, Login::Rejected { .. });
+    Some(if view.is_locked_out() && may_get_in {
         doing.adding("Signing in to etcd")
     } else if view.is_locked_out() {
         let message = "The restored data has authentication on. Quorate needs the password that root had when the \

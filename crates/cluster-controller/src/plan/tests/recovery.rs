@@ -279,6 +279,8 @@ fn a_restore_asks_for_a_password_only_when_it_has_none_to_try() {
     assert_eq!(fixture.publish("Available"), "False/AuthRequired");
     fixture.security.passwords.push(Password::new("old"));
     assert_eq!(fixture.publish("Available"), "False/Restoring");
+    fixture.survey.login = Login::Accepted(Password::new("old"));
+    assert_eq!(fixture.publish("Available"), "False/Restoring");
     fixture.survey.login = Login::Rejected { after_reset: false };
     assert_eq!(fixture.publish("Available"), "False/AuthRequired");
 }
