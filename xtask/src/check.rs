@@ -57,7 +57,8 @@ pub fn run(filter: Option<&str>) -> Result<()> {
 
     let images = &images::build(Profile::Dev)?;
     thread::scope(|scope| {
-        let early = filter.is_none().then(|| scope.spawn(|| in_spare_time(cert_manager::files).map(drop)));
+        // If this fails, the test that needs it tries again and says why.
+        let early = filter.is_none().then(|| scope.spawn(|| drop(in_spare_time(cert_manager::files))));
         let mut beside = Vec::new();
         let mut start_the_rest = || {
             beside.push(scope.spawn(|| on_second_lab(images, &ipv6)));
@@ -68,7 +69,8 @@ pub fn run(filter: Option<&str>) -> Result<()> {
                 // A run is long, so it goes on past a failure to find the others.
                 let outcome = together.run(lab, SIDE_BY_SIDE);
                 // It holds status to 5 s, so it has the cores to itself.
-                let outcome = outcome.and(early.map_or(Ok(()), finish)).and(chaos.run(lab, 1));
+                drop(early.map(ScopedJoinHandle::join));
+                let outcome = outcome.and(chaos.run(lab, 1));
                 start_the_rest();
                 outcome.and(alone.run(lab, 1))
             })
