@@ -133,6 +133,8 @@ fn a_corrupt_member_does_not_keep_the_slot_from_the_fix_that_it_waits_for() {
 fn under_the_alarm_a_silent_leaver_goes_before_a_fix_only_if_it_casts_no_vote() {
     for (size, first) in [(3, ("db-2", DisruptionKind::Restart)), (5, ("db-1", DisruptionKind::Replace))] {
         let mut fixture = corrupt(size);
+        // Otherwise its hash is asked for first.
+        fixture.survey.chores.digests.insert(MemberId(1), Digest { revision: 0, hash: 7 });
         silence(&mut fixture, 1);
         ask_for(&mut fixture, DisruptionKind::Replace, 1);
         silence(&mut fixture, 2);
