@@ -80,14 +80,13 @@ fn build_with(profile: Profile, others: &[&'static str]) -> Result<(Vec<Built>, 
             "debug/images"
         }
         Profile::Release => {
-            // Naming the target keeps the flag away from build scripts and procedural macros.
+            // Naming the target keeps the flags away from build scripts and procedural macros.
             cargo.args(["--release", "--target", &workspace::host_triple()?]);
             cargo.args(
                 all().chain(others.iter().copied()).map(|component| format!("--package=quorate-{component}")),
             );
-            let flags = env::var("RUSTFLAGS").unwrap_or_default();
-            cargo.env("RUSTFLAGS", format!("{flags} -C target-feature=+crt-static{}", packed_relocations()));
-            cargo.env_remove("CARGO_ENCODED_RUSTFLAGS");
+            // Encoded, because the repository's path may hold a space.
+            cargo.env("CARGO_ENCODED_RUSTFLAGS", release_flags().join("\x1f"));
             "images"
         }
     };
@@ -101,11 +100,20 @@ fn build_with(profile: Profile, others: &[&'static str]) -> Result<(Vec<Built>, 
     Ok((all().map(package).collect::<Result<_>>()?, programs))
 }
 
-/// This saves each program 400 KiB that it would read at its start. With an older glibc it would crash there.
-fn packed_relocations() -> &'static str {
-    let version = Command::new("getconf").arg("GNU_LIBC_VERSION").read().unwrap_or_default();
-    let minor = version.strip_prefix("glibc 2.").and_then(|minor| minor.parse::<u32>().ok());
-    if minor.is_some_and(|minor| minor >= 36) { " -C link-arg=-Wl,-z,pack-relative-relocs" } else { "" }
+fn release_flags() -> Vec<String> {
+    let theirs = env::var("RUSTFLAGS").unwrap_or_default();
+    let mut flags: Vec<_> = theirs.split_whitespace().map(String::from).collect();
+    flags.push("-Ctarget-feature=+crt-static".into());
+    flags.push(format!("-Clink-arg=-T{}", workspace::root().join("xtask/src/images/rare.ld").display()));
+    // This saves each program 400 KiB that it would read at its start. With an older glibc it would crash there.
+    if glibc_minor().is_some_and(|minor| minor >= 36) {
+        flags.push("-Clink-arg=-Wl,-z,pack-relative-relocs".into());
+    }
+    flags
+}
+
+fn glibc_minor() -> Option<u32> {
+    Command::new("getconf").arg("GNU_LIBC_VERSION").read().ok()?.strip_prefix("glibc 2.")?.parse().ok()
 }
 
 /// Writes `<dir>/<component>.tar`, an image that runs `program` as an unprivileged user.
