@@ -41,7 +41,7 @@ pub enum Event {
     Hindered {
         since: Time,
     },
-    /// The cluster controller wrote its Lease.
+    /// The cluster controller wrote its Lease, from a Pod that has not been deleted.
     Renewed,
     Replicas(u8),
     /// Whether status says `Available=True`.

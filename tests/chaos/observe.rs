@@ -60,11 +60,13 @@ pub fn watch(
             }
         }
     });
-    let (recorder_of_lease, mut last) = (recorder.clone(), None);
+    let controllers = follow(Api::namespaced(ns.client.clone(), NAMESPACE), tasks, |_| {});
+    let (recorder_of_lease, holders, mut last) = (recorder.clone(), controllers.clone(), None);
     follow(Api::<Lease>::namespaced(ns.client.clone(), NAMESPACE), tasks, move |all| {
         let lease = all.iter().find(|lease| lease.name_any() == "quorate-cluster-controller");
         let renewed = lease.and_then(|lease| Some(lease.spec.as_ref()?.renew_time.as_ref()?.0));
-        if std::mem::replace(&mut last, renewed) != renewed {
+        let is_new = std::mem::replace(&mut last, renewed) != renewed;
+        if is_new && !lease.is_some_and(|lease| is_held_by_deleted(lease, &holders.state())) {
             recorder_of_lease.record("", Event::Renewed);
         }
     });
@@ -78,7 +80,13 @@ pub fn watch(
             note(cluster, "pods", Event::Pods(live.collect()));
         }
     });
-    Watches { pods, controllers: follow(Api::namespaced(ns.client.clone(), NAMESPACE), tasks, |_| {}) }
+    Watches { pods, controllers }
+}
+
+/// A kubelet that has yet to hear of a deletion restarts the killed container, which leads until the news comes.
+fn is_held_by_deleted(lease: &Lease, pods: &[Arc<Pod>]) -> bool {
+    let holder = lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_ref());
+    pods.iter().any(|pod| pod.metadata.name.as_ref() == holder && is_terminating(&pod.metadata))
 }
 
 /// Records an event unless it is the same as the last on its topic.
@@ -183,5 +191,23 @@ impl Logs {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn only_a_renewal_by_a_pod_that_is_known_to_be_deleted_is_left_out() {
+        let pods =
+            [json!({"name": "old", "deletionTimestamp": "2026-01-01T00:00:00Z"}), json!({"name": "new"})]
+                .map(|metadata| Arc::new(from_value(json!({"metadata": metadata})).unwrap()));
+        let is_left_out = |holder: &str| {
+            is_held_by_deleted(&from_value(json!({"spec": {"holderIdentity": holder}})).unwrap(), &pods)
+        };
+        assert_eq!(["old", "new", "unseen"].map(is_left_out), [true, false, false]);
     }
 }
