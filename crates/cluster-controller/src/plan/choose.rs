@@ -6,6 +6,9 @@ use quorate_core::{ScaleDownPolicy, pods, quorum};
 
 use super::{seat::Seat, view::View};
 
+/// How long a lost quorum is given to come back by itself before members that run are restarted to bring it back.
+const PATIENCE_SECONDS: i64 = 60;
+
 /// A volume in memory ends with its Pod, and so does one whose claim was deleted. Such a member is not restarted.
 pub fn must_be_replaced(view: &View, seat: &Seat) -> bool {
     let in_memory = seat.member.is_some_and(|member| member.spec.template.memory_volume.is_some());
@@ -23,7 +26,16 @@ pub fn is_out(view: &View, seat: &Seat) -> bool {
     let may_hold_quorum = view.roster.is_some()
         && seat.live_pod().is_some_and(|pod| pods::last_exit(pod).is_none())
         && others.count() < quorum(view.electorate());
-    seat.is_down() && !may_hold_quorum
+    seat.is_down() && !may_hold_quorum && !may_regain_quorum(view, seat)
+}
+
+/// Without a quorum every member is unready, whatever its template, and a restart would prolong a passing outage.
+fn may_regain_quorum(view: &View, seat: &Seat) -> bool {
+    let running = seat.live_pod().filter(|pod| pods::is_running(pod));
+    let conditions = running.and_then(|pod| pod.status.as_ref()?.conditions.as_ref());
+    let since =
+        conditions.and_then(|all| all.iter().find(|it| it.type_ == "Ready")?.last_transition_time.as_ref());
+    view.roster.is_none() && since.is_some_and(|time| view.seconds_since(time.0) < PATIENCE_SECONDS)
 }
 
 /// It is out, and the spec's template may bring it back.

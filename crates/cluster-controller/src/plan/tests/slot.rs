@@ -183,3 +183,35 @@ fn a_restart_gives_way_to_the_removal_of_a_silent_member_that_still_votes() {
         assert_eq!(chosen(&fixture), Some(("db-1".into(), kind)));
     }
 }
+
+/// Its kubelet has called it unready since the clock began.
+fn unready_from_the_start(fixture: &mut Fixture, serial: usize, state: Value) {
+    let mut status = pod_status(false, state);
+    status["conditions"][0]["lastTransitionTime"] = json!("1970-01-01T00:00:00Z");
+    Arc::make_mut(&mut fixture.objects.pods[serial]).status = from_value(status).unwrap();
+    *fixture.probe(&format!("db-{serial}")) = Probe::default();
+}
+
+#[test]
+fn a_member_that_runs_is_not_restarted_in_the_first_minute_without_a_quorum() {
+    let (runs, crashed) = (json!({"running": {}}), json!({"terminated": {"exitCode": 1}}));
+    for (state, now, goes) in [(&runs, 59, false), (&runs, 60, true), (&crashed, 0, true)] {
+        let mut fixture = Fixture::new(3);
+        (0..3).for_each(|serial| unready_from_the_start(&mut fixture, serial, state.clone()));
+        ask_for(&mut fixture, DisruptionKind::Restart, 1);
+        fixture.now = now;
+        assert_eq!(chosen(&fixture).is_some(), goes, "{state} after {now} s");
+        assert!(fixture.plan().again_in.is_some());
+        set_slot(&mut fixture, Some(("db-1", DisruptionKind::Restart)));
+        assert_eq!(outcome(&fixture), (false, goes), "{state} after {now} s, in the slot");
+    }
+}
+
+#[test]
+fn beside_a_quorum_a_member_that_runs_and_is_down_gets_its_fix_at_once() {
+    let mut fixture = Fixture::new(3);
+    unready_from_the_start(&mut fixture, 1, json!({"running": {}}));
+    ask_for(&mut fixture, DisruptionKind::Restart, 1);
+    set_slot(&mut fixture, Some(("db-1", DisruptionKind::Restart)));
+    assert_eq!(outcome(&fixture), (false, true));
+}
