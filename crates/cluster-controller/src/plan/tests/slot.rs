@@ -210,6 +210,8 @@ fn a_member_that_runs_is_not_restarted_in_the_first_minute_without_a_quorum() {
 #[test]
 fn beside_a_quorum_a_member_that_runs_and_is_down_gets_its_fix_at_once() {
     let mut fixture = Fixture::new(3);
+    // With a voter missing, only a member that is out may be restarted.
+    fixture.cluster.spec.replicas = 5;
     unready_from_the_start(&mut fixture, 1, json!({"running": {}}));
     ask_for(&mut fixture, DisruptionKind::Restart, 1);
     set_slot(&mut fixture, Some(("db-1", DisruptionKind::Restart)));
