@@ -32,9 +32,7 @@ pub fn is_out(view: &View, seat: &Seat) -> bool {
 /// Without a quorum every member is unready, whatever its template, and a restart would prolong a passing outage.
 fn may_regain_quorum(view: &View, seat: &Seat) -> bool {
     let running = seat.live_pod().filter(|pod| pods::is_running(pod));
-    let conditions = running.and_then(|pod| pod.status.as_ref()?.conditions.as_ref());
-    let since =
-        conditions.and_then(|all| all.iter().find(|it| it.type_ == "Ready")?.last_transition_time.as_ref());
+    let since = running.and_then(|pod| pods::condition(pod, "Ready")?.last_transition_time.as_ref());
     view.roster.is_none() && since.is_some_and(|time| view.seconds_since(time.0) < PATIENCE_SECONDS)
 }
 
