@@ -182,7 +182,8 @@ impl Slot<'_, '_> {
         {
             return self.says(format!("its image runs etcd {running}, but spec.version is {wanted}"));
         }
-        if seat.is_serving() && seat.looks_alive() {
+        // Under CORRUPT every member fails its readiness probe.
+        if seat.is_serving() && (seat.looks_alive() || view.has_alarm(Alarm::Corrupt)) {
             return self.release("it serves again");
         }
         if view.roster.is_some() && is_surplus && seat.is_down() {

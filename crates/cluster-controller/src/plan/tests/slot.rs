@@ -130,6 +130,15 @@ fn a_corrupt_member_does_not_keep_the_slot_from_the_fix_that_it_waits_for() {
 }
 
 #[test]
+fn under_the_alarm_a_restart_ends_without_its_pod_being_ready() {
+    for (mut fixture, is_freed) in [(Fixture::new(3), false), (corrupt(3), true)] {
+        (0..3).for_each(|serial| fixture.kubelet_says(serial, false, json!({"running": {}})));
+        set_slot(&mut fixture, Some(("db-2", DisruptionKind::Restart)));
+        assert_eq!(outcome(&fixture), (is_freed, false));
+    }
+}
+
+#[test]
 fn under_the_alarm_a_silent_leaver_goes_before_a_fix_only_if_it_casts_no_vote() {
     for (size, first) in [(3, ("db-2", DisruptionKind::Restart)), (5, ("db-1", DisruptionKind::Replace))] {
         let mut fixture = corrupt(size);
