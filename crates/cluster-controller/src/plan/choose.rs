@@ -8,6 +8,8 @@ use super::{seat::Seat, view::View};
 
 /// How long a lost quorum is given to come back by itself before members that run are restarted to bring it back.
 const PATIENCE_SECONDS: i64 = 60;
+/// What status says meanwhile, so that nobody takes a recovery for the only way out.
+pub const SPARED: &str = "A member that runs gets the new template anyway after a minute of being unready";
 
 /// A volume in memory ends with its Pod, and so does one whose claim was deleted. Such a member is not restarted.
 pub fn must_be_replaced(view: &View, seat: &Seat) -> bool {
@@ -34,6 +36,11 @@ fn may_regain_quorum(view: &View, seat: &Seat) -> bool {
     let running = seat.live_pod().filter(|pod| pods::is_running(pod));
     let since = running.and_then(|pod| pods::condition(pod, "Ready")?.last_transition_time.as_ref());
     view.roster.is_none() && since.is_some_and(|time| view.seconds_since(time.0) < PATIENCE_SECONDS)
+}
+
+/// Only the clock keeps it from being restarted with the spec's template.
+pub fn is_spared_for_now(view: &View, seat: &Seat) -> bool {
+    seat.is_down() && may_regain_quorum(view, seat) && view.is_outdated(seat) && !must_be_replaced(view, seat)
 }
 
 /// It is out, and the spec's template may bring it back.

@@ -140,6 +140,12 @@ impl Slot<'_, '_> {
         if choose::is_out(view, seat) {
             return self.does("giving it the new template", membership::correct(view, seat));
         }
+        if choose::is_spared_for_now(view, seat) {
+            return match self.stayers().any(|other| choose::awaits_fix(view, other)) {
+                true => self.release("a broken member goes first"),
+                false => self.says(format!("waiting for a quorum. {}", choose::SPARED)),
+            };
+        }
         let waiting = self
             .give_way_to_repair(seat, |other| (is_surplus && other.is_down()) || self.awaits_repair(other))
             .or_else(|| self.give_way_to_growth())
@@ -227,7 +233,7 @@ impl Slot<'_, '_> {
         if view.roster.is_none() {
             // Nothing can be removed without a quorum, and getting one back may take the slot.
             let needs_fix =
-                view.voters().all(Seat::is_down) && view.voters().any(|seat| view.is_outdated(seat));
+                view.voters().all(Seat::is_down) && view.voters().any(|seat| choose::awaits_fix(view, seat));
             let waiting = format!(
                 "waiting for a quorum. {}",
                 health::troubles(view.voters().filter(|seat| !seat.is_serving()))

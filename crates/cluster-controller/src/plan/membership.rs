@@ -206,7 +206,10 @@ fn await_quorum(view: &View) -> Option<Activity> {
         _ => return None,
     };
     let needs = view.roster_takes();
-    Some(Activity::new(reason, format!("Waiting for etcd to give its member list, which takes {needs}")))
+    let waiting =
+        Activity::new(reason, format!("Waiting for etcd to give its member list, which takes {needs}"));
+    let is_spared = view.voters().any(|seat| choose::is_spared_for_now(view, seat));
+    Some(if is_spared { waiting.adding(choose::SPARED) } else { waiting })
 }
 
 /// The garbage collector goes by a claim's owner, not by the spec, so `Ready` waits for the two to agree.

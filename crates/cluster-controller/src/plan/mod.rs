@@ -43,7 +43,6 @@ use quorate_core::{
 };
 use quorate_etcd::{Alarm, Password};
 use quorate_runtime::Notice;
-use seat::Seat;
 use view::View;
 
 use crate::{
@@ -151,7 +150,7 @@ fn is_timed(view: &View) -> bool {
     recover::is_timed(view)
         || restore::is_timed(view)
         || space::is_timed(view)
-        || view.seats.iter().any(Seat::is_timed)
+        || view.seats.iter().any(|seat| seat.is_timed() || choose::is_spared_for_now(view, seat))
 }
 
 /// In these states the Secrets may be another cluster's, or nothing at all is to change.

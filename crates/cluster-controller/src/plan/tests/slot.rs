@@ -216,6 +216,56 @@ fn a_member_that_runs_is_not_restarted_in_the_first_minute_without_a_quorum() {
     }
 }
 
+/// All three run without a quorum, and db-1 is out of date.
+fn in_an_outage() -> Fixture {
+    let mut fixture = Fixture::new(3);
+    (0..3).for_each(|serial| unready_from_the_start(&mut fixture, serial, json!({"running": {}})));
+    ask_for(&mut fixture, DisruptionKind::Restart, 1);
+    fixture
+}
+
+#[test]
+fn status_says_that_the_restart_will_come_without_a_quorum() {
+    for slot in [None, Some(("db-1", DisruptionKind::Restart))] {
+        let mut fixture = in_an_outage();
+        set_slot(&mut fixture, slot);
+        let conditions = fixture.plan().status.conditions;
+        let progressing = conditions.iter().find(|it| it.type_ == "Progressing").unwrap();
+        assert!(progressing.message.contains("after a minute"), "{}", progressing.message);
+    }
+}
+
+#[test]
+fn the_minute_is_timed_behind_a_blocked_step_too() {
+    let mut fixture = in_an_outage();
+    fixture.probe("db-0").status = corrupt(3).probe("db-0").status.take();
+    let plan = fixture.plan();
+    assert_eq!((plan.status.step, plan.again_in), (None, Some(TICK)));
+}
+
+#[test]
+fn a_member_that_is_spared_does_not_keep_the_slot_from_one_that_has_crashed() {
+    let mut fixture = in_an_outage();
+    set_slot(&mut fixture, Some(("db-1", DisruptionKind::Restart)));
+    unready_from_the_start(&mut fixture, 2, json!({"terminated": {"exitCode": 1}}));
+    assert_eq!(outcome(&fixture), (false, false));
+    ask_for(&mut fixture, DisruptionKind::Restart, 2);
+    assert_eq!(outcome(&fixture), (true, false));
+    set_slot(&mut fixture, None);
+    assert_eq!(chosen(&fixture), Some(("db-2".into(), DisruptionKind::Restart)));
+}
+
+#[test]
+fn a_removal_keeps_the_slot_through_an_outage_until_a_fix_is_due() {
+    for (now, is_freed) in [(59, false), (60, true)] {
+        let mut fixture = in_an_outage();
+        fixture.cluster.spec.replicas = 2;
+        set_slot(&mut fixture, Some(("db-2", DisruptionKind::ScaleDown)));
+        fixture.now = now;
+        assert_eq!(outcome(&fixture), (is_freed, false), "after {now} s");
+    }
+}
+
 #[test]
 fn beside_a_quorum_a_member_that_runs_and_is_down_gets_its_fix_at_once() {
     let mut fixture = Fixture::new(3);
