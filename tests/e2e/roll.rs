@@ -1,5 +1,7 @@
 //! Changes that take new Pods.
 
+use std::time::Instant;
+
 use crate::prelude::*;
 
 fn a_change() -> Value {
@@ -45,6 +47,26 @@ async fn a_cut_between_followers_stops_the_leaders_restart() -> Result<()> {
     drop(cut);
     db.ready().await?;
     assert_ne!(db.pod("db-0").await?.uid(), leader.uid());
+    writer.verify().await.map(drop)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn without_a_quorum_a_change_reaches_members_that_run_only_after_a_minute() -> Result<()> {
+    let db = Cluster::start(json!({})).await?;
+    let (before, writer, timeline) = (db.ready().await?, db.writer().await?, db.timeline().await?);
+    let [a, b, c] = &db.pods().await?[..] else { panic!("expected three Pods") };
+    let began = Instant::now();
+    let split = (db.ns.lab.partition(&[a], &[b, c])?, db.ns.lab.partition(&[b], &[c])?);
+    db.shows("Available=False/QuorumLost").await?;
+    db.edit(a_change()).await?;
+    db.says("Progressing=True/Rolling", "after a minute of being unready").await?;
+    eventually("a restart", async || timeline.stopped().pop().context("none yet")).await?;
+    // Only a lower bound, which a slow machine cannot break. The kubelet's times are in whole seconds.
+    assert!(began.elapsed().as_secs() >= 59, "restarted after {:?}", began.elapsed());
+
+    drop(split);
+    assert_eq!(ids(&db.ready().await?), ids(&before));
     writer.verify().await.map(drop)
 }
 

@@ -36,6 +36,12 @@ pub enum State {
     Exited(&'static str),
 }
 
+impl State {
+    fn is_ready(self) -> bool {
+        matches!(self, Self::Running { ready: true, .. })
+    }
+}
+
 #[derive(Clone)]
 pub struct Container {
     pub launch: Launch,
@@ -50,6 +56,8 @@ pub struct Container {
     last_read: i64,
     state: State,
     shown: State,
+    /// When the Pod's status last went from ready to unready or back.
+    readiness_since: i64,
 }
 
 #[derive(Clone, Default)]
@@ -93,6 +101,7 @@ impl Sim {
             last_read: i64::MIN,
             state: State::Pending,
             shown: State::Pending,
+            readiness_since: self.now,
         });
         Ok(())
     }
@@ -149,8 +158,11 @@ impl Sim {
         }
         if container.shown != container.state && self.kubelet.silent_until <= self.now {
             note!(self, "kube: Pod {} is {:?}", container.launch.name, container.state);
+            if container.shown.is_ready() != container.state.is_ready() {
+                container.readiness_since = self.now;
+            }
             container.shown = container.state;
-            self.api.edit(&*pod, |pod| pod.status = Some(status(container.state)));
+            self.api.edit(&*pod, |pod| pod.status = Some(status(container.state, container.readiness_since)));
         }
         true
     }
@@ -201,10 +213,11 @@ impl Sim {
     }
 }
 
-fn status(state: State) -> PodStatus {
+fn status(state: State, readiness_since: i64) -> PodStatus {
     let condition = |type_: &str, holds| PodCondition {
         type_: type_.into(),
         status: if holds { "True" } else { "False" }.into(),
+        last_transition_time: Some(Time(timestamp(readiness_since))),
         ..Default::default()
     };
     let mut shown = ContainerState::default();
@@ -233,7 +246,7 @@ fn status(state: State) -> PodStatus {
     let container =
         ContainerStatus { name: names::ETCD_CONTAINER.into(), state: Some(shown), ..Default::default() };
     PodStatus {
-        conditions: Some(vec![condition("Ready", matches!(state, State::Running { ready: true, .. }))]),
+        conditions: Some(vec![condition("Ready", state.is_ready())]),
         container_statuses: Some(vec![container]),
         pod_ip: Some("192.0.2.1".into()),
         ..Default::default()
