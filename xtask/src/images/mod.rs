@@ -86,7 +86,10 @@ fn build_with(profile: Profile, others: &[&'static str]) -> Result<(Vec<Built>, 
                 all().chain(others.iter().copied()).map(|component| format!("--package=quorate-{component}")),
             );
             // Encoded, because the repository's path may hold a space.
-            cargo.env("CARGO_ENCODED_RUSTFLAGS", release_flags().join("\x1f"));
+            cargo.env(
+                "CARGO_ENCODED_RUSTFLAGS",
+                release_flags(&env::var("RUSTFLAGS").unwrap_or_default()).join("\x1f"),
+            );
             "images"
         }
     };
@@ -100,11 +103,13 @@ fn build_with(profile: Profile, others: &[&'static str]) -> Result<(Vec<Built>, 
     Ok((all().map(package).collect::<Result<_>>()?, programs))
 }
 
-fn release_flags() -> Vec<String> {
-    let theirs = env::var("RUSTFLAGS").unwrap_or_default();
+fn release_flags(theirs: &str) -> Vec<String> {
     let mut flags: Vec<_> = theirs.split_whitespace().map(String::from).collect();
     flags.push("-Ctarget-feature=+crt-static".into());
-    flags.push(format!("-Clink-arg=-T{}", workspace::root().join("xtask/src/images/rare.ld").display()));
+    // The script only saves memory, and mold and gold cannot read it.
+    if !["-fuse-ld=", "--ld-path=", "linker="].iter().any(|choice| theirs.contains(choice)) {
+        flags.push(format!("-Clink-arg=-T{}", workspace::root().join("xtask/src/images/rare.ld").display()));
+    }
     // This saves each program 400 KiB that it would read at its start. With an older glibc it would crash there.
     if glibc_minor().is_some_and(|minor| minor >= 36) {
         flags.push("-Clink-arg=-Wl,-z,pack-relative-relocs".into());
@@ -134,4 +139,16 @@ pub fn package(component: &'static str, program: &Path, dir: &Path) -> Result<Bu
 
 pub fn tag(component: &str) -> String {
     format!("quorate/{component}:{VERSION}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_link_script_is_left_out_for_a_linker_of_the_users_choice() {
+        let has_script = |theirs| release_flags(theirs).iter().any(|flag| flag.ends_with("rare.ld"));
+        assert!(has_script("") && has_script("-C target-cpu=native"));
+        assert!(!has_script("-C link-arg=-fuse-ld=mold") && !has_script("-Clinker=clang"));
+    }
 }
