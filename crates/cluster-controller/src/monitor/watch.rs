@@ -119,8 +119,10 @@ impl Watch {
 
     /// Takes pulses until one is missed, or a probe is due and has its turn.
     async fn rest(&mut self, leads: bool) -> Turn {
-        // Members rest for different times, so that some one of them is looked at more often.
-        let (probed, share) = (Instant::now(), 50 + (RandomState::new().hash_one(()) % 50) as u32);
+        // Members rest for different times, so that they drift apart. Leaders' probes are most of the cost.
+        let shares = if leads { 85..97 } else { 50..100 };
+        let (probed, dice) = (Instant::now(), RandomState::new().hash_one(()) as u32);
+        let share = shares.start + dice % (shares.end - shares.start);
         loop {
             sleep_until(on_grid(Instant::now() + PERIOD)).await;
             let rest = lock(&self.shared.calm).rest(probed, leads);
