@@ -139,7 +139,7 @@ impl Reconciler for ClusterController {
         memory.monitor.set_busy(monitor::is_busy(&plan));
         let is_urgent = is_available(cluster.status.as_ref()) && !is_available(Some(&plan.status));
         let mut assessment = Assessment::new(plan.status, !plan.steps.is_empty());
-        assessment.is_urgent = is_urgent;
+        (assessment.is_urgent, assessment.is_settled) = (is_urgent, plan.is_settled);
         (assessment.notices, assessment.again_in) = (plan.notices, plan.again_in);
         assessment
     }

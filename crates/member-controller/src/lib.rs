@@ -70,7 +70,11 @@ impl Reconciler for MemberController {
         if let Some((reason, message)) = pass.failure.filter(|_| !plan.steps.is_empty()) {
             plan.verdict = Verdict::new(Truth::False, reason, message);
         }
-        Assessment::new(plan::status(member, plan.verdict, pass.now), !plan.steps.is_empty())
+        let mut assessment =
+            Assessment::new(plan::status(member, plan.verdict, pass.now), !plan.steps.is_empty());
+        // The planner reads no clock.
+        assessment.is_settled = plan.steps.is_empty();
+        assessment
     }
 
     async fn act(&self, kube: &Kube, cached: &EtcdMember, (): &()) -> Result<Progress, Failure> {

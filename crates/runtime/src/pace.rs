@@ -13,8 +13,10 @@ use tokio::{
 
 use crate::Waker;
 
-/// No object goes longer without a pass, whatever state it is in.
+/// No object goes longer without a pass, unless it is settled.
 pub const RESYNC: Duration = Duration::from_secs(60);
+/// In a fleet, passes that find nothing are a large part of the idle cost.
+pub const SETTLED_RESYNC: Duration = Duration::from_secs(300);
 /// Work that takes longer goes on without its turn, so that a dead cluster holds up no other.
 const LONGEST_TURN: Duration = Duration::from_secs(1);
 const ACTIONS: usize = 8;
@@ -106,9 +108,9 @@ impl Default for Rota {
 }
 
 impl Rota {
-    pub fn next_in(&self) -> Duration {
-        let into = (self.start.elapsed().as_millis() + u128::from(self.offset_millis)) % RESYNC.as_millis();
-        RESYNC - Duration::from_millis(into as u64)
+    pub fn next_in(&self, period: Duration) -> Duration {
+        let into = (self.start.elapsed().as_millis() + u128::from(self.offset_millis)) % period.as_millis();
+        period - Duration::from_millis(into as u64)
     }
 }
 
@@ -176,10 +178,10 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn routine_passes_are_spread_and_a_minute_apart() {
-        let seconds: BTreeSet<_> = (0..1000).map(|_| Rota::default().next_in().as_secs()).collect();
+        let seconds: BTreeSet<_> = (0..1000).map(|_| Rota::default().next_in(RESYNC).as_secs()).collect();
         assert!(seconds.len() > 50);
         let rota = Rota::default();
-        tokio::time::sleep(rota.next_in()).await;
-        assert_eq!(rota.next_in(), RESYNC);
+        tokio::time::sleep(rota.next_in(RESYNC)).await;
+        assert_eq!(rota.next_in(RESYNC), RESYNC);
     }
 }

@@ -26,7 +26,7 @@ use crate::{
     cache::Key,
     lock,
     metrics::{Metrics, count},
-    pace::{Pace, RESYNC, Rota, Turn},
+    pace::{Pace, RESYNC, Rota, SETTLED_RESYNC, Turn},
 };
 
 const STATUS_RETRY: Duration = Duration::from_millis(500);
@@ -88,6 +88,7 @@ struct Worker<'a, R: Reconciler> {
     failure: Mutex<Option<Failure>>,
     /// The generation for which the last pass asked for an action.
     wanted: watch::Sender<Option<i64>>,
+    rota: Rota,
 }
 
 /// What follows a pass.
@@ -111,11 +112,16 @@ impl<'a, R: Reconciler> Worker<'a, R> {
             memory: std::sync::OnceLock::new(),
             failure: Mutex::default(),
             wanted: watch::Sender::new(None),
+            rota: Rota::default(),
         }
     }
 
+    fn routine(&self) -> Next {
+        Next::Within(self.rota.next_in(RESYNC))
+    }
+
     async fn report(&self) -> Infallible {
-        let (pace, rota) = (&self.shared.pace, Rota::default());
+        let pace = &self.shared.pace;
         let (mut ahead, mut complaint, mut turn, mut queued) = (None, None, None, None);
         loop {
             if turn.is_none() {
@@ -125,7 +131,7 @@ impl<'a, R: Reconciler> Worker<'a, R> {
             match Box::pin(self.pass(&mut ahead, &mut complaint, turn.take())).await {
                 Next::Within(pause) => {
                     queued = None;
-                    _ = timeout(pause.min(rota.next_in()), self.waker.woken()).await;
+                    _ = timeout(pause, self.waker.woken()).await;
                 }
                 Next::InTurn { is_urgent } => {
                     // Worse news may come meanwhile. The place in the queue is kept while we look.
@@ -152,7 +158,7 @@ impl<'a, R: Reconciler> Worker<'a, R> {
         let (namespace, name) = &self.key;
         let cached = self.shared.objects.read(namespace, name, &self.waker).pop();
         ahead.take_if(|ahead| !cached.as_ref().is_some_and(|cached| is_ahead(&**ahead, cached)));
-        let Some(known) = ahead.clone().or(cached) else { return Next::Within(RESYNC) };
+        let Some(known) = ahead.clone().or(cached) else { return self.routine() };
         match self.publish(&known, ahead, complaint, turn).await {
             Ok(next) => next,
             Err(Failure::Outdated) => self.catch_up(&known, ahead).await,
@@ -185,13 +191,13 @@ impl<'a, R: Reconciler> Worker<'a, R> {
         let object = match &guard.0 {
             Ok(object) => object,
             Err(invalid) => {
-                return self.publish_invalid(guard, invalid, complaint).await.map(|()| Next::Within(RESYNC));
+                return self.publish_invalid(guard, invalid, complaint).await.map(|()| self.routine());
             }
         };
         *complaint = None;
         if !reconciler.is_concerned(object) {
             self.wanted.send_replace(None);
-            return Ok(Next::Within(RESYNC));
+            return Ok(self.routine());
         }
         let failure = lock(&self.failure).clone();
         let assessment = reconciler.assess(Pass {
@@ -221,7 +227,8 @@ impl<'a, R: Reconciler> Worker<'a, R> {
             *ahead = Some(Arc::new(Lenient(Ok(written?))));
             assessment.notices.into_iter().for_each(|notice| kube.announce(object, notice));
         }
-        Ok(Next::Within(assessment.again_in.unwrap_or(RESYNC)))
+        let routine = self.rota.next_in(if assessment.is_settled { SETTLED_RESYNC } else { RESYNC });
+        Ok(Next::Within(assessment.again_in.map_or(routine, |due| due.min(routine))))
     }
 
     /// An object that cannot be decoded is not being looked after, so its old conditions must not stand.
@@ -330,8 +337,11 @@ mod tests {
     use super::*;
     use crate::{Assessment, lease::Fence};
 
+    #[derive(Default)]
     struct News {
         is_urgent: bool,
+        is_settled: bool,
+        again_in: Option<Duration>,
     }
 
     impl Reconciler for News {
@@ -342,7 +352,13 @@ mod tests {
         fn memory(&self, _: &EtcdCluster, _: &Waker) {}
 
         fn assess(&self, _: Pass<'_, EtcdCluster, ()>) -> Assessment<EtcdClusterStatus> {
-            Assessment { is_urgent: self.is_urgent, ..Assessment::new(EtcdClusterStatus::default(), false) }
+            let Self { is_urgent, is_settled, again_in } = *self;
+            Assessment {
+                is_urgent,
+                is_settled,
+                again_in,
+                ..Assessment::new(EtcdClusterStatus::default(), false)
+            }
         }
 
         async fn act(&self, _: &Kube, _: &EtcdCluster, (): &()) -> Result<Progress, Failure> {
@@ -351,10 +367,10 @@ mod tests {
     }
 
     /// Nothing listens at its API server's address.
-    fn shared(is_urgent: bool) -> Shared<News> {
+    fn shared(reconciler: News) -> Shared<News> {
         let client = kube::Config::new("http://127.0.0.1:1".parse().unwrap()).try_into().unwrap();
         Shared {
-            reconciler: News { is_urgent },
+            reconciler,
             kube: Kube::new(client, "test", "test", Fence::default()),
             objects: Cache::new(|_| {}),
             metrics: Metrics::new().0,
@@ -370,7 +386,7 @@ mod tests {
     #[tokio::test]
     async fn bad_news_that_has_to_wait_keeps_its_next_pass_ahead() {
         for is_urgent in [true, false] {
-            let shared = shared(is_urgent);
+            let shared = shared(News { is_urgent, ..News::default() });
             let _others = Vec::from_iter(std::iter::from_fn(|| shared.pace.status_writes(is_urgent).now()));
             let worker = Worker::new(&shared, Key::default());
             let next = worker.publish(&object(), &mut None, &mut None, None).await;
@@ -380,8 +396,31 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn only_a_settled_object_goes_over_a_minute_without_a_pass() {
+        let (soon, late) = (Duration::from_secs(90), Duration::from_secs(3600));
+        for (is_settled, again_in, expected) in [
+            (false, None, RESYNC),
+            (false, Some(late), RESYNC),
+            (true, None, SETTLED_RESYNC),
+            (true, Some(late), SETTLED_RESYNC),
+            (true, Some(soon), soon),
+        ] {
+            let shared = shared(News { is_settled, again_in, ..News::default() });
+            let worker = Worker::new(&shared, Key::default());
+            tokio::time::sleep(worker.rota.next_in(SETTLED_RESYNC)).await;
+            let mut unchanged = object();
+            unchanged.0.as_mut().unwrap().status = Some(EtcdClusterStatus::default());
+            let next = worker.publish(&unchanged, &mut None, &mut None, None).await;
+            assert!(
+                matches!(next, Ok(Next::Within(pause)) if pause == expected),
+                "{is_settled} {again_in:?}"
+            );
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn a_status_that_met_a_conflict_waits_for_no_actions_reads() {
-        let shared = shared(true);
+        let shared = shared(News::default());
         let _actions = Vec::from_iter(std::iter::from_fn(|| shared.kube.reads.now()));
         let worker = Worker::new(&shared, ("ns".into(), "db".into()));
         assert!(timeout(RESYNC, worker.catch_up(&object(), &mut None)).await.is_ok());

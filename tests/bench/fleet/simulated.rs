@@ -24,7 +24,7 @@ const GROWTH: f64 = (MANY / FEW) as f64;
 const AT_ONCE: usize = 40;
 /// How many more are created one at a time, at each size.
 const ALONE: usize = 9;
-/// Longer than a cluster may go between two full probes, and an object between two passes.
+/// Longer than a cluster may go between two full probes.
 const FULL_ROUND: Duration = Duration::from_secs(65);
 
 struct Bench {

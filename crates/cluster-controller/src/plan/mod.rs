@@ -60,6 +60,8 @@ pub struct Plan {
     pub notices: Vec<Notice>,
     /// When time alone may change the plan.
     pub again_in: Option<Duration>,
+    /// Nothing is wrong or under way, and no wait runs but `again_in`.
+    pub is_settled: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -122,6 +124,7 @@ pub fn plan(world: &World) -> Plan {
             status: view.stored.clone(),
             notices: Vec::new(),
             again_in: Some(TICK),
+            is_settled: false,
         };
     }
     let request = recover::first_request(&view);
@@ -142,7 +145,17 @@ pub fn plan(world: &World) -> Plan {
     let (status, notices) = report::report(&view, activity.as_ref(), !steps.is_empty());
     steps.extend(recover::answers(&view, request.as_ref(), &status));
     let tick = (status.step.is_some() || is_timed(&view)).then_some(TICK);
-    Plan { steps, status, notices, again_in: tick.into_iter().chain(world.security.again_in).min() }
+    let is_settled = activity.is_none()
+        && steps.is_empty()
+        && world.security.remark.is_none()
+        && view.seats.iter().all(|seat| seat.is_serving() && !space::is_resting(&view, seat));
+    Plan {
+        steps,
+        status,
+        notices,
+        again_in: tick.into_iter().chain(world.security.again_in).min(),
+        is_settled,
+    }
 }
 
 /// Waits that run on the clock even while no step is under way, or the step is blocked.

@@ -65,6 +65,11 @@ pub fn is_timed(view: &View) -> bool {
     view.has_alarm(Alarm::NoSpace)
 }
 
+/// It was defragmented so lately that time alone may make it due again.
+pub fn is_resting(view: &View, seat: &Seat) -> bool {
+    attempt(view, seat).is_some_and(|last| view.seconds_since(last.at) < REST_AFTER_FAILURE_SECONDS)
+}
+
 /// Whether defragmenting this member is worth stopping it for.
 pub fn is_due(view: &View, seat: &Seat) -> bool {
     let Some(Store { size, in_use, .. }) = store(seat) else { return false };

@@ -1,5 +1,7 @@
 use quorate_etcd::Digest;
 
+use quorate_core::{Truth, Verdict};
+
 use super::*;
 use crate::world::Attempt;
 
@@ -113,6 +115,26 @@ fn the_default_quota_follows_grown_volumes_once_the_room_is_needed() {
     assert_eq!(raised("1Gi", 1700), None);
     assert_eq!(raised("8Gi", 1700), Some(3072 * MIB));
     assert_eq!(raised("100Gi", 1700), Some(8192 * MIB));
+}
+
+#[test]
+fn a_cluster_is_settled_only_while_all_serve_and_nothing_waits_on_the_clock() {
+    let is_settled_after = |change: fn(&mut Fixture)| {
+        let mut fixture = Fixture::new(3);
+        change(&mut fixture);
+        fixture.plan().is_settled
+    };
+    assert!(is_settled_after(|_| {}));
+    assert!(!is_settled_after(|it| *it.probe("db-1") = Probe::default()));
+    assert!(!is_settled_after(|it| it.cluster.spec.replicas = 5));
+    assert!(!is_settled_after(
+        |it| it.security.remark = Some(Verdict::new(Truth::True, Reason::Updating, ""))
+    ));
+    assert!(!is_settled_after(|it| it.defragmented(&[1], None)));
+    assert!(is_settled_after(|it| {
+        it.defragmented(&[1], None);
+        it.now = 600;
+    }));
 }
 
 #[test]
