@@ -12,7 +12,7 @@ use super::Table;
 
 /// Long enough for the last cluster's members to rest, and for the memory that its creation took to be returned.
 const SETTLE: Duration = Duration::from_secs(40);
-/// Each object has a pass in this time. The rarer probes are spread evenly, so it holds its share of those.
+/// Routine passes and the rarer probes are spread evenly, so this time holds its share of them.
 const SECONDS: u32 = 60;
 
 /// The two leaders' directories in `/proc`.
