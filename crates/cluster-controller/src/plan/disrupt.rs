@@ -143,7 +143,7 @@ impl Slot<'_, '_> {
         if choose::is_spared_for_now(view, seat) {
             return match self.stayers().any(|other| choose::awaits_fix(view, other)) {
                 true => self.release("a broken member goes first"),
-                false => self.says(format!("waiting for a quorum. {}", choose::SPARED)),
+                false => self.says("waiting for a quorum").adding(choose::SPARED),
             };
         }
         let waiting = self
@@ -234,14 +234,13 @@ impl Slot<'_, '_> {
             // Nothing can be removed without a quorum, and getting one back may take the slot.
             let needs_fix =
                 view.voters().all(Seat::is_down) && view.voters().any(|seat| choose::awaits_fix(view, seat));
-            let waiting = format!(
-                "waiting for a quorum. {}",
-                health::troubles(view.voters().filter(|seat| !seat.is_serving()))
-            );
             return if needs_fix {
                 self.release("the members need the new template first")
+            } else if view.voters().any(|seat| choose::is_spared_for_now(view, seat)) {
+                self.says("waiting for a quorum").adding(choose::SPARED)
             } else {
-                self.says(waiting)
+                let troubles = health::troubles(view.voters().filter(|seat| !seat.is_serving()));
+                self.says(format!("waiting for a quorum. {troubles}"))
             };
         }
         if seat.host.is_some_and(|host| host.is_listed) {

@@ -226,7 +226,7 @@ fn in_an_outage() -> Fixture {
 
 #[test]
 fn status_says_that_the_restart_will_come_without_a_quorum() {
-    for slot in [None, Some(("db-1", DisruptionKind::Restart))] {
+    for slot in [None, Some(("db-1", DisruptionKind::Restart)), Some(("db-2", DisruptionKind::ScaleDown))] {
         let mut fixture = in_an_outage();
         set_slot(&mut fixture, slot);
         let conditions = fixture.plan().status.conditions;
