@@ -126,7 +126,8 @@ impl Sim {
         let plan = self.plan_cluster(cluster, &self.cluster.cache.store.objects, None);
         let driver = &mut self.cluster;
         driver.worker.wanted = !plan.steps.is_empty() || self.without.is_some_and(Safeguard::acts_unasked);
-        driver.next_pass = self.now + plan.again_in.map_or(60, |pause| pause.as_secs() as i64);
+        let routine = if plan.is_settled { 300 } else { 60 };
+        driver.next_pass = self.now + plan.again_in.map_or(routine, |pause| pause.as_secs() as i64);
         if !driver.worker.wanted && driver.failure.take().is_some() {
             driver.next_pass = self.now;
         }
