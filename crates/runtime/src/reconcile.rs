@@ -68,7 +68,7 @@ pub struct Assessment<S> {
     pub again_in: Option<Duration>,
     /// The status is bad news, and is written ahead of other objects' routine.
     pub is_urgent: bool,
-    /// Only a change in a cache, a wake or `again_in` can alter the outcome, so routine passes may be five minutes apart.
+    /// Whatever cannot wait comes by a cache, a wake or `again_in`, so routine passes may be five minutes apart.
     pub is_settled: bool,
     pub(crate) owns_status: bool,
 }
