@@ -52,6 +52,8 @@ pub enum Event {
         /// By etcd's member list.
         voters: Option<BTreeSet<String>>,
     },
+    /// A member has just served a read, too late for its round.
+    ReadLate,
     /// etcd acknowledged the write with this serial.
     Wrote(u64),
     /// The members whose Pods exist and have not been deleted.

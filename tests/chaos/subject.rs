@@ -18,7 +18,7 @@ use quorate_tests::{Cluster, address};
 use serde_json::json;
 use tokio::{
     task::JoinSet,
-    time::{MissedTickBehavior, interval},
+    time::{Instant, MissedTickBehavior, interval},
 };
 
 use crate::{
@@ -29,6 +29,8 @@ use crate::{
 const PROBE_PERIOD: Duration = Duration::from_millis(250);
 const WRITE_PERIOD: Duration = Duration::from_millis(100);
 const DEADLINE: Duration = Duration::from_secs(1);
+/// The controller waits 1.8 s for a read. With less patience we would call a cluster dead that it has seen serve.
+const LATE: Duration = Duration::from_secs(2);
 /// Keys to a read, which keeps it under gRPC's limit.
 const PAGE: u64 = 10_000;
 
@@ -103,7 +105,12 @@ impl Subject {
             let (this, voters) = (&self, &voters);
             async move {
                 let client = this.connect(pod).await.ok()?;
-                client.read().await.ok()?;
+                let began = Instant::now();
+                client.within(LATE).read().await.ok()?;
+                if began.elapsed() > DEADLINE {
+                    this.recorder.record(&this.db.name, Event::ReadLate);
+                    return None;
+                }
                 let answer = Answer { member: pod.name_any(), pod: pod.uid()?, at: this.recorder.now() };
                 if let Some(listed) = this.list(&client, asked).await {
                     *lock(voters) = Some(listed);

@@ -55,7 +55,7 @@ fn outages(story: &Story) -> Vec<Span> {
         match event {
             Event::Round { served, .. } if served.is_empty() => signs.push((at, false)),
             Event::Round { served, .. } => signs.extend(served.iter().map(|answer| (answer.at, true))),
-            Event::Wrote(_) => signs.push((at, true)),
+            Event::Wrote(_) | Event::ReadLate => signs.push((at, true)),
             _ => {}
         }
     }

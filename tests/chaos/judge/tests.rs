@@ -129,6 +129,14 @@ fn green_may_not_stand_or_return_five_seconds_into_an_outage() {
 }
 
 #[test]
+fn a_slow_read_ends_an_outage_when_it_is_answered_and_no_sooner() {
+    let down = || Script::new().dead(3).green(false).dead(9);
+    down().then(Event::ReadLate).green(true).dead(1).passes();
+    down().green(true).dead(1).then(Event::ReadLate).fails("into an outage");
+    down().then(Event::ReadLate).green(true).dead(6).fails("into an outage");
+}
+
+#[test]
 fn a_hindered_controller_is_excused_until_it_leads_again_and_no_longer() {
     let back = || Script::new().dead(2).hindered(20).dead(15).then(Event::Renewed);
     back().dead(4).green(false).dead(9).passes();
