@@ -222,7 +222,7 @@ impl Sim {
         }
     }
 
-    fn advance(&mut self, seconds: i64) {
+    pub fn advance(&mut self, seconds: i64) {
         // A pass takes milliseconds, so none is left waiting while a second goes by.
         self.refresh_caches();
         if self.cluster.may_report(self.now) {

@@ -97,5 +97,13 @@ impl Sim {
         if self.api.version != version {
             self.violate(Promise::Settles, "restarted controllers wrote to a settled cluster".into());
         }
+        // Passes are rare by now, so a wait that still ran on the clock would end late.
+        if self.api.condition(ConditionType::Ready).0 == "True" {
+            self.advance(3600);
+            self.calm();
+            if self.api.version != version {
+                self.violate(Promise::Settles, "time alone changed a ready cluster".into());
+            }
+        }
     }
 }
