@@ -72,6 +72,26 @@ async fn without_a_quorum_a_change_reaches_members_that_run_only_after_a_minute(
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
+async fn while_a_voter_is_missing_a_member_that_is_cut_off_is_not_restarted_at_once() -> Result<()> {
+    let db = Cluster::start(json!({})).await?;
+    db.elect("db-0").await?;
+    let (before, timeline) = (db.ready().await?, db.timeline().await?);
+    let [a, b, c] = &db.pods().await?[..] else { panic!("expected three Pods") };
+    let cut = db.ns.lab.partition(&[c], &[a, b])?;
+    // No node fits the fourth, so a voter stays missing.
+    db.edit(json!({"replicas": 4, "nodeSelector": {"no-such": "node"}})).await?;
+    db.says("Progressing=True/ScalingUp", "after a minute of being unready").await?;
+
+    drop(cut);
+    db.until("db-2 to serve", |status| status.ready_members == 3).await?;
+    db.edit(json!({"replicas": 3, "nodeSelector": null})).await?;
+    assert_eq!(ids(&db.ready().await?), ids(&before));
+    assert!(!timeline.stopped().contains(&"db-2".into()));
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
 async fn a_bad_change_stops_at_one_member_and_reverting_heals_it() -> Result<()> {
     let db = Cluster::start(json!({})).await?;
     db.elect("db-2").await?;

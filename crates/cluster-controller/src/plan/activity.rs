@@ -35,7 +35,7 @@ impl Activity {
     }
 
     pub fn adding(self, sentence: &str) -> Self {
-        Self { message: format!("{}. {sentence}", self.message), ..self }
+        Self { message: format!("{} {sentence}", with_full_stop(self.message)), ..self }
     }
 
     pub fn doing(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
@@ -50,4 +50,8 @@ impl Activity {
             _ => self.doing([Step::Confirm]),
         }
     }
+}
+
+pub fn with_full_stop(text: String) -> String {
+    if text.ends_with(['.', '?']) { text } else { text + "." }
 }

@@ -4,9 +4,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use quorate_core::{ScaleDownPolicy, pods, quorum};
 
-use super::{seat::Seat, view::View};
+use super::{grow, seat::Seat, view::View};
 
-/// How long a lost quorum is given to come back by itself before members that run are restarted to bring it back.
+/// How long a member that runs is given to come back by itself, when the cluster cannot spare it.
 const PATIENCE_SECONDS: i64 = 60;
 /// What status says meanwhile, so that nobody takes a recovery for the only way out.
 pub const SPARED: &str = "A member that runs gets the new template anyway after a minute of being unready";
@@ -28,19 +28,21 @@ pub fn is_out(view: &View, seat: &Seat) -> bool {
     let may_hold_quorum = view.roster.is_some()
         && seat.live_pod().is_some_and(|pod| pods::last_exit(pod).is_none())
         && others.count() < quorum(view.electorate());
-    seat.is_down() && !may_hold_quorum && !may_regain_quorum(view, seat)
+    seat.is_down() && !may_hold_quorum && !may_return(view, seat)
 }
 
 /// Without a quorum every member is unready, whatever its template, and a restart would prolong a passing outage.
-fn may_regain_quorum(view: &View, seat: &Seat) -> bool {
+/// While a voter is missing, stopping one that has just returned would make two.
+fn may_return(view: &View, seat: &Seat) -> bool {
     let running = seat.live_pod().filter(|pod| pods::is_running(pod));
     let since = running.and_then(|pod| pods::condition(pod, "Ready")?.last_transition_time.as_ref());
-    view.roster.is_none() && since.is_some_and(|time| view.seconds_since(time.0) < PATIENCE_SECONDS)
+    (view.roster.is_none() || grow::is_short(view))
+        && since.is_some_and(|time| view.seconds_since(time.0) < PATIENCE_SECONDS)
 }
 
 /// Only the clock keeps it from being restarted with the spec's template.
 pub fn is_spared_for_now(view: &View, seat: &Seat) -> bool {
-    seat.is_down() && may_regain_quorum(view, seat) && view.is_outdated(seat) && !must_be_replaced(view, seat)
+    seat.is_down() && may_return(view, seat) && view.is_outdated(seat) && !must_be_replaced(view, seat)
 }
 
 /// It is out, and the spec's template may bring it back.

@@ -140,10 +140,10 @@ impl Slot<'_, '_> {
         if choose::is_out(view, seat) {
             return self.does("giving it the new template", membership::correct(view, seat));
         }
-        if choose::is_spared_for_now(view, seat) {
+        if !has_quorum && choose::is_spared_for_now(view, seat) {
             return match self.stayers().any(|other| choose::awaits_fix(view, other)) {
                 true => self.release("a broken member goes first"),
-                false => self.says("waiting for a quorum").adding(choose::SPARED),
+                false => self.says("waiting for a quorum"),
             };
         }
         let waiting = self
@@ -236,8 +236,6 @@ impl Slot<'_, '_> {
                 view.voters().all(Seat::is_down) && view.voters().any(|seat| choose::awaits_fix(view, seat));
             return if needs_fix {
                 self.release("the members need the new template first")
-            } else if view.voters().any(|seat| choose::is_spared_for_now(view, seat)) {
-                self.says("waiting for a quorum").adding(choose::SPARED)
             } else {
                 let troubles = health::troubles(view.voters().filter(|seat| !seat.is_serving()));
                 self.says(format!("waiting for a quorum. {troubles}"))

@@ -4,7 +4,9 @@ use quorate_core::{ConditionType, Intent, Reason, Truth, Verdict, find_condition
 use quorate_etcd::Alarm;
 
 use super::{
-    Activity, auth, corrupt,
+    Activity,
+    activity::with_full_stop,
+    auth, corrupt,
     evidence::{self, Loss},
     recover::{self, advice},
     seat::Seat,
@@ -231,9 +233,6 @@ fn is_blind(view: &View) -> bool {
 }
 
 pub fn troubles<'v, 'a: 'v>(seats: impl Iterator<Item = &'v Seat<'a>>) -> String {
-    let sentence = |seat: &Seat| {
-        let trouble = seat.trouble();
-        format!("{}: {trouble}{}", seat.name(), if trouble.ends_with(['.', '?']) { "" } else { "." })
-    };
+    let sentence = |seat: &Seat| format!("{}: {}", seat.name(), with_full_stop(seat.trouble()));
     seats.map(sentence).collect::<Vec<_>>().join(" ")
 }

@@ -44,7 +44,11 @@ pub fn next(view: &View) -> Option<Activity> {
         })
         .or_else(|| await_quorum(view))
         .or_else(|| await_owners(view))
-        .or_else(|| expand(view));
+        .or_else(|| expand(view))
+        .map(|activity| match view.voters().any(|seat| choose::is_spared_for_now(view, seat)) {
+            true => activity.adding(choose::SPARED),
+            false => activity,
+        });
     if !evidence::needs_placement(view) {
         return activity;
     }
@@ -206,10 +210,7 @@ fn await_quorum(view: &View) -> Option<Activity> {
         _ => return None,
     };
     let needs = view.roster_takes();
-    let waiting =
-        Activity::new(reason, format!("Waiting for etcd to give its member list, which takes {needs}"));
-    let is_spared = view.voters().any(|seat| choose::is_spared_for_now(view, seat));
-    Some(if is_spared { waiting.adding(choose::SPARED) } else { waiting })
+    Some(Activity::new(reason, format!("Waiting for etcd to give its member list, which takes {needs}")))
 }
 
 /// The garbage collector goes by a claim's owner, not by the spec, so `Ready` waits for the two to agree.

@@ -231,7 +231,8 @@ fn status_says_that_the_restart_will_come_without_a_quorum() {
         set_slot(&mut fixture, slot);
         let conditions = fixture.plan().status.conditions;
         let progressing = conditions.iter().find(|it| it.type_ == "Progressing").unwrap();
-        assert!(progressing.message.contains("after a minute"), "{}", progressing.message);
+        let message = &progressing.message;
+        assert!(message.contains("after a minute") && !message.contains(".."), "{message}");
     }
 }
 
@@ -267,12 +268,28 @@ fn a_removal_keeps_the_slot_through_an_outage_until_a_fix_is_due() {
 }
 
 #[test]
-fn beside_a_quorum_a_member_that_runs_and_is_down_gets_its_fix_at_once() {
-    let mut fixture = Fixture::new(3);
-    // With a voter missing, only a member that is out may be restarted.
-    fixture.cluster.spec.replicas = 5;
-    unready_from_the_start(&mut fixture, 1, json!({"running": {}}));
-    ask_for(&mut fixture, DisruptionKind::Restart, 1);
-    set_slot(&mut fixture, Some(("db-1", DisruptionKind::Restart)));
-    assert_eq!(outcome(&fixture), (false, true));
+fn a_member_that_runs_and_is_down_gets_a_minute_only_while_a_voter_is_missing() {
+    for kind in [DisruptionKind::Restart, DisruptionKind::Replace] {
+        for (replicas, now, goes) in [(3, 0, true), (5, 59, false), (5, 60, true)] {
+            let mut fixture = Fixture::new(3);
+            (fixture.cluster.spec.replicas, fixture.now) = (replicas, now);
+            unready_from_the_start(&mut fixture, 1, json!({"running": {}}));
+            ask_for(&mut fixture, kind, 1);
+            assert_eq!(chosen(&fixture).is_some(), goes, "{kind:?}, {replicas} replicas, after {now} s");
+            assert!(fixture.plan().again_in.is_some());
+        }
+    }
+}
+
+#[test]
+fn while_a_voter_is_missing_a_member_that_may_return_gives_up_the_slot() {
+    let (runs, crashed) = (json!({"running": {}}), json!({"terminated": {"exitCode": 1}}));
+    for (state, now, goes) in [(&runs, 59, false), (&runs, 60, true), (&crashed, 0, true)] {
+        let mut fixture = Fixture::new(3);
+        (fixture.cluster.spec.replicas, fixture.now) = (5, now);
+        unready_from_the_start(&mut fixture, 1, state.clone());
+        ask_for(&mut fixture, DisruptionKind::Restart, 1);
+        set_slot(&mut fixture, Some(("db-1", DisruptionKind::Restart)));
+        assert_eq!(outcome(&fixture), (!goes, goes), "{state} after {now} s");
+    }
 }

@@ -1,6 +1,5 @@
-use quorate_etcd::Digest;
-
 use quorate_core::{Truth, Verdict};
+use quorate_etcd::Digest;
 
 use super::*;
 use crate::world::Attempt;
