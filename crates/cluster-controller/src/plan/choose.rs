@@ -8,8 +8,6 @@ use super::{grow, seat::Seat, view::View};
 
 /// How long a member that runs is given to come back by itself, when the cluster cannot spare it.
 const PATIENCE_SECONDS: i64 = 60;
-/// What status says meanwhile, so that nobody takes a recovery for the only way out.
-pub const SPARED: &str = "A member that runs gets the new template anyway after a minute of being unready";
 
 /// A volume in memory ends with its Pod, and so does one whose claim was deleted. Such a member is not restarted.
 pub fn must_be_replaced(view: &View, seat: &Seat) -> bool {
@@ -40,9 +38,11 @@ fn may_return(view: &View, seat: &Seat) -> bool {
         && since.is_some_and(|time| view.seconds_since(time.0) < PATIENCE_SECONDS)
 }
 
-/// Only the clock keeps it from being restarted with the spec's template.
+/// Only the clock keeps it from being chosen for a restart or a removal.
 pub fn is_spared_for_now(view: &View, seat: &Seat) -> bool {
-    seat.is_down() && may_return(view, seat) && view.is_outdated(seat) && !must_be_replaced(view, seat)
+    let is_due = (view.is_outdated(seat) && !must_be_replaced(view, seat))
+        || (is_marked(view, seat) && view.roster.is_some());
+    is_due && seat.is_down() && may_return(view, seat)
 }
 
 /// It is out, and the spec's template may bring it back.

@@ -143,7 +143,7 @@ impl Slot<'_, '_> {
         if !has_quorum && choose::is_spared_for_now(view, seat) {
             return match self.stayers().any(|other| choose::awaits_fix(view, other)) {
                 true => self.release("a broken member goes first"),
-                false => self.says("waiting for a quorum"),
+                false => self.says(format!("waiting for {}", view.roster_takes())),
             };
         }
         let waiting = self

@@ -45,16 +45,29 @@ pub fn next(view: &View) -> Option<Activity> {
         .or_else(|| await_quorum(view))
         .or_else(|| await_owners(view))
         .or_else(|| expand(view))
-        .map(|activity| match view.voters().any(|seat| choose::is_spared_for_now(view, seat)) {
-            true => activity.adding(choose::SPARED),
-            false => activity,
-        });
+        .map(|activity| with_what_is_coming(view, activity));
     if !evidence::needs_placement(view) {
         return activity;
     }
     let looking =
         || Activity::new(Reason::Replacing, "Checking whether an unschedulable member's node still exists");
     Some(activity.unwrap_or_else(looking).doing([Step::Locate]))
+}
+
+/// So that nobody takes a recovery for the only way out, or a wait for a hang.
+fn with_what_is_coming(view: &View, activity: Activity) -> Activity {
+    // A member that is being restarted keeps the slot for as long as it fails, and then nobody follows.
+    let restarting = view.stored.disruption.as_ref().filter(|it| it.kind == DisruptionKind::Restart);
+    let may_be_next = |seat: &&Seat| restarting.is_none_or(|it| it.member == seat.name());
+    let Some(seat) = view.voters().filter(may_be_next).find(|seat| choose::is_spared_for_now(view, seat))
+    else {
+        return activity;
+    };
+    let fate = match view.roster.is_some() && choose::is_marked(view, seat) {
+        true => "is removed",
+        false => "gets the new template",
+    };
+    activity.adding(&format!("A member that runs {fate} anyway after a minute of being unready"))
 }
 
 fn recreate_missing(view: &View) -> Option<Activity> {

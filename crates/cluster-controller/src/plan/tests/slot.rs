@@ -229,11 +229,22 @@ fn status_says_that_the_restart_will_come_without_a_quorum() {
     for slot in [None, Some(("db-1", DisruptionKind::Restart)), Some(("db-2", DisruptionKind::ScaleDown))] {
         let mut fixture = in_an_outage();
         set_slot(&mut fixture, slot);
-        let conditions = fixture.plan().status.conditions;
-        let progressing = conditions.iter().find(|it| it.type_ == "Progressing").unwrap();
-        let message = &progressing.message;
+        let message = progress(&fixture);
         assert!(message.contains("after a minute") && !message.contains(".."), "{message}");
     }
+}
+
+#[test]
+fn status_promises_no_restart_behind_one_that_fails() {
+    let mut fixture = in_an_outage();
+    unready_from_the_start(&mut fixture, 2, json!({"terminated": {"exitCode": 1}}));
+    set_slot(&mut fixture, Some(("db-2", DisruptionKind::Restart)));
+    let message = progress(&fixture);
+    assert!(message.starts_with("db-2: waiting") && !message.contains("after a minute"), "{message}");
+}
+
+fn progress(fixture: &Fixture) -> String {
+    fixture.plan().status.conditions.into_iter().find(|it| it.type_ == "Progressing").unwrap().message
 }
 
 #[test]
@@ -269,14 +280,14 @@ fn a_removal_keeps_the_slot_through_an_outage_until_a_fix_is_due() {
 
 #[test]
 fn a_member_that_runs_and_is_down_gets_a_minute_only_while_a_voter_is_missing() {
-    for kind in [DisruptionKind::Restart, DisruptionKind::Replace] {
+    for (kind, fate) in [(DisruptionKind::Restart, "new template"), (DisruptionKind::Replace, "removed")] {
         for (replicas, now, goes) in [(3, 0, true), (5, 59, false), (5, 60, true)] {
             let mut fixture = Fixture::new(3);
             (fixture.cluster.spec.replicas, fixture.now) = (replicas, now);
             unready_from_the_start(&mut fixture, 1, json!({"running": {}}));
             ask_for(&mut fixture, kind, 1);
             assert_eq!(chosen(&fixture).is_some(), goes, "{kind:?}, {replicas} replicas, after {now} s");
-            assert!(fixture.plan().again_in.is_some());
+            assert_eq!(progress(&fixture).contains(&format!("{fate} anyway after a minute")), !goes);
         }
     }
 }
