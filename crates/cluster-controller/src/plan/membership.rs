@@ -64,10 +64,10 @@ fn with_what_is_coming(view: &View, activity: Activity) -> Activity {
         return activity;
     };
     let fate = match view.roster.is_some() && choose::is_marked(view, seat) {
-        true => "is removed",
-        false => "gets the new template",
+        true => "will be removed",
+        false => "will get the new template",
     };
-    activity.adding(&format!("A member that runs {fate} anyway after a minute of being unready"))
+    activity.adding(&format!("{} {fate} anyway after a minute of being unready", seat.name()))
 }
 
 fn recreate_missing(view: &View) -> Option<Activity> {

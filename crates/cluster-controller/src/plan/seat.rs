@@ -192,7 +192,7 @@ impl<'a> Seat<'a> {
             (Some(_), None) => return "The member controller has not acted on it; is it running?".into(),
             (_, Some(condition)) if condition.status != "True" => return condition.message.clone(),
             _ if self.live_pod().is_none() => {
-                return "It has no Pod, and the member controller has yet to notice; is it running?".into();
+                return "Waiting for the member controller to make its Pod".into();
             }
             _ => {}
         }

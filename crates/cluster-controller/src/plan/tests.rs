@@ -221,6 +221,12 @@ fn a_failing_and_overdue_step_still_reports_an_outage() {
 fn a_question_about_a_member_takes_no_full_stop() {
     let mut fixture = Fixture::new(3);
     fixture.objects.pods.pop();
+    let message = fixture.plan().status.conditions.into_iter().map(|it| it.message).collect::<String>();
+    assert!(
+        message.contains("member controller") && !message.contains('?'),
+        "every roll gets here: {message}"
+    );
+    Arc::make_mut(&mut fixture.objects.members[2]).status = None;
     let conditions = fixture.plan().status.conditions;
     let asks = Vec::from_iter(conditions.iter().filter(|it| it.message.contains("is it running?")));
     assert!(!asks.is_empty() && asks.iter().all(|it| !it.message.contains("?.")), "{conditions:?}");
