@@ -218,14 +218,17 @@ fn a_failing_and_overdue_step_still_reports_an_outage() {
 }
 
 #[test]
+fn the_moment_between_two_pods_raises_no_doubt() {
+    let mut fixture = Fixture::new(3);
+    fixture.objects.pods.pop();
+    let messages = fixture.plan().status.conditions.into_iter().map(|it| it.message).collect::<String>();
+    assert!(messages.contains("member controller") && !messages.contains('?'), "{messages}");
+}
+
+#[test]
 fn a_question_about_a_member_takes_no_full_stop() {
     let mut fixture = Fixture::new(3);
     fixture.objects.pods.pop();
-    let message = fixture.plan().status.conditions.into_iter().map(|it| it.message).collect::<String>();
-    assert!(
-        message.contains("member controller") && !message.contains('?'),
-        "every roll gets here: {message}"
-    );
     Arc::make_mut(&mut fixture.objects.members[2]).status = None;
     let conditions = fixture.plan().status.conditions;
     let asks = Vec::from_iter(conditions.iter().filter(|it| it.message.contains("is it running?")));
