@@ -40,9 +40,14 @@ fn may_return(view: &View, seat: &Seat) -> bool {
 
 /// Only the clock keeps it from being chosen for a restart or a removal.
 pub fn is_spared_for_now(view: &View, seat: &Seat) -> bool {
-    let is_due = (view.is_outdated(seat) && !must_be_replaced(view, seat))
-        || (is_marked(view, seat) && view.roster.is_some());
-    is_due && seat.is_down() && may_return(view, seat)
+    seat.is_down()
+        && may_return(view, seat)
+        && (is_to_be_removed(view, seat) || (view.is_outdated(seat) && !must_be_replaced(view, seat)))
+}
+
+/// It is marked, and there is the quorum that a removal takes.
+pub fn is_to_be_removed(view: &View, seat: &Seat) -> bool {
+    view.roster.is_some() && is_marked(view, seat)
 }
 
 /// It is out, and the spec's template may bring it back.

@@ -63,7 +63,7 @@ fn with_what_is_coming(view: &View, activity: Activity) -> Activity {
     else {
         return activity;
     };
-    let fate = match view.roster.is_some() && choose::is_marked(view, seat) {
+    let fate = match choose::is_to_be_removed(view, seat) {
         true => "will be removed",
         false => "will get the new template",
     };
