@@ -1176,10 +1176,15 @@ spec:
                 nullable: true
                 properties:
                   client:
-                    description: Where the certificates of the client port come from.
-                      Without this, it speaks plain HTTP.
+                    description: |-
+                      Where the certificates of the client port come from. The default is `managed`. Without this, a new cluster
+                      gets that too, and any other keeps the TLS or plain HTTP that it has.
                     nullable: true
                     properties:
+                      allowPlaintext:
+                        description: Also serve plain HTTP on the client port, while
+                          clients move to TLS or away from it.
+                        type: boolean
                       certManager:
                         description: Certificates that cert-manager issues.
                         nullable: true
@@ -1279,6 +1284,11 @@ spec:
                         required:
                         - name
                         type: object
+                      plaintext:
+                        description: No TLS. Whoever can reach a member can read,
+                          write and remove members, unless `auth` is on.
+                        nullable: true
+                        type: object
                       serverSecretRef:
                         description: A Secret with the members' `tls.crt`, `tls.key`
                           and `ca.crt`.
@@ -1294,13 +1304,17 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-validations:
-                    - message: 'needs exactly one of managed, serverSecretRef and
-                        certManager; the simplest is `managed: {}`'
-                      rule: '[has(self.managed), has(self.serverSecretRef), has(self.certManager)].exists_one(set,
-                        set)'
+                    - message: takes only one of managed, serverSecretRef, certManager
+                        and plaintext
+                      rule: '[has(self.managed), has(self.serverSecretRef), has(self.certManager),
+                        has(self.plaintext)].filter(set, set).size() <= 1'
                     - fieldPath: .operatorClientSecretRef
                       message: goes with serverSecretRef only
                       rule: '!has(self.operatorClientSecretRef) || has(self.serverSecretRef)'
+                    - fieldPath: .allowPlaintext
+                      message: is for a cluster with TLS; remove plaintext to start
+                        moving to it
+                      rule: '!has(self.plaintext) || !self.?allowPlaintext.orValue(false)'
                   peer:
                     description: Where the members' certificate for one another comes
                       from. The default is `managed`.
@@ -1627,6 +1641,11 @@ spec:
                   autoCompactionRetention:
                     description: Stands in for `spec.options.autoCompactionRetention`.
                     type: string
+                  clientTLS:
+                    description: |-
+                      Stands in for `spec.tls.client`: managed TLS if true, and else plain HTTP. It follows the spec, so
+                      taking that field out changes neither into the other.
+                    type: boolean
                   image:
                     description: Stands in for `spec.image`.
                     type: string

@@ -111,8 +111,13 @@ async fn bad_specs_are_refused_by_field() -> Result<()> {
             "spec.tls.client.managed.caDuration",
             "at least 10m",
         ),
-        (json!({"tls": {"client": {}}}), "spec.tls.client", "exactly one"),
-        (client(json!({"managed": {}, "serverSecretRef": {"name": "a"}})), "spec.tls.client", "exactly one"),
+        (
+            client(json!({"plaintext": {}, "allowPlaintext": true})),
+            "spec.tls.client.allowPlaintext",
+            "remove plaintext",
+        ),
+        (client(json!({"managed": {}, "plaintext": {}})), "spec.tls.client", "only one"),
+        (client(json!({"managed": {}, "serverSecretRef": {"name": "a"}})), "spec.tls.client", "only one"),
         (
             client(json!({"managed": {}, "operatorClientSecretRef": {"name": "a"}})),
             "operatorClientSecretRef",

@@ -12,6 +12,14 @@ type Map = BTreeMap<String, String>;
 const ADDED_LABELS: &str = "quorate.io/added-labels";
 const ADDED_ANNOTATIONS: &str = "quorate.io/added-annotations";
 
+const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";
+/// Each annotation is a comma-separated list, in which the user may have options too.
+const ARGO_CD_OPTIONS: [(&str, &str); 3] = [
+    ("argocd.argoproj.io/sync-options", "Prune=false"),
+    ("argocd.argoproj.io/sync-options", "Delete=false"),
+    ("argocd.argoproj.io/compare-options", "IgnoreExtraneous"),
+];
+
 pub fn label<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
     meta.labels.as_ref()?.get(key).map(String::as_str)
 }
@@ -38,6 +46,24 @@ pub fn cluster_owner(meta: &ObjectMeta) -> Option<&OwnerReference> {
 
 fn is_cluster(owner: &OwnerReference) -> bool {
     owner.kind == "EtcdCluster" && owner.api_version.starts_with("quorate.io/")
+}
+
+/// For an object that outlives its cluster: keeps Argo CD, Flux and Helm from taking it for one of theirs that
+/// has left Git. Call it after setting the other labels and annotations.
+pub fn prevent_pruning(meta: &mut ObjectMeta) {
+    // Argo CD's tracking by label goes by this one, and prunes whatever has it and no owner.
+    meta.labels.iter_mut().for_each(|labels| drop(labels.remove(INSTANCE_LABEL)));
+    let annotations = meta.annotations.get_or_insert_default();
+    for (key, option) in ARGO_CD_OPTIONS {
+        let name = option.split('=').next();
+        let list = annotations.entry(key.into()).or_default();
+        if !list.split(',').any(|given| given.trim() == option) {
+            let others = list.split(',').filter(|it| !it.is_empty() && it.trim().split('=').next() != name);
+            *list = others.chain([option]).collect::<Vec<_>>().join(",");
+        }
+    }
+    annotations.insert("kustomize.toolkit.fluxcd.io/prune".into(), "disabled".into());
+    annotations.insert("helm.sh/resource-policy".into(), "keep".into());
 }
 
 /// The metadata that an object of a cluster should have.
@@ -70,7 +96,7 @@ impl Stamp<'_> {
         let added = annotations.remove(ADDED_ANNOTATIONS);
         remove_listed(&mut annotations, added);
 
-        labels.insert("app.kubernetes.io/instance".into(), self.cluster.into());
+        labels.insert(INSTANCE_LABEL.into(), self.cluster.into());
         labels.insert("app.kubernetes.io/managed-by".into(), "quorate".into());
         labels.extend(self.additional.labels.clone());
         labels.extend(names::selector(self.cluster));
@@ -93,6 +119,13 @@ impl Stamp<'_> {
             owners.extend(self.owner.cloned());
             meta.owner_references = (!owners.is_empty()).then_some(owners);
         }
+    }
+
+    /// [`apply`](Self::apply) for an object that outlives the cluster. With no owner, the garbage collector
+    /// never takes it.
+    pub fn apply_retained(self, meta: &mut ObjectMeta) {
+        Self { owner: None, ..self }.apply(meta);
+        prevent_pruning(meta);
     }
 
     /// Whether an object carries the labels that mark it as this cluster's, or this member's.
@@ -135,6 +168,30 @@ mod tests {
         assert!(stamp(&none).marks(&meta));
         meta.labels.as_mut().unwrap().insert("app.kubernetes.io/name".into(), "redpanda".into());
         assert!(!stamp(&none).marks(&meta));
+    }
+
+    #[test]
+    fn a_retained_object_is_safe_from_gitops_tools_whatever_the_user_adds() {
+        let additional = AdditionalMetadata {
+            labels: [(INSTANCE_LABEL.into(), "app".into())].into(),
+            annotations: [("argocd.argoproj.io/sync-options".into(), "Replace=true, Prune=confirm".into())]
+                .into(),
+        };
+        let mut meta = ObjectMeta::default();
+        stamp(&additional).apply_retained(&mut meta);
+        assert_eq!(label(&meta, INSTANCE_LABEL), None);
+        for (key, value) in [
+            ("argocd.argoproj.io/sync-options", "Replace=true,Prune=false,Delete=false"),
+            ("argocd.argoproj.io/compare-options", "IgnoreExtraneous"),
+            ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+            ("helm.sh/resource-policy", "keep"),
+        ] {
+            assert_eq!(annotation(&meta, key), Some(value));
+        }
+        let once = meta.clone();
+        stamp(&additional).apply_retained(&mut meta);
+        prevent_pruning(&mut meta);
+        assert_eq!(meta, once);
     }
 
     #[test]

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 pub const CLUSTER_LABEL: &str = "quorate.io/cluster";
 pub const MEMBER_LABEL: &str = "quorate.io/member";
-/// `"true"` on the Pod of a sealed, voting member. The client Service and the budget select it.
+/// `"true"` on the Pod of a sealed, voting member. The client Service and the budget select that.
 pub const VOTER_LABEL: &str = "quorate.io/voter";
+/// The value of [`VOTER_LABEL`] while a voter is out of the client Service, to be stopped or defragmented.
+pub const DRAINING: &str = "draining";
 const KIND_LABEL: &str = "app.kubernetes.io/name";
 
 /// `"true"` on an `EtcdCluster` stops every change to it.
@@ -48,6 +50,8 @@ pub const AUTH_TOKEN_DIR: &str = "/etc/etcd/token";
 pub const CLIENT_PORT: u16 = 2379;
 pub const PEER_PORT: u16 = 2380;
 pub const METRICS_PORT: u16 = 2381;
+/// Where the volume monitor in a member's Pod answers.
+pub const VOLUME_PORT: u16 = 2382;
 
 /// Selects one cluster's objects. It names the kind, since another kind's cluster may share the name.
 pub fn selector(cluster: &str) -> BTreeMap<String, String> {

@@ -2,7 +2,10 @@
 
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
 
-use crate::{metadata::annotation, names};
+use crate::{
+    metadata::{annotation, label},
+    names,
+};
 
 pub fn condition<'a>(pod: &'a Pod, type_: &str) -> Option<&'a PodCondition> {
     pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == type_)
@@ -38,6 +41,11 @@ pub fn cannot_pull(container: &ContainerStatus) -> bool {
 pub fn container(pod: &Pod) -> Option<&ContainerStatus> {
     let name = annotation(&pod.metadata, names::ADOPTED).unwrap_or(names::ETCD_CONTAINER);
     pod.status.as_ref()?.container_statuses.as_ref()?.iter().find(|status| status.name == name)
+}
+
+/// Its member is sealed and votes, whether or not it is in the client Service just now.
+pub fn is_voter(pod: &Pod) -> bool {
+    matches!(label(&pod.metadata, names::VOTER_LABEL), Some("true" | names::DRAINING))
 }
 
 /// Somebody else made it, so it has their command, and needs their ConfigMaps and Secrets.

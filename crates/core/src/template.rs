@@ -19,6 +19,7 @@ pub fn defaults() -> Defaults {
         auto_compaction_retention: "1h".into(),
         quota_backend_bytes: None,
         pod_edition: 1,
+        client_tls: false,
     }
 }
 

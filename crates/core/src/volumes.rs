@@ -1,7 +1,8 @@
-//! Where a volume can be used.
+//! Where a volume can be used, and what the volume monitor says of a member's.
 
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
 
 const HOSTNAME: &str = "kubernetes.io/hostname";
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
@@ -17,4 +18,29 @@ pub fn pin(claim: &PersistentVolumeClaim, volume: &PersistentVolume) -> Option<S
             expression.key == HOSTNAME || claim.annotations().get(SELECTED_NODE) == Some(value);
         (expression.operator == "In" && names_a_node).then(|| format!("{}={value}", expression.key))
     })
+}
+
+/// The volume monitor's answer to `GET /volume`, as one line of JSON. A monitor runs for as long as its Pod, so
+/// later releases read this too: fields are only ever added.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct VolumeReport {
+    /// What is used and what is available, together. Blocks reserved for root are in neither.
+    pub capacity_bytes: i64,
+    pub available_bytes: i64,
+    /// Set only while etcd is not running, and its files are as they were when they were checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<DataState>,
+}
+
+/// What a check of etcd's files found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum DataState {
+    /// Nothing is wrong that etcd does not repair by itself.
+    Intact,
+    /// There is no log, and no database with keys in it.
+    Empty,
+    /// etcd cannot start on it. The text names the file and the fault.
+    Damaged(String),
 }

@@ -1,11 +1,13 @@
 //! Who may talk to a cluster: TLS, authentication and the NetworkPolicy.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::LazyLock};
 
 use k8s_openapi::{api::networking::v1::NetworkPolicyPeer, jiff::SignedDuration};
 use kube::KubeSchema;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+
+use crate::{EtcdCluster, EtcdClusterSpec};
 
 const NAME: &str = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$";
 const AT_LEAST_A_MINUTE: &str = "self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9][0-9]{2,})s')";
@@ -22,13 +24,17 @@ pub struct Tls {
     pub peer: Option<PeerTls>,
 }
 
-/// Where the certificates of the client port come from. Without this, it speaks plain HTTP.
-#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Where the certificates of the client port come from. The default is `managed`. Without this, a new cluster
+/// gets that too, and any other keeps the TLS or plain HTTP that it has.
+#[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[x_kube(
-    validation = Rule::new("[has(self.managed), has(self.serverSecretRef), has(self.certManager)].exists_one(set, set)")
-        .message("needs exactly one of managed, serverSecretRef and certManager; the simplest is `managed: {}`"),
+    validation = Rule::new(
+        "[has(self.managed), has(self.serverSecretRef), has(self.certManager), has(self.plaintext)].filter(set, set).size() <= 1"
+    ).message("takes only one of managed, serverSecretRef, certManager and plaintext"),
     validation = Rule::new("!has(self.operatorClientSecretRef) || has(self.serverSecretRef)")
         .message("goes with serverSecretRef only").field_path(".operatorClientSecretRef"),
+    validation = Rule::new("!has(self.plaintext) || !self.?allowPlaintext.orValue(false)")
+        .message("is for a cluster with TLS; remove plaintext to start moving to it").field_path(".allowPlaintext"),
 )]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -48,6 +54,52 @@ pub struct ClientTls {
     /// Certificates that cert-manager issues.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cert_manager: Option<ClientIssuers>,
+
+    /// No TLS. Whoever can reach a member can read, write and remove members, unless `auth` is on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plaintext: Option<Plaintext>,
+
+    /// Also serve plain HTTP on the client port, while clients move to TLS or away from it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_plaintext: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Plaintext {}
+
+impl EtcdCluster {
+    /// The TLS that clients are to be served with, or `None` for plain HTTP. Where the spec does not say, it is
+    /// also `None` until the cluster controller has stored the cluster's defaults.
+    pub fn client_tls(&self) -> Option<&ClientTls> {
+        let defaults = self.status.as_ref().and_then(|status| status.defaults.as_ref());
+        self.spec.client_tls(defaults.is_some_and(|defaults| defaults.client_tls))
+    }
+}
+
+impl EtcdClusterSpec {
+    /// The TLS that clients are to be served with, given whether the cluster has it by default.
+    pub fn client_tls(&self, by_default: bool) -> Option<&ClientTls> {
+        static MANAGED: LazyLock<ClientTls> = LazyLock::new(ClientTls::default);
+        match self.tls.as_ref().and_then(|tls| tls.client.as_ref()) {
+            Some(client) => client.plaintext.is_none().then_some(client),
+            None => by_default.then(|| &*MANAGED),
+        }
+    }
+}
+
+impl ClientTls {
+    /// Whether Quorate issues the certificates.
+    pub fn is_managed(&self) -> bool {
+        self.server_secret_ref.is_none() && self.cert_manager.is_none() && self.plaintext.is_none()
+    }
+
+    /// Whether every client that uses TLS needs a certificate.
+    pub fn is_mutual(&self) -> bool {
+        self.is_managed()
+            || self.operator_client_secret_ref.is_some()
+            || self.cert_manager.as_ref().is_some_and(|it| it.operator_client_issuer_ref.is_some())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -148,6 +148,10 @@ pub struct Defaults {
     pub quota_backend_bytes: Option<i64>,
     /// The edition of the Pod that members get.
     pub pod_edition: u32,
+    /// Stands in for `spec.tls.client`: managed TLS if true, and else plain HTTP. It follows the spec, so
+    /// taking that field out changes neither into the other.
+    #[serde(rename = "clientTLS", default, skip_serializing_if = "std::ops::Not::not")]
+    pub client_tls: bool,
 }
 
 /// The one member that may be disrupted. The slot is taken by compare-and-swap, before anything happens.
