@@ -30,7 +30,7 @@ local function cluster()
     return say(available.reason == "Adopting" and "Progressing" or "Unknown", available)
   elseif waiting(ready) then
     return waiting(ready)
-  elseif get("Secured").status == "False" then
+  elseif get("Secured").status == "False" and get("Secured").reason ~= "Plaintext" then
     return say("Degraded", get("Secured"))
   elseif progressing.status == "True" then
     return say("Progressing", progressing)

@@ -4,8 +4,3 @@ metadata:
   name: demo
 spec:
   replicas: 3
-  storage:
-    size: 1Gi
-  tls:
-    client:
-      managed: {}

@@ -23,6 +23,8 @@ metadata:
 rules:
   - {apiGroups: [quorate.io], resources: [etcdclusters, etcdrecoveries, etcdsnapshots], verbs: [get, list, watch]}
   - {apiGroups: [quorate.io], resources: [etcdclusters/status, etcdrecoveries/status], verbs: [patch]}
+  # For the finalizer of deletionPolicy: Delete.
+  - {apiGroups: [quorate.io], resources: [etcdclusters], verbs: [patch]}
   # Naming an owner takes this, and changing an object's owner takes `delete` on that object.
   - {apiGroups: [quorate.io], resources: [etcdclusters/finalizers], verbs: [update]}
   - {apiGroups: [quorate.io], resources: [etcdmembers], verbs: [get, list, watch, create, patch, delete]}
@@ -32,7 +34,10 @@ rules:
   - {apiGroups: [cert-manager.io], resources: [certificates], verbs: [get, list, create, patch, delete]}
   # Changing a Pod makes the kubelet copy a renewed certificate into it at once.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch, delete]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
+  # For the volume monitor, and the check of extraArgs.
+  - {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch, patch, delete]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -155,6 +160,7 @@ spec:
             - --lease-name=quorate-cluster-controller
             - --log-format=text
             - "--log-level=info"
+            - "--agent-image=quorate/snapshot-controller:0.1.0"
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}

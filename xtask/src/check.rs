@@ -25,7 +25,16 @@ use crate::{
 /// Most of a test's time goes to waiting, so more of them run at once than there are cores. These fill two.
 const SIDE_BY_SIDE: usize = 4;
 /// The modules with the longest tests, which start first so that none is left running by itself at the end.
-const LONGEST: [&str; 6] = ["versions::", "an_ipv6_lab", "migrate::", "secure::", "recover::", "restore::"];
+const LONGEST: [&str; 8] = [
+    "corruption::",
+    "disk::",
+    "versions::",
+    "an_ipv6_lab",
+    "migrate::",
+    "secure::",
+    "recover::",
+    "restore::",
+];
 /// The test programs whose ignored tests need a lab.
 const ON_A_LAB: [&str; 3] = ["e2e", "lab", "push"];
 /// Every component, and two guards to race.

@@ -2,7 +2,10 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{
+    api::core::v1::{EphemeralContainer, Pod},
+    jiff::Timestamp,
+};
 use kube::ResourceExt;
 use quorate_core::{
     EtcdCluster, Reason, names,
@@ -17,14 +20,11 @@ use crate::{
     monitor::Monitor,
     plan::{AuthCall, Call, Step},
     secure::{self, Certificate, Issuance, Look, Refresh},
-    world::Attempt,
 };
 
 /// The member has handed over and has nothing to flush. More time would only go to waiting for open watches.
 pub const RESTART_GRACE_SECONDS: u32 = 2;
 const CALL_DEADLINE: Duration = Duration::from_secs(5);
-/// For calls that go through the whole database. A member is restarted if it is silent for longer than this.
-const CHORE_DEADLINE: Duration = Duration::from_secs(300);
 const LOOK_DEADLINE: Duration = Duration::from_secs(1);
 
 pub async fn execute(
@@ -39,6 +39,8 @@ pub async fn execute(
         Step::Record(status) => {
             kube.write_status(cluster, cluster.status.as_ref(), status.as_ref()).await.map(drop)
         }
+        Step::Cluster(write) => kube.write(write).await,
+        Step::Claim(write) => kube.write(write).await,
         Step::Member(write) => kube.write(write).await,
         Step::Answer { request, status } => answer(kube, request, status).await,
         Step::Pod(write) => kube.write(write).await,
@@ -58,6 +60,16 @@ pub async fn execute(
         Step::Secure(secure::Step::Request(wanted)) => request(kube, memory, cluster, wanted).await,
         Step::Restart(pod) => kube.delete(pod.as_ref(), Some(RESTART_GRACE_SECONDS)).await,
         Step::Etcd { via, call } => ask(kube, monitor, via, call).await,
+        Step::Start { via, job } => {
+            let client = as_root(kube, monitor, via)?;
+            memory.jobs.start(monitor, via, &client, *job);
+            Ok(())
+        }
+        Step::Cancel(why) => {
+            memory.jobs.cancel(monitor, why);
+            Ok(())
+        }
+        Step::Attach { pod, container } => attach(kube, monitor, pod, container).await,
         Step::Auth { via, call } => change_auth(kube, monitor, via, call).await,
     }
 }
@@ -79,6 +91,22 @@ async fn answer(kube: &Kube, request: &EtcdRecovery, status: &EtcdRecoveryStatus
     Ok(())
 }
 
+/// A policy may forbid ephemeral containers for good, so a refusal is noted for the planner and fails no step.
+async fn attach(
+    kube: &Kube,
+    monitor: &Monitor,
+    pod: &Pod,
+    container: &EphemeralContainer,
+) -> Result<(), Failure> {
+    match kube.add_ephemeral_container(pod, container).await {
+        Err(Failure::Blocked { message, .. }) => {
+            lock(&monitor.chores).refused.insert(pod.uid().unwrap_or_default(), (Timestamp::now(), message));
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
+
 async fn ask(kube: &Kube, monitor: &Monitor, via: &str, call: &Call) -> Result<(), Failure> {
     let client = as_root(kube, monitor, via)?;
     let (what, answer) = match call {
@@ -88,26 +116,6 @@ async fn ask(kube: &Kube, monitor: &Monitor, via: &str, call: &Call) -> Result<(
         Call::Promote(id) => (format!("promote {id}"), client.promote(*id).await),
         Call::Remove(id) => (format!("remove {id}"), client.remove(*id).await),
         Call::MoveLeader(id) => (format!("move leadership to {id}"), client.move_leader(*id).await),
-        Call::Compact(revision) => {
-            let answer = client.within(CHORE_DEADLINE).compact(*revision).await;
-            lock(&monitor.chores).compacted = answer.is_ok().then_some(*revision);
-            (format!("compact to revision {revision}"), answer)
-        }
-        Call::Defragment(id) => {
-            let answer = client.within(CHORE_DEADLINE).defragment().await;
-            monitor.fresh().await;
-            if !answer.as_ref().is_err_and(Error::wants_new_token) {
-                let (mut chores, error) =
-                    (lock(&monitor.chores), answer.as_ref().err().map(Error::to_string));
-                let attempt = Attempt { at: Timestamp::now(), compacted: chores.compacted, error };
-                chores.defragmented.insert(*id, attempt);
-            }
-            (format!("defragment {id}"), answer)
-        }
-        Call::Digest(id) => {
-            let answer = client.within(CHORE_DEADLINE).digest().await;
-            (format!("hash {id}"), answer.map(|digest| _ = lock(&monitor.chores).digests.insert(*id, digest)))
-        }
         Call::Disarm(alarm) => {
             let answer = client.disarm(*alarm).await;
             monitor.fresh().await;

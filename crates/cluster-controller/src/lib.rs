@@ -3,7 +3,9 @@
 //! This file is the driver: observe, plan, act. Every choice is made in [`plan`](mod@plan) or [`secure`].
 
 mod endpoint;
+mod ephemeral;
 mod execute;
+mod jobs;
 mod locate;
 mod monitor;
 mod observe;
@@ -15,7 +17,10 @@ mod site;
 pub mod world;
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -24,7 +29,9 @@ use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
 use kube::ResourceExt;
 use monitor::Monitor;
 use plan::{Plan, Step, plan};
-use quorate_core::{ConditionType, EtcdCluster, EtcdClusterStatus, Reason, find_condition};
+use quorate_core::{
+    ConditionType, EtcdCluster, EtcdClusterStatus, Reason, find_condition, metadata::is_terminating,
+};
 use quorate_runtime::{
     Assessment, Board, Failure, Kube, Named, Pass, Progress, Reconciler, Row, Waker, Watches, lock,
 };
@@ -43,7 +50,9 @@ pub struct ClusterController {
 pub struct Memory {
     born: Instant,
     waker: Waker,
-    monitor: Monitor,
+    monitor: Arc<Monitor>,
+    jobs: jobs::Jobs,
+    is_namespace_terminating: AtomicBool,
     placement: Mutex<Option<(Instant, Arc<Placement>)>>,
     looks: Mutex<Looks>,
     issuance: Mutex<Option<Issuance>>,
@@ -51,12 +60,12 @@ pub struct Memory {
 }
 
 impl ClusterController {
-    pub fn new(watches: &mut Watches) -> Self {
+    pub fn new(watches: &mut Watches, agent_image: String) -> Self {
         Self {
             caches: observe::Caches::new(watches),
             given: watches.named(),
             board: Board::register(watches.registry(), "EtcdCluster"),
-            site: site::here(),
+            site: site::here(agent_image),
         }
     }
 
@@ -86,7 +95,19 @@ impl ClusterController {
         }
         let placement = lock(&memory.placement).clone().filter(|(at, _)| at.elapsed() < PLACEMENT_LIFETIME);
         let placement = placement.as_ref().map(|(_, placement)| &**placement);
-        plan(&World { cluster, objects, survey: &survey, security, site, placement, failure, now })
+        let (survey, is_namespace_terminating) =
+            (&survey, memory.is_namespace_terminating.load(Ordering::Relaxed));
+        plan(&World {
+            cluster,
+            objects,
+            survey,
+            security,
+            site,
+            placement,
+            failure,
+            is_namespace_terminating,
+            now,
+        })
     }
 }
 
@@ -107,14 +128,17 @@ impl Reconciler for ClusterController {
         ConditionType::Ready,
         ConditionType::Secured,
         ConditionType::SpaceAvailable,
+        ConditionType::FaultTolerant,
     ];
-    const MEASURED: &'static [&'static str] = &["readyMembers", "leader", "members", "database"];
+    const MEASURED: &'static [&'static str] = &["readyMembers", "leader", "members", "database", "volume"];
 
     fn memory(&self, cluster: &EtcdCluster, waker: &Waker) -> Memory {
         Memory {
             born: Instant::now(),
             waker: waker.clone(),
-            monitor: Monitor::new(waker.clone(), cluster.status.as_ref()),
+            monitor: Monitor::start(waker.clone(), cluster.status.as_ref()),
+            jobs: jobs::Jobs::default(),
+            is_namespace_terminating: AtomicBool::default(),
             placement: Mutex::default(),
             looks: Mutex::default(),
             issuance: Mutex::default(),
@@ -150,6 +174,12 @@ impl Reconciler for ClusterController {
         // Read last, so that objects which were orphaned with it are never taken for ones to claim again.
         let cluster = kube.get::<EtcdCluster>(&namespace, &name).await?;
         let cluster = &cluster.filter(|cluster| cluster.uid() == cached.uid()).ok_or(Failure::Outdated)?;
+
+        // An orphaning that ran between the two reads would show in neither.
+        let deletion = |it: &EtcdCluster| (it.metadata.deletion_timestamp.clone(), it.finalizers().to_vec());
+        if is_terminating(&cluster.metadata) && deletion(cluster) != deletion(cached) {
+            return Err(Failure::Outdated);
+        }
 
         let decide = |survey| self.plan(cluster, objects, survey, memory, None).steps;
         let mut steps = decide(memory.monitor.recent());

@@ -4,7 +4,7 @@
 
 use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim};
 use kube::{ResourceExt, core::PartialObjectMeta};
-use quorate_core::volumes::pin;
+use quorate_core::{pods, volumes::pin};
 use quorate_runtime::Kube;
 
 use crate::world::{Objects, Placement};
@@ -14,11 +14,11 @@ const ZONE: &str = "topology.kubernetes.io/zone";
 pub async fn locate(kube: &Kube, objects: &Objects) -> Placement {
     let mut placement = Placement::default();
     for name in objects.pods.iter().filter_map(|pod| pod.spec.as_ref()?.node_name.as_ref()) {
-        if let Ok(Some(node)) = kube.get_global::<PartialObjectMeta<Node>>(name).await {
-            placement.zones.extend(node.labels().get(ZONE).map(|zone| (name.clone(), zone.clone())));
-        }
+        let node = kube.get_global::<PartialObjectMeta<Node>>(name).await.ok().flatten();
+        placement.zones.insert(name.clone(), node.and_then(|node| node.labels().get(ZONE).cloned()));
     }
-    for claim in &objects.claims {
+    let is_unscheduled = objects.pods.iter().any(|pod| pods::unscheduled(pod).is_some());
+    for claim in objects.claims.iter().filter(|_| is_unscheduled) {
         if is_stranded(kube, claim).await == Some(true) {
             placement.stranded.insert(claim.name_any());
         }

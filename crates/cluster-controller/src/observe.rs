@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::{
-    core::v1::{ConfigMap, PersistentVolumeClaim, Pod, PodSpec, Secret, Service},
+    core::v1::{ConfigMap, EphemeralContainer, PersistentVolumeClaim, Pod, PodSpec, Secret, Service},
+    discovery::v1::EndpointSlice,
     networking::v1::NetworkPolicy,
     policy::v1::PodDisruptionBudget,
 };
@@ -17,6 +18,8 @@ use quorate_runtime::{Cache, Failure, Group, Kind, Kube, Lenient, Waker, Watches
 
 use crate::world::{Objects, is_open, last_snapshot};
 
+const HEADLESS: &str = "service.kubernetes.io/headless";
+
 type Member = Lenient<EtcdMember>;
 
 pub struct Caches {
@@ -24,6 +27,7 @@ pub struct Caches {
     pods: Cache<Pod>,
     claims: Cache<PersistentVolumeClaim>,
     services: Cache<Service>,
+    endpoint_slices: Cache<EndpointSlice>,
     budgets: Cache<PodDisruptionBudget>,
     policies: Cache<NetworkPolicy>,
     secrets: Cache<Secret>,
@@ -37,12 +41,15 @@ impl Caches {
         let (ours, group) = (names::ETCD_SELECTOR, Group::Label(names::CLUSTER_LABEL));
         Self {
             members: watches.watch(ours, group, |_| {}),
-            pods: watches.watch(ours, group, |pod: &mut Pod| {
-                pod.spec =
-                    pod.spec.take().map(|spec| PodSpec { node_name: spec.node_name, ..PodSpec::default() });
-            }),
+            pods: watches.watch(ours, group, trim),
             claims: watches.watch(ours, group, |_| {}),
             services: watches.watch(&format!("{ours},!{}", names::MEMBER_LABEL), group, |_| {}),
+            // They have their Service's labels.
+            endpoint_slices: watches.watch(
+                &format!("{ours},!{},!{HEADLESS}", names::MEMBER_LABEL),
+                group,
+                |_| {},
+            ),
             budgets: watches.watch(ours, group, |budget: &mut PodDisruptionBudget| budget.status = None),
             policies: watches.watch(ours, group, |_| {}),
             secrets: watches.watch(ours, group, |_| {}),
@@ -68,6 +75,7 @@ impl Caches {
             pods: self.pods.read(namespace, cluster, waker),
             claims: self.claims.read(namespace, cluster, waker),
             services: self.services.read(namespace, cluster, waker),
+            endpoint_slices: self.endpoint_slices.read(namespace, cluster, waker),
             budgets: self.budgets.read(namespace, cluster, waker),
             policies: self.policies.read(namespace, cluster, waker),
             secrets: self.secrets.read(namespace, cluster, waker),
@@ -107,6 +115,8 @@ impl Caches {
             pods,
             claims,
             services,
+            // A stale one only makes a draining member wait longer.
+            endpoint_slices: self.endpoint_slices.peek(namespace, name),
             budgets,
             policies,
             secrets,
@@ -116,6 +126,16 @@ impl Caches {
             ..with_members(&members)
         })
     }
+}
+
+/// Of a Pod's spec, status needs only its node and the names of its ephemeral containers.
+fn trim(pod: &mut Pod) {
+    let name_only = |it: EphemeralContainer| EphemeralContainer { name: it.name, ..Default::default() };
+    pod.spec = pod.spec.take().map(|spec| PodSpec {
+        node_name: spec.node_name,
+        ephemeral_containers: spec.ephemeral_containers.map(|all| all.into_iter().map(name_only).collect()),
+        ..PodSpec::default()
+    });
 }
 
 async fn list<K: Kind>(kube: &Kube, namespace: &str, selector: &str) -> Result<Vec<Arc<K>>, Failure> {

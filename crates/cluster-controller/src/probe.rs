@@ -23,16 +23,17 @@ const SECOND_TRY: Duration = Duration::from_millis(200);
 /// Who is asked, which decides whether root's credentials are used.
 #[derive(Clone, Copy)]
 pub enum Trust<'a> {
+    /// A Pod whose certificate says whose it is.
     Pod(&'a Arc<Session>),
-    /// A host that was one of the cluster's when it last answered.
-    Host(&'a Arc<Session>, &'a Kin),
+    /// An address that was one of the cluster's when it last answered.
+    Address(&'a Arc<Session>, &'a Kin),
     Stranger,
 }
 
 impl<'a> Trust<'a> {
     fn session(self) -> Option<&'a Arc<Session>> {
         match self {
-            Self::Pod(session) | Self::Host(session, _) => Some(session),
+            Self::Pod(session) | Self::Address(session, _) => Some(session),
             Self::Stranger => None,
         }
     }
@@ -130,7 +131,7 @@ async fn roster(client: &Client, trust: Trust<'_>, address: SocketAddr, read: Re
     }
     // Another etcd may have taken the port since the last probe, and a refused token is how that would show.
     let may_sign_in = match trust {
-        Trust::Host(_, kin) => session.is_due() && kin.has(&identify(client, address).await),
+        Trust::Address(_, kin) => session.is_due() && kin.has(&identify(client, address).await),
         _ => true,
     };
     let token = if may_sign_in { session.renew(client).await } else { session.token() };

@@ -7,11 +7,12 @@ use crate::world::Site;
 const NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 
 /// What the kubelet has told this Pod. Outside a Pod, the usual values.
-pub fn here() -> Site {
+pub fn here(agent_image: String) -> Site {
     let (resolver, usual) = (read_to_string("/etc/resolv.conf").unwrap_or_default(), Site::default());
     Site {
         domain: domain(&resolver).map_or(usual.domain, Into::into),
         namespace: read_to_string(NAMESPACE).map_or(usual.namespace, |name| name.trim().into()),
+        agent_image,
     }
 }
 

@@ -9,6 +9,7 @@ use std::{
 use k8s_openapi::{
     api::{
         core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, Service},
+        discovery::v1::EndpointSlice,
         networking::v1::NetworkPolicy,
         policy::v1::PodDisruptionBudget,
     },
@@ -20,6 +21,7 @@ use quorate_core::{
     EtcdCluster, EtcdMember, MemberId, Reason, external,
     recovery::{EtcdRecovery, RecoveryPhase},
     snapshot::{Artifact, EtcdSnapshot, SnapshotPhase},
+    volumes::VolumeReport,
 };
 use quorate_etcd::{Digest, Password, Peer, Read, Status};
 
@@ -35,6 +37,7 @@ pub struct World<'a> {
     pub placement: Option<&'a Placement>,
     /// Why the last attempt to act failed.
     pub failure: Option<(Reason, &'a str)>,
+    pub is_namespace_terminating: bool,
     pub now: Timestamp,
 }
 
@@ -47,6 +50,8 @@ pub struct Objects {
     pub pods: Vec<Arc<Pod>>,
     pub claims: Vec<Arc<PersistentVolumeClaim>>,
     pub services: Vec<Arc<Service>>,
+    /// Those of the client Service.
+    pub endpoint_slices: Vec<Arc<EndpointSlice>>,
     pub budgets: Vec<Arc<PodDisruptionBudget>>,
     pub policies: Vec<Arc<NetworkPolicy>>,
     pub secrets: Vec<Arc<Secret>>,
@@ -117,7 +122,27 @@ pub struct Chores {
     /// The revision that was last compacted to.
     pub compacted: Option<i64>,
     pub defragmented: BTreeMap<MemberId, Attempt>,
+    /// The hashes that were asked for under a CORRUPT alarm.
     pub digests: BTreeMap<MemberId, Digest>,
+    /// The hashes from the routine comparison, while they differ. `None` for a member that lacks writes.
+    pub mismatch: BTreeMap<MemberId, Option<Digest>>,
+    pub job: Option<Job>,
+    /// By Pod UID: when and why the API server last refused it an ephemeral container.
+    pub refused: BTreeMap<String, (Timestamp, String)>,
+}
+
+/// A call that goes through a member's whole database. It runs in the background, one at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Job {
+    pub member: MemberId,
+    pub task: Task,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Task {
+    Compact(i64),
+    Defragment,
+    Hash,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -125,7 +150,15 @@ pub struct Attempt {
     pub at: Timestamp,
     /// [`Chores::compacted`] at the time.
     pub compacted: Option<i64>,
-    pub error: Option<String>,
+    pub outcome: Outcome,
+}
+
+/// How a defragmentation ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Finished,
+    Cancelled(String),
+    Failed(String),
 }
 
 /// How signing in as root last went.
@@ -167,6 +200,10 @@ pub struct Probe {
     pub is_closed: bool,
     /// What an externally managed member was started with.
     pub command_line: Option<Arc<[String]>>,
+    /// An externally managed member accepts plain HTTP.
+    pub serves_plain: bool,
+    /// What the volume monitor in its Pod says, if it has one.
+    pub volume: Option<VolumeReport>,
 }
 
 impl Probe {
@@ -181,6 +218,9 @@ impl Probe {
             && let Some(Status { store, .. }) = &mut self.status
         {
             (store.revision, store.size, store.in_use) = (0, roughly(store.size), roughly(store.in_use));
+        }
+        if let Some(volume) = &mut self.volume {
+            volume.available_bytes = roughly(volume.available_bytes);
         }
         self
     }
@@ -200,8 +240,8 @@ pub enum Contact {
 /// What the Nodes say about where members are.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Placement {
-    /// By node name.
-    pub zones: BTreeMap<String, String>,
+    /// The zone of each node that was looked up, by its name.
+    pub zones: BTreeMap<String, Option<String>>,
     /// Claims whose volume is pinned to a node that no longer exists.
     pub stranded: BTreeSet<String>,
 }
@@ -212,11 +252,17 @@ pub struct Site {
     /// The cluster's DNS domain.
     pub domain: String,
     pub namespace: String,
+    /// The image that has the volume monitor.
+    pub agent_image: String,
 }
 
 impl Default for Site {
     fn default() -> Self {
-        Self { domain: "cluster.local".into(), namespace: "quorate-system".into() }
+        Self {
+            domain: "cluster.local".into(),
+            namespace: "quorate-system".into(),
+            agent_image: String::new(),
+        }
     }
 }
 

@@ -16,10 +16,12 @@ pub enum ConditionType {
     Ready,
     /// Of an `EtcdMember`: its objects exist and its container runs. It says nothing of health.
     Provisioned,
-    /// Of an `EtcdCluster` that uses TLS or auth: its certificates and credentials can be used.
+    /// Of an `EtcdCluster`: it admits nobody without TLS, and its certificates and credentials can be used.
     Secured,
-    /// Of an `EtcdCluster`: its database is well within its quota.
+    /// Of an `EtcdCluster`: its database is well within its quota, and its volumes have room.
     SpaceAvailable,
+    /// Of an `EtcdCluster`: it keeps its quorum if any one node or zone is lost.
+    FaultTolerant,
     /// Of an `EtcdCluster` with `spec.backup`: its last good snapshot is as recent as the schedule says.
     BackedUp,
     // A `Broker`'s.
@@ -53,6 +55,7 @@ pub enum Reason {
     AuthRequired,
     NoSpace,
     Corrupt,
+    DiskFull,
     Unreachable,
     Dormant,
     // Steps under way.
@@ -84,6 +87,8 @@ pub enum Reason {
     PeerCertificateLost,
     VersionRefused,
     VersionMismatch,
+    QuotaRefused,
+    FlagsRefused,
     InvalidObject,
     RequestFailed,
     SnapshotInvalid,
@@ -92,6 +97,12 @@ pub enum Reason {
     // Space.
     WithinQuota,
     QuotaNearlyFull,
+    VolumeNearlyFull,
+    // Placement.
+    Spread,
+    NodeHoldsQuorum,
+    ZoneHoldsQuorum,
+    PlacementUnknown,
     // An `EtcdRecovery`'s.
     Recovered,
     RecoveryRefused,
@@ -112,6 +123,7 @@ pub enum Reason {
     ScheduleInvalid,
     // Certificates and credentials.
     Valid,
+    Plaintext,
     SecretMissing,
     CertificateInvalid,
     CertificateExpired,

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 /// The folder in a member's [`directory`] that holds its data.
 pub const DATA: &str = "data";
 
+/// In the name of a configuration file that serves plain HTTP beside TLS.
+pub const WITH_PLAINTEXT: &str = "-with-plaintext-";
+
 pub fn config_map(cluster: &str) -> String {
     format!("{cluster}-config")
 }

@@ -2,6 +2,7 @@
 
 pub mod broker;
 pub mod broker_cluster;
+pub mod budget;
 mod cluster;
 mod conditions;
 pub mod external;

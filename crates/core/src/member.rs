@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    AdditionalMetadata, ClusterId, DeletionPolicy, EtcdVersion, MemberId, Resources, Storage,
-    metadata::annotation, names, recovery::Seed,
+    AdditionalMetadata, ClusterId, EtcdVersion, MemberId, Resources, Storage, metadata::annotation, names,
+    recovery::Seed,
 };
 
 /// The cluster controller writes every field but `decommission`.
@@ -74,10 +74,6 @@ pub struct EtcdMemberSpec {
 
     #[serde(default)]
     pub storage: Storage,
-
-    /// The cluster's. Under `Delete`, the cluster owns the claim.
-    #[serde(default)]
-    pub deletion_policy: DeletionPolicy,
 
     #[serde(default)]
     pub additional_metadata: AdditionalMetadata,
@@ -255,6 +251,9 @@ pub struct PodTemplate {
     pub memory_volume: Option<crate::Amount>,
     #[serde(default, skip_serializing_if = "PodTls::is_unset")]
     pub tls: PodTls,
+    /// The room for log entries that the flags were worked out from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wal_bytes: Option<i64>,
     /// The Secret with the keys that sign tokens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auth_token_secret: Option<String>,
@@ -274,7 +273,12 @@ pub struct PodTls {
     /// The CAs of the peers, as PEM. Unset, it is the one in their Secret, which has never been rotated.
     #[serde(rename = "peerCA", default, skip_serializing_if = "Option::is_none")]
     pub peer_ca: Option<String>,
+    /// The client port serves plain HTTP beside TLS.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_plaintext: bool,
 }
+
+const ALLOW_PLAINTEXT: &str = "quorate.io/allow-plaintext";
 
 impl PodTls {
     fn is_unset(&self) -> bool {
@@ -289,9 +293,18 @@ impl PodTls {
         ]
     }
 
+    /// The schemes that the client port serves, the preferred one first.
+    pub fn client_schemes(&self) -> &'static [&'static str] {
+        match (&self.server_secret, self.allow_plaintext) {
+            (None, _) => &["http"],
+            (Some(_), false) => &["https"],
+            (Some(_), true) => &["https", "http"],
+        }
+    }
+
     /// What a Pod was made with.
     pub fn read(pod: &ObjectMeta) -> Self {
-        let mut tls = Self::default();
+        let mut tls = Self { allow_plaintext: annotation(pod, ALLOW_PLAINTEXT).is_some(), ..Self::default() };
         for (key, field) in tls.annotations() {
             *field = annotation(pod, key).map(Into::into);
         }
@@ -299,8 +312,9 @@ impl PodTls {
     }
 
     pub fn write(mut self, pod: &mut ObjectMeta) {
+        let plaintext = self.allow_plaintext.then(|| (ALLOW_PLAINTEXT.into(), "true".into()));
         let set = self.annotations().into_iter().filter_map(|(key, field)| Some((key.into(), field.take()?)));
-        pod.annotations.get_or_insert_default().extend(set);
+        pod.annotations.get_or_insert_default().extend(set.chain(plaintext));
     }
 }
 
@@ -320,6 +334,7 @@ impl Default for PodTemplate {
             priority_class_name: None,
             memory_volume: None,
             tls: PodTls::default(),
+            wal_bytes: None,
             auth_token_secret: None,
         }
     }

@@ -26,6 +26,10 @@ pub const ROTATE_CA: &str = "quorate.io/rotate-ca";
 pub const CLIENT_CA: &str = "quorate.io/client-ca";
 /// On a Pod: the CAs that its etcd trusts for peers.
 pub const PEER_CA: &str = "quorate.io/peer-ca";
+/// On a draining Pod: when the client Service's endpoints were first seen without it.
+pub const DRAINED_AT: &str = "quorate.io/drained-at";
+/// The finalizer of an `EtcdCluster` whose `deletionPolicy` is `Delete`.
+pub const DELETE_DATA: &str = "quorate.io/delete-data";
 /// On a Pod: the revision of the template that it was made from.
 pub const REVISION: &str = "quorate.io/revision";
 /// On a Pod: etcd's `--initial-cluster`, read again at each container start.
@@ -36,6 +40,8 @@ pub const INITIAL_CLUSTER_STATE: &str = "quorate.io/initial-cluster-state";
 pub const CLUSTER_TOKEN: &str = "quorate.io/cluster-token";
 /// Beside [`CLUSTER_TOKEN`]: that cluster's ID, once it has formed.
 pub const CLUSTER_ID: &str = "quorate.io/cluster-id";
+/// Beside [`CLUSTER_TOKEN`]: whether clients are served with TLS.
+pub const CLIENT_TLS: &str = "quorate.io/client-tls";
 /// On a claim whose volume is being prepared, and on the Pod that does that and serves nobody.
 pub const SEED: &str = "quorate.io/seed";
 /// On a claim: the snapshot that its volume was restored from.

@@ -62,3 +62,8 @@ pub fn last_exit(pod: &Pod) -> Option<&ContainerStateTerminated> {
     let status = container(pod).filter(|_| !is_running(pod))?;
     [&status.state, &status.last_state].into_iter().flatten().find_map(|state| state.terminated.as_ref())
 }
+
+/// The kubelet expands `$(NAME)` in arguments, and halves `$$`.
+pub fn literal(args: &[String]) -> Vec<String> {
+    args.iter().map(|arg| arg.replace('$', "$$")).collect()
+}

@@ -14,6 +14,11 @@ impl Amount {
         Self(Quantity(text.into()))
     }
 
+    /// [`value`](Self::value) for a size. What cannot be read counts as nothing.
+    pub fn bytes(&self) -> i64 {
+        self.value().unwrap_or_default() as i64
+    }
+
     /// The value in base units, for comparing `1Gi` with `1024Mi`.
     pub fn value(&self) -> Option<f64> {
         let text = &self.0.0;

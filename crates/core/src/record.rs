@@ -6,9 +6,9 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use crate::{
-    EtcdVersion, Identity, Layout,
+    EtcdMember, EtcdVersion, Identity, Layout,
     metadata::{annotation, label},
-    names::{self, CLUSTER_ID, CLUSTER_TOKEN},
+    names::{self, CLIENT_TLS, CLUSTER_ID, CLUSTER_TOKEN},
 };
 
 const INCARNATION: &str = "quorate.io/incarnation";
@@ -16,6 +16,7 @@ const MEMBER_ID: &str = "quorate.io/member-id";
 const LAYOUT: &str = "quorate.io/layout";
 const VERSION: &str = "quorate.io/etcd-version";
 const QUOTA: &str = "quorate.io/quota";
+const WAL_BYTES: &str = "quorate.io/wal-bytes";
 const RETIRED: &str = "quorate.io/retired";
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,6 +29,10 @@ pub struct Record {
     pub version: Option<EtcdVersion>,
     /// The quota that it runs with, in bytes, unless that is etcd's own.
     pub quota: Option<i64>,
+    /// The room that its flags leave for log entries, unless they are etcd's own.
+    pub wal_bytes: Option<i64>,
+    /// Whether it serves clients with TLS.
+    pub client_tls: Option<bool>,
     /// The member has left its cluster, and no cluster starts on this data again.
     pub retired: bool,
 }
@@ -35,6 +40,17 @@ pub struct Record {
 impl Record {
     pub fn new(member: &str, identity: &Identity, layout: &Layout) -> Self {
         Self { member: member.into(), identity: identity.clone(), layout: layout.clone(), ..Self::default() }
+    }
+
+    /// What a member's object says of it.
+    pub fn of(member: &EtcdMember) -> Self {
+        let (name, spec) = (member.metadata.name.as_deref().unwrap_or_default(), &member.spec);
+        Self {
+            quota: spec.template.quota(),
+            wal_bytes: spec.template.wal_bytes,
+            client_tls: Some(spec.template.tls.server_secret.is_some()),
+            ..Self::new(name, &spec.identity, &spec.layout)
+        }
     }
 
     /// The record on an object, or `None` if it has none that is whole.
@@ -53,6 +69,8 @@ impl Record {
             layout: serde_json::from_str(annotation(meta, LAYOUT)?).ok()?,
             version: optional(meta, VERSION)?,
             quota: optional(meta, QUOTA)?,
+            wal_bytes: optional(meta, WAL_BYTES)?,
+            client_tls: optional(meta, CLIENT_TLS)?,
             retired: Self::is_retired(meta),
         })
     }
@@ -73,6 +91,8 @@ impl Record {
             (LAYOUT, serde_json::to_string(&self.layout).ok()),
             (VERSION, self.version.map(String::from)),
             (QUOTA, self.quota.map(|quota| quota.to_string())),
+            (WAL_BYTES, self.wal_bytes.map(|bytes| bytes.to_string())),
+            (CLIENT_TLS, self.client_tls.map(|has_tls| has_tls.to_string())),
             (RETIRED, self.retired.then(|| "true".into())),
         ];
         let known = entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));

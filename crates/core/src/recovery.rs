@@ -239,4 +239,8 @@ pub struct Seed {
     /// What the snapshot's file must hash to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,
+    /// The revision to start from, with all before it compacted. A survivor gets it in a second step, once it
+    /// is a cluster of one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<i64>,
 }

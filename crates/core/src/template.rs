@@ -5,21 +5,46 @@ use k8s_openapi::{
     apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
 };
 
-use crate::{CompactionMode, Defaults, EtcdClusterSpec, EtcdVersion, Options, PodTemplate, names};
+use crate::{
+    Amount, CompactionMode, Defaults, EtcdClusterSpec, EtcdVersion, Options, PodTemplate, Reason, Resources,
+    budget, names,
+};
 
+/// From this edition on, members have default requests, and flags that keep the log within the volume.
+pub const POD_EDITION: u32 = 2;
+/// Enough for an idle member. Without requests it would be BestEffort, and evicted first.
+const DEFAULT_REQUESTS: [(&str, &str); 2] = [("cpu", "50m"), ("memory", "128Mi")];
+/// Earlier patches can lose acknowledged writes in a crash. These are etcd's own minimums for production.
+const FIRST_SAFE: [EtcdVersion; 2] = [EtcdVersion::v3(4, 22), EtcdVersion::v3(5, 6)];
 const DEFAULT_VERSION: EtcdVersion = EtcdVersion::v3(6, 17);
 /// The lowest patch from which each minor version may be left, from etcd's upgrade guides. They now name
 /// 3.5.32, but the last fix is in 3.5.26: the rest is tooling for v2 data, which our members never serve.
 const LAST_STOPS: [EtcdVersion; 2] = [EtcdVersion::v3(5, 26), EtcdVersion::v3(6, 11)];
 
-/// This release's defaults, which each cluster stores when it is created.
+/// Why a spec's template is not rolled out.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Refusal {
+    pub fn of_version(message: String) -> Self {
+        Self { reason: Reason::VersionRefused, message }
+    }
+}
+
+/// The defaults of a cluster whose Pods Quorate has yet to make. A new cluster starts from these too.
 pub fn defaults() -> Defaults {
     Defaults {
         image: "gcr.io/etcd-development/etcd".into(),
         auto_compaction_retention: "1h".into(),
         quota_backend_bytes: None,
         pod_edition: 1,
+        wal_bytes: None,
         client_tls: false,
+        founded_on: None,
     }
 }
 
@@ -28,16 +53,20 @@ pub fn resolve(
     spec: &EtcdClusterSpec,
     defaults: &Defaults,
     running: Option<EtcdVersion>,
-) -> Result<PodTemplate, String> {
-    let version = spec.version.or(running).unwrap_or(DEFAULT_VERSION);
-    running.map_or(Ok(()), |running| check_upgrade(running, version))?;
+) -> Result<PodTemplate, Refusal> {
+    let version = version(spec, running);
+    running.map_or(Ok(()), |running| check_upgrade(running, version)).map_err(Refusal::of_version)?;
+    check_release(running, version).map_err(Refusal::of_version)?;
+    let is_current = defaults.pod_edition >= POD_EDITION;
+    let volume = if is_current { budget::volume_size(&spec.storage.size) } else { spec.storage.size.clone() };
 
     Ok(PodTemplate {
         edition: defaults.pod_edition,
         version,
         image: image(spec.image.as_deref().unwrap_or(&defaults.image), version),
         args: args(&spec.options, defaults),
-        resources: spec.resources.clone(),
+        resources: if is_current { with_requests(&spec.resources) } else { spec.resources.clone() },
+        wal_bytes: defaults.wal_bytes,
         image_pull_secrets: spec.image_pull_secrets.clone(),
         affinity: spec.affinity.clone(),
         topology_spread_constraints: spec
@@ -48,9 +77,33 @@ pub fn resolve(
         node_selector: spec.node_selector.clone(),
         priority_class_name: spec.priority_class_name.clone(),
         auth_token_secret: spec.options.auth_token_secret_ref.as_ref().map(|it| it.name.clone()),
-        memory_volume: spec.storage.in_memory().then(|| spec.storage.size.clone()),
+        memory_volume: spec.storage.in_memory().then_some(volume),
         ..PodTemplate::default()
     })
+}
+
+/// The release that a spec asks for.
+pub fn version(spec: &EtcdClusterSpec, running: Option<EtcdVersion>) -> EtcdVersion {
+    spec.version.or(running).unwrap_or(DEFAULT_VERSION)
+}
+
+/// A cluster that runs such a release already is left on it.
+fn check_release(running: Option<EtcdVersion>, wanted: EtcdVersion) -> Result<(), String> {
+    match FIRST_SAFE.iter().find(|safe| safe.minor == wanted.minor && wanted < **safe) {
+        Some(safe) if running != Some(wanted) => {
+            Err(format!("etcd {wanted} can lose acknowledged writes; use {safe} or a later release"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Kubernetes takes a limit for the request, where there is only a limit.
+fn with_requests(given: &Resources) -> Resources {
+    let mut resources = given.clone();
+    for (name, amount) in DEFAULT_REQUESTS.into_iter().filter(|(name, _)| !given.limits.contains_key(*name)) {
+        resources.requests.entry(name.into()).or_insert_with(|| Amount::new(amount));
+    }
+    resources
 }
 
 fn check_upgrade(from: EtcdVersion, to: EtcdVersion) -> Result<(), String> {
@@ -85,6 +138,10 @@ fn args(options: &Options, defaults: &Defaults) -> Vec<String> {
         Some(IntOrString::String(text)) => text.clone(),
         None => defaults.auto_compaction_retention.clone(),
     };
+    let largest_request = options.extra_arg("max-request-bytes").and_then(|bytes| bytes.parse().ok());
+    let count = |bytes| budget::snapshot_count(bytes, largest_request.unwrap_or(budget::LARGEST_REQUEST));
+    let snapshot_count = options.snapshot_count.or(defaults.wal_bytes.map(count));
+    let is_tight = defaults.wal_bytes.is_some_and(|bytes| !budget::keeps_old_wal_files(bytes));
     [format!("--auto-compaction-mode={mode}"), format!("--auto-compaction-retention={retention}")]
         .into_iter()
         .chain(
@@ -93,7 +150,8 @@ fn args(options: &Options, defaults: &Defaults) -> Vec<String> {
                 .or(defaults.quota_backend_bytes)
                 .map(|bytes| format!("--quota-backend-bytes={bytes}")),
         )
-        .chain(options.snapshot_count.map(|count| format!("--snapshot-count={count}")))
+        .chain(snapshot_count.map(|count| format!("--snapshot-count={count}")))
+        .chain(is_tight.then(|| "--max-wals=2".into()))
         .chain(options.extra_args.iter().cloned())
         .collect()
 }
@@ -126,6 +184,7 @@ mod tests {
     ) -> Result<PodTemplate, String> {
         let defaults = stored.cloned().unwrap_or_else(defaults);
         resolve("db", &serde_json::from_value(spec).unwrap(), &defaults, running.map(|v| v.parse().unwrap()))
+            .map_err(|refusal| refusal.message)
     }
 
     #[test]
@@ -156,6 +215,31 @@ mod tests {
         {
             assert_eq!(go(from, to), Ok(()));
         }
+    }
+
+    #[test]
+    fn a_release_that_loses_writes_is_refused_unless_it_runs_already() {
+        let go = |from, to: &str| resolved(json!({"version": to}), None, from).map(drop);
+        for (from, to) in [(None, "3.5.2"), (None, "3.5.5"), (None, "3.4.21"), (Some("3.4.23"), "3.5.0")] {
+            assert!(go(from, to).unwrap_err().contains("can lose acknowledged writes"), "{to}");
+        }
+        for (from, to) in [(None, "3.5.6"), (None, "3.4.22"), (None, "3.6.0"), (Some("3.5.2"), "3.5.2")] {
+            assert_eq!(go(from, to), Ok(()));
+        }
+    }
+
+    #[test]
+    fn the_current_edition_bounds_the_log_and_has_requests() {
+        let current = Defaults { pod_edition: POD_EDITION, wal_bytes: Some(150 << 20), ..defaults() };
+        let with = |spec| resolved(spec, Some(&current), None).unwrap();
+        let template = with(json!({}));
+        assert_eq!(template.args[2..], ["--snapshot-count=100", "--max-wals=2"]);
+        assert_eq!(json!(template.resources), json!({"requests": {"cpu": "50m", "memory": "128Mi"}}));
+
+        let resources = json!({"requests": {"cpu": "1"}, "limits": {"memory": "100Mi"}});
+        let options = json!({"extraArgs": ["--max-request-bytes=15728640"]});
+        let template = with(json!({"resources": resources, "options": options}));
+        assert_eq!((json!(template.resources), &*template.args[2]), (resources, "--snapshot-count=10"));
     }
 
     /// If this changes, upgrading Quorate restarts every member everywhere.

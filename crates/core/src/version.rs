@@ -26,11 +26,6 @@ impl EtcdVersion {
         if self.has_since(29, 11) { ("/livez", "/readyz") } else { ("/metrics", "/health?exclude=NOSPACE") }
     }
 
-    /// Whether a restore can raise the revision and mark it compacted, so that watchers list again.
-    pub fn can_bump_revision(self) -> bool {
-        self.has_since(27, 10)
-    }
-
     fn has_since(self, patch_of_3_4: u16, patch_of_3_5: u16) -> bool {
         self >= Self::v3(5, patch_of_3_5) || (self.minor == 4 && self.patch >= patch_of_3_4)
     }

@@ -32,6 +32,37 @@ pub async fn metrics(address: SocketAddr) -> Metrics {
     metrics
 }
 
+/// Whether the member is sending a snapshot to a client or a peer, or applying one. `None` if it does not say.
+pub async fn is_streaming_snapshot(address: SocketAddr) -> Option<bool> {
+    let mut open = 0.0;
+    find(TcpStream::connect(address).await.ok()?, "/metrics", |line| {
+        open += open_snapshots(line).unwrap_or(0.0);
+        // Those that count come before this one.
+        line.starts_with("process_").then_some(())
+    })
+    .await?;
+    Some(open > 0.0)
+}
+
+/// What one line of metrics adds to the number of snapshots under way.
+fn open_snapshots(line: &str) -> Option<f64> {
+    let (series, value) = line.rsplit_once(' ')?;
+    let is_snapshot_call = series.contains(r#"grpc_method="Snapshot""#);
+    let sign = match series.split('{').next()? {
+        "etcd_network_snapshot_send_inflights_total" | "etcd_server_snapshot_apply_in_progress_total" => 1.0,
+        "grpc_server_started_total" if is_snapshot_call => 1.0,
+        "grpc_server_handled_total" if is_snapshot_call => -1.0,
+        _ => return None,
+    };
+    Some(sign * value.parse::<f64>().ok()?)
+}
+
+/// The report of the volume monitor in a member's Pod, as JSON.
+pub async fn volume(address: SocketAddr) -> Option<String> {
+    let stream = TcpStream::connect(address).await.ok()?;
+    find(stream, "/volume", |line| line.starts_with('{').then(|| line.to_owned())).await
+}
+
 /// The arguments that the process at a client port was started with, as a JSON list.
 pub async fn command_line(address: SocketAddr, tls: Option<&Tls>) -> Option<String> {
     let pick = |line: &str| Some(line.strip_prefix("\"cmdline\": ")?.trim_end_matches(',').to_owned());

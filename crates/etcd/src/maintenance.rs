@@ -8,9 +8,10 @@ use crate::{
 const GET: i32 = 0;
 const DEACTIVATE: i32 = 2;
 
-/// A digest of a member's keys and their history. Sound members at one revision have the same.
+/// A hash of a member's keys and their history between two revisions. Sound members have the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Digest {
+    pub compacted: i64,
     pub revision: i64,
     pub hash: u32,
 }
@@ -44,8 +45,14 @@ impl Client {
         Ok(())
     }
 
-    pub async fn digest(&self) -> Result<Digest, Error> {
-        let answer = self.call(MaintenanceClient::new(self.service()).hash_kv(pb::HashKvRequest {})).await?;
-        Ok(Digest { revision: answer.header.map_or(0, |header| header.revision), hash: answer.hash })
+    /// Hashes the keys up to a revision, or up to the latest. `None` if the member has not got that far.
+    pub async fn digest(&self, revision: Option<i64>) -> Result<Option<Digest>, Error> {
+        let request = pb::HashKvRequest { revision: revision.unwrap_or(0) };
+        let answer = match self.call(MaintenanceClient::new(self.service()).hash_kv(request)).await {
+            Err(error) if error.says("future revision") => return Ok(None),
+            answer => answer?,
+        };
+        let revision = revision.or(answer.header.map(|header| header.revision)).unwrap_or_default();
+        Ok(Some(Digest { compacted: answer.compact_revision, revision, hash: answer.hash }))
     }
 }

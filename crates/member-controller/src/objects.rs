@@ -4,11 +4,11 @@ use k8s_openapi::{
     api::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimSpec, Service, VolumeResourceRequirements},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
-use quorate_core::{EtcdMember, names, services};
+use quorate_core::{EtcdMember, budget, names, services};
 
 pub fn claim(member: &EtcdMember, metadata: ObjectMeta) -> PersistentVolumeClaim {
     let storage = &member.spec.storage;
-    let requests = Some([("storage".into(), storage.size.0.clone())].into());
+    let requests = Some([("storage".into(), budget::volume_size(&storage.size).0)].into());
     let spec = PersistentVolumeClaimSpec {
         access_modes: Some(vec!["ReadWriteOnce".into()]),
         storage_class_name: storage.storage_class_name.clone(),

@@ -90,15 +90,14 @@ impl<'a> Planner<'a> {
             owner: cluster_owner(&seen.member.metadata),
             additional: &spec.additional_metadata,
         };
-        let mut record = Record::new(name, &spec.identity, &spec.layout);
-        record.quota = spec.template.quota();
+        let record = Record::of(seen.member);
         let on_claim = seen.claim.and_then(|claim| Record::read(claim.meta()));
         let on_pod = seen.pod.and_then(|pod| Record::read(pod.meta()));
         Self { seen, stamp, record, on_claim, on_pod }
     }
 
     /// While a cluster is being deleted, the garbage collector removes owners in no fixed order. Putting
-    /// one back could get a claim deleted that was meant to be orphaned.
+    /// one back could get a Pod deleted that was meant to be orphaned.
     fn may_act(&self) -> bool {
         let Observed { member, cluster, .. } = self.seen;
         let owner_is_live =
@@ -119,7 +118,9 @@ impl<'a> Planner<'a> {
                 "Its peer URL {} is of another namespace, so it is not started",
                 member.spec.layout.peer_url
             );
-            return Some(waiting(Reason::InvalidObject, message, []));
+            // A Pod that was copied along with it would connect to the original's peers.
+            let copy = pod.filter(|pod| self.is_ours(pod.meta(), self.on_pod.as_ref()));
+            return Some(waiting(Reason::InvalidObject, message, stop(copy)));
         }
         let (kind, meta) = [
             ("Pod", pod.map(Resource::meta), self.on_pod.as_ref()),
@@ -237,9 +238,7 @@ impl<'a> Planner<'a> {
                 return Some(Write::delete(claim));
             }
             Write::update(claim, |claim| {
-                // With no owner, not even `deletionPolicy: Delete` takes it. One that never joined may go.
-                let owner = self.claim_stamp().owner.filter(|_| self.record.identity.member_id.is_none());
-                Stamp { owner, ..self.stamp }.apply(&mut claim.metadata);
+                self.stamp.apply_retained(&mut claim.metadata);
                 let mut record = self.record.clone();
                 record.retired = true;
                 record.write(&mut claim.metadata);
@@ -277,8 +276,12 @@ impl<'a> Planner<'a> {
             (names::INITIAL_CLUSTER_STATE.into(), state.into()),
         ]);
         // Never taken off: no voter becomes a learner again, and a rebuilt member object may not know yet.
+        // Once it is there, the cluster controller changes its value to drain the member.
         if spec.voter && join.is_none() && spec.seed.is_none() {
-            meta.labels.get_or_insert_default().insert(names::VOTER_LABEL.into(), "true".into());
+            let label = meta.labels.get_or_insert_default().entry(names::VOTER_LABEL.into()).or_default();
+            if label != names::DRAINING {
+                *label = "true".into();
+            }
         }
     }
 

@@ -4,25 +4,33 @@ use k8s_openapi::{
     api::core::v1::{
         Capabilities, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource, HTTPGetAction,
         ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod, PodSecurityContext, PodSpec, Probe,
-        ResourceRequirements, SeccompProfile, SecurityContext, Volume, VolumeMount,
+        ResourceFieldSelector, ResourceRequirements, SeccompProfile, SecurityContext, Volume, VolumeMount,
     },
     apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
 };
 use kube::ResourceExt;
 use quorate_core::{
-    Amount, EtcdMember,
+    Amount, EtcdMember, PodTemplate, budget,
     names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT},
+    pods,
 };
 
 use crate::tls;
 
 pub const DATA: &str = "/var/lib/etcd";
+/// The volume is mounted again in here, under the name of the Pod's namespace, and etcd is told to look under
+/// the name that the kubelet reports. So a copy of the Pod in another namespace finds no data, and stops before
+/// it can connect to the original's peers.
+const BY_NAMESPACE: &str = "/var/lib/etcd-in-namespace";
+const LIVENESS_PERIOD: i32 = 10;
 
 pub fn render(member: &EtcdMember, mut metadata: ObjectMeta) -> Pod {
     let (template, layout) = (&member.spec.template, &member.spec.layout);
     metadata.annotations.get_or_insert_default().insert(names::REVISION.into(), template.revision());
     template.tls.clone().write(&mut metadata);
-    let (volumes, mounts) = volumes(member).into_iter().unzip();
+    let (volumes, mut mounts): (Vec<_>, Vec<_>) = volumes(member).into_iter().unzip();
+    let mount_path = format!("{BY_NAMESPACE}/{}", member.namespace().unwrap_or_default());
+    mounts.push(VolumeMount { name: "data".into(), mount_path, ..Default::default() });
     let spec = PodSpec {
         hostname: Some(layout.pod_name.clone()),
         subdomain: Some(layout.subdomain.clone()),
@@ -69,12 +77,7 @@ fn container(member: &EtcdMember, mounts: Vec<VolumeMount>) -> Container {
         image: Some(template.image.clone()),
         command: Some(vec!["etcd".into()]),
         args: Some(args(member)),
-        env: Some(vec![
-            from_annotation("QUORATE_INITIAL_CLUSTER", names::INITIAL_CLUSTER),
-            from_annotation("QUORATE_INITIAL_CLUSTER_STATE", names::INITIAL_CLUSTER_STATE),
-            // A dump of goroutines would push the cause of a panic out of the container's last message.
-            EnvVar { name: "GOTRACEBACK".into(), value: Some("none".into()), value_from: None },
-        ]),
+        env: Some(env(template)),
         ports: Some(
             [("client", CLIENT_PORT), ("peer", PEER_PORT), ("metrics", METRICS_PORT)].map(port).into(),
         ),
@@ -86,8 +89,7 @@ fn container(member: &EtcdMember, mounts: Vec<VolumeMount>) -> Container {
         volume_mounts: Some(mounts),
         // A large database may take any time to open, so the start never times out.
         startup_probe: Some(probe(live, 1, 1, i32::MAX)),
-        // Five minutes, because defragmentation blocks even local reads.
-        liveness_probe: Some(probe(live, 10, 5, 30)),
+        liveness_probe: Some(probe(live, LIVENESS_PERIOD, 5, liveness_failures(template))),
         readiness_probe: Some(probe(ready, 1, 1, 3)),
         termination_message_policy: Some("FallbackToLogsOnError".into()),
         security_context: Some(SecurityContext {
@@ -100,36 +102,70 @@ fn container(member: &EtcdMember, mounts: Vec<VolumeMount>) -> Container {
     }
 }
 
+/// Defragmentation blocks even local reads, so a member gets as long as that may take, and at least five minutes.
+fn liveness_failures(template: &PodTemplate) -> i32 {
+    let seconds = budget::job_deadline(template.quota().unwrap_or(budget::ETCD_QUOTA)).as_secs().max(300);
+    i32::try_from(seconds).unwrap_or(i32::MAX) / LIVENESS_PERIOD
+}
+
+fn env(template: &PodTemplate) -> Vec<EnvVar> {
+    let set = |name: &str, value: String| EnvVar { name: name.into(), value: Some(value), value_from: None };
+    let annotation = |key| format!("metadata.annotations['{key}']");
+    // The limit may come from a LimitRange, which only the kubelet knows of. With none, this is the node's memory.
+    let limit = ResourceFieldSelector {
+        resource: "limits.memory".into(),
+        divisor: Some(Amount::new("1Mi").0),
+        container_name: None,
+    };
+    let limit = Some(EnvVarSource { resource_field_ref: Some(limit), ..Default::default() });
+    let heap = match template.resources.limits.get("memory") {
+        Some(limit) => (limit.bytes() / 10 * 8).to_string(),
+        // A million bytes for each MiB makes 95%.
+        None => "$(QUORATE_MEMORY_MIB)000000".into(),
+    };
+    vec![
+        // The kubelet reads these again at each container start, so sealing a member needs no restart.
+        from_field("QUORATE_INITIAL_CLUSTER", annotation(names::INITIAL_CLUSTER)),
+        from_field("QUORATE_INITIAL_CLUSTER_STATE", annotation(names::INITIAL_CLUSTER_STATE)),
+        from_field("QUORATE_NAMESPACE", "metadata.namespace".into()),
+        EnvVar { name: "QUORATE_MEMORY_MIB".into(), value: None, value_from: limit },
+        set("GOMEMLIMIT", heap),
+        // A dump of goroutines would push the cause of a panic out of the container's last message.
+        set("GOTRACEBACK", "none".into()),
+    ]
+}
+
 fn args(member: &EtcdMember) -> Vec<String> {
     let (spec, layout) = (&member.spec, &member.spec.layout);
     let namespace = member.namespace().unwrap_or_default();
     let peer_scheme = layout.peer_scheme();
-    let scheme = if spec.template.tls.server_secret.is_some() { "https" } else { "http" };
+    let client_urls = |host: &str| {
+        let schemes = spec.template.tls.client_schemes().iter();
+        schemes.map(|scheme| format!("{scheme}://{host}:{CLIENT_PORT}")).collect::<Vec<_>>().join(",")
+    };
     let mut args = vec![
         format!("--name={}", member.name_any()),
-        format!("--data-dir={DATA}/{}", layout.data_path),
         // Go takes this address to mean IPv6 as well.
-        format!("--listen-client-urls={scheme}://0.0.0.0:{CLIENT_PORT}"),
+        format!("--listen-client-urls={}", client_urls("0.0.0.0")),
         format!("--listen-peer-urls={peer_scheme}://0.0.0.0:{PEER_PORT}"),
         format!("--listen-metrics-urls=http://0.0.0.0:{METRICS_PORT}"),
-        format!("--advertise-client-urls={scheme}://{}:{CLIENT_PORT}", layout.client_host(&namespace)),
+        format!("--advertise-client-urls={}", client_urls(&layout.client_host(&namespace))),
         format!("--initial-advertise-peer-urls={}", layout.peer_url),
         format!("--initial-cluster-token={}", spec.identity.cluster_token),
         "--logger=zap".into(),
     ];
     args.extend(tls::args(spec));
     args.extend(spec.template.args.iter().cloned());
-    // Only the two flags below may be expanded.
-    let mut args = literal(&args);
+    // Only the flags below may be expanded.
+    let mut args = pods::literal(&args);
+    args.push(format!(
+        "--data-dir={BY_NAMESPACE}/$(QUORATE_NAMESPACE)/{}",
+        layout.data_path.replace('$', "$$")
+    ));
     // As flags, empty values stop etcd. As its own variables, they would have it found a new cluster.
     args.push("--initial-cluster=$(QUORATE_INITIAL_CLUSTER)".into());
     args.push("--initial-cluster-state=$(QUORATE_INITIAL_CLUSTER_STATE)".into());
     args
-}
-
-/// The kubelet expands `$(NAME)` in arguments, and halves `$$`.
-pub fn literal(args: &[String]) -> Vec<String> {
-    args.iter().map(|arg| arg.replace('$', "$$")).collect()
 }
 
 fn probe(path: &str, period: i32, timeout: i32, failures: i32) -> Probe {
@@ -143,12 +179,8 @@ fn probe(path: &str, period: i32, timeout: i32, failures: i32) -> Probe {
     }
 }
 
-/// The kubelet reads these again at each container start, so sealing a member needs no restart.
-fn from_annotation(name: &str, annotation: &str) -> EnvVar {
-    let field = ObjectFieldSelector {
-        field_path: format!("metadata.annotations['{annotation}']"),
-        api_version: None,
-    };
+fn from_field(name: &str, field_path: String) -> EnvVar {
+    let field = ObjectFieldSelector { field_path, api_version: None };
     let source = EnvVarSource { field_ref: Some(field), ..Default::default() };
     EnvVar { name: name.into(), value: None, value_from: Some(source) }
 }
@@ -199,6 +231,20 @@ mod tests {
     fn users_flags_are_not_expanded() {
         let args = args(&member("3.6.4", &["--cors=$(QUORATE_INITIAL_CLUSTER)$$"]));
         assert!(args.contains(&"--cors=$$(QUORATE_INITIAL_CLUSTER)$$$$".to_owned()));
+    }
+
+    #[test]
+    fn liveness_outlasts_the_defragmentation_of_a_full_database() {
+        let failures = |args| liveness_failures(&member("3.6.4", args).spec.template);
+        assert_eq!([failures(&[]), failures(&["--quota-backend-bytes=8589934592"])], [30, 87]);
+    }
+
+    #[test]
+    fn the_heap_stays_under_the_memory_limit() {
+        let mut template = member("3.6.4", &[]).spec.template;
+        template.resources.limits.insert("memory".into(), Amount::new("1G"));
+        let limit = env(&template).into_iter().find(|it| it.name == "GOMEMLIMIT").unwrap();
+        assert_eq!(limit.value.unwrap(), "800000000");
     }
 
     #[test]

@@ -5,17 +5,14 @@ use k8s_openapi::api::core::v1::{
 };
 use kube::ResourceExt;
 use quorate_core::{
-    ConditionType, EtcdMember, Reason, Truth, Verdict, find_condition, names, pods, recovery::Seed,
+    ConditionType, EtcdMember, Reason, Truth, Verdict, budget, find_condition, names, pods, recovery::Seed,
     snapshot::Location,
 };
 use serde_json::json;
 
-use crate::pod::{self, DATA};
+use crate::pod::DATA;
 
 const SCRATCH: &str = "/snapshot";
-/// More than clients can have seen since the snapshot. Each incarnation adds it again, so that restoring one
-/// snapshot twice does not repeat revisions.
-const REVISION_BUMP: u64 = 1_000_000_000;
 
 /// What a member's Pod must be annotated with. It changes with everything that the outcome depends on.
 pub fn mark(member: &EtcdMember) -> Option<String> {
@@ -30,7 +27,10 @@ pub fn adapt(mut pod: Pod, member: &EtcdMember, agent_image: &str) -> Pod {
     spec.restart_policy = Some("Never".into());
     let Some(etcd) = spec.containers.first_mut() else { return pod };
     let Some(location) = &seed.snapshot else {
-        force(etcd);
+        match seed.revision {
+            None => force(etcd),
+            Some(revision) => raise_revision(etcd, member, revision, agent_image),
+        }
         return pod;
     };
     let scratch = Volume {
@@ -58,17 +58,31 @@ fn force(etcd: &mut Container) {
     {
         *arg = arg.replace("0.0.0.0", "127.0.0.1");
     }
-    args.push("--force-new-cluster".into());
+    // After a raft snapshot, new members get a copy of the database, raised revision included, and not the log.
+    args.extend(["--force-new-cluster", "--snapshot-count=1"].map(Into::into));
     // The old cluster's alarms are in the data, and are dealt with once the member runs.
     if let Some(ask) = etcd.readiness_probe.as_mut().and_then(|probe| probe.http_get.as_mut()) {
         ask.path = Some("/health?exclude=NOSPACE&exclude=CORRUPT".into());
     }
 }
 
+fn raise_revision(etcd: &mut Container, member: &EtcdMember, revision: i64, image: &str) {
+    let args =
+        ["raise-revision".into(), format!("--data-dir={}", data_dir(member)), format!("--to={revision}")];
+    (etcd.image, etcd.command, etcd.env) = (Some(image.into()), None, None);
+    run_once(etcd, &args);
+}
+
+fn run_once(container: &mut Container, args: &[String]) {
+    container.args = Some(pods::literal(args));
+    (container.startup_probe, container.liveness_probe, container.readiness_probe) = (None, None, None);
+    container.ports = None;
+}
+
 fn restore(etcd: &mut Container, member: &EtcdMember) {
     let (spec, name) = (&member.spec, member.name_any());
     let (version, peer_url) = (spec.template.version, &spec.layout.peer_url);
-    let mut args = vec![
+    let args = [
         "snapshot".into(),
         "restore".into(),
         format!("{SCRATCH}/db"),
@@ -77,14 +91,11 @@ fn restore(etcd: &mut Container, member: &EtcdMember) {
         format!("--initial-cluster={name}={peer_url}"),
         format!("--initial-advertise-peer-urls={peer_url}"),
         format!("--initial-cluster-token={}", spec.identity.cluster_token),
+        // The agent has checked the hash, and has since changed the file's revision.
+        "--skip-hash-check".into(),
     ];
-    if version.can_bump_revision() {
-        let bump = REVISION_BUMP * u64::from(spec.identity.incarnation.max(1));
-        args.extend([format!("--bump-revision={bump}"), "--mark-compacted".into()]);
-    }
     etcd.command = Some(vec![if version.minor < 5 { "etcdctl" } else { "etcdutl" }.into()]);
-    etcd.args = Some(pod::literal(&args));
-    (etcd.ports, etcd.startup_probe, etcd.liveness_probe, etcd.readiness_probe) = (None, None, None, None);
+    run_once(etcd, &args);
     etcd.volume_mounts.get_or_insert_default().push(mount("scratch", SCRATCH));
 }
 
@@ -94,13 +105,18 @@ fn fetch(etcd: &Container, member: &EtcdMember, seed: &Seed, location: &Location
         format!("--location={}", json!(location)),
         format!("--to={SCRATCH}/db"),
         format!("--clear={}", data_dir(member)),
+        format!(
+            "--max-size={}",
+            budget::largest_restore(member.spec.template.quota().unwrap_or(budget::ETCD_QUOTA))
+        ),
     ];
+    args.extend(seed.revision.map(|revision| format!("--raise-revision={revision}")));
     args.extend(seed.checksum.as_ref().map(|checksum| format!("--checksum={checksum}")));
     Container {
         name: "fetch".into(),
         image: Some(image.into()),
         command: None,
-        args: Some(pod::literal(&args)),
+        args: Some(pods::literal(&args)),
         env: Some(location.env()),
         volume_mounts: Some(vec![mount("data", DATA), mount("scratch", SCRATCH)]),
         ..etcd.clone()
@@ -124,7 +140,8 @@ pub fn verdict(member: &EtcdMember, seed: &Seed, pod: Option<&Pod>, usual: Verdi
     let no = |reason, message: String| Verdict::new(Truth::False, reason, message);
     let has_succeeded =
         |pod: &Pod| pod.status.as_ref().is_some_and(|it| it.phase.as_deref() == Some("Succeeded"));
-    if pod.is_some_and(|pod| if seed.snapshot.is_some() { has_succeeded(pod) } else { pods::is_ready(pod) }) {
+    let runs_once = seed.snapshot.is_some() || seed.revision.is_some();
+    if pod.is_some_and(|pod| if runs_once { has_succeeded(pod) } else { pods::is_ready(pod) }) {
         return done();
     }
     if let Some((reason, message)) = pod.and_then(|pod| pods::containers(pod).find_map(failure)) {
@@ -139,7 +156,7 @@ pub fn verdict(member: &EtcdMember, seed: &Seed, pod: Option<&Pod>, usual: Verdi
         }
     }
     // A restore's container has ended a moment before its Pod says so.
-    let has_restored = seed.snapshot.is_some() && pod.and_then(pods::last_exit).is_some();
+    let has_restored = runs_once && pod.and_then(pods::last_exit).is_some();
     if usual.truth == Truth::True || has_restored {
         return no(Reason::Seeding, "Preparing the volume".into());
     }

@@ -2,7 +2,7 @@
 
 use kube::Resource;
 use quorate_cluster_controller::plan::{Call, Step};
-use quorate_core::{EtcdCluster, MemberId, Write, metadata::annotation, names};
+use quorate_core::{EtcdCluster, MemberId, Write, metadata::annotation, metadata::label, names};
 use quorate_member_controller::plan::Step as MemberStep;
 
 use crate::model::{
@@ -44,11 +44,18 @@ pub fn cluster_step(step: &Step, etcd: &Etcd) -> String {
         }),
         Step::Service(step) => write(step, |_| String::new()),
         Step::Budget(step) => write(step, |_| String::new()),
+        Step::Pod(step) => write(step, |pod| {
+            format!(" as voter={}", label(&pod.metadata, names::VOTER_LABEL).unwrap_or_default())
+        }),
+        Step::Claim(step) => write(step, |_| String::new()),
+        Step::Attach { pod, container } => format!("add {} to {}", container.name, name(&**pod)),
         Step::Policy(_)
+        | Step::Cluster(_)
         | Step::Secure(_)
         | Step::Auth { .. }
         | Step::Answer { .. }
-        | Step::Pod(_)
+        | Step::Start { .. }
+        | Step::Cancel(_)
         | Step::ConfigMap(_) => "something that is not modelled".into(),
         Step::Restart(pod) => format!("restart {}", name(&**pod)),
         Step::Etcd { call, .. } => match call {

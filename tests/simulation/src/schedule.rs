@@ -17,7 +17,7 @@ use crate::{
 const SIZES: [u8; 6] = [1, 2, 3, 3, 3, 5];
 const DEADLINE_SECONDS: i64 = 40;
 /// Longer than every grace and deadline in the controllers.
-const QUIET_SECONDS: i64 = 61;
+const QUIET_SECONDS: i64 = 123;
 /// A calm that takes more turns than this is a livelock.
 const CALM_TURNS: usize = 5000;
 

@@ -154,7 +154,10 @@ fn cases() -> Vec<Case> {
             .outage("AllMembersLost")
             .conditions("Progressing=False/AllMembersLost")
             .fires("AllMembersLost", DB),
-        case().outage("NoSpace").because("ClusterUnavailable", "NoSpace"),
+        case()
+            .outage("NoSpace")
+            .conditions("Progressing=False/NoSpace")
+            .because("ClusterUnavailable", "NoSpace"),
         case().conditions(dormant).backed_up_hours_ago(1000),
         case().conditions(
             "Available=False/Bootstrapping Degraded=False/Bootstrapping Progressing=True/Bootstrapping",
@@ -175,6 +178,8 @@ fn cases() -> Vec<Case> {
         case()
             .expires_in_days(6)
             .fires("CertificateExpiring", r#"namespace="a",name="db",certificate="peer""#),
+        case().conditions("SpaceAvailable=False/VolumeNearlyFull").fires("VolumeNearlyFull", DB),
+        case().conditions("Secured=False/Plaintext"),
         case().conditions("Secured=True/RotatingCA"),
         case().conditions("Secured=True/SecretMissing").because("CredentialsUnusable", "SecretMissing"),
         case()

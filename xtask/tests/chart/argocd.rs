@@ -47,6 +47,7 @@ fn a_cluster_is_healthy_only_while_it_is_ready() {
     let dormant = "Available=False/Dormant Degraded=False/Dormant Ready=False/Dormant";
     let cases = [
         ("Healthy QuorumHealthy", ""),
+        ("Healthy QuorumHealthy", "Secured=False/Plaintext"),
         ("Degraded QuorumLost", dead),
         ("Degraded QuorumLost", &format!("{dead} edited")),
         ("Degraded QuorumLost", &format!("{dead} Progressing=False/Paused")),

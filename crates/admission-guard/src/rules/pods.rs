@@ -10,10 +10,7 @@ use k8s_openapi::{
     jiff::{SignedDuration, Timestamp},
 };
 use kube::ResourceExt;
-use quorate_core::{
-    metadata::{is_terminating, label},
-    names, pods, quorum,
-};
+use quorate_core::{metadata::is_terminating, pods, quorum};
 
 use super::{
     Cause, Refusal,
@@ -127,7 +124,7 @@ impl Seat<'_> {
     fn votes(&self, store: Store) -> bool {
         store == Store::Redpanda
             || self.report.is_some_and(|report| report.voter)
-            || self.pod.is_some_and(|pod| label(&pod.metadata, names::VOTER_LABEL) == Some("true"))
+            || self.pod.is_some_and(pods::is_voter)
     }
 
     fn state(&self, store: Store, is_measured: bool, now: Timestamp) -> Result<(), Absence> {

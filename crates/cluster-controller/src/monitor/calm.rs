@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use quorate_core::{ConditionType, Reason, find_condition};
+use quorate_core::{ConditionType, Reason, budget::ETCD_QUOTA, find_condition};
 use quorate_etcd::{Status, Store};
 use tokio::time::Instant;
 
@@ -20,7 +20,6 @@ pub const SETTLE: Duration = Duration::from_secs(5);
 const LONGEST_REST: Duration = Duration::from_secs(300);
 /// The guard goes by the member list, which is therefore read more often, from the leader.
 const LEADERS_REST: Duration = Duration::from_secs(30);
-const ETCD_QUOTA: i64 = 2 << 30;
 
 /// Since when nothing has happened to a cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,10 +60,14 @@ impl Calm {
 
 /// Trouble with certificates counts, because only a connection from before one expired can still see the members.
 pub fn is_busy(Plan { steps, status, .. }: &Plan) -> bool {
+    let space = find_condition(&status.conditions, ConditionType::SpaceAvailable);
     let secured = find_condition(&status.conditions, ConditionType::Secured);
     !steps.is_empty()
         || status.step.is_some()
-        || secured.is_some_and(|it| it.reason != Reason::Valid.to_string())
+        || space.is_some_and(|it| it.reason == Reason::DiskFull.to_string())
+        || secured.is_some_and(|it| {
+            ![Reason::Valid, Reason::Plaintext].iter().any(|usual| it.reason == usual.to_string())
+        })
 }
 
 /// The member has told everything, and a pulse would find nothing wrong with it.
@@ -81,6 +84,7 @@ pub fn may_rest(probe: &Probe) -> bool {
 pub fn is_news(before: &Probe, after: &Probe) -> bool {
     let split = |probe: &Probe| {
         let mut probe = probe.clone();
+        probe.volume.iter_mut().for_each(|volume| volume.available_bytes = 0);
         let store = probe.status.as_mut().map(|status| std::mem::take(&mut status.store));
         (probe, store.unwrap_or_default())
     };

@@ -3,6 +3,7 @@
 //! It dials Pod addresses on connections that it keeps, so it depends on neither DNS nor kube-proxy.
 
 mod calm;
+mod hashes;
 mod history;
 mod shared;
 mod target;
@@ -10,6 +11,7 @@ mod watch;
 
 use std::{
     collections::BTreeMap,
+    net::SocketAddr,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -46,21 +48,27 @@ pub struct Monitor {
     shared: Arc<Shared>,
     pub session: Arc<Session>,
     pub chores: Mutex<Chores>,
+    comparing: AbortHandle,
 }
 
 impl Monitor {
-    pub fn new(waker: Waker, stored: Option<&EtcdClusterStatus>) -> Self {
+    pub fn start(waker: Waker, stored: Option<&EtcdClusterStatus>) -> Arc<Self> {
         let is_formed = stored.is_some_and(|status| status.cluster_id.is_some());
         let ready = stored.and_then(|status| find_condition(&status.conditions, ConditionType::Ready));
         // A new leader could not afford to start on every cluster as if it had just changed.
         let calm = if ready.is_some_and(|it| it.status == "True") { Calm::Always } else { Calm::Busy };
-        Self {
+        Arc::new_cyclic(|monitor| Self {
+            comparing: tokio::spawn(hashes::run(monitor.clone())).abort_handle(),
             targets: Mutex::default(),
             access: Mutex::default(),
             shared: Arc::new(Shared::new(calm, is_formed, waker.clone())),
             session: Session::new(waker),
             chores: Mutex::default(),
-        }
+        })
+    }
+
+    pub fn wake(&self) {
+        self.shared.wake();
     }
 
     /// Probes these from now on, and no others.
@@ -81,6 +89,7 @@ impl Monitor {
             }
             is_wanted
         });
+        lock(&self.chores).refused.retain(|uid, _| wanted.contains_key(uid));
         for (uid, endpoint) in wanted {
             targets.entry(uid).or_insert_with(|| {
                 let target = Arc::new(Target::new(endpoint, known.clone(), self.session.clone()));
@@ -133,6 +142,13 @@ impl Monitor {
         }
     }
 
+    /// A member's address, and the size of its database.
+    pub fn database(&self, uid: &str) -> Option<(SocketAddr, i64)> {
+        let target = lock(&self.targets).get(uid)?.0.clone();
+        let status = lock(&target.history).view(Instant::now()).status?;
+        Some((target.address, status.store.size))
+    }
+
     /// A connection that root's credentials may be sent on.
     pub fn client(&self, uid: &str) -> Option<Client> {
         let targets = lock(&self.targets);
@@ -142,6 +158,7 @@ impl Monitor {
 
 impl Drop for Monitor {
     fn drop(&mut self) {
+        self.comparing.abort();
         self.follow(BTreeMap::new(), None);
     }
 }

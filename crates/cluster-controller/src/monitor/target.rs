@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use quorate_core::{external, names::VOLUME_PORT, volumes::VolumeReport};
 use quorate_etcd::{Client, Pulse, Read, Tls, http};
 use quorate_runtime::lock;
 use tokio::time::{Instant, timeout};
@@ -26,10 +27,15 @@ use crate::{
 const COMMAND_LINE_PERIOD: Duration = Duration::from_secs(5);
 
 pub struct Target {
-    address: SocketAddr,
+    pub address: SocketAddr,
     tls_name: Option<String>,
+    is_host: bool,
+    may_be_plain: bool,
+    /// Of the two that a host may serve, plain HTTP is the one being tried.
+    tries_plain: AtomicBool,
+    has_volume_monitor: AtomicBool,
     kin: Mutex<Option<Kin>>,
-    /// It is a Pod, or a host whose last answer had one of the cluster's IDs.
+    /// It has our certificate, or its last answer had one of the cluster's IDs.
     is_ours: AtomicBool,
     command_line: Mutex<Option<(Instant, Arc<[String]>)>>,
     /// What to connect with, and the connection.
@@ -43,6 +49,10 @@ impl Target {
         Self {
             address: endpoint.address,
             tls_name: endpoint.tls_name,
+            is_host: endpoint.is_host,
+            may_be_plain: endpoint.may_be_plain,
+            tries_plain: AtomicBool::new(endpoint.may_be_plain),
+            has_volume_monitor: AtomicBool::new(endpoint.has_volume_monitor),
             is_ours: AtomicBool::new(endpoint.kin.is_none()),
             kin: Mutex::new(endpoint.kin),
             command_line: Mutex::default(),
@@ -54,8 +64,10 @@ impl Target {
 
     /// Whether this is still the way to the member. If so, it takes on the newer IDs.
     pub fn stays_at(&self, endpoint: &Endpoint) -> bool {
-        let is_same = endpoint.address == self.address && endpoint.tls_name == self.tls_name;
+        let is_same = (endpoint.address, &endpoint.tls_name, endpoint.may_be_plain)
+            == (self.address, &self.tls_name, self.may_be_plain);
         if is_same {
+            self.has_volume_monitor.store(endpoint.has_volume_monitor, Ordering::Relaxed);
             lock(&self.kin).clone_from(&endpoint.kin);
         }
         is_same
@@ -90,7 +102,8 @@ impl Target {
 
     /// `None` if it takes certificates that we do not have.
     fn tls(&self, access: Option<&Access>) -> Option<Option<Tls>> {
-        let Some(name) = &self.tls_name else { return Some(None) };
+        let name = self.tls_name.as_ref().filter(|_| !self.tries_plain.load(Ordering::Relaxed));
+        let Some(name) = name else { return Some(None) };
         Tls::new(name, &access?.servers, access?.identity.as_ref()).ok().map(Some)
     }
 
@@ -106,16 +119,22 @@ impl Target {
         known.map(|(_, args)| args)
     }
 
+    async fn volume(&self, deadline: Duration) -> Option<VolumeReport> {
+        self.has_volume_monitor.load(Ordering::Relaxed).then_some(())?;
+        let answer = timeout(deadline, http::volume(SocketAddr::new(self.address.ip(), VOLUME_PORT))).await;
+        serde_json::from_str(&answer.ok()??).ok()
+    }
+
     pub fn rekey(&self, access: Option<Arc<Access>>) {
         if self.tls_name.is_some() {
             *lock(&self.link) = (access, None);
         }
     }
 
-    /// A host is asked anonymously until it has shown whose it is, and again after any silence.
+    /// An address is asked anonymously until it has shown whose it is, and again after any silence.
     async fn ask(&self, client: &Client, kin: Option<&Kin>) -> (Probe, Option<Instant>) {
         let Some(kin) = kin else { return probe(client, Trust::Pod(&self.session), self.address).await };
-        let known = Trust::Host(&self.session, kin);
+        let known = Trust::Address(&self.session, kin);
         let was_ours = self.is_ours();
         let mut found = probe(client, if was_ours { known } else { Trust::Stranger }, self.address).await;
         if !was_ours && kin.has(&found.0) && found.0.contact == Contact::Reads(Read::Denied) {
@@ -127,20 +146,69 @@ impl Target {
 
     pub async fn probe(&self, deadline: Duration) -> Probe {
         let (asked, kin) = (Instant::now(), lock(&self.kin).clone());
-        let (mut probe, read_at) = match self.client() {
-            Some(client) => self.ask(&client.within(deadline), kin.as_ref()).await,
-            None => Default::default(),
+        let ask = async {
+            match self.client() {
+                Some(client) => self.ask(&client.within(deadline), kin.as_ref()).await,
+                None => Default::default(),
+            }
         };
+        let ((mut probe, read_at), volume) = tokio::join!(ask, self.volume(deadline));
+        probe.volume = volume;
         if probe.status.is_none() {
             *lock(&self.command_line) = None;
-        } else if kin.is_some() {
+        } else if self.is_host {
             probe.command_line = self.command_line(deadline).await;
+            let args = probe.command_line.as_deref().unwrap_or_default();
+            probe.serves_plain = args.iter().any(|arg| arg.contains(external::WITH_PLAINTEXT));
         }
         // A connection that lived through a partition can take minutes to notice that it has healed.
         if probe.contact == Contact::Unreachable {
             lock(&self.link).1 = None;
+            self.tries_plain.fetch_xor(self.may_be_plain, Ordering::Relaxed);
         }
         lock(&self.history).record(asked, read_at.unwrap_or_else(Instant::now), probe.clone());
         probe
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hyper::{Request, Response, server::conn::http2, service::service_fn};
+    use hyper_util::rt::{TokioExecutor, TokioIo};
+    use quorate_etcd::Password;
+    use quorate_runtime::Waker;
+    use serde_json::{from_value, json};
+    use tokio::net::TcpListener;
+
+    use super::*;
+    use crate::{endpoint, world::Objects};
+
+    #[tokio::test]
+    async fn an_etcd_at_a_plaintext_pods_address_gets_no_password_until_it_has_said_who_it_is() {
+        let listener = TcpListener::bind("127.0.0.77:0").await.unwrap();
+        let (address, calls) = (listener.local_addr().unwrap(), Arc::<Mutex<Vec<String>>>::default());
+        let seen = calls.clone();
+        // With authentication on, recent releases refuse every anonymous call like this.
+        let refuse = service_fn(move |request: Request<_>| {
+            lock(&seen).push(request.uri().path().into());
+            let refusal =
+                Response::builder().header("grpc-status", 3).header("grpc-message", "user name is empty");
+            std::future::ready(refusal.header("content-type", "application/grpc").body(String::new()))
+        });
+        tokio::spawn(async move {
+            let stream = TokioIo::new(listener.accept().await.unwrap().0);
+            http2::Builder::new(TokioExecutor::new()).serve_connection(stream, refuse).await
+        });
+
+        let cluster = from_value(json!({"metadata": {}, "spec": {}})).unwrap();
+        let pod = from_value(json!({"metadata": {"uid": "a"}, "status": {"podIP": address.ip()}})).unwrap();
+        let objects =
+            Objects { pods: vec![Arc::new(pod)], unreadable: vec!["db-0".into()], ..Objects::default() };
+        let endpoint = Endpoint { address, ..endpoint::all(&cluster, &objects).remove("a").unwrap() };
+        let session = Session::new(Waker::default());
+        session.offer(&[Password::new("secret")]);
+        let target = Target::new(endpoint, None, session);
+        assert_eq!(target.probe(Duration::from_secs(60)).await.contact, Contact::Reads(Read::Denied));
+        assert!(!target.is_ours() && !lock(&calls).iter().any(|call| call.ends_with("/Authenticate")));
     }
 }

@@ -176,7 +176,7 @@ mod tests {
     fn watch(address: SocketAddr) -> (Arc<Shared>, Waker) {
         let waker = Waker::default();
         let shared = Arc::new(Shared::new(Calm::Busy, true, waker.clone()));
-        let endpoint = Endpoint { address, tls_name: None, kin: None };
+        let endpoint = Endpoint::new(address, None);
         tokio::spawn(run(Arc::new(Target::new(endpoint, None, Session::new(waker.clone()))), shared.clone()));
         (shared, waker)
     }
@@ -204,8 +204,7 @@ mod tests {
         let waker = Waker::default();
         let shared = Arc::new(Shared::new(Calm::Always, false, waker.clone()));
         // With no certificates it is never dialled, and each probe finds nothing at all.
-        let endpoint =
-            Endpoint { address: ([127, 0, 0, 1], 1).into(), tls_name: Some("db".into()), kin: None };
+        let endpoint = Endpoint::new(([127, 0, 0, 1], 1).into(), Some("db".into()));
         let target = Arc::new(Target::new(endpoint, None, Session::new(waker.clone())));
         let start = Instant::now();
         lock(&target.history).record(start, start, healthy(|_| {}));

@@ -1,6 +1,6 @@
 //! One line of status, and the steps that go with it.
 
-use quorate_core::{Reason, Truth, Verdict};
+use quorate_core::{Reason, Truth, Verdict, template::Refusal};
 
 use super::{Step, view::View};
 use crate::world::Freshness;
@@ -13,16 +13,33 @@ pub struct Activity {
     pub message: String,
     /// Waiting will not help: a person has to change something.
     pub blocked: bool,
+    /// It needs its member out of the client Service.
+    pub drains: bool,
     pub steps: Vec<Step>,
 }
 
 impl Activity {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, member: None, message: message.into(), blocked: false, steps: Vec::new() }
+        Self {
+            reason,
+            member: None,
+            message: message.into(),
+            blocked: false,
+            drains: false,
+            steps: Vec::new(),
+        }
     }
 
     pub fn blocked(reason: Reason, message: impl Into<String>) -> Self {
         Self { blocked: true, ..Self::new(reason, message) }
+    }
+
+    pub fn refused(refusal: &Refusal) -> Self {
+        Self::blocked(refusal.reason, &refusal.message)
+    }
+
+    pub fn draining(self) -> Self {
+        Self { drains: true, ..self }
     }
 
     /// Blocked by what is wrong, or waiting for what is unknown.

@@ -8,8 +8,8 @@ use quorate_core::{
 };
 
 use super::{
-    Activity, Step, existing, health, infrastructure, membership, restore, seat::Seat, space, template,
-    upkeep, view::View,
+    Activity, Step, defaults, existing, health, infrastructure, membership, restore, seat::Seat, upkeep,
+    view::View,
 };
 
 pub fn next(view: &View) -> Option<Activity> {
@@ -63,6 +63,7 @@ fn begin(view: &View) -> Option<Activity> {
                 view.record(|status| {
                     status.cluster_token = Some(identity.cluster_token);
                     status.incarnation = Some(identity.incarnation);
+                    status.defaults = Some(defaults::initial(view));
                 }),
             ))
         }
@@ -72,6 +73,9 @@ fn begin(view: &View) -> Option<Activity> {
                 .then(|| Activity::new(Reason::Hibernating, "Stopping any earlier founders").doing(steps))
         }
         Ok(None) => {
+            if let Err(refusal) = &view.target {
+                return Some(Activity::refused(refusal));
+            }
             Some(Activity::new(Reason::Bootstrapping, "Choosing the founders").doing(choose_founders(view)))
         }
     }
@@ -91,14 +95,13 @@ pub fn choose_founders(view: &View) -> Option<Step> {
         status.next_serial = Some(serials.end);
         status.restored_from = source.map(|source| source.uri());
         status.founders = serials.map(|serial| names::member(view.name, serial)).collect();
-        status.defaults.get_or_insert_with(template::defaults).quota_backend_bytes =
-            space::default_quota(&view.spec.storage.size);
+        status.defaults = Some(defaults::for_founders(view));
     })
 }
 
 fn resume(view: &View) -> Activity {
     let Some(id) = view.cluster_id() else {
-        let forget = view.record(|status| status.cluster_token = None);
+        let forget = view.record(|status| (status.cluster_token, status.defaults) = (None, None));
         return Activity::new(Reason::Resuming, "The data that was found is gone").doing(forget);
     };
     let claims: Vec<_> = view.seats.iter().map(|seat| seat.record.layout.claim_name.as_str()).collect();
@@ -110,7 +113,7 @@ fn resume(view: &View) -> Activity {
     if !missing.is_empty() {
         return match &view.target {
             Ok(_) => resuming.doing(missing.into_iter().filter_map(|seat| membership::recreate(view, seat))),
-            Err(refusal) => Activity::blocked(Reason::VersionRefused, refusal),
+            Err(refusal) => Activity::refused(refusal),
         };
     }
     // The ID comes after the members, or the cluster would pass through `AllMembersLost`.
@@ -175,6 +178,9 @@ fn found(view: &View) -> Option<Activity> {
         steps.extend(unattended.filter_map(|seat| create_founder(view, seat.name())));
         return (!steps.is_empty())
             .then(|| Activity::new(Reason::Hibernating, "Stopping the founders").doing(steps));
+    }
+    if let Some(refusal) = view.target.as_ref().err().filter(|_| !has_begun) {
+        return Some(Activity::refused(refusal));
     }
     if !has_begun
         && (founders.len() != usize::from(view.spec.replicas)

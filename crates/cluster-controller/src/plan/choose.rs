@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use quorate_core::{ScaleDownPolicy, pods, quorum};
 
-use super::{grow, seat::Seat, view::View};
+use super::{grow, seat::Seat, stability, view::View};
 
 /// How long a member that runs is given to come back by itself, when the cluster cannot spare it.
 const PATIENCE_SECONDS: i64 = 60;
@@ -73,7 +73,7 @@ pub fn victim<'v, 'a>(view: &'v View<'a>) -> Option<&'v Seat<'a>> {
     // Without zones, balancing over nodes is the next best thing.
     let domain = |seat: &Seat<'a>| {
         let node = seat.pod?.spec.as_ref()?.node_name.as_ref()?;
-        Some(zones.get(node).unwrap_or(node))
+        Some(zones.get(node).and_then(Option::as_ref).unwrap_or(node))
     };
     let ranked = view.voters().enumerate().max_by_key(|&(age_rank, seat)| {
         let crowding = view.voters().filter(|other| domain(other) == domain(seat)).count();
@@ -91,13 +91,14 @@ pub fn victim<'v, 'a>(view: &'v View<'a>) -> Option<&'v Seat<'a>> {
     ranked.map(|(_, seat)| seat)
 }
 
-/// Crashing members first, then other broken ones, then followers, and the leader last.
+/// Crashing members first, then other broken ones, then those that have just crashed, then followers, and the leader last.
 pub fn next_to_restart<'v, 'a>(
     view: &View,
     outdated: impl Iterator<Item = &'v Seat<'a>>,
 ) -> Option<&'v Seat<'a>> {
     outdated.min_by_key(|seat| {
-        (seat.live_pod().and_then(pods::last_exit).is_none(), !seat.is_broken(), is_leader(view, seat))
+        let is_crashing = seat.live_pod().and_then(pods::last_exit).is_some();
+        (!is_crashing, !seat.is_broken(), !stability::is_unstable(view, seat), is_leader(view, seat))
     })
 }
 

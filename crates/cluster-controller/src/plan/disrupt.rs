@@ -4,16 +4,15 @@ use quorate_core::{Disruption, DisruptionKind, Intent, Reason, pods, quorum};
 use quorate_etcd::Alarm;
 
 use super::{
-    Activity, Call, Step, choose, evidence, grow, health, membership, seat::Seat, space, view::View,
+    Activity, Call, Step, adopted, choose, corrupt, defragment, drain, evidence, flags, grow, health,
+    membership, seat::Seat, stability, view::View,
 };
-use crate::world::{Contact, named};
+use crate::world::named;
 
 /// How long a Pod may outstay its grace before its node is taken to be dead.
 const OVERDUE_SECONDS: i64 = 15;
 /// How long a member that has no quorum to join must run to show that its new template works.
 const PROOF_SECONDS: i64 = 10;
-/// A little longer than the call may take.
-const DEFRAGMENT_SECONDS: i64 = 330;
 
 fn reason(kind: DisruptionKind) -> Reason {
     match kind {
@@ -40,10 +39,26 @@ pub fn begin(view: &View, seat: &Seat, kind: DisruptionKind, then: Option<Intent
             reservation.pod
         ));
     }
-    // While etcd says that some member is corrupt, every leaver's data is worth keeping.
-    let then = then.map(|fate| if view.has_alarm(Alarm::Corrupt) { Intent::Retire } else { fate });
+    if let Some(waiting) = before_rolling(view, seat, kind) {
+        return waiting;
+    }
+    // While some member is corrupt, every leaver's data is worth keeping.
+    let then = then.map(|fate| if corrupt::is_suspected(view) { Intent::Retire } else { fate });
     let take = view.record(|status| status.disruption = Some(Disruption::new(seat.name(), kind, then)));
     activity(why).once_confirmed(view, take)
+}
+
+/// What must come before a member that serves is stopped for a new template. The slot stays free meanwhile.
+fn before_rolling(view: &View, seat: &Seat, kind: DisruptionKind) -> Option<Activity> {
+    let is_rolled =
+        kind == DisruptionKind::Restart || (choose::must_be_replaced(view, seat) && view.is_outdated(seat));
+    if !is_rolled || !seat.is_serving() {
+        return None;
+    }
+    // A member that is itself crashing takes the change at once, since that may be its fix.
+    let hold = stability::hold(view, seat).filter(|_| !stability::is_unstable(view, seat));
+    let hold = hold.map(|why| Activity::new(reason(kind), format!("{}: {why}", seat.name())).on(seat.name()));
+    flags::check(view, seat).filter(|_| kind == DisruptionKind::Restart).or(hold)
 }
 
 /// Sees the stored disruption through. While there is one, no other is chosen.
@@ -53,38 +68,42 @@ pub fn carry_on(view: &View) -> Option<Activity> {
     Some(match (view.seat_named(&disruption.member), disruption.kind) {
         (None, _) => slot.see_off(),
         (Some(seat), DisruptionKind::Restart) => slot.restart(seat),
-        (Some(seat), DisruptionKind::Defragment) => slot.defragment(seat),
+        (Some(seat), DisruptionKind::Defragment) => defragment::carry_on(&slot, seat),
         (Some(seat), _) => slot.remove(seat),
     })
 }
 
-struct Slot<'v, 'a> {
-    view: &'v View<'a>,
+pub struct Slot<'v, 'a> {
+    pub view: &'v View<'a>,
     disruption: &'v Disruption,
 }
 
 impl Slot<'_, '_> {
-    fn says(&self, message: impl AsRef<str>) -> Activity {
+    pub fn says(&self, message: impl AsRef<str>) -> Activity {
         let Disruption { member, kind, .. } = self.disruption;
         Activity::new(reason(*kind), format!("{member}: {}", message.as_ref())).on(member)
     }
 
-    fn does(&self, message: &str, step: Option<Step>) -> Activity {
+    pub fn does(&self, message: &str, step: Option<Step>) -> Activity {
         self.says(message).once_confirmed(self.view, step)
     }
 
-    fn release(&self, message: &str) -> Activity {
+    pub fn release(&self, message: &str) -> Activity {
         self.does(message, self.view.record(|status| status.disruption = None))
     }
 
-    fn stayers(&self) -> impl Iterator<Item = &Seat<'_>> + Clone {
+    pub fn stayers(&self) -> impl Iterator<Item = &Seat<'_>> + Clone {
         self.view.voters().filter(|seat| seat.name() != self.disruption.member)
+    }
+
+    pub fn drain(&self, seat: &Seat) -> Option<Activity> {
+        drain::next(self.view, seat, |message| self.says(message))
     }
 
     /// A broken member is chosen even while a voter is missing. If it recovers untouched, it cannot be spared.
     fn give_way_to_growth(&self) -> Option<Activity> {
         let view = self.view;
-        (grow::is_short(view) && !view.has_alarm(Alarm::Corrupt)).then(|| match view.roster {
+        (grow::is_short(view) && !corrupt::is_suspected(view)).then(|| match view.roster {
             Some(_) => self.release("a missing voter is added first"),
             // Nobody can join yet, and without the slot it would not be chosen again if replicas were lowered.
             None => {
@@ -148,35 +167,22 @@ impl Slot<'_, '_> {
         }
         let waiting = self
             .give_way_to_repair(seat, |other| (is_surplus && other.is_down()) || self.awaits_repair(other))
-            .or_else(|| self.give_way_to_growth())
+            .or_else(|| self.give_way_to_growth().filter(|_| !adopted::goes_first(view, seat)))
+            .or_else(|| {
+                before_rolling(view, seat, DisruptionKind::Restart)
+                    .map(|_| self.release("its restart has to wait"))
+            })
             .or_else(|| self.hand_over(seat))
-            .or_else(|| self.read_gate());
+            .or_else(|| self.read_gate())
+            .or_else(|| self.drain(seat));
         if let Some(waiting) = waiting {
             return waiting;
         }
         match membership::correct(view, seat) {
-            None if seat.provisioned().is_none() => {
-                self.says("waiting for the member controller; is it running?")
-            }
+            None if seat.provisioned().is_none() => self.says("waiting for the member controller"),
             step => self.does("restarting it with the new template", step),
         }
-    }
-
-    fn defragment(&self, seat: &Seat) -> Activity {
-        let view = self.view;
-        // It answers nothing while it works, perhaps on the word of the controller before this one.
-        if !seat.is_serving() && seat.contact() == Contact::Stalled && !seat.is_foreign() {
-            let is_stuck = view.seconds_in(Reason::Defragmenting).is_some_and(|it| it > DEFRAGMENT_SECONDS);
-            if !is_stuck && self.stayers().all(Seat::is_serving) {
-                return self.says("waiting for it to finish and serve again");
-            }
-        }
-        // Unlike a roll this can be given up, so it never stands in the way of a repair.
-        if !space::is_due(view, seat) || !view.voters().all(Seat::is_serving) || self.read_gate().is_some() {
-            return self.release("it is done with");
-        }
-        let call = || Some(Step::Etcd { via: seat.via()?, call: Call::Defragment(seat.id()?) });
-        self.hand_over(seat).unwrap_or_else(|| self.does("defragmenting its database", call()))
+        .draining()
     }
 
     fn await_return(&self, seat: &Seat, is_surplus: bool) -> Activity {
@@ -208,7 +214,7 @@ impl Slot<'_, '_> {
             return self.release("it waits for a quorum");
         }
         match &view.target {
-            Err(refusal) => Activity::blocked(Reason::VersionRefused, refusal),
+            Err(refusal) => Activity::refused(refusal),
             Ok(_) if seat.is_serving() => self.says("waiting for its Pod to be ready"),
             Ok(_) => self.says(format!("waiting for it to serve. {}", seat.trouble())),
         }
@@ -250,18 +256,23 @@ impl Slot<'_, '_> {
         };
         let is_scaling = self.disruption.kind == DisruptionKind::ScaleDown;
         let is_surplus = view.voters().count() > usize::from(view.spec.replicas);
-        let is_sound = seat.is_serving() && !view.has_alarm(Alarm::Corrupt);
+        let is_sound = seat.is_serving() && !view.has_alarm(Alarm::Corrupt) && !corrupt::differs(view, seat);
+        // Its answers are wrong, so it leaves the Service whatever its removal has to wait for.
+        if let Some(draining) = self.drain(seat).filter(|_| corrupt::differs(view, seat)) {
+            return draining;
+        }
+        let keep_drained = |activity| Activity { drains: corrupt::differs(view, seat), ..activity };
         let instead = match (seat.host, is_scaling) {
             (Some(_), _) if is_sound && !is_surplus => Some(self.release("its successor is added first")),
-            (None, true) if !is_surplus => Some(self.release("it is to stay after all")),
+            (None, true) if !is_surplus => Some(self.release("removal cancelled: replicas was raised again")),
             (None, false) if is_sound && !choose::is_marked(view, seat) => {
-                Some(self.release("it is to stay after all"))
+                Some(self.release("replacement cancelled: it serves, and is not decommissioned"))
             }
             (None, false) if is_sound => self.give_way_to_growth(),
             _ => None,
         };
         if let Some(instead) = instead.or_else(|| self.hand_over(seat)) {
-            return instead;
+            return keep_drained(instead);
         }
         let (serving, needed) = (
             self.stayers().filter(|seat| seat.is_serving()).count(),
@@ -271,23 +282,27 @@ impl Slot<'_, '_> {
             // A scale-down keeps its victim, or it would go on to discard a member that may yet come back.
             let repair = self.give_way_to_repair(seat, |other| !is_scaling && self.awaits_repair(other));
             let troubles = health::troubles(self.stayers().filter(|seat| !seat.is_serving()));
-            return repair.unwrap_or_else(|| {
+            return keep_drained(repair.unwrap_or_else(|| {
                 self.says(format!(
                     "removing it would leave {serving} serving voters of the {needed} needed. {troubles}"
                 ))
-            });
+            }));
+        }
+        if let Some(draining) = self.drain(seat) {
+            return draining;
         }
         // Bitnami's script, on finding its member removed, wipes the data and adds it back as a voter.
         if let Some(pod) = seat.live_pod().filter(|_| seat.is_adopted()) {
             let stop =
                 || self.does("stopping its adopted Pod first", Some(Step::Restart(Box::new(pod.clone()))));
-            return self.read_gate().filter(|_| seat.is_serving()).unwrap_or_else(stop);
+            return self.read_gate().filter(|_| seat.is_serving()).unwrap_or_else(stop).draining();
         }
         let step = reason(self.disruption.kind);
         self.does(
             "removing it from etcd",
             grow::ask_in_turn(view, step, Call::Remove(peer.id), Some(seat.name())),
         )
+        .draining()
     }
 
     /// The member has left etcd. Unless a replacement is next, its Pod is waited for, so that only one is ever going.
@@ -301,7 +316,7 @@ impl Slot<'_, '_> {
     }
 
     /// Comes before any gate: a cut between two followers shows only once one of them leads.
-    fn hand_over(&self, seat: &Seat) -> Option<Activity> {
+    pub fn hand_over(&self, seat: &Seat) -> Option<Activity> {
         let view = self.view;
         self.stayers().next()?;
         if view.leader().is_none() {
@@ -321,7 +336,7 @@ impl Slot<'_, '_> {
     }
 
     /// Every voter that stays must serve a linearizable read, and together they must make a quorum.
-    fn read_gate(&self) -> Option<Activity> {
+    pub fn read_gate(&self) -> Option<Activity> {
         let troubles = health::troubles(self.stayers().filter(|seat| !seat.is_serving()));
         if !troubles.is_empty() {
             return Some(self.says(format!("waiting for every other voter to serve. {troubles}")));

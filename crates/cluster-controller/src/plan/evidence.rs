@@ -1,34 +1,16 @@
-//! Proof that a member's data is beyond use. A member is replaced on this alone, never on a restart count.
+//! Proof that a member's data is beyond use. A member is replaced on this alone, never on what it logs.
 
-use quorate_core::{Intent, Reason, metadata::is_terminating, pods};
+use quorate_core::{Intent, Reason, metadata::is_terminating, pods, volumes::DataState};
 
 use super::{seat::Seat, view::View};
 
 /// Lets a node that is only registering again come back first.
 const UNSCHEDULED_GRACE_SECONDS: i64 = 15;
 
-/// What a sealed member says when it finds no data to start on.
-const EMPTY: &str = "cannot fetch cluster info from peer urls";
-
-/// What etcd and its database say of files that they can read but cannot use.
-const CORRUPT: &[&str] = &[
-    "crc mismatch",
-    "invalid database",
-    "checksum error",
-    "version mismatch",
-    "file size too small",
-    "freepages: failed",
-    "invalid page type",
-    "page expected to be",
-    "wal: file not found",
-    "wal: snapshot not found",
-    "wal: slice bounds out of range",
-    "wal: max entry size limit exceeded",
-    "proto: ",
-    "failed to find database snapshot file",
-    "failed to recover v3 backend",
-    "was the raft log corrupted",
-];
+/// Go's exit code after a panic.
+const PANIC: i32 = 2;
+const PANIC_RESTARTS: i32 = 3;
+const PANIC_SECONDS: i64 = 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loss {
@@ -36,6 +18,7 @@ pub enum Loss {
     Empty,
     NodeGone,
     Corrupt,
+    Panics,
     Foreign,
 }
 
@@ -44,7 +27,7 @@ impl Loss {
     pub fn fate(self) -> Intent {
         match self {
             Self::ClaimGone | Self::Empty | Self::NodeGone => Intent::AwaitReplacement,
-            Self::Corrupt | Self::Foreign => Intent::Retire,
+            Self::Corrupt | Self::Panics | Self::Foreign => Intent::Retire,
         }
     }
 
@@ -54,6 +37,7 @@ impl Loss {
             Self::Empty => "its volume is empty",
             Self::NodeGone => "the node that held its volume no longer exists",
             Self::Corrupt => "its data is corrupt",
+            Self::Panics => "etcd panics at every start on its data, and on no other member's",
             Self::Foreign => "its volume holds another member's or cluster's data",
         }
     }
@@ -77,16 +61,28 @@ pub fn loss(view: &View, seat: &Seat) -> Option<Loss> {
     {
         return Some(Loss::NodeGone);
     }
-    let last_words = pods::last_exit(seat.live_pod()?)?.message.as_deref()?.to_lowercase();
-    // Warnings may mention damage that etcd went on to repair.
-    let is_grave = |line: &&str| !line.contains(r#""level":"info""#) && !line.contains(r#""level":"warn""#);
-    let says = |words: &str| last_words.lines().filter(is_grave).any(|line| line.contains(words));
-    if says(EMPTY) {
-        // A member that is still joining says the same when it cannot reach its peers.
-        seat.is_sealed().then_some(Loss::Empty)
-    } else {
-        CORRUPT.iter().any(|words| says(words)).then_some(Loss::Corrupt)
+    match seat.volume().filter(|_| seat.keeps_failing())?.data.as_ref()? {
+        // A member that is still joining has no data either.
+        DataState::Empty => seat.is_sealed().then_some(Loss::Empty),
+        _ if seat.is_disk_full() => None,
+        DataState::Damaged(_) => Some(Loss::Corrupt),
+        DataState::Intact => panics_alone(view, seat).then_some(Loss::Panics),
     }
+}
+
+/// Files can be well formed and still unusable, as when the log lacks entries that the member has acknowledged.
+/// The template is not to blame, since every other voter serves on it.
+fn panics_alone(view: &View, seat: &Seat) -> bool {
+    let Some(pod) = seat.live_pod().filter(|_| seat.is_voter() && !view.is_outdated(seat)) else {
+        return false;
+    };
+    let unready = pods::condition(pod, "Ready").and_then(|ready| ready.last_transition_time.as_ref());
+    let mut others = view.voters().filter(|other| other.name() != seat.name());
+    pods::last_exit(pod).is_some_and(|exit| exit.exit_code == PANIC)
+        && pods::container(pod).is_some_and(|container| container.restart_count >= PANIC_RESTARTS)
+        && unready.is_some_and(|since| view.seconds_since(since.0) >= PANIC_SECONDS)
+        && view.voters().count() > 2
+        && others.all(|other| other.is_serving() && other.pod_revision() == seat.pod_revision())
 }
 
 /// After a reboot, a Pod's status can still show an address that another Pod now has. So a stranger's ID

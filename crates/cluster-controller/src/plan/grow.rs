@@ -1,6 +1,6 @@
 //! Adding a voter: reserve its address, add it as a learner, start it, seal it, promote it.
 
-use quorate_core::{Intent, Join, Reason, Write, names, pods};
+use quorate_core::{Intent, Join, Reason, Write, names};
 use quorate_etcd::Peer;
 
 use super::{Activity, Call, Step, choose, evidence, membership, seat::Seat, view::View};
@@ -97,12 +97,9 @@ fn join(view: &View, seat: &Seat, roster: &[Peer]) -> Activity {
     });
     if brief.is_some() {
         activity("starting it").once_confirmed(view, brief)
-    } else if seat.is_sealed() && (seat.status().is_some() || is_holding_up_another(view, seat)) {
-        // A dead learner may still count as in sync, and as a voter could cost the quorum.
-        let is_alive =
-            seat.status().is_some() || seat.probe.is_some_and(|probe| probe.metrics_id == Some(peer.id));
-        let promote = view.ask_leader(Call::Promote(peer.id)).filter(|_| is_alive);
-        activity("promoting it").once_confirmed(view, promote)
+    } else if seat.is_sealed() && seat.status().is_some() {
+        // Only one that answers clients: a dead learner may still count as in sync, and a voter gets requests.
+        activity("promoting it").once_confirmed(view, view.ask_leader(Call::Promote(peer.id)))
     } else {
         activity(&seat.trouble())
     }
@@ -118,13 +115,6 @@ pub fn ask_in_turn(view: &View, step: Reason, call: Call, leaver: Option<&str>) 
         view.voters().filter(|seat| seat.is_serving() && Some(seat.name()) != leaver).collect();
     let turn = usize::try_from(waited).ok()?.checked_rem(serving.len())?;
     Some(Step::Etcd { via: serving.get(turn)?.via()?, call })
-}
-
-/// A learner that catches up from a snapshot can miss the answer to its own announcement, and then takes 7 s
-/// more to open to clients. It can vote meanwhile, so the next join need not wait for that.
-fn is_holding_up_another(view: &View, seat: &Seat) -> bool {
-    view.voters().count() + 1 < usize::from(view.spec.replicas)
-        && seat.live_pod().is_some_and(pods::is_running)
 }
 
 /// etcd checks this against its member list, where a member has no name until it has started.

@@ -6,12 +6,13 @@ use quorate_etcd::Alarm;
 use super::{
     Activity,
     activity::with_full_stop,
-    auth, corrupt,
+    adopted, auth, corrupt,
     evidence::{self, Loss},
     recover::{self, advice},
     seat::Seat,
     space,
     view::View,
+    volume,
 };
 use crate::world::Contact;
 
@@ -68,11 +69,13 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
             Some(_) => Health::resting(progressing.reason, &progressing.message),
         };
     }
-    if view.seats.iter().any(Seat::is_serving) {
-        return shut_out(view, is_overdue).unwrap_or_else(|| serving(view, is_overdue));
-    }
-    if let Some(terminating) = doing(Reason::Terminating) {
+    if let Some(terminating) = doing(Reason::Terminating)
+        && (view.seats.is_empty() || !view.seats.iter().all(Seat::is_serving))
+    {
         return Health::resting(terminating.reason, &terminating.message);
+    }
+    if view.seats.iter().any(Seat::is_serving) {
+        return shut_out(view, is_overdue).unwrap_or_else(|| serving(view));
     }
     if view.spec.replicas == 0
         || (!view.seats.is_empty() && view.seats.iter().all(|seat| seat.intent() == Some(Intent::Sleep)))
@@ -98,6 +101,9 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
         return Health::new(Truth::Unknown, Truth::Unknown, Reason::Unreachable, message);
     }
     let (needed, troubles) = (quorum(view.electorate()), troubles(view.seats.iter()));
+    if let Some(full) = volume::full(view.voters().filter(|seat| seat.status().is_none())) {
+        return Health::outage(Reason::DiskFull, format!("No member can serve a read. {full}. {troubles}"));
+    }
     // A node may yet come back, and word of it expires, which would rewrite status each time.
     let has_data = |seat: &&Seat| evidence::loss(view, seat).is_none_or(|loss| loss == Loss::NodeGone);
     let intact: Vec<_> = view.voters().filter(has_data).map(Seat::name).collect();
@@ -174,7 +180,7 @@ fn shut_out(view: &View, is_overdue: bool) -> Option<Health> {
     })
 }
 
-fn serving(view: &View, is_overdue: bool) -> Health {
+fn serving(view: &View) -> Health {
     if view.has_alarm(Alarm::Corrupt) {
         return Health::outage(Reason::Corrupt, corrupt::describe(view));
     }
@@ -189,11 +195,12 @@ fn serving(view: &View, is_overdue: bool) -> Health {
     let troubles = troubles(view.voters().filter(|seat| !seat.is_serving()));
     let strangers: Vec<_> =
         view.strangers().map(|peer| format!("{} ({})", peer.id, peer.urls.join(" "))).collect();
-    // Growing is no cause for concern, unless it makes up for a loss or has stalled.
-    let awaits_replacement =
-        view.world.objects.members.iter().any(|member| member.spec.intent == Intent::AwaitReplacement);
     let foreign = self::troubles(view.seats.iter().filter(|seat| seat.host.is_some() && seat.is_foreign()));
-    let (reason, message) = if !foreign.is_empty() {
+    let (reason, message) = if let Some(mismatch) = corrupt::mismatch(view) {
+        (Reason::Corrupt, format!("{count}. {mismatch}"))
+    } else if let Some(full) = volume::full(view.voters().filter(|seat| !seat.is_serving())) {
+        (Reason::DiskFull, format!("{count}. {full}. {troubles}"))
+    } else if !foreign.is_empty() {
         (Reason::ForeignMember, format!("{count}. {foreign}"))
     } else if !troubles.is_empty() {
         (Reason::MembersUnhealthy, format!("{count}. {troubles}"))
@@ -203,7 +210,7 @@ fn serving(view: &View, is_overdue: bool) -> Health {
         let message = "Authentication is on and Quorate is not signed in, so it can see neither alarms nor membership, and \
                        changes no member. It needs root's password, in spec.auth.rootCredentialsSecretRef";
         (Reason::AuthRequired, message.into())
-    } else if view.voters().count() < usize::from(view.spec.replicas) && (is_overdue || awaits_replacement) {
+    } else if view.voters().count() < usize::from(view.spec.replicas) {
         (Reason::MembersUnhealthy, format!("{count}, but {} are wanted", view.spec.replicas))
     } else if !strangers.is_empty() {
         (
@@ -214,7 +221,8 @@ fn serving(view: &View, is_overdue: bool) -> Health {
             ),
         )
     } else {
-        return Health::new(Truth::True, Truth::False, Reason::QuorumHealthy, count);
+        let note = adopted::note(view).map(|note| format!(". {note}")).unwrap_or_default();
+        return Health::new(Truth::True, Truth::False, Reason::QuorumHealthy, count + &note);
     };
     Health {
         available: Verdict::new(Truth::True, Reason::QuorumAvailable, count),

@@ -1,14 +1,11 @@
 //! What a formed cluster does next. The order of the cases in [`next`] is their priority.
 
 use kube::ResourceExt;
-use quorate_core::{
-    Amount, DeletionPolicy, DisruptionKind, Intent, Reason, Write,
-    metadata::{cluster_owner, is_terminating},
-};
+use quorate_core::{Amount, DisruptionKind, Intent, Reason, Write, metadata::is_terminating};
 use quorate_etcd::Alarm;
 
 use super::{
-    Activity, Step, choose, corrupt, disrupt, evidence, grow, health, seat::Seat, space, view::View,
+    Activity, Step, adopted, choose, corrupt, disrupt, evidence, grow, health, seat::Seat, space, view::View,
 };
 
 /// Long enough that deleting all members, one after another, is seen as that.
@@ -27,6 +24,7 @@ pub fn next(view: &View) -> Option<Activity> {
         .or_else(|| decommission_under_alarm(view))
         .or_else(|| corrupt::next(view))
         .or_else(|| space::reclaim(view))
+        .or_else(|| adopted::move_first(view))
         .or_else(|| shrink(view))
         .or_else(|| roll(view, |seat| choose::is_out(view, seat)))
         .or_else(|| corrupt::hold(view))
@@ -39,11 +37,8 @@ pub fn next(view: &View) -> Option<Activity> {
         .or_else(|| roll(view, |_| view.roster.is_some()))
         .or_else(|| start(view))
         .or_else(|| space::defragment(view))
-        .or_else(|| {
-            view.target.as_ref().err().map(|refusal| Activity::blocked(Reason::VersionRefused, refusal))
-        })
+        .or_else(|| view.target.as_ref().err().map(Activity::refused))
         .or_else(|| await_quorum(view))
-        .or_else(|| await_owners(view))
         .or_else(|| expand(view))
         .map(|activity| with_what_is_coming(view, activity));
     if !evidence::needs_placement(view) {
@@ -197,11 +192,13 @@ fn decommission(view: &View, is_eligible: impl Fn(&Seat<'_>) -> bool) -> Option<
 
 /// Under CORRUPT nobody joins, so a member that a person has picked cannot wait for its replacement.
 fn decommission_under_alarm(view: &View) -> Option<Activity> {
-    let is_allowed = view.has_alarm(Alarm::Corrupt) && view.voters().count() > 2;
+    // Without an alarm the last member goes on serving, so one of two can go as well.
+    let fewest = if view.has_alarm(Alarm::Corrupt) { 3 } else { 2 };
+    let is_allowed = corrupt::is_suspected(view) && view.voters().count() >= fewest;
     decommission(view, |seat| is_allowed && !choose::is_behind_a_fix(view, seat))
 }
 
-fn roll(view: &View, is_eligible: impl Fn(&Seat<'_>) -> bool) -> Option<Activity> {
+pub fn roll(view: &View, is_eligible: impl Fn(&Seat<'_>) -> bool) -> Option<Activity> {
     // Claims do not say who votes, so members resumed from them are not known as voters until there is a quorum.
     let may_vote =
         |seat: &&Seat| seat.is_voter() || (view.roster.is_none() && seat.record.identity.member_id.is_some());
@@ -210,7 +207,11 @@ fn roll(view: &View, is_eligible: impl Fn(&Seat<'_>) -> bool) -> Option<Activity
             is_eligible(seat) && view.is_outdated(seat) && !choose::must_be_replaced(view, seat)
         });
     let seat = choose::next_to_restart(view, outdated)?;
-    Some(disrupt::begin(view, seat, DisruptionKind::Restart, None, "its Pod is out of date"))
+    let why = match view.final_target {
+        Some(_) => "it needs a raft snapshot on 3.5 before the upgrade to 3.6",
+        None => "its Pod is out of date",
+    };
+    Some(disrupt::begin(view, seat, DisruptionKind::Restart, None, why))
 }
 
 /// A change that cannot begin is still a step under way, with a deadline.
@@ -224,18 +225,6 @@ fn await_quorum(view: &View) -> Option<Activity> {
     };
     let needs = view.roster_takes();
     Some(Activity::new(reason, format!("Waiting for etcd to give its member list, which takes {needs}")))
-}
-
-/// The garbage collector goes by a claim's owner, not by the spec, so `Ready` waits for the two to agree.
-fn await_owners(view: &View) -> Option<Activity> {
-    let should_be_owned = view.spec.deletion_policy == DeletionPolicy::Delete;
-    let mut claims = view.seats.iter().filter_map(|seat| seat.claim);
-    let claim = claims.find(|claim| cluster_owner(&claim.metadata).is_some() != should_be_owned)?;
-    let message = format!(
-        "Waiting for the member controller to apply deletionPolicy to the claim {}",
-        claim.name_any()
-    );
-    Some(Activity::new(Reason::Updating, message))
 }
 
 fn expand(view: &View) -> Option<Activity> {

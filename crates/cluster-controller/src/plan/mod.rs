@@ -1,28 +1,39 @@
 //! Every choice that the cluster controller makes, as a pure function of a [`World`].
 
 mod activity;
+mod adopted;
 mod auth;
 mod bootstrap;
 mod choose;
 mod corrupt;
+mod defaults;
+mod defragment;
+mod deletion;
 mod disrupt;
+mod drain;
 mod evidence;
 mod existing;
 mod external;
+mod flags;
 mod grow;
 mod health;
 mod infrastructure;
 mod membership;
+mod placement;
 mod policy;
 mod recover;
 mod report;
 mod restore;
 mod seat;
 mod seating;
+mod secured;
 mod seed;
 mod space;
+mod stability;
+mod target;
 mod upkeep;
 mod view;
+mod volume;
 
 #[cfg(test)]
 mod tests;
@@ -31,12 +42,12 @@ use std::time::Duration;
 
 use activity::Activity;
 use k8s_openapi::api::{
-    core::v1::{ConfigMap, Pod, Service},
+    core::v1::{ConfigMap, EphemeralContainer, PersistentVolumeClaim, Pod, Service},
     networking::v1::NetworkPolicy,
     policy::v1::PodDisruptionBudget,
 };
 use quorate_core::{
-    EtcdClusterStatus, EtcdMember, MemberId, Reason, Write,
+    EtcdCluster, EtcdClusterStatus, EtcdMember, MemberId, Reason, Write,
     metadata::{is_paused, is_terminating},
     recovery::{EtcdRecovery, EtcdRecoveryStatus},
     template,
@@ -47,7 +58,7 @@ use view::View;
 
 use crate::{
     secure,
-    world::{Freshness, World},
+    world::{Freshness, Job, World},
 };
 
 /// Deadlines and graces are whole seconds.
@@ -76,6 +87,9 @@ pub enum Step {
         request: Box<EtcdRecovery>,
         status: Box<EtcdRecoveryStatus>,
     },
+    /// Change the cluster's finalizers.
+    Cluster(Write<EtcdCluster>),
+    Claim(Write<PersistentVolumeClaim>),
     Member(Write<EtcdMember>),
     Pod(Write<Pod>),
     ConfigMap(Write<ConfigMap>),
@@ -94,6 +108,16 @@ pub enum Step {
         via: String,
         call: AuthCall,
     },
+    Start {
+        via: String,
+        job: Job,
+    },
+    /// Stop waiting for the job that is running, for this reason.
+    Cancel(String),
+    Attach {
+        pod: Box<Pod>,
+        container: Box<EphemeralContainer>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,9 +133,6 @@ pub enum Call {
     Promote(MemberId),
     Remove(MemberId),
     MoveLeader(MemberId),
-    Compact(i64),
-    Defragment(MemberId),
-    Digest(MemberId),
     Disarm(Alarm),
 }
 
@@ -132,6 +153,12 @@ pub fn plan(world: &World) -> Plan {
     let mut steps = activity.as_mut().map(|activity| std::mem::take(&mut activity.steps)).unwrap_or_default();
     // Renewals are routine: they go on beside any step, and show in status only if they fail.
     if may_touch_secrets(activity.as_ref()) {
+        // A member that is not needed out of the client Service goes back, before another leaves it.
+        if let Some(back) = drain::undo(&view, activity.as_ref()) {
+            steps = back.steps.clone();
+            activity.get_or_insert(back);
+        }
+        steps.extend(volume::monitors(&view).chain(placement::look_up(&view)));
         steps.extend(world.security.steps.iter().cloned().map(Step::Secure));
         if world.failure.is_some() && !steps.is_empty() {
             activity.get_or_insert_with(|| {
@@ -141,6 +168,16 @@ pub fn plan(world: &World) -> Plan {
     }
     if is_paused(&world.cluster.metadata) {
         steps.clear();
+    }
+    // These go on in a pause too. The first leaves members as they are, and a deletion must not wait for its end.
+    steps.extend(
+        space::cancel_job(&view, activity.as_ref())
+            .filter(|_| !steps.iter().any(|it| matches!(it, Step::Cancel(_)))),
+    );
+    let policy = deletion::steps(&view);
+    if !policy.is_empty() {
+        activity.get_or_insert_with(|| Activity::new(Reason::Updating, "Applying deletionPolicy"));
+        steps.extend(policy);
     }
     let (status, notices) = report::report(&view, activity.as_ref(), !steps.is_empty());
     steps.extend(recover::answers(&view, request.as_ref(), &status));
@@ -163,6 +200,7 @@ fn is_timed(view: &View) -> bool {
     recover::is_timed(view)
         || restore::is_timed(view)
         || space::is_timed(view)
+        || volume::is_timed(view)
         || view.seats.iter().any(|seat| seat.is_timed() || choose::is_spared_for_now(view, seat))
 }
 
@@ -182,6 +220,9 @@ fn may_touch_secrets(activity: Option<&Activity>) -> bool {
 fn decide(view: &View, request: Option<&recover::Judged>) -> Option<Activity> {
     if is_terminating(&view.world.cluster.metadata) {
         return Some(Activity::blocked(Reason::Terminating, "The cluster is being deleted"));
+    }
+    if view.world.is_namespace_terminating {
+        return Some(Activity::blocked(Reason::Terminating, "The namespace is being deleted"));
     }
     if view.is_being_adopted() {
         return Some(Activity::blocked(

@@ -8,7 +8,7 @@ use k8s_openapi::{
 };
 use quorate_core::{
     Write,
-    names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT},
+    names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, VOLUME_PORT},
     snapshot,
 };
 
@@ -46,7 +46,9 @@ pub fn step(view: &View) -> Option<Step> {
             end_port: None,
         }]),
     };
-    let rules = [(CLIENT_PORT, &*clients), (PEER_PORT, &[]), (METRICS_PORT, &wanted.scrapers)].map(rule);
+    let rules =
+        [(CLIENT_PORT, &*clients), (PEER_PORT, &[]), (METRICS_PORT, &wanted.scrapers), (VOLUME_PORT, &[])]
+            .map(rule);
     let write = Write::ensure(existing, view.namespace, view.name, |policy: &mut NetworkPolicy| {
         view.stamp(None).apply(&mut policy.metadata);
         let wanted = NetworkPolicySpec {

@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use quorate_core::{
-    ConditionType, EtcdClusterStatus, MemberReport, Reason, StepTimer, Truth, UnverifiedPeers, Verdict,
+    ConditionType, EtcdClusterStatus, MemberReport, Reason, StepTimer, Truth, Verdict, budget,
     find_condition, metadata::is_paused, names,
 };
 use quorate_etcd::Read;
@@ -11,11 +11,15 @@ use quorate_runtime::Notice;
 use super::{
     Activity,
     health::{self, Health},
+    placement,
     seat::Seat,
-    space,
+    secured, space,
     view::View,
+    volume,
 };
 use crate::world::Contact;
+
+const SILENCE_SECONDS: i64 = 15;
 
 pub fn report(view: &View, activity: Option<&Activity>, is_acting: bool) -> (EtcdClusterStatus, Vec<Notice>) {
     let cluster = view.world.cluster;
@@ -27,11 +31,11 @@ pub fn report(view: &View, activity: Option<&Activity>, is_acting: bool) -> (Etc
     let is_paused = is_paused(&cluster.metadata);
     status.step =
         activity.filter(|activity| !activity.blocked && !is_paused).map(|activity| timer(view, activity));
-    let deadline = i64::from(view.spec.progress_deadline_seconds);
+    let deadline = deadline(view);
     let is_overdue = status.step.as_ref().is_some_and(|step| view.seconds_since(step.since.0) > deadline);
 
     let work = work(view, activity, is_acting, is_overdue);
-    let progressing = match is_paused {
+    let mut progressing = match is_paused {
         true => Verdict::new(
             Truth::False,
             Reason::Paused,
@@ -41,8 +45,11 @@ pub fn report(view: &View, activity: Option<&Activity>, is_acting: bool) -> (Etc
     };
     let health = health::assess(view, activity, &progressing, is_overdue);
     let ready = ready(view, &health, &work);
-    let secured = secured(view, &status);
-    let space = space::verdict(view, status.database, &health.available);
+    if progressing.reason == Reason::Reconciled && health.degraded.truth != Truth::False {
+        progressing = idle_in_trouble(&health);
+    }
+    let secured = secured::verdict(view, status.auth_enabled);
+    let space = space::verdict(view, status.database, status.volume, &health.available);
     let notices = notices(view, &status, &health, &progressing, &secured, &space);
 
     let stamp = |(type_, verdict): (_, Verdict)| {
@@ -55,6 +62,7 @@ pub fn report(view: &View, activity: Option<&Activity>, is_acting: bool) -> (Etc
         (ConditionType::Ready, ready),
         (ConditionType::Secured, secured),
         (ConditionType::SpaceAvailable, space),
+        (ConditionType::FaultTolerant, placement::verdict(view, &status.members)),
     ]
     .map(stamp);
     // Other controllers may keep conditions of their own here.
@@ -63,17 +71,36 @@ pub fn report(view: &View, activity: Option<&Activity>, is_acting: bool) -> (Etc
     (status, notices)
 }
 
+/// A step may copy the whole database. This goes by the reported size, which traffic does not change.
+fn deadline(view: &View) -> i64 {
+    let copying = budget::time_to_copy(view.stored.database.map_or(0, |it| it.size_bytes));
+    i64::from(view.spec.progress_deadline_seconds).saturating_add_unsigned(copying.as_secs())
+}
+
+/// `Progressing`, when something is wrong that Quorate has no step for.
+fn idle_in_trouble(health: &Health) -> Verdict {
+    let (reason, condition) = match health.available.truth {
+        Truth::True => (Reason::Reconciled, ConditionType::Degraded),
+        Truth::False | Truth::Unknown => (health.available.reason, ConditionType::Available),
+    };
+    Verdict::new(
+        Truth::False,
+        reason,
+        format!("Quorate has no step to take now. {condition} says what is wrong"),
+    )
+}
+
 fn measure(view: &View, status: &mut EtcdClusterStatus) {
     if view.has_lost_all_members() {
         (status.ready_members, status.leader, status.members) = (0, None, Vec::new());
-        status.database = None;
+        (status.database, status.volume) = (None, None);
         return;
     }
     status.ready_members =
         view.seats.iter().filter(|seat| seat.is_serving()).count().try_into().unwrap_or(u8::MAX);
     status.leader = view.leader().map(|seat| seat.name().into());
-    status.members = view.seats.iter().map(member).collect();
-    status.database = space::database(view);
+    status.members = view.seats.iter().map(|seat| member(view, seat)).collect();
+    (status.database, status.volume) = (space::database(view), volume::fullest(view));
     if status.cluster_id.is_some() {
         status.version = view.version();
     }
@@ -84,7 +111,7 @@ fn measure(view: &View, status: &mut EtcdClusterStatus) {
     status.auth_enabled = view.seats.iter().filter_map(auth).max().or(status.auth_enabled);
 }
 
-fn member(seat: &Seat) -> MemberReport {
+fn member(view: &View, seat: &Seat) -> MemberReport {
     let mut report = MemberReport::default();
     report.name = seat.name().into();
     report.id = seat.id();
@@ -92,7 +119,10 @@ fn member(seat: &Seat) -> MemberReport {
     report.serving = seat.is_serving();
     report.version = seat.status().and_then(|status| status.version);
     report.behind = seat.is_behind() == Some(true);
-    report.message = (!report.serving).then(|| seat.trouble());
+    (report.node, report.zone) =
+        placement::locate(view, seat).map_or((None, None), |(node, zone)| (Some(node), zone));
+    let unchecked = volume::unmonitored(view, seat).map(|why| format!(". {why}")).unwrap_or_default();
+    report.message = (!report.serving).then(|| seat.trouble() + &unchecked);
     report
 }
 
@@ -124,6 +154,7 @@ fn work(view: &View, activity: Option<&Activity>, is_acting: bool, is_overdue: b
     let summary = activity.message.trim_end_matches(['.', ' ']);
     let message = failure
         .map_or_else(|| summary.into(), |(_, cause)| format!("{summary}. The last attempt failed: {cause}"));
+    let message = message + ask_for_member_controller(view, is_overdue);
     if activity.blocked {
         Verdict::new(Truth::False, activity.reason, message)
     } else if let Some(conflict) = conflict.or(conflicted) {
@@ -131,7 +162,7 @@ fn work(view: &View, activity: Option<&Activity>, is_acting: bool, is_overdue: b
     } else if is_overdue {
         let reason =
             if view.stored.cluster_id.is_some() { Reason::DeadlineExceeded } else { Reason::BootstrapFailed };
-        let seconds = view.spec.progress_deadline_seconds;
+        let seconds = deadline(view);
         Verdict::new(
             Truth::False,
             reason,
@@ -142,46 +173,14 @@ fn work(view: &View, activity: Option<&Activity>, is_acting: bool, is_overdue: b
     }
 }
 
-fn secured(view: &View, status: &EtcdClusterStatus) -> Verdict {
-    let security = view.world.security;
-    let rotation = || Some(Verdict::new(Truth::True, Reason::RotatingCA, security.rotation.as_ref()?));
-    let issuing = || {
-        security
-            .is_unfit
-            .then(|| Verdict::new(Truth::Unknown, Reason::CertificatePending, "Issuing certificates"))
+/// The member controller takes a moment over each change, so its silence counts only once it has lasted.
+fn ask_for_member_controller(view: &View, is_overdue: bool) -> &'static str {
+    let is_ignored = |seat: &Seat| {
+        let Some(member) = seat.member.filter(|_| seat.provisioned().is_none()) else { return false };
+        let created = member.metadata.creation_timestamp.as_ref().filter(|_| member.status.is_none());
+        is_overdue || created.is_some_and(|time| view.seconds_since(time.0) >= SILENCE_SECONDS)
     };
-    let conflict = || {
-        let (reason, message) = view.world.failure.filter(|_| !security.steps.is_empty())?;
-        (reason == Reason::NameConflict && message.starts_with("Secret "))
-            .then(|| Verdict::new(Truth::False, reason, message))
-    };
-    security
-        .problem
-        .clone()
-        .or_else(conflict)
-        .or_else(issuing)
-        .or_else(rotation)
-        .or(security.remark.clone())
-        .unwrap_or_else(|| {
-            let clients = match (&security.pod_tls.server_secret, &security.pod_tls.client_ca) {
-                (None, _) => "no TLS",
-                (Some(_), None) => "TLS without client certificates",
-                (Some(_), Some(_)) => "mutual TLS",
-            };
-            let peers = match view.spec.unverified_peers() {
-                None => "mutual TLS",
-                Some(UnverifiedPeers::Plain) => "no TLS",
-                Some(_) => "TLS with certificates that nobody checks",
-            };
-            let auth = status
-                .auth_enabled
-                .map_or("", |is_on| if is_on { ". Authentication is on" } else { ". Authentication is off" });
-            Verdict::new(
-                Truth::True,
-                Reason::Valid,
-                format!("Peers use {peers}, and clients {clients}{auth}"),
-            )
-        })
+    if view.seats.iter().any(is_ignored) { ". Is the member controller running?" } else { "" }
 }
 
 fn ready(view: &View, health: &Health, work: &Verdict) -> Verdict {
@@ -251,12 +250,14 @@ fn notices(
             && !matches!(progressing.reason, Reason::Paused | Reason::Terminating);
         notices.push(notice(progressing, is_stuck));
     }
-    let is_warning = secured.truth == Truth::False
+    let is_warning = (secured.truth == Truth::False && secured.reason != Reason::Plaintext)
         || matches!(secured.reason, Reason::CertificateExpiring | Reason::SecretMissing);
     if is_warning && is_new(ConditionType::Secured, secured) {
         notices.push(notice(secured, true));
     }
-    if space.reason == Reason::QuotaNearlyFull && is_new(ConditionType::SpaceAvailable, space) {
+    let is_short =
+        [Reason::QuotaNearlyFull, Reason::VolumeNearlyFull, Reason::DiskFull].contains(&space.reason);
+    if is_short && space.truth == Truth::False && is_new(ConditionType::SpaceAvailable, space) {
         notices.push(notice(space, true));
     }
     notices.dedup_by_key(|notice| notice.reason);

@@ -9,9 +9,7 @@ pub fn next(view: &View) -> Option<Activity> {
     let seat = view.seat_named(founder);
     let is_prepared = seat.is_some_and(is_prepared);
     let has_begun = seat.is_some_and(|seat| seat.record.identity.member_id.is_some());
-    let restoring = |uri: &str| {
-        Activity::new(Reason::Restoring, format!("Restoring {founder} from {uri}{}", seed::caveat(view)))
-    };
+    let restoring = |uri: &str| Activity::new(Reason::Restoring, format!("Restoring {founder} from {uri}"));
     let (source, stored) = (view.spec.restore_source(), view.stored.restored_from.as_deref()?);
     let is_misfit = seat.is_some_and(|seat| bootstrap::is_misfit(view, seat));
     // No client has reached it before it has an ID, so it can be given up for a corrected spec.

@@ -6,9 +6,12 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use quorate_core::{
-    ConditionType, EtcdMember, EtcdMemberSpec, Intent, MemberId, Reason, Record, Write, find_condition,
-    metadata::{annotation, is_terminating, label},
+    ConditionType, EtcdMember, EtcdMemberSpec, Intent, MemberId, Reason, Record, Write,
+    budget::WAL_FILE,
+    find_condition,
+    metadata::{annotation, is_terminating},
     names, pods,
+    volumes::{DataState, VolumeReport},
 };
 use quorate_etcd::{Peer, Read, Status};
 
@@ -138,6 +141,22 @@ impl<'a> Seat<'a> {
             || since.is_some_and(|since| now.duration_since(since.0).as_secs() >= MOUNT_SECONDS)
     }
 
+    /// Its etcd has ended, and not for the first time.
+    pub fn keeps_failing(&self) -> bool {
+        let pod = self.live_pod().filter(|pod| pods::last_exit(pod).is_some());
+        pod.and_then(pods::container).is_some_and(|container| container.restart_count > 0)
+    }
+
+    pub fn volume(&self) -> Option<&'a VolumeReport> {
+        self.probe?.volume.as_ref()
+    }
+
+    /// etcd stops when it cannot allocate the log's next file. It holds that file while it runs, and frees it
+    /// when it starts again, so less than one is too little either way.
+    pub fn is_disk_full(&self) -> bool {
+        self.volume().is_some_and(|volume| volume.available_bytes < WAL_FILE)
+    }
+
     pub fn is_unscheduled(&self) -> bool {
         self.live_pod().and_then(pods::unscheduled).is_some()
     }
@@ -148,7 +167,7 @@ impl<'a> Seat<'a> {
     }
 
     fn has_voter_label(&self) -> bool {
-        self.pod.is_some_and(|pod| label(&pod.metadata, names::VOTER_LABEL) == Some("true"))
+        self.pod.is_some_and(pods::is_voter)
     }
 
     /// The seal has reached the Pod, which is where the kubelet reads it.
@@ -189,8 +208,16 @@ impl<'a> Seat<'a> {
                 return "etcd is not running on its host".into();
             }
             _ if self.host.is_some() => {}
-            (Some(_), None) => return "The member controller has not acted on it; is it running?".into(),
-            (_, Some(condition)) if condition.status != "True" => return condition.message.clone(),
+            (Some(_), None) => return "Waiting for the member controller to act on it".into(),
+            (_, Some(condition)) if condition.status != "True" => {
+                return match self.volume().and_then(|volume| volume.data.as_ref()) {
+                    _ if self.is_disk_full() => format!("Its volume is full. {}", condition.message),
+                    Some(DataState::Damaged(fault)) => {
+                        format!("Its data is damaged: {fault}. {}", condition.message)
+                    }
+                    _ => condition.message.clone(),
+                };
+            }
             _ if self.live_pod().is_none() => {
                 return "Waiting for the member controller to make its Pod".into();
             }

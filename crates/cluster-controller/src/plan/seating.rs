@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use kube::ResourceExt;
 use quorate_core::{Identity, Record, metadata::is_terminating, names};
 use quorate_etcd::Peer;
 
@@ -14,8 +13,7 @@ impl<'a> View<'a> {
     pub fn records(&self) -> impl Iterator<Item = Record> {
         let objects = self.world.objects;
         let members = objects.members.iter().map(|member| {
-            let mut record = Record::new(&member.name_any(), &member.spec.identity, &member.spec.layout);
-            record.quota = member.spec.template.quota();
+            let mut record = Record::of(member);
             record.retired = member.spec.intent.has_left();
             record
         });

@@ -14,14 +14,22 @@ use crate::world::{Login, named};
 const RETRY_SECONDS: i64 = 10;
 /// Somebody may yet replace a bad file, but each try downloads all of it.
 const RETRY_INVALID_SECONDS: i64 = 120;
+/// More writes than a member that does not answer can be ahead by.
+const CLOCK_BEHIND_MARGIN: i64 = 1_000_000_000;
 
 /// Asks for the volume to be prepared. `None` once it is.
 pub fn prepare(view: &View, record: &Record, seed: &Seed, doing: Activity) -> Option<Activity> {
     let template = match &view.target {
         Ok(template) => template,
-        Err(refusal) => return Some(Activity::blocked(Reason::VersionRefused, refusal)),
+        Err(refusal) => return Some(Activity::refused(refusal)),
     };
-    let Some(member) = named(&view.world.objects.members, &record.member) else {
+    let member = named(&view.world.objects.members, &record.member);
+    let seed = &mut seed.clone();
+    if seed.snapshot.is_some() {
+        let chosen = member.and_then(|member| member.spec.seed.as_ref()?.revision);
+        seed.revision = Some(chosen.unwrap_or_else(|| first_revision(view)));
+    }
+    let Some(member) = member else {
         let mut member = view.new_member(record, template);
         member.spec.seed = Some(seed.clone());
         return Some(doing.doing([Step::Member(Write::create(member))]));
@@ -30,7 +38,7 @@ pub fn prepare(view: &View, record: &Record, seed: &Seed, doing: Activity) -> Op
         return Some(doing.doing([Step::Member(write)]));
     }
     let Some(said) = provisioned(member) else {
-        return Some(doing.adding("The member controller has not acted on it; is it running?"));
+        return Some(doing.adding("Waiting for the member controller"));
     };
     if said.reason == Reason::Seeded.to_string() {
         return None;
@@ -45,6 +53,13 @@ pub fn prepare(view: &View, record: &Record, seed: &Seed, doing: Activity) -> Op
         Some((reason, _)) => Activity { reason, blocked: true, ..doing },
         None => doing,
     })
+}
+
+/// A revision above all that the cluster, or any before it, has served: the time in microseconds. No etcd takes a
+/// million writes a second, so that needs no record of what was served, which a disaster could destroy.
+pub fn first_revision(view: &View) -> i64 {
+    let (now, seen) = (view.world.now.as_microsecond(), view.seats.iter().filter_map(Seat::revision).max());
+    seen.filter(|seen| *seen >= now).map_or(now, |seen| seen.saturating_add(CLOCK_BEHIND_MARGIN))
 }
 
 fn brief(member: &mut EtcdMember, record: &Record, seed: &Seed, template: &PodTemplate) {
@@ -75,23 +90,16 @@ pub fn start(view: &View, seat: &Seat, doing: Activity) -> Option<Activity> {
     }
     let may_get_in = !view.world.security.passwords.is_empty()
         && !matches!(view.world.survey.login, Login::Rejected { .. });
-    Some(if view.is_locked_out() && may_get_in {
+    // It has no clients yet, and the new template may be what lets Quorate in.
+    Some(if view.is_outdated(seat) && !view.world.security.is_unfit {
+        doing.once_confirmed(view, membership::correct(view, seat))
+    } else if view.is_locked_out() && may_get_in {
         doing.adding("Signing in to etcd")
     } else if view.is_locked_out() {
         let message = "The restored data has authentication on. Quorate needs the password that root had when the \
                        snapshot was taken, in spec.auth.rootCredentialsSecretRef";
         Activity::blocked(Reason::AuthRequired, message)
-    } else if seat.is_down() && view.is_outdated(seat) {
-        doing.once_confirmed(view, membership::correct(view, seat))
     } else {
         doing.adding(&seat.trouble())
     })
-}
-
-/// What to say beside a restore by a release that cannot make watchers list again.
-pub fn caveat(view: &View) -> &'static str {
-    match view.template().is_none_or(|template| template.version.can_bump_revision()) {
-        true => "",
-        false => ". This release of etcd cannot raise the revision, so restart every client that watches",
-    }
 }

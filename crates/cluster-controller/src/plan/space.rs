@@ -1,40 +1,24 @@
 //! Keeping the database within its quota: defragmenting, and getting out of NOSPACE.
 
-use quorate_core::{Amount, ConditionType, Database, DisruptionKind, Reason, Truth, Verdict, find_condition};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use quorate_core::{
+    Amount, CompactionMode, Database, DisruptionKind, Reason, Truth, Verdict, VolumeUse,
+    budget::{ETCD_QUOTA, LARGEST_REQUEST, MIB},
+};
 use quorate_etcd::{Alarm, Store};
 
-use super::{Activity, Call, choose, disrupt, seat::Seat, view::View};
-use crate::world::Attempt;
+use super::{Activity, Call, Step, choose, disrupt, seat::Seat, view::View, volume};
+use crate::world::{Attempt, Job, Outcome, Task};
 
-const MIB: i64 = 1 << 20;
-const ETCD_QUOTA: i64 = 2048 * MIB;
-/// The most that etcd recommends.
-const LARGEST_DEFAULT_QUOTA: i64 = 8192 * MIB;
 const MIN_RECLAIMABLE: i64 = 100 * MIB;
 const MIN_RECLAIMABLE_PERCENT: u8 = 30;
 const WARNING_PERCENT: i64 = 80;
-/// etcd's largest request, by default.
-const LARGEST_WRITE: i64 = 3 * MIB / 2;
 /// How long a member is left alone after being defragmented, and after that has failed.
 const REST_SECONDS: i64 = 60;
 const REST_AFTER_FAILURE_SECONDS: i64 = 600;
 const REST_UNDER_ALARM_SECONDS: i64 = 10;
-
-/// The volume must also hold the log, and a second copy of the database while that is defragmented.
-pub fn default_quota(volume: &Amount) -> Option<i64> {
-    Some(((volume.value()? / 8.0 * 3.0) as i64).min(LARGEST_DEFAULT_QUOTA))
-}
-
-/// The default quota for volumes that have grown, once the old one is nearly used up.
-pub fn raised_quota(view: &View) -> Option<i64> {
-    find_condition(&view.stored.conditions, ConditionType::SpaceAvailable)
-        .filter(|it| it.status == "False")?;
-    let capacities =
-        view.seats.iter().filter_map(|seat| seat.claim?.status.as_ref()?.capacity.as_ref()?.get("storage"));
-    let sizes = capacities.map(|size| Amount(size.clone())).chain([view.spec.storage.size.clone()]);
-    let now = view.defaults().quota_backend_bytes.unwrap_or(ETCD_QUOTA);
-    sizes.filter_map(|size| default_quota(&size)).min().filter(|raised| *raised > now)
-}
+/// etcd purges its log every 30 s. A fast writer could fill the quota several times between two purges.
+const PURGE_SECONDS: i64 = 35;
 
 fn quota(view: &View, seat: &Seat) -> i64 {
     let configured = || seat.member.map(|member| &member.spec.template).or(view.template())?.quota();
@@ -45,19 +29,34 @@ fn store(seat: &Seat) -> Option<Store> {
     seat.status().map(|status| status.store)
 }
 
-fn attempt<'a>(view: &View<'a>, seat: &Seat) -> Option<&'a Attempt> {
+pub fn attempt<'a>(view: &View<'a>, seat: &Seat) -> Option<&'a Attempt> {
     view.world.survey.chores.defragmented.get(&seat.id()?)
 }
 
 /// With less room than this, the alarm would be back with the next few writes.
 fn fits(view: &View, seat: &Seat) -> bool {
     let quota = quota(view, seat);
-    store(seat).is_none_or(|store| store.size <= quota - (quota / 10).max(LARGEST_WRITE.min(quota / 2)))
+    store(seat).is_none_or(|store| store.size <= quota - (quota / 10).max(LARGEST_REQUEST.min(quota / 2)))
 }
 
-fn is_reclaiming(view: &View) -> bool {
+pub fn is_reclaiming(view: &View) -> bool {
     view.has_alarm(Alarm::NoSpace)
         && view.spec.maintenance.as_ref().and_then(|it| it.recover_space) != Some(false)
+}
+
+/// The revision to compact to under the alarm. History that the spec asks to keep is left to etcd.
+fn compaction(view: &View, revision: i64) -> Option<i64> {
+    let options = &view.spec.options;
+    if options.extra_arg("auto-compaction-retention").is_some() {
+        return None;
+    }
+    let kept = match &options.auto_compaction_retention {
+        None => return Some(revision),
+        Some(_) if options.auto_compaction_mode != Some(CompactionMode::Revision) => return None,
+        Some(IntOrString::Int(count)) => i64::from(*count),
+        Some(IntOrString::String(count)) => count.parse().ok()?,
+    };
+    (kept > 0 && revision > kept).then_some(revision - kept)
 }
 
 /// Under the alarm, a member's rest is short, and writes wait for its end.
@@ -70,18 +69,26 @@ pub fn is_resting(view: &View, seat: &Seat) -> bool {
     attempt(view, seat).is_some_and(|last| view.seconds_since(last.at) < REST_AFTER_FAILURE_SECONDS)
 }
 
-/// Whether defragmenting this member is worth stopping it for.
+/// Whether to defragment this member.
 pub fn is_due(view: &View, seat: &Seat) -> bool {
-    let Some(Store { size, in_use, .. }) = store(seat) else { return false };
+    // An estimate may be wrong, and taking the slot brings a measurement.
+    let may_be_measured = seat.volume().is_none()
+        && volume::unmonitored(view, seat).is_none()
+        && view.stored.disruption.is_none();
+    is_worthwhile(view, seat) && (volume::has_room_to_defragment(seat) || may_be_measured)
+}
+
+fn is_worthwhile(view: &View, seat: &Seat) -> bool {
+    let Some(Store { size, in_use, revision, .. }) = store(seat) else { return false };
     let (quota, spare, last) = (quota(view, seat), size - in_use, attempt(view, seat));
     let has_rested = |seconds| last.is_none_or(|last| view.seconds_since(last.at) >= seconds);
-    let has_failed = last.is_some_and(|last| last.error.is_some());
+    let has_failed = last.is_some_and(|last| matches!(last.outcome, Outcome::Failed(_)));
     if is_reclaiming(view) {
         // The size in use lags behind a compaction, so each is followed by one round whatever that says.
         let compacted = view.world.survey.chores.compacted;
-        let is_new_round = last.is_none_or(|last| last.compacted != compacted);
+        let is_new_round = compacted.is_some() && last.is_none_or(|last| last.compacted != compacted);
         let rest = if has_failed { REST_SECONDS } else { REST_UNDER_ALARM_SECONDS };
-        return compacted.is_some()
+        return (compacted.is_some() || compaction(view, revision).is_none())
             && !fits(view, seat)
             && (is_new_round || (spare > quota / 20 && has_rested(rest)));
     }
@@ -107,32 +114,71 @@ pub fn defragment(view: &View) -> Option<Activity> {
 /// The next step out of NOSPACE, if there is one that Quorate can take.
 pub fn reclaim(view: &View) -> Option<Activity> {
     let leader = view.leader().filter(|_| is_reclaiming(view))?;
-    let ask = |message, call| {
-        Activity::new(Reason::ReclaimingSpace, message).once_confirmed(view, view.ask_leader(call))
-    };
     if view.voters().all(|seat| fits(view, seat)) {
-        return Some(ask("There is room again; disarming the NOSPACE alarm", Call::Disarm(Alarm::NoSpace)));
+        let is_early = view.seconds_in(Reason::ReclaimingSpace).is_none_or(|waited| waited < PURGE_SECONDS);
+        if is_early && view.voters().any(|seat| !volume::has_room_to_fill(seat, quota(view, seat))) {
+            return Some(Activity::new(
+                Reason::ReclaimingSpace,
+                "Waiting for etcd to purge its old log files",
+            ));
+        }
+        let disarming =
+            Activity::new(Reason::ReclaimingSpace, "There is room again; disarming the NOSPACE alarm");
+        return Some(disarming.once_confirmed(view, view.ask_leader(Call::Disarm(Alarm::NoSpace))));
+    }
+    let (chores, compacting) = (
+        &view.world.survey.chores,
+        Activity::new(Reason::ReclaimingSpace, "Dropping the history of keys, to make room"),
+    );
+    if chores.job.is_some_and(|job| matches!(job.task, Task::Compact(_))) {
+        // It is left to run, but an edit of the spec does not wait for it.
+        return (!view.voters().any(|seat| view.is_outdated(seat))).then_some(compacting);
     }
     defragment(view).or_else(|| {
-        let revision = store(leader)?.revision;
-        (view.world.survey.chores.compacted != Some(revision))
-            .then(|| ask("Dropping the history of keys, to make room", Call::Compact(revision)))
+        let revision =
+            compaction(view, store(leader)?.revision).filter(|it| chores.compacted != Some(*it))?;
+        let job = Job { member: leader.id()?, task: Task::Compact(revision) };
+        Some(compacting.once_confirmed(view, [Step::Start { via: leader.via()?, job }]))
     })
 }
 
+/// Stops waiting for a job that nothing needs any more, so that another can start.
+pub fn cancel_job(view: &View, activity: Option<&Activity>) -> Option<Step> {
+    let Job { member, task } = view.world.survey.chores.job?;
+    let seat = view.seats.iter().find(|seat| seat.id() == Some(member));
+    let is_needed = seat.is_some_and(|seat| match task {
+        Task::Defragment => activity.is_some_and(|it| it.reason == Reason::Defragmenting),
+        Task::Compact(_) => !seat.is_broken() && view.has_alarm(Alarm::NoSpace),
+        Task::Hash => !seat.is_broken() && view.has_alarm(Alarm::Corrupt),
+    });
+    (!is_needed).then(|| Step::Cancel("other work came first".into()))
+}
+
 pub fn no_space(view: &View) -> String {
-    let next = if is_reclaiming(view) {
+    let revision = view.voters().filter_map(store).map(|store| store.revision).max().unwrap_or(0);
+    let next = if !is_reclaiming(view) {
+        "Delete keys, compact and defragment, or raise spec.options.quotaBackendBytes; then run `etcdctl alarm disarm`"
+    } else if compaction(view, revision).is_some() {
         "Quorate compacts, defragments and disarms the alarm when that frees enough, which takes every voter. If this \
          lasts, delete keys or raise the quota"
     } else {
-        "Delete keys, compact and defragment, or raise spec.options.quotaBackendBytes; then run `etcdctl alarm disarm`"
+        "Quorate keeps the history that autoCompactionRetention asks for. Raise the quota, lower the retention, or run \
+         `etcdctl compact`; Quorate then defragments and disarms the alarm"
     };
     format!("etcd has reached its quota and refuses writes; reads and deletes work. {next}{}", failure(view))
 }
 
 fn failure(view: &View) -> String {
     let failed = |seat: &Seat| {
-        Some(format!(". Defragmenting {} failed: {}", seat.name(), attempt(view, seat)?.error.as_ref()?))
+        let name = seat.name();
+        match attempt(view, seat).map(|last| &last.outcome) {
+            _ if is_worthwhile(view, seat) && !is_due(view, seat) => Some(format!(
+                ". {name} is not defragmented, because its volume has no room for a copy; raise spec.storage.size"
+            )),
+            Some(Outcome::Failed(error)) => Some(format!(". Defragmenting {name} failed: {error}")),
+            Some(Outcome::Cancelled(why)) => Some(format!(". Defragmenting {name} was cancelled: {why}")),
+            Some(Outcome::Finished) | None => volume::unmonitored(view, seat).map(|why| format!(". {why}")),
+        }
     };
     view.seats.iter().find_map(failed).unwrap_or_default()
 }
@@ -153,19 +199,34 @@ pub fn database(view: &View) -> Option<Database> {
 }
 
 /// `SpaceAvailable`.
-pub fn verdict(view: &View, database: Option<Database>, available: &Verdict) -> Verdict {
+pub fn verdict(
+    view: &View,
+    database: Option<Database>,
+    fullest: Option<VolumeUse>,
+    available: &Verdict,
+) -> Verdict {
+    if let Some(full) = volume::full(view.seats.iter()) {
+        return Verdict::new(Truth::False, Reason::DiskFull, full);
+    }
     let Some(Database { size_bytes, in_use_bytes, quota_bytes, .. }) = database else {
         return Verdict::new(Truth::Unknown, available.reason, "No voter says how large its database is");
     };
     let percent = |bytes: i64| bytes.saturating_mul(100) / quota_bytes.max(1);
+    let disk = fullest.map_or(String::new(), |usage| {
+        let about = if usage.measured { "" } else { "about " };
+        format!(". The fullest volume is {about}{}% full", volume::percent(usage))
+    });
     let usage = format!(
-        "The database takes {}% of its quota of {} MiB, and would take {}% if defragmented",
+        "The database takes {}% of its quota of {} MiB, and would take {}% if defragmented{disk}",
         percent(size_bytes),
         quota_bytes / MIB,
         percent(in_use_bytes)
     );
     if view.has_alarm(Alarm::NoSpace) {
         Verdict::new(Truth::False, Reason::NoSpace, usage + &failure(view))
+    } else if fullest.is_some_and(volume::is_nearly_full) {
+        let message = format!("{usage}. Raise spec.storage.size{}", failure(view));
+        Verdict::new(Truth::False, Reason::VolumeNearlyFull, message)
     } else if percent(size_bytes) >= WARNING_PERCENT {
         let advice = "Delete keys, keep less history, or raise spec.options.quotaBackendBytes";
         Verdict::new(Truth::False, Reason::QuotaNearlyFull, format!("{usage}. {advice}{}", failure(view)))

@@ -1,15 +1,20 @@
 //! Cases that the simulation's model leaves out, and that are hard to stage on a real cluster.
 
 mod adopted;
+mod defaults;
+mod deletion;
 mod recovery;
+mod rolls;
 mod slot;
 mod space;
+mod status;
 
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use quorate_core::{
     ClusterId, DisruptionKind, EtcdCluster, Identity, Intent, Layout, Record, Truth, Verdict, names,
+    volumes::{DataState, VolumeReport},
 };
 use quorate_etcd::{Alarm, Peer, Read, Status};
 use serde_json::{Value, from_value, json};
@@ -28,15 +33,23 @@ struct Fixture {
     security: Security,
     placement: Placement,
     failure: Option<(Reason, &'static str)>,
+    is_namespace_terminating: bool,
     now: i64,
 }
 
 impl Fixture {
     fn new(size: u32) -> Self {
-        let status = json!({"clusterID": "c", "clusterToken": "t", "nextSerial": size, "defaults": template::defaults()});
+        let mut defaults = template::defaults();
+        (defaults.pod_edition, defaults.founded_on) = (template::POD_EDITION, "3.6.0".parse().ok());
+        Self::with(json!({"replicas": size}), json!(defaults))
+    }
+
+    fn with(spec: Value, defaults: Value) -> Self {
+        let size = u32::try_from(spec["replicas"].as_u64().unwrap()).unwrap();
+        let status = json!({"clusterID": "c", "clusterToken": "t", "nextSerial": size, "defaults": defaults});
         let metadata = json!({"name": "db", "namespace": "ns", "uid": "u", "generation": 1});
         let cluster: EtcdCluster =
-            from_value(json!({"metadata": metadata, "spec": {"replicas": size}, "status": status})).unwrap();
+            from_value(json!({"metadata": metadata, "spec": spec, "status": status})).unwrap();
         let (mut objects, survey) = (Objects::default(), Survey::default());
         let world = World {
             cluster: &cluster,
@@ -46,6 +59,7 @@ impl Fixture {
             site: &Site::default(),
             placement: None,
             failure: None,
+            is_namespace_terminating: false,
             now: Timestamp::UNIX_EPOCH,
         };
         let view = View::new(&world);
@@ -104,8 +118,12 @@ impl Fixture {
             objects,
             survey,
             security: Security::default(),
-            placement: Placement::default(),
+            placement: Placement {
+                zones: (0..size).map(|node| (node.to_string(), None)).collect(),
+                ..Placement::default()
+            },
             failure: None,
+            is_namespace_terminating: false,
             now: 0,
         };
         for step in fixture.plan().steps {
@@ -120,7 +138,8 @@ impl Fixture {
     }
 
     fn plan(&self) -> Plan {
-        let Self { cluster, objects, survey, security, placement, failure, now } = self;
+        let Self { cluster, objects, survey, security, placement, failure, is_namespace_terminating, now } =
+            self;
         plan(&World {
             cluster,
             objects,
@@ -129,6 +148,7 @@ impl Fixture {
             site: &Site::default(),
             placement: Some(placement),
             failure: *failure,
+            is_namespace_terminating: *is_namespace_terminating,
             now: Timestamp::from_second(*now).unwrap(),
         })
     }
@@ -154,11 +174,52 @@ impl Fixture {
             let (name, meta) = (member.metadata.name.clone().unwrap(), &mut Arc::make_mut(pod).metadata);
             meta.labels.get_or_insert_default().insert(names::MEMBER_LABEL.into(), name.clone());
             Record::new(&name, &member.spec.identity, &member.spec.layout).write(meta);
-            let mut claim = json!({"metadata": meta, "status": {"capacity": {"storage": capacity}}});
-            claim["metadata"]["name"] = json!(names::claim(&name));
+            let mut meta = meta.clone();
+            meta.name = Some(names::claim(&name));
+            quorate_core::metadata::prevent_pruning(&mut meta);
+            let claim = json!({"metadata": meta, "status": {"capacity": {"storage": capacity}}});
             self.objects.claims.push(Arc::new(from_value(claim).unwrap()));
         }
         self
+    }
+
+    /// Carries out the plan's writes to the cluster, its members and its Pods, and returns the other steps.
+    fn apply(&mut self) -> Vec<Step> {
+        fn put<K: kube::Resource>(all: &mut [Arc<K>], after: K) {
+            let place = all.iter().position(|it| it.meta().name == after.meta().name).unwrap();
+            all[place] = Arc::new(after);
+        }
+        let mut rest = Vec::new();
+        for step in self.plan().steps {
+            match step {
+                Step::Record(status) => self.cluster.status = Some(*status),
+                Step::Cluster(Write::Update { after, .. }) => self.cluster = *after,
+                Step::Pod(Write::Update { after, .. }) => put(&mut self.objects.pods, *after),
+                Step::Member(Write::Update { after, .. }) => put(&mut self.objects.members, *after),
+                other => rest.push(other),
+            }
+        }
+        rest
+    }
+
+    /// Lets the member in the slot be drained, if the plan does that, and the time for that go by.
+    fn drain(&mut self) {
+        for _ in 0..2 {
+            if self.plan().steps.iter().any(|step| matches!(step, Step::Pod(_))) {
+                self.apply();
+            }
+        }
+        self.now += 2;
+    }
+
+    fn message(&self, type_: &str) -> String {
+        self.plan().status.conditions.into_iter().find(|condition| condition.type_ == type_).unwrap().message
+    }
+
+    /// Has the volume monitor of a member report on an 8 GiB volume.
+    fn volume(&mut self, member: &str, available_mib: i64, data: Option<DataState>) {
+        let report = VolumeReport { capacity_bytes: 8 << 30, available_bytes: available_mib << 20, data };
+        self.probe(member).volume = Some(report);
     }
 
     fn probe(&mut self, member: &str) -> &mut Probe {
@@ -173,7 +234,7 @@ impl Fixture {
 fn pod_status(ready: bool, state: Value) -> Value {
     json!({
         "conditions": [{"type": "Ready", "status": if ready { "True" } else { "False" }}],
-        "containerStatuses": [{"name": "etcd", "image": "", "imageID": "", "restartCount": 99, "ready": ready, "state": state}],
+        "containerStatuses": [{"name": "etcd", "image": "", "imageID": "", "restartCount": if ready { 0 } else { 99 }, "ready": ready, "state": state}],
     })
 }
 
@@ -226,13 +287,16 @@ fn the_moment_between_two_pods_raises_no_doubt() {
 }
 
 #[test]
-fn a_question_about_a_member_takes_no_full_stop() {
+fn the_member_controller_is_doubted_only_once_its_silence_has_lasted() {
     let mut fixture = Fixture::new(3);
+    fixture.cluster.spec.replicas = 4;
+    let member = Arc::make_mut(&mut fixture.objects.members[2]);
+    (member.status, member.metadata.creation_timestamp) =
+        (None, from_value(json!("1970-01-01T00:00:00Z")).unwrap());
     fixture.objects.pods.pop();
-    Arc::make_mut(&mut fixture.objects.members[2]).status = None;
-    let conditions = fixture.plan().status.conditions;
-    let asks = Vec::from_iter(conditions.iter().filter(|it| it.message.contains("is it running?")));
-    assert!(!asks.is_empty() && asks.iter().all(|it| !it.message.contains("?.")), "{conditions:?}");
+    assert!(!json!(fixture.plan().status).to_string().contains('?'));
+    fixture.now = 15;
+    assert!(fixture.message("Progressing").ends_with(". Is the member controller running?"));
 }
 
 #[test]
@@ -284,18 +348,43 @@ fn a_stranger_at_a_pods_old_address_is_no_evidence_against_it() {
 }
 
 #[test]
-fn only_a_fatal_word_of_damage_is_evidence() {
-    for (words, is_evidence) in [
-        (r#"{"level":"fatal","error":"walpb: crc mismatch"}"#, true),
-        (r#"{"level":"warn","error":"walpb: crc mismatch"}"#, false),
-        (r#"{"level":"fatal","error":"no space left on device"}"#, false),
+fn the_volume_decides_whether_a_failing_member_is_replaced_and_its_log_does_not() {
+    let damaged = || Some(DataState::Damaged("member/snap/db is truncated".into()));
+    for (data, available_mib, is_replaced) in [
+        (damaged(), 1000, true),
+        (damaged(), 10, false),
+        (Some(DataState::Intact), 1000, false),
+        (None, 1000, false),
         // The fixture's Pods carry no seal, so this one is still joining.
-        (r#"{"level":"fatal","error":"cannot fetch cluster info from peer urls"}"#, false),
+        (Some(DataState::Empty), 1000, false),
     ] {
         let mut fixture = Fixture::new(3);
         *fixture.probe("db-1") = Probe::default();
+        let words = r#"{"level":"fatal","error":"walpb: crc mismatch"}"#;
         fixture.kubelet_says(1, false, json!({"terminated": {"exitCode": 1, "message": words}}));
-        assert_eq!(fixture.choice().is_some(), is_evidence, "{words}");
+        assert!(fixture.plan().steps.iter().any(|step| matches!(step, Step::Attach { .. })));
+        fixture.volume("db-1", available_mib, data.clone());
+        let replaced = ("db-1".into(), DisruptionKind::Replace, Some(Intent::Retire));
+        assert_eq!(fixture.choice(), is_replaced.then_some(replaced), "{data:?}");
+    }
+}
+
+#[test]
+fn a_member_with_sound_files_is_replaced_only_if_it_alone_keeps_panicking() {
+    for (exit_code, now, others_serve, is_replaced) in
+        [(2, 60, true, true), (2, 59, true, false), (137, 60, true, false), (2, 60, false, false)]
+    {
+        let mut fixture = Fixture::new(5);
+        *fixture.probe("db-1") = Probe::default();
+        fixture.volume("db-1", 1000, Some(DataState::Intact));
+        let mut status = pod_status(false, json!({"terminated": {"exitCode": exit_code}}));
+        status["conditions"][0]["lastTransitionTime"] = json!("1970-01-01T00:00:00Z");
+        Arc::make_mut(&mut fixture.objects.pods[1]).status = from_value(status).unwrap();
+        if !others_serve {
+            *fixture.probe("db-2") = Probe::default();
+        }
+        fixture.now = now;
+        assert_eq!(fixture.choice().map(|it| it.2), is_replaced.then_some(Some(Intent::Retire)));
     }
 }
 
@@ -306,7 +395,7 @@ fn a_victim_comes_from_the_fullest_zone_unless_one_is_broken() {
     fixture.placement.zones = ["a", "a", "b", "c"]
         .iter()
         .enumerate()
-        .map(|(node, zone)| (node.to_string(), zone.to_string()))
+        .map(|(node, zone)| (node.to_string(), Some(zone.to_string())))
         .collect();
     assert_eq!(fixture.choice().unwrap().0, "db-1");
 
@@ -407,14 +496,14 @@ fn a_sleeping_member_wakes_only_with_certificates_and_with_the_current_cas() {
 }
 
 #[test]
-fn a_learner_that_is_not_yet_open_to_clients_is_promoted_only_if_alive_and_in_the_way() {
-    for (replicas, metrics_id, is_promoted) in
-        [(3, Some(MemberId(2)), true), (3, None, false), (2, Some(MemberId(2)), false)]
-    {
+fn a_learner_is_promoted_only_once_it_answers_clients() {
+    for answers in [true, false] {
         let mut fixture = Fixture::new(2);
-        fixture.cluster.spec.replicas = replicas;
+        fixture.cluster.spec.replicas = 3;
         fixture.probe("db-0").roster.as_mut().unwrap()[1].learner = true;
-        *fixture.probe("db-1") = Probe { contact: Contact::Stalled, metrics_id, ..Probe::default() };
+        let (status, metrics_id) =
+            (fixture.probe("db-1").status.take().filter(|_| answers), Some(MemberId(2)));
+        *fixture.probe("db-1") = Probe { contact: Contact::Stalled, status, metrics_id, ..Probe::default() };
         Arc::make_mut(&mut fixture.objects.members[1]).spec.voter = false;
         let pod = &mut Arc::make_mut(&mut fixture.objects.pods[1]).metadata;
         pod.labels = None;
@@ -425,11 +514,7 @@ fn a_learner_that_is_not_yet_open_to_clients_is_promoted_only_if_alive_and_in_th
         pod.annotations.as_mut().unwrap().extend(seal.map(|(key, value)| (key.into(), value.into())));
 
         let promote = Step::Etcd { via: "db-0".into(), call: Call::Promote(MemberId(2)) };
-        assert_eq!(
-            fixture.plan().steps.contains(&promote),
-            is_promoted,
-            "{replicas} replicas, {metrics_id:?}"
-        );
+        assert_eq!(fixture.plan().steps.contains(&promote), answers);
     }
 }
 

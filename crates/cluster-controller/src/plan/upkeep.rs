@@ -10,9 +10,8 @@ use quorate_core::{
 use quorate_etcd::Peer;
 
 use super::{
-    Step,
+    Step, adopted, defaults,
     seat::{Seat, provisioned},
-    space,
     view::View,
 };
 use crate::world::named;
@@ -20,8 +19,7 @@ use crate::world::named;
 pub fn steps(view: &View) -> Vec<Step> {
     let ledger = view.record(|status| {
         status.next_serial = Some(view.next_serial());
-        let defaults = status.defaults.get_or_insert_with(|| view.defaults());
-        defaults.quota_backend_bytes = space::raised_quota(view).or(defaults.quota_backend_bytes);
+        status.defaults = Some(defaults::next(view));
     });
     // A member may be cleared away only once its serial is stored as used.
     if let Some(step) = ledger {
@@ -32,7 +30,7 @@ pub fn steps(view: &View) -> Vec<Step> {
         Some(seat) => Write::update(member.as_ref(), |member| update(view, seat, member)),
         None => clear_away(view, member),
     });
-    writes.chain(strays(view)).map(Step::Member).collect()
+    writes.chain(strays(view)).map(Step::Member).chain(adopted::mark(view)).collect()
 }
 
 /// Members that left, and founders of an attempt that was given up, whose objects were deleted too early.
@@ -61,7 +59,6 @@ fn update(view: &View, seat: &Seat, member: &mut EtcdMember) {
     view.stamp(Some(seat.name())).apply(&mut member.metadata);
     let spec = &mut member.spec;
     spec.additional_metadata.clone_from(&view.spec.additional_metadata);
-    spec.deletion_policy = view.spec.deletion_policy;
     if seat.claim.is_some_and(|claim| claim.spec.as_ref().is_some_and(|spec| spec.volume_name.is_some())) {
         spec.storage.size = view.spec.storage.size.clone();
     }

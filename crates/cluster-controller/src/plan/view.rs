@@ -11,10 +11,11 @@ use quorate_core::{
     metadata::{Stamp, annotation, is_paused, is_terminating, label},
     names,
     recovery::{Recovering, RecoveryStage},
+    template::Refusal,
 };
 use quorate_etcd::{Alarm, Peer, Read};
 
-use super::{Call, Step, external, recover, seat::Seat, template};
+use super::{Call, Step, defaults, external, recover, seat::Seat, target};
 use crate::world::{Contact, World, owner};
 
 pub struct View<'a> {
@@ -27,8 +28,10 @@ pub struct View<'a> {
     pub seats: Vec<Seat<'a>>,
     /// etcd's member list, while some member can read.
     pub roster: Option<&'a [Peer]>,
-    /// The template that the spec asks for, or why its version is refused.
-    pub target: Result<PodTemplate, String>,
+    /// The template that members are to get next, or why the spec's is refused.
+    pub target: Result<PodTemplate, Refusal>,
+    /// The spec's template, while `target` is only a step on the way to it.
+    pub final_target: Option<PodTemplate>,
     revision: String,
     owner: Option<OwnerReference>,
 }
@@ -44,7 +47,8 @@ impl<'a> View<'a> {
             stored: cluster.status.clone().unwrap_or_default(),
             seats: Vec::new(),
             roster: None,
-            target: Err(String::new()),
+            target: Err(Refusal::of_version(String::new())),
+            final_target: None,
             revision: String::new(),
             owner: owner(cluster),
         };
@@ -55,24 +59,19 @@ impl<'a> View<'a> {
             view.seat_members();
             view.seat_roster();
         }
-        view.target = template::resolve(view.name, view.spec, &view.defaults(), view.version());
-        if let Ok(target) = &mut view.target {
-            target.tls.clone_from(&world.security.pod_tls);
-            view.revision = target.revision();
+        view.target = target::resolve(&view);
+        if let Some(first) = view.target.as_ref().ok().and_then(|wanted| target::before_3_6(&view, wanted)) {
+            view.final_target = std::mem::replace(&mut view.target, Ok(first)).ok();
         }
+        view.revision = view.target.as_ref().map(PodTemplate::revision).unwrap_or_default();
         if view.spec.is_external() {
             external::publish::compare(&mut view);
         }
         view
     }
 
-    /// The stored defaults. An object that has lost them keeps to the quota that its members have.
     pub fn defaults(&self) -> Defaults {
-        self.stored.defaults.clone().unwrap_or_else(|| {
-            let mut defaults = template::defaults();
-            defaults.quota_backend_bytes = self.seats.iter().filter_map(|seat| seat.record.quota).max();
-            defaults
-        })
+        self.stored.defaults.clone().unwrap_or_else(|| defaults::initial(self))
     }
 
     pub fn is_current(&self, identity: &Identity) -> bool {
@@ -132,7 +131,9 @@ impl<'a> View<'a> {
     }
 
     pub fn has_lost_all_members(&self) -> bool {
-        let members_wanted = self.spec.replicas > 0 && !is_terminating(&self.world.cluster.metadata);
+        let members_wanted = self.spec.replicas > 0
+            && !is_terminating(&self.world.cluster.metadata)
+            && !self.world.is_namespace_terminating;
         self.has_no_members() && members_wanted && !self.is_being_adopted()
     }
 
@@ -250,7 +251,6 @@ impl<'a> View<'a> {
         spec.identity = record.identity.clone();
         spec.template = template.clone();
         spec.storage = self.spec.storage.clone();
-        spec.deletion_policy = self.spec.deletion_policy;
         spec.additional_metadata = self.spec.additional_metadata.clone();
         EtcdMember {
             metadata: self.stamp(Some(&record.member)).on_new(self.namespace, &record.member),
@@ -282,6 +282,12 @@ impl<'a> View<'a> {
     /// A call to etcd through its leader.
     pub fn ask_leader(&self, call: Call) -> Option<Step> {
         Some(Step::Etcd { via: self.leader()?.via()?, call })
+    }
+
+    /// The size of the largest database, as measured or else as last reported.
+    pub fn database_bytes(&self) -> i64 {
+        let measured = self.voters().filter_map(|seat| Some(seat.status()?.store.size)).max();
+        measured.or(self.stored.database.map(|it| it.size_bytes)).unwrap_or(0)
     }
 
     pub fn seconds_since(&self, time: Timestamp) -> i64 {

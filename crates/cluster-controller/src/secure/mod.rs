@@ -26,14 +26,14 @@ use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
 use kube::{Resource, ResourceExt};
 pub use mint::Mint;
 pub use password::Goal;
-use quorate_core::{DeletionPolicy, EtcdCluster, PodTls, Reason, Truth, Verdict, Write, metadata::Stamp};
+use quorate_core::{EtcdCluster, PodTls, Reason, Truth, Verdict, Write, metadata::Stamp};
 use quorate_etcd::Password;
 use quorate_runtime::Lookup;
 use quorate_tls::{Bundle, Identity};
 use role::{Role, Side};
 pub use spread::{Look, Looks, Refresh};
 
-use crate::world::{Objects, Site, Survey, named, owner};
+use crate::world::{Objects, Site, Survey, named};
 
 pub struct Inputs<'a> {
     pub cluster: &'a EtcdCluster,
@@ -160,14 +160,8 @@ impl<'a> Draft<'a> {
             (Some(self.namespace().into()), Some(name.into()));
         let spec = &self.inputs.cluster.spec;
         // They live as long as the claims.
-        let owner = owner(self.inputs.cluster).filter(|_| spec.deletion_policy == DeletionPolicy::Delete);
-        Stamp {
-            cluster: self.name(),
-            member: None,
-            owner: owner.as_ref(),
-            additional: &spec.additional_metadata,
-        }
-        .apply(&mut secret.metadata);
+        Stamp { cluster: self.name(), member: None, owner: None, additional: &spec.additional_metadata }
+            .apply_retained(&mut secret.metadata);
         secret
     }
 

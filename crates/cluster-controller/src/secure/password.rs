@@ -3,9 +3,11 @@
 //! Changing it takes the old one, which the user's Secret no longer holds. So we keep a copy, and write
 //! each new password into it before etcd hears of it.
 
-use k8s_openapi::api::core::v1::Secret;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
-use quorate_core::{Reason, Verdict, Write, metadata::annotation, names};
+use quorate_core::{PodTls, Reason, Verdict, Write, metadata::annotation, names};
 use quorate_etcd::{Password, Read};
 
 use super::{Draft, Step, fault, field, given, held, mint::Order, role::Role, set_field};
@@ -106,7 +108,10 @@ fn source(draft: &Draft) -> Option<String> {
 
 fn has_roots_certificate(draft: &Draft) -> bool {
     let identity = draft.ours(&Role::Operator.secret(draft.inputs.cluster)).and_then(held::identity);
+    // A Pod from before mutual TLS does not ask for it.
+    let checks_clients = |pod: &Arc<Pod>| PodTls::read(&pod.metadata).client_ca.is_some();
     draft.security.pod_tls.client_ca.is_some()
+        && draft.inputs.objects.pods.iter().all(checks_clients)
         && identity.is_some_and(|identity| identity.leaf().common_name == "root")
 }
 

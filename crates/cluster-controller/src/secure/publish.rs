@@ -119,6 +119,8 @@ impl<'a> Standing<'a> {
         let name = |role| self.held(role).filter(|held| held.is_essential).map(|held| held.name.clone());
         if self.side == Side::Client {
             security.pod_tls.server_secret = name(Role::Server);
+            security.pod_tls.allow_plaintext =
+                draft.inputs.cluster.client_tls().is_some_and(|it| it.allow_plaintext);
             security.pod_tls.client_ca = name(Role::Operator).map(|_| pem());
         } else {
             // Until its first rotation a managed CA stays out of the template, so that no upgrade rolls it.

@@ -57,7 +57,7 @@ impl Side {
                 (vec![(Role::Peer, secret.or(issuer))], peer.and_then(|peer| peer.managed.clone()))
             }
             Self::Client => {
-                let client = tls?.client.as_ref()?;
+                let client = cluster.client_tls()?;
                 let [server, operator] = match &client.cert_manager {
                     Some(issuers) => {
                         [Some(&issuers.server_issuer_ref), issuers.operator_client_issuer_ref.as_ref()]

@@ -27,8 +27,8 @@ pub struct Maintenance {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_reclaimable_percent: Option<u8>,
 
-    /// On a NOSPACE alarm, drop all history, defragment, and disarm the alarm if that has freed enough. The
-    /// default is true.
+    /// On a NOSPACE alarm, compact, defragment, and disarm the alarm if that has freed enough. The default is
+    /// true. Compacting drops all history, so it is left out if the spec sets `autoCompactionRetention`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recover_space: Option<bool>,
 }
@@ -44,4 +44,18 @@ pub struct Database {
     pub in_use_bytes: i64,
     /// The size at which etcd stops accepting writes.
     pub quota_bytes: i64,
+}
+
+/// The fullest member's volume. It is written again only once it has moved by a fiftieth of the capacity.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct VolumeUse {
+    /// What the database, the log and any other files take.
+    pub used_bytes: i64,
+    /// What is used and what is free, together.
+    pub capacity_bytes: i64,
+    /// The figures are the file system's own. Otherwise they come from the sizes of the claim and the database.
+    #[serde(default)]
+    pub measured: bool,
 }

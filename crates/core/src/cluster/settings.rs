@@ -22,8 +22,8 @@ const ARE_RESOURCES: &str =
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Storage {
-    /// At least 128Mi, which etcd's log files take. Raising it expands the claims. Lowering it affects only
-    /// later members.
+    /// At least 128Mi. A new volume gets at least 512Mi, half of which is for etcd's log files. Raising it
+    /// expands the claims. Lowering it affects only later members.
     #[x_kube(validation = Rule::new("isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi')) >= 0")
         .message("must be a quantity of at least 128Mi, such as 8Gi"))]
     #[serde(default = "default_size")]
@@ -41,7 +41,7 @@ pub struct Storage {
 }
 
 fn default_size() -> Amount {
-    Amount::new("1Gi")
+    Amount::new("8Gi")
 }
 
 impl Default for Storage {
@@ -74,7 +74,7 @@ pub enum Medium {
 #[non_exhaustive]
 pub struct Options {
     /// The database size at which etcd stops accepting writes. 0 is etcd's own 2 GiB. Unset, a new
-    /// cluster gets three eighths of `storage.size`, and at most 8 GiB.
+    /// cluster gets up to two ninths of `storage.size`, and at most 8 GiB.
     #[schemars(range(min = 0))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quota_backend_bytes: Option<i64>,
@@ -84,14 +84,15 @@ pub struct Options {
     pub auto_compaction_mode: Option<CompactionMode>,
 
     /// How much history to keep: a duration such as `30m`, a number of hours, or a number of revisions.
-    /// The default is `1h`, and `0` keeps everything.
+    /// The default is `1h`, and `0` keeps everything. What is set here is kept even under a NOSPACE alarm.
     #[x_kube(validation = Rule::new("string(self).matches('^([0-9]{1,9}|([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+)$')")
         .message("must be a whole number or a duration such as 30m or 1h30m"))]
     #[schemars(extend("maxLength" = 32))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auto_compaction_retention: Option<IntOrString>,
 
-    /// Committed transactions between raft snapshots. The default is etcd's.
+    /// Committed transactions between raft snapshots. The default is as many of the largest size as the
+    /// volume has room for, and at most 10,000.
     #[schemars(range(min = 1))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot_count: Option<i64>,
@@ -116,6 +117,16 @@ pub struct Options {
     /// A Secret to mount at `/etc/etcd/token`, with the signing keys that `--auth-token` in `extraArgs` names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auth_token_secret_ref: Option<SecretRef>,
+}
+
+impl Options {
+    /// The value that `extraArgs` gives a flag. etcd takes the last.
+    pub fn extra_arg(&self, name: &str) -> Option<&str> {
+        self.extra_args
+            .iter()
+            .rev()
+            .find_map(|arg| arg.strip_prefix("--")?.strip_prefix(name)?.strip_prefix('='))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -57,9 +57,14 @@ use crate::{
     ).message("cannot change once the cluster has formed").field_path(".spec.storage.medium"),
     validation = Rule::new(
         "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || oldSelf.spec.replicas == 0 \
-         || has(self.spec.?tls.client) == has(oldSelf.spec.?tls.client)"
-    ).message("cannot be added or removed while the cluster runs, because the client Service would mix members \
-               that speak TLS with members that do not; scale to 0 first").field_path(".spec.tls.client"),
+         || self.spec.?tls.?client.?allowPlaintext.orValue(false) \
+         || oldSelf.spec.?tls.?client.?allowPlaintext.orValue(false) \
+         || (has(self.spec.?tls.client) ? !has(self.spec.tls.client.plaintext) \
+             : oldSelf.status.?defaults.?clientTLS.orValue(false)) \
+            == (has(oldSelf.spec.?tls.client) ? !has(oldSelf.spec.tls.client.plaintext) \
+                : oldSelf.status.?defaults.?clientTLS.orValue(false))"
+    ).message("cannot go straight between plain HTTP and TLS while the cluster runs, because that cuts off every \
+               client; set tls.client.allowPlaintext first, which serves both").field_path(".spec.tls.client"),
     validation = Rule::new(
         "!has(oldSelf.status) || !has(oldSelf.status.clusterID) \
          || (has(self.spec.?tls.peer.secretRef) || has(self.spec.?tls.peer.certManager)) \
@@ -167,6 +172,17 @@ pub struct EtcdClusterSpec {
     #[serde(default)]
     pub options: Options,
 
+    /// Where there is neither a request nor a limit, members request 50m of CPU and 128Mi of memory.
+    #[x_kube(
+        validation = Rule::new(
+            "!has(self.limits) || !('memory' in self.limits) \
+             || quantity(string(self.limits['memory'])).compareTo(quantity('64Mi')) >= 0"
+        ).message("memory must be at least 64Mi, or etcd cannot run").field_path(".limits"),
+        validation = Rule::new(
+            "!has(self.limits) || !('cpu' in self.limits) \
+             || quantity(string(self.limits['cpu'])).compareTo(quantity('20m')) >= 0"
+        ).message("cpu must be at least 20m, or etcd cannot keep up its heartbeats").field_path(".limits"),
+    )]
     #[serde(default)]
     pub resources: Resources,
 
@@ -207,7 +223,13 @@ pub struct EtcdClusterSpec {
     #[serde(default)]
     pub additional_metadata: AdditionalMetadata,
 
-    /// How long one step may take before status reports it as stalled. The step is still retried.
+    /// How long a restarted member must have served before a roll goes on to the next.
+    #[serde(default = "default_min_ready")]
+    #[schemars(range(max = 86_400))]
+    pub min_ready_seconds: u32,
+
+    /// How long one step may take before status reports it as stalled, plus a second for each 10 MiB of the
+    /// database. The step is still retried.
     #[serde(default = "default_progress_deadline")]
     #[schemars(range(min = 1, max = 2_147_483_647))]
     pub progress_deadline_seconds: u32,
@@ -216,7 +238,8 @@ pub struct EtcdClusterSpec {
     #[serde(default)]
     pub scale_down_policy: ScaleDownPolicy,
 
-    /// Whether the data claims and generated Secrets are deleted with the cluster.
+    /// Whether the data claims and generated Secrets are deleted with the cluster. What counts is the value
+    /// at the time of deletion.
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
 
@@ -280,6 +303,10 @@ impl EtcdClusterSpec {
 
 fn default_replicas() -> u8 {
     3
+}
+
+fn default_min_ready() -> u32 {
+    10
 }
 
 fn default_progress_deadline() -> u32 {

@@ -5,7 +5,9 @@ use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterId, Database, EtcdVersion, Intent, MemberId, Reservation, recovery::Recovering};
+use crate::{
+    ClusterId, Database, EtcdVersion, Intent, MemberId, Reservation, VolumeUse, recovery::Recovering,
+};
 
 /// What the cluster controller has measured, and what it has decided.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,8 +18,8 @@ pub struct EtcdClusterStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
-    /// `Ready`, `Available`, `Progressing`, `Degraded`, `Secured`, `SpaceAvailable`, and with `spec.backup`,
-    /// `BackedUp`.
+    /// `Ready`, `Available`, `Progressing`, `Degraded`, `Secured`, `SpaceAvailable`, `FaultTolerant`, and with
+    /// `spec.backup`, `BackedUp`.
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -48,6 +50,9 @@ pub struct EtcdClusterStatus {
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub database: Option<Database>,
+
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub volume: Option<VolumeUse>,
 
     /// The step under way, which `progressDeadlineSeconds` times.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -118,6 +123,14 @@ pub struct MemberReport {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub behind: bool,
 
+    /// The node that its Pod is on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+
+    /// That node's zone, if it has one and the controller may read Nodes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zone: Option<String>,
+
     /// Why it is not serving.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
@@ -146,8 +159,15 @@ pub struct Defaults {
     /// From the volume's size. It follows a larger volume only once the room is needed, because that takes a roll.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quota_backend_bytes: Option<i64>,
-    /// The edition of the Pod that members get.
+    /// The room on the volume for log entries, from which `--snapshot-count` follows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wal_bytes: Option<i64>,
+    /// The edition of the Pod that members get. It moves to the newest when every member is to restart anyway.
     pub pod_edition: u32,
+    /// The release that the cluster was founded on, if that is known. One that may have run 3.4 takes an extra
+    /// roll on its way to 3.6.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub founded_on: Option<EtcdVersion>,
     /// Stands in for `spec.tls.client`: managed TLS if true, and else plain HTTP. It follows the spec, so
     /// taking that field out changes neither into the other.
     #[serde(rename = "clientTLS", default, skip_serializing_if = "std::ops::Not::not")]

@@ -1,26 +1,18 @@
-//! What a member's claim records, who owns it, and how large it is.
+//! What a member's claim records, and how large it is.
 
 use k8s_openapi::{
     api::core::v1::{PersistentVolumeClaim, Pod},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    Amount, DeletionPolicy,
-    metadata::{Stamp, annotation},
-    names, pods,
-};
+use quorate_core::{Amount, metadata::annotation, names, pods};
 
 use super::Planner;
 
-impl<'a> Planner<'a> {
-    pub(super) fn claim_stamp(&self) -> Stamp<'a> {
-        let owned = self.seen.member.spec.deletion_policy == DeletionPolicy::Delete;
-        Stamp { owner: self.stamp.owner.filter(|_| owned), ..self.stamp }
-    }
-
+impl Planner<'_> {
     pub(super) fn claim_meta(&self) -> ObjectMeta {
-        let mut meta = self.claim_stamp().on_new(&self.namespace(), &self.record.layout.claim_name);
+        let mut meta = self.stamp.on_new(&self.namespace(), &self.record.layout.claim_name);
+        self.stamp.apply_retained(&mut meta);
         self.record.write(&mut meta);
         if let Some(origin) = self.origin() {
             meta.annotations.get_or_insert_default().extend([(names::SEED.into(), "true".into()), origin]);
@@ -38,7 +30,7 @@ impl<'a> Planner<'a> {
             // Until the mark goes, the source may be corrected, and the volume is then restored again.
             claim.annotations_mut().extend(self.origin());
         }
-        self.claim_stamp().apply(&mut claim.metadata);
+        self.stamp.apply_retained(&mut claim.metadata);
         let mut record = self.record.clone();
         let runs_template = |pod: &Pod| {
             pods::is_ready(pod) && annotation(pod.meta(), names::REVISION) == Some(&spec.template.revision())

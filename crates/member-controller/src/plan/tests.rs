@@ -1,5 +1,5 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
-use quorate_core::{DeletionPolicy, EtcdMemberSpec, Join, Layout, MemberId};
+use quorate_core::{EtcdMemberSpec, Join, Layout, MemberId};
 
 use super::*;
 
@@ -121,17 +121,20 @@ fn a_sealed_member_gets_no_empty_claim() {
 }
 
 #[test]
-fn the_claim_has_an_owner_only_while_the_policy_says_to_delete_it() {
+fn the_claim_is_safe_from_the_garbage_collector_and_from_pruning() {
     let mut fixture = Fixture::sealed();
-    for (policy, owners) in [(DeletionPolicy::Delete, 1), (DeletionPolicy::Retain, 0)] {
-        fixture.member.spec.deletion_policy = policy;
-        fixture.settle();
-        assert_eq!(fixture.claim.as_ref().unwrap().owner_references().len(), owners);
-    }
+    fixture.claim.as_mut().unwrap().metadata.owner_references =
+        fixture.member.metadata.owner_references.clone();
+    fixture.settle();
+    let claim = fixture.claim.unwrap();
+    assert!(
+        claim.owner_references().is_empty() && !claim.labels().contains_key("app.kubernetes.io/instance")
+    );
+    assert_eq!(claim.annotations()["helm.sh/resource-policy"], "keep");
 }
 
 #[test]
-fn an_orphaned_claim_is_not_given_back_to_a_cluster_that_is_going() {
+fn an_orphaned_pod_is_not_given_back_to_a_cluster_that_is_going() {
     let going = ObjectMeta {
         deletion_timestamp: Some(Time(Timestamp::UNIX_EPOCH)),
         ..Fixture::sealed().cluster.unwrap()
@@ -139,7 +142,7 @@ fn an_orphaned_claim_is_not_given_back_to_a_cluster_that_is_going() {
     let successor = ObjectMeta { uid: Some("2".into()), ..ObjectMeta::default() };
     for cluster in [None, Some(going), Some(successor)] {
         let mut fixture = Fixture { cluster, ..Fixture::sealed() };
-        fixture.member.spec.deletion_policy = DeletionPolicy::Delete;
+        fixture.pod.as_mut().unwrap().metadata.owner_references = None;
         assert_eq!(fixture.plan().steps, []);
     }
 }
@@ -173,6 +176,11 @@ fn a_copy_in_another_namespace_is_not_started() {
     let mut fixture = Fixture { pod: None, ..Fixture::sealed() };
     fixture.member.metadata.namespace = Some("other".into());
     assert_eq!((fixture.plan().steps, fixture.plan().verdict.reason), (vec![], Reason::InvalidObject));
+    fixture.pod = Fixture::sealed().pod;
+    assert!(
+        matches!(fixture.plan().steps[..], [Step::Pod(Write::Delete(_))]),
+        "a copy of its Pod is stopped"
+    );
 }
 
 #[test]

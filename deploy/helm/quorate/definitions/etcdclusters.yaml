@@ -711,7 +711,9 @@ spec:
                 type: object
               deletionPolicy:
                 default: Retain
-                description: Whether the data claims and generated Secrets are deleted with the cluster.
+                description: |-
+                  Whether the data claims and generated Secrets are deleted with the cluster. What counts is the value
+                  at the time of deletion.
                 enum:
                 - Retain
                 - Delete
@@ -792,11 +794,18 @@ spec:
                     type: integer
                   recoverSpace:
                     description: |-
-                      On a NOSPACE alarm, drop all history, defragment, and disarm the alarm if that has freed enough. The
-                      default is true.
+                      On a NOSPACE alarm, compact, defragment, and disarm the alarm if that has freed enough. The default is
+                      true. Compacting drops all history, so it is left out if the spec sets `autoCompactionRetention`.
                     nullable: true
                     type: boolean
                 type: object
+              minReadySeconds:
+                default: 10
+                description: How long a restarted member must have served before a roll goes on to the next.
+                format: uint32
+                maximum: 86400.0
+                minimum: 0.0
+                type: integer
               networkPolicy:
                 description: >-
                   Admits only the members themselves, Quorate's controllers, and those listed
@@ -974,7 +983,7 @@ spec:
                   autoCompactionRetention:
                     description: |-
                       How much history to keep: a duration such as `30m`, a number of hours, or a number of revisions.
-                      The default is `1h`, and `0` keeps everything.
+                      The default is `1h`, and `0` keeps everything. What is set here is kept even under a NOSPACE alarm.
                     maxLength: 32
                     nullable: true
                     x-kubernetes-int-or-string: true
@@ -1006,13 +1015,15 @@ spec:
                   quotaBackendBytes:
                     description: |-
                       The database size at which etcd stops accepting writes. 0 is etcd's own 2 GiB. Unset, a new
-                      cluster gets three eighths of `storage.size`, and at most 8 GiB.
+                      cluster gets up to two ninths of `storage.size`, and at most 8 GiB.
                     format: int64
                     minimum: 0.0
                     nullable: true
                     type: integer
                   snapshotCount:
-                    description: Committed transactions between raft snapshots. The default is etcd's.
+                    description: |-
+                      Committed transactions between raft snapshots. The default is as many of the largest size as the
+                      volume has room for, and at most 10,000.
                     format: int64
                     minimum: 1.0
                     nullable: true
@@ -1034,9 +1045,9 @@ spec:
                   rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')
               progressDeadlineSeconds:
                 default: 600
-                description: >-
-                  How long one step may take before status reports it as stalled. The step is
-                  still retried.
+                description: |-
+                  How long one step may take before status reports it as stalled, plus a second for each 10 MiB of the
+                  database. The step is still retried.
                 format: uint32
                 maximum: 2147483647.0
                 minimum: 1.0
@@ -1050,7 +1061,9 @@ spec:
                 type: integer
               resources:
                 default: {}
-                description: The requests and limits of the data store's container.
+                description: >-
+                  Where there is neither a request nor a limit, members request 50m of CPU and
+                  128Mi of memory.
                 properties:
                   limits:
                     additionalProperties:
@@ -1085,6 +1098,12 @@ spec:
                 - fieldPath: .requests
                   message: must not exceed the limits
                   rule: "!has(self.requests) || !has(self.limits) || self.requests.all(name, !(name in self.limits) || quantity(string(self.requests[name])).compareTo(quantity(string(self.limits[name]))) <= 0)"
+                - fieldPath: .limits
+                  message: memory must be at least 64Mi, or etcd cannot run
+                  rule: "!has(self.limits) || !('memory' in self.limits) || quantity(string(self.limits['memory'])).compareTo(quantity('64Mi')) >= 0"
+                - fieldPath: .limits
+                  message: cpu must be at least 20m, or etcd cannot keep up its heartbeats
+                  rule: "!has(self.limits) || !('cpu' in self.limits) || quantity(string(self.limits['cpu'])).compareTo(quantity('20m')) >= 0"
               scaleDownPolicy:
                 default: Newest
                 description: >-
@@ -1126,7 +1145,7 @@ spec:
                 type: object
               storage:
                 default:
-                  size: 1Gi
+                  size: 8Gi
                 description: Each member's volume.
                 properties:
                   medium:
@@ -1138,10 +1157,10 @@ spec:
                     nullable: true
                     type: string
                   size:
-                    default: 1Gi
+                    default: 8Gi
                     description: |-
-                      At least 128Mi, which etcd's log files take. Raising it expands the claims. Lowering it affects only
-                      later members.
+                      At least 128Mi. A new volume gets at least 512Mi, half of which is for etcd's log files. Raising it
+                      expands the claims. Lowering it affects only later members.
                     maxLength: 32
                     minimum: 0.0
                     nullable: true
@@ -1570,8 +1589,8 @@ spec:
                 type: string
               conditions:
                 description: |-
-                  `Ready`, `Available`, `Progressing`, `Degraded`, `Secured`, `SpaceAvailable`, and with `spec.backup`,
-                  `BackedUp`.
+                  `Ready`, `Available`, `Progressing`, `Degraded`, `Secured`, `SpaceAvailable`, `FaultTolerant`, and with
+                  `spec.backup`, `BackedUp`.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1636,11 +1655,20 @@ spec:
                       Stands in for `spec.tls.client`: managed TLS if true, and else plain HTTP. It follows the spec, so
                       taking that field out changes neither into the other.
                     type: boolean
+                  foundedOn:
+                    description: |-
+                      The release that the cluster was founded on, if that is known. One that may have run 3.4 takes an extra
+                      roll on its way to 3.6.
+                    maxLength: 32
+                    nullable: true
+                    type: string
                   image:
                     description: Stands in for `spec.image`.
                     type: string
                   podEdition:
-                    description: The edition of the Pod that members get.
+                    description: >-
+                      The edition of the Pod that members get. It moves to the newest when every
+                      member is to restart anyway.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -1648,6 +1676,11 @@ spec:
                     description: >-
                       From the volume's size. It follows a larger volume only once the room is
                       needed, because that takes a roll.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  walBytes:
+                    description: The room on the volume for log entries, from which `--snapshot-count` follows.
                     format: int64
                     nullable: true
                     type: integer
@@ -1729,6 +1762,10 @@ spec:
                         The name of its `EtcdMember`, or `<cluster>-<address>` if it is externally
                         managed.
                       type: string
+                    node:
+                      description: The node that its Pod is on.
+                      nullable: true
+                      type: string
                     serving:
                       default: false
                       description: It has just served a linearizable read.
@@ -1742,6 +1779,10 @@ spec:
                       default: false
                       description: It votes. A learner does not.
                       type: boolean
+                    zone:
+                      description: That node's zone, if it has one and the controller may read Nodes.
+                      nullable: true
+                      type: string
                   required:
                   - name
                   type: object
@@ -1793,6 +1834,13 @@ spec:
                             description: What the snapshot's file must hash to.
                             nullable: true
                             type: string
+                          revision:
+                            description: |-
+                              The revision to start from, with all before it compacted. A survivor gets it in a second step, once it
+                              is a cluster of one.
+                            format: int64
+                            nullable: true
+                            type: integer
                           snapshot:
                             description: The file to restore.
                             nullable: true
@@ -1926,6 +1974,13 @@ spec:
                         description: What the snapshot's file must hash to.
                         nullable: true
                         type: string
+                      revision:
+                        description: |-
+                          The revision to start from, with all before it compacted. A survivor gets it in a second step, once it
+                          is a cluster of one.
+                        format: int64
+                        nullable: true
+                        type: integer
                       snapshot:
                         description: The file to restore.
                         nullable: true
@@ -2091,6 +2146,30 @@ spec:
                 maxLength: 32
                 nullable: true
                 type: string
+              volume:
+                description: >-
+                  The fullest member's volume. It is written again only once it has moved by a
+                  fiftieth of the capacity.
+                nullable: true
+                properties:
+                  capacityBytes:
+                    description: What is used and what is free, together.
+                    format: int64
+                    type: integer
+                  measured:
+                    default: false
+                    description: >-
+                      The figures are the file system's own. Otherwise they come from the sizes of
+                      the claim and the database.
+                    type: boolean
+                  usedBytes:
+                    description: What the database, the log and any other files take.
+                    format: int64
+                    type: integer
+                required:
+                - capacityBytes
+                - usedBytes
+                type: object
             type: object
         required:
         - spec
@@ -2113,9 +2192,9 @@ spec:
           rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || (self.spec.storage.?medium.orValue('') == 'Memory') == (oldSelf.spec.storage.?medium.orValue('') == 'Memory')"
         - fieldPath: .spec.tls.client
           message: >-
-            cannot be added or removed while the cluster runs, because the client Service
-            would mix members that speak TLS with members that do not; scale to 0 first
-          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || oldSelf.spec.replicas == 0 || has(self.spec.?tls.client) == has(oldSelf.spec.?tls.client)"
+            cannot go straight between plain HTTP and TLS while the cluster runs, because
+            that cuts off every client; set tls.client.allowPlaintext first, which serves both
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterID) || oldSelf.spec.replicas == 0 || self.spec.?tls.?client.?allowPlaintext.orValue(false) || oldSelf.spec.?tls.?client.?allowPlaintext.orValue(false) || (has(self.spec.?tls.client) ? !has(self.spec.tls.client.plaintext) : oldSelf.status.?defaults.?clientTLS.orValue(false)) == (has(oldSelf.spec.?tls.client) ? !has(oldSelf.spec.tls.client.plaintext) : oldSelf.status.?defaults.?clientTLS.orValue(false))"
         - fieldPath: .spec.tls.peer
           message: >-
             cannot change between managed certificates and your own once the cluster has

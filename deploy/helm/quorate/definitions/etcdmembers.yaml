@@ -93,13 +93,6 @@ spec:
                 default: false
                 description: Set this to have the member replaced by a new one.
                 type: boolean
-              deletionPolicy:
-                default: Retain
-                description: The cluster's. Under `Delete`, the cluster owns the claim.
-                enum:
-                - Retain
-                - Delete
-                type: string
               identity:
                 description: Whose data a member holds. The IDs are known once it has joined.
                 properties:
@@ -214,6 +207,13 @@ spec:
                     description: What the snapshot's file must hash to.
                     nullable: true
                     type: string
+                  revision:
+                    description: |-
+                      The revision to start from, with all before it compacted. A survivor gets it in a second step, once it
+                      is a cluster of one.
+                    format: int64
+                    nullable: true
+                    type: integer
                   snapshot:
                     description: The file to restore.
                     nullable: true
@@ -307,7 +307,7 @@ spec:
                 type: object
               storage:
                 default:
-                  size: 1Gi
+                  size: 8Gi
                 description: Each member's volume.
                 properties:
                   medium:
@@ -319,10 +319,10 @@ spec:
                     nullable: true
                     type: string
                   size:
-                    default: 1Gi
+                    default: 8Gi
                     description: |-
-                      At least 128Mi, which etcd's log files take. Raising it expands the claims. Lowering it affects only
-                      later members.
+                      At least 128Mi. A new volume gets at least 512Mi, half of which is for etcd's log files. Raising it
+                      expands the claims. Lowering it affects only later members.
                     maxLength: 32
                     minimum: 0.0
                     nullable: true
@@ -820,6 +820,9 @@ spec:
                   tls:
                     description: "etcd reads its CAs only at start, so they are part of the Pod: a Pod shows exactly whom it trusts."
                     properties:
+                      allowPlaintext:
+                        description: The client port serves plain HTTP beside TLS.
+                        type: boolean
                       clientCA:
                         description: The CAs that clients' certificates must come from, as PEM.
                         nullable: true
@@ -907,6 +910,11 @@ spec:
                     description: The etcd release, which decides the flags and the probes.
                     maxLength: 32
                     type: string
+                  walBytes:
+                    description: The room for log entries that the flags were worked out from.
+                    format: int64
+                    nullable: true
+                    type: integer
                 required:
                 - edition
                 - image

@@ -62,7 +62,7 @@ alerts:
     of: *clusters
     expr: |-
       max by (@key, reason) (
-        @condition{@clusters, type="Progressing", status="False", reason!~"Reconciled|Paused|QuorumLost|AllMembersLost"}
+        @condition{@clusters, type="Progressing", status="False", reason!~"Reconciled|Paused|QuorumLost|AllMembersLost|Unreachable|NoSpace|DiskFull"}
         or @condition{@clusters, type="Ready", status="False", reason=~"VersionMismatch|PodPending"}
       )
     for: 5m
@@ -88,6 +88,14 @@ alerts:
     summary: A database is near the size at which etcd refuses writes.
     description: "@subject takes {{ $value | humanizePercentage }} of its quota."
 
+  - alert: QuorateVolumeNearlyFull
+    of: *etcd
+    expr: max by (@key) (@condition{@clusters, type="SpaceAvailable", reason=~"VolumeNearlyFull|DiskFull"})
+    for: 10m
+    severity: warning
+    summary: A member's volume is nearly full.
+    description: "A volume of @subject is at least 85% full, and etcd stops when it has no room."
+
   - alert: QuorateCertificateExpiring
     of: *etcd
     expr: |-
@@ -105,7 +113,8 @@ alerts:
     of: *etcd
     expr: |-
       max by (@key, reason) (
-        @condition{@clusters, type="Secured", status!="True"} or @condition{@clusters, type="Secured", reason="SecretMissing"}
+        @condition{@clusters, type="Secured", status!="True", reason!="Plaintext"}
+        or @condition{@clusters, type="Secured", reason="SecretMissing"}
       )
     for: 15m
     severity: warning

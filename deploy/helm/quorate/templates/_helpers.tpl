@@ -76,3 +76,7 @@ subjects:
 {{- range $key, $value := . }}{{ if not (kindIs "invalid" $value) }}{{ $_ := set $strings $key (toString $value) }}{{ end }}{{ end }}
 {{- toYaml $strings }}
 {{- end }}
+
+{{- define "quorate.agentImageFlag" -}}
+--agent-image={{ trimSuffix "/" .Values.image.registry }}/snapshot-controller:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}

@@ -1,6 +1,8 @@
 {{- define "quorate.clusterController.rules" }}
 - {apiGroups: [quorate.io], resources: [etcdclusters, etcdrecoveries, etcdsnapshots], verbs: [get, list, watch]}
 - {apiGroups: [quorate.io], resources: [etcdclusters/status, etcdrecoveries/status], verbs: [patch]}
+# For the finalizer of deletionPolicy: Delete.
+- {apiGroups: [quorate.io], resources: [etcdclusters], verbs: [patch]}
 # Naming an owner takes this, and changing an object's owner takes `delete` on that object.
 - {apiGroups: [quorate.io], resources: [etcdclusters/finalizers], verbs: [update]}
 - {apiGroups: [quorate.io], resources: [etcdmembers], verbs: [get, list, watch, create, patch, delete]}
@@ -10,7 +12,10 @@
 - {apiGroups: [cert-manager.io], resources: [certificates], verbs: [get, list, create, patch, delete]}
 # Changing a Pod makes the kubelet copy a renewed certificate into it at once.
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch, delete]}
-- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
+# For the volume monitor, and the check of extraArgs.
+- {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch, patch, delete]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 {{- end }}
 
@@ -22,7 +27,7 @@
 {{- with .Values.clusterController }}
 {{- if .enabled }}
 {{- $component := dict "root" $ "component" "cluster-controller" }}
-{{- include "quorate.controller" (merge (dict "values" . "rules" (include "quorate.clusterController.rules" $)) $component) }}
+{{- include "quorate.controller" (merge (dict "args" (list (include "quorate.agentImageFlag" $)) "values" . "rules" (include "quorate.clusterController.rules" $)) $component) }}
 {{- if or .readNodes (and (kindIs "invalid" .readNodes) (empty $.Values.namespaces)) }}
 {{- include "quorate.grant" (merge (dict "suffix" ":nodes" "rules" (include "quorate.clusterController.nodeRules" $)) $component) }}
 {{- end }}

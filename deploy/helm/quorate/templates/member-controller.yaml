@@ -9,7 +9,6 @@
 
 {{- with .Values.memberController }}
 {{- if .enabled }}
-{{- $agent := printf "--agent-image=%s/snapshot-controller:%v" (trimSuffix "/" $.Values.image.registry) ($.Values.image.tag | default $.Chart.AppVersion) }}
-{{- include "quorate.controller" (dict "root" $ "component" "member-controller" "args" (list $agent) "values" . "rules" (include "quorate.memberController.rules" $)) }}
+{{- include "quorate.controller" (dict "root" $ "component" "member-controller" "args" (list (include "quorate.agentImageFlag" $)) "values" . "rules" (include "quorate.memberController.rules" $)) }}
 {{- end }}
 {{- end }}

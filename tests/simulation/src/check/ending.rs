@@ -1,6 +1,6 @@
 //! What must hold once faults have stopped and the controllers have gone quiet.
 
-use quorate_core::{ConditionType, Record, quorum};
+use quorate_core::{ConditionType, Record, metadata::label, names::VOTER_LABEL, quorum};
 
 use super::{Promise, state::is_sealed, steps::has_lost_all_members};
 use crate::{
@@ -82,6 +82,10 @@ impl Sim {
             (unretired.count() == replicas, "a claim is left over"),
             (self.kubelet.containers.iter().all(is_current), "a Pod is out of date"),
             (objects.pods.iter().all(|pod| is_sealed(pod)), "a Pod is unsealed"),
+            (
+                objects.pods.iter().all(|pod| label(&pod.metadata, VOTER_LABEL) == Some("true")),
+                "a Pod is drained",
+            ),
             (self.api.slot().is_none(), "the slot is not freed"),
             (self.api.condition(ConditionType::Ready).0 == "True", "it is not Ready"),
         ];

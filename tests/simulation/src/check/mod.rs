@@ -30,6 +30,8 @@ pub enum Promise {
     SealsFirst,
     /// Only the member in the slot is disrupted, and only once the one before it is back.
     OneDisruption,
+    /// A member that serves is out of the client Service before it is stopped or removed.
+    DrainsFirst,
     /// No restart or removal costs a quorum.
     KeepsQuorum,
     /// A voter is removed only if it is surplus, was decommissioned, or has lost its data.

@@ -5,7 +5,11 @@
 
 use k8s_openapi::api::core::v1::Pod;
 use quorate_cluster_controller::plan::{Call, Step};
-use quorate_core::{DisruptionKind, EtcdClusterStatus, MemberId, Write, metadata::is_paused};
+use quorate_core::{
+    DisruptionKind, EtcdClusterStatus, MemberId, Write,
+    metadata::{is_paused, is_terminating, label},
+    names, pods,
+};
 use quorate_member_controller::plan::Step as MemberStep;
 
 use super::{Promise, state::is_sealed};
@@ -108,6 +112,7 @@ impl Sim {
                 let is_safe = (truth.cluster.spec.replicas.into()..=2).contains(&size)
                     || self.has_quorum_without(group, peer.id, size);
                 require(is_safe, Promise::KeepsQuorum, || format!("restarting {member} leaves no quorum"))?;
+                self.judge_drain(truth, group, peer.id)?;
             }
         }
         Ok(())
@@ -123,7 +128,22 @@ impl Sim {
             format!("{member} is removed, with its data intact")
         })?;
         let is_safe = self.has_quorum_without(group, id, size - 1);
-        require(is_safe, Promise::KeepsQuorum, || format!("removing {member} leaves no quorum"))
+        require(is_safe, Promise::KeepsQuorum, || format!("removing {member} leaves no quorum"))?;
+        self.judge_drain(truth, group, id)
+    }
+
+    fn judge_drain(&self, truth: &Store, group: &Group, id: MemberId) -> Judgement {
+        let member = describe::member(&self.etcd, id);
+        let is_offered = |member: &str| {
+            let pod = named(&truth.objects.pods, member).filter(|pod| !is_terminating(&pod.metadata));
+            pod.is_some_and(|pod| {
+                pods::is_ready(pod) && label(&pod.metadata, names::VOTER_LABEL) == Some("true")
+            })
+        };
+        let others_serve = group.voters().count() > 2;
+        require(!(others_serve && self.etcd.reads(id) && is_offered(&member)), Promise::DrainsFirst, || {
+            format!("{member} is stopped while it is in the client Service")
+        })
     }
 
     fn judge_turn(&self, truth: &Store, id: MemberId) -> Judgement {

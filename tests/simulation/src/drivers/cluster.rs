@@ -21,7 +21,7 @@ use crate::{
 };
 
 const PLACEMENT_LIFETIME: i64 = 10;
-static SITE: Site = Site { domain: String::new(), namespace: String::new() };
+static SITE: Site = Site { domain: String::new(), namespace: String::new(), agent_image: String::new() };
 
 /// Everything here is lost in a crash.
 #[derive(Clone)]
@@ -102,6 +102,7 @@ impl Sim {
                 .filter(|(at, _)| self.now < at + PLACEMENT_LIFETIME)
                 .map(|(_, p)| p),
             failure: failure.map(|message| (Reason::RequestFailed, message)),
+            is_namespace_terminating: false,
             now: timestamp(self.now),
         })
     }
@@ -240,7 +241,7 @@ impl Sim {
         let stranded =
             objects.claims.iter().filter(|c| self.etcd.disks.get(uid(&***c)) == Some(&Disk::Stranded));
         Placement {
-            zones: (0..4).map(|node| (format!("node{node}"), format!("zone{}", node % 3))).collect(),
+            zones: (0..4).map(|node| (format!("node{node}"), Some(format!("zone{}", node % 3)))).collect(),
             stranded: stranded.map(|claim| name(&**claim).into()).collect(),
         }
     }
@@ -253,11 +254,16 @@ impl Sim {
             Step::Member(write) => self.api.write(write, now, conditional)?,
             Step::Service(write) => self.api.write(write, now, conditional)?,
             Step::Budget(write) => self.api.write(write, now, conditional)?,
+            Step::Pod(write) => self.api.write(write, now, conditional)?,
+            Step::Claim(write) => self.api.write(write, now, conditional)?,
+            Step::Attach { pod, container } => self.attach(&pod, *container)?,
             Step::Policy(_)
+            | Step::Cluster(_)
             | Step::Secure(_)
             | Step::Auth { .. }
             | Step::Answer { .. }
-            | Step::Pod(_)
+            | Step::Start { .. }
+            | Step::Cancel(_)
             | Step::ConfigMap(_) => {
                 return Err(Failure::Reported("no spec in the model asks for this"));
             }

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use quorate_cluster_controller::world::{Contact, Probe};
-use quorate_core::{ClusterId, EtcdVersion, MemberId, quorum};
+use quorate_core::{
+    ClusterId, EtcdVersion, MemberId, quorum,
+    volumes::{DataState, VolumeReport},
+};
 use quorate_etcd::{Peer, Read, Status};
 
 use crate::rng::Rng;
@@ -87,6 +90,8 @@ pub struct Etcd {
     pub cuts: Vec<(MemberId, MemberId)>,
     /// The last words of processes that stopped by themselves, by Pod UID, until the kubelet collects them.
     pub exits: BTreeMap<String, &'static str>,
+    /// The volume of each Pod that has a volume monitor, by their UIDs.
+    pub monitors: BTreeMap<String, String>,
     last_id: u64,
 }
 
@@ -310,8 +315,20 @@ impl Etcd {
     }
 
     /// What the controller's probe of a Pod finds.
+    fn check_volume(&self, pod: &str) -> Option<VolumeReport> {
+        let data = match self.disks.get(self.monitors.get(pod)?)? {
+            Disk::Empty => DataState::Empty,
+            Disk::Corrupt(words) => DataState::Damaged((*words).into()),
+            Disk::Data(_) => DataState::Intact,
+            Disk::Stranded => return None,
+        };
+        Some(VolumeReport { capacity_bytes: 8 << 30, available_bytes: 7 << 30, data: Some(data) })
+    }
+
     pub fn probe(&self, pod: &str) -> Probe {
-        let Some(process) = self.process(pod) else { return Probe::default() };
+        let Some(process) = self.process(pod) else {
+            return Probe { volume: self.check_volume(pod), ..Probe::default() };
+        };
         let (id, group) = (process.data.id, &self.groups[process.data.group]);
         let mut probe = Probe { contact: Contact::Stalled, ..Probe::default() };
         if process.is_frozen || !process.has_joined {

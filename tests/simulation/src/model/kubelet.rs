@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use k8s_openapi::{
     api::core::v1::{
         ContainerState, ContainerStateRunning, ContainerStateTerminated, ContainerStateWaiting,
-        ContainerStatus, PersistentVolumeClaimStatus, Pod, PodCondition, PodSpec, PodStatus,
+        ContainerStatus, EphemeralContainer, PersistentVolumeClaimStatus, Pod, PodCondition, PodSpec,
+        PodStatus,
     },
     apimachinery::pkg::apis::meta::v1::Time,
 };
@@ -54,8 +55,10 @@ pub struct Container {
     /// A finalizer keeps the Pod for this long after it is deleted.
     pub held_until: i64,
     last_read: i64,
+    /// Whether it has ever been started again. No planner counts further unless etcd panics.
+    has_restarted: bool,
     state: State,
-    shown: State,
+    shown: (State, bool),
     /// When the Pod's status last went from ready to unready or back.
     readiness_since: i64,
 }
@@ -100,9 +103,21 @@ impl Sim {
             held_until: 0,
             last_read: i64::MIN,
             state: State::Pending,
-            shown: State::Pending,
+            has_restarted: false,
+            shown: (State::Pending, false),
             readiness_since: self.now,
         });
+        Ok(())
+    }
+
+    /// Every ephemeral container in the model is a volume monitor.
+    pub fn attach(&mut self, seen: &Pod, added: EphemeralContainer) -> Result<(), Conflict> {
+        let pod = named(&self.api.objects.pods, name(seen)).filter(|pod| uid(&***pod) == uid(seen));
+        let pod = pod.cloned().ok_or(Conflict)?;
+        let container =
+            self.kubelet.containers.iter().find(|it| it.launch.pod == uid(seen)).ok_or(Conflict)?;
+        self.etcd.monitors.insert(uid(seen).into(), container.launch.volume.clone());
+        self.api.edit(&*pod, |pod| pod.spec.get_or_insert_default().ephemeral_containers = Some(vec![added]));
         Ok(())
     }
 
@@ -144,6 +159,7 @@ impl Sim {
             self.settle();
         }
         if !matches!(container.state, State::Running { .. }) && container.due <= self.now {
+            container.has_restarted |= matches!(container.state, State::Exited(_));
             container.state = self.start(container, &pod);
             container.due = self.now + self.rng.between(1, 3);
             self.settle();
@@ -156,13 +172,14 @@ impl Sim {
             *ready = self.now < container.last_read.saturating_add(UNREADY_SECONDS)
                 && container.last_read > *since;
         }
-        if container.shown != container.state && self.kubelet.silent_until <= self.now {
+        let current = (container.state, container.has_restarted);
+        if container.shown != current && self.kubelet.silent_until <= self.now {
             note!(self, "kube: Pod {} is {:?}", container.launch.name, container.state);
-            if container.shown.is_ready() != container.state.is_ready() {
+            if container.shown.0.is_ready() != container.state.is_ready() {
                 container.readiness_since = self.now;
             }
-            container.shown = container.state;
-            self.api.edit(&*pod, |pod| pod.status = Some(status(container.state, container.readiness_since)));
+            container.shown = current;
+            self.api.edit(&*pod, |pod| pod.status = Some(status(current, container.readiness_since)));
         }
         true
     }
@@ -213,7 +230,7 @@ impl Sim {
     }
 }
 
-fn status(state: State, readiness_since: i64) -> PodStatus {
+fn status((state, has_restarted): (State, bool), readiness_since: i64) -> PodStatus {
     let condition = |type_: &str, holds| PodCondition {
         type_: type_.into(),
         status: if holds { "True" } else { "False" }.into(),
@@ -243,8 +260,12 @@ fn status(state: State, readiness_since: i64) -> PodStatus {
             shown.terminated = Some(ContainerStateTerminated { exit_code: 1, message, ..Default::default() });
         }
     }
-    let container =
-        ContainerStatus { name: names::ETCD_CONTAINER.into(), state: Some(shown), ..Default::default() };
+    let container = ContainerStatus {
+        name: names::ETCD_CONTAINER.into(),
+        state: Some(shown),
+        restart_count: has_restarted.into(),
+        ..Default::default()
+    };
     PodStatus {
         conditions: Some(vec![condition("Ready", state.is_ready())]),
         container_statuses: Some(vec![container]),

@@ -56,7 +56,7 @@ impl Etcd {
                 }
                 self.groups[index].peers.remove(at);
             }
-            Call::Compact(_) | Call::Defragment(_) | Call::Digest(_) | Call::Disarm(_) => {
+            Call::Disarm(_) => {
                 return Err("the model has no database");
             }
             Call::MoveLeader(id) => {

@@ -43,8 +43,10 @@ impl Config {
         let peer = transport("peer", &hosts.peer_secret, true);
         let server = template.tls.server_secret.as_ref();
         let client = server.map(|secret| transport("server", secret, template.tls.client_ca.is_some()));
-        let client_url =
-            format!("{}://{address}:{CLIENT_PORT}", if client.is_some() { "https" } else { "http" });
+        let schemes = template.tls.client_schemes();
+        let urls: Vec<_> =
+            schemes.iter().map(|scheme| format!("{scheme}://{address}:{CLIENT_PORT}")).collect();
+        let client_url = urls.join(",");
         let peer_url = format!("https://{address}:{PEER_PORT}");
 
         // Before 3.5 the gateway is on by default with flags, and off with a file.
@@ -65,8 +67,12 @@ impl Config {
         let client = client.map(|client| ("client-transport-security", client));
         settings.extend(ours.into_iter().chain(client).map(|(key, value)| (key.into(), value)));
         settings.sort_keys();
-        let file_name =
-            format!("etcd-{}-{}.yaml", secure::short_hash(json!(settings).to_string()), hosts.stamp);
+        let separator = if schemes.len() > 1 { external::WITH_PLAINTEXT } else { "-" };
+        let file_name = format!(
+            "etcd-{}{separator}{}.yaml",
+            secure::short_hash(json!(settings).to_string()),
+            hosts.stamp
+        );
         Self { settings, certificates, file_name }
     }
 }

@@ -11,10 +11,10 @@ pub mod seats;
 mod tests;
 
 use quorate_core::Reason;
-use quorate_etcd::Alarm;
 
 use super::{
-    Activity, bootstrap, corrupt, health, infrastructure, seat::Seat, space, template, together, view::View,
+    Activity, bootstrap, corrupt, defaults, health, infrastructure, seat::Seat, space, template, together,
+    view::View,
 };
 
 const PUBLISHING: &str = "Publishing the members' configuration";
@@ -50,7 +50,12 @@ fn settle_identity(view: &View) -> Option<Activity> {
         let fresh = || format!("{}-1", view.world.cluster.metadata.uid.as_deref().unwrap_or_default());
         status.cluster_token.get_or_insert_with(|| token.map_or_else(fresh, Into::into));
         status.incarnation.get_or_insert(1);
-        status.defaults.get_or_insert_with(template::defaults);
+        let stored = status.defaults.get_or_insert_with(|| {
+            let mut defaults = template::defaults();
+            defaults.client_tls = publish::has_client_tls(view);
+            defaults
+        });
+        defaults::follow_tls(view, stored);
         status.cluster_id = id.or(status.cluster_id);
     })?;
     Some(Activity::new(Reason::Bootstrapping, "Recording the cluster's identity").doing([step]))
@@ -68,8 +73,7 @@ fn found(view: &View, is_published: bool) -> Activity {
 fn change(view: &View, is_published: bool) -> Option<Activity> {
     let has_surplus = view.voters().count() > usize::from(view.spec.replicas);
     // One that has never been asked is not known to be dead.
-    let goes_first =
-        |seat: &Seat| (seat.probe.is_some() && seat.is_broken()) || view.has_alarm(Alarm::Corrupt);
+    let goes_first = |seat: &Seat| (seat.probe.is_some() && seat.is_broken()) || corrupt::is_suspected(view);
     membership::carry_on(view)
         .or_else(|| membership::drop_learner(view))
         .or_else(|| membership::remove(view, goes_first))
@@ -82,7 +86,7 @@ fn change(view: &View, is_published: bool) -> Option<Activity> {
         .or_else(|| view.world.security.problem.as_ref().map(Activity::held_up))
         .or_else(|| membership::add(view))
         .or_else(|| membership::await_roster(view))
-        .or_else(|| view.target.as_ref().err().map(|it| Activity::blocked(Reason::VersionRefused, it)))
+        .or_else(|| view.target.as_ref().err().map(Activity::refused))
         .or_else(|| space::defragment(view))
         // Whoever acts on this must find the ConfigMap up to date.
         .or_else(|| advice::await_hosts(view).filter(|_| is_published))

@@ -3,10 +3,10 @@
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use quorate_core::{
-    ClusterId, DeletionPolicy, PodTemplate, Write,
+    ClusterId, PodTemplate, Write,
     external::{self, HostFile},
     metadata::annotation,
-    names::{CLUSTER_ID, CLUSTER_TOKEN},
+    names::{CLIENT_TLS, CLUSTER_ID, CLUSTER_TOKEN},
 };
 use serde_json::json;
 
@@ -34,6 +34,11 @@ pub fn last(view: &View) -> Option<PodTemplate> {
     serde_json::from_str(annotation(&existing(view)?.metadata, TEMPLATE)?).ok()
 }
 
+/// Whether clients were last served with TLS. A new cluster's are.
+pub fn has_client_tls(view: &View) -> bool {
+    existing(view).is_none_or(|map| annotation(&map.metadata, CLIENT_TLS) == Some("true"))
+}
+
 fn template(view: &View) -> Option<PodTemplate> {
     view.target.clone().ok().or_else(|| {
         let mut last = last(view)?;
@@ -53,18 +58,17 @@ pub fn step(view: &View) -> Option<Step> {
         .filter(is_member)
         .map(|seat| entries(view, &template, seat))
         .collect::<Option<_>>()?;
-    template.tls = Default::default();
+    let has_tls = std::mem::take(&mut template.tls).server_secret.is_some();
     let write = Write::ensure(
         existing(view),
         view.namespace,
         &external::config_map(view.name),
         |map: &mut ConfigMap| {
             // It lives as long as the Secrets, since the members outlive the object too.
-            let mut stamp = view.stamp(None);
-            stamp.owner.take_if(|_| view.spec.deletion_policy != DeletionPolicy::Delete);
-            stamp.apply(&mut map.metadata);
+            view.stamp(None).apply_retained(&mut map.metadata);
             let annotations = map.annotations_mut();
             annotations.insert(CLUSTER_TOKEN.into(), view.identity().cluster_token);
+            annotations.insert(CLIENT_TLS.into(), has_tls.to_string());
             annotations.insert(TEMPLATE.into(), json!(template).to_string());
             annotations.extend(view.cluster_id().map(|id| (CLUSTER_ID.into(), id.into())));
             if let Some(roster) = view.roster {

@@ -36,7 +36,7 @@ impl Seat<'_> {
 }
 
 fn founder_id(view: &View, address: Ipv4Addr) -> Option<MemberId> {
-    endpoint::founder_id(view.stored.cluster_token.as_ref()?, address)
+    endpoint::founder_id(view.stored.cluster_token.as_ref()?, &peer_url(address))
 }
 
 fn probe<'a>(view: &View<'a>, address: Ipv4Addr) -> Option<&'a Probe> {

@@ -74,8 +74,21 @@ fn the_object_and_the_config_map_each_remember_the_cluster() {
 
     it.objects.config_maps.clear();
     assert_eq!(it.settle().join(1), sealed());
-    let deleted_too = Fixture::formed(THREE, json!({"deletionPolicy": "Delete"}));
-    assert_eq!(deleted_too.objects.config_maps[0].owner_references().len(), 1);
+}
+
+#[test]
+fn under_delete_the_config_map_and_secrets_go_unless_the_cluster_was_orphaned() {
+    for is_orphaned in [true, false] {
+        let mut it = Fixture::formed(THREE, json!({"deletionPolicy": "Delete"}));
+        it.cluster.metadata.deletion_timestamp = serde_json::from_value(json!("1970-01-01T00:00:00Z")).unwrap();
+        for map in it.objects.config_maps.iter_mut().filter(|_| is_orphaned) {
+            std::sync::Arc::make_mut(map).metadata.owner_references = None;
+        }
+        it.settle();
+        let has_config = it.objects.config_maps.iter().any(|map| map.name_any() == "db-config");
+        assert_eq!((has_config, it.objects.secrets.is_empty()), (is_orphaned, !is_orphaned));
+        assert!(it.cluster.finalizers().is_empty());
+    }
 }
 
 #[test]

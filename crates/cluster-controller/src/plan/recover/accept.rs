@@ -2,7 +2,9 @@
 
 use kube::ResourceExt;
 use quorate_core::{
-    ConditionType, Reason, Record, find_condition,
+    ConditionType, Reason, Record,
+    budget::{self, ETCD_QUOTA, MIB},
+    find_condition,
     metadata::{is_paused, is_terminating},
     names, quorum,
     recovery::{EtcdRecovery, FromSnapshot, Recovering, RecoveryStage, Seed},
@@ -11,7 +13,7 @@ use quorate_core::{
 
 use super::{advice, answer};
 use crate::{
-    plan::{Step, evidence, seat::Seat, seed, view::View},
+    plan::{Step, evidence, seat::Seat, view::View},
     world::{Contact, named},
 };
 
@@ -101,7 +103,7 @@ fn judge(view: &View, request: &EtcdRecovery) -> Outcome {
 /// Why the old members may not be stopped.
 pub fn objection(view: &View, request: &EtcdRecovery) -> Option<String> {
     let available = find_condition(&view.stored.conditions, ConditionType::Available);
-    let is_lost = [Reason::QuorumLost, Reason::AllMembersLost, Reason::Recovering]
+    let is_lost = [Reason::QuorumLost, Reason::DiskFull, Reason::AllMembersLost, Reason::Recovering]
         .iter()
         .any(|reason| available.is_some_and(|it| it.reason == reason.to_string()));
     let alive = view.seats.iter().filter(|seat| seat.looks_alive()).count();
@@ -146,11 +148,20 @@ fn from_snapshot(view: &View, from: &FromSnapshot, recovering: &mut Recovering) 
         {
             return Err(format!("The EtcdSnapshot {name} is of etcd {taken}, which {wanted} cannot open"));
         }
+        let quota = view.template().and_then(|it| it.quota()).unwrap_or(ETCD_QUOTA);
+        if artifact.size_bytes > budget::largest_restore(quota) {
+            return Err(format!(
+                "The EtcdSnapshot {name} takes {} MiB, and the cluster's quota is {} MiB. Raise \
+                 spec.options.quotaBackendBytes and spec.storage.size first",
+                artifact.size_bytes / MIB,
+                quota / MIB
+            ));
+        }
         (seed.snapshot, seed.checksum) = (Some(artifact.location.clone()), Some(artifact.checksum.clone()));
         since = format!(", at revision {}{}", artifact.revision, advice::doubt(view, artifact));
     }
     let uri = seed.snapshot.as_ref().ok_or("spec.from.snapshot names no snapshot")?.uri();
-    recovering.may_lose = format!("Every write since {uri} was taken{since}{}", seed::caveat(view));
+    recovering.may_lose = format!("Every write since {uri} was taken{since}");
     recovering.member = Some(names::member(view.name, view.next_serial()));
     (recovering.seed, recovering.stage) = (Some(seed), RecoveryStage::Seeding);
     Ok(())

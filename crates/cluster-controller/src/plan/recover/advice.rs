@@ -110,12 +110,13 @@ pub fn by_hand(view: &View) -> String {
     format!(
         "Quorate cannot stop or start externally managed members, so do this on the hosts. 1. Take every member's \
          manifest away, and see that etcd has stopped. 2. Set replicas to 1 and externallyManagedMemberAddresses to the \
-         host to go on from. 3. There, run `kubectl quorate export` without --manifests. To keep that host's data, add \
-         `force-new-cluster: true` to the etcd-*.yaml that it names, place the manifest from the ConfigMap {map}, and once \
-         etcd serves, export again, which takes the line out. To restore a snapshot instead, move {directory}/data aside, run \
-         `etcdutl snapshot restore FILE --data-dir={directory}/data --bump-revision=1000000000 --mark-compacted` with the \
-         --name, --initial-cluster, --initial-cluster-token and --initial-advertise-peer-urls of that file, and place the \
-         manifest; if status then shows ForeignMember, put the cluster ID that it gives in the ConfigMap's annotation \
-         quorate.io/cluster-id. 4. Move {directory}/data aside on the other hosts, and add their addresses again"
+         host to go on from. 3. There, run `kubectl quorate export` without --manifests, and move {directory}/data aside. Run \
+         `etcdutl snapshot restore FILE --data-dir={directory}/data --bump-revision=N --mark-compacted` with the --name, \
+         --initial-cluster, --initial-cluster-token and --initial-advertise-peer-urls of the etcd-*.yaml that export names. \
+         FILE is a snapshot, or to keep that host's data its member/snap/db, with --skip-hash-check. N is what `date +%s%6N` \
+         prints, less the revision that `etcdutl snapshot status FILE` gives, so that no revision is used twice. Place the \
+         manifest from the ConfigMap {map}; if status then shows ForeignMember, put the cluster ID that it gives in the \
+         ConfigMap's annotation quorate.io/cluster-id. 4. Move {directory}/data aside on the other hosts, and add their \
+         addresses again"
     )
 }

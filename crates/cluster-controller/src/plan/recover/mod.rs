@@ -99,7 +99,7 @@ impl Run<'_, '_> {
             Ok(_) => self
                 .says("making the member objects again")
                 .doing(missing.into_iter().filter_map(|seat| membership::recreate(view, seat))),
-            Err(refusal) => Activity::blocked(Reason::VersionRefused, refusal),
+            Err(refusal) => Activity::refused(refusal),
         }
     }
 
@@ -169,6 +169,18 @@ impl Run<'_, '_> {
             }
         });
         let activity = seed::prepare(view, &record, seed, self.says(&what)).unwrap_or_else(|| {
+            // Only now has the survivor applied all of its log, which must keep the revisions that it had.
+            if seed.snapshot.is_none() && seed.revision.is_none() {
+                let revision = Some(seed::first_revision(view));
+                let raise = view.record(|status| {
+                    status
+                        .recovery
+                        .iter_mut()
+                        .flat_map(|it| &mut it.seed)
+                        .for_each(|seed| seed.revision = revision);
+                });
+                return self.says(what).doing(raise);
+            }
             // Old members ran on while the snapshot was fetched, and may have come back.
             let may_go_on = answer::open(view, self.recovering)
                 .is_none_or(|request| seed.snapshot.is_none() || accept::objection(view, request).is_none());

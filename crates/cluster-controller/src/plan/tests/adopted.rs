@@ -67,6 +67,8 @@ fn an_adopted_pod_is_stopped_before_its_member_is_removed() {
     fixture.cluster.spec.replicas = 2;
     let slot = Disruption::new("db-2", DisruptionKind::ScaleDown, Some(Intent::Discard));
     fixture.cluster.status.as_mut().unwrap().disruption = Some(slot);
+    fixture.apply();
+    fixture.drain();
     let steps = fixture.plan().steps;
     assert!(matches!(&steps[..], [Step::Restart(pod)] if pod.name_any() == "db-2"), "{steps:?}");
 
@@ -102,4 +104,29 @@ fn an_adopted_services_ports_keep_their_names() {
     let shaped = quorate_core::services::shape(&mut service, names::selector("db"), &ports);
     let name = |port: &ServicePort| port.name.clone().unwrap();
     assert_eq!(shaped.ports.iter().flatten().map(name).collect::<Vec<_>>(), ["etcd-client", "peer"]);
+}
+
+#[test]
+fn adopted_pods_are_restarted_before_the_membership_changes() {
+    let adopted = || {
+        let mut fixture = Fixture::new(3);
+        (0..3).for_each(|serial| fixture.adopt(serial, json!({"running": {}})));
+        fixture.now = 100;
+        fixture
+    };
+    assert!(adopted().plan().steps.is_empty() && adopted().message("Ready").contains("db-0, db-1, db-2"));
+    let changes: [fn(&mut Fixture); 3] = [
+        |it| it.cluster.spec.replicas = 5,
+        |it| it.cluster.spec.replicas = 1,
+        |it| Arc::make_mut(&mut it.objects.members[2]).spec.decommission = true,
+    ];
+    for change in changes {
+        let mut fixture = adopted();
+        change(&mut fixture);
+        assert!(fixture.apply().is_empty());
+        assert_eq!(fixture.choice(), Some(("db-1".into(), DisruptionKind::Restart, None)));
+        fixture.apply();
+        fixture.drain();
+        assert!(matches!(&fixture.apply()[..], [Step::Restart(pod)] if pod.name_any() == "db-1"));
+    }
 }

@@ -1,5 +1,6 @@
 //! Who gets the slot while members are broken or missing, and who gives it up before being stopped.
 
+use kube::ResourceExt;
 use quorate_core::Disruption;
 use quorate_etcd::Digest;
 
@@ -42,7 +43,10 @@ fn chosen(fixture: &Fixture) -> Option<(String, DisruptionKind)> {
 fn outcome(fixture: &Fixture) -> (bool, bool) {
     let steps = fixture.plan().steps;
     let frees = |step: &Step| matches!(step, Step::Record(status) if status.disruption.is_none());
-    let stops = |step: &Step| matches!(step, Step::Restart(_) | Step::Etcd { call: Call::Remove(_), .. });
+    let stops = |step: &Step| match step {
+        Step::Pod(Write::Update { after, .. }) => after.labels()[names::VOTER_LABEL] == names::DRAINING,
+        _ => matches!(step, Step::Restart(_) | Step::Etcd { call: Call::Remove(_), .. }),
+    };
     (steps.iter().any(frees), steps.iter().any(stops))
 }
 
@@ -103,7 +107,7 @@ fn a_replacement_that_waits_for_a_broken_member_lets_it_be_repaired() {
         set_slot(&mut fixture, None);
         // Under the alarm, the members' hashes are asked for first.
         for id in [1, 2] {
-            fixture.survey.chores.digests.insert(MemberId(id), Digest { revision: 0, hash: 7 });
+            fixture.survey.chores.digests.insert(MemberId(id), Digest { compacted: 0, revision: 0, hash: 7 });
         }
         assert_eq!(chosen(&fixture), Some(("db-2".into(), repair)), "{alarm:?}");
     }
@@ -119,7 +123,7 @@ fn corrupt(size: u32) -> Fixture {
 fn a_corrupt_member_does_not_keep_the_slot_from_the_fix_that_it_waits_for() {
     let mut fixture = corrupt(3);
     for (id, hash) in [(1, 7), (2, 6), (3, 7)] {
-        fixture.survey.chores.digests.insert(MemberId(id), Digest { revision: 0, hash });
+        fixture.survey.chores.digests.insert(MemberId(id), Digest { compacted: 0, revision: 0, hash });
     }
     let probe = fixture.probe("db-2");
     (probe.contact, probe.served_lately, probe.roster) = (Contact::Stalled, false, None);
@@ -143,7 +147,7 @@ fn under_the_alarm_a_silent_leaver_goes_before_a_fix_only_if_it_casts_no_vote() 
     for (size, first) in [(3, ("db-2", DisruptionKind::Restart)), (5, ("db-1", DisruptionKind::Replace))] {
         let mut fixture = corrupt(size);
         // Otherwise its hash is asked for first.
-        fixture.survey.chores.digests.insert(MemberId(1), Digest { revision: 0, hash: 7 });
+        fixture.survey.chores.digests.insert(MemberId(1), Digest { compacted: 0, revision: 0, hash: 7 });
         silence(&mut fixture, 1);
         ask_for(&mut fixture, DisruptionKind::Replace, 1);
         silence(&mut fixture, 2);

@@ -77,10 +77,9 @@ fn a_cluster_of_the_first_release_is_left_as_it_is() {
     }
     fixture.start(0, PodTls::default());
     let plan = fixture.plan();
-    assert_eq!(
-        (plan.steps, plan.pod_tls, plan.problem, plan.remark),
-        (vec![], PodTls::default(), None, None)
-    );
+    let only_marks = |step: &Step| matches!(step, Step::Secret(Write::Update { before, after }) if before.data == after.data);
+    assert!(plan.steps.iter().all(only_marks));
+    assert_eq!((plan.pod_tls, plan.problem, plan.remark), (PodTls::default(), None, None));
 }
 
 #[test]

@@ -46,6 +46,10 @@ pub struct Fixture {
 impl Fixture {
     /// A cluster that has only just been applied.
     pub fn applied(hosts: &[u8], spec: Value) -> Self {
+        let mut spec = spec;
+        if spec["tls"]["client"].is_null() {
+            spec["tls"]["client"] = json!({"plaintext": {}});
+        }
         let metadata = json!({"name": "db", "namespace": "ns", "uid": "u", "generation": 1});
         let founder = |host: &u8| {
             let digest = ring::digest::digest(
@@ -152,7 +156,17 @@ impl Fixture {
         let (given, looks) = (&|_: &str| Lookup::Missing, &Default::default());
         let security =
             &secure::plan(&Inputs { cluster, objects, given, issuance: None, looks, survey, site, now });
-        plan(&World { cluster, objects, survey, security, site, placement: None, failure: None, now })
+        plan(&World {
+            cluster,
+            objects,
+            survey,
+            security,
+            site,
+            placement: None,
+            failure: None,
+            is_namespace_terminating: false,
+            now,
+        })
     }
 
     /// Stores the status, and returns the steps.
@@ -176,6 +190,7 @@ impl Fixture {
     pub fn execute(&mut self, step: Step) {
         match step {
             Step::Record(status) => self.cluster.status = Some(*status),
+            Step::Cluster(Write::Update { after, .. }) => self.cluster = *after,
             Step::ConfigMap(write) => store(&mut self.objects.config_maps, write),
             Step::Secure(secure::Step::Secret(write)) => store(&mut self.objects.secrets, write),
             Step::Secure(secure::Step::Mint(mint)) => {

@@ -1,0 +1,97 @@
+//! The ephemeral containers that are added to members' Pods.
+//!
+//! They need no restart, no scheduling and no quota, share the Pod's volumes and SELinux label, and have no part
+//! in its readiness.
+
+use k8s_openapi::api::core::v1::{
+    Capabilities, ContainerStatus, EphemeralContainer, Pod, SeccompProfile, SecurityContext, Volume,
+    VolumeMount,
+};
+use quorate_core::{Layout, PodTemplate, names::VOLUME_PORT, pods};
+
+const VOLUME_MONITOR: &str = "volume-monitor-";
+/// The kubelet never restarts one, and none can be removed from a Pod's spec.
+const MOST_MONITORS: usize = 32;
+const MOUNT: &str = "/volume";
+
+fn names(pod: &Pod) -> impl Iterator<Item = &str> {
+    pod.spec.iter().flat_map(|spec| spec.ephemeral_containers.iter().flatten()).map(|it| it.name.as_str())
+}
+
+pub fn has(pod: &Pod, name: &str) -> bool {
+    names(pod).any(|added| added == name)
+}
+
+pub fn status<'a>(pod: &'a Pod, name: &str) -> Option<&'a ContainerStatus> {
+    pod.status.as_ref()?.ephemeral_container_statuses.as_ref()?.iter().find(|status| status.name == name)
+}
+
+fn monitors(pod: &Pod) -> usize {
+    names(pod).filter(|name| name.starts_with(VOLUME_MONITOR)).count()
+}
+
+/// The status of the Pod's newest volume monitor.
+pub fn volume_monitor_status(pod: &Pod) -> Option<&ContainerStatus> {
+    status(pod, &format!("{VOLUME_MONITOR}{}", monitors(pod)))
+}
+
+pub fn has_volume_monitor(pod: &Pod) -> bool {
+    volume_monitor_status(pod).and_then(|it| it.state.as_ref()).is_some_and(|state| state.running.is_some())
+}
+
+/// A volume monitor for a Pod that has none, or whose last one has ended, as it does when the node restarts.
+pub fn volume_monitor(pod: &Pod, layout: &Layout, image: &str) -> Option<EphemeralContainer> {
+    let (count, last) = (monitors(pod), volume_monitor_status(pod).and_then(|it| it.state.as_ref()));
+    if count >= MOST_MONITORS || (count > 0 && last.is_none_or(|state| state.terminated.is_none())) {
+        return None;
+    }
+    // An adopted Pod has its own name for it.
+    let is_data = |volume: &&Volume| {
+        volume.persistent_volume_claim.as_ref().is_some_and(|claim| claim.claim_name == layout.claim_name)
+    };
+    let volume = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten()).find(is_data);
+    let mount = VolumeMount {
+        name: volume.map_or("data", |volume| &volume.name).into(),
+        mount_path: MOUNT.into(),
+        read_only: Some(true),
+        ..Default::default()
+    };
+    let args = [
+        "monitor-volume".into(),
+        format!("--volume={MOUNT}"),
+        format!("--data-dir={MOUNT}/{}", layout.data_path),
+        format!("--port={VOLUME_PORT}"),
+    ];
+    let name = format!("{VOLUME_MONITOR}{}", count + 1);
+    Some(EphemeralContainer { volume_mounts: Some(vec![mount]), ..container(name, layout, image, &args) })
+}
+
+pub fn flag_check_name(template: &PodTemplate) -> String {
+    format!("check-flags-{}", template.revision())
+}
+
+/// Has the template's own etcd parse its flags, print its version and exit.
+pub fn flag_check(template: &PodTemplate, layout: &Layout) -> EphemeralContainer {
+    let args: Vec<_> = template.args.iter().cloned().chain(["--version".into()]).collect();
+    let check = container(flag_check_name(template), layout, &template.image, &args);
+    EphemeralContainer { command: Some(vec!["etcd".into()]), ..check }
+}
+
+fn container(name: String, layout: &Layout, image: &str, args: &[String]) -> EphemeralContainer {
+    EphemeralContainer {
+        name,
+        image: Some(image.into()),
+        args: Some(pods::literal(args)),
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        security_context: Some(SecurityContext {
+            run_as_user: Some(layout.run_as_user),
+            run_as_non_root: Some(layout.run_as_user != 0),
+            allow_privilege_escalation: Some(false),
+            read_only_root_filesystem: Some(true),
+            capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
+            seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
+}

@@ -1,0 +1,120 @@
+//! What a roll waits for before it stops a member that serves.
+
+use kube::ResourceExt;
+
+use super::*;
+
+/// `db-1` is on the new template, and its container started at time 0 after this many restarts.
+fn rolled_one(restarts: i32) -> Fixture {
+    let mut fixture = Fixture::new(3);
+    for serial in [0, 2] {
+        Arc::make_mut(&mut fixture.objects.pods[serial])
+            .annotations_mut()
+            .insert(names::REVISION.into(), "old".into());
+    }
+    let mut status = pod_status(true, json!({"running": {"startedAt": "1970-01-01T00:00:00Z"}}));
+    status["containerStatuses"][0]["restartCount"] = json!(restarts);
+    Arc::make_mut(&mut fixture.objects.pods[1]).status = from_value(status).unwrap();
+    fixture
+}
+
+fn next_at(fixture: &mut Fixture, now: i64) -> Option<String> {
+    fixture.now = now;
+    fixture.choice().map(|(member, ..)| member)
+}
+
+#[test]
+fn the_next_member_waits_until_the_last_has_served_long_enough() {
+    let mut fixture = rolled_one(0);
+    assert_eq!([10, 11].map(|now| next_at(&mut fixture, now)), [None, Some("db-2".into())]);
+    fixture.cluster.spec.min_ready_seconds = 0;
+    assert!(next_at(&mut fixture, 0).is_some());
+}
+
+#[test]
+fn a_crash_on_the_new_template_stops_the_roll_and_that_member_gets_the_next_template_first() {
+    let mut fixture = rolled_one(1);
+    assert_eq!([120, 119].map(|now| next_at(&mut fixture, now)), [Some("db-2".into()), None]);
+    assert!(fixture.message("Progressing").contains("db-1 has crashed on the new template"));
+    fixture.cluster.spec.options.snapshot_count = Some(7);
+    assert_eq!(next_at(&mut fixture, 1).unwrap(), "db-1");
+}
+
+#[test]
+fn a_member_is_stopped_only_some_time_after_the_endpoints_have_dropped_it() {
+    let mut fixture = rolled_one(0);
+    let slice =
+        json!({"addressType": "IPv4", "endpoints": [{"addresses": [], "targetRef": {"uid": "db-2"}}]});
+    fixture.objects.endpoint_slices.push(Arc::new(from_value(slice).unwrap()));
+    let after = |fixture: &mut Fixture, seconds| {
+        fixture.now += seconds;
+        (0..3).flat_map(|_| fixture.apply()).next()
+    };
+    assert_eq!([11, 30].map(|seconds| after(&mut fixture, seconds)), [None, None]);
+    assert_eq!(fixture.objects.pods[2].labels()[names::VOTER_LABEL], names::DRAINING);
+    fixture.objects.endpoint_slices.clear();
+    assert_eq!([0, 1].map(|seconds| after(&mut fixture, seconds)), [None, None]);
+    assert!(matches!(after(&mut fixture, 1), Some(Step::Restart(pod)) if pod.name_any() == "db-2"));
+
+    *fixture.probe("db-1") = Probe::default();
+    assert_eq!(after(&mut fixture, 0), None);
+    assert_eq!(
+        fixture.objects.pods[2].labels()[names::VOTER_LABEL],
+        "true",
+        "it serves while it has to wait"
+    );
+}
+
+#[test]
+fn flags_are_checked_by_the_new_image_before_any_member_stops() {
+    for (exit_code, ready) in [(2, "False/FlagsRefused"), (0, "False/Rolling")] {
+        let mut fixture = Fixture::new(3);
+        fixture.cluster.spec.options.extra_args = vec!["--gone".into()];
+        let [Step::Attach { container, .. }] = &fixture.apply()[..] else { panic!("nothing is checked") };
+        assert!(container.args.as_ref().unwrap().ends_with(&["--gone".into(), "--version".into()]));
+        let pod = Arc::make_mut(&mut fixture.objects.pods[1]);
+        pod.spec.as_mut().unwrap().ephemeral_containers = Some(vec![*container.clone()]);
+        assert_eq!(fixture.plan().steps, []);
+
+        let state = json!({"terminated": {"exitCode": exit_code}});
+        let status = json!([{"name": container.name, "image": "", "imageID": "", "restartCount": 0, "ready": false, "state": state}]);
+        let pod = Arc::make_mut(&mut fixture.objects.pods[1]);
+        pod.status.as_mut().unwrap().ephemeral_container_statuses = from_value(status).unwrap();
+        assert_eq!((fixture.publish("Ready").as_str(), fixture.choice().is_some()), (ready, exit_code == 0));
+    }
+}
+
+fn upgrading(from: &str, founded_on: Option<&str>, to: &str) -> Fixture {
+    let mut defaults = template::defaults();
+    (defaults.pod_edition, defaults.founded_on) =
+        (template::POD_EDITION, founded_on.map(|it| it.parse().unwrap()));
+    let mut fixture = Fixture::with(json!({"replicas": 1, "version": from}), json!(defaults));
+    fixture.cluster.spec.version = to.parse().ok();
+    fixture
+}
+
+#[test]
+fn a_cluster_that_may_have_run_3_4_takes_a_raft_snapshot_before_3_6() {
+    for (founded_on, first) in [(None, "3.5.30"), (Some("3.4.30"), "3.5.30"), (Some("3.5.9"), "3.6.4")] {
+        let mut fixture = upgrading("3.5.30", founded_on, "3.6.4");
+        assert!(fixture.apply().is_empty() && fixture.apply().is_empty());
+        let template = fixture.objects.members[0].spec.template.clone();
+        assert_eq!(template.version.to_string(), first);
+        assert_eq!(template.args.contains(&"--snapshot-count=1".into()), first == "3.5.30");
+
+        Arc::make_mut(&mut fixture.objects.pods[0])
+            .annotations_mut()
+            .insert(names::REVISION.into(), template.revision());
+        fixture.apply();
+        let template = &fixture.objects.members[0].spec.template;
+        assert!(template.version.minor == 6 && !template.args.contains(&"--snapshot-count=1".into()));
+    }
+}
+
+#[test]
+fn an_upgrade_from_3_4_is_refused_while_authentication_is_on() {
+    let mut fixture = upgrading("3.4.30", None, "3.5.30");
+    assert!(fixture.choice().is_some());
+    fixture.cluster.status.as_mut().unwrap().auth_enabled = Some(true);
+    assert_eq!((fixture.choice(), fixture.publish("Ready")), (None, "False/VersionRefused".into()));
+}

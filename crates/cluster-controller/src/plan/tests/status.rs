@@ -1,0 +1,75 @@
+//! Status that is easy to get wrong.
+
+use quorate_core::PodTls;
+
+use super::*;
+
+#[test]
+fn secured_goes_by_the_weakest_pod_and_leaves_ready_alone() {
+    let mut fixture = Fixture::new(2);
+    assert_eq!(
+        [fixture.publish("Secured"), fixture.publish("Ready")],
+        ["False/Plaintext", "True/QuorumHealthy"]
+    );
+    let mut tls = PodTls::default();
+    tls.server_secret = Some("server".into());
+    let give = |fixture: &mut Fixture, serial: usize, tls: &PodTls| {
+        tls.clone().write(&mut Arc::make_mut(&mut fixture.objects.pods[serial]).metadata);
+    };
+    give(&mut fixture, 0, &tls);
+    tls.client_ca = Some("CA".into());
+    fixture.security.pod_tls = tls.clone();
+    assert_eq!(fixture.publish("Secured"), "False/Plaintext");
+    give(&mut fixture, 1, &tls);
+    assert!(fixture.message("Secured").contains("without client certificates, until db-0 has restarted"));
+    give(&mut fixture, 0, &tls);
+    assert!(fixture.message("Secured").contains("clients mutual TLS. Authentication is off"));
+}
+
+#[test]
+fn an_outage_is_not_reconciled_and_a_missing_voter_is_degraded() {
+    let mut fixture = Fixture::new(3);
+    fixture.objects.pods.clear();
+    assert_eq!(fixture.publish("Progressing"), "False/QuorumLost");
+    assert!(!fixture.message("Progressing").contains("nothing to change"));
+
+    let mut fixture = Fixture::new(1);
+    fixture.cluster.spec.replicas = 3;
+    assert_eq!(fixture.publish("Degraded"), "True/MembersUnhealthy");
+}
+
+#[test]
+fn a_namespace_that_is_being_deleted_raises_no_alarm() {
+    let mut fixture = Fixture::new(3);
+    fixture.is_namespace_terminating = true;
+    for lose in [
+        |it: &mut Objects| drop(it.pods.pop()),
+        |it: &mut Objects| it.pods.clear(),
+        |it: &mut Objects| *it = Objects::default(),
+    ] {
+        lose(&mut fixture.objects);
+        let plan = fixture.plan();
+        assert!(plan.steps.is_empty() && plan.notices.iter().all(|notice| !notice.warning));
+        assert_eq!(fixture.publish("Degraded"), "False/Terminating");
+    }
+}
+
+#[test]
+fn a_node_or_zone_that_holds_a_quorum_is_named() {
+    let placed = |nodes: [&str; 3], zones: [&str; 3]| {
+        let mut fixture = Fixture::new(3);
+        for (pod, node) in fixture.objects.pods.iter_mut().zip(nodes) {
+            Arc::make_mut(pod).spec.as_mut().unwrap().node_name = Some(node.into());
+        }
+        assert_eq!(fixture.plan().steps, [Step::Locate]);
+        fixture.placement.zones =
+            nodes.into_iter().zip(zones).map(|(node, zone)| (node.into(), Some(zone.into()))).collect();
+        fixture.publish("FaultTolerant");
+        fixture.placement.zones.clear();
+        assert_eq!((fixture.plan().steps, fixture.publish("Ready")), (vec![], "True/QuorumHealthy".into()));
+        fixture.publish("FaultTolerant")
+    };
+    assert_eq!(placed(["a", "b", "c"], ["x", "y", "z"]), "True/Spread");
+    assert_eq!(placed(["a", "b", "c"], ["x", "y", "x"]), "False/ZoneHoldsQuorum");
+    assert_eq!(placed(["a", "b", "a"], ["x", "y", "x"]), "False/NodeHoldsQuorum");
+}
