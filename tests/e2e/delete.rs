@@ -32,8 +32,12 @@ async fn survives_deletion(policy: &str) -> Result<Vec<bool>> {
         let (before, processes) = (db.ready().await?, db.processes().await?);
         db.ns.kubectl(&format!("delete etcdcluster db --cascade={cascade}"))?;
         if cascade == "foreground" {
-            let rest = db.ns.kubectl("get etcdmembers,pods,services,pdb,pvc,secrets --output=name")?;
-            assert_eq!(rest.lines().count(), if policy == "Retain" { 4 } else { 0 }, "{rest}");
+            eventually("only what is retained to be left", async || {
+                let rest = db.ns.kubectl("get etcdmembers,pods,services,pdb,pvc,secrets --output=name")?;
+                ensure!(rest.lines().count() == if policy == "Retain" { 4 } else { 0 }, "{rest}");
+                Ok(())
+            })
+            .await?;
         }
         // At once, while the garbage collector may still be at work.
         db.apply(spec.clone())?;
@@ -120,4 +124,53 @@ async fn claims_of_two_clusters_are_not_guessed_between() -> Result<()> {
     assert_eq!(ids(&db.ready().await?), ids(&before));
     assert!(db.ns.event("Resuming").await?.contains("data") && db.remembers().await?);
     Ok(())
+}
+
+/// Changes the policy to `Retain` and deletes the cluster at once.
+async fn change_of_mind(db: &Cluster) -> Result<()> {
+    db.edit(json!({"deletionPolicy": "Retain"})).await?;
+    db.ns.kubectl("delete etcdcluster db --cascade=foreground --wait=false")?;
+    db.ns.holds::<Pod>(&NONE).await
+}
+
+async fn assert_retained(db: &Cluster) -> Result<()> {
+    db.ns.holds::<EtcdCluster>(&NONE).await?;
+    let kept: Value = serde_json::from_str(&db.ns.kubectl("get pvc,secrets --output=json")?)?;
+    assert_eq!(kept["items"].as_array().unwrap().len(), 3);
+    for meta in kept["items"].as_array().unwrap().iter().map(|object| &object["metadata"]) {
+        assert!(
+            meta["labels"]["app.kubernetes.io/instance"].is_null() && meta["ownerReferences"].is_null(),
+            "{meta}"
+        );
+        assert_eq!(meta["annotations"]["argocd.argoproj.io/sync-options"], "Prune=false,Delete=false");
+    }
+    db.apply(json!({"replicas": 1}))?;
+    db.ready().await?;
+    assert!(db.remembers().await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn a_policy_that_was_changed_in_a_pause_keeps_the_data() -> Result<()> {
+    let db = Cluster::start(json!({"replicas": 1, "deletionPolicy": "Delete"})).await?;
+    db.memorize().await?;
+    db.pause(true).await?;
+    change_of_mind(&db).await?;
+    assert_retained(&db).await
+}
+
+mod alone {
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn a_policy_that_no_controller_has_seen_keeps_the_data() -> Result<()> {
+        let db = Cluster::start(json!({"replicas": 1, "deletionPolicy": "Delete"})).await?;
+        db.memorize().await?;
+        let down = (db.ns.cluster_controller().scale(0).await?, db.ns.member_controller().scale(0).await?);
+        change_of_mind(&db).await?;
+        drop(down);
+        assert_retained(&db).await
+    }
 }

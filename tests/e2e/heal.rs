@@ -1,5 +1,7 @@
 //! Replacing members. Empty and corrupt volumes are covered for each release in `versions`.
 
+use std::os::unix::fs::FileExt;
+
 use quorate_core::Record;
 
 use crate::prelude::*;
@@ -23,6 +25,23 @@ async fn another_clusters_data_is_retired_and_kept_for_good() -> Result<()> {
     db.ns.holds::<Claim>(&["data-db-1", "data-other-0", "data-other-1"]).await?;
     assert!(Record::is_retired(&db.ns.api::<Claim>().get("data-db-1").await?.metadata));
     Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn a_damaged_member_that_logs_to_a_file_is_replaced() -> Result<()> {
+    let db = Cluster::start(json!({"options": {"extraArgs": ["--log-outputs=/var/lib/etcd/log"]}})).await?;
+    let writer = db.writer().await?;
+    db.tamper(&["db-1"], |dir| {
+        let log = std::fs::read_dir(dir.join("member/wal"))?.flatten().map(|entry| entry.path());
+        log.filter(|path| path.extension().is_some_and(|it| it == "wal")).try_for_each(|path| {
+            Ok(std::fs::OpenOptions::new().write(true).open(path)?.write_all_at(b"rust", 300)?)
+        })
+    })
+    .await?;
+    assert_eq!(db.replaced("db-1").await?, ["db-0", "db-2", "db-3"]);
+    assert!(Record::is_retired(&db.ns.api::<Claim>().get("data-db-1").await?.metadata));
+    writer.verify().await.map(drop)
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]

@@ -51,9 +51,9 @@ async fn labels_annotations_and_sizes_change_in_place() -> Result<()> {
     let db = Cluster::start(json!({"replicas": 1, "additionalMetadata": {"labels": {"old": "1"}}})).await?;
     let processes = db.processes().await?;
     let metadata = json!({"labels": {"old": null, "team": "a"}, "annotations": {"note": "$(text)"}});
-    db.edit(json!({"additionalMetadata": metadata, "storage": {"size": "2Gi"}})).await?;
+    db.edit(json!({"additionalMetadata": metadata, "storage": {"size": "9Gi"}})).await?;
     db.ready().await?;
-    assert_eq!(db.ns.kubectl("get pvc data-db-0 --output=jsonpath={.status.capacity.storage}")?, "2Gi");
+    assert_eq!(db.ns.kubectl("get pvc data-db-0 --output=jsonpath={.status.capacity.storage}")?, "9Gi");
 
     let kinds = "get etcdmembers,pods,pvc,services,pdb,secrets --output=name";
     eventually("the label on everything", async || {

@@ -50,6 +50,10 @@ async fn the_survivor_with_the_most_data_carries_on_with_tls_and_auth() -> Resul
         (names(&status), status.incarnation, status.auth_enabled),
         (vec!["db-1", "db-3", "db-4"], Some(2), Some(true))
     );
+    for member in names(&status) {
+        let revision = db.root(member).await?.status().await?.store.revision;
+        assert!(revision > 1_000_000_000, "{member} was not given the raised revision, and is at {revision}");
+    }
     are_retired(&db, &done.kept_claims).await?;
     db.ns.holds::<Pod>(&["db-1", "db-3", "db-4"]).await?;
     assert!(!json!(db.pod("db-1").await?.spec).to_string().contains("force-new-cluster"));

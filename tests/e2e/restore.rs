@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use quorate_tests::s3::S3;
+use quorate_tests::{s3::S3, tls::Ca};
 
 use crate::prelude::*;
 
@@ -26,7 +26,7 @@ async fn a_bad_file_is_named_a_good_one_is_restored_and_never_again() -> Result<
     let data = db.data_dir("db-0").await?;
     assert!(!data.exists() && !timeline.showed("Available=True"));
 
-    fs::create_dir(data.with_file_name("lost+found"))?;
+    fs::create_dir_all(data.with_file_name("lost+found"))?;
     db.apply(good.clone())?;
     assert_eq!(db.contents().await?, before);
     assert_eq!(db.ready().await?.restored_from.as_deref(), Some("s3://backups/good"));
@@ -69,6 +69,19 @@ async fn neither_waking_nor_replacing_restores_again_and_the_old_password_is_ask
     let db = Cluster::within(old.ns.clone(), "db");
     db.apply(json!({"replicas": 1, "auth": {"enabled": true}, "bootstrap": {"restore": {"source": s3.location("auth")}}}))?;
     db.says("Available=False/AuthRequired", "when the snapshot was taken").await?;
+
+    // Managed TLS is the other way in, since the controller's certificate is root's.
+    let (other, names) = (Cluster::within(old.ns.clone(), "other"), ["*.other", "other-client"]);
+    old.ns.put_files(
+        "server",
+        &Ca::new("own")?.issue(&names.map(|name| format!("{name}.{}.svc", old.ns.name)))?,
+    )?;
+    let (tls, source) = (json!({"client": {"serverSecretRef": {"name": "server"}}}), s3.location("auth"));
+    other.apply(json!({"replicas": 1, "tls": tls, "auth": {"enabled": true}, "bootstrap": {"restore": {"source": source}}}))?;
+    other.shows("Available=False/AuthRequired").await?;
+    other.edit(json!({"tls": {"client": {"serverSecretRef": null, "managed": {}}}})).await?;
+    other.says("Secured=True/Valid", "clients mutual TLS").await?;
+    assert_eq!(other.contents().await?, before);
     drop(s3);
     db.ns.put_secret("db-root", json!({"password": root["password"]}))?;
     assert_eq!(db.contents().await?, before);

@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use quorate_core::pods;
+
 use crate::prelude::*;
 
 fn a_change() -> Value {
@@ -22,7 +24,7 @@ async fn a_roll_takes_one_member_at_a_time_and_the_leader_last() -> Result<()> {
     for pod in db.pods().await? {
         let container = &json!(pod.spec)["containers"][0];
         assert!(container["args"].to_string().contains("--snapshot-count=5000"));
-        assert_eq!(container["resources"]["requests"]["memory"], "32Mi");
+        assert_eq!(container["resources"]["requests"], json!({"cpu": "50m", "memory": "32Mi"}));
     }
     writer.verify().await.map(drop)
 }
@@ -96,8 +98,13 @@ async fn a_bad_change_stops_at_one_member_and_reverting_heals_it() -> Result<()>
     let db = Cluster::start(json!({})).await?;
     db.elect("db-2").await?;
     let (before, writer, timeline) = (db.ready().await?, db.writer().await?, db.timeline().await?);
-    db.edit(json!({"options": {"extraArgs": ["--no-such-flag"]}})).await?;
-    db.says("Progressing=True/Rolling", "flag provided but not defined: -no-such-flag").await?;
+    db.edit(json!({"options": {"extraArgs": ["--enable-v2=false"]}})).await?;
+    db.says("Progressing=False/FlagsRefused", "flag provided but not defined: -enable-v2").await?;
+    assert_eq!(timeline.stopped(), NONE);
+
+    // This one is well formed, and fails only when etcd starts.
+    db.edit(json!({"options": {"extraArgs": ["--heartbeat-interval=5000"]}})).await?;
+    db.says("Progressing=True/Rolling", "--heartbeat-interval[5000ms]").await?;
     db.ns.cluster_controller().stays_alive(3).await?;
     writer.is_writing().await?;
     assert_eq!(timeline.stopped(), ["db-0"]);
@@ -114,9 +121,9 @@ async fn members_that_all_run_out_of_memory_still_get_the_fix() -> Result<()> {
     let db = Cluster::start(json!({})).await?;
     let (before, writer) = (db.ready().await?, db.writer().await?);
     // A roll would stop at one member, so the limit is given to all of them behind the controller's back.
-    let starved = json!({"resources": {"limits": {"memory": "8Mi"}}});
+    let starved = json!({"resources": {"requests": null, "limits": {"memory": "8Mi"}}});
     db.pause(true).await?;
-    db.edit(starved.clone()).await?;
+    db.edit(json!({"resources": {"limits": {"memory": "64Mi"}}})).await?;
     db.shows("Progressing=False/Paused").await?;
     for member in ["db-0", "db-1", "db-2"] {
         db.ns.kubectl(&format!(
@@ -133,5 +140,34 @@ async fn members_that_all_run_out_of_memory_still_get_the_fix() -> Result<()> {
 
     db.edit(json!({"resources": {"limits": {"memory": "1Gi"}}})).await?;
     assert_eq!(ids(&db.ready().await?), ids(&before));
+    writer.verify().await.map(drop)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn a_template_on_which_etcd_serves_and_then_dies_stops_at_one_member() -> Result<()> {
+    let db = Cluster::start(json!({"minReadySeconds": 10})).await?;
+    db.elect("db-2").await?;
+    let (writer, timeline, old) = (db.writer().await?, db.timeline().await?, db.pod("db-0").await?.uid());
+    db.edit(a_change()).await?;
+    for restarts in 0..2 {
+        let pod = eventually("db-0 to serve on the new template", async || {
+            let pod = db.pod("db-0").await?;
+            let count = pods::container(&pod).map(|it| it.restart_count);
+            ensure!(pod.uid() != old && pods::is_ready(&pod) && count == Some(restarts));
+            Ok(pod)
+        });
+        db.ns.lab.kill(&pod.await?)?;
+    }
+    db.says("Progressing=True/Rolling", "db-0 has crashed on the new template").await?;
+    db.until("db-0 to serve", |status| status.ready_members == 3).await?;
+    // Longer than minReadySeconds.
+    db.ns.cluster_controller().stays_alive(8).await?;
+    assert_eq!(timeline.stopped(), ["db-0"]);
+
+    db.edit(json!({"options": null, "resources": null})).await?;
+    db.ready().await?;
+    assert_eq!(timeline.stopped(), ["db-0", "db-0"]);
+    assert!(!timeline.showed("Available=False"));
     writer.verify().await.map(drop)
 }

@@ -1,8 +1,6 @@
-//! Defragmentation, the quota and etcd's alarms.
+//! Defragmentation, the quota and the NOSPACE alarm.
 
-use std::os::unix::fs::FileExt;
-
-use quorate_core::Record;
+use std::time::Duration;
 
 use crate::{calm::has_pulse, prelude::*};
 
@@ -69,7 +67,7 @@ async fn space_is_given_back_in_turn_and_a_full_database_recovers_once_keys_are_
     eventually("a database that is full for good", async || {
         while add().await.is_ok() {}
         let reasons: Vec<_> = db.status().await?.conditions.into_iter().map(|it| it.reason).collect();
-        ensure!(reasons[..2] == ["NoSpace", "Reconciled"], "{reasons:?}");
+        ensure!(reasons[..2] == ["NoSpace", "NoSpace"], "{reasons:?}");
         Ok(())
     })
     .await?;
@@ -85,30 +83,37 @@ async fn space_is_given_back_in_turn_and_a_full_database_recovers_once_keys_are_
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_corrupt_leader_is_replaced_although_etcd_blames_a_follower() -> Result<()> {
-    let db = Cluster::start(json!({"options": {"extraArgs": ["--corrupt-check-time=3s"]}})).await?;
+async fn a_defragmentation_waits_for_no_snapshot_and_holds_up_no_edit() -> Result<()> {
+    let db = Cluster::start(json!({"maintenance": {"minReclaimable": "1Mi", "defragment": false}})).await?;
     db.elect("db-0").await?;
-    db.fill("db-0", "precious").await?;
-    let (before, timeline) = (db.contents().await?, db.timeline().await?);
+    let etcd = db.etcd("db-0").await?;
+    for serial in 0..80 {
+        let key = format!("big/{}", serial % 40);
+        eventually("a write", async || Ok(etcd.put(key.as_bytes(), &vec![1; 1 << 20]).await?)).await?;
+    }
+    etcd.compact(etcd.status().await?.store.revision).await?;
+    db.memorize().await?;
+    let _unread = db.etcd("db-1").await?.snapshot().await?;
+    let (pod, folder) = (db.pod("db-2").await?, db.data_dir("db-2").await?.join("member/snap"));
+    db.edit(json!({"maintenance": {"defragment": true}})).await?;
 
-    let path = db.data_dir("db-0").await?.join("member/snap/db");
-    let changed = eventually("the value to be on disk, and changed there", async || {
-        let (bytes, file) = (std::fs::read(&path)?, std::fs::OpenOptions::new().write(true).open(&path)?);
-        for (at, _) in bytes.windows(11).enumerate().filter(|(_, window)| window == b"precious 19") {
-            file.write_all_at(b"spurious", at as u64)?;
+    let is_copying = || {
+        std::fs::read_dir(&folder)
+            .unwrap()
+            .flatten()
+            .any(|it| it.file_name().to_string_lossy().starts_with("db.tmp"))
+    };
+    let copying = async {
+        while !is_copying() {
+            tokio::time::sleep(Duration::from_millis(2)).await;
         }
-        ensure!(db.contents_of("db-0").await?["precious/19"] == "spurious 19");
-        Ok(())
-    });
-    // etcd may notice before we have read it back, and then serves no read from that member again.
-    let noticed = eventually("the alarm", async || {
-        ensure!(timeline.showed("Available=False/Corrupt"));
-        Ok(())
-    });
-    tokio::select! { done = changed => done?, done = noticed => done? }
-    assert_eq!(db.replaced("db-0").await?, ["db-1", "db-2", "db-3"]);
-    assert!(timeline.showed("Available=False/Corrupt"));
-    assert_eq!(db.contents().await?, before);
-    assert!(Record::is_retired(&db.ns.api::<Claim>().get("data-db-0").await?.metadata));
-    db.memorize().await
+    };
+    tokio::time::timeout(Duration::from_secs(180), copying).await.context("db-2 is not defragmented")?;
+    let frozen = db.ns.lab.freeze(&pod)?;
+    db.says("SpaceAvailable=True/WithinQuota", "db-1 was cancelled: it is streaming a snapshot").await?;
+
+    db.edit(json!({"replicas": 2})).await?;
+    assert_eq!(db.replaced("db-2").await?, ["db-0", "db-1"]);
+    drop(frozen);
+    Ok(())
 }

@@ -116,6 +116,8 @@ async fn bad_specs_are_refused_by_field() -> Result<()> {
             "spec.tls.client.allowPlaintext",
             "remove plaintext",
         ),
+        (json!({"resources": {"limits": {"memory": "32Mi"}}}), "spec.resources.limits", "at least 64Mi"),
+        (json!({"resources": {"limits": {"cpu": "1m"}}}), "spec.resources.limits", "at least 20m"),
         (client(json!({"managed": {}, "plaintext": {}})), "spec.tls.client", "only one"),
         (client(json!({"managed": {}, "serverSecretRef": {"name": "a"}})), "spec.tls.client", "only one"),
         (

@@ -1,4 +1,4 @@
-//! What differs by etcd release: flags, probes, the seal, the words in which data loss is reported, and recovery.
+//! What differs by etcd release: flags, probes, the seal, the files on a volume, and recovery.
 
 use quorate_core::{Record, pods, recovery::RecoveryPhase::Complete};
 use quorate_tests::s3::S3;
@@ -25,6 +25,7 @@ async fn forms_heals_and_never_restarts_empty(release: EtcdRelease) -> Result<()
 
     let (before, s3) = (db.contents().await?, S3::start().await?);
     db.save(&s3, "saved").await?;
+    let served = db.etcd("db-4").await?.status().await?.store.revision;
 
     // Unsealed, they would now come back ready and empty.
     db.wipe(&["db-2", "db-3"]).await?;
@@ -41,6 +42,7 @@ async fn forms_heals_and_never_restarts_empty(release: EtcdRelease) -> Result<()
     db.edit(json!({"replicas": 1})).await?;
     db.recover(&db.advice("survivor").await?, Complete).await?;
     assert_eq!(db.contents().await?, before);
+    let served = db.assert_revisions_moved_past("db-4", served).await?;
 
     db.wipe(&["db-4"]).await?;
     db.says("Available=False/QuorumLost", "it survives on no member").await?;
@@ -53,9 +55,7 @@ async fn forms_heals_and_never_restarts_empty(release: EtcdRelease) -> Result<()
     request["spec"]["from"]["snapshot"] = json!({"source": s3.location("saved")});
     db.recover(&request, Complete).await?;
     assert_eq!(db.contents().await?, before);
-    let revision = db.etcd("db-5").await?.status().await?.store.revision;
-    assert_eq!(revision > 1_000_000_000, status.version.unwrap().can_bump_revision());
-    Ok(())
+    db.assert_revisions_moved_past("db-5", served).await.map(drop)
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
@@ -112,10 +112,10 @@ async fn upgrades_go_one_minor_at_a_time_under_load() -> Result<()> {
     writer.verify().await.map(drop)
 }
 
-/// 3.4 logs each `/health` as a v2 request, which 3.6 refuses to replay. This follows the manual's way past that.
+/// 3.4 logs each `/health` as a v2 request, which 3.6 refuses to replay.
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_log_from_3_4_stops_3_6_until_a_raft_snapshot_covers_it() -> Result<()> {
+async fn a_cluster_that_has_run_3_4_reaches_3_6() -> Result<()> {
     let db = Cluster::within(Namespace::new().await?, "db");
     let [v4, v5, v6] = [EtcdRelease::V3_4, EtcdRelease::V3_5, EtcdRelease::V3_6]
         .map(|release| db.ns.lab.load_etcd(release).unwrap());
@@ -125,13 +125,6 @@ async fn a_log_from_3_4_stops_3_6_until_a_raft_snapshot_covers_it() -> Result<()
     db.ready().await?;
 
     db.edit(json!({"version": v6})).await?;
-    db.until("3.6 to refuse the log", |status| {
-        status.members.iter().filter_map(|it| it.message.as_ref()).any(|it| it.contains("disallowed v2 WAL"))
-    })
-    .await?;
-    db.edit(json!({"version": v5, "options": {"snapshotCount": 1}})).await?;
-    db.ready().await?;
-    db.edit(json!({"version": v6, "options": null})).await?;
     let after = db.ready().await?;
     assert_eq!((after.version.unwrap().to_string(), ids(&after)), (v6, ids(&before)));
     Ok(())

@@ -44,7 +44,19 @@ impl Cluster {
         Self { ns: ns.into(), name: name.into() }
     }
 
-    pub fn manifest(&self, spec: Value) -> Value {
+    /// Most tests are about something else, so unless they say otherwise, clients need no certificate and a roll
+    /// does not wait between members.
+    pub fn manifest(&self, mut spec: Value) -> Value {
+        if spec["tls"]["client"].is_null() {
+            spec["tls"]["client"] = json!({"plaintext": {}});
+        }
+        if spec["minReadySeconds"].is_null() {
+            spec["minReadySeconds"] = json!(0);
+        }
+        self.manifest_as_written(spec)
+    }
+
+    pub fn manifest_as_written(&self, spec: Value) -> Value {
         json!({"apiVersion": "quorate.io/v1alpha1", "kind": "EtcdCluster", "metadata": {"name": self.name}, "spec": spec})
     }
 

@@ -37,6 +37,24 @@ impl Cluster {
         self.tamper(&[member], scribble).await
     }
 
+    /// Swaps some text in a member's database file for other text, as a failing disk might. etcd goes on running.
+    pub async fn change_on_disk(&self, member: &str, from: &str, to: &str) -> Result<()> {
+        let path = self.data_dir(member).await?.join("member/snap/db");
+        let (bytes, file) = (fs::read(&path)?, fs::OpenOptions::new().write(true).open(&path)?);
+        let mut places =
+            bytes.windows(from.len()).enumerate().filter(|(_, window)| *window == from.as_bytes());
+        Ok(places.try_for_each(|(at, _)| file.write_all_at(to.as_bytes(), at as u64))?)
+    }
+
+    /// Fills a member's volume with a file of somebody else's, until this much is left for it.
+    pub async fn fill_volume(&self, member: &str, left: u64) -> Result<()> {
+        let filler = self.data_dir(member).await?.with_file_name("filler");
+        let mut df = Command::new("df");
+        let said = df.args(["--output=avail", "--block-size=1"]).arg(self.data_dir(member).await?).read()?;
+        let available: u64 = said.lines().last().context("df said nothing")?.trim().parse()?;
+        Command::new("fallocate").arg(format!("--length={}", available - left)).arg(filler).run()
+    }
+
     /// Swaps a member's data for a copy of `source`.
     pub async fn transplant(&self, member: &str, source: &Path) -> Result<()> {
         let copy = |dir: &Path| {
@@ -47,7 +65,7 @@ impl Cluster {
     }
 
     /// Changes members' files while they are frozen, and then has them start on the result.
-    async fn tamper(&self, members: &[&str], change: impl Fn(&Path) -> Result<()>) -> Result<()> {
+    pub async fn tamper(&self, members: &[&str], change: impl Fn(&Path) -> Result<()>) -> Result<()> {
         let mut frozen = Vec::new();
         for member in members {
             let pod = self.pod(member).await?;

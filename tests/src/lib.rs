@@ -4,6 +4,7 @@ pub mod brokers;
 mod cluster;
 mod controllers;
 mod disks;
+mod impatient;
 pub mod migrate;
 mod namespace;
 mod process;
@@ -21,6 +22,7 @@ use std::{
 use anyhow::{Context, Result};
 pub use cluster::{Cluster, address, etcd_at};
 pub use controllers::{Controller, http_get};
+pub use impatient::ImpatientClient;
 pub use namespace::Namespace;
 pub use process::Process;
 pub use timeline::Timeline;
@@ -47,8 +49,17 @@ fn pace() -> Duration {
 }
 
 /// Repeats `attempt` until it succeeds, and reports its last error if it never does.
-pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-    let deadline = Instant::now() + PATIENCE;
+pub async fn eventually<T>(what: &str, attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+    within(PATIENCE, what, attempt).await
+}
+
+/// [`eventually`] for what is meant to take minutes.
+pub async fn within<T>(
+    patience: Duration,
+    what: &str,
+    mut attempt: impl AsyncFnMut() -> Result<T>,
+) -> Result<T> {
+    let deadline = Instant::now() + patience;
     loop {
         match attempt().await {
             Err(_) if Instant::now() < deadline => sleep(pace()).await,

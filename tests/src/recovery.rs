@@ -10,7 +10,7 @@ use quorate_core::{
 use quorate_etcd::{Client, Password};
 use serde_json::{Value, json};
 
-use crate::{Cluster, eventually, s3::S3};
+use crate::{Cluster, address, eventually, s3::S3};
 
 pub type Contents = BTreeMap<String, String>;
 
@@ -52,6 +52,21 @@ impl Cluster {
         all.dedup();
         ensure!(all.len() == 1, "the members hold different keys: {all:?}");
         all.pop().filter(|contents| !contents.is_empty()).context("the cluster is empty")
+    }
+
+    /// Requires that a watch which had got to `served` is told to list again. Returns the member's revision.
+    pub async fn assert_revisions_moved_past(&self, member: &str, served: i64) -> Result<i64> {
+        let revision = self.etcd(member).await?.status().await?.store.revision;
+        ensure!(revision > served, "clients have seen {served}, and the cluster is at {revision}");
+        eventually("the watch to be refused", async || {
+            let mut watch = self.ns.lab.command("timeout");
+            let endpoint = format!("--endpoints=http://{}:2379", address(&self.pod(member).await?)?);
+            watch.args(["10", "etcdctl", &endpoint, "watch", "a", &format!("--rev={}", served + 1)]);
+            let said = String::from_utf8(tokio::task::block_in_place(|| watch.output())?.stderr)?;
+            ensure!(said.contains("has been compacted"), "{said}");
+            Ok(revision)
+        })
+        .await
     }
 
     /// Runs `etcdctl snapshot save` and uploads the file, which stays until the lab goes.

@@ -27,6 +27,7 @@ pub struct Timeline {
 struct Log {
     pods: BTreeMap<String, Pod>,
     stopped: Vec<String>,
+    drained: Vec<String>,
     overlaps: Vec<String>,
     disrupted: Vec<String>,
     conditions: BTreeSet<String>,
@@ -85,6 +86,10 @@ impl Log {
 
     fn note_pod(&mut self, pod: Pod) {
         let name = pod.name_any();
+        if pod.labels().get(names::VOTER_LABEL).is_some_and(|it| it == names::DRAINING) {
+            self.drained.push(name.clone());
+            self.drained.dedup();
+        }
         let was_live = self.pods.remove(&name).is_some_and(|before| !is_terminating(&before.metadata));
         if was_live && is_terminating(&pod.metadata) {
             let is_away = |other: &&Pod| {
@@ -104,6 +109,11 @@ impl Timeline {
     /// The Pods that were deleted, in order.
     pub fn stopped(&self) -> Vec<String> {
         self.read(|log| log.stopped.clone())
+    }
+
+    /// The Pods that were taken out of the client Service, in order.
+    pub fn drained(&self) -> Vec<String> {
+        self.read(|log| log.drained.clone())
     }
 
     /// The Pods that were deleted while another voter's was stopping or not yet running.

@@ -37,7 +37,7 @@ async fn a_joined_member_never_starts_empty_and_no_other_passes_for_it() -> Resu
     }))?;
     assert!(db.ns.event("RecoveryRefused").await?.contains("on the hosts"));
     assert!(
-        db.ns.api::<EtcdRecovery>().get("r").await?.status.unwrap().message.contains("force-new-cluster")
+        db.ns.api::<EtcdRecovery>().get("r").await?.status.unwrap().message.contains("--bump-revision")
     );
 
     // Not even with the object's status gone.

@@ -89,7 +89,7 @@ async fn the_etcd_controllers(home: &Namespace, db: &Cluster) -> Result<()> {
     let fresh = Cluster::within(db.ns.clone(), "fresh");
     fresh.apply(json!({"replicas": 1}))?;
     for condition in ["Ready=False/Bootstrapping", "Progressing=True/Bootstrapping"] {
-        fresh.says(condition, "The member controller has not acted on it; is it running?").await?;
+        fresh.says(condition, "Is the member controller running?").await?;
     }
     let members = Plain::apply(home, "member-controller").await?;
     fresh.ready().await?;

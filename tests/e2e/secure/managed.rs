@@ -76,7 +76,8 @@ async fn certificates_renew_under_load_with_no_restart_and_a_dormant_cluster_out
 async fn only_the_clusters_own_client_certificate_opens_it() -> Result<()> {
     let app = json!({"podSelector": {"matchLabels": {"app": "a"}}, "namespaceSelector": {"matchLabels": {}}});
     let tls = json!({"client": {"managed": {}}});
-    let db = Cluster::create(json!({"replicas": 1, "tls": tls, "networkPolicy": {"clients": [app]}})).await?;
+    let db = Cluster::within(Namespace::new().await?, "db");
+    db.ns.apply(&db.manifest_as_written(json!({"replicas": 1, "networkPolicy": {"clients": [app]}})))?;
     let other = Cluster::within(db.ns.clone(), "other");
     other.apply(json!({"replicas": 1, "tls": tls, "nodeSelector": {"no": "where"}}))?;
     db.ready().await?;
@@ -117,8 +118,9 @@ async fn only_the_clusters_own_client_certificate_opens_it() -> Result<()> {
     db.edit(json!({"networkPolicy": null})).await?;
     db.ns.holds::<NetworkPolicy>(&NONE).await?;
 
+    let plaintext = json!({"client": {"plaintext": {}}});
     for (edit, why) in [
-        (json!({"tls": null}), "scale to 0 first"),
+        (json!({"tls": plaintext}), "set tls.client.allowPlaintext first"),
         (json!({"tls": {"peer": {"secretRef": {"name": "a"}}}}), "other addresses"),
     ] {
         let refusal = format!("{:#}", db.edit(edit).await.unwrap_err());
@@ -126,7 +128,7 @@ async fn only_the_clusters_own_client_certificate_opens_it() -> Result<()> {
     }
     db.edit(json!({"replicas": 0})).await?;
     db.ns.holds::<Pod>(&["other-0"]).await?;
-    db.edit(json!({"replicas": 1, "tls": null})).await?;
+    db.edit(json!({"replicas": 1, "tls": plaintext})).await?;
     db.ready().await?;
     assert_eq!(eventually("a plain read", async || db.etcdctl("get a --print-value-only")).await?, "b");
     Ok(())

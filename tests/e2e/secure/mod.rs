@@ -6,6 +6,7 @@ mod auth;
 mod given;
 mod ipv6;
 mod managed;
+mod plaintext;
 
 use crate::prelude::*;
 

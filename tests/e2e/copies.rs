@@ -1,0 +1,32 @@
+//! Copies of a cluster's objects in another namespace, as a drill with a backup tool makes them.
+
+use quorate_core::pods;
+
+use crate::prelude::*;
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn a_copy_of_a_members_pod_and_volume_never_reaches_the_original() -> Result<()> {
+    let db = Cluster::start(json!({"replicas": 2})).await?;
+    let (drill, pod) = (Namespace::new().await?, db.pod("db-1").await?);
+    drill.apply(&restored(db.ns.api::<Secret>().get("db-peer-tls").await?))?;
+    // With the original's volume behind it, a copy that found its data would wait for the file's lock for ever.
+    let volume = db.data_dir("db-1").await?.with_file_name("");
+    drill.kubectl(&format!(
+        "label --overwrite namespace {} pod-security.kubernetes.io/enforce=privileged",
+        drill.name
+    ))?;
+    let mut copy = restored(&pod);
+    let volumes = copy["spec"]["volumes"].as_array_mut().unwrap();
+    *volumes.iter_mut().find(|it| it["name"] == "data").unwrap() =
+        json!({"name": "data", "hostPath": {"path": volume}});
+    drill.apply(&copy)?;
+
+    let last_words = eventually("the copy to exit", async || {
+        let copy = drill.api::<Pod>().get("db-1").await?;
+        pods::last_exit(&copy).and_then(|exit| exit.message.clone()).context("it runs")
+    });
+    let last_words = last_words.await?;
+    assert!(last_words.contains(&format!("etcd-in-namespace/{}", drill.name)), "{last_words}");
+    db.memorize().await
+}
