@@ -2,7 +2,10 @@
 
 use std::{fmt::Debug, sync::Arc};
 
-use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::core::v1::{EphemeralContainer, Pod},
+};
 use kube::{
     Client, Resource, ResourceExt,
     api::{DeleteParams, ObjectList, ObjectMeta, Patch, PatchParams, PostParams, Preconditions},
@@ -158,6 +161,21 @@ impl Kube {
         let (at, patch) =
             (Address::of(&self.client, object), guarded(object.meta(), json!({"status": patch})));
         at.decode(&at.patch_status(&self.patch_params(), &patch).await?)
+    }
+
+    /// Adds an ephemeral container to a Pod, unless another Pod has taken its name. Other changes to the Pod do
+    /// not matter: the status of one that is crashing changes all the time.
+    pub async fn add_ephemeral_container(
+        &self,
+        pod: &Pod,
+        container: &EphemeralContainer,
+    ) -> Result<(), Failure> {
+        self.check_leading()?;
+        let (at, uid) = (Address::of(&self.client, pod), pod.uid().ok_or(Failure::Outdated)?);
+        let patch = json!({"metadata": {"uid": uid}, "spec": {"ephemeralContainers": [container]}});
+        at.patch_ephemeral_containers(&self.patch_params(), &Patch::Strategic(patch)).await?;
+        info!("added the ephemeral container {} to {at}", container.name);
+        Ok(())
     }
 
     /// Logs a notice and records it as an Event, in the background: no pass waits for one or fails with it.

@@ -5,7 +5,7 @@ use std::{borrow::Cow, time::Duration};
 use kube::{
     Client, Resource, ResourceExt,
     api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams},
-    core::{Request, Status, request},
+    core::{Request, Status, request, response::StatusCause},
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -68,6 +68,21 @@ impl Address {
         self.ask("update the status of", request).await
     }
 
+    pub async fn patch_ephemeral_containers(
+        &self,
+        params: &PatchParams,
+        patch: &Patch<Value>,
+    ) -> Result<String, Failure> {
+        let verb = "add an ephemeral container to";
+        let request = self.collection.patch_subresource("ephemeralcontainers", &self.name, params, patch);
+        match self.send(verb, request).await? {
+            Err(status) if has_cause(&status, |cause| cause.field == "metadata.uid") => {
+                Err(Failure::Outdated)
+            }
+            answer => self.accept(verb, answer),
+        }
+    }
+
     pub async fn delete(&self, params: &DeleteParams) -> Result<String, Failure> {
         self.ask("delete", self.collection.delete(&self.name, params)).await
     }
@@ -101,6 +116,10 @@ impl Address {
     fn cannot(&self, verb: &str, cause: &str) -> Failure {
         Failure::failed(format!("cannot {verb} {self}: {cause}"))
     }
+}
+
+pub fn has_cause(status: &Status, is_it: impl Fn(&StatusCause) -> bool) -> bool {
+    status.details.iter().flat_map(|details| &details.causes).any(is_it)
 }
 
 type Prepared = Result<http::Request<Vec<u8>>, request::Error>;
