@@ -25,15 +25,16 @@ use crate::{
 /// Most of a test's time goes to waiting, so more of them run at once than there are cores. These fill two.
 const SIDE_BY_SIDE: usize = 4;
 /// The modules with the longest tests, which start first so that none is left running by itself at the end.
-const LONGEST: [&str; 6] = ["versions::", "an_ipv6_lab", "migrate::", "secure::", "recover::", "restore::"];
+const LONGEST: [&str; 7] =
+    ["full::", "versions::", "an_ipv6_lab", "migrate::", "secure::", "recover::", "restore::"];
 /// The test programs whose ignored tests need a lab.
 const ON_A_LAB: [&str; 3] = ["e2e", "lab", "push"];
 /// Every component, and two guards to race.
 const EVERYTHING: &str =
     "--set=brokerController.enabled=true,brokerClusterController.enabled=true,admissionGuard.replicas=2";
 
-/// With a `filter`, runs only the tests on the lab whose names contain it.
-pub fn run(filter: Option<&str>) -> Result<()> {
+/// With a `filter`, runs only the tests on the lab whose names contain it. `full` adds the slow ones.
+pub fn run(filter: Option<&str>, full: bool) -> Result<()> {
     system::require_root()?;
     if filter.is_none() {
         workspace::cargo().args(["fmt", "--all", "--check"]).run()?;
@@ -49,6 +50,9 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     let mut together = Suite::default();
     for name in ON_A_LAB {
         together.add(programs.get(name).with_context(|| format!("cargo built no {name} tests"))?, filter)?;
+    }
+    if !full {
+        together.leave_out_slow(filter);
     }
     let (chaos, alone, ipv6) = (together.take("chaos::"), together.take("alone::"), together.take("ipv6::"));
     together.begin_with(&LONGEST);

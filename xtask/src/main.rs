@@ -69,6 +69,9 @@ enum Task {
     Test {
         /// Run only the tests on the lab that have this in their name
         filter: Option<String>,
+        /// Also run the slow tests, which have `full::` in their name
+        #[arg(long)]
+        full: bool,
     },
     /// Measure the release build, on a lab of its own
     Bench {
@@ -151,7 +154,7 @@ fn run(task: Task) -> Result<()> {
             );
             Ok(())
         }
-        Task::Test { filter } => xtask::check::run(filter.as_deref()),
+        Task::Test { filter, full } => xtask::check::run(filter.as_deref(), full),
         Task::Bench { runs, part } => xtask::bench::run(runs, part.as_deref()),
         Task::Chaos(options) => xtask::chaos::run(&options),
         Task::Gen => xtask::generate::run(),

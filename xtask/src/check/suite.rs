@@ -17,6 +17,9 @@ use crate::{
     shell::{Run, progress},
 };
 
+/// Marks the tests that are too slow for every run.
+const SLOW: &str = "full::";
+
 #[derive(Default)]
 pub struct Suite(Vec<Test>);
 
@@ -38,6 +41,14 @@ impl Suite {
     /// Takes out the tests whose names contain `part`.
     pub fn take(&mut self, part: &str) -> Self {
         Self(self.0.extract_if(.., |test| test.name.contains(part)).collect())
+    }
+
+    /// Drops the slow tests, unless `filter` names them: it matches no other test.
+    pub fn leave_out_slow(&mut self, filter: Option<&str>) {
+        let only_slow = self.0.iter().all(|test| test.name.contains(SLOW));
+        if filter.is_none() || !only_slow {
+            self.take(SLOW);
+        }
     }
 
     pub fn begin_with(&mut self, prefixes: &[&str]) {
@@ -109,6 +120,24 @@ impl Test {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn slow_tests_run_only_when_a_filter_names_them() {
+        let left = |filter: Option<&str>| {
+            let names = ["space::grows", "space::full::fills"].into_iter();
+            let matching = names.filter(|name| filter.is_none_or(|filter| name.contains(filter)));
+            let mut suite =
+                Suite(matching.map(|name| Test { program: "sh".into(), name: name.into() }).collect());
+            suite.leave_out_slow(filter);
+            Vec::from_iter(suite.0.into_iter().map(|test| test.name))
+        };
+        for filter in [None, Some("space::")] {
+            assert_eq!(left(filter), ["space::grows"]);
+        }
+        for filter in ["full::", "fills"] {
+            assert_eq!(left(Some(filter)), ["space::full::fills"]);
+        }
+    }
 
     #[test]
     fn every_test_runs_and_only_a_clear_pass_counts() {
