@@ -199,6 +199,9 @@ fn on_claim() -> Value {
 fn empty(dir: &Path) -> Result<u64> {
     fs::read_dir(dir)?.try_fold(0, |largest, entry| {
         let path = entry?.path();
+        if path.ends_with("lost+found") {
+            return Ok(largest);
+        }
         let size = path.metadata()?.len();
         fs::remove_file(path)?;
         Ok(size.max(largest))

@@ -47,6 +47,36 @@ fn a_volume_is_pinned_writable_grown_and_deleted() -> Result<()> {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_volume_fills_up_takes_more_once_grown_and_frees_its_device() -> Result<()> {
+    let ns = Namespace::new()?;
+    ns.claim_of("data", None, "64Mi")?;
+    ns.serve("a", "node1", Some("data"))?;
+    ns.ready("a")?;
+    let name = ns.field("pvc/data", ".spec.volumeName")?;
+    assert_eq!(ns.sh("a", "ls /data")?, "lost+found");
+    let write =
+        |file: &str| ns.sh("a", &format!("dd if=/dev/zero of=/data/{file} bs=1M count=40 conv=fsync"));
+    write("first")?;
+    let refused = write("second").unwrap_err().to_string();
+    assert!(refused.contains("No space left on device"), "{refused}");
+
+    ns.kubectl(r#"patch pvc/data --patch={"spec":{"resources":{"requests":{"storage":"128Mi"}}}}"#)?;
+    ns.wait("pvc/data", ".status.capacity.storage", "128Mi")?;
+    write("second")?;
+    assert_eq!(fs::metadata(ns.lab.volume_path(&name).join("second"))?.len(), 40 << 20);
+
+    assert!(has_loop_device(&name)?);
+    ns.kubectl("delete pod/a pvc/data")?;
+    wait_for("its loop device to go", 60, || Ok((!has_loop_device(&name)?).then_some(())))
+}
+
+fn has_loop_device(volume: &str) -> Result<bool> {
+    let backing = |device: fs::DirEntry| fs::read_to_string(device.path().join("loop/backing_file")).ok();
+    Ok(fs::read_dir("/sys/block")?.flatten().filter_map(backing).any(|file| file.contains(volume)))
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn a_retained_volume_outlives_its_claim() -> Result<()> {
     let ns = Namespace::new()?;
     ns.claim("data", Some(RETAIN_CLASS))?;
@@ -265,14 +295,17 @@ fn an_ipv6_lab_survives_its_faults_and_leaves_nothing() -> Result<()> {
 
     let off = lab.power_off("node1")?;
     assert!(lab.kill(&a).unwrap_err().to_string().contains("no running container"));
+    let volume = ns.field("pvc/data", ".spec.volumeName")?;
+    assert_eq!(fs::read_to_string(lab.volume_path(&volume).join("file"))?, "kept\n");
     off.restore()?;
     assert_eq!(retry("the Pod to return", 120, || ns.sh("a", "cat /data/file"))?, "kept");
     ns.await_reach("b", &service)?;
 
     daemons_stop_and_go_on(&ns)?;
 
-    assert!(!traces(&name.0)?.is_empty());
+    assert!(!traces(&name.0)?.is_empty() && has_loop_device(&volume)?);
     lab.down()?;
+    wait_for("the loop device to go", 10, || Ok((!has_loop_device(&volume)?).then_some(())))?;
     assert_eq!(traces(&name.0)?, "");
     assert!(!lab.dir().exists());
     Ok(())

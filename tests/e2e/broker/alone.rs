@@ -54,7 +54,8 @@ async fn a_broker_whose_node_is_gone_is_replaced_with_a_grant_and_its_volume_is_
         (&kept["spec"]["persistentVolumeReclaimPolicy"], &kept["status"]["phase"]),
         (&json!("Retain"), &json!("Released"))
     );
-    assert!(ns.lab.volume_path(&volume).read_dir()?.next().is_some(), "the old data is gone");
+    let mut files = ns.lab.volume_path(&volume).read_dir()?.flatten();
+    assert!(files.any(|file| file.file_name() != "lost+found"), "the old data is gone");
     ns.kubectl(&format!("delete pv {volume}"))?;
     removed.restore()
 }

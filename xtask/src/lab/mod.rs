@@ -13,6 +13,7 @@ mod pki;
 mod process;
 pub mod provisioner;
 mod simulated;
+mod volumes;
 
 use std::{
     env,
@@ -108,11 +109,6 @@ impl Lab {
     /// Each node's directory of container logs, which the kubelet names `<namespace>_<pod>_<uid>`.
     pub fn pod_logs(&self) -> Vec<PathBuf> {
         self.config.node_hosts().map(|node| self.disk(node).join("log/pods")).collect()
-    }
-
-    /// The directory that holds a provisioned PersistentVolume's files.
-    pub fn volume_path(&self, volume: &str) -> PathBuf {
-        self.dir.join("volumes").join(volume)
     }
 
     /// The kubeconfig of `admin`, of a node such as `node1`, or of a component such as `scheduler`.

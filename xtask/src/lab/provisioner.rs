@@ -1,6 +1,6 @@
-//! Dynamic volumes: a directory for each claim, pinned to the node that the scheduler chose.
+//! Dynamic volumes: a file system for each claim, pinned to the node that the scheduler chose.
 
-use std::{fs, io, path::Path, sync::Arc, time::Duration};
+use std::{io, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use futures::StreamExt;
@@ -88,16 +88,16 @@ impl Provisioner {
         let policy = Api::<StorageClass>::all(self.client.clone()).get(class).await?.reclaim_policy;
 
         let name = format!("pvc-{}", claim.uid().context("no UID")?);
-        let path = self.lab.volume_path(&name);
         // Root's, as a fresh disk is: a Pod that forgets `fsGroup` fails here as it would elsewhere.
-        fs::create_dir_all(&path)?;
+        let bytes = size(claim)?;
+        self.on_disk(&name, move |lab, name| lab.create_volume(name, bytes)).await?;
         let volume = serde_json::from_value(json!({
             "metadata": {"name": name, "annotations": {PROVISIONED_BY: NAME}},
             "spec": {
                 "accessModes": spec.access_modes,
                 "capacity": {"storage": request(claim)},
                 "claimRef": claim.object_ref(&()),
-                "local": {"path": path},
+                "local": {"path": self.lab.mount_point(&name)},
                 "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [
                     {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]},
                 ]}]}},
@@ -111,7 +111,7 @@ impl Provisioner {
         }
     }
 
-    /// Sizes are not enforced, so growing a volume is only bookkeeping.
+    /// The claim shows its new capacity only once the file system has it.
     async fn expand(&self, claim: &PersistentVolumeClaim, volume: &str) -> Result<()> {
         let capacity = claim.status.as_ref().and_then(|status| status.capacity.as_ref()?.get("storage"));
         let (Some(wanted), Some(capacity)) = (request(claim), capacity) else { return Ok(()) };
@@ -120,6 +120,8 @@ impl Provisioner {
         {
             return Ok(());
         }
+        let bytes = size(claim)?;
+        self.on_disk(volume, move |lab, name| lab.grow_volume(name, bytes)).await?;
         let (params, size) = (PatchParams::default(), json!({"capacity": {"storage": wanted}}));
         self.volumes.patch(volume, &params, &Patch::Merge(json!({"spec": size}))).await?;
         Api::<PersistentVolumeClaim>::namespaced(
@@ -138,16 +140,27 @@ impl Provisioner {
         // The cache may predate a change of policy, and this cannot be undone.
         let name = cached.name_any();
         let Some(volume) = self.volumes.get_opt(&name).await?.filter(is_disposable) else { return Ok(()) };
-        let path = self.lab.volume_path(&name);
-        if path.exists() {
-            fs::remove_dir_all(path)?;
-        }
+        self.on_disk(&name, Lab::delete_volume).await?;
         if volume.metadata.deletion_timestamp.is_none() {
             let preconditions = Some(Preconditions { uid: volume.uid(), resource_version: None });
             self.volumes.delete(&name, &DeleteParams { preconditions, ..DeleteParams::default() }).await?;
         }
         Ok(())
     }
+
+    /// On a thread of its own, so that one volume does not hold up the others.
+    async fn on_disk(
+        &self,
+        volume: &str,
+        work: impl FnOnce(&Lab, &str) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let (lab, volume) = (self.lab.clone(), volume.to_owned());
+        tokio::task::spawn_blocking(move || work(&lab, &volume)).await?
+    }
+}
+
+fn size(claim: &PersistentVolumeClaim) -> Result<u64> {
+    Ok(request(claim).and_then(bytes).context("the claim asks for no size")? as u64)
 }
 
 fn is_disposable(volume: &PersistentVolume) -> bool {

@@ -8,10 +8,13 @@ use super::{conda, debian, etcd::EtcdRelease};
 use crate::shell::{Run, outside, progress, which};
 
 /// Programs, each with the Debian package that has it.
-const PROGRAMS: [(&str, &str); 6] = [
+const PROGRAMS: [(&str, &str); 9] = [
     ("ip", "iproute2"),
     ("nft", "nftables"),
+    ("losetup", "mount"),
     ("mount", "mount"),
+    ("mkfs.xfs", "xfsprogs"),
+    ("xfs_growfs", "xfsprogs"),
     ("nsenter", "util-linux"),
     ("setsid", "util-linux"),
     ("unshare", "util-linux"),

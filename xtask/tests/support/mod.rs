@@ -84,8 +84,12 @@ impl Namespace {
     }
 
     pub fn claim(&self, name: &str, class: Option<&str>) -> Result<()> {
+        self.claim_of(name, class, "1Gi")
+    }
+
+    pub fn claim_of(&self, name: &str, class: Option<&str>, size: &str) -> Result<()> {
         self.create(&json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": {
-            "accessModes": ["ReadWriteOnce"], "storageClassName": class, "resources": {"requests": {"storage": "1Gi"}},
+            "accessModes": ["ReadWriteOnce"], "storageClassName": class, "resources": {"requests": {"storage": size}},
         }}))
     }
 

@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::supervisor::Supervisor;
 use crate::{
@@ -19,6 +19,7 @@ const CONTROLLER_FLAGS: [&str; 4] =
     ["--kube-api-qps=500", "--kube-api-burst=1000", "--leader-elect=false", "--secure-port=0"];
 
 pub(super) fn run(lab: &Lab) -> Result<()> {
+    lab.share_volumes().context("cannot share the volumes")?;
     let mut host = Supervisor::new(lab, Host::CONTROL_PLANE);
     host.start("etcd", store())?;
     host.start("kube-apiserver", api_server(lab)?)?;

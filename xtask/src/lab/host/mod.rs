@@ -61,6 +61,7 @@ pub fn run(stage: Stage, dir: &Path, number: u8) -> Result<()> {
             lab.connect(host, &init)?;
             if host != Host::CONTROL_PLANE {
                 lab.cgroups.enter(host)?;
+                lab.attach_volumes().context("cannot attach the volumes")?;
             }
             Err(next(&["--cgroup"], "init").exec().into())
         }
