@@ -31,6 +31,7 @@ rules:
   - {apiGroups: [""], resources: [pods, persistentvolumeclaims], verbs: [list, watch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

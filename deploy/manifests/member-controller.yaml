@@ -27,6 +27,7 @@ rules:
   - {apiGroups: [quorate.io], resources: [etcdclusters/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [pods, persistentvolumeclaims, services], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -18,6 +18,7 @@ mod lost;
 mod manual;
 mod migrate;
 mod monitoring;
+mod namespace;
 mod plugin;
 mod pods;
 mod recover;

@@ -58,11 +58,26 @@ impl Reconciler for BrokerClusterController {
     }
 
     fn assess(&self, pass: Pass<'_, BrokerCluster, Self::Memory>) -> Assessment<BrokerClusterStatus> {
-        let Pass { object: cluster, memory: (monitor, row), waker, failure, now, .. } = pass;
+        let Pass {
+            object: cluster,
+            memory: (monitor, row),
+            waker,
+            failure,
+            now,
+            is_namespace_terminating,
+            ..
+        } = pass;
         let objects = &self.caches.read(&cluster.namespace().unwrap_or_default(), &cluster.name_any(), waker);
         monitor.follow(cluster, &objects.pods);
-        let plan =
-            plan(&World { cluster, objects, survey: &monitor.recent(), domain: &self.domain, failure, now });
+        let plan = plan(&World {
+            cluster,
+            objects,
+            survey: &monitor.recent(),
+            domain: &self.domain,
+            failure,
+            now,
+            is_namespace_terminating,
+        });
         let status = &plan.status;
         row.show(&status.conditions, status.step.as_ref(), status.ready_brokers, status.wanted_brokers);
         // The monitor reads Secrets, and only an action is given the means.
@@ -89,7 +104,9 @@ impl Reconciler for BrokerClusterController {
 
         let decide = |survey: &Survey| {
             let (domain, now) = (&self.domain, Timestamp::now());
-            plan(&World { cluster, objects, survey, domain, failure: None, now }).steps
+            let is_namespace_terminating = kube.is_namespace_terminating(&namespace);
+            plan(&World { cluster, objects, survey, domain, failure: None, now, is_namespace_terminating })
+                .steps
         };
         let mut steps = decide(&monitor.recent());
         if steps.contains(&Step::Confirm) {

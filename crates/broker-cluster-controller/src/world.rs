@@ -21,6 +21,14 @@ pub struct World<'a> {
     /// Why the last attempt to act failed.
     pub failure: Option<(Reason, &'a str)>,
     pub now: Timestamp,
+    pub is_namespace_terminating: bool,
+}
+
+impl World<'_> {
+    /// A namespace loses its Pods before the cluster itself is deleted.
+    pub fn is_being_deleted(&self) -> bool {
+        self.is_namespace_terminating || self.cluster.metadata.deletion_timestamp.is_some()
+    }
 }
 
 /// The objects that carry the cluster's labels.

@@ -16,7 +16,13 @@ use serde_json::{Value, json};
 use tracing::info;
 
 use crate::{
-    Failure, Notice, diff::merge_patch, events::Events, lease::Fence, pace::Turns, request::Address,
+    Failure, Notice,
+    diff::merge_patch,
+    events::Events,
+    lease::Fence,
+    namespaces::Terminating,
+    pace::Turns,
+    request::{Address, Answer, has_cause},
 };
 
 /// Each takes a connection with buffers of its own, and an action's reads come all at once.
@@ -52,17 +58,30 @@ pub struct Kube {
     fence: Fence,
     events: Arc<Events>,
     pub(crate) reads: Arc<Turns>,
+    pub(crate) terminating: Terminating,
 }
 
 impl Kube {
     pub(crate) fn new(client: Client, manager: &'static str, identity: &str, fence: Fence) -> Self {
         let events = Arc::new(Events::new(client.clone(), manager, identity));
-        Self { client, manager, fence, events, reads: Arc::new(Turns::new(READS_AT_ONCE)) }
+        Self {
+            client,
+            manager,
+            fence,
+            events,
+            reads: Arc::new(Turns::new(READS_AT_ONCE)),
+            terminating: Terminating::default(),
+        }
     }
 
     /// Call this before changing anything outside Kubernetes.
     pub fn check_leading(&self) -> Result<(), Failure> {
         if self.fence.is_open() { Ok(()) } else { Err(Failure::Outdated) }
+    }
+
+    /// What [`Pass::is_namespace_terminating`](crate::Pass::is_namespace_terminating) says, for an action.
+    pub fn is_namespace_terminating(&self, namespace: &str) -> bool {
+        self.terminating.contains(namespace)
     }
 
     /// Reads an object, bypassing every cache.
@@ -117,7 +136,8 @@ impl Kube {
     /// Asks whether an object could take the place of the one that has its name. Nothing is stored.
     pub async fn rehearse<K: Kind + Serialize>(&self, object: &K) -> Result<(), Failure> {
         let at = Address::of(&self.client, object);
-        match at.create(&PostParams { dry_run: true, ..self.post_params() }, &json!(object)).await? {
+        let params = PostParams { dry_run: true, ..self.post_params() };
+        match self.post(&at, object.meta(), &params, &json!(object)).await? {
             // Both are checked last, and the old object still has the name and its share of the quota.
             Err(status) if status.is_already_exists() || status.message.contains("exceeded quota") => Ok(()),
             answer => at.accept("create", answer).map(drop),
@@ -179,13 +199,16 @@ impl Kube {
     }
 
     /// Logs a notice and records it as an Event, in the background: no pass waits for one or fails with it.
+    /// In a namespace that is being deleted it does neither.
     pub fn announce<K: Kind>(&self, object: &K, notice: Notice) {
-        self.events.announce(object.object_ref(&()), notice);
+        if !self.terminating.contains(object.meta().namespace.as_deref().unwrap_or_default()) {
+            self.events.announce(object.object_ref(&()), notice);
+        }
     }
 
     async fn create(&self, mut at: Address, meta: &ObjectMeta, object: Value) -> Result<(), Failure> {
         self.check_leading()?;
-        let answer = at.create(&self.post_params(), &object).await?;
+        let answer = self.post(&at, meta, &self.post_params(), &object).await?;
         if !answer.as_ref().is_err_and(|status| status.is_already_exists()) {
             at.accept("create", answer)?;
             info!("created {at}");
@@ -199,6 +222,27 @@ impl Kube {
         }
         let message = format!("{at} already exists and is not this cluster's; rename or delete one of them");
         Err(Failure::Blocked { reason: Reason::NameConflict, message })
+    }
+
+    /// Sends a create request, unless the namespace is being deleted. That is no failure to report.
+    async fn post(
+        &self,
+        at: &Address,
+        meta: &ObjectMeta,
+        params: &PostParams,
+        object: &Value,
+    ) -> Result<Answer, Failure> {
+        let namespace = meta.namespace.as_deref().unwrap_or_default();
+        if self.terminating.contains(namespace) {
+            return Err(Failure::Outdated);
+        }
+        match at.create(params, object).await? {
+            Err(status) if has_cause(&status, |cause| cause.reason == "NamespaceTerminating") => {
+                self.terminating.infer(namespace);
+                Err(Failure::Outdated)
+            }
+            answer => Ok(answer),
+        }
     }
 
     async fn update(&self, at: Address, meta: &ObjectMeta, patch: Option<Value>) -> Result<(), Failure> {

@@ -14,6 +14,7 @@ mod lease;
 mod lenient;
 mod metrics;
 mod named;
+mod namespaces;
 mod pace;
 mod process;
 mod reconcile;

@@ -162,6 +162,7 @@ async fn run(
 
     let mut watches = Watches::new(client.clone(), args.namespaces(), metrics.clone(), registry);
     let kube = Kube::new(client.clone(), name, &identity, fence.clone());
+    watches.follow_namespaces(&kube.terminating);
     let crew = Crew { kube, metrics: metrics.clone(), pace: Arc::default(), acting: Arc::default() };
     let supervisors = build(&mut watches, &crew);
     let registry = std::mem::take(watches.registry());

@@ -56,6 +56,8 @@ pub struct Pass<'a, K, M> {
     /// Why the last attempt to act failed, if it did.
     pub failure: Option<(Reason, &'a str)>,
     pub now: Timestamp,
+    /// The object's namespace is being deleted, so its Pods are about to go and nothing can be created in it.
+    pub is_namespace_terminating: bool,
 }
 
 #[non_exhaustive]

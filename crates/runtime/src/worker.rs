@@ -60,6 +60,7 @@ pub async fn supervise<R: Reconciler>(shared: Arc<Shared<R>>) -> anyhow::Error {
                     shared.metrics.objects.dec();
                 }
                 if uid.is_some() {
+                    shared.kube.terminating.forget_inferred(&key.0);
                     let span = info_span!("object", namespace = key.0, name = key.1);
                     let task = tasks.spawn(work(shared.clone(), key.clone()).instrument(span));
                     running.insert(key, (uid, task));
@@ -77,7 +78,11 @@ pub async fn supervise<R: Reconciler>(shared: Arc<Shared<R>>) -> anyhow::Error {
 
 async fn work<R: Reconciler>(shared: Arc<Shared<R>>, key: Key) -> Infallible {
     let worker = Worker::new(&shared, key);
-    tokio::select! { never = worker.report() => never, never = worker.act() => never }
+    tokio::select! {
+        never = worker.report() => never,
+        never = worker.act() => never,
+        never = shared.kube.terminating.wake_on_change(&worker.key.0, &worker.waker) => never,
+    }
 }
 
 struct Worker<'a, R: Reconciler> {
@@ -206,6 +211,7 @@ impl<'a, R: Reconciler> Worker<'a, R> {
             waker: &self.waker,
             failure: failure.as_ref().and_then(Failure::reported),
             now: Timestamp::now(),
+            is_namespace_terminating: kube.terminating.contains(&self.key.0),
         });
         metrics.passes.inc();
         self.wanted

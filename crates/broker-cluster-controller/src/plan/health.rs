@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use quorate_core::{Reason, Truth, Verdict, metadata::is_terminating, quorum};
+use quorate_core::{Reason, Truth, Verdict, quorum};
 use quorate_redpanda::Error;
 
 use super::{Activity, claims, seat::Seat, view::View};
@@ -43,7 +43,7 @@ pub fn assess(view: &View, activity: Option<&Activity>, work: &Verdict) -> Healt
     if let Some(blind) = blindness(view) {
         return blind;
     }
-    if is_terminating(&view.world.cluster.metadata) {
+    if view.world.is_being_deleted() {
         return Health::new(Truth::False, Truth::False, work.reason, &work.message);
     }
     if view.stored.cluster_uuid.is_none() && activity.is_some() {

@@ -22,7 +22,7 @@ use quorate_core::{
     Reason, Write,
     broker::Broker,
     broker_cluster::{AppliedConfig, BrokerClusterStatus},
-    metadata::{is_paused, is_terminating},
+    metadata::is_paused,
 };
 use quorate_redpanda::ConfigPatch;
 use quorate_runtime::Notice;
@@ -173,7 +173,7 @@ fn decide(view: &View) -> Result<Option<Activity>, Activity> {
 
 fn check(view: &View) -> Result<(), Activity> {
     let (objects, survey) = (view.world.objects, view.world.survey);
-    if is_terminating(&view.world.cluster.metadata) {
+    if view.world.is_being_deleted() {
         return Err(Activity::blocked(Reason::Terminating, "The cluster is being deleted"));
     }
     if let Some(name) = objects.unreadable.first() {

@@ -90,6 +90,18 @@ fn a_deleted_claim_degrades_the_cluster_while_its_pod_still_runs() {
 }
 
 #[test]
+fn pods_that_go_with_their_namespace_are_no_lost_quorum() {
+    let mut rig = Rig::running(json!({}));
+    rig.is_namespace_terminating = true;
+    ["rp-0", "rp-1", "rp-2"].into_iter().for_each(|name| rig.crash(name));
+    rig.objects.pods.clear();
+    rig.leader = None;
+    rig.run();
+    rig.says("Available", "False/Terminating", "being deleted");
+    rig.says("Degraded", "False/Terminating", "being deleted");
+}
+
+#[test]
 fn a_raise_in_size_that_never_took_effect_can_be_undone() {
     let mut rig = Rig::running(json!({}));
     for size in ["20Ti", "20Gi"] {

@@ -51,6 +51,7 @@ pub struct Rig {
     pub now: Timestamp,
     pub patches: Vec<ConfigPatch>,
     pub has_broker_controller: bool,
+    pub is_namespace_terminating: bool,
 }
 
 impl Rig {
@@ -68,6 +69,7 @@ impl Rig {
             failure: None,
             now: Timestamp::from_second(1_800_000_000).unwrap(),
             patches: Vec::new(),
+            is_namespace_terminating: false,
             has_broker_controller: true,
         }
     }
@@ -240,6 +242,7 @@ impl Rig {
             domain: "corp.example",
             failure: self.failure,
             now: self.now,
+            is_namespace_terminating: self.is_namespace_terminating,
         })
     }
 

@@ -17,7 +17,7 @@ use super::{
     source::{self, Events, Seen},
     store::Store,
 };
-use crate::{Kind, Named, lock, metrics::Metrics, process};
+use crate::{Kind, Named, lock, metrics::Metrics, namespaces::Terminating, process};
 
 /// Short, because status cannot be truer than the cache that it comes from.
 const RETRY: Duration = Duration::from_secs(1);
@@ -79,6 +79,22 @@ impl Watches {
     pub fn watch_by<K: Kind>(&mut self, key: fn(&K) -> Option<String>) -> Cache<K> {
         let sort = Arc::new(move |seen: &Seen| key(&serde_json::from_str(&seen.json).ok()?));
         self.start("", sort, |_| {}, true)
+    }
+
+    /// Keeps `terminating` up to date. No pass runs before the first answer, which may be a refusal.
+    pub(crate) fn follow_namespaces(&mut self, terminating: &Terminating) {
+        let all = self.namespaces.is_empty().then_some(None);
+        for namespace in self.namespaces.iter().cloned().map(Some).chain(all) {
+            self.unsynced.send_modify(|count| *count += 1);
+            let mut unsynced = Some(self.unsynced.clone());
+            let answered =
+                move || _ = unsynced.take().inspect(|sender| sender.send_modify(|count| *count -= 1));
+            let (terminating, client) = (terminating.clone(), self.client.clone());
+            match namespace {
+                Some(name) => self.tasks.spawn(terminating.poll(client, name, answered)),
+                None => self.tasks.spawn(terminating.watch(client, answered)),
+            };
+        }
     }
 
     fn start<K: Kind>(

@@ -12,7 +12,9 @@ metadata:
   labels: {{- include "quorate.labels" . | nindent 4 }}
 {{- include "quorate.grant" (dict "root" .root "component" .component "namespace" .root.Release.Namespace "suffix" ":lease" "rules" (include "quorate.leaseRules" .)) }}
 {{- range $namespaces | default (list "") }}
-{{- include "quorate.grant" (dict "root" $.root "component" $.component "namespace" . "rules" $.rules) }}
+{{- /* The guard creates nothing in the namespaces that it serves. */}}
+{{- $rules := print (trim $.rules) (ternary "" (include "quorate.namespaceRules" .) (eq $.component "admission-guard")) }}
+{{- include "quorate.grant" (dict "root" $.root "component" $.component "namespace" . "rules" $rules) }}
 {{- end }}
 ---
 apiVersion: apps/v1

@@ -70,6 +70,15 @@ subjects:
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, update], resourceNames: [{{ include "quorate.name" . }}]}
 {{- end }}
 
+{{/* Lets a controller see that a namespace is being deleted. Takes the namespace's name, or "" for all. */}}
+{{- define "quorate.namespaceRules" }}
+{{- if . }}
+- {apiGroups: [""], resources: [namespaces], verbs: [get], resourceNames: [{{ quote . }}]}
+{{- else }}
+- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+{{- end }}
+{{- end }}
+
 {{/* Takes a map, and quotes its values: `--set a=true` gives a boolean, which no label or annotation may be. A null is left out. */}}
 {{- define "quorate.strings" -}}
 {{- $strings := dict }}

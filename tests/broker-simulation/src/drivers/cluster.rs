@@ -67,7 +67,15 @@ impl Sim {
         let forged = self.forge_cluster(cluster);
         let (cluster, now) = (forged.as_ref().unwrap_or(cluster), timestamp(self.now));
         let failure = self.cluster.worker.failure().filter(|_| is_report);
-        plan(&World { cluster, objects, survey, domain: "cluster.local", failure, now })
+        plan(&World {
+            cluster,
+            objects,
+            survey,
+            domain: "cluster.local",
+            failure,
+            now,
+            is_namespace_terminating: false,
+        })
     }
 
     /// Unready Pods show an outage too, so where old answers stand, the readiness of that time does as well.
