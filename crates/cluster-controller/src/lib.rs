@@ -153,6 +153,7 @@ impl Reconciler for ClusterController {
     fn assess(&self, pass: Pass<'_, EtcdCluster, Memory>) -> Assessment<EtcdClusterStatus> {
         let Pass { object: cluster, memory, waker, failure, .. } = pass;
         let objects = &self.caches.read(cluster, waker);
+        memory.is_namespace_terminating.store(pass.is_namespace_terminating, Ordering::Relaxed);
         memory.monitor.follow(endpoint::all(cluster, objects), secure::access(cluster, objects));
         lock(&memory.looks)
             .retain(|(uid, _), _| objects.pods.iter().any(|pod| pod.metadata.uid.as_ref() == Some(uid)));

@@ -254,7 +254,8 @@ pub fn learner(host: u8) -> Peer {
 }
 
 fn store<K: Resource>(objects: &mut Vec<Arc<K>>, write: Write<K>) {
-    let (Write::Create(object) | Write::Update { after: object, .. }) = write else { panic!("a deletion") };
+    let is_deleted = matches!(write, Write::Delete(_));
+    let (Write::Create(object) | Write::Update { after: object, .. } | Write::Delete(object)) = write;
     objects.retain(|other| other.meta().name != object.meta().name);
-    objects.push(object.into());
+    objects.extend((!is_deleted).then(|| object.into()));
 }
