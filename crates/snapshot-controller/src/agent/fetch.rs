@@ -2,15 +2,22 @@
 
 use std::{
     fs, io,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
 use quorate_core::snapshot::Location;
+use quorate_etcd_storage::{Error, raise_snapshot_revision};
 
 use super::{
     Cause, Fault, json,
+    space::{Space, nearest, occupied},
     store::{Spool, Store},
 };
+
+const MIB: u64 = 1 << 20;
+/// etcd preallocates the log file that it writes, and the next.
+const WAL_FILES: u64 = 2 * 64_000_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,6 +36,14 @@ pub struct Args {
     /// A directory to remove once the copy has passed its checks
     #[arg(long)]
     clear: Option<PathBuf>,
+
+    /// The revision at which the restored cluster is to start. The copy then has no SHA-256 trailer
+    #[arg(long, value_parser = clap::value_parser!(i64).range(1..))]
+    raise_revision: Option<i64>,
+
+    /// The size of the largest file to accept, in bytes
+    #[arg(long)]
+    max_size: Option<u64>,
 }
 
 pub async fn run(args: &Args, mount: &Path) -> Result<(), Fault> {
@@ -37,18 +52,63 @@ pub async fn run(args: &Args, mount: &Path) -> Result<(), Fault> {
         Fault::new(Cause::Refused, format!("Cannot copy {uri} to {}: {error}", args.to.display()))
     };
     let mut copy = Spool::create(&args.to).map_err(local)?;
-    let summary = store.verify(|bytes| copy.write(bytes).map_err(local)).await?;
+    // A copy from an earlier attempt would take up the room for this one.
+    _ = fs::remove_file(&args.to);
+    let summary =
+        store.verify_if(|size| admit(args, &uri, size), |bytes| copy.write(bytes).map_err(local)).await?;
     let digits = |checksum: &str| checksum.trim().to_lowercase().trim_start_matches("sha256:").to_owned();
     if let Some(expected) = args.checksum.as_ref().filter(|it| digits(it) != digits(&summary.checksum)) {
         let message = format!("The file {uri} has the checksum {}, not {expected}", summary.checksum);
         return Err(Fault::new(Cause::Invalid, message));
     }
     copy.replace().map_err(local)?;
+    if let Some(Err(error)) = args.raise_revision.map(|revision| raise_snapshot_revision(&args.to, revision))
+    {
+        _ = fs::remove_file(&args.to);
+        let cause = if matches!(error, Error::Damaged(_)) { Cause::Invalid } else { Cause::Refused };
+        return Err(Fault::new(cause, format!("Cannot raise the revision of {uri}: {error}")));
+    }
 
     let Some(dir) = &args.clear else { return Ok(()) };
     match fs::remove_dir_all(dir) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => {
             Err(Fault::new(Cause::Refused, format!("Cannot clear {} for {uri}: {error}", dir.display())))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a file that the cluster could not hold, before it is downloaded and before any data is cleared.
+fn admit(args: &Args, uri: &str, size: u64) -> Result<(), Fault> {
+    if let Some(limit) = args.max_size.filter(|limit| size > *limit) {
+        let (size, limit) = (size.div_ceil(MIB), limit / MIB);
+        let message = format!(
+            "The file {uri} is {size} MiB, and this cluster can hold {limit} MiB. \
+             Raise spec.options.quotaBackendBytes and spec.storage.size"
+        );
+        return Err(Fault::new(Cause::Invalid, message));
+    }
+
+    let scratch = nearest(args.to.parent().unwrap_or(&args.to));
+    require_room(uri, scratch, size, 0, "Free some space there")?;
+    let Some(dir) = &args.clear else { return Ok(()) };
+    let volume = nearest(dir);
+    let device = |path: &Path| path.metadata().map(|metadata| metadata.dev()).ok();
+    let copies = if device(volume) == device(scratch) { 2 } else { 1 };
+    let needed = size.saturating_mul(copies).saturating_add(WAL_FILES);
+    require_room(uri, volume, needed, occupied(dir), "Raise spec.storage.size")
+}
+
+fn require_room(uri: &str, folder: &Path, needed: u64, freed: u64, advice: &str) -> Result<(), Fault> {
+    // A file system that does not state its size is given the benefit of the doubt.
+    let space = Space::of(folder).ok().filter(|space| space.capacity() > 0);
+    match space.map(|space| space.available.saturating_add(freed)) {
+        Some(room) if room < needed => {
+            let (folder, needed, room) = (folder.display(), needed.div_ceil(MIB), room / MIB);
+            let message = format!(
+                "Restoring {uri} needs {needed} MiB in {folder}, which has room for {room} MiB. {advice}"
+            );
+            Err(Fault::new(Cause::Full, message))
         }
         _ => Ok(()),
     }

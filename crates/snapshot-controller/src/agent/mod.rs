@@ -1,10 +1,15 @@
-//! The commands that move snapshot files. Each runs in a Pod of the cluster's namespace, which is given the
-//! claim and the Secrets that it needs, and no access to the Kubernetes API.
+//! The commands that move snapshot files, and that work on a member's volume. Each runs in a Pod of the
+//! cluster's namespace, which is given the claim and the Secrets that it needs, and no access to the
+//! Kubernetes API.
 
+mod checker;
 mod fetch;
+mod monitor;
+mod raise;
 mod report;
 mod save;
 mod source;
+mod space;
 mod store;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -43,6 +48,10 @@ enum Command {
         #[arg(long, value_parser = json::<Location>)]
         location: Location,
     },
+    /// Reports a member's free space, and the state of its files while etcd is not running
+    MonitorVolume(monitor::Args),
+    /// Raises a stopped member's revision, and marks all earlier ones as compacted
+    RaiseRevision(raise::Args),
 }
 
 fn json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
@@ -80,6 +89,11 @@ async fn run(args: &Args) -> Result<Report, Fault> {
     let stop = stopped();
     let work = match &args.command {
         Command::Save(save) => return save::run(save, &args.mount, stop).await.map(Report::Saved),
+        Command::MonitorVolume(monitor) => {
+            // The signal handlers come first, and being told to stop is how a monitor is meant to end.
+            return tokio::select! { biased; _ = stop => Ok(Report::Done), fault = monitor::run(monitor) => Err(fault) };
+        }
+        Command::RaiseRevision(raise) => return raise::run(raise).map(|()| Report::Done),
         Command::Fetch(fetch) => futures::future::Either::Left(fetch::run(fetch, &args.mount)),
         Command::Remove { location } => {
             futures::future::Either::Right(async { Store::open(location, &args.mount)?.remove().await })

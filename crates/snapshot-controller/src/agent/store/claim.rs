@@ -47,8 +47,10 @@ impl Reader {
 }
 
 impl File {
-    pub async fn read(&self) -> Result<Reader, Trouble> {
-        Ok(Reader(tokio::fs::File::open(&self.0).await?, Vec::with_capacity(BUFFER)))
+    /// The size, and the content.
+    pub async fn read(&self) -> Result<(u64, Reader), Trouble> {
+        let file = tokio::fs::File::open(&self.0).await?;
+        Ok((file.metadata().await?.len(), Reader(file, Vec::with_capacity(BUFFER))))
     }
 
     pub fn create(&self) -> Result<Spool, Trouble> {

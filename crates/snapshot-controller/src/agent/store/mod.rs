@@ -46,20 +46,31 @@ impl Store {
     }
 
     /// Reads the file through, gives each piece to `keep`, and checks that it is a sound snapshot.
-    pub async fn verify(&self, mut keep: impl FnMut(&[u8]) -> Result<(), Fault>) -> Result<Summary, Fault> {
+    pub async fn verify(&self, keep: impl FnMut(&[u8]) -> Result<(), Fault>) -> Result<Summary, Fault> {
+        self.verify_if(|_| Ok(()), keep).await
+    }
+
+    /// The same, unless `admit` refuses the file's size, which it is given before anything is read.
+    pub async fn verify_if(
+        &self,
+        admit: impl FnOnce(u64) -> Result<(), Fault>,
+        mut keep: impl FnMut(&[u8]) -> Result<(), Fault>,
+    ) -> Result<Summary, Fault> {
         let unread = |trouble| fault("read", &self.uri, trouble);
         let flawed = |flaw| Fault::new(Cause::Invalid, format!("The file {} {flaw}", self.uri));
         let mut verifier = Verifier::default();
         let mut take = |bytes: &[u8]| verifier.update(bytes).map_err(flawed).and_then(|()| keep(bytes));
         match &self.backend {
             Backend::S3(object) => {
-                let mut reader = object.read().await.map_err(unread)?;
+                let (size, mut reader) = object.read().await.map_err(unread)?;
+                admit(size)?;
                 while let Some(bytes) = reader.chunk().await.map_err(unread)? {
                     take(bytes.as_ref())?;
                 }
             }
             Backend::Claim(file) => {
-                let mut reader = file.read().await.map_err(unread)?;
+                let (size, mut reader) = file.read().await.map_err(unread)?;
+                admit(size)?;
                 while let Some(bytes) = reader.chunk().await.map_err(unread)? {
                     take(bytes)?;
                 }

@@ -44,8 +44,10 @@ impl Object {
         })
     }
 
-    pub async fn read(&self) -> Result<Reader, Trouble> {
-        Ok(Reader(self.bucket.get(&self.key).await?.into_stream()))
+    /// The size, and the content.
+    pub async fn read(&self) -> Result<(u64, Reader), Trouble> {
+        let object = self.bucket.get(&self.key).await?;
+        Ok((object.meta.size, Reader(object.into_stream())))
     }
 
     pub async fn create(&self) -> Result<Upload<'_>, Trouble> {

@@ -1,0 +1,86 @@
+//! Visits every record, and checks the tree on the way, as bbolt does when it rebuilds its freelist.
+
+use super::{Bolt, FREELIST, IS_BUCKET, MAX_DEPTH, Node};
+use crate::{
+    Result, damaged,
+    reader::{Reader, Span},
+};
+
+pub struct Record<'a> {
+    pub bucket: &'a [u8],
+    pub key: Span,
+    pub value: Span,
+}
+
+struct Walk<'a, F> {
+    bolt: &'a mut Bolt,
+    /// A bit for each page.
+    seen: Vec<u64>,
+    visit: F,
+}
+
+/// A node's keys are from the first, and before the second.
+type Bounds<'a> = (Option<&'a [u8]>, Option<&'a [u8]>);
+
+impl Bolt {
+    /// Gives each bucket's records in the order of their keys.
+    pub fn walk(&mut self, visit: impl FnMut(&mut Reader, Record) -> Result<()>) -> Result<()> {
+        let root = self.node(self.meta.root)?;
+        let mut walk = Walk { bolt: self, seen: Vec::new(), visit };
+        if let Some(id) = walk.bolt.meta.freelist {
+            let (FREELIST, pages) = walk.bolt.page(id)? else {
+                return damaged(format!("page {id} is not a freelist"));
+            };
+            walk.mark(pages)?;
+        }
+        walk.tree(&root, b"", (None, None), 0)
+    }
+}
+
+impl<F: FnMut(&mut Reader, Record) -> Result<()>> Walk<'_, F> {
+    fn mark(&mut self, pages: Span) -> Result<()> {
+        for id in pages {
+            let (index, bit) = ((id / 64) as usize, 1 << (id % 64));
+            self.seen.resize(self.seen.len().max(index + 1), 0);
+            if self.seen[index] & bit != 0 {
+                return damaged(format!("page {id} is used twice"));
+            }
+            self.seen[index] |= bit;
+        }
+        Ok(())
+    }
+
+    fn key(&mut self, node: &Node, index: usize) -> Result<Option<Vec<u8>>> {
+        let read = |span: &Span| self.bolt.reader.bytes(span.clone()).map(<[u8]>::to_vec);
+        node.elements.get(index).map(|element| &element.key).map(read).transpose()
+    }
+
+    fn tree(&mut self, node: &Node, bucket: &[u8], (low, high): Bounds, depth: usize) -> Result<()> {
+        if depth > MAX_DEPTH {
+            return damaged("the tree is too deep");
+        }
+        self.mark(node.pages.clone())?;
+        let mut next = self.key(node, 0)?;
+        for (index, element) in node.elements.iter().enumerate() {
+            let key = std::mem::replace(&mut next, self.key(node, index + 1)?).unwrap_or_default();
+            let limit = next.as_deref().or(high);
+            if low.is_some_and(|low| *key < *low) || limit.is_some_and(|limit| *key >= *limit) {
+                return damaged("keys are out of order");
+            }
+            if !node.is_leaf {
+                let child = self.bolt.node(element.child)?;
+                self.tree(&child, bucket, (Some(&key), limit), depth + 1)?;
+            } else if element.flags & IS_BUCKET != 0 {
+                let name = key.get(..32).unwrap_or(&key).escape_ascii();
+                self.bolt
+                    .bucket(&element.value)
+                    .and_then(|root| self.tree(&root, &key, (None, None), depth + 1))
+                    .map_err(|error| error.at(format_args!("bucket {name}")))?;
+            } else {
+                let record = Record { bucket, key: element.key.clone(), value: element.value.clone() };
+                (self.visit)(&mut self.bolt.reader, record)?;
+            }
+        }
+        Ok(())
+    }
+}
