@@ -26,16 +26,14 @@ pub enum Contents {
 /// Takes no lock. The result counts only if the directory's [`fingerprint`](DataDir::fingerprint) is the same
 /// before and after.
 pub fn check(dir: &DataDir) -> Result<Contents> {
-    let Some(wal) = Wal::find(dir)? else { return check_without_wal(dir) };
+    let Some(mut wal) = Wal::find(dir)? else { return check_without_wal(dir) };
     let database = read(dir, DB)?.unwrap_or_default();
 
+    let is_from_3_7 = database.cluster_version >= Some((3, 7));
+    wal.short_is_torn = !is_from_3_7;
     let recorded = wal.snapshots()?;
     // From 3.7, etcd does not read the snapshots' files.
-    let snapshot = if database.cluster_version >= Some((3, 7)) {
-        recorded.last().copied()
-    } else {
-        snap::newest(dir, &recorded)?
-    };
+    let snapshot = if is_from_3_7 { recorded.last().copied() } else { snap::newest(dir, &recorded)? };
     let snapshot = snapshot.unwrap_or_default();
     // A member that stopped while installing the leader's snapshot finishes that when it starts.
     let received = format!("{SNAP}/{:016x}.snap.db", snapshot.index);

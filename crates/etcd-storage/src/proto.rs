@@ -1,14 +1,15 @@
 //! Decodes a protobuf message where it lies in a file, without loading its byte fields.
 
 use crate::{
-    Result, damaged,
+    Error,
     reader::{Reader, Span},
 };
 
-#[derive(Clone, Copy, PartialEq)]
+/// A wire type.
+#[derive(Clone, Copy)]
 pub enum Kind {
-    Number,
-    Bytes,
+    Number = 0,
+    Bytes = 2,
 }
 
 /// A field's last value. One that is absent is zero, or empty.
@@ -18,48 +19,71 @@ pub struct Field {
     pub bytes: Span,
 }
 
-const UNDECODABLE: &str = "a record cannot be decoded";
+/// Why a message was not decoded.
+pub enum Failure {
+    /// It ends in the middle of a field.
+    Short,
+    Malformed,
+    Unread(Error),
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Short | Failure::Malformed => Self::Damaged("a record cannot be decoded".into()),
+            Failure::Unread(error) => error,
+        }
+    }
+}
 
 /// `kinds` describes the fields numbered from 1. Later fields are skipped.
-pub fn decode<const N: usize>(reader: &mut Reader, mut span: Span, kinds: [Kind; N]) -> Result<[Field; N]> {
+pub fn decode<const N: usize>(
+    reader: &mut Reader,
+    mut span: Span,
+    kinds: [Kind; N],
+) -> Result<[Field; N], Failure> {
     let mut fields = std::array::from_fn(|_| Field::default());
-    while !span.is_empty() {
+    // No known field is a group, so what is inside one is skipped.
+    let mut groups = 0_u64;
+    while !span.is_empty() || groups > 0 {
         let tag = varint(reader, &mut span)?;
-        let Some(index) = (tag >> 3).checked_sub(1) else { return damaged(UNDECODABLE) };
-        let mut field = Field::default();
-        let (kind, length) = match tag & 7 {
-            0 => {
-                field.number = varint(reader, &mut span)?;
-                (Some(Kind::Number), 0)
-            }
-            1 => (None, 8),
-            2 => (Some(Kind::Bytes), varint(reader, &mut span)?),
-            5 => (None, 4),
-            _ => return damaged(UNDECODABLE),
+        let known = match tag >> 3 {
+            _ if groups > 0 => None,
+            0 => return Err(Failure::Malformed),
+            number => (number <= N as u64).then(|| number as usize - 1),
         };
+        if known.is_some_and(|index| kinds[index] as u64 != tag & 7) {
+            return Err(Failure::Malformed);
+        }
+        let (mut number, mut length) = (0, 0);
+        match tag & 7 {
+            0 => number = varint(reader, &mut span)?,
+            1 => length = 8,
+            2 => length = varint(reader, &mut span)?,
+            3 => groups += 1,
+            4 if groups > 0 => groups -= 1,
+            5 => length = 4,
+            _ => return Err(Failure::Malformed),
+        }
         if length > span.end - span.start {
-            return damaged(UNDECODABLE);
+            return Err(Failure::Short);
         }
-        field.bytes = span.start..span.start + length;
+        if let Some(index) = known {
+            fields[index] = Field { number, bytes: span.start..span.start + length };
+        }
         span.start += length;
-        if index < N as u64 {
-            if kind != Some(kinds[index as usize]) {
-                return damaged(UNDECODABLE);
-            }
-            fields[index as usize] = field;
-        }
     }
     Ok(fields)
 }
 
-fn varint(reader: &mut Reader, span: &mut Span) -> Result<u64> {
+fn varint(reader: &mut Reader, span: &mut Span) -> Result<u64, Failure> {
     let mut value = 0;
-    for (shift, at) in (0..64).step_by(7).zip(span) {
-        let [byte] = reader.array(at)?;
+    for shift in (0..64).step_by(7) {
+        let [byte] = reader.array(span.next().ok_or(Failure::Short)?).map_err(Failure::Unread)?;
         value |= u64::from(byte & 0x7F) << shift;
         if byte < 0x80 {
             return Ok(value);
         }
     }
-    damaged(UNDECODABLE)
+    Err(Failure::Malformed)
 }

@@ -7,6 +7,7 @@ use crate::{
     DataDir, Error, Result, damaged,
     data_dir::{SNAP, WAL, names},
     proto::{
+        Failure,
         Kind::{Bytes, Number},
         decode,
     },
@@ -29,6 +30,8 @@ const MAX_SNAPSHOTS: usize = 4096;
 pub struct Wal {
     folder: PathBuf,
     segments: Vec<Segment>,
+    /// Before 3.7, etcd takes a record that ends in the middle of a field for a torn one.
+    pub short_is_torn: bool,
 }
 
 struct Segment {
@@ -64,7 +67,7 @@ impl Wal {
     pub fn find(dir: &DataDir) -> Result<Option<Self>> {
         let folder = dir.join(WAL);
         let segments: Vec<_> = names(&folder)?.into_iter().filter_map(Segment::parse).collect();
-        Ok((!segments.is_empty()).then_some(Self { folder, segments }))
+        Ok((!segments.is_empty()).then_some(Self { folder, segments, short_is_torn: true }))
     }
 
     /// The committed snapshots, in the order in which they were recorded.
@@ -155,10 +158,10 @@ impl Wal {
         let mut crc = 0;
         for (index, segment) in segments.iter().enumerate() {
             let mut reader = Reader::sequential(&self.folder.join(&segment.name))?;
-            let mut at = 0;
+            let (mut at, is_last) = (0, index + 1 == segments.len());
             loop {
                 let place = move |error: Error| error.at(format_args!("{}: offset {at}", segment.path()));
-                match frame(&mut reader, at, &mut crc, index + 1 == segments.len()).map_err(place)? {
+                match frame(&mut reader, at, &mut crc, is_last, self.short_is_torn).map_err(place)? {
                     Frame::Record { kind, data, next } => {
                         visit(&mut reader, kind, data).map_err(place)?;
                         at = next;
@@ -173,7 +176,13 @@ impl Wal {
 }
 
 /// `crc` runs through all the records of all the files.
-fn frame(reader: &mut Reader, at: u64, crc: &mut u32, is_last_file: bool) -> Result<Frame> {
+fn frame(
+    reader: &mut Reader,
+    at: u64,
+    crc: &mut u32,
+    is_last_file: bool,
+    short_is_torn: bool,
+) -> Result<Frame> {
     let header = match reader.size - at {
         0 => 0,
         1..FRAME => return Ok(Frame::Torn),
@@ -189,7 +198,11 @@ fn frame(reader: &mut Reader, at: u64, crc: &mut u32, is_last_file: bool) -> Res
         return Ok(Frame::Torn);
     }
 
-    let checked = decode(reader, record.clone(), [Number, Number, Bytes]).and_then(|[kind, stated, data]| {
+    let decoded = decode(reader, record.clone(), [Number, Number, Bytes]);
+    if short_is_torn && matches!(decoded, Err(Failure::Short)) {
+        return Ok(Frame::Torn);
+    }
+    let checked = decoded.map_err(Error::from).and_then(|[kind, stated, data]| {
         let stated = stated.number as u32;
         if kind.number != CRC && reader.crc(*crc, data.bytes.clone())? != stated {
             return damaged("a record's CRC does not match");
