@@ -26,6 +26,8 @@ struct Item {
 }
 
 type Pair<'a> = (&'a [u8], &'a [u8]);
+/// Changes the items that were copied from a leaf.
+type Edit<'a> = dyn FnMut(&mut Bolt, &Node, &mut Vec<Item>) -> Result<()> + 'a;
 
 impl Bolt {
     /// The caller holds the file's lock, and has walked it.
@@ -60,13 +62,7 @@ impl Bolt {
     }
 
     /// Edits the leaf in which `key` belongs, and copies the nodes between it and `node`.
-    fn change(
-        &mut self,
-        node: &Node,
-        key: &[u8],
-        depth: usize,
-        edit: &mut dyn FnMut(&mut Self, &Node, &mut Vec<Item>) -> Result<()>,
-    ) -> Result<Draft> {
+    fn change(&mut self, node: &Node, key: &[u8], depth: usize, edit: &mut Edit) -> Result<Draft> {
         let size: u64 = node.elements.iter().map(|element| element.value.end - element.key.start).sum();
         if depth > MAX_DEPTH || size > MAX_NODE {
             return damaged("its buckets are not those of etcd");
