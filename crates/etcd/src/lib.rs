@@ -2,6 +2,7 @@
 
 mod auth;
 pub mod http;
+mod identity;
 mod maintenance;
 mod pulse;
 mod snapshot;
@@ -16,6 +17,7 @@ mod pb;
 use std::{net::SocketAddr, time::Duration};
 
 pub use auth::{Password, Token};
+pub use identity::{Expected, Unverified};
 pub use maintenance::Digest;
 use pb::{cluster_client::ClusterClient, kv_client::KvClient, maintenance_client::MaintenanceClient};
 pub use pulse::Pulse;

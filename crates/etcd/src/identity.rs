@@ -1,0 +1,53 @@
+//! Who answers at an address that speaks plain HTTP. Addresses are reused, so ask before sending a password.
+
+use std::net::SocketAddr;
+
+use quorate_core::{ClusterId, MemberId, names};
+use tokio::time::timeout;
+
+use crate::{Client, Error, http};
+
+/// What is known of a cluster. With neither ID, no address passes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Expected {
+    pub cluster: Option<ClusterId>,
+    pub members: Vec<MemberId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unverified {
+    #[error("belongs to the cluster {found}, not {expected}")]
+    OtherCluster { found: ClusterId, expected: ClusterId },
+    #[error("has the ID {0}, which is not known to be one of this cluster's members")]
+    OtherMember(MemberId),
+    #[error("does not say which member it is: {0}")]
+    Unknown(Error),
+}
+
+impl Expected {
+    /// Asks anonymously. `client` is one for `address`.
+    pub async fn check(&self, client: &Client, address: SocketAddr) -> Result<(), Unverified> {
+        let member = match (client.with(None).status().await, self.cluster) {
+            (Ok(status), Some(expected)) if status.cluster != expected => {
+                return Err(Unverified::OtherCluster { found: status.cluster, expected });
+            }
+            (Ok(_), Some(_)) if self.members.is_empty() => return Ok(()),
+            (Ok(status), _) => status.member,
+            // Later releases want a user for Status, but not for their metrics.
+            (Err(error), _) if error.wants_credentials() => {
+                id_in_metrics(client, address).await.ok_or(Unverified::Unknown(error))?
+            }
+            (Err(error), _) => return Err(Unverified::Unknown(error)),
+        };
+        self.members.contains(&member).then_some(()).ok_or(Unverified::OtherMember(member))
+    }
+}
+
+/// The client port comes first: it is what gets the password, and an adopted Pod may have no other.
+async fn id_in_metrics(client: &Client, address: SocketAddr) -> Option<MemberId> {
+    let ask = async |address| timeout(client.deadline(), http::metrics(address)).await.ok()?.id;
+    match ask(address).await {
+        None if address.port() == names::CLIENT_PORT => ask((address.ip(), names::METRICS_PORT).into()).await,
+        id => id,
+    }
+}
