@@ -3860,7 +3860,8 @@ spec:
                 - Pruning
                 type: string
               retryAt:
-                description: When the next attempt starts, after one that failed.
+                description: When the next attempt starts, after one that failed or
+                  after a wait in the queue.
                 format: date-time
                 nullable: true
                 type: string

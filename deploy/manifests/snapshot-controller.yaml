@@ -119,6 +119,7 @@ spec:
             - "--log-level=info"
             - "--agent-image=quorate/snapshot-controller:0.1.0"
             - "--agent-pull-policy=IfNotPresent"
+            - "--max-concurrent-snapshots=10"
             - "--agent-resources={\"limits\":{\"memory\":\"128Mi\"},\"requests\":{\"cpu\":\"50m\",\"memory\":\"64Mi\"}}"
           env:
             - name: POD_NAME

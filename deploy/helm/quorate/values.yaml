@@ -40,6 +40,8 @@ snapshotController:
   replicas: 1
   resources:
     requests: {cpu: 10m, memory: 32Mi}
+  # How many snapshots are taken at a time, in all clusters. Each cluster has one at most.
+  maxConcurrentSnapshots: 10
   # For the short-lived Pod that moves each snapshot, in its cluster's namespace.
   agentResources:
     requests: {cpu: 50m, memory: 64Mi}

@@ -2,6 +2,7 @@
 
 mod fetch;
 mod object;
+mod queue;
 mod quirks;
 mod save;
 mod schedule;

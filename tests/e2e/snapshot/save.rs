@@ -185,10 +185,24 @@ async fn each_release_gives_one_to_root_and_only_if_it_is_the_right_cluster() ->
         let save = || save(&claim, None, &file, etcd.address);
         fails(save()?.arg("--cluster-id=abc").spawn()?, "belongs to the cluster")?;
 
+        let status = etcd.client.status().await?;
         etcd.client.enable_auth(&quorate_etcd::Password::new("right")).await?;
         fails(save()?.spawn()?, "wants root")?;
         fs::write(credentials.0.join("password-1"), "old")?;
         _ = fs::remove_file(credentials.0.join("password-2"));
+        // Had the wrong password been sent, etcd would have refused it.
+        for stranger in [&[][..], &["--member-id=abc"], &["--cluster-id=abc"]] {
+            fails(
+                save()?.args(stranger).arg("--credentials").arg(&credentials.0).spawn()?,
+                "is sent no password",
+            )?;
+        }
+        let ids = [format!("--cluster-id={}", status.cluster), format!("--member-id={}", status.member)];
+        let save = || {
+            let mut command = save()?;
+            command.args(&ids);
+            anyhow::Ok(command)
+        };
         fails(save()?.arg("--credentials").arg(&credentials.0).spawn()?, "refuses root's password")?;
         fs::write(credentials.0.join("password-2"), "right")?;
         let report = saved(&finish(save()?.args([&hung, "--credentials"]).arg(&credentials.0))?)?;

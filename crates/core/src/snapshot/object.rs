@@ -85,7 +85,7 @@ pub struct EtcdSnapshotStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<u32>,
 
-    /// When the next attempt starts, after one that failed.
+    /// When the next attempt starts, after one that failed or after a wait in the queue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_at: Option<Time>,
 

@@ -97,6 +97,11 @@ impl<K: Kind> Cache<K> {
         lock(&self.store).group(namespace, group).iter().filter_map(|packed| self.decode(packed)).collect()
     }
 
+    /// Every object in every namespace, for a cache that holds few.
+    pub fn peek_all(&self) -> Vec<Arc<K>> {
+        lock(&self.store).all().filter_map(|packed| self.decode(packed)).collect()
+    }
+
     /// An object by its name, whatever its group.
     pub fn find(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
         self.decode(lock(&self.store).find(namespace, name)?)

@@ -75,6 +75,10 @@ impl Store {
         self.groups.get(&path(namespace, group)).map_or(&[], |entry| &entry.objects)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Packed> {
+        self.groups.values().flat_map(|entry| &entry.objects)
+    }
+
     pub fn find(&self, namespace: &str, name: &str) -> Option<&Packed> {
         let group = self.places.get(&path(namespace, name))?;
         self.group(namespace, group).iter().find(|packed| packed.name() == name)

@@ -5,8 +5,8 @@ use std::{
     pin::pin,
 };
 
-use quorate_core::{ClusterId, snapshot::Location};
-use quorate_etcd::Summary;
+use quorate_core::{ClusterId, MemberId, snapshot::Location};
+use quorate_etcd::{Expected, Summary};
 
 use super::{
     Cause, Fault, Member, Saved, json,
@@ -36,6 +36,10 @@ pub struct Args {
     #[arg(long)]
     cluster_id: Option<ClusterId>,
 
+    /// The ID of one of the cluster's members. Over plain HTTP, no other is sent a password
+    #[arg(long)]
+    member_id: Vec<MemberId>,
+
     /// A directory with whichever of ca.crt, tls.crt, tls.key and password* the cluster asks for
     #[arg(long)]
     credentials: Option<PathBuf>,
@@ -48,9 +52,10 @@ pub async fn run(args: &Args, mount: &Path, stop: impl Future<Output = Fault>) -
     // The room that these take may be needed.
     earlier.iter().for_each(Store::remove_partial);
 
+    let expected = Expected { cluster: args.cluster_id, members: args.member_id.clone() };
     let prepare = async {
         let upload = store.create().await?;
-        Ok((source::choose(&args.member, args.cluster_id, args.credentials.as_deref()).await?, upload))
+        Ok((source::choose(&args.member, &expected, args.credentials.as_deref()).await?, upload))
     };
     let (mut source, mut upload) =
         tokio::select! { ready = prepare => ready?, fault = &mut stop => return Err(fault) };

@@ -3,8 +3,7 @@
 use std::{fs, net::SocketAddr, path::Path, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use quorate_core::ClusterId;
-use quorate_etcd::{Client, Error, Password, Read, Status, Tls};
+use quorate_etcd::{Client, Error, Expected, Password, Read, Status, Tls};
 use quorate_tls::{Bundle, Identity};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -27,6 +26,9 @@ pub struct Member {
     /// The name in its certificate, if it speaks TLS.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls_name: Option<String>,
+    /// It may not have TLS yet, and is then spoken to in plain HTTP.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_plaintext: bool,
 }
 
 pub struct Source {
@@ -45,13 +47,9 @@ impl Source {
 }
 
 /// A follower that has quorum, to spare the leader. Then the leader, and then whoever has the most data.
-pub async fn choose(
-    members: &[Member],
-    cluster: Option<ClusterId>,
-    dir: Option<&Path>,
-) -> Result<Source, Fault> {
+pub async fn choose(members: &[Member], expected: &Expected, dir: Option<&Path>) -> Result<Source, Fault> {
     let credentials = Credentials::read(dir)?;
-    let mut looks: FuturesUnordered<_> = members.iter().map(|it| look(it, cluster, &credentials)).collect();
+    let mut looks: FuturesUnordered<_> = members.iter().map(|it| look(it, expected, &credentials)).collect();
     let (mut sources, mut faults) = (Vec::new(), Vec::new());
     let mut deadline = Instant::now() + 4 * DEADLINE;
     while let Ok(Some(look)) = timeout_at(deadline, looks.next()).await {
@@ -76,11 +74,7 @@ pub async fn choose(
     )
 }
 
-async fn look(
-    member: &Member,
-    cluster: Option<ClusterId>,
-    credentials: &Credentials,
-) -> Result<Source, Fault> {
+async fn look(member: &Member, expected: &Expected, credentials: &Credentials) -> Result<Source, Fault> {
     let failed = |error| fault(&member.name, &error);
     let unfit = |why: &str| Fault::new(Cause::Unreachable, format!("The member {} {why}", member.name));
     let client = match (&member.tls_name, &credentials.servers) {
@@ -98,11 +92,21 @@ async fn look(
             read = client.read().await;
         }
     }
+    let mut is_plain = member.tls_name.is_none();
+    if member.allow_plaintext && matches!(read, Err(Error::Transport(_))) {
+        (client, is_plain) = (Client::new(member.address, READ_DEADLINE).map_err(failed)?, true);
+        read = client.read().await;
+    }
     if read == Ok(Read::Denied) {
+        // With TLS, its certificate has shown who it is.
+        if is_plain && !credentials.passwords.is_empty() {
+            let checked = expected.check(&client, member.address).await;
+            checked.map_err(|why| unfit(&format!("is sent no password, because it {why}")))?;
+        }
         client = credentials.sign_in(&client.within(DEADLINE)).await.map_err(failed)?;
     }
     let status = client.status().await.map_err(failed)?;
-    match cluster {
+    match expected.cluster {
         Some(cluster) if cluster != status.cluster => {
             Err(unfit(&format!("belongs to the cluster {}, not {cluster}", status.cluster)))
         }

@@ -6,14 +6,18 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use quorate_core::{
     ClusterId, EtcdCluster, Reason, Verdict, Write,
-    metadata::{is_paused, is_terminating, label},
+    metadata::{is_paused, is_terminating, label, prevent_pruning},
     names::CLUSTER_LABEL,
     snapshot::{Backup, EtcdSnapshot, EtcdSnapshotSpec, PRUNE, SCHEDULE_LABEL, SnapshotPhase as Phase},
 };
 use ring::digest::{SHA256, digest};
 
 use super::{cron::Schedule, report};
-use crate::{snapshot::plan::is_marked, stamp, until};
+use crate::{
+    after,
+    snapshot::{plan::is_marked, record},
+    stamp, until,
+};
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -31,8 +35,11 @@ pub(super) struct View<'a> {
     pub id: Option<ClusterId>,
     /// The newest first.
     pub snapshots: Vec<&'a EtcdSnapshot>,
-    /// Ends the names of the snapshots of this data to this destination. With a change of either, a new one
-    /// is due at once, and does not wait for any that is stuck.
+    /// The names of those that a backup tool restored. Their files may be gone, or may still be needed by the
+    /// originals, so they are neither counted nor pruned.
+    restored: Vec<String>,
+    /// Ends the names of this object's snapshots of this data to this destination. With a change of any, a new
+    /// one is due at once. So a restored cluster uses no name that a backup tool has yet to restore.
     series: String,
 }
 
@@ -77,10 +84,13 @@ impl<'a> View<'a> {
         let mut snapshots = snapshots.to_vec();
         snapshots
             .retain(|it| it.spec.cluster_ref.name == cluster.name_any() && !is_terminating(&it.metadata));
+        let restored =
+            snapshots.extract_if(.., |it| record::is_restored(it)).map(|it| it.name_any()).collect();
         snapshots.sort_by_cached_key(|it| std::cmp::Reverse((it.creation_timestamp(), it.name_any())));
-        let hash = digest(&SHA256, serde_json::json!([id, backup.destination]).to_string().as_bytes());
+        let key = serde_json::json!([id, backup.destination, cluster.uid()]);
+        let hash = digest(&SHA256, key.to_string().as_bytes());
         let series = hash.as_ref().iter().take(3).fold("-".into(), |text, byte| format!("{text}{byte:02x}"));
-        Self { cluster, backup, id, snapshots, series }
+        Self { cluster, backup, id, snapshots, restored, series }
     }
 
     fn scheduled(&self) -> impl Iterator<Item = &'a EtcdSnapshot> {
@@ -93,7 +103,8 @@ impl<'a> View<'a> {
     }
 
     pub fn name(&self, time: Timestamp) -> String {
-        format!("{}-{}{}", self.cluster.name_any(), stamp(time), self.series)
+        let name = format!("{}-{}{}", self.cluster.name_any(), stamp(time), self.series);
+        if self.restored.contains(&name) { self.name(after(time, Duration::from_secs(1))) } else { name }
     }
 
     /// It has a file of this very cluster's data. An earlier cluster of the same name had other data.
@@ -136,6 +147,8 @@ impl<'a> View<'a> {
         snapshot
             .labels_mut()
             .extend([SCHEDULE_LABEL, CLUSTER_LABEL].map(|key| (key.into(), cluster.clone())));
+        record::begin(&mut snapshot);
+        prevent_pruning(&mut snapshot.metadata);
         Some(Write::create(snapshot))
     }
 

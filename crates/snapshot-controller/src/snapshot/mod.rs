@@ -4,6 +4,8 @@ pub mod names;
 pub mod plan;
 pub mod pod;
 mod progress;
+pub mod queue;
+pub mod record;
 
 use std::sync::Arc;
 
@@ -11,44 +13,72 @@ use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::ResourceExt;
 use plan::Step;
 use pod::Flags;
+use queue::{Place, Queue, Ticket, Turn};
 use quorate_core::{
-    ConditionType, EtcdCluster, Write,
+    ConditionType, EtcdCluster, Reason, Write,
     snapshot::{EtcdSnapshot, EtcdSnapshotStatus},
 };
-use quorate_runtime::{Assessment, Cache, Failure, Group, Kube, Pass, Progress, Reconciler, Waker, Watches};
+use quorate_runtime::{
+    Assessment, Cache, Failure, Group, Kube, Lenient, Pass, Progress, Reconciler, Waker, Watches,
+};
 
 pub struct SnapshotController {
     flags: Flags,
     agents: Cache<Pod>,
+    queue: Queue,
 }
 
 impl SnapshotController {
     pub fn new(flags: Flags, watches: &mut Watches) -> Self {
         let agents = watches.watch(names::LABEL, Group::Label(names::LABEL), |pod: &mut Pod| pod.spec = None);
-        Self { flags, agents }
+        Self { queue: Queue::new(flags.max_concurrent_snapshots.get()), flags, agents }
+    }
+
+    /// Just after this replica has begun to lead, the queue does not know of everything that is under way.
+    async fn start(&self, kube: &Kube, snapshot: &EtcdSnapshot, pod: Pod) -> Result<(), Failure> {
+        let queued = |why: Option<String>| {
+            why.map_or(Ok(()), |message| Err(Failure::Blocked { reason: Reason::Queued, message }))
+        };
+        let (limit, now) = (self.flags.max_concurrent_snapshots.get(), Timestamp::now());
+        let running = self.agents.peek_all().iter().filter(|agent| queue::counts(agent, now)).count();
+        queued(Turn::AtLimit(limit).why_not(snapshot).filter(|_| running >= limit))?;
+
+        let namespace = &snapshot.namespace().unwrap_or_default();
+        let snapshots = kube.list::<Lenient<EtcdSnapshot>>(namespace, "").await?;
+        let snapshots: Vec<_> = snapshots.into_iter().filter_map(|it| it.0.ok()).collect();
+        let agents = kube.list(namespace, names::LABEL).await?;
+        queued(queue::obstacle(snapshot, &snapshots, &agents, now))?;
+        kube.write(&Write::create(pod)).await
     }
 }
 
 impl Reconciler for SnapshotController {
     type Object = EtcdSnapshot;
     type Status = EtcdSnapshotStatus;
-    type Memory = ();
+    type Memory = Place;
 
     const CONDITIONS: &'static [ConditionType] = &[ConditionType::Ready];
 
-    fn memory(&self, _: &EtcdSnapshot, _: &Waker) {}
+    fn memory(&self, snapshot: &EtcdSnapshot, waker: &Waker) -> Place {
+        self.queue.place(snapshot, waker)
+    }
 
-    fn assess(&self, pass: Pass<'_, EtcdSnapshot, ()>) -> Assessment<EtcdSnapshotStatus> {
+    fn unreadable(&self, place: &Place) {
+        place.update(None);
+    }
+
+    fn assess(&self, pass: Pass<'_, EtcdSnapshot, Place>) -> Assessment<EtcdSnapshotStatus> {
         let (namespace, uid) =
             (pass.object.namespace().unwrap_or_default(), pass.object.uid().unwrap_or_default());
         let agents = self.agents.read(&namespace, &uid, pass.waker);
-        let plan = plan::plan(pass.object, &agents, pass.failure, pass.now);
+        let ticket = Ticket::of(pass.object, &agents, pass.failure.map(|(reason, _)| reason), pass.now);
+        let plan = plan::plan(pass.object, &agents, pass.memory.update(ticket), pass.failure, pass.now);
         let mut assessment = Assessment::new(plan.status, plan.step.is_some());
         (assessment.notices, assessment.again_in) = (plan.notice.into_iter().collect(), plan.again_in);
         assessment
     }
 
-    async fn act(&self, kube: &Kube, snapshot: &EtcdSnapshot, (): &()) -> Result<Progress, Failure> {
+    async fn act(&self, kube: &Kube, snapshot: &EtcdSnapshot, place: &Place) -> Result<Progress, Failure> {
         let (namespace, uid) = (&snapshot.namespace().unwrap_or_default(), snapshot.uid());
         // In this order: a Pod goes only after its outcome is stored, so none is missed and made again.
         let agents =
@@ -57,7 +87,7 @@ impl Reconciler for SnapshotController {
         let live = kube.get::<EtcdSnapshot>(namespace, &snapshot.name_any()).await?;
         let snapshot = &live.filter(|live| live.uid() == uid).ok_or(Failure::Outdated)?;
         let name = &snapshot.spec.cluster_ref.name;
-        match plan::plan(snapshot, &agents, None, Timestamp::now()).step {
+        match plan::plan(snapshot, &agents, Turn::Now, None, Timestamp::now()).step {
             None => return Ok(Progress::None),
             Some(Step::Save(attempt)) => {
                 let cluster = kube.get::<EtcdCluster>(namespace, name).await?;
@@ -66,8 +96,14 @@ impl Reconciler for SnapshotController {
                     None => Vec::new(),
                 };
                 let pod = pod::save(&self.flags, snapshot, attempt, cluster.as_ref(), &members)?;
-                kube.write(&Write::create(pod)).await?;
+                if !place.claim() {
+                    return Ok(Progress::None);
+                }
+                let started = self.start(kube, snapshot, pod).await;
+                place.settle(started.is_ok());
+                started?;
             }
+            Some(Step::Annotate(write)) => kube.write(&write).await?,
             Some(Step::Remove(file)) => {
                 let cluster = kube.get::<EtcdCluster>(namespace, name).await?;
                 kube.write(&Write::create(pod::remove(&self.flags, snapshot, &file, cluster.as_ref())?))

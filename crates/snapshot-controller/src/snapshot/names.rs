@@ -1,16 +1,53 @@
 //! The names of a snapshot's files and Pods. Each has part of the object's UID, so no two snapshots share one.
 
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use quorate_core::snapshot::EtcdSnapshot;
+use quorate_core::{
+    metadata::label,
+    names::CLUSTER_LABEL,
+    snapshot::{EtcdSnapshot, Location},
+};
 
 /// On an agent's Pod: its snapshot's UID.
 pub const LABEL: &str = "quorate.io/snapshot";
 pub const CONTAINER: &str = "agent";
+const REMOVER: &str = "-prune";
+/// How much of a snapshot's name goes in a file's.
+const IN_FILE: usize = 200;
 
 /// Each attempt has a file of its own, because one that was given up may still be running somewhere.
 pub fn file(snapshot: &EtcdSnapshot, attempt: u32) -> String {
     let suffix = if attempt > 1 { format!("-{attempt}") } else { String::new() };
-    format!("{}{suffix}.db", stem(snapshot, 200))
+    format!("{}{suffix}.db", stem(snapshot, IN_FILE))
+}
+
+/// For a person who looks for the file of an object that had this name.
+pub fn file_pattern(snapshot: &EtcdSnapshot, uid: Option<&str>) -> String {
+    format!("{}*.db", stem_with(snapshot, uid, IN_FILE))
+}
+
+/// Whether this very object wrote the file.
+pub fn is_own_file(snapshot: &EtcdSnapshot, file: &Location) -> bool {
+    base_name(file).starts_with(&stem(snapshot, IN_FILE))
+}
+
+/// Whether an object with this name and destination could have written the file.
+pub fn may_be_file(snapshot: &EtcdSnapshot, file: &Location) -> bool {
+    let name = base_name(file);
+    let rest = name.strip_prefix(&stem_with(snapshot, None, IN_FILE)).and_then(|it| it.strip_suffix(".db"));
+    let parts: Vec<_> = rest.unwrap_or_default().split('-').map(str::len).collect();
+    matches!(parts[..], [8] | [8, 1]) && snapshot.spec.destination.join(&name) == *file
+}
+
+fn base_name(file: &Location) -> String {
+    file.path().rsplit('/').next().unwrap_or_default().into()
+}
+
+/// Whether a schedule made it: `<cluster>-<date>-<time>-<hash>`, with the cluster's label.
+pub fn is_scheduled(snapshot: &EtcdSnapshot) -> bool {
+    let (cluster, name) = (&snapshot.spec.cluster_ref.name, snapshot.name_any());
+    let parts: Vec<_> = name.strip_prefix(cluster).unwrap_or_default().split('-').map(str::len).collect();
+    parts == [0, 8, 6, 6] && label(&snapshot.metadata, CLUSTER_LABEL) == Some(cluster)
 }
 
 pub fn saver(snapshot: &EtcdSnapshot, attempt: u32) -> String {
@@ -18,11 +55,19 @@ pub fn saver(snapshot: &EtcdSnapshot, attempt: u32) -> String {
 }
 
 pub fn remover(snapshot: &EtcdSnapshot) -> String {
-    format!("{}-prune", stem(snapshot, 48))
+    format!("{}{REMOVER}", stem(snapshot, 48))
+}
+
+pub fn is_remover(agent: &Pod) -> bool {
+    agent.name_any().ends_with(REMOVER)
 }
 
 fn stem(snapshot: &EtcdSnapshot, longest: usize) -> String {
+    stem_with(snapshot, snapshot.metadata.uid.as_deref(), longest)
+}
+
+fn stem_with(snapshot: &EtcdSnapshot, uid: Option<&str>, longest: usize) -> String {
     let name: String = snapshot.name_any().chars().take(longest).collect();
-    let uid: String = snapshot.uid().unwrap_or_default().chars().take(8).collect();
+    let uid: String = uid.unwrap_or_default().chars().take(8).collect();
     format!("{}-{uid}", name.trim_end_matches(['-', '.']))
 }

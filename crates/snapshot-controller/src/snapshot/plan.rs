@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube::ResourceExt;
 use quorate_core::{
-    ConditionType, Reason, Truth, Verdict,
+    ConditionType, Reason, Truth, Verdict, Write, find_condition,
     metadata::{annotation, is_terminating},
     snapshot::{Artifact, EtcdSnapshot, EtcdSnapshotStatus, Location, PRUNE, SnapshotPhase as Phase},
 };
@@ -17,6 +17,8 @@ use quorate_runtime::Notice;
 use super::{
     names,
     progress::{self, PATIENCE, Progress, Setback},
+    queue::Turn,
+    record,
 };
 use crate::{after, agent::Saved, until};
 
@@ -28,6 +30,8 @@ const REMOVAL_PAUSE: Duration = Duration::from_secs(120);
 pub enum Step {
     /// Start this attempt.
     Save(u32),
+    /// Store its record, and its marks against pruning.
+    Annotate(Write<EtcdSnapshot>),
     Remove(Box<Location>),
     DeletePod(Arc<Pod>),
     DeleteSnapshot,
@@ -49,27 +53,32 @@ pub fn is_marked(snapshot: &EtcdSnapshot) -> bool {
 pub fn plan(
     snapshot: &EtcdSnapshot,
     agents: &[Arc<Pod>],
+    turn: Turn,
     failure: Option<(Reason, &str)>,
     now: Timestamp,
 ) -> Plan {
     let status = snapshot.status.clone().unwrap_or_default();
     let (phase, attempt) = (status.phase, attempt(&status));
+    let is_restored = record::is_restored(snapshot);
     let wanted = match phase {
+        Phase::Pending | Phase::Started if is_restored => None,
         Phase::Pending | Phase::Started => Some(names::saver(snapshot, attempt)),
         Phase::Pruning => Some(names::remover(snapshot)),
         _ => None,
     };
     let (current, spent): (Vec<_>, Vec<_>) = agents.iter().partition(|pod| pod.metadata.name == wanted);
     let plan = Plan { status, step: None, notice: None, again_in: None };
-    let mut draft = Draft { snapshot, failure, now, plan };
+    let mut draft = Draft { snapshot, turn, failure, now, plan };
     match phase {
+        Phase::Pending | Phase::Started if is_restored => draft.rebuild(),
         Phase::Pending | Phase::Started => draft.save(attempt, current.first().copied()),
         Phase::Pruning => draft.prune(current.first().copied()),
-        Phase::Complete | Phase::Failed if is_marked(snapshot) => {
-            draft.plan.status.phase = Phase::Pruning;
-            draft.say(Truth::False, Reason::Pruning, "The file is being removed");
-        }
+        Phase::Complete | Phase::Failed if is_marked(snapshot) => draft.begin_pruning(),
         _ => {}
+    }
+    // The record comes before the first Pod, so that no backup has a snapshot under way without one.
+    if let Some(write) = Write::update(snapshot, record::update).filter(|_| phase != Phase::Pruning) {
+        draft.plan.step = Some(Step::Annotate(write));
     }
     if let Some(pod) = spent.into_iter().find(|pod| !is_terminating(&pod.metadata)) {
         draft.plan.step = Some(Step::DeletePod(pod.clone()));
@@ -79,18 +88,31 @@ pub fn plan(
 }
 
 /// The attempt that is under way, or comes next.
-fn attempt(status: &EtcdSnapshotStatus) -> u32 {
+pub(super) fn attempt(status: &EtcdSnapshotStatus) -> u32 {
     status.attempt.map_or(1, |last| last.saturating_add(status.retry_at.is_some().into()))
 }
 
 struct Draft<'a> {
     snapshot: &'a EtcdSnapshot,
+    turn: Turn,
     failure: Option<(Reason, &'a str)>,
     now: Timestamp,
     plan: Plan,
 }
 
 impl Draft<'_> {
+    /// A new snapshot would give other data the name that a person recovers by.
+    fn rebuild(&mut self) {
+        match record::result(self.snapshot) {
+            Ok(status) => self.plan.status = status,
+            Err(why) => {
+                let note =
+                    format!("This object was restored from a backup, so it takes no new snapshot, and {why}");
+                self.end(Phase::Failed, Reason::ResultMissing, note);
+            }
+        }
+    }
+
     fn save(&mut self, attempt: u32, pod: Option<&Arc<Pod>>) {
         let status = &mut self.plan.status;
         let Some(pod) = pod else {
@@ -122,11 +144,26 @@ impl Draft<'_> {
             self.plan.again_in = Some(left);
             return;
         }
-        let since = retry_at.clone().or(self.snapshot.creation_timestamp()).map_or(self.now, |time| time.0);
+        if let Some(why) = self.turn.why_not(self.snapshot) {
+            return self.say(Truth::False, Reason::Queued, why);
+        }
+        if let Some((Reason::Queued, why)) = self.failure {
+            self.plan.step = Some(Step::Save(attempt));
+            return self.say(Truth::False, Reason::Queued, why);
+        }
+        let status = &mut self.plan.status;
+        let ready = find_condition(&status.conditions, ConditionType::Ready);
+        let was_queued = ready.is_some_and(|ready| ready.reason == Reason::Queued.to_string());
+        if was_queued {
+            // Time in the queue does not count against it.
+            status.retry_at = Some(Time(self.now));
+        }
+        let since = status.retry_at.clone().or(self.snapshot.creation_timestamp());
+        let since = since.map_or(self.now, |time| time.0);
         match (self.failure, until(after(since, PATIENCE), self.now)) {
             (Some((reason, message)), None) => return self.end(Phase::Failed, reason, message.into()),
             (Some((reason, message)), Some(_)) => self.say(Truth::False, reason, message),
-            (None, _) if retry_at.is_none() => {
+            (None, _) if retry_at.is_none() || was_queued => {
                 self.say(Truth::False, Reason::PodPending, "Its Pod is being made")
             }
             (None, _) => {}
@@ -167,9 +204,24 @@ impl Draft<'_> {
         self.plan.notice = Some(Notice { warning: reason != Reason::SnapshotTaken, reason, note });
     }
 
+    fn begin_pruning(&mut self) {
+        self.plan.status.phase = Phase::Pruning;
+        let file = self.plan.status.artifact.as_ref().filter(|_| !record::may_remove_file(self.snapshot));
+        let Some(file) = file else {
+            return self.say(Truth::False, Reason::Pruning, "The file is being removed");
+        };
+        let note = format!(
+            "Only the object is removed. It was restored from a backup, and the original may still need {}",
+            file.uri
+        );
+        self.say(Truth::False, Reason::Pruning, &note);
+        self.plan.notice = Some(Notice { warning: false, reason: Reason::Pruning, note });
+    }
+
     /// The object outlives its file, so that no file is ever left with nothing to name it.
     fn prune(&mut self, pod: Option<&Arc<Pod>>) {
-        let Some(file) = self.plan.status.artifact.as_ref().map(|artifact| artifact.location.clone()) else {
+        let artifact = self.plan.status.artifact.as_ref().filter(|_| record::may_remove_file(self.snapshot));
+        let Some(file) = artifact.map(|artifact| artifact.location.clone()) else {
             self.plan.step = Some(Step::DeleteSnapshot);
             return;
         };

@@ -1,6 +1,6 @@
 //! The agent's Pods.
 
-use std::net::SocketAddr;
+use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroUsize};
 
 use k8s_openapi::api::core::v1::{Pod, ResourceRequirements};
 use kube::{Resource, ResourceExt};
@@ -35,6 +35,10 @@ pub struct Flags {
     /// Those Pods' requests and limits, as JSON
     #[arg(long, default_value = "{}", value_parser = |text: &str| serde_json::from_str::<ResourceRequirements>(text))]
     pub agent_resources: ResourceRequirements,
+
+    /// How many snapshots are taken at a time, in all clusters. Each cluster has one at most
+    #[arg(long, default_value = "10")]
+    pub max_concurrent_snapshots: NonZeroUsize,
 }
 
 /// `pods` are the cluster's. Neither they nor this need any `EtcdMember`.
@@ -66,6 +70,11 @@ pub fn save(
         format!("--credentials={CREDENTIALS}"),
     ];
     args.extend(members.iter().map(|member| format!("--member={}", json!(member))));
+    // Status lists no member once the EtcdMembers are lost.
+    let reported = cluster.status.iter().flat_map(|status| &status.members).filter_map(|member| member.id);
+    let records = pods.iter().filter_map(|pod| Record::read(&pod.metadata)).filter(|record| !record.retired);
+    let ids: BTreeSet<_> = reported.chain(records.filter_map(|record| record.identity.member_id)).collect();
+    args.extend(ids.iter().map(|id| format!("--member-id={id}")));
     args.extend((1..attempt).map(|earlier| format!("--supersedes={}", names::file(snapshot, earlier))));
     let secrets = secrets(cluster, members.iter().any(|member| member.tls_name.is_some()));
     let job = Job { name: names::saver(snapshot, attempt), args, location: destination, secrets };
@@ -90,13 +99,15 @@ pub fn remove(
 /// Whatever may be serving. The agent finds out which of them is.
 fn members(cluster: &EtcdCluster, pods: &[Pod]) -> Vec<Member> {
     if cluster.spec.is_external() {
-        let has_tls = cluster.spec.tls.as_ref().is_some_and(|tls| tls.client.is_some());
+        let tls = cluster.client_tls();
         let member = |name: &String| {
             let ip = external::address(&cluster.name_any(), name)?;
             Some(Member {
                 name: name.clone(),
                 address: (ip, CLIENT_PORT).into(),
-                tls_name: has_tls.then(|| ip.to_string()),
+                tls_name: tls.map(|_| ip.to_string()),
+                // No Pod says whether a host has been given its certificate yet.
+                allow_plaintext: tls.is_some_and(|tls| tls.allow_plaintext),
             })
         };
         return cluster
@@ -118,6 +129,7 @@ fn members(cluster: &EtcdCluster, pods: &[Pod]) -> Vec<Member> {
             name: record.member,
             address: SocketAddr::new(status.pod_ip.as_ref()?.parse().ok()?, CLIENT_PORT),
             tls_name: PodTls::read(meta).server_secret.map(|_| host),
+            allow_plaintext: false,
         })
     };
     pods.iter().filter_map(member).collect()
@@ -172,6 +184,8 @@ fn render(
         ("app.kubernetes.io/managed-by", Some("quorate".into())),
         (shared::CLUSTER_LABEL, cluster.map(ResourceExt::name_any)),
         (names::LABEL, snapshot.uid()),
+        // A restored Pod would do its job again, with no object to answer for it.
+        ("velero.io/exclude-from-backup", Some("true".into())),
     ];
     added.labels.extend(ours.into_iter().filter_map(|(key, value)| Some((key.into(), value?))));
     // The kubelet would put the keys in the place of `$(AWS_SECRET_ACCESS_KEY)` in a user's path.

@@ -2,12 +2,15 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use quorate_core::{Reason, snapshot::PRUNE};
-use quorate_snapshot_controller::snapshot::plan::{Step, plan};
+use quorate_core::{Reason, Write, snapshot::PRUNE};
+use quorate_snapshot_controller::snapshot::{
+    plan::{Step, plan},
+    queue::Turn,
+};
 
 use crate::*;
 
-fn pod(suffix: &str, state: Value) -> Arc<Pod> {
+pub fn pod(suffix: &str, state: Value) -> Arc<Pod> {
     let container = json!({"name": "agent", "image": "agent:1", "imageID": "", "ready": false, "restartCount": 0, "state": state});
     let metadata = json!({"name": format!("one-0123abcd-{suffix}"), "creationTimestamp": at("12:00:00")});
     Arc::new(parse(json!({"metadata": metadata, "status": {"containerStatuses": [container]}})))
@@ -17,18 +20,23 @@ fn ended(suffix: &str, report: Value) -> Arc<Pod> {
     pod(suffix, json!({"terminated": {"exitCode": 0, "message": report.to_string()}}))
 }
 
-fn saved(suffix: &str) -> Arc<Pod> {
+pub fn saved(suffix: &str) -> Arc<Pod> {
     let saved = json!({"size": 9, "checksum": "sha256:00", "member": "db-1", "hasQuorum": true, "revision": 7, "cluster": "c1"});
     ended(suffix, json!({"saved": saved}))
 }
 
-fn failed(suffix: &str, cause: &str) -> Arc<Pod> {
+pub fn failed(suffix: &str, cause: &str) -> Arc<Pod> {
     ended(suffix, json!({"failed": {"cause": cause, "message": "No"}}))
 }
 
-/// One pass, whose status is stored. Returns the phase and the reason, and the step.
-fn pass(snapshot: &mut EtcdSnapshot, pods: &[Arc<Pod>], time: &str) -> (String, Option<Step>) {
-    let plan = plan(snapshot, pods, None, at(time));
+/// One pass, whose status and annotations are stored. Returns the phase and the reason, and any other step.
+pub fn pass(snapshot: &mut EtcdSnapshot, pods: &[Arc<Pod>], time: &str) -> (String, Option<Step>) {
+    if let Some(Step::Annotate(Write::Update { after, .. })) =
+        plan(snapshot, &[], Turn::Now, None, at(time)).step
+    {
+        *snapshot = *after;
+    }
+    let plan = plan(snapshot, pods, Turn::Now, None, at(time));
     let status = snapshot.status.insert(plan.status);
     (format!("{:?}/{}", status.phase, status.conditions[0].reason), plan.step)
 }
@@ -42,7 +50,7 @@ fn a_pod_goes_only_once_its_outcome_is_stored() {
     let complete = snapshot.clone();
     assert_eq!(pass(&mut snapshot, &pods, "13:00:01").1, Some(Step::DeletePod(pods[0].clone())));
     assert_eq!(pass(&mut snapshot, &[], "23:00:00").1, None);
-    assert_eq!(snapshot, complete);
+    assert_eq!(snapshot.status, complete.status);
     assert_eq!(complete.status.unwrap().artifact.unwrap().uri, "pvc://backups/db/one-0123abcd.db");
 }
 
@@ -104,7 +112,8 @@ fn no_wait_is_silent_or_endless() {
     }
 
     let missing = Some((Reason::ClusterMissing, "It does not exist"));
-    let phase = |failure, time| format!("{:?}", plan(&snapshot(), &[], failure, at(time)).status.phase);
+    let phase =
+        |failure, time| format!("{:?}", plan(&snapshot(), &[], Turn::Now, failure, at(time)).status.phase);
     assert_eq!([phase(missing, "12:09:59"), phase(missing, "12:10:00")], ["Pending", "Failed"]);
     // The controller was away, and has yet to try.
     assert_eq!(phase(None, "20:00:00"), "Pending");

@@ -23,6 +23,7 @@ fn agent(cluster: &EtcdCluster, attempt: u32, members: &[Pod]) -> Result<Value, 
         agent_image: "agent:1".into(),
         agent_pull_policy: "Never".into(),
         agent_resources: Default::default(),
+        max_concurrent_snapshots: std::num::NonZeroUsize::MIN,
     };
     save(&flags, &snapshot(), attempt, Some(cluster), members).map(|pod| json!(pod))
 }
@@ -66,6 +67,48 @@ fn externally_managed_members_are_dialled_at_their_addresses() {
     cluster.status.as_mut().unwrap().members = parse(json!([{"name": "db-10.0.0.1"}]));
     let member: Value = flags(&agent(&cluster, 1, &[]).unwrap(), "--member=")[0].parse().unwrap();
     assert_eq!(member, json!({"name": "db-10.0.0.1", "address": "10.0.0.1:2379", "tlsName": "10.0.0.1"}));
+}
+
+#[test]
+fn hosts_have_the_tls_that_is_in_force() {
+    for (client, by_default, has_tls, may_be_plain) in [
+        (json!(null), false, false, false),
+        (json!(null), true, true, false),
+        (json!({"plaintext": {}}), true, false, false),
+        (json!({"allowPlaintext": true}), false, true, true),
+    ] {
+        let mut cluster =
+            cluster(json!({"externallyManagedMemberAddresses": ["10.0.0.1"], "tls": {"client": client}}));
+        let defaults =
+            json!({"image": "", "autoCompactionRetention": "", "podEdition": 1, "clientTLS": by_default});
+        cluster.status =
+            parse(json!({"clusterID": "c1", "members": [{"name": "db-10.0.0.1"}], "defaults": defaults}));
+        let member: Value = flags(&agent(&cluster, 1, &[]).unwrap(), "--member=")[0].parse().unwrap();
+        assert_eq!(
+            (member["tlsName"].is_string(), member["allowPlaintext"] == true),
+            (has_tls, may_be_plain)
+        );
+    }
+}
+
+#[test]
+fn midway_to_tls_each_pod_is_dialled_as_it_serves_and_the_agent_knows_the_members_ids() {
+    let mut tls = PodTls::default();
+    tls.server_secret = Some("db-quorate-server".into());
+    let identify = |pod: &mut Pod| {
+        let mut record = Record::read(&pod.metadata).unwrap();
+        record.identity.member_id = "a1".parse().ok();
+        record.write(&mut pod.metadata);
+    };
+    let members = [
+        member("db-0", "10.0.0.1", |pod| tls.write(&mut pod.metadata)),
+        member("db-1", "10.0.0.2", identify),
+    ];
+    let mut cluster = cluster(json!({"tls": {"client": {"allowPlaintext": true}}}));
+    cluster.status.as_mut().unwrap().members = parse(json!([{"name": "db-0", "id": "a0"}]));
+    let pod = agent(&cluster, 1, &members).unwrap();
+    let has_tls: Vec<_> = flags(&pod, "--member=").iter().map(|it| it.contains("tlsName")).collect();
+    assert_eq!((has_tls, flags(&pod, "--member-id=")), (vec![true, false], vec!["a0", "a1"]));
 }
 
 #[test]

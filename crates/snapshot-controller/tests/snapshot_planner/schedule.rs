@@ -1,6 +1,9 @@
 use kube::ResourceExt;
 use quorate_core::{Write, snapshot::PRUNE};
-use quorate_snapshot_controller::schedule::plan::{Plan, plan};
+use quorate_snapshot_controller::{
+    schedule::plan::{Plan, plan},
+    snapshot::names,
+};
 
 use crate::*;
 
@@ -31,8 +34,11 @@ impl Rig {
             panic!("none is due at {time}")
         };
         snapshot.metadata.creation_timestamp = parse(json!(at(&time)));
+        snapshot.metadata.uid = Some(format!("{:08}", self.snapshots.len()));
+        record::update(&mut snapshot);
+        let file = snapshot.spec.destination.join(&names::file(&snapshot, 1));
         let artifact = json!({
-            "uri": "", "location": destination(), "sizeBytes": 1, "checksum": "", "revision": 1,
+            "uri": "", "location": file, "sizeBytes": 1, "checksum": "", "revision": 1,
             "clusterID": self.cluster.status.as_ref().unwrap().cluster_id, "withoutQuorum": outcome == "Stale",
         });
         let has_file = matches!(outcome, "Complete" | "Stale");
@@ -68,7 +74,7 @@ fn one_is_due_each_time_but_not_beside_another_nor_for_each_missed_time() {
     rig.take(10, "Started");
     assert_eq!(rig.plan("11:00:00").step, None);
 
-    // A corrected destination does not wait for the one that is stuck.
+    // A corrected destination is asked for without waiting for the one that is stuck.
     rig.cluster.spec.backup.as_mut().unwrap().destination = parse(json!({"pvc": {"claimName": "other"}}));
     rig.take(10, "Complete");
     assert_eq!(rig.settle("10:30:00"), ["01", "09", "10", "10"]);
@@ -112,6 +118,53 @@ fn a_new_cluster_neither_prunes_nor_claims_the_snapshots_of_its_namesake() {
     assert_eq!(rig.reason("01:30:00"), "False/NoSnapshotYet");
     (1..=3).for_each(|hour| _ = rig.take(hour, "Complete"));
     assert_eq!(rig.settle("03:30:00"), ["01", "03"]);
+}
+
+#[test]
+fn a_scheduled_one_is_created_safe_from_gitops_tools_and_is_not_taken_for_a_restored_one() {
+    let Some(Write::Create(snapshot)) = Rig::keeping(None).plan("01:00:00").step else { panic!() };
+    assert_eq!(snapshot.annotations()["helm.sh/resource-policy"], "keep");
+    assert!(!record::is_restored(&snapshot));
+
+    // As the first release made it.
+    let mut rig = Rig::keeping(None);
+    let old = rig.take(1, "Complete");
+    old.annotations_mut().clear();
+    assert!(record::is_restored(&restore(old)));
+    crate::attempts::pass(with_condition(old), &[], "02:00:00");
+    assert_eq!(old.annotations()["kustomize.toolkit.fluxcd.io/prune"], "disabled");
+    assert_eq!(record::result(&restore(old)).ok(), old.status);
+}
+
+fn with_condition(snapshot: &mut EtcdSnapshot) -> &mut EtcdSnapshot {
+    let ready = json!({"type": "Ready", "status": "True", "reason": "SnapshotTaken", "message": "", "lastTransitionTime": at("01:00:05")});
+    snapshot.status.as_mut().unwrap().conditions.push(parse(ready));
+    snapshot
+}
+
+#[test]
+fn restored_ones_are_neither_counted_nor_pruned_and_their_names_are_not_used_again() {
+    for cluster_uid in ["cluster", "restored"] {
+        let mut rig = Rig::keeping(Some(1));
+        (1..=2).for_each(|hour| _ = rig.take(hour, "Complete"));
+        for snapshot in &mut rig.snapshots {
+            record::update(snapshot);
+            *snapshot = restore(snapshot);
+            snapshot.status = record::result(snapshot).ok();
+        }
+        rig.cluster.metadata.uid = Some(cluster_uid.into());
+        assert_eq!(rig.reason("02:00:30"), "False/NoSnapshotYet");
+        let name = rig.take(2, "Complete").name_any();
+        assert!(name != rig.snapshots[1].name_any() && rig.reason("02:00:30") == "True/SnapshotTaken");
+        rig.take(3, "Complete");
+        assert_eq!(rig.settle("03:30:00"), ["01", "02", "03"]);
+        assert!(rig.snapshots[..2].iter().all(record::is_restored));
+    }
+
+    // The cluster is restored before its snapshots are.
+    let (mut original, mut copy) = (Rig::keeping(None), Rig::keeping(None));
+    copy.cluster.metadata.uid = Some("restored".into());
+    assert_ne!(original.take(1, "Complete").name_any(), copy.take(1, "Complete").name_any());
 }
 
 #[test]

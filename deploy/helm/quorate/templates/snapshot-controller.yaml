@@ -14,6 +14,7 @@
 {{- $args := list
   (printf "--agent-image=%s/snapshot-controller:%v" (trimSuffix "/" $image.registry) ($image.tag | default $.Chart.AppVersion))
   (printf "--agent-pull-policy=%s" $image.pullPolicy)
+  (printf "--max-concurrent-snapshots=%d" (int (.maxConcurrentSnapshots | default 10)))
   (printf "--agent-resources=%s" (toJson (.agentResources | default dict))) }}
 {{- include "quorate.controller" (dict "root" $ "component" "snapshot-controller" "values" . "args" $args "rules" (include "quorate.snapshotController.rules" $)) }}
 {{- end }}
