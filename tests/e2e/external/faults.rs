@@ -23,6 +23,8 @@ async fn a_joined_member_never_starts_empty_and_no_other_passes_for_it() -> Resu
     host.place().await?;
     let founded = db.ready().await?;
     dial(&db, host.address).await?.put(b"memory", b"kept").await?;
+    let read = |cluster: &str| plugin(&db.ns, &format!("etcdctl {cluster} -- get memory"));
+    assert!(block_in_place(|| read("db")?.read())?.contains("kept"));
     let sealing = host.export().await?;
     let written: Vec<_> = sealing.lines().filter(|line| line.ends_with(" written")).collect();
     assert!(matches!(*written, [only] if only.contains("/etcd-")), "{sealing}");
@@ -57,6 +59,7 @@ async fn a_joined_member_never_starts_empty_and_no_other_passes_for_it() -> Resu
     let foreign = db.says("Progressing=False/ForeignMember", &format!("of the cluster {other_id}")).await?;
     assert_eq!((foreign.ready_members, foreign.cluster_id), (0, founded.cluster_id));
     db.says("Available=False/QuorumLost", "another cluster").await?;
+    assert!(complaint(&mut read("db")?, false)?.contains(&format!("belongs to the cluster {other_id}")));
 
     // Nor is it sent a password. etcd logs one that it refuses, as the last lines show.
     for cluster in [&db, &other] {
@@ -65,6 +68,8 @@ async fn a_joined_member_never_starts_empty_and_no_other_passes_for_it() -> Resu
     assert_eq!(other.ready().await?.auth_enabled, Some(true));
     db.ns.cluster_controller().stays_alive(2).await?;
     db.shows("Progressing=False/ForeignMember").await?;
+    assert!(complaint(&mut read("db")?, false)?.contains("not known to be one of this cluster's members"));
+    complaint(&mut read("other")?, true)?;
     assert!(!stranger.log()?.contains("invalid password"));
     let client = quorate_etcd::Client::new((host.address, 2379).into(), std::time::Duration::from_secs(30))?;
     assert!(client.sign_in(&quorate_etcd::Password::new("wrong")).await.is_err());

@@ -38,6 +38,12 @@ async fn a_secured_cluster_is_operated_and_recovered() -> Result<()> {
     ends(as_admin(ns, "status db")?, 0, &shown)?;
     run("etcdctl db -- put later kept", 0, &["OK"])?;
 
+    let frozen = ns.lab.freeze(&db.pod("db-0").await?)?;
+    let advice = ["describe pod db-0", "logs db-0 -c etcd"];
+    eventually("advice about the Pod", async || run("status db", 0, &advice)).await?;
+    drop(frozen);
+    db.ready().await?;
+
     db.pause(true).await?;
     run("restart db", 1, &["is paused"])?;
     db.pause(false).await?;

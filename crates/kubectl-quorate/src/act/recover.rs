@@ -14,7 +14,7 @@ use super::{Progress, Waiting, condition, is_changeable, location::S3, require, 
 use crate::{
     controllers,
     site::{self, Site},
-    status::advice::offer,
+    status::advice::{is_disk_full, offer},
     text::{self, note},
 };
 
@@ -134,6 +134,12 @@ impl Args {
             RecoverySource { survivor: Some(_), .. } => Source::Survivor,
             _ => Source::Snapshot,
         });
+        let is_full = survey.cluster.status.as_ref().is_some_and(|status| is_disk_full(&status.conditions));
+        ensure!(
+            !is_full || self.from.or(implied).is_some() || advised == Some(Source::Volumes),
+            "a volume of {name} is full, so nothing was changed. Raise spec.storage.size, which loses no data. To \
+             recover even so, choose with --from"
+        );
         let mut from = RecoverySource::default();
         match self.from.or(implied).or(advised) {
             Some(Source::Volumes) => from.volumes = Some(FromVolumes::default()),

@@ -23,6 +23,9 @@ use crate::{
     text::{table, time},
 };
 
+const REVISION: &str = "The revision is raised above every one that was served. A client that resumes a watch gets \
+                        etcd's compaction error, and must read its keys again.";
+
 pub struct Survey {
     pub cluster: EtcdCluster,
     pub pods: Vec<Pod>,
@@ -111,7 +114,7 @@ impl Survey {
             );
             return Ok(format!(
                 "Plan: stop every member, and start a new cluster on the data of {whom}. {kept}\n\
-                 May be lost: every acknowledged write that this member lacks. Clients that watch or cache need a restart."
+                 May be lost: every acknowledged write that this member lacks.\n{REVISION}"
             ));
         }
         let Some(snapshot) = &from.snapshot else {
@@ -144,7 +147,7 @@ impl Survey {
         };
         Ok(format!(
             "Plan: restore {uri} into a new volume, stop every member, and start a new cluster on it. {kept}\n\
-             May be lost: every write since {since}"
+             May be lost: every write since {since}\n{REVISION}"
         ))
     }
 }

@@ -82,6 +82,13 @@ fn no_recovery_is_guessed() {
 }
 
 #[test]
+fn a_full_disk_is_recovered_from_only_on_request() {
+    let full = lost("DiskFull", json!({"survivor": {}}));
+    assert!(recovery(full.clone(), "").unwrap_err().contains("Raise spec.storage.size"));
+    assert!(recovery(full, "--from survivor").unwrap().1.contains("The revision is raised"));
+}
+
+#[test]
 fn a_claim_that_goes_with_its_pod_is_not_said_to_be_kept() {
     let mut survey = survey(lost("QuorumLost", json!({"survivor": {}})));
     let plan = |survey: &Survey, from: Value| survey.consequences(&decode(from));
@@ -185,6 +192,8 @@ fn a_restart_is_done_once_the_old_pods_are_gone_and_the_slot_is_free() {
     assert!(matches!(restart::progress(&decode(taken), &chosen, &old[..1]), Progress::Going(_)));
     let late = decode(cluster(&["Progressing=False/DeadlineExceeded: No room"]));
     assert_eq!(restart::progress(&late, &chosen, &old), Progress::Stuck("DeadlineExceeded: No room".into()));
+    let outage = decode(cluster(&["Available=False/QuorumLost", "Progressing=False/QuorumLost"]));
+    assert!(matches!(restart::progress(&outage, &chosen, &old), Progress::Going(_)));
 }
 
 #[test]

@@ -9,10 +9,11 @@ use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::{
-    ConditionType, EtcdCluster, PodTls, Record, external, find_condition,
+    ConditionType, EtcdCluster, MemberReport, PodTls, Record, external, find_condition,
     metadata::{annotation, is_terminating},
     names, pods,
 };
+use quorate_etcd::Expected;
 
 /// etcdctl's flags that say where to connect, and how. With any of them, root's password could go elsewhere.
 const ROUTING: [&str; 8] = [
@@ -108,12 +109,26 @@ pub enum Route {
     None,
 }
 
+/// What a member's client port speaks. Members differ while a cluster moves to TLS or away from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transport {
+    Plain,
+    Tls,
+    /// A host that may not have been given its certificate yet.
+    TlsOrPlain,
+}
+
 #[derive(Debug, PartialEq)]
 pub struct Target {
     pub member: String,
     pub route: Route,
     /// What its certificate must name.
     pub tls_name: String,
+    pub transport: Transport,
+    /// It wants a client certificate.
+    pub is_mutual: bool,
+    /// Who must answer at a host that is spoken to in plain HTTP.
+    pub expected: Expected,
 }
 
 #[derive(Debug)]
@@ -140,17 +155,33 @@ impl Access {
         let of_pod = |pod: &Pod| {
             let Record { member, layout, .. } = Record::read(&pod.metadata)?;
             let tls_name = layout.client_host(&pod.namespace().unwrap_or_default());
-            Some(Target { member, route: Route::Pod(pod.name_any()), tls_name })
+            let tls = PodTls::read(&pod.metadata);
+            Some(Target {
+                member,
+                route: Route::Pod(pod.name_any()),
+                tls_name,
+                transport: if tls.server_secret.is_some() { Transport::Tls } else { Transport::Plain },
+                is_mutual: tls.client_ca.is_some(),
+                expected: Expected::default(),
+            })
         };
-        let mut targets: Vec<_> = running.clone().filter_map(of_pod).collect();
-        for member in status.members.iter().map(|it| &it.name) {
+        let mut targets: Vec<_> = running.filter_map(of_pod).collect();
+        for MemberReport { name: member, id, .. } in &status.members {
             let host = external::address(&name, member).filter(|_| cluster.spec.is_external());
             if targets.iter().all(|it| it.member != *member) {
                 let tls_name = host.map(|it| it.to_string()).unwrap_or_default();
+                let tls = host.and(cluster.client_tls());
                 targets.push(Target {
                     member: member.clone(),
                     route: host.map_or(Route::None, Route::Host),
                     tls_name,
+                    transport: match tls {
+                        None => Transport::Plain,
+                        Some(tls) if tls.allow_plaintext => Transport::TlsOrPlain,
+                        Some(_) => Transport::Tls,
+                    },
+                    is_mutual: tls.is_some_and(|tls| tls.is_mutual()),
+                    expected: Expected { cluster: status.cluster_id, members: Vec::from_iter(*id) },
                 });
             }
         }
@@ -160,26 +191,18 @@ impl Access {
         }
         targets.retain(|it| wanted.is_empty() || wanted.contains(&it.member));
         ensure!(!targets.is_empty(), "no member of {name} is running");
-        targets.sort_by_key(|it| {
-            (it.route == Route::None, status.leader.as_ref() != Some(&it.member), !serves(&it.member))
-        });
-
-        let (has_tls, is_mutual) = match cluster.spec.tls.as_ref().and_then(|tls| tls.client.as_ref()) {
-            Some(client) if cluster.spec.is_external() => {
-                let is_issued =
-                    client.cert_manager.as_ref().is_some_and(|it| it.operator_client_issuer_ref.is_some());
-                (true, client.managed.is_some() || client.operator_client_secret_ref.is_some() || is_issued)
-            }
-            _ => {
-                let tls: Vec<_> = running.map(|pod| PodTls::read(&pod.metadata)).collect();
-                (tls.iter().any(|it| it.server_secret.is_some()), tls.iter().any(|it| it.client_ca.is_some()))
-            }
-        };
         // Checking a password takes a quorum. Without one, only a certificate gets an answer.
         let is_lost = find_condition(&status.conditions, ConditionType::Available)
             .is_some_and(|it| it.reason == "QuorumLost");
+        targets.sort_by_key(|it| {
+            let follows = status.leader.as_ref() != Some(&it.member);
+            (it.route == Route::None, is_lost && !it.is_mutual, follows, !serves(&it.member))
+        });
+
+        let has_tls = targets.iter().any(|it| it.transport != Transport::Plain);
+        let is_mutual = targets.iter().any(|it| it.is_mutual);
         let mut signs_in = status.auth_enabled == Some(true) && !(is_lost && is_mutual);
-        // What listens on a host may be another cluster, unless the controller has just found it serving.
+        // A host that the controller has not just found serving may be another cluster. The relay checks the rest.
         if signs_in && cluster.spec.is_external() && !has_tls {
             signs_in = targets.iter().any(|it| serves(&it.member));
             targets
@@ -273,6 +296,44 @@ mod tests {
             Access::new(&decode(object), &pods, &[]).unwrap().signs_in
         };
         assert_eq!([cluster(&[]), lost("QuorumLost", json!({"survivor": {}}))].map(signs_in), [true, false]);
+    }
+
+    #[test]
+    fn each_pod_is_spoken_to_as_it_serves_whatever_the_spec_says() {
+        let mut pods = ["db-0", "db-1", "db-2"].map(pod);
+        let mut tls = PodTls::default();
+        (tls.server_secret, tls.client_ca) = (Some("db-quorate-server".into()), Some("pem".into()));
+        tls.write(&mut pods[2].metadata);
+        for client in [json!({"allowPlaintext": true}), json!({"plaintext": {}}), json!(null)] {
+            let mut object = cluster(&[]);
+            object["spec"]["tls"] = json!({"client": client});
+            let access = Access::new(&decode(object.clone()), &pods, &[]).unwrap();
+            let transports: Vec<_> = access.targets.iter().map(|it| it.transport).collect();
+            assert_eq!(transports, [Transport::Plain, Transport::Plain, Transport::Tls]);
+            assert!(access.has_tls && access.is_mutual);
+            assert!(!Access::new(&decode(object), &pods, &["db-0".into()]).unwrap().has_tls);
+        }
+    }
+
+    #[test]
+    fn hosts_have_the_tls_that_is_in_force() {
+        for (client, by_default, transport) in [
+            (json!(null), false, Transport::Plain),
+            (json!(null), true, Transport::Tls),
+            (json!({"plaintext": {}}), true, Transport::Plain),
+            (json!({"allowPlaintext": true}), false, Transport::TlsOrPlain),
+        ] {
+            let mut object = cluster(&[]);
+            object["spec"] =
+                json!({"externallyManagedMemberAddresses": ["10.0.0.1"], "tls": {"client": client}});
+            object["status"]["members"] = json!([{"name": "db-10.0.0.1", "id": "a0", "serving": true}]);
+            object["status"]["defaults"] =
+                json!({"image": "", "autoCompactionRetention": "", "podEdition": 1, "clientTLS": by_default});
+            let access = Access::new(&decode(object), &[], &[]).unwrap();
+            let expected = Expected { cluster: "c1".parse().ok(), members: vec!["a0".parse().unwrap()] };
+            assert_eq!((access.targets[0].transport, &access.targets[0].expected), (transport, &expected));
+            assert_eq!(access.is_mutual, transport != Transport::Plain);
+        }
     }
 
     #[test]

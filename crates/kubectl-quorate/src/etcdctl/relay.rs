@@ -1,6 +1,6 @@
 //! Carries etcdctl's gRPC from a local socket to one member.
 
-use std::{cell::RefCell, sync::Arc, time::Duration};
+use std::{cell::RefCell, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
 use http::{Request, Uri, uri::Scheme};
@@ -14,6 +14,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use quorate_core::names::CLIENT_PORT;
+use quorate_etcd::Client;
 use quorate_tls::rustls::{ClientConfig, pki_types::ServerName};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -22,7 +23,7 @@ use tokio::{
 };
 use tokio_rustls::TlsConnector;
 
-use super::plan::{Route, Target};
+use super::plan::{Route, Target, Transport};
 use crate::site::Site;
 
 /// A Pod on a dead node still looks as if it ran, and the next member is waiting to be tried.
@@ -36,7 +37,7 @@ pub struct Relay<'a> {
     target: Target,
     tls: Option<Arc<ClientConfig>>,
     /// One connection to the member carries all of etcdctl's.
-    upstream: RefCell<Option<SendRequest<Incoming>>>,
+    upstream: RefCell<Option<(SendRequest<Incoming>, Scheme)>>,
 }
 
 impl<'a> Relay<'a> {
@@ -49,7 +50,7 @@ impl<'a> Relay<'a> {
     }
 
     pub fn is_open(&self) -> bool {
-        self.upstream.borrow().as_ref().is_some_and(|upstream| !upstream.is_closed())
+        self.upstream.borrow().as_ref().is_some_and(|(upstream, _)| !upstream.is_closed())
     }
 
     /// Done before etcdctl starts, where a failure can be reported in its own words.
@@ -61,8 +62,41 @@ impl<'a> Relay<'a> {
         Ok(())
     }
 
-    async fn dial(&self) -> Result<SendRequest<Incoming>> {
-        let mut stream: Box<dyn Stream> = match &self.target.route {
+    async fn dial(&self) -> Result<(SendRequest<Incoming>, Scheme)> {
+        let (stream, scheme) = match self.target.transport {
+            Transport::Plain => (self.plain().await?, Scheme::HTTP),
+            Transport::Tls => (self.secure().await?, Scheme::HTTPS),
+            Transport::TlsOrPlain => match self.secure().await {
+                Ok(stream) => (stream, Scheme::HTTPS),
+                Err(error) => {
+                    (self.plain().await.with_context(|| format!("{error:#}; and without TLS"))?, Scheme::HTTP)
+                }
+            },
+        };
+        let (sender, connection) = client::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
+        tokio::spawn(connection);
+        Ok((sender, scheme))
+    }
+
+    /// The API server vouches for a Pod. Nothing does for an address, and a password may follow.
+    async fn plain(&self) -> Result<Box<dyn Stream>> {
+        let stream = self.connect().await?;
+        if let Route::Host(host) = self.target.route {
+            let address = SocketAddr::from((host, CLIENT_PORT));
+            let checked = self.target.expected.check(&Client::new(address, PATIENCE)?, address).await;
+            checked.map_err(|why| anyhow!("the etcd at {address} {why}"))?;
+        }
+        Ok(stream)
+    }
+
+    async fn secure(&self) -> Result<Box<dyn Stream>> {
+        let connector = TlsConnector::from(self.tls.clone().context("there is no CA to check it with")?);
+        let name = ServerName::try_from(self.target.tls_name.clone())?;
+        Ok(Box::new(connector.connect(name, self.connect().await?).await.context("TLS failed")?))
+    }
+
+    async fn connect(&self) -> Result<Box<dyn Stream>> {
+        Ok(match &self.target.route {
             Route::None => bail!("it is not running"),
             Route::Host(address) => {
                 let stream = TcpStream::connect((*address, CLIENT_PORT)).await;
@@ -78,27 +112,17 @@ impl<'a> Relay<'a> {
                 tokio::spawn(forwarder.join());
                 Box::new(stream)
             }
-        };
-        if let Some(config) = &self.tls {
-            let name = ServerName::try_from(self.target.tls_name.clone())?;
-            stream = Box::new(
-                TlsConnector::from(config.clone()).connect(name, stream).await.context("TLS failed")?,
-            );
-        }
-        let (sender, connection) = client::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
-        tokio::spawn(connection);
-        Ok(sender)
+        })
     }
 
     /// A failure closes the connection. etcdctl then makes another, and the member is dialled again.
     pub async fn serve(&self, listener: UnixListener) {
-        let scheme = if self.tls.is_some() { Scheme::HTTPS } else { Scheme::HTTP };
         while let Ok((socket, _)) = listener.accept().await {
             if !self.is_open() && self.open().await.is_err() {
                 continue;
             }
-            let Some(upstream) = self.upstream.borrow().clone() else { continue };
-            let (scheme, watched) = (scheme.clone(), upstream.clone());
+            let Some((upstream, scheme)) = self.upstream.borrow().clone() else { continue };
+            let watched = upstream.clone();
             let forward = service_fn(move |mut request: Request<Incoming>| {
                 // etcd looks at a client's certificate only in a request that says https.
                 let path = request.uri().path().to_owned();

@@ -44,8 +44,9 @@ pub fn report(seen: &Seen, shell: &Shell) -> Report {
     for ((namespace, _), taken) in &seen.snapshots {
         snapshots.entry((namespace, &taken.cluster)).or_default().push(taken);
     }
-    for ((namespace, name, kind), object) in &seen.clusters {
+    for (key @ (namespace, name, kind), object) in &seen.clusters {
         let mut cluster = Cluster { namespace: namespace.clone(), name: name.clone(), ..Cluster::default() };
+        cluster.pods = seen.pods.get(key).cloned();
         let common = if *kind == Kind::Etcd {
             (cluster.kind, cluster.may_have_snapshot) = ("EtcdCluster", seen.has_no_snapshot_list);
             let taken = snapshots.remove(&(namespace, name)).unwrap_or_default();
@@ -72,6 +73,8 @@ pub fn report(seen: &Seen, shell: &Shell) -> Report {
 }
 
 fn etcd(object: EtcdCluster, taken: Vec<&Taken>, cluster: &mut Cluster) -> Common {
+    cluster.allows_plaintext = object.client_tls().is_some_and(|tls| tls.allow_plaintext);
+    cluster.hosts = object.spec.externally_managed_member_addresses.iter().flatten().copied().collect();
     let status = object.status.unwrap_or_default();
     let member = |it: MemberReport| Member {
         role: match (status.leader.as_ref() == Some(&it.name), it.voter) {
@@ -130,12 +133,12 @@ fn assess(common: &Common, cluster: &mut Cluster, shell: &Shell) {
         since: since.0,
     });
     cluster.problems = Adviser { cluster, shell }.problems(&common.conditions);
+    cluster.notes = Adviser { cluster, shell }.notes(&common.conditions);
+    let is_degraded = !is(Degraded, "False") && !advice::is_starting(&common.conditions);
     cluster.reported_health = match find(Available) {
         None => Health::Unknown,
         Some(it) if it.reason == "Dormant" => Health::Dormant,
-        Some(it) if it.status == "False" && is(Progressing, "True") && is(Degraded, "False") => {
-            Health::Progressing
-        }
+        Some(it) if it.status == "False" && is(Progressing, "True") && !is_degraded => Health::Progressing,
         Some(it) if it.status == "False" => Health::Down,
         Some(it) if it.status != "True" => Health::Unknown,
         _ if is(Degraded, "True") => Health::Degraded,

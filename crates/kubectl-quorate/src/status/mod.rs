@@ -2,6 +2,7 @@
 
 pub mod advice;
 mod judge;
+mod pods;
 mod render;
 pub mod report;
 #[cfg(test)]
@@ -11,7 +12,7 @@ mod watch;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::Resource;
 use quorate_core::{EtcdCluster, broker_cluster::BrokerCluster, snapshot::EtcdSnapshot};
 use report::Report;
@@ -88,7 +89,9 @@ impl Named {
 /// What was read, by namespace and name.
 #[derive(Default)]
 struct Seen {
-    clusters: BTreeMap<(String, String, Kind), Value>,
+    clusters: BTreeMap<pods::Key, Value>,
+    /// Of some of the clusters that have a member down.
+    pods: BTreeMap<pods::Key, Vec<Pod>>,
     snapshots: BTreeMap<(String, String), report::Taken>,
     controllers: Controllers,
     /// Kinds that could not be listed.
@@ -125,11 +128,13 @@ impl Seen {
         }
     }
 
-    async fn find_controllers(&mut self, site: &Site) {
+    /// Reads what is not watched: the controllers, and Pods.
+    async fn poll(&mut self, site: &Site) {
         let namespaces: BTreeSet<_> =
             self.clusters.keys().map(|(namespace, ..)| namespace.as_str()).collect();
         if !namespaces.is_empty() {
-            self.controllers = Controllers::read(site, &namespaces).await;
+            (self.controllers, self.pods) =
+                futures::join!(Controllers::read(site, &namespaces), pods::read(site, &self.clusters));
         }
     }
 
@@ -205,7 +210,7 @@ impl Args {
         if !seen.gaps.is_empty() && sources.iter().all(|(kind, ..)| *kind == Kind::Snapshot) {
             bail!("listing clusters in {} is forbidden to you", self.scope(site));
         }
-        seen.find_controllers(site).await;
+        seen.poll(site).await;
         Ok((seen, sources))
     }
 

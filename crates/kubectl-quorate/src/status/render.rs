@@ -106,6 +106,7 @@ fn detail(cluster: &Cluster, now: Timestamp) -> Vec<String> {
         .into_iter()
         .chain(members)
         .chain(cluster.problems.iter().map(|it| problem("", it)))
+        .chain(cluster.notes.iter().map(|it| problem("NOTE: ", it)))
         .collect()
 }
 

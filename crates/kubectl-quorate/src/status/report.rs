@@ -1,6 +1,8 @@
 //! What `status` shows. As JSON this is public: fields are added, and never changed.
 
-use k8s_openapi::jiff::Timestamp;
+use std::net::Ipv4Addr;
+
+use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::ResourceExt;
 use quorate_core::{
     ClusterId, Database,
@@ -38,6 +40,16 @@ pub struct Cluster {
     pub may_have_snapshot: bool,
     pub step: Option<Step>,
     pub problems: Vec<Problem>,
+    /// Worth knowing, but no reason to call it unhealthy.
+    pub notes: Vec<Problem>,
+    /// `None` if they were not listed.
+    #[serde(skip)]
+    pub pods: Option<Vec<Pod>>,
+    /// The addresses of externally managed members, as the spec has them.
+    #[serde(skip)]
+    pub hosts: Vec<Ipv4Addr>,
+    #[serde(skip)]
+    pub allows_plaintext: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -145,7 +157,12 @@ impl Taken {
         id: Option<ClusterId>,
     ) -> Option<&'a Snapshot> {
         let its = all.into_iter().filter(|it| it.cluster == name && id.is_some() && it.cluster_id == id);
-        its.map(|it| &it.snapshot).max_by_key(|it| (it.time, it.revision))
+        let its: Vec<_> = its.map(|it| &it.snapshot).collect();
+        let newest = |it: &&Snapshot| (it.time, it.revision);
+        let good = its.iter().copied().filter(|it| !it.without_quorum).max_by_key(newest);
+        // A member with no quorum may have fallen behind long before, so a later file can hold older data.
+        let is_ahead = |it: &&Snapshot| good.is_none_or(|good| it.revision > good.revision);
+        its.into_iter().filter(|it| it.without_quorum).filter(is_ahead).chain(good).max_by_key(newest)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{
         CLUSTER, MEMBER, SNAPSHOT,
         tests::{hidden, install},
     },
-    fixture::{at, cluster, lost, snapshot},
+    fixture::{at, cluster, decode, lost, pod, snapshot},
     text::Shell,
 };
 
@@ -61,7 +61,7 @@ db-2     a2   follower   yes       3.6.4";
             "name": "last", "time": "1970-01-01T00:06:40Z", "uri": "pvc://backups/last", "revision": 400,
             "sizeBytes": 2048, "withoutQuorum": false,
         },
-        "step": null, "problems": [],
+        "step": null, "problems": [], "notes": [],
     }]});
     assert_eq!(public, shape);
 }
@@ -105,6 +105,9 @@ fn each_state_has_its_health_and_each_problem_a_command() {
         ["Available=False/Bootstrapping", "Progressing=True/Bootstrapping", "Ready=False/Bootstrapping"];
     for (conditions, health, command) in [
         (&starting[..], Health::Progressing, None),
+        (&[starting[0], starting[1], starting[2], "Degraded=True/Bootstrapping"], Health::Progressing, None),
+        (&["Secured=False/Plaintext", "FaultTolerant=False/SingleNode"], Health::Healthy, None),
+        (&["SpaceAvailable=False/DiskFull"], Health::Warning, Some("edit etcdcluster db")),
         (&["Available=False/Dormant", "Ready=False/Dormant"], Health::Dormant, None),
         (&["Progressing=False/Paused"], Health::Warning, Some("annotate etcdcluster db quorate.io/paused-")),
         (&["BackedUp=False/SnapshotOverdue"], Health::Warning, Some("quorate snapshot db")),
@@ -125,10 +128,95 @@ fn each_state_has_its_health_and_each_problem_a_command() {
 fn replacing_is_suggested_only_for_a_member_that_is_not_down_on_purpose() {
     let mut object = cluster(&["Degraded=True/MembersUnhealthy"]);
     object["status"]["members"][2]["serving"] = false.into();
-    let last = |object| one(object).problems.remove(0).next.pop().unwrap().command;
-    assert!(last(object.clone()).starts_with("kubectl quorate replace db db-2 "));
+    let last = |object| advice(object, Some(vec![pod("db-2")])).pop().unwrap();
+    assert_eq!(last(object.clone()), "kubectl quorate replace db db-2");
     object["status"]["step"] = json!({"reason": "Rolling", "member": "db-2", "since": at(0)});
-    assert!(last(object).starts_with("kubectl logs -l quorate.io/member=db-2 "));
+    assert!(last(object).starts_with("kubectl logs db-2 -c etcd "));
+}
+
+/// The commands for a cluster's problems, given the Pods that were listed.
+fn advice(object: Value, pods: Option<Vec<Pod>>) -> Vec<String> {
+    let mut seen = seen(install(&[]), &[object]);
+    seen.pods.extend(pods.map(|pods| (("ns".into(), "db".into(), Kind::Etcd), pods)));
+    let next = judged(&seen).clusters.remove(0).problems.into_iter().flat_map(|it| it.next);
+    next.map(|it| it.command.replace(" -n ns --context=prod", "")).collect()
+}
+
+#[test]
+fn commands_name_only_pods_and_containers_that_exist() {
+    let mut object = cluster(&["Progressing=False/DeadlineExceeded"]);
+    object["status"]["members"][2]["serving"] = false.into();
+    let advice = |pods| advice(object.clone(), pods);
+    let parts = format!("kubectl get pods,pvc -l {}", quorate_core::names::selector_string("db"));
+    assert_eq!(advice(None), [parts.as_str()]);
+    assert_eq!(advice(Some(vec![pod("db-0")])), [parts.as_str(), "kubectl describe etcdcluster db"]);
+
+    let mut adopted = json!(pod("db-2"));
+    adopted["metadata"]["name"] = "old-2".into();
+    adopted["metadata"]["annotations"][quorate_core::names::ADOPTED] = "store".into();
+    let container = |name: &str, state: Value| json!({"name": name, "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": state});
+    let with = |store: Value, other: Value| {
+        let mut pod = adopted.clone();
+        pod["status"]["containerStatuses"] = json!([container("other", other), container("store", store)]);
+        advice(Some(vec![decode(pod)]))
+    };
+    let (running, waiting, describe) =
+        (json!({"running": {}}), json!({"waiting": {}}), "kubectl describe pod old-2");
+    assert_eq!(with(running.clone(), running), [describe, "kubectl logs old-2 -c store --tail=50"]);
+    assert_eq!(with(waiting.clone(), waiting), [describe]);
+}
+
+#[test]
+fn a_host_that_has_left_the_spec_is_not_to_be_exported() {
+    let mut object = cluster(&["Degraded=True/MembersUnhealthy"]);
+    object["status"]["members"] = json!([{"name": "db-10.0.0.1"}]);
+    for (host, command) in [
+        ("10.0.0.1", "kubectl quorate export db --member 10.0.0.1 --root /"),
+        ("10.0.0.2", "kubectl describe etcdcluster db"),
+    ] {
+        object["spec"]["externallyManagedMemberAddresses"] = json!([host]);
+        assert_eq!(advice(object.clone(), None), [command]);
+    }
+}
+
+#[test]
+fn an_outage_is_one_problem_and_a_full_disk_is_never_answered_with_a_recovery() {
+    let with = |condition: &str| {
+        let mut object = lost("QuorumLost", json!({"survivor": {}}));
+        let (type_, reason) = condition.split_once('/').unwrap();
+        let conditions = object["status"]["conditions"].as_array_mut().unwrap();
+        conditions.retain(|it| it["type"] != type_);
+        conditions.push(json!({"type": type_, "status": "False", "reason": reason, "message": "", "lastTransitionTime": at(0)}));
+        object
+    };
+    let shown = one(with("Progressing/QuorumLost"));
+    assert_eq!((shown.health, shown.problems.len()), (Health::Down, 1));
+    assert_eq!(advice(with("Progressing/QuorumLost"), None).pop().unwrap(), "kubectl quorate recover db");
+    let full = advice(with("SpaceAvailable/DiskFull"), None);
+    assert!(
+        full.iter().all(|it| !it.contains("recover")) && full.contains(&"kubectl edit etcdcluster db".into())
+    );
+}
+
+#[test]
+fn plain_http_is_noted_with_the_next_step_towards_tls() {
+    let mut object = cluster(&["Secured=False/Plaintext: It is open"]);
+    let shown =
+        |object: &Value| render::details(&judged(&seen(install(&[]), std::slice::from_ref(object))), at(0));
+    assert!(shown(&object).contains("NOTE: Plaintext\n  It is open\n  To move to TLS"), "{}", shown(&object));
+    object["spec"]["tls"] = json!({"client": {"allowPlaintext": true}});
+    assert!(shown(&object).contains("remove spec.tls.client.allowPlaintext"));
+}
+
+#[test]
+fn a_later_snapshot_with_older_data_is_not_the_last() {
+    for (revision, last) in [(50, "good"), (150, "alone")] {
+        let (mut seen, mut alone) = (seen(install(&[]), &[cluster(&[])]), snapshot("alone", 200, "c1"));
+        alone["status"]["artifact"]["withoutQuorum"] = true.into();
+        alone["status"]["artifact"]["revision"] = revision.into();
+        [snapshot("good", 100, "c1"), alone].into_iter().for_each(|it| seen.take(Kind::Snapshot, it, true));
+        assert_eq!(judged(&seen).clusters[0].last_snapshot.as_ref().unwrap().name, last);
+    }
 }
 
 #[test]

@@ -106,7 +106,7 @@ async fn mirror(screen: &mut Screen<'_>, seen: &mut Seen, sources: &mut [Source]
             // A new cluster may be another install's, which has not been looked for yet.
             _ = frame.tick(), if has_changed => (has_grown, false),
         };
-        if looks && timeout(PATIENCE, seen.find_controllers(screen.site)).await.is_err() {
+        if looks && timeout(PATIENCE, seen.poll(screen.site)).await.is_err() {
             seen.outage = Some(silence());
             return Ok(false);
         }
