@@ -21,7 +21,8 @@ metadata:
     app.kubernetes.io/component: broker-cluster-controller
     app.kubernetes.io/version: "0.1.0"
 rules:
-  - {apiGroups: [quorate.io], resources: [brokerclusters], verbs: [get, list, watch]}
+  # `patch` is for the finalizer of the deletion policy `cascade`.
+  - {apiGroups: [quorate.io], resources: [brokerclusters], verbs: [get, list, watch, patch]}
   - {apiGroups: [quorate.io], resources: [brokerclusters/status], verbs: [patch]}
   # Naming an owner takes this, and changing an object's owner takes `delete` on that object.
   - {apiGroups: [quorate.io], resources: [brokerclusters/finalizers], verbs: [update]}

@@ -24,6 +24,7 @@ pub async fn execute(
     match step {
         Step::Confirm => Err(Failure::Outdated),
         Step::Record(status) => kube.write_status(cluster, stored, status.as_ref()).await.map(drop),
+        Step::Cluster(write) => kube.write(write).await,
         Step::Broker(write) => kube.write(write).await,
         Step::Service(write) => kube.write(write).await,
         Step::Budget(write) => kube.write(write).await,

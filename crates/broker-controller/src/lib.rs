@@ -141,10 +141,10 @@ impl Reconciler for BrokerController {
 
         // Read last: a grant or an intent may have been withdrawn while Redpanda was answering.
         let (namespace, name) = (&cached.namespace().unwrap_or_default(), cached.name_any());
-        let (broker, cluster) = tokio::try_join!(
-            kube.get::<Broker>(namespace, &name),
-            kube.get::<PartialObjectMeta<BrokerCluster>>(namespace, &cached.spec.cluster_ref.name),
-        )?;
+        // The cluster comes first: `--cascade=orphan` shows on it only until the Broker has lost its owner.
+        let cluster =
+            kube.get::<PartialObjectMeta<BrokerCluster>>(namespace, &cached.spec.cluster_ref.name).await?;
+        let broker = kube.get::<Broker>(namespace, &name).await?;
         let broker = &broker.filter(|broker| broker.uid() == cached.uid()).ok_or(Failure::Outdated)?;
         objects.cluster = cluster.map(|cluster| cluster.metadata);
         if broker.spec.decommission {

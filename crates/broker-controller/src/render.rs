@@ -7,7 +7,10 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::ResourceExt;
-use quorate_core::broker::{Broker, names};
+use quorate_core::{
+    broker::{Broker, names},
+    metadata::{label, prevent_pruning},
+};
 
 /// Neither has its owners or what the controller records on it.
 pub struct Desired {
@@ -53,7 +56,9 @@ pub fn desired(broker: &Broker) -> Result<Desired, String> {
         let at = |cause| format!("spec.storage.volumeClaimTemplates[{index}].spec: {cause}");
         let (mut spec, given) = (template.spec.parse().map_err(at)?, &template.metadata);
         spec.access_modes.get_or_insert_with(|| vec!["ReadWriteOnce".into()]);
-        let metadata = meta(broker, names::claim(&given.name, &pod_name), &given.labels, &given.annotations);
+        let mut metadata =
+            meta(broker, names::claim(&given.name, &pod_name), &given.labels, &given.annotations);
+        protect(broker, &mut metadata);
         Ok(PersistentVolumeClaim { metadata, spec: Some(spec), status: None })
     });
     Ok(Desired { claims: claims.collect::<Result<_, String>>()?, pod })
@@ -72,6 +77,19 @@ pub fn mark(broker: &Broker, meta: &mut ObjectMeta) {
     labels.extend(names::selector(&broker.spec.cluster_ref.name));
     labels.insert(names::BROKER_LABEL.into(), broker.name_any());
     labels.extend(broker.spec.pool.clone().map(|pool| (names::POOL_LABEL.into(), pool)));
+}
+
+/// Keeps GitOps tools from pruning a claim.
+pub fn protect(broker: &Broker, claim: &mut ObjectMeta) {
+    const INSTANCE: &str = "app.kubernetes.io/instance";
+    // An existing claim may itself be in Git, and Argo CD would put its label back for ever.
+    let is_existing =
+        broker.spec.storage.existing_claims.iter().any(|it| Some(&it.name) == claim.name.as_ref());
+    let kept = label(claim, INSTANCE).filter(|_| is_existing).map(String::from);
+    prevent_pruning(claim);
+    if let Some(kept) = kept {
+        claim.labels.get_or_insert_default().insert(INSTANCE.into(), kept);
+    }
 }
 
 type Map = BTreeMap<String, String>;

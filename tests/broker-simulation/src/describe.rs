@@ -36,6 +36,7 @@ pub fn cluster_step(step: &ClusterStep) -> String {
                 spec.decommission
             )
         }
+        ClusterStep::Cluster(step) => write(step),
         ClusterStep::Broker(step) => write(step),
         ClusterStep::Service(step) => write(step),
         ClusterStep::Budget(step) => write(step),

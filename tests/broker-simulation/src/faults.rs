@@ -1,7 +1,10 @@
 //! What goes wrong, and the edits that come at the worst time.
 
 use kube::ResourceExt;
-use quorate_core::{broker::Broker, names::PAUSED};
+use quorate_core::{
+    broker::{Broker, names::DELETION_POLICY},
+    names::PAUSED,
+};
 
 use crate::{
     model::{
@@ -109,6 +112,10 @@ impl Sim {
             Fault::Pause if self.manifest.annotations_mut().remove(PAUSED).is_some() => {}
             Fault::Pause => _ = self.manifest.annotations_mut().insert(PAUSED.into(), "true".into()),
             Fault::DeleteCluster => {
+                self.api.cluster()?;
+                // The person decides at the last moment to keep the data.
+                self.manifest.annotations_mut().remove(DELETION_POLICY);
+                self.apply();
                 let cluster = self.api.cluster()?.clone();
                 self.api.delete(&*cluster);
                 self.checker.was_deleted = true;

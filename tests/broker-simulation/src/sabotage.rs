@@ -2,9 +2,10 @@
 //!
 //! The planners have no hooks for this. The simulated drivers misinform them instead.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kube::ResourceExt;
 use quorate_broker_cluster_controller::world::Answer;
+use quorate_broker_controller::world::Objects;
 use quorate_core::{
     broker::{Broker, Grant, names},
     broker_cluster::BrokerCluster,
@@ -26,28 +27,37 @@ pub enum Safeguard {
     Seeds,
     /// A stranded volume is not set to `Retain`.
     Retain,
-    /// The deletion policy does not reach the Brokers.
+    /// The controllers go by the deletion policy as it was before its last change.
     DeletionPolicy,
     /// The last good answer from a broker stands for ever.
     AnswersExpire,
 }
 
+pub fn cascade(cluster: &mut ObjectMeta) {
+    cluster.annotations.get_or_insert_default().insert(names::DELETION_POLICY.into(), "cascade".into());
+}
+
 impl Sim {
     /// What the planner is given, if not the truth.
     pub fn forge_broker(&self, broker: &Broker) -> Option<Broker> {
-        let without =
-            self.without.filter(|it| matches!(it, Safeguard::Grants | Safeguard::DeletionPolicy))?;
-        let mut forged = broker.clone();
-        if without == Safeguard::Grants {
-            let grant = Grant { checksum: broker.spec.checksum(), deadline: timestamp(self.now + 60) };
-            forged.annotations_mut().insert(names::ROLL_GRANT.into(), grant.to_string());
-        } else {
-            forged.annotations_mut().remove(names::DELETION_POLICY);
-        }
+        let mut forged = (self.without == Some(Safeguard::Grants)).then(|| broker.clone())?;
+        let grant = Grant { checksum: broker.spec.checksum(), deadline: timestamp(self.now + 60) };
+        forged.annotations_mut().insert(names::ROLL_GRANT.into(), grant.to_string());
+        Some(forged)
+    }
+
+    pub fn forge_objects(&self, objects: &Objects) -> Option<Objects> {
+        let mut forged = (self.without == Some(Safeguard::DeletionPolicy)).then(|| objects.clone())?;
+        forged.cluster.iter_mut().for_each(cascade);
         Some(forged)
     }
 
     pub fn forge_cluster(&self, cluster: &BrokerCluster) -> Option<BrokerCluster> {
+        if self.without == Some(Safeguard::DeletionPolicy) {
+            let mut forged = cluster.clone();
+            cascade(&mut forged.metadata);
+            return Some(forged);
+        }
         let mut forged = (self.without == Some(Safeguard::Settling)).then(|| cluster.clone())?;
         let reports = forged.status.iter_mut().flat_map(|status| &mut status.brokers);
         reports.filter(|report| report.serving).for_each(|report| report.since = Some(Time(timestamp(0))));

@@ -131,6 +131,7 @@ impl Sim {
             "podTemplate": {"spec": pod}});
         let mut manifest = BrokerCluster::new("rp", serde_json::from_value(spec)?);
         manifest.metadata.namespace = Some("ns".into());
+        crate::sabotage::cascade(&mut manifest.metadata);
         let mut api = Store::default();
         _ = api.write(&Write::create(manifest.clone()));
         Ok(Self {

@@ -117,7 +117,14 @@ async fn the_deletion_policy_decides_only_when_the_cluster_is_torn_down() -> Res
     for mode in ["background", "foreground"] {
         let ns = &brokers::namespace().await?;
         // A cluster copies its policy to its Brokers, so each policy has a cluster.
-        let policies = [("a", "Cascade"), ("b", "ORPHAN"), ("c", "retain"), ("d", "keep"), ("e", "cascade")];
+        let policies = [
+            ("a", "Cascade"),
+            ("b", "ORPHAN"),
+            ("c", "retain"),
+            ("d", "keep"),
+            ("e", "cascade"),
+            ("f", "cascade"),
+        ];
         let mut objects = Vec::new();
         for (cluster, policy) in policies {
             // A paused cluster pauses its Brokers too, so they get their objects ready made.
@@ -132,6 +139,7 @@ async fn the_deletion_policy_decides_only_when_the_cluster_is_torn_down() -> Res
             broker["metadata"] = json!({"name": name, "ownerReferences": [owner], "annotations": {marks::DELETION_POLICY: policy}});
             broker["spec"]["clusterRef"]["name"] = cluster.into();
             let mut labels = marks::selector(cluster);
+            broker["metadata"]["labels"] = json!(labels);
             labels.insert(marks::BROKER_LABEL.into(), name.clone());
             let object = |kind, name, spec: &Value| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "labels": labels}, "spec": spec});
             let mut pod = broker["spec"]["podTemplate"]["spec"].clone();
@@ -145,11 +153,27 @@ async fn the_deletion_policy_decides_only_when_the_cluster_is_torn_down() -> Res
             Handle(ns, &format!("{cluster}-0")).says("Quiesced=False/Paused", "").await?;
         }
 
+        for cluster in ["a", "f"] {
+            let finalizer = marks::CASCADE_FINALIZER;
+            ns.kubectl(&format!(
+                "wait brokercluster/{cluster} --for=jsonpath={{.metadata.finalizers[0]}}={finalizer}"
+            ))?;
+        }
+
         ns.kubectl("delete broker e-0")?;
+        // Straight from here, so that the Broker's copy has no time to follow.
+        let (clusters, retain) = (
+            ns.api::<BrokerCluster>(),
+            json!({"metadata": {"annotations": {marks::DELETION_POLICY: "retain"}}}),
+        );
+        clusters.patch("f", &Default::default(), &kube::api::Patch::Merge(retain)).await?;
+        clusters.delete("f", &Default::default()).await?;
         ns.kubectl(&format!("delete brokercluster --all --cascade={mode}"))?;
         ns.holds::<Broker>(&[]).await?;
         ns.holds::<Pod>(&["b-0", "d-0", "e-0"]).await?;
-        ns.holds::<Claim>(&["datadir-b-0", "datadir-c-0", "datadir-d-0", "datadir-e-0"]).await?;
+        ns.holds::<Claim>(&["datadir-b-0", "datadir-c-0", "datadir-d-0", "datadir-e-0", "datadir-f-0"])
+            .await?;
+        ns.holds::<BrokerCluster>(&[]).await?;
         assert!(ns.api::<Claim>().list(&Default::default()).await?.iter().all(is_released));
         eventually("a warning", async || {
             let warnings = ns.kubectl("get events --field-selector=type=Warning,reason=Released")?;

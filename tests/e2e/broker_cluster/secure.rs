@@ -1,7 +1,7 @@
 //! TLS, credentials, and a broker that loses its disk.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use quorate_core::broker::names::DELETION_POLICY;
+use quorate_core::broker::names::{CASCADE_FINALIZER, DELETION_POLICY};
 use quorate_redpanda::{Access, Error};
 use quorate_tests::brokers;
 use quorate_tls::{Authority, Request, Usage, Validity};
@@ -76,6 +76,9 @@ async fn a_secured_cluster_admits_only_its_superuser_and_never_starts_empty_in_s
     demo.annotate("quorate.io/paused", None).await?;
     demo.annotate(DELETION_POLICY, Some("Cascade")).await?;
     ns.kubectl(r"wait broker/demo-0 --for=jsonpath={.metadata.annotations.quorate\.io/broker-deletion-policy}=Cascade")?;
+    ns.kubectl(&format!(
+        "wait brokercluster/demo --for=jsonpath={{.metadata.finalizers[0]}}={CASCADE_FINALIZER}"
+    ))?;
     ns.kubectl("delete brokercluster demo")?;
     ns.holds::<Claim>(&[]).await
 }

@@ -8,9 +8,9 @@ use quorate_core::{
 };
 
 use super::{
-    Activity, Step, claims, config,
+    Activity, Step, claims, config, deletion,
     seat::{Seat, set_grant},
-    view::{View, cluster_owner},
+    view::View,
 };
 
 /// Changes to the Brokers that exist, or what is wrong with the spec.
@@ -57,18 +57,7 @@ fn follow(spec: &mut BrokerSpec, wanted: BrokerSpec) {
 
 fn stamp(view: &View, broker: &mut Broker) {
     view.stamp(&mut broker.metadata);
-    set_policy(view, broker);
-}
-
-/// Passes the deletion policy down, and nothing else.
-pub fn policies(view: &View) -> impl Iterator<Item = Step> {
-    let is_ours = |seat: &&Seat| seat.broker.is_some_and(|broker| cluster_owner(&broker.metadata).is_some());
-    view.seats.iter().filter(is_ours).filter_map(|seat| seat.edit(|broker| set_policy(view, broker)))
-}
-
-fn set_policy(view: &View, broker: &mut Broker) {
-    let policy = annotation(&view.world.cluster.metadata, names::DELETION_POLICY).unwrap_or("retain");
-    broker.annotations_mut().insert(names::DELETION_POLICY.into(), policy.into());
+    deletion::copy_policy(view, broker);
 }
 
 /// Creates the missing Brokers, and waits for new brokers to join.

@@ -4,6 +4,7 @@ mod brokers;
 mod choose;
 mod claims;
 mod config;
+mod deletion;
 mod gate;
 mod health;
 mod infrastructure;
@@ -21,7 +22,7 @@ use k8s_openapi::api::{
 use quorate_core::{
     Reason, Write,
     broker::Broker,
-    broker_cluster::{AppliedConfig, BrokerClusterStatus},
+    broker_cluster::{AppliedConfig, BrokerCluster, BrokerClusterStatus},
     metadata::{is_paused, is_terminating},
 };
 use quorate_redpanda::ConfigPatch;
@@ -51,6 +52,8 @@ pub enum Step {
     Confirm,
     /// Store a decision in status, if the cluster object is still as it was seen.
     Record(Box<BrokerClusterStatus>),
+    /// Add or remove the cluster's finalizer.
+    Cluster(Write<BrokerCluster>),
     Broker(Write<Broker>),
     Service(Write<Service>),
     Budget(Write<PodDisruptionBudget>),
@@ -113,7 +116,7 @@ impl Activity {
 pub fn plan(world: &World) -> Plan {
     let view = View::new(world);
     // Data depends on these, so neither a pause, a fault nor another write holds them back.
-    let policies: Vec<_> = brokers::policies(&view).collect();
+    let policies = deletion::steps(&view);
     if world.survey.freshness == Freshness::Warming {
         // A change of leader must disturb nothing, so the last report stands until there is a new one.
         let status = view.stored.clone();
@@ -129,7 +132,7 @@ pub fn plan(world: &World) -> Plan {
         steps.retain(|step| matches!(step, Step::Service(_) | Step::Budget(_) | Step::ConfigMap(_)));
         steps.splice(0..0, policies);
         if activity.as_ref().is_none_or(|activity| activity.reason == Reason::Updating) {
-            activity = Some(Activity::new(Reason::Updating, "Copying the deletion policy to the Brokers"));
+            activity = Some(Activity::new(Reason::Updating, "Applying the deletion policy"));
         }
     }
     let (status, notices) = report::report(&view, activity.as_ref(), !steps.is_empty());
@@ -174,7 +177,12 @@ fn decide(view: &View) -> Result<Option<Activity>, Activity> {
 fn check(view: &View) -> Result<(), Activity> {
     let (objects, survey) = (view.world.objects, view.world.survey);
     if is_terminating(&view.world.cluster.metadata) {
-        return Err(Activity::blocked(Reason::Terminating, "The cluster is being deleted"));
+        let left: Vec<_> = objects.brokers.iter().filter_map(|it| it.metadata.name.as_deref()).collect();
+        let message = match left.join(", ") {
+            left if left.is_empty() => "The cluster is being deleted".into(),
+            left => format!("The cluster is being deleted. The broker controller has yet to release {left}"),
+        };
+        return Err(Activity::blocked(Reason::Terminating, message));
     }
     if let Some(name) = objects.unreadable.first() {
         let message = format!("Broker {name} cannot be read; correct it, or delete it to have it made again");

@@ -34,6 +34,48 @@ fn a_cluster_is_not_ready_while_a_copy_of_the_policy_differs() {
     rig.says("Ready", "False/Updating", "deletion policy");
 }
 
+fn has_finalizer(rig: &Rig) -> bool {
+    rig.cluster.metadata.finalizers.iter().flatten().any(|it| it == names::CASCADE_FINALIZER)
+}
+
+fn cascading() -> Rig {
+    let mut rig = Rig::running(json!({}));
+    assert!(!has_finalizer(&rig));
+    rig.annotate("quorate.io/paused", "true");
+    rig.annotate(names::DELETION_POLICY, "Cascade");
+    rig.run();
+    assert!(has_finalizer(&rig));
+    rig
+}
+
+#[test]
+fn under_cascade_the_cluster_stays_until_its_brokers_have_gone() {
+    let mut rig = cascading();
+    rig.cluster.metadata.deletion_timestamp = Some(Time(rig.now));
+    rig.broker_mut("rp-0").metadata.deletion_timestamp = Some(Time(rig.now));
+    rig.run();
+    assert_eq!((rig.brokers(|_| true), has_finalizer(&rig)), (vec!["rp-0".into()], true));
+    rig.objects.brokers.clear();
+    rig.run();
+    assert!(!has_finalizer(&rig));
+}
+
+#[test]
+fn a_cluster_that_says_to_keep_its_data_when_it_is_deleted_deletes_nothing() {
+    let changes: [Change; 3] = [
+        |rig| rig.annotate(names::DELETION_POLICY, "retain"),
+        |rig| rig.annotate(names::DELETION_POLICY, "typo"),
+        |rig| rig.cluster.metadata.finalizers.get_or_insert_default().push("orphan".into()),
+    ];
+    for change in changes {
+        let mut rig = cascading();
+        change(&mut rig);
+        rig.cluster.metadata.deletion_timestamp = Some(Time(rig.now));
+        rig.run();
+        assert_eq!((rig.brokers(|_| true).len(), has_finalizer(&rig)), (3, false));
+    }
+}
+
 /// A new cluster, beside the claims of `rp-0` to `rp-2`.
 fn reapplied(spec: Value) -> Rig {
     let mut rig = Rig::new(spec);

@@ -247,6 +247,8 @@ impl Rig {
         match step {
             Step::Confirm => panic!("a fresh survey needs no confirming"),
             Step::Record(status) => self.cluster.status = Some(*status),
+            Step::Cluster(Write::Update { after, .. }) => self.cluster.metadata = after.metadata,
+            Step::Cluster(write) => panic!("{write:?}"),
             Step::Broker(write) => store(&mut self.objects.brokers, write),
             Step::Service(write) => store(&mut self.objects.services, write),
             Step::Budget(write) => store(&mut self.objects.budgets, write),

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt};
 use quorate_core::{
     Reason, Write,
-    broker::{Phase, names},
-    metadata::{annotation, is_terminating},
+    broker::{DeletionPolicy as Policy, Phase, names},
+    metadata::is_terminating,
 };
 use quorate_runtime::Notice;
 
@@ -15,29 +15,6 @@ use super::{Obstacle, Planner, Step, Work, remove};
 
 /// How long a deletion waits for the broker to leave maintenance mode.
 const PATIENCE: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Copy, PartialEq)]
-enum Policy {
-    Cascade,
-    Orphan,
-    Retain,
-}
-
-impl Policy {
-    fn parse(written: &str) -> Result<Self, String> {
-        match written.trim().to_ascii_lowercase().as_str() {
-            "cascade" => Ok(Self::Cascade),
-            "orphan" => Ok(Self::Orphan),
-            "retain" => Ok(Self::Retain),
-            _ => Err(format!("{} is {written:?}, not cascade, orphan or retain", names::DELETION_POLICY)),
-        }
-    }
-}
-
-/// The deletion was asked for with `--cascade=orphan`.
-fn orphans(meta: &ObjectMeta) -> bool {
-    meta.finalizers.iter().flatten().any(|finalizer| finalizer == "orphan")
-}
 
 impl Planner<'_> {
     /// Returns nothing if the Broker stays, or has a decommission to see through first.
@@ -127,21 +104,20 @@ impl Planner<'_> {
         if cluster.is_some_and(|cluster| cluster.uid.as_ref() != Some(&owner.uid)) {
             return Err(format!("there is a new BrokerCluster {}, which may want them", owner.name));
         }
-        if cluster.is_some_and(orphans) || orphans(&self.broker.metadata) {
-            return Ok(Policy::Orphan);
-        }
-        let written = annotation(&self.broker.metadata, names::DELETION_POLICY);
-        let policy = written.map_or(Ok(Policy::Cascade), Policy::parse)?;
-        // The Broker's is a copy, which may be behind. A cluster that names no policy means `retain`.
-        match cluster.map(|cluster| annotation(cluster, names::DELETION_POLICY)) {
-            Some(Some(original)) if Policy::parse(original) != Ok(policy) => Err(format!(
-                "the cluster's {} is {original:?}, and the Broker's is not",
-                names::DELETION_POLICY
-            )),
-            Some(None) if written.is_some() && policy == Policy::Cascade => {
-                Err(format!("the Broker's {} is cascade, and the cluster has none", names::DELETION_POLICY))
+        let copy = Policy::read(&self.broker.metadata)?;
+        // The copy may be behind, so it can keep the claims but never delete them.
+        let Some(cluster) = cluster else {
+            return match copy {
+                Some(Policy::Cascade) => Err("the cluster is gone, and its policy may have changed".into()),
+                copy => Ok(copy.unwrap_or(Policy::Retain)),
+            };
+        };
+        match (Policy::read(cluster)?.unwrap_or(Policy::Retain), copy) {
+            (_, Some(Policy::Orphan)) => Ok(Policy::Orphan),
+            (Policy::Cascade, Some(Policy::Retain)) => {
+                Err(format!("the cluster's {} is cascade, and the Broker's is not", names::DELETION_POLICY))
             }
-            _ => Ok(policy),
+            (policy, _) => Ok(policy),
         }
     }
 }

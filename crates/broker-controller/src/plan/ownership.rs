@@ -225,6 +225,7 @@ impl Planner<'_> {
         let write = Write::update(claim, |claim| {
             claim.labels_mut().remove(names::BROKER_LABEL);
             self.note_id(claim);
+            render::protect(self.broker, claim.meta_mut());
             Unfinished::of(&self.stored).write(claim);
         });
         write.map(Step::Claim)

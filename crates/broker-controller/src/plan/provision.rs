@@ -11,6 +11,7 @@ use quorate_core::{
 use serde_json::json;
 
 use super::{Planner, Step, Work, no, remove, yes};
+use crate::render;
 
 const NO_MAJORITY: &str = "If half of the brokers or more have lost their data, no leader will come: restore \
                            their volumes, or delete the cluster and its claims and apply it again, empty";
@@ -139,8 +140,11 @@ impl Planner<'_> {
     /// Changes that restart nothing. Each is a chain of its own, because growth may be refused.
     pub(super) fn upkeep(&self) -> Option<Work> {
         let claims = self.claims().filter(|claim| !is_terminating(claim.meta())).filter_map(|claim| {
-            Write::update(claim, |claim| self.note_id(claim))
-                .or_else(|| Write::update(claim, |claim| self.grow(claim)))
+            Write::update(claim, |claim| {
+                self.note_id(claim);
+                render::protect(self.broker, claim.meta_mut());
+            })
+            .or_else(|| Write::update(claim, |claim| self.grow(claim)))
         });
         let pod = self.pod.filter(|pod| !is_terminating(pod.meta()) && self.outdated().is_none());
         let pod = pod.and_then(|pod| Write::update(pod, |pod| self.note_admin(pod)));

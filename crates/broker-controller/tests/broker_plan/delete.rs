@@ -1,6 +1,8 @@
 use super::*;
 
 const RELEASED: [&str; 4] = ["update claim", "update pod", "tell", "let go"];
+const RETAINED: [&str; 4] = ["update claim", "delete pod", "tell", "let go"];
+const DELETED: [&str; 4] = ["delete claim", "delete pod", "tell", "let go"];
 const DOUBTED: [&str; 4] = ["update claim", "update pod", "warn", "let go"];
 
 /// A Broker that is being deleted, and the metadata of the cluster that owns it.
@@ -20,16 +22,50 @@ fn going(policy: Option<&str>) -> Value {
 }
 
 #[test]
-fn a_policy_that_is_not_the_clusters_own_is_a_doubt() {
-    for (cluster, broker) in
-        [(Some("retain"), Some("cascade")), (Some("retain"), None), (None, Some("cascade"))]
-    {
-        assert_eq!(deleted(going(cluster), broker).settle(), DOUBTED, "{cluster:?} {broker:?}");
+fn a_copy_of_the_policy_that_is_behind_deletes_no_claim() {
+    for (cluster, broker, steps) in [
+        (going(Some("retain")), Some("cascade"), RETAINED),
+        (going(Some("retain")), None, RETAINED),
+        (going(None), Some("cascade"), RETAINED),
+        (going(Some("orphan")), Some("cascade"), RELEASED),
+        (going(Some("cascade")), Some("retain"), DOUBTED),
+        (going(Some("cascade")), Some("orphan"), RELEASED),
+        (Value::Null, Some("cascade"), DOUBTED),
+    ] {
+        assert_eq!(deleted(cluster.clone(), broker).settle(), steps, "{cluster} {broker:?}");
     }
-    assert_eq!(
-        deleted(going(None), Some("retain")).settle(),
-        ["update claim", "delete pod", "tell", "let go"]
-    );
+}
+
+#[test]
+fn only_the_cluster_that_is_being_deleted_can_ask_for_the_claims_to_go() {
+    for broker in [Some("cascade"), None] {
+        assert_eq!(deleted(going(Some("CASCADE")), broker).settle(), DELETED);
+    }
+}
+
+fn is_protected(claim: &Claim) -> bool {
+    let mut protected = claim.metadata.clone();
+    quorate_core::metadata::prevent_pruning(&mut protected);
+    protected == claim.metadata
+}
+
+#[test]
+fn claims_are_safe_from_pruning_whether_new_older_or_released() {
+    let mut new = Case::new();
+    new.settle();
+    assert!(is_protected(&new.objects.claims[0]));
+
+    let older = || {
+        let annotations = json!({"argocd.argoproj.io/sync-options": null, "helm.sh/resource-policy": null});
+        json!({"metadata": {"labels": {"app.kubernetes.io/instance": "rp"}, "annotations": annotations}})
+    };
+    let mut running = Case::stable();
+    assert_eq!(running.claim(older()).settle(), ["update claim"]);
+    assert!(is_protected(&running.objects.claims[0]));
+
+    let mut released = deleted(Value::Null, Some("retain"));
+    assert_eq!(released.claim(older()).settle(), RETAINED);
+    assert!(is_protected(&released.objects.claims[0]));
 }
 
 #[test]
@@ -47,9 +83,8 @@ fn while_the_cluster_lives_everything_is_released() {
 fn in_teardown_the_policy_decides() {
     for is_gone in [true, false] {
         for (policy, steps) in [
-            (None, ["delete claim", "delete pod", "tell", "let go"]),
-            (Some("CASCADE"), ["delete claim", "delete pod", "tell", "let go"]),
-            (Some("Retain"), ["update claim", "delete pod", "tell", "let go"]),
+            (None, RETAINED),
+            (Some("Retain"), RETAINED),
             (Some("orphan"), RELEASED),
             (Some("delete"), DOUBTED),
             (Some(""), DOUBTED),
@@ -63,8 +98,9 @@ fn in_teardown_the_policy_decides() {
 #[test]
 fn any_doubt_keeps_everything() {
     assert_eq!(deleted(json!({"uid": "another"}), None).settle(), DOUBTED);
-    let orphaning = json!({"uid": "rp", "deletionTimestamp": START, "finalizers": ["orphan"]});
-    assert_eq!(deleted(orphaning, None).settle(), RELEASED);
+    let mut orphaning = going(Some("cascade"));
+    orphaning["finalizers"] = json!(["orphan"]);
+    assert_eq!(deleted(orphaning, Some("cascade")).settle(), RELEASED);
 }
 
 #[test]

@@ -58,7 +58,8 @@ fn a_founder_that_never_registered_names_the_way_out() {
     let mut case = due();
     case.view.cluster = Err(Silence::unreachable("no cluster"));
     assert!(!json!(case.status()).to_string().contains("delete pvc"));
-    case.edit(json!({"status": {"nodeID": null}})).claim(json!({"metadata": {"annotations": null}}));
+    let unrecorded = json!({names::NODE_ID: null, names::CLUSTER_UUID: null});
+    case.edit(json!({"status": {"nodeID": null}})).claim(json!({"metadata": {"annotations": unrecorded}}));
     assert_eq!(case.settle(), NOTHING);
     case.says("Stable=False/NodeGone", "allow-deletion=true && kubectl -n prod delete pvc data-rp-1");
     case.objects.claims.clear();

@@ -1,5 +1,6 @@
 //! A `Broker`: one Redpanda Pod and its claims.
 
+mod deletion;
 mod grant;
 pub mod names;
 mod revision;
@@ -7,6 +8,7 @@ mod spec;
 mod status;
 mod template;
 
+pub use deletion::DeletionPolicy;
 pub use grant::{Grant, InvalidGrant};
 pub use revision::Revision;
 pub use spec::{Admin, AdminTls, Broker, BrokerSpec, BrokerStorage, ExistingClaim, NameRef};

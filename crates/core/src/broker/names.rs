@@ -12,7 +12,7 @@ pub const POD_LABEL: &str = "quorate.io/pod";
 
 /// On a `Broker`: a [`Grant`](super::Grant).
 pub const ROLL_GRANT: &str = "quorate.io/roll-grant";
-/// On a `Broker`: `cascade`, `orphan` or `retain`, for when its cluster is torn down.
+/// On a `BrokerCluster`, and copied to its Brokers: a [`DeletionPolicy`](super::DeletionPolicy).
 pub const DELETION_POLICY: &str = "quorate.io/broker-deletion-policy";
 /// On a claim: the node whose data it holds. On a `Broker`: the ID to expect, if nothing else records one.
 pub const NODE_ID: &str = "quorate.io/node-id";
@@ -30,6 +30,8 @@ pub const CONFIG_VERSION: &str = "quorate.io/config-version";
 pub const ADMIN: &str = "quorate.io/admin";
 
 pub const FINALIZER: &str = "quorate.io/broker";
+/// On a `BrokerCluster` whose policy is `cascade`. It keeps the policy readable until the Brokers have gone.
+pub const CASCADE_FINALIZER: &str = "quorate.io/delete-broker-claims";
 
 /// Matches every broker's Pod and claims, released ones included.
 pub const SELECTOR: &str = "app.kubernetes.io/name=redpanda,quorate.io/cluster";

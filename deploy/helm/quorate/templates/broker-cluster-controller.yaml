@@ -1,5 +1,6 @@
 {{- define "quorate.brokerClusterController.rules" }}
-- {apiGroups: [quorate.io], resources: [brokerclusters], verbs: [get, list, watch]}
+# `patch` is for the finalizer of the deletion policy `cascade`.
+- {apiGroups: [quorate.io], resources: [brokerclusters], verbs: [get, list, watch, patch]}
 - {apiGroups: [quorate.io], resources: [brokerclusters/status], verbs: [patch]}
 # Naming an owner takes this, and changing an object's owner takes `delete` on that object.
 - {apiGroups: [quorate.io], resources: [brokerclusters/finalizers], verbs: [update]}

@@ -50,6 +50,10 @@ impl Sim {
         disk.identity.filter(|_| !self.was_removed(disk))
     }
 
+    fn lasting_cluster(&self) -> Option<&Arc<BrokerCluster>> {
+        self.api.cluster().filter(|cluster| cluster.metadata.deletion_timestamp.is_none())
+    }
+
     pub fn truth_about(&self, objects: &Objects) -> Truth {
         let running = objects.pod.as_deref().and_then(node_of).and_then(|node| self.machines[node].running());
         let is_undrained = running.is_some_and(|running| {
@@ -62,7 +66,7 @@ impl Sim {
         });
         let mut nodes = objects.claims.iter().filter_map(|claim| machine_of(claim));
         let is_member = nodes.any(|node| self.member_on(node).is_some());
-        Truth { is_member, is_undrained, is_torn_down: self.api.cluster().is_none() }
+        Truth { is_member, is_undrained, is_torn_down: self.lasting_cluster().is_none() }
     }
 
     pub fn judge_broker_step(
@@ -76,7 +80,7 @@ impl Sim {
         let is_granted = has_grant(broker, decided_at);
         let is_owner =
             |cluster: &Arc<BrokerCluster>| broker.owner_references().iter().any(|o| o.uid == uid(&**cluster));
-        let is_torn_down = truth.is_torn_down || !self.api.cluster().is_some_and(is_owner);
+        let is_torn_down = truth.is_torn_down || !self.lasting_cluster().is_some_and(is_owner);
         match step {
             Step::Pod(Write::Delete(pod)) if truth.is_member && !is_torn_down => match node_of(pod) {
                 // The grant was for the claims, which are going already.

@@ -90,7 +90,8 @@ impl Sim {
         self.plans += 1;
         let worker = self.brokers.tasks.get(uid(broker)).map(|task| &task.worker);
         let failure = worker.filter(|_| is_report).and_then(Worker::failure);
-        let forged = self.forge_broker(broker);
+        let (forged, forged_objects) = (self.forge_broker(broker), self.forge_objects(objects));
+        let objects = forged_objects.as_ref().unwrap_or(objects);
         let (broker, now) = (forged.as_ref().unwrap_or(broker), timestamp(self.now));
         plan(&World { broker, objects, view, failure, unbind_after: UNBIND_AFTER, now })
     }
@@ -100,7 +101,10 @@ impl Sim {
         let (cached, now) = (self.brokers.watches.read(&self.api), self.now);
         let Some(broker) = self.watched(&cached, name) else { return false };
         let (mut objects, task) = (read(&cached, &broker), self.task(&broker));
-        let cluster = objects.cluster.as_ref().map(|meta| format!("{:?}{:?}", meta.uid, meta.annotations));
+        let cluster = objects
+            .cluster
+            .as_ref()
+            .map(|meta| format!("{:?}", (&meta.uid, &meta.annotations, &meta.deletion_timestamp)));
         let claims = objects.claims.iter().map(|claim| claim.resource_version());
         let seen = claims.chain([pod_version(&objects), cluster, broker.resource_version()]).collect();
         let has_news = task.worker.sees_news(seen);

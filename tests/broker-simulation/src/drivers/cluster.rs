@@ -238,6 +238,7 @@ impl Sim {
             Step::Record(status) => {
                 self.api.edit_if_current(cluster, |live| live.status = Some(*status.clone()))
             }
+            Step::Cluster(write) => self.api.write(write),
             Step::Broker(write) => self.api.write(write),
             Step::Service(write) => self.api.write(write),
             Step::Budget(write) => self.api.write(write),
