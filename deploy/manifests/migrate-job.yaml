@@ -39,7 +39,14 @@ subjects: [{kind: ServiceAccount, name: quorate-migrate-once, namespace: quorate
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
-metadata: {name: quorate-migrate-once, namespace: quorate-system}
+metadata:
+  name: quorate-migrate-once
+  namespace: quorate-system
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   accessModes: [ReadWriteOnce]
   resources: {requests: {storage: 10Gi}}

@@ -21,6 +21,10 @@ metadata:
     app.kubernetes.io/instance: "quorate"
     app.kubernetes.io/component: migrate
     app.kubernetes.io/version: "0.1.0"
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   accessModes: [ReadWriteOnce]
   resources: {requests: {storage: "10Gi"}}

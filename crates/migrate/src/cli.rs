@@ -20,7 +20,7 @@ use crate::{
 const EXIT_CODES: &str = "Exit codes: 0 done; 1 failed, and can be run again; 2 bad usage; 3 refused, with nothing \
                           changed; 4 (status) a migration is unfinished.";
 
-/// Adopts running etcd and Redpanda clusters in place: no Pod restarts, and no data is copied.
+/// Adopts running etcd and Redpanda clusters in place. No data is copied, and no Pod restarts unless `plan` says so.
 #[derive(Parser)]
 #[command(name = "quorate-migrate", version, args_override_self = true, after_help = EXIT_CODES)]
 struct Cli {

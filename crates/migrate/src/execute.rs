@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Action, Journal, Options, Ref, Site, Source,
+    Action, Journal, Options, Phase, Ref, Site, Source,
     site::{has_code, is_conflict, request},
 };
 
@@ -63,6 +63,10 @@ pub async fn execute<S: Source>(
             }
         }
         Action::AwaitCondition { object, condition } => {
+            if journal.plan.restarts_pods {
+                let restarts = journal.plan.pods.len().try_into().unwrap_or(1);
+                patience = Patience::new(options.timeout.saturating_mul(restarts));
+            }
             while let Err(error) = holds(site.find(object).await?, object, condition) {
                 patience.wait(error).await?;
             }
@@ -80,7 +84,9 @@ pub async fn execute<S: Source>(
             while let Err(error) = S::verify(site, journal).await {
                 patience.wait(error).await?;
             }
-            return same_pods(site, journal).await;
+            if !journal.plan.restarts_pods || journal.phase != Phase::Applying {
+                return same_pods(site, journal).await;
+            }
         }
         Action::Task { task } => return S::perform(site, journal, task, options).await,
     }

@@ -14,7 +14,6 @@ use serde_json::json;
 
 use crate::{Ref, Site, Step};
 
-pub const POLICY: &str = "helm.sh/resource-policy";
 const LIVE: &str = "helm";
 const RETIRED: &str = "quorate-retired";
 
@@ -22,22 +21,12 @@ pub fn release(meta: &ObjectMeta) -> Option<String> {
     annotation(meta, "meta.helm.sh/release-name").map(Into::into)
 }
 
-/// Has an upgrade of the release leave an object alone, if the release has it.
-pub fn keep<K: Resource<DynamicType = ()>>(object: &K) -> Option<Step> {
-    keep_as(Ref::to(object), object.meta())
-}
-
-pub fn keep_as(object: Ref, meta: &ObjectMeta) -> Option<Step> {
-    let needs_it = release(meta).is_some() && annotation(meta, POLICY).is_none();
-    let patch = json!({"metadata": {"annotations": {POLICY: "keep"}}});
-    needs_it.then(|| Step::patch(format!("Have Helm upgrades keep {object}"), object, patch))
-}
-
-/// Undoes [`keep`], given the object as it was.
-pub fn unkeep(object: Ref, original: &ObjectMeta) -> Option<Step> {
-    let patch = json!({"metadata": {"annotations": {POLICY: null}}});
-    keep_as(object.clone(), original)
-        .map(|_| Step::patch(format!("Give {object} back to Helm"), object, patch).if_present())
+/// Whether Argo CD or Flux has marked an object as theirs.
+pub(crate) fn is_synced(meta: &ObjectMeta) -> bool {
+    annotation(meta, "argocd.argoproj.io/tracking-id").is_some()
+        || ["argocd.argoproj.io/instance", "kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"]
+            .iter()
+            .any(|key| label(meta, key).is_some())
 }
 
 pub(crate) fn advice(set: &StatefulSet) -> Vec<String> {
@@ -48,12 +37,8 @@ pub(crate) fn advice(set: &StatefulSet) -> Vec<String> {
              statefulset/{name}`. If it installs more than this cluster, upgrade it with this subchart turned off instead."
         )
     });
-    let synced = annotation(meta, "argocd.argoproj.io/tracking-id").is_some()
-        || ["argocd.argoproj.io/instance", "kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"]
-            .iter()
-            .any(|key| label(meta, key).is_some());
-    let gitops =
-        synced.then(|| "Suspend Argo CD or Flux for it first, or the StatefulSet will be put back.".into());
+    let gitops = is_synced(meta)
+        .then(|| "Suspend Argo CD or Flux for it first, or the StatefulSet will be put back.".into());
     helm.into_iter().chain(gitops).collect()
 }
 

@@ -12,7 +12,7 @@ use kube::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Plan, Site, Step, Store, Subject, site::request};
+use crate::{Plan, Site, Step, Store, Subject, pruning, site::request};
 
 const VERSION: u32 = 1;
 const KEY: &str = "journal.json";
@@ -135,13 +135,10 @@ impl Journal {
             !is_new || data.len() <= LIMIT,
             "the original objects are too large for a journal of 800 KiB"
         );
-        let labels = [("app.kubernetes.io/managed-by".into(), "quorate-migrate".into())];
         let secret = Secret {
             metadata: ObjectMeta {
-                name: Some(name.clone()),
-                labels: Some(labels.into()),
                 resource_version: self.resource_version.clone(),
-                ..ObjectMeta::default()
+                ..pruning::on_new(&name)
             },
             type_: Some(TYPE.into()),
             data: Some(BTreeMap::from([(KEY.into(), ByteString(data))])),

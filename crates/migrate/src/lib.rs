@@ -11,6 +11,7 @@ mod journal;
 pub mod operator;
 mod output;
 mod plan;
+mod pruning;
 pub mod redpanda;
 mod run;
 mod site;

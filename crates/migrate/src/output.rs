@@ -78,6 +78,7 @@ impl Outcome {
             report["manifests"] = json!(plan.manifests);
             report["dropped"] = json!(plan.dropped);
             report["notes"] = json!(plan.notes);
+            report["restartsPods"] = json!(plan.restarts_pods);
         }
         match self {
             Self::Journal(journal) => {

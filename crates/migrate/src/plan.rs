@@ -27,6 +27,9 @@ pub struct Plan {
     pub originals: Vec<Value>,
     /// The Pods, by UID. A migration and its rollback end by checking that they are still these.
     pub pods: Vec<Ref>,
+    /// Quorate restarts the Pods straight after it has adopted them, so a migration ends with others.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub restarts_pods: bool,
     /// Whatever else the source needs to verify and to roll back, such as IDs. Never a credential.
     pub baseline: Value,
 }
@@ -49,9 +52,9 @@ impl Plan {
             meta.remove("managedFields");
             if let Some(annotations) = meta.get_mut("annotations").and_then(Value::as_object_mut) {
                 // Tools keep copies of the whole object in annotations.
-                annotations.retain(|key, _| {
-                    !is_secret || key == crate::helm::POLICY || key.starts_with("meta.helm.sh/")
-                });
+                let marks = crate::pruning::keys();
+                annotations
+                    .retain(|key, _| !is_secret || marks.contains(key) || key.starts_with("meta.helm.sh/"));
             }
         }
         if let Some(fields) = object.as_object_mut() {

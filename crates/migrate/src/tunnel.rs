@@ -3,12 +3,13 @@
 use std::{
     cell::RefCell,
     collections::BTreeMap,
-    net::{Ipv4Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, ResourceExt, api::Portforwarder};
+use quorate_core::{metadata::is_terminating, pods};
 use tokio::{
     net::{TcpListener, TcpStream},
     task::JoinSet,
@@ -41,8 +42,7 @@ impl Tunnels {
     pub async fn open(&self, pods: Api<Pod>, pod: &Pod, port: u16) -> Result<SocketAddr> {
         let name = pod.name_any();
         if self.is_direct {
-            let ip = pod.status.as_ref().and_then(|status| status.pod_ip.as_ref()?.parse().ok());
-            return Ok(SocketAddr::new(ip.with_context(|| format!("Pod {name} has no address"))?, port));
+            return Ok(SocketAddr::new(own_address(pod)?, port));
         }
         let key = (pod.uid().unwrap_or_default(), port);
         if let Some(address) = self.open.borrow().get(&key) {
@@ -65,6 +65,16 @@ impl Tunnels {
     }
 }
 
+/// Passwords are sent there. Status keeps the IP of a Pod that has stopped or lost its node, when another Pod
+/// may have it.
+fn own_address(pod: &Pod) -> Result<IpAddr> {
+    let name = pod.name_any();
+    let is_there = pods::is_ready(pod) && !pods::has_ended(pod) && !is_terminating(&pod.metadata);
+    ensure!(is_there, "Pod {name} is not ready, so its address may be another Pod's");
+    let ip = pod.status.as_ref().and_then(|status| status.pod_ip.as_ref()?.parse().ok());
+    ip.with_context(|| format!("Pod {name} has no address"))
+}
+
 /// A failure closes the connection, which is how the client learns of it.
 async fn carry(mut near: TcpStream, ready: Option<Portforwarder>, pods: Api<Pod>, pod: String, port: u16) {
     let forwarder = match ready {
@@ -77,4 +87,25 @@ async fn carry(mut near: TcpStream, ready: Option<Portforwarder>, pods: Api<Pod>
         _ = tokio::io::copy_bidirectional(&mut near, &mut far).await;
     }
     forwarder.abort();
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn only_a_ready_pod_is_taken_to_have_its_address() {
+        let address = |metadata: Value, phase: &str, ready: &str| {
+            let conditions = json!([{"type": "Ready", "status": ready}]);
+            let status = json!({"phase": phase, "podIP": "127.0.0.1", "conditions": conditions});
+            own_address(&serde_json::from_value(json!({"metadata": metadata, "status": status})).unwrap())
+                .ok()
+        };
+        assert_eq!(address(json!({}), "Running", "True"), Some(Ipv4Addr::LOCALHOST.into()));
+        assert_eq!(address(json!({}), "Running", "False"), None);
+        assert_eq!(address(json!({}), "Failed", "True"), None);
+        assert_eq!(address(json!({"deletionTimestamp": "2030-01-01T00:00:00Z"}), "Running", "True"), None);
+    }
 }

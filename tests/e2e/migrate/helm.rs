@@ -2,7 +2,7 @@
 
 use quorate_tests::migrate::{Source, Tool};
 
-use super::{reasons, restart_container, roll, snapshot};
+use super::{assert_same, reasons, restart_container, roll, snapshot};
 use crate::prelude::*;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
@@ -53,5 +53,42 @@ async fn an_adopted_release_outlives_its_uninstalling_and_is_a_full_citizen() ->
     tokio::try_join!(roll(&db), snapshot(&db))?;
     // With the token from before the migration.
     recorder.is_writing().await?;
+    recorder.verify().await
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn pods_that_could_wipe_themselves_are_rolled_as_soon_as_they_are_adopted() -> Result<()> {
+    let source = Source::bitnami_with_disaster_recovery(3).await?;
+    let (db, tool, recorder) = (source.adopted(), Tool::new(&source.ns)?, source.record().await?);
+    let (state, plan) = (source.state("")?, tool.report("plan sts/db", 0)?);
+    assert!(
+        plan["restartsPods"] == true && plan["notes"][0].to_string().contains("disaster recovery"),
+        "{plan:#}"
+    );
+
+    // Until the cluster is unpaused, there is a way back.
+    let unpausing =
+        plan["steps"].as_array().unwrap().iter().position(|it| it.to_string().contains("Unpause"));
+    tool.run(&format!("apply sts/db --crash-after={}", unpausing.unwrap() + 1))?.exited(137)?;
+    tool.report("rollback sts/db", 0)?;
+    assert_same(&state, &source.state("")?);
+
+    eventually("the StatefulSet to count its Pods", async || tool.report("plan sts/db", 0)).await?;
+    tool.report("apply sts/db", 0)?;
+    assert!(!db.pods().await?.iter().any(quorate_core::pods::is_adopted));
+    assert_eq!(reasons(&tool.report("rollback sts/db", 3)?), ["PodsReplaced"]);
+    for object in ["secret/quorate-migration-db", "secret/db-adopted-root", "pvc/data-db-0", "secret/db"] {
+        let annotations =
+            db.ns.kubectl(&format!("get {object} --output=jsonpath={{.metadata.annotations}}"))?;
+        assert!(annotations.contains("Prune=false"), "{object}: {annotations}");
+    }
+
+    // With db-2 gone, the old script would find one peer of the two that it needs.
+    db.ns.kubectl(r#"patch etcdmember db-2 --type=merge --patch={"spec":{"decommission":true}}"#)?;
+    assert_eq!(db.replaced("db-2").await?, ["db-0", "db-1", "db-3"]);
+    let before = db.ready().await?;
+    restart_container(&source, "db-1").await?;
+    assert_eq!(ids(&db.ready().await?), ids(&before));
     recorder.verify().await
 }

@@ -76,8 +76,28 @@ fn scripted(mut container: Value, script: &str, mut volumes: Vec<Value>) -> Valu
     container["command"] = json!(["/tools/sh", "-c", script]);
     container["volumeMounts"].as_array_mut().into_iter().for_each(|mounts| mounts.push(tools.clone()));
     volumes.push(json!({"name": "tools", "emptyDir": {}}));
-    let lender = json!({"name": "shell", "image": BUSYBOX, "command": ["cp", "/bin/busybox", "/tools/sh"], "volumeMounts": [tools]});
+    let lender = json!({"name": "shell", "image": BUSYBOX, "command": ["sh", "-c", "cp /bin/busybox /tools/sh && ln -f /tools/sh /tools/rm"], "volumeMounts": [tools]});
     json!({"initContainers": [lender], "containers": [container], "volumes": volumes, "terminationGracePeriodSeconds": 2})
+}
+
+/// What Bitnami's entrypoint does under disaster recovery. It looks for its peers by ordinal, never counts itself,
+/// and deletes its data if fewer than half of the initial members answer. The real one then restores an old
+/// snapshot, where this one starts empty.
+fn recovering(replicas: usize, domain: &str) -> String {
+    let peers = (0..replicas).map(|ordinal| format!("db-{ordinal}")).collect::<Vec<_>>().join(" ");
+    let needed = replicas.div_ceil(2);
+    format!(
+        r#"if [ -d "$ETCD_DATA_DIR/member" ]; then
+  active=0
+  for peer in {peers}; do
+    [ $peer != "$MY_POD_NAME" ] &&
+      etcdctl --user "root:$ETCD_ROOT_PASSWORD" --endpoints $peer.{domain}:2379 endpoint health &&
+      active=$((active + 1))
+  done
+  [ $active -ge {needed} ] || /tools/rm -rf "$ETCD_DATA_DIR"
+fi
+exec etcd"#
+    )
 }
 
 impl Source {
@@ -107,14 +127,24 @@ impl Source {
 
     /// The Helm release `old`: settings in variables, user 1001, root's password in a Secret, and JWT tokens.
     pub async fn bitnami(replicas: usize) -> Result<Self> {
+        Self::release(replicas, false).await
+    }
+
+    /// The same, with `disasterRecovery.enabled`.
+    pub async fn bitnami_with_disaster_recovery(replicas: usize) -> Result<Self> {
+        Self::release(replicas, true).await
+    }
+
+    async fn release(replicas: usize, has_recovery: bool) -> Result<Self> {
         const PASSWORD: &str = "the-root-password";
         let source = Self::new(Some("db")).await?;
         let labels = json!({"app.kubernetes.io/name": "etcd", "app.kubernetes.io/instance": "old", "app.kubernetes.io/component": "etcd"});
-        let host =
-            |pod: &str| format!("{pod}.db-headless.{}.svc.{}", source.ns.name, source.ns.lab.config().domain);
+        let domain = format!("db-headless.{}.svc.{}", source.ns.name, source.ns.lab.config().domain);
+        let host = |pod: &str| format!("{pod}.{domain}");
         let variables = [
             ("ETCD_NAME", "$(MY_POD_NAME)".into()),
             ("ETCD_ON_K8S", "yes".into()),
+            ("ETCD_DISASTER_RECOVERY", if has_recovery { "yes" } else { "no" }.into()),
             ("ETCD_DATA_DIR", "/bitnami/etcd/data".into()),
             ("ETCD_BCRYPT_COST", "4".into()),
             ("ETCD_ELECTION_TIMEOUT", "2500".into()),
@@ -143,7 +173,7 @@ impl Source {
         });
         let mut pod = scripted(
             container,
-            "exec etcd",
+            &if has_recovery { recovering(replicas, &domain) } else { "exec etcd".into() },
             vec![json!({"name": "token", "secret": {"secretName": "db-jwt-token"}})],
         );
         pod["securityContext"] = json!({"fsGroup": 1001});

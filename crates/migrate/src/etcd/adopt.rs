@@ -21,7 +21,10 @@ use super::{
     services::{self, KIND_LABEL, Services},
     tasks::Task,
 };
-use crate::{Action, Options, Plan, Ref, Step, helm};
+use crate::{Action, Options, Plan, Ref, Step, pruning};
+
+/// The revision of a Pod that is to be rolled. No template has it.
+const OUT_OF_DATE: &str = "adopted";
 
 struct Handover<'a> {
     seen: &'a Observed,
@@ -95,7 +98,7 @@ pub fn steps(
             Action::AwaitField { object: ours.clone(), pointer, value },
         ),
     ]);
-    steps.extend(handover.mark());
+    steps.extend(handover.mark(plan.restarts_pods));
     steps.extend(handover.records.iter().map(|record| handover.member(record)));
     steps.extend(handover.keep_needed(plan));
     let (services_kept, services_adapted) = handover.services(services);
@@ -120,7 +123,11 @@ pub fn steps(
     steps.extend([
         Step::patch(format!("Unpause {ours}"), ours.clone(), unpause),
         Step::new(
-            "Wait until it is Ready",
+            if plan.restarts_pods {
+                "Wait until it has restarted each Pod, and is Ready"
+            } else {
+                "Wait until it is Ready"
+            },
             Action::AwaitCondition { object: ours, condition: "Ready".into() },
         ),
         Step::verify(),
@@ -182,14 +189,21 @@ impl Handover<'_> {
             .then(|| Step::own(format!("Free {it} from its old owner"), it.clone(), owners, Vec::new()))
     }
 
-    /// Only adds, so whatever selects the Pods now goes on doing so.
-    fn mark(&self) -> Vec<Step> {
+    /// Only adds to the Pods, so whatever selects them now goes on doing so.
+    fn mark(&self, is_out_of_date: bool) -> Vec<Step> {
+        let (revision, role) = match is_out_of_date {
+            true => (OUT_OF_DATE.into(), "a voter that is to be restarted"),
+            false => (self.template.revision(), "a current voter"),
+        };
         let steps = |(member, record): (&Member, &Record)| {
             let (pod, claim) = (Ref::to(member.inside.pod), Ref::to(member.claim));
             let mut on_claim = self.stamp(Some(&record.member));
             let mut versioned = record.clone();
             (versioned.version, versioned.quota) = (Some(member.version), self.template.quota());
             versioned.write(&mut on_claim);
+            on_claim.annotations.get_or_insert_default().extend(pruning::missing(&member.claim.metadata));
+            let mut on_claim = patch(&on_claim);
+            on_claim["metadata"]["labels"][pruning::INSTANCE_LABEL] = Value::Null;
 
             let mut on_pod = self.stamp(Some(&record.member));
             record.write(&mut on_pod);
@@ -199,14 +213,14 @@ impl Handover<'_> {
             labels.retain(|key, _| !member.inside.pod.labels().contains_key(key));
             on_pod.annotations.get_or_insert_default().extend([
                 (names::ADOPTED.into(), member.inside.container.name.clone()),
-                (names::REVISION.into(), self.template.revision()),
+                (names::REVISION.into(), revision.clone()),
                 (names::INITIAL_CLUSTER.into(), format!("{}={}", record.member, record.layout.peer_url)),
                 (names::INITIAL_CLUSTER_STATE.into(), "existing".into()),
             ]);
             let free = self.free(&claim, &member.claim.metadata);
             free.into_iter().chain([
-                Step::patch(format!("Record member {} on {claim}", member.id), claim, patch(&on_claim)),
-                Step::patch(format!("Mark {pod} as a current voter"), pod, patch(&on_pod)),
+                Step::patch(format!("Record member {} on {claim}", member.id), claim, on_claim),
+                Step::patch(format!("Mark {pod} as {role}"), pod, patch(&on_pod)),
             ])
         };
         self.members.iter().zip(&self.records).flat_map(steps).collect()
@@ -239,7 +253,7 @@ impl Handover<'_> {
             let (meta, it) =
                 (serde_json::from_value(object["metadata"].clone()).unwrap_or_default(), Ref::of(&object));
             steps.extend(self.free(&it, &meta));
-            steps.extend(helm::keep_as(it, &meta));
+            steps.extend(pruning::keep_as(it, &meta));
             plan.save(&object);
         }
         steps
@@ -267,7 +281,7 @@ impl Handover<'_> {
             let controllers =
                 service.owner_references().iter().filter(|owner| is_ours && owner.controller == Some(true));
             let old: Vec<_> = old.into_iter().chain(controllers.map(Ref::of_owner)).collect();
-            steps.extend(helm::keep(service));
+            steps.extend(pruning::keep(service));
             if is_ours || !old.is_empty() {
                 let title = if is_ours {
                     format!("Have the EtcdCluster own {it}")

@@ -1,10 +1,10 @@
 //! What the members themselves say.
 
-use std::time::Duration;
+use std::{net::SocketAddr, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Pod;
-use quorate_core::names::CLIENT_PORT;
+use quorate_core::{MemberId, names::CLIENT_PORT};
 use quorate_etcd::{Client, Password, Peer, Read, Status, Tls, http};
 use quorate_tls::{Bundle, Identity};
 use serde::{Deserialize, Serialize};
@@ -96,7 +96,8 @@ impl Access {
 
 impl Keys {
     /// A client that is root, once the member has served a linearizable read. Also says whether that took credentials.
-    pub async fn connect(&self, site: &Site, pod: &Pod) -> Result<(Client, bool)> {
+    /// `member` is the one that the Pod is known to run.
+    pub async fn connect(&self, site: &Site, pod: &Pod, member: Option<MemberId>) -> Result<(Client, bool)> {
         let address = site.dial(pod, CLIENT_PORT).await?;
         let client = match self.tls()? {
             Some(tls) => Client::secure(address, &tls, DEADLINE)?,
@@ -104,6 +105,10 @@ impl Keys {
         };
         if client.read().await? == Read::Served {
             return Ok((client, false));
+        }
+        // Under TLS, the certificate has shown who is there.
+        if let Some(member) = member.filter(|_| self.server.is_none()) {
+            check_member(address, member).await?;
         }
         let is_root = self.identity.as_ref().is_some_and(|identity| identity.leaf().common_name == "root");
         match &self.password {
@@ -120,13 +125,13 @@ impl Keys {
         }
     }
 
-    /// With `in_full`, also asks how the member was started.
-    pub async fn ask(&self, site: &Site, pod: &Pod, in_full: bool) -> Result<Answer, Silence> {
+    /// A member that is not known yet is also asked how it was started.
+    pub async fn ask(&self, site: &Site, pod: &Pod, member: Option<MemberId>) -> Result<Answer, Silence> {
         let ask = async {
-            let (client, has_auth) = self.connect(site, pod).await?;
+            let (client, has_auth) = self.connect(site, pod, member).await?;
             let (status, roster) = tokio::try_join!(client.status(), client.members())?;
             let mut answer = Answer { status, roster, has_auth, command_line: None };
-            if in_full {
+            if member.is_none() {
                 let (address, tls) = (site.dial(pod, CLIENT_PORT).await?, self.tls()?);
                 let line = tokio::time::timeout(DEADLINE, http::command_line(address, tls.as_ref())).await;
                 answer.command_line = line.ok().flatten().and_then(|line| serde_json::from_str(&line).ok());
@@ -139,5 +144,43 @@ impl Keys {
 
     fn tls(&self) -> Result<Option<Tls>> {
         Ok(self.server.as_ref().map(|(name, ca)| Tls::new(name, ca, self.identity.as_ref())).transpose()?)
+    }
+}
+
+/// etcd gives its member ID in its metrics, without credentials. With `--listen-client-http-urls` the client
+/// port has no metrics, and the Pod's address is all that there is to go by.
+async fn check_member(address: SocketAddr, expected: MemberId) -> Result<()> {
+    let metrics = tokio::time::timeout(DEADLINE, http::metrics(address)).await;
+    if let Some(found) = metrics.context("it does not say which member it is")?.id {
+        ensure!(
+            found == expected,
+            "the member {found} answers in place of {expected}, and was sent no password"
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::{
+        io::{AsyncReadExt, AsyncWriteExt},
+        net::TcpListener,
+    };
+
+    use super::*;
+
+    #[tokio::test]
+    async fn another_member_at_the_address_is_noticed() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(async move {
+            while let Ok((mut stream, _)) = listener.accept().await {
+                _ = stream.read(&mut [0; 256]).await;
+                _ = stream.write_all(b"HTTP/1.0 200 OK\r\n\r\netcd_server_id{server_id=\"a1\"} 1\n").await;
+            }
+        });
+        check_member(address, MemberId(0xa1)).await.unwrap();
+        let refusal = check_member(address, MemberId(0xb2)).await.unwrap_err().to_string();
+        assert!(refusal.contains("was sent no password"), "{refusal}");
     }
 }

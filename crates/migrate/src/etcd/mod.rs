@@ -8,6 +8,7 @@ mod bystanders;
 pub(crate) mod cozystack;
 mod credentials;
 mod differences;
+mod entrypoint;
 mod files;
 mod flags;
 mod members;
@@ -58,11 +59,11 @@ impl Baseline {
 
     async fn ask(&self, site: &Site) -> Result<Vec<Result<Answer>>> {
         let keys = &self.access.fetch(site, &self.copies).await?;
-        let ask = |name| async move {
-            let pod = site.pod(name).await?;
-            keys.ask(site, &pod, false).await.with_context(|| format!("Pod {name} serves no read"))
+        let ask = |(name, id): (String, MemberId)| async move {
+            let pod = site.pod(&name).await?;
+            keys.ask(site, &pod, Some(id)).await.with_context(|| format!("Pod {name} serves no read"))
         };
-        Ok(join_all(self.members.keys().map(String::as_str).map(ask)).await)
+        Ok(join_all(self.members.clone().into_iter().map(ask)).await)
     }
 
     fn difference(&self, answer: &Answer) -> Option<String> {

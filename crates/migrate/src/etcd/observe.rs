@@ -130,7 +130,7 @@ pub async fn observe(site: &Site, subject: &Subject, options: &Options) -> Resul
     // Without it there is nobody to ask, and the plan says why.
     if let Some(access) = credentials::access(&seen, options) {
         let keys = access.open(&seen.vault)?;
-        let answers = join_all(pods.iter().map(|pod| keys.ask(site, pod, true))).await;
+        let answers = join_all(pods.iter().map(|pod| keys.ask(site, pod, None))).await;
         seen.answers = pods.iter().map(ResourceExt::name_any).zip(answers).collect();
     }
     Ok(seen)

@@ -6,7 +6,7 @@ use quorate_core::{EtcdCluster, EtcdMember, names};
 use serde_json::json;
 
 use super::{
-    Baseline, adopt, bystanders, credentials, differences,
+    Baseline, adopt, bystanders, credentials, differences, entrypoint,
     members::{self, Member, RESTORE},
     observe::{Form, Observed},
     security::{self, Security},
@@ -51,6 +51,7 @@ pub fn plan(seen: &Observed, options: &Options) -> Plan {
     let metadata = json!({"name": seen.name, "namespace": seen.namespace});
     let manifest = json!({"apiVersion": "quorate.io/v1alpha1", "kind": "EtcdCluster", "metadata": metadata, "spec": spec});
     check_names(seen, &members, &security, &mut plan);
+    decide_restarts(&members, &mut plan);
     advise(seen, &members, &security, &mut plan);
     if let Err(error) = adopt::steps(seen, &members, &services, &security, &manifest, options, &mut plan) {
         plan.refuse("Unsupported", format!("The settings make no valid EtcdCluster: {error:#}"), RESTORE);
@@ -117,6 +118,29 @@ fn check_names(seen: &Observed, members: &[Member], security: &Security, plan: &
     }
 }
 
+fn decide_restarts(members: &[Member], plan: &mut Plan) {
+    let hazard = entrypoint::hazard(members);
+    plan.restarts_pods = hazard.is_some();
+    let note = match &hazard {
+        Some(hazard) => format!(
+            "Quorate restarts the Pods on its own template straight after adopting them, one at a time, because \
+             {hazard}. Once that has begun, there is no rollback."
+        ),
+        None => "No Pod restarts, because nothing was found in them that deletes data when a container starts. \
+                 Quorate restarts them on its own template, one at a time, at the first edit of the spec or change \
+                 of membership. Until then they need their old ConfigMaps and Secrets, and are not sealed against \
+                 starting on an empty volume."
+            .into(),
+    };
+    plan.notes.insert(0, note);
+    if hazard == Some(entrypoint::Hazard::DisasterRecovery) {
+        plan.drop_setting(
+            "Bitnami's disaster recovery",
+            "its CronJob finds members by ordinal; set spec.backup, and delete the CronJob",
+        );
+    }
+}
+
 fn advise(seen: &Observed, members: &[Member], security: &Security, plan: &mut Plan) {
     let (objects, notes) = (seen.objects(), &mut plan.notes);
     if let Some(resource) = seen.resource.as_ref().map(Ref::of) {
@@ -127,11 +151,6 @@ fn advise(seen: &Observed, members: &[Member], security: &Security, plan: &mut P
             seen.namespace, resource.name
         ));
     }
-    notes.push(
-        "The adopted Pods run as they are until an edit of the spec rolls them. Until then they need their old ConfigMaps \
-         and Secrets, and are not sealed against starting on an empty volume."
-            .into(),
-    );
     if let Some(old) =
         members.first().and_then(|it| it.inside.pod.labels().get(KIND_LABEL)).filter(|old| *old != "etcd")
     {

@@ -19,7 +19,7 @@ use super::{
     Baseline, adopt, cozystack,
     services::{self, KIND_LABEL},
 };
-use crate::{Journal, Ref, Refusal, Reversal, Site, Step, helm, statefulset};
+use crate::{Journal, Ref, Refusal, Reversal, Site, Step, pruning, statefulset};
 
 type Map = BTreeMap<String, String>;
 pub const ONWARD: &str =
@@ -108,7 +108,21 @@ impl Present {
                 "Quorate has made these Pods anew, and the old owner would restart them: {}",
                 replaced.join(", ")
             );
+            // They may have other TLS settings than the journal knows, and so seem to be down.
+            refusals.retain(|refusal| refusal.reason != "Unhealthy");
             refusals.push(Refusal::new("PodsReplaced", problem, ONWARD));
+        }
+        // Whether clients use TLS, and whether plain HTTP is served beside it.
+        let client_port = |cluster: &EtcdCluster| cluster.client_tls().map(|tls| tls.allow_plaintext);
+        let adopted = journal.plan.manifests.first().and_then(|it| serde_json::from_value(it.clone()).ok());
+        let ports = self.cluster.as_ref().zip(adopted.as_ref());
+        if refusals.is_empty() && ports.is_some_and(|(now, adopted)| client_port(now) != client_port(adopted))
+        {
+            refusals.push(Refusal::new(
+                "MidRollout",
+                "spec.tls.client has been changed, and the old owner's Pods would not serve clients that way",
+                "Set it back as `status -o yaml` prints it, or stay with Quorate",
+            ));
         }
         let is_changing = |cluster: &EtcdCluster| {
             let status = cluster.status.clone().unwrap_or_default();
@@ -116,11 +130,11 @@ impl Present {
         };
         if refusals.is_empty() && self.cluster.as_ref().is_some_and(is_changing) {
             let problem = "Quorate is restarting, adding or removing a member";
-            refusals.push(Refusal::new(
-                "MidRollout",
-                problem,
-                "Undo the edit of the EtcdCluster, or stay with Quorate",
-            ));
+            let remedy = match journal.plan.restarts_pods {
+                true => ONWARD,
+                false => "Undo the edit of the EtcdCluster, or stay with Quorate",
+            };
+            refusals.push(Refusal::new("MidRollout", problem, remedy));
         }
         let is_restored =
             |object: &Ref| originals.iter().any(|it| Ref::of(it) == *object && object.kind == "EtcdMember");
@@ -204,7 +218,7 @@ pub fn plan(journal: &Journal, present: &Present) -> Result<Reversal> {
     for original in plan.originals.iter().filter(|it| {
         !["EtcdMember", "StatefulSet", "PodDisruptionBudget"].contains(&Ref::of(it).kind.as_str())
     }) {
-        let (it, meta) = (Ref::of(original).by_name(), meta(original));
+        let it = Ref::of(original).by_name();
         let owners = statefulset::saved_owners(original);
         if !owners.is_empty() {
             steps.push(
@@ -212,7 +226,7 @@ pub fn plan(journal: &Journal, present: &Present) -> Result<Reversal> {
                     .if_present(),
             );
         }
-        steps.extend(helm::unkeep(it, &meta));
+        steps.extend(pruning::undo(plan, original));
     }
     steps.extend(statefulset::restore(plan));
     steps.extend(plan.originals.iter().filter(|it| it["kind"] == "PodDisruptionBudget").map(Step::restore));
@@ -235,8 +249,8 @@ fn relabel(original: &Value, live: &Value, strip: bool) -> Option<Step> {
         let is_ours =
             |key: &str| key.starts_with("quorate.io/") || stamped.contains(&key) || added.contains(&key);
         let was = |key: &String| old.as_ref().and_then(|old| old.get(key)).cloned();
-        let keys =
-            now.iter().flatten().filter(|(key, value)| is_ours(key) && was(key).as_ref() != Some(value));
+        let is_changed = |key: &String| was(key).as_ref() != now.as_ref().and_then(|now| now.get(key));
+        let keys = now.iter().chain(old).flatten().filter(|(key, _)| is_ours(key) && is_changed(key));
         keys.map(|(key, _)| (key.clone(), was(key))).filter(|(_, was)| was.is_none() == strip).collect()
     };
     let labels = changes(&old.labels, &live.labels, "quorate.io/added-labels");

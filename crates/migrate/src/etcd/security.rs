@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{
     credentials::{Held, Port, Reader, refusal},
     files::Place,
+    flags::Flags,
     members::{Member, RESTORE},
     observe::Observed,
     services::Services,
@@ -83,6 +84,9 @@ pub fn plan(
     security.has_peer_secret = peer.is_some();
     security.pod_tls.peer_ca = peer.and_then(|peer| reader.bundle(&peer.cas)).map(|bundle| bundle.pem());
     if let Some(Port { mut server, operator }) = port {
+        if serves_plaintext(flags) {
+            security.tls["client"]["allowPlaintext"] = true.into();
+        }
         security.pod_tls.server_secret = Some(names::checked_secret(&seen.name, "server"));
         if let Some(mut operator) = operator {
             // Quorate trusts the server's CAs for clients, and the operator's only if those do not vouch for it.
@@ -116,6 +120,14 @@ pub fn plan(
     }
     security.carry_token(&reader)?;
     Ok(security)
+}
+
+/// Whether other Pods can speak plain HTTP to the client port.
+fn serves_plaintext(flags: &Flags) -> bool {
+    let port = format!(":{}", names::CLIENT_PORT);
+    let urls = flags.get("listen-client-urls").unwrap_or("").split(',');
+    let mut hosts = urls.filter_map(|url| url.trim().strip_prefix("http://")?.strip_suffix(&port));
+    hosts.any(|host| !host.starts_with("127.") && !["localhost", "[::1]"].contains(&host))
 }
 
 /// Checks that the certificates cover any member and the client Service. Returns the cluster's domain, if they do so

@@ -8,7 +8,6 @@ use quorate_core::{Amount, names};
 use serde_json::{Value, json};
 
 use super::{
-    files::Inside,
     flags,
     members::{self, Member, RESTORE},
     observe::{Form, Observed},
@@ -20,7 +19,7 @@ use crate::Plan;
 const DEFAULT_QUOTA: i64 = 2 << 30;
 /// Variables that only steer an entrypoint script in starting etcd.
 const PLUMBING: &str = "BITNAMI_DEBUG MY_STS_NAME ETCD_ON_K8S ETCD_CLUSTER_DOMAIN ALLOW_NONE_AUTHENTICATION \
-    ETCD_ROOT_PASSWORD ETCD_ROOT_PASSWORD_FILE ETCDCTL_API";
+    ETCD_ROOT_PASSWORD ETCD_ROOT_PASSWORD_FILE ETCDCTL_API ETCD_DISASTER_RECOVERY";
 
 pub fn spec(
     seen: &Observed,
@@ -54,6 +53,18 @@ pub fn spec(
         "auth": security.auth,
     });
     prune(&mut spec);
+    // Left unsaid, a cluster that is made from this manifest anew would get TLS, and shut its clients out.
+    if spec["tls"]["client"].is_null() {
+        spec["tls"]["client"] = json!({"plaintext": {}});
+    }
+    let limit = resources.limits.as_ref().and_then(|limits| Amount(limits.get("memory")?.clone()).value());
+    if limit.is_some() && limit < Amount::new("64Mi").value() {
+        plan.refuse(
+            "Unsupported",
+            "etcd's memory limit is under 64Mi, which an EtcdCluster does not allow",
+            "Raise it first",
+        );
+    }
     // Not pruned: an empty selector matches everything, and a missing one nothing.
     for (field, mut value) in [
         ("affinity", json!(pod.affinity)),
@@ -66,7 +77,7 @@ pub fn spec(
             spec[field] = value;
         }
     }
-    left_out(&first.inside, &pod, plan);
+    left_out(first, &pod, plan);
     if let Some(other) = members.iter().find(|other| differs(first, other)) {
         let (other, first) = (&other.layout.pod_name, &first.layout.pod_name);
         plan.drop_setting(
@@ -228,7 +239,8 @@ fn metadata(seen: &Observed) -> Value {
     json!({"labels": labels, "annotations": annotations})
 }
 
-fn left_out(inside: &Inside, pod: &PodSpec, plan: &mut Plan) {
+fn left_out(member: &Member, pod: &PodSpec, plan: &mut Plan) {
+    let inside = &member.inside;
     let (container, why) = (inside.container, "Quorate's Pods have no such setting");
     for other in pod
         .containers
@@ -249,8 +261,10 @@ fn left_out(inside: &Inside, pod: &PodSpec, plan: &mut Plan) {
     }
     for volume in pod.volumes.iter().flatten() {
         let is_ours = volume.secret.is_some() || volume.projected.is_some() || volume.empty_dir.is_some();
-        let is_data = volume.persistent_volume_claim.is_some()
-            && crate::statefulset::claim_names(inside.pod).count() == 1;
+        let is_data = volume
+            .persistent_volume_claim
+            .as_ref()
+            .is_some_and(|it| it.claim_name == member.layout.claim_name);
         if !is_ours && !is_data {
             plan.drop_setting(
                 format!("The volume {}", volume.name),

@@ -10,7 +10,6 @@ use std::{
 
 use anyhow::{Context, Result};
 use k8s_openapi::{ByteString, api::core::v1::Secret, jiff::Timestamp};
-use kube::api::ObjectMeta;
 use quorate_etcd::{Client, Summary, Verifier};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -50,9 +49,11 @@ impl Task {
         match self {
             Self::Snapshot { .. } if options.skip_backup => Ok(Some("skipped".into())),
             Self::Snapshot { pod } => {
-                let keys = Baseline::of(journal)?.access.fetch(site, &[]).await?;
+                let baseline = Baseline::of(journal)?;
+                let (keys, member) =
+                    (baseline.access.fetch(site, &[]).await?, baseline.members.get(pod).copied());
                 let pod = site.pod(pod).await?;
-                let (client, _) = keys.connect(site, &pod).await?;
+                let (client, _) = keys.connect(site, &pod, member).await?;
                 let name = format!("{}.{}", site.namespace, journal.subject.name());
                 snapshot(&client.within(Duration::from_secs(60)), &options.backup_dir, &name).await.map(Some)
             }
@@ -72,7 +73,7 @@ impl Copy {
                 ByteString(places.iter().map(read).collect::<Result<Vec<_>>>()?.join(&b'\n')),
             );
         }
-        let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
+        let metadata = crate::pruning::on_new(&self.name);
         crate::execute::create(site, &json!(Secret { metadata, data: Some(data), ..Secret::default() })).await
     }
 }

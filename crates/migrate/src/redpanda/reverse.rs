@@ -16,7 +16,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Baseline, admin, observe::shared_objects, plan::is_named};
 use crate::{
-    Journal, Plan, Ref, Refusal, Reversal, Site, Step, helm,
+    Journal, Plan, Ref, Refusal, Reversal, Site, Step, pruning,
     statefulset::{self, saved_owners},
 };
 
@@ -28,15 +28,8 @@ const LABELS: [&str; 5] = [
     "app.kubernetes.io/instance",
     "app.kubernetes.io/managed-by",
 ];
-const ANNOTATIONS: [&str; 7] = [
-    REVISION,
-    names::ADMIN,
-    names::CONFIG_VERSION,
-    names::NODE_ID,
-    names::CLUSTER_UUID,
-    names::UNFINISHED,
-    helm::POLICY,
-];
+const ANNOTATIONS: [&str; 6] =
+    [REVISION, names::ADMIN, names::CONFIG_VERSION, names::NODE_ID, names::CLUSTER_UUID, names::UNFINISHED];
 
 /// How things stand.
 #[derive(Clone, Debug)]
@@ -106,7 +99,11 @@ pub fn reversal(plan: &Plan, present: &Present) -> Result<Reversal> {
     // The Services select the old labels again before the Pods lose the new ones.
     let mut originals: Vec<_> = plan.originals.iter().filter(|it| it["kind"] != "StatefulSet").collect();
     originals.sort_by_key(|original| original["kind"] != "Service");
-    steps.extend(originals.into_iter().flat_map(|original| restore(original, &cluster)));
+    steps.extend(
+        originals.into_iter().flat_map(|original| {
+            restore(original, &cluster).into_iter().chain(pruning::undo(plan, original))
+        }),
+    );
     steps.extend(statefulset::restore(plan));
     let made =
         shared_objects(name).into_iter().filter(|it| !plan.originals.iter().any(|old| is_named(old, it)));

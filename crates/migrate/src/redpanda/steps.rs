@@ -16,7 +16,7 @@ use super::{
     references,
     tasks::{self, Task},
 };
-use crate::{Action, Plan, Ref, Step, helm};
+use crate::{Action, Plan, Ref, Step, helm, pruning};
 
 /// Has the spec name copies of what uninstalling the release would delete, and returns those.
 pub fn copy_inputs(observed: &Observed, login: &Login, spec: &mut Value, plan: &mut Plan) -> Vec<Ref> {
@@ -69,7 +69,7 @@ pub fn keep_inputs(observed: &Observed, plan: &mut Plan) {
     ) {
         for object in objects {
             plan.save(object);
-            plan.steps.extend(helm::keep(object));
+            plan.steps.extend(pruning::keep(object));
         }
     }
     keep(observed.secrets.values(), plan);
@@ -77,7 +77,11 @@ pub fn keep_inputs(observed: &Observed, plan: &mut Plan) {
     keep(&observed.account, plan);
     let objects = &observed.workload.objects;
     plan.steps.extend(
-        objects.services.iter().filter_map(helm::keep).chain(objects.budgets.iter().filter_map(helm::keep)),
+        objects
+            .services
+            .iter()
+            .filter_map(pruning::keep)
+            .chain(objects.budgets.iter().filter_map(pruning::keep)),
     );
 }
 

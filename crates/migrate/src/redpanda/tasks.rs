@@ -65,8 +65,7 @@ impl Task {
 async fn create(site: &Site, object: &Ref, mut content: Value) -> Result<()> {
     if site.find(object).await?.is_none() {
         (content["apiVersion"], content["kind"]) = (json!(object.api_version), json!(object.kind));
-        content["metadata"] =
-            json!({"name": object.name, "labels": {"app.kubernetes.io/managed-by": "quorate-migrate"}});
+        content["metadata"] = json!(crate::pruning::on_new(&object.name));
         request(
             site.dynamic(object).await?.create(&PostParams::default(), &serde_json::from_value(content)?),
         )

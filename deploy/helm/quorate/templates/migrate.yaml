@@ -89,7 +89,11 @@ metadata:
   name: {{ .claim }}
   namespace: {{ .root.Release.Namespace | quote }}
   labels: {{- include "quorate.labels" . | nindent 4 }}
-  annotations: {helm.sh/resource-policy: keep}
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   accessModes: [ReadWriteOnce]
   resources: {requests: {storage: {{ quote $backups.size }}}}

@@ -60,7 +60,17 @@ fn secrets_of_the_usual_shape_are_used_as_they_are_so_that_renewals_go_on() {
         json!({"client": {"serverSecretRef": {"name": "server"}}, "peer": {"secretRef": {"name": "peer"}}});
     assert_eq!((&rig.spec()["tls"], &rig.spec()["services"]["domain"]), (&expected, &Value::Null));
     let auto = Rig::new().https_peers().flags("--peer-auto-tls");
-    assert_eq!(auto.spec()["tls"], json!({"peer": {"unverified": "AutoTLS"}}));
+    assert_eq!(auto.spec()["tls"], json!({"client": {"plaintext": {}}, "peer": {"unverified": "AutoTLS"}}));
+}
+
+#[test]
+fn a_port_that_serves_plain_http_beside_tls_goes_on_doing_so() {
+    let allows = |plain: &str| {
+        let urls = format!("--listen-client-urls=https://0.0.0.0:2379,http://{plain}");
+        Rig::new().serving(&ca("servers"), &SHORT).flags(&urls).spec()["tls"]["client"]["allowPlaintext"]
+            == true
+    };
+    assert_eq!(["0.0.0.0:2379", "127.0.0.1:2379", "0.0.0.0:4001"].map(allows), [true, false, false]);
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 mod bystanders;
 mod certificates;
+mod entrypoints;
+mod pruning;
 mod refusals;
 mod settings;
 mod steps;

@@ -18,7 +18,7 @@ fn etcds_own_defaults_are_written_out_because_quorates_differ() {
         "options": {"quotaBackendBytes": 2_147_483_648_i64, "autoCompactionMode": "periodic", "autoCompactionRetention": "0"},
         "additionalMetadata": {"labels": {"app": "db"}},
         "services": {"headless": "hl", "client": "db"},
-        "tls": {"peer": {"unverified": "Plain"}},
+        "tls": {"client": {"plaintext": {}}, "peer": {"unverified": "Plain"}},
     });
     let manifests = Rig::new().accepted().manifests;
     assert_eq!(
@@ -203,4 +203,13 @@ fn what_changes_for_new_members_and_for_the_services_is_named() {
     ];
     assert_eq!(dropped(&rig), expected);
     assert!(rig.accepted().notes.iter().any(|note| note.contains("prometheus.io/port")));
+}
+
+#[test]
+fn no_manifest_is_written_that_lacks_a_size_or_has_too_little_memory() {
+    let limited = |memory: &str| Rig::new().setting("resources", json!({"limits": {"memory": memory}}));
+    limited("63Mi").refused("Unsupported", "under 64Mi");
+    limited("64Mi").accepted();
+    let sizeless = Rig::new().with(|rig| rig.claims.iter_mut().for_each(|claim| claim["spec"] = json!({})));
+    assert!(sizeless.plan().refusals.iter().any(|it| it.problem.contains("smaller than 128Mi")));
 }

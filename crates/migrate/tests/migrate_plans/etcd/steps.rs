@@ -106,6 +106,24 @@ fn a_rollback_is_refused_once_quorate_has_begun_to_change_things() {
     );
 }
 
+#[test]
+fn a_rollback_goes_by_the_tls_that_is_in_force() {
+    let journal = Journal::new(Subject::StatefulSet("db".into()), Store::Etcd, Rig::new().accepted(), None);
+    let is_refused = |(client, by_default): (Value, bool)| {
+        let mut defaults = json!(quorate_core::template::defaults());
+        defaults["clientTLS"] = by_default.into();
+        let spec = json!({"replicas": 3, "tls": {"client": client}});
+        let cluster = typed(&json!({"metadata": {}, "spec": spec, "status": {"defaults": defaults}}));
+        let present = Present { cluster: Some(cluster), ..Present::default() };
+        let refusals = plan_reversal(&journal, &present).unwrap().refusals;
+        refusals.iter().any(|it| it.problem.contains("spec.tls.client"))
+    };
+    let kept = [(json!({"plaintext": {}}), false), (Value::Null, false)];
+    let changed =
+        [(json!({"managed": {}}), false), (json!({"allowPlaintext": true}), false), (Value::Null, true)];
+    assert_eq!((kept.map(is_refused), changed.map(is_refused)), ([false; 2], [true; 3]));
+}
+
 /// Journals in the field look like this, so it must stay readable as it is.
 #[test]
 fn the_first_format_of_the_journal_is_read_and_a_later_one_refused() {
