@@ -38,9 +38,7 @@ async fn a_joined_member_never_starts_empty_and_no_other_passes_for_it() -> Resu
         "spec": {"clusterRef": {"name": "db"}, "clusterToken": founded.cluster_token, "incarnation": 1, "from": {"survivor": {}}},
     }))?;
     assert!(db.ns.event("RecoveryRefused").await?.contains("on the hosts"));
-    assert!(
-        db.ns.api::<EtcdRecovery>().get("r").await?.status.unwrap().message.contains("--bump-revision")
-    );
+    assert!(db.ns.api::<EtcdRecovery>().get("r").await?.status.unwrap().message.contains("--bump-revision"));
 
     // Not even with the object's status gone.
     db.ns.kubectl("annotate etcdcluster db quorate.io/allow-deletion=true")?;

@@ -80,7 +80,8 @@ fn the_object_and_the_config_map_each_remember_the_cluster() {
 fn under_delete_the_config_map_and_secrets_go_unless_the_cluster_was_orphaned() {
     for is_orphaned in [true, false] {
         let mut it = Fixture::formed(THREE, json!({"deletionPolicy": "Delete"}));
-        it.cluster.metadata.deletion_timestamp = serde_json::from_value(json!("1970-01-01T00:00:00Z")).unwrap();
+        it.cluster.metadata.deletion_timestamp =
+            serde_json::from_value(json!("1970-01-01T00:00:00Z")).unwrap();
         for map in it.objects.config_maps.iter_mut().filter(|_| is_orphaned) {
             std::sync::Arc::make_mut(map).metadata.owner_references = None;
         }

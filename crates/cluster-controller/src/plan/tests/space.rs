@@ -225,7 +225,11 @@ fn history_that_the_spec_asks_for_is_not_compacted_under_the_alarm() {
         let mut fixture =
             Fixture::with(json!({"replicas": 3, "options": options}), json!(template::defaults()));
         fixture.holding(2048, 2048, &[Alarm::NoSpace]);
-        fixture.survey.probes.values_mut().for_each(|probe| probe.status.as_mut().unwrap().store.revision = 900);
+        fixture
+            .survey
+            .probes
+            .values_mut()
+            .for_each(|probe| probe.status.as_mut().unwrap().store.revision = 900);
         assert_eq!(fixture.started().map(|it| it.1), compacts_to.map(Task::Compact), "{options}");
         fixture.holding(2048, 100, &[Alarm::NoSpace]);
         assert_eq!(
