@@ -37,7 +37,7 @@ data:
         return say(available.reason == "Adopting" and "Progressing" or "Unknown", available)
       elseif waiting(ready) then
         return waiting(ready)
-      elseif get("Secured").status == "False" then
+      elseif get("Secured").status == "False" and get("Secured").reason ~= "Plaintext" then
         return say("Degraded", get("Secured"))
       elseif progressing.status == "True" then
         return say("Progressing", progressing)
@@ -127,7 +127,7 @@ data:
         return say(available.reason == "Adopting" and "Progressing" or "Unknown", available)
       elseif waiting(ready) then
         return waiting(ready)
-      elseif get("Secured").status == "False" then
+      elseif get("Secured").status == "False" and get("Secured").reason ~= "Plaintext" then
         return say("Degraded", get("Secured"))
       elseif progressing.status == "True" then
         return say("Progressing", progressing)
@@ -217,7 +217,7 @@ data:
         return say(available.reason == "Adopting" and "Progressing" or "Unknown", available)
       elseif waiting(ready) then
         return waiting(ready)
-      elseif get("Secured").status == "False" then
+      elseif get("Secured").status == "False" and get("Secured").reason ~= "Plaintext" then
         return say("Degraded", get("Secured"))
       elseif progressing.status == "True" then
         return say("Progressing", progressing)
@@ -307,7 +307,7 @@ data:
         return say(available.reason == "Adopting" and "Progressing" or "Unknown", available)
       elseif waiting(ready) then
         return waiting(ready)
-      elseif get("Secured").status == "False" then
+      elseif get("Secured").status == "False" and get("Secured").reason ~= "Plaintext" then
         return say("Degraded", get("Secured"))
       elseif progressing.status == "True" then
         return say("Progressing", progressing)
@@ -397,7 +397,7 @@ data:
         return say(available.reason == "Adopting" and "Progressing" or "Unknown", available)
       elseif waiting(ready) then
         return waiting(ready)
-      elseif get("Secured").status == "False" then
+      elseif get("Secured").status == "False" and get("Secured").reason ~= "Plaintext" then
         return say("Degraded", get("Secured"))
       elseif progressing.status == "True" then
         return say("Progressing", progressing)
@@ -487,7 +487,7 @@ data:
         return say(available.reason == "Adopting" and "Progressing" or "Unknown", available)
       elseif waiting(ready) then
         return waiting(ready)
-      elseif get("Secured").status == "False" then
+      elseif get("Secured").status == "False" and get("Secured").reason ~= "Plaintext" then
         return say("Degraded", get("Secured"))
       elseif progressing.status == "True" then
         return say("Progressing", progressing)

@@ -1180,7 +1180,7 @@ spec:
             summary: A cluster will not reach its spec without help.
           expr: |-
             max by (cluster, kind, namespace, name, reason) (
-              quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Progressing", status="False", reason!~"Reconciled|Paused|QuorumLost|AllMembersLost"}
+              quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Progressing", status="False", reason!~"Reconciled|Paused|QuorumLost|AllMembersLost|Unreachable|NoSpace|DiskFull"}
               or quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Ready", status="False", reason=~"VersionMismatch|PodPending"}
             )
           for: 5m
@@ -1212,6 +1212,18 @@ spec:
           keep_firing_for: 5m
           labels:
             severity: warning
+        - alert: QuorateVolumeNearlyFull
+          annotations:
+            description: A volume of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name
+              }} is at least 85% full, and etcd stops when it has no room.
+            runbook_url: docs/runbook.md#quoratevolumenearlyfull
+            summary: A member's volume is nearly full.
+          expr: max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
+            type="SpaceAvailable", reason=~"VolumeNearlyFull|DiskFull"})
+          for: 10m
+          keep_firing_for: 5m
+          labels:
+            severity: warning
         - alert: QuorateCertificateExpiring
           annotations:
             description: The {{ $labels.certificate }} certificate of EtcdCluster {{ $labels.namespace
@@ -1234,7 +1246,8 @@ spec:
             summary: A cluster's certificates or password cannot be used.
           expr: |-
             max by (cluster, kind, namespace, name, reason) (
-              quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Secured", status!="True"} or quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Secured", reason="SecretMissing"}
+              quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Secured", status!="True", reason!="Plaintext"}
+              or quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Secured", reason="SecretMissing"}
             )
           for: 15m
           keep_firing_for: 5m
