@@ -51,12 +51,15 @@ mod ipv6 {
         denied.kubectl(&format!("patch {role} --type=merge --patch={}", json!({"rules": rules})))?;
 
         let [allowed, denied] = [allowed, denied].map(|ns| Cluster::within(ns, "db"));
-        [&allowed, &denied].into_iter().try_for_each(|db| db.apply(json!({"replicas": 2})))?;
+        let spec = json!({"replicas": 2, "deletionPolicy": "Delete"});
+        [&allowed, &denied].into_iter().try_for_each(|db| db.apply(spec.clone()))?;
         tokio::try_join!(allowed.ready(), denied.ready())?;
         let (none, refused) =
             tokio::try_join!(creates_during_deletion(&allowed), creates_during_deletion(&denied))?;
         assert_eq!(none, NONE);
         assert!(matches!(&refused[..], [only] if only.contains("/pods")), "{refused:?}");
-        Ok(())
+        // Its Roles go with it, so no finalizer may be left for later.
+        let wait = format!("wait --for=delete namespace/{} --timeout=180s", allowed.ns.name);
+        allowed.ns.kubectl(&wait).map(drop)
     }
 }

@@ -17,6 +17,10 @@ use super::{
 
 pub fn steps(view: &View) -> Vec<Step> {
     let cluster = view.world.cluster;
+    if view.world.is_namespace_terminating {
+        // It takes the claims along, and may take our Role first, after which the finalizer would stay for ever.
+        return Vec::from_iter(set_finalizer(view, false));
+    }
     let cascades = DeletionPolicy::read(&cluster.metadata) == Ok(Some(DeletionPolicy::Cascade));
     let is_ours = |broker: &&Broker| {
         cluster_owner(&broker.metadata).is_some_and(|owner| Some(&owner.uid) == cluster.metadata.uid.as_ref())

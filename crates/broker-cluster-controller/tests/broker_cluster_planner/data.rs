@@ -61,6 +61,14 @@ fn under_cascade_the_cluster_stays_until_its_brokers_have_gone() {
 }
 
 #[test]
+fn the_finalizer_goes_as_soon_as_the_namespace_is_being_deleted() {
+    let mut rig = cascading();
+    rig.is_namespace_terminating = true;
+    rig.run();
+    assert!(!has_finalizer(&rig));
+}
+
+#[test]
 fn a_cluster_that_says_to_keep_its_data_when_it_is_deleted_deletes_nothing() {
     let changes: [Change; 3] = [
         |rig| rig.annotate(names::DELETION_POLICY, "retain"),

@@ -17,7 +17,10 @@ const ORPHAN: &str = "orphan";
 
 pub fn steps(view: &View) -> Vec<Step> {
     let cluster = view.world.cluster;
-    let deletes = view.spec.deletion_policy == DeletionPolicy::Delete && !view.is_being_adopted();
+    // A namespace takes its claims along, and may take our Role first, after which the finalizer would stay for ever.
+    let deletes = view.spec.deletion_policy == DeletionPolicy::Delete
+        && !view.is_being_adopted()
+        && !view.world.is_namespace_terminating;
     let has_finalizer = cluster.finalizers().iter().any(|it| it == DELETE_DATA);
     let set_finalizer = |is_wanted: bool| {
         let edit = |finalizers: &mut Vec<String>| {

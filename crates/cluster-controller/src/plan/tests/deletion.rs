@@ -80,3 +80,10 @@ fn a_claim_from_the_first_release_loses_its_owner_even_in_a_pause() {
         (&[][..], Some("keep"))
     );
 }
+
+#[test]
+fn the_finalizer_goes_as_soon_as_the_namespace_is_being_deleted() {
+    let mut fixture = deleted(DeletionPolicy::Delete);
+    (fixture.cluster.metadata.deletion_timestamp, fixture.is_namespace_terminating) = (None, true);
+    assert!(deletions(&mut fixture).is_empty() && fixture.cluster.finalizers().is_empty());
+}
