@@ -88,11 +88,12 @@ pub fn last_snapshot<'a>(
     let id = cluster.status.as_ref().and_then(|status| status.cluster_id);
     let complete = all.filter_map(|snapshot| {
         let status = snapshot.status.as_ref().filter(|status| status.phase == SnapshotPhase::Complete)?;
-        Some((&snapshot.metadata, status.artifact.as_ref()?))
+        Some((&snapshot.metadata, status.artifact.as_ref()?, &status.started_at))
     });
-    let (meta, artifact) = complete.max_by_key(|(meta, it)| {
+    // A backup tool restores the objects in any order, so their own age says nothing.
+    let (meta, artifact, _) = complete.max_by_key(|(_, it, started_at)| {
         let is_ours = it.cluster_id == id;
-        (is_ours, is_ours.then_some(it.revision), &meta.creation_timestamp)
+        (is_ours, is_ours.then_some(it.revision), *started_at)
     })?;
     Some((meta.name.clone()?, artifact.clone()))
 }

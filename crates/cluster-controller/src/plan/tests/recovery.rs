@@ -330,4 +330,14 @@ fn the_advised_snapshot_is_this_clusters_or_is_said_not_to_be() {
         fixture.objects.last_snapshot = crate::world::last_snapshot(&fixture.cluster, snapshots.iter());
         assert!(fixture.plan().status.conditions[0].message.contains(words), "{words}");
     }
+
+    // A backup tool has made both objects again, the older one last.
+    let mut restored: [quorate_core::snapshot::EtcdSnapshot; 2] =
+        [taken("new", "d", 1), taken("old", "d", 1)];
+    for (snapshot, [started, created]) in restored.iter_mut().zip([[2, 3], [1, 4]]) {
+        let time = |day| from_value(json!(format!("2030-01-0{day}T00:00:00Z"))).unwrap();
+        snapshot.status.as_mut().unwrap().started_at = time(started);
+        snapshot.metadata.creation_timestamp = time(created);
+    }
+    assert_eq!(crate::world::last_snapshot(&fixture.cluster, restored.iter()).unwrap().0, "new");
 }
