@@ -55,7 +55,15 @@ async fn the_example_takes_one_snapshot_of_a_cluster_that_is_down() -> Result<()
 
     tokio::task::block_in_place(|| {
         let built = target_dir()?.join("debug");
-        ns.lab.load(images::package("rescue", &built.join("quorate-rescue"), &built.join("images"))?.archive)
+        ns.lab.load(
+            images::package(
+                "rescue",
+                xtask::workspace::VERSION,
+                &built.join("quorate-rescue"),
+                &built.join("images"),
+            )?
+            .archive,
+        )
     })?;
     ns.kubectl_with("apply --validate=strict --filename=-", &read("examples/rescue/rescue.yaml")?)?;
     ns.kubectl("rollout status deployment/rescue --timeout=180s")?;

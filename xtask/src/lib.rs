@@ -9,6 +9,7 @@ pub mod generate;
 pub mod images;
 pub mod lab;
 pub mod reference;
+pub mod released;
 pub mod shell;
 pub mod tools;
 pub mod up;

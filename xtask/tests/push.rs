@@ -48,7 +48,7 @@ fn a_pushed_image_reads_back() -> Result<()> {
             .spawn()?,
     );
 
-    let built = images::package("sample", Path::new("/bin/true"), dir)?;
+    let built = images::package("sample", xtask::workspace::VERSION, Path::new("/bin/true"), dir)?;
     let registry: Registry = format!("{address}/team").parse()?;
     let skopeo = images::skopeo()?;
     let name = retry("the registry", 20, || registry.push(&built.archive, built.component))?;

@@ -2,6 +2,7 @@
 
 mod ipv6;
 mod plain;
+mod upgrade;
 
 use tokio::task::block_in_place;
 use xtask::workspace;

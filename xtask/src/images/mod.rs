@@ -98,7 +98,7 @@ fn build_with(profile: Profile, others: &[&'static str]) -> Result<(Vec<Built>, 
     let package = |component: &'static str| {
         let name = format!("quorate-{component}");
         let program = programs.get(&name).with_context(|| format!("cargo built no program {name}"))?;
-        package(component, program, &dir)
+        package(component, VERSION, program, &dir)
     };
     Ok((all().map(package).collect::<Result<_>>()?, programs))
 }
@@ -122,7 +122,7 @@ fn glibc_minor() -> Option<u32> {
 }
 
 /// Writes `<dir>/<component>.tar`, an image that runs `program` as an unprivileged user.
-pub fn package(component: &'static str, program: &Path, dir: &Path) -> Result<Built> {
+pub fn package(component: &'static str, version: &str, program: &Path, dir: &Path) -> Result<Built> {
     let path = format!("/usr/local/bin/quorate-{component}");
     let image = Image::default().program(program, &path)?;
     let image = match component {
@@ -132,7 +132,7 @@ pub fn package(component: &'static str, program: &Path, dir: &Path) -> Result<Bu
         }
         _ => image.entrypoint(&[&path]).user(USER),
     };
-    let (tag, archive) = (tag(component), dir.join(format!("{component}.tar")));
+    let (tag, archive) = (format!("quorate/{component}:{version}"), dir.join(format!("{component}.tar")));
     let digest = image.write(&[&tag], &archive)?;
     Ok(Built { component, tag, digest, archive })
 }

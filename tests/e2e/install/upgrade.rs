@@ -1,0 +1,85 @@
+//! Upgrading from the released programs and chart. It is slow because it builds them.
+
+mod ipv6 {
+    mod full {
+        use quorate_core::snapshot::{EtcdSnapshot, SnapshotPhase};
+        use tokio::task::block_in_place;
+        use xtask::{lab::NAMESPACE, released};
+
+        use crate::{install::Release, prelude::*};
+
+        async fn snapshot(ns: &Namespace) -> Result<Value> {
+            eventually("the snapshot to be complete", async || {
+                let status =
+                    ns.api::<EtcdSnapshot>().get("before").await?.status.context("it has no status")?;
+                ensure!(status.phase == SnapshotPhase::Complete, "{status:?}");
+                Ok(json!(status.artifact))
+            })
+            .await
+        }
+
+        #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+        #[ignore = "needs the lab"]
+        async fn no_member_restarts_and_what_the_release_stored_still_works() -> Result<()> {
+            let db = Cluster::within(Namespace::new().await?, "db");
+            let (ns, old) = (&db.ns, block_in_place(released::build)?);
+            old.images.iter().try_for_each(|image| block_in_place(|| ns.lab.load(&image.archive)))?;
+            let tag = format!("--set=image.tag={}", released::TAG);
+            Release { lab: &ns.lab, home: NAMESPACE }.upgrade_to(&old.chart, &[&tag])?;
+
+            let [secure, retained] = ["secure", "retained"].map(|name| Cluster::within(ns.clone(), name));
+            let (tls, auth) = (json!({"client": {"managed": {}}}), json!({"enabled": true}));
+            ns.apply(&db.manifest_as_written(json!({})))?;
+            ns.apply(&retained.manifest_as_written(json!({"replicas": 1})))?;
+            let spec = json!({"replicas": 1, "tls": tls, "auth": auth, "deletionPolicy": "Delete"});
+            ns.apply(&secure.manifest_as_written(spec))?;
+            let (before, ..) = tokio::try_join!(db.ready(), secure.ready(), retained.ready())?;
+            tokio::try_join!(db.memorize(), retained.memorize())?;
+            ns.kubectl("delete etcdcluster retained --cascade=foreground")?;
+            ns.apply(&json!({
+                "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "backups"},
+                "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+            }))?;
+            ns.apply(&json!({
+                "apiVersion": "quorate.io/v1alpha1", "kind": "EtcdSnapshot", "metadata": {"name": "before"},
+                "spec": {"clusterRef": {"name": "db"}, "destination": {"pvc": {"claimName": "backups"}}},
+            }))?;
+            let artifact = snapshot(ns).await?;
+            let (processes, writer) =
+                (tokio::try_join!(db.processes(), secure.processes())?, db.writer().await?);
+
+            block_in_place(|| ns.lab.install(&[]))?;
+            db.shows("Secured=False/Plaintext").await?;
+            secure.until("the new controller's report", |status| status.volume.is_some()).await?;
+            ns.cluster_controller().stays_alive(5).await?;
+            tokio::try_join!(db.ready(), secure.ready())?;
+            assert_eq!(tokio::try_join!(db.processes(), secure.processes())?, processes);
+            assert_eq!(ns.api::<Claim>().get("data-secure-0").await?.owner_references(), []);
+            assert_eq!(snapshot(ns).await?, artifact);
+
+            // The next roll brings the new Pod settings, and leaves clients on plain HTTP.
+            db.edit(json!({"options": {"autoCompactionRetention": "2h"}})).await?;
+            assert_eq!(ids(&db.ready().await?), ids(&before));
+            for pod in db.pods().await? {
+                let spec = json!(pod.spec).to_string();
+                let settings = ["GOMEMLIMIT", "--snapshot-count=", "128Mi", "etcd-in-namespace"];
+                assert!(settings.iter().all(|setting| spec.contains(setting)), "{spec}");
+            }
+            writer.verify().await?;
+
+            ns.apply(&retained.manifest_as_written(json!({"replicas": 1})))?;
+            retained.ready().await?;
+            let copy = Cluster::within(ns.clone(), "copy");
+            copy.apply(json!({"replicas": 1, "bootstrap": {"restore": {"source": artifact["location"]}}}))?;
+            copy.ready().await?;
+            assert!(retained.remembers().await? && copy.remembers().await?);
+
+            ns.kubectl("delete etcdcluster secure --cascade=foreground")?;
+            eventually("its claim to go", async || {
+                let claim = ns.api::<Claim>().get_opt("data-secure-0").await?;
+                claim.is_none().then_some(()).context("it is still there")
+            })
+            .await
+        }
+    }
+}
