@@ -1,19 +1,15 @@
 //! Runs the calls that go through a whole database, in the background, so that a cluster's other work goes on.
 
 use std::{
-    net::SocketAddr,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use k8s_openapi::jiff::Timestamp;
-use quorate_core::{MemberId, budget, names::METRICS_PORT};
-use quorate_etcd::{Client, Error, http};
+use quorate_core::{MemberId, budget};
+use quorate_etcd::{Client, Error};
 use quorate_runtime::lock;
-use tokio::{
-    task::AbortHandle,
-    time::{sleep, timeout},
-};
+use tokio::{task::AbortHandle, time::sleep};
 use tracing::{info, warn};
 
 use crate::{
@@ -21,7 +17,6 @@ use crate::{
     world::{Attempt, Chores, Job, Outcome, Task},
 };
 
-const METRICS_DEADLINE: Duration = Duration::from_secs(2);
 /// A job that fails counts as running for this long, so that the planner does not repeat it at once.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 
@@ -31,11 +26,11 @@ pub struct Jobs(Mutex<Option<AbortHandle>>);
 
 impl Jobs {
     pub fn start(&self, monitor: &Arc<Monitor>, via: &str, client: &Client, job: Job) {
-        let Some((address, size)) = monitor.database(via) else { return };
+        let Some(size) = monitor.database_bytes(via) else { return };
         let mut chores = lock(&monitor.chores);
         if chores.job.is_none() {
             chores.job = Some(job);
-            let task = run(monitor.clone(), client.within(budget::job_deadline(size)), address, job);
+            let task = run(monitor.clone(), client.within(budget::job_deadline(size)), via.into(), job);
             *lock(&self.0) = Some(tokio::spawn(task).abort_handle());
         }
     }
@@ -63,7 +58,7 @@ impl Drop for Jobs {
     }
 }
 
-async fn run(monitor: Arc<Monitor>, client: Client, address: SocketAddr, Job { member, task }: Job) {
+async fn run(monitor: Arc<Monitor>, client: Client, via: String, Job { member, task }: Job) {
     let answer = match task {
         Task::Compact(revision) => {
             client.compact(revision).await.map(|()| lock(&monitor.chores).compacted = Some(revision))
@@ -72,7 +67,7 @@ async fn run(monitor: Arc<Monitor>, client: Client, address: SocketAddr, Job { m
             let digest = client.digest(None).await;
             digest.map(|digest| lock(&monitor.chores).digests.extend(digest.map(|digest| (member, digest))))
         }
-        Task::Defragment => defragment(&monitor, &client, address, member).await,
+        Task::Defragment => defragment(&monitor, &client, &via, member).await,
     };
     match answer {
         Ok(()) => info!("{task:?} of {member} has ended"),
@@ -85,15 +80,9 @@ async fn run(monitor: Arc<Monitor>, client: Client, address: SocketAddr, Job { m
     monitor.wake();
 }
 
-async fn defragment(
-    monitor: &Monitor,
-    client: &Client,
-    address: SocketAddr,
-    member: MemberId,
-) -> Result<(), Error> {
+async fn defragment(monitor: &Monitor, client: &Client, via: &str, member: MemberId) -> Result<(), Error> {
     // etcd would wait for the stream to end, holding every lock meanwhile.
-    let metrics = SocketAddr::new(address.ip(), METRICS_PORT);
-    if timeout(METRICS_DEADLINE, http::is_streaming_snapshot(metrics)).await == Ok(Some(true)) {
+    if monitor.is_streaming_snapshot(via).await {
         note(&mut lock(&monitor.chores), member, Outcome::Cancelled("it is streaming a snapshot".into()));
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use std::{io::ErrorKind, net::SocketAddr, sync::Arc, time::Duration};
 
-use quorate_core::{MemberId, names::METRICS_PORT};
+use quorate_core::MemberId;
 use quorate_etcd::{Client, Error, Peer, Read, Status, http};
 use tokio::{
     net::TcpStream,
@@ -56,7 +56,7 @@ pub async fn probe(client: &Client, trust: Trust<'_>, address: SocketAddr) -> (P
         (status, _) => status,
     };
     let mut probe = Probe { status: status.clone().ok(), ..Probe::default() };
-    let metrics = metrics(address);
+    let metrics = metrics(client, address);
     match (read, status) {
         (Ok((read, roster)), status) => {
             (probe.contact, probe.roster) = (Contact::Reads(read), roster);
@@ -87,15 +87,15 @@ pub async fn probe(client: &Client, trust: Trust<'_>, address: SocketAddr) -> (P
     (probe, read_at)
 }
 
-async fn metrics(address: SocketAddr) -> (Option<MemberId>, Option<i64>) {
-    let metrics = timeout(KNOCK, http::metrics(SocketAddr::new(address.ip(), METRICS_PORT))).await;
+async fn metrics(client: &Client, address: SocketAddr) -> (Option<MemberId>, Option<i64>) {
+    let metrics = timeout(KNOCK, http::member_metrics(client, address)).await;
     metrics.map(|metrics| (metrics.id, metrics.revision)).unwrap_or_default()
 }
 
 /// Who answers there now, asked with no credentials.
 async fn identify(client: &Client, address: SocketAddr) -> Probe {
     let status = client.status().await.ok();
-    let metrics_id = if status.is_none() { metrics(address).await.0 } else { None };
+    let metrics_id = if status.is_none() { metrics(client, address).await.0 } else { None };
     Probe { status, metrics_id, ..Probe::default() }
 }
 

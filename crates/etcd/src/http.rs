@@ -2,13 +2,13 @@
 
 use std::net::SocketAddr;
 
-use quorate_core::MemberId;
+use quorate_core::{MemberId, names};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
     net::TcpStream,
 };
 
-use crate::Tls;
+use crate::{Client, Tls};
 
 const LIMIT: u64 = 4 << 20;
 
@@ -16,6 +16,23 @@ const LIMIT: u64 = 4 << 20;
 pub struct Metrics {
     pub id: Option<MemberId>,
     pub revision: Option<i64>,
+}
+
+/// The metrics of the member that `client` is for, from whichever port gives them first.
+///
+/// An adopted Pod may have them only on its client port, and that does not answer before the member has a quorum.
+pub async fn member_metrics(client: &Client, address: SocketAddr) -> Metrics {
+    let ask = async |address, is_there: bool| {
+        let metrics = if is_there { metrics(address).await } else { Metrics::default() };
+        metrics.id.map(|_| metrics)
+    };
+    // Any other port is a tunnel's.
+    let is_direct = address.port() == names::CLIENT_PORT;
+    tokio::select! {
+        Some(metrics) = ask((address.ip(), names::METRICS_PORT).into(), is_direct) => metrics,
+        Some(metrics) = ask(address, !client.is_secure()) => metrics,
+        else => Metrics::default(),
+    }
 }
 
 pub async fn metrics(address: SocketAddr) -> Metrics {
@@ -33,9 +50,9 @@ pub async fn metrics(address: SocketAddr) -> Metrics {
 }
 
 /// Whether the member is sending a snapshot to a client or a peer, or applying one. `None` if it does not say.
-pub async fn is_streaming_snapshot(address: SocketAddr) -> Option<bool> {
+pub async fn is_streaming_snapshot(address: SocketAddr, tls: Option<&Tls>) -> Option<bool> {
     let mut open = 0.0;
-    find(TcpStream::connect(address).await.ok()?, "/metrics", |line| {
+    find_at(address, tls, "/metrics", |line| {
         open += open_snapshots(line).unwrap_or(0.0);
         // Those that count come before this one.
         line.starts_with("process_").then_some(())
@@ -59,16 +76,24 @@ fn open_snapshots(line: &str) -> Option<f64> {
 
 /// The report of the volume monitor in a member's Pod, as JSON.
 pub async fn volume(address: SocketAddr) -> Option<String> {
-    let stream = TcpStream::connect(address).await.ok()?;
-    find(stream, "/volume", |line| line.starts_with('{').then(|| line.to_owned())).await
+    find_at(address, None, "/volume", |line| line.starts_with('{').then(|| line.to_owned())).await
 }
 
 /// The arguments that the process at a client port was started with, as a JSON list.
 pub async fn command_line(address: SocketAddr, tls: Option<&Tls>) -> Option<String> {
     let pick = |line: &str| Some(line.strip_prefix("\"cmdline\": ")?.trim_end_matches(',').to_owned());
+    find_at(address, tls, "/debug/vars", pick).await
+}
+
+async fn find_at<T>(
+    address: SocketAddr,
+    tls: Option<&Tls>,
+    path: &str,
+    pick: impl FnMut(&str) -> Option<T>,
+) -> Option<T> {
     match tls {
-        Some(tls) => find(tls.without_http2().connect(address).await.ok()?, "/debug/vars", pick).await,
-        None => find(TcpStream::connect(address).await.ok()?, "/debug/vars", pick).await,
+        Some(tls) => find(tls.without_http2().connect(address).await.ok()?, path, pick).await,
+        None => find(TcpStream::connect(address).await.ok()?, path, pick).await,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use quorate_core::{ClusterId, MemberId, names};
+use quorate_core::{ClusterId, MemberId};
 use tokio::time::timeout;
 
 use crate::{Client, Error, http};
@@ -35,19 +35,11 @@ impl Expected {
             (Ok(status), _) => status.member,
             // Later releases want a user for Status, but not for their metrics.
             (Err(error), _) if error.wants_credentials() => {
-                id_in_metrics(client, address).await.ok_or(Unverified::Unknown(error))?
+                let metrics = timeout(client.deadline(), http::member_metrics(client, address)).await;
+                metrics.unwrap_or_default().id.ok_or(Unverified::Unknown(error))?
             }
             (Err(error), _) => return Err(Unverified::Unknown(error)),
         };
         self.members.contains(&member).then_some(()).ok_or(Unverified::OtherMember(member))
-    }
-}
-
-/// The client port comes first: it is what gets the password, and an adopted Pod may have no other.
-async fn id_in_metrics(client: &Client, address: SocketAddr) -> Option<MemberId> {
-    let ask = async |address| timeout(client.deadline(), http::metrics(address)).await.ok()?.id;
-    match ask(address).await {
-        None if address.port() == names::CLIENT_PORT => ask((address.ip(), names::METRICS_PORT).into()).await,
-        id => id,
     }
 }

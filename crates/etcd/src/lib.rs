@@ -36,12 +36,14 @@ pub struct Client {
     channel: Channel,
     deadline: Duration,
     token: Option<Token>,
+    is_secure: bool,
 }
 
 impl Client {
     /// A client that connects on its first call, and again whenever the connection has closed.
     pub fn new(address: SocketAddr, deadline: Duration) -> Result<Self, Error> {
-        Ok(Self { channel: endpoint(address, deadline)?.connect_lazy(), deadline, token: None })
+        let channel = endpoint(address, deadline)?.connect_lazy();
+        Ok(Self { channel, deadline, token: None, is_secure: false })
     }
 
     /// As [`new`](Self::new), over TLS.
@@ -55,6 +57,7 @@ impl Client {
             channel: endpoint(address, deadline)?.connect_with_connector_lazy(connect),
             deadline,
             token: None,
+            is_secure: true,
         })
     }
 
@@ -65,6 +68,10 @@ impl Client {
 
     pub fn deadline(&self) -> Duration {
         self.deadline
+    }
+
+    pub fn is_secure(&self) -> bool {
+        self.is_secure
     }
 
     /// The same connection, as whoever a token stands for.

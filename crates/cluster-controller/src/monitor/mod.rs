@@ -11,7 +11,6 @@ mod watch;
 
 use std::{
     collections::BTreeMap,
-    net::SocketAddr,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -142,11 +141,16 @@ impl Monitor {
         }
     }
 
-    /// A member's address, and the size of its database.
-    pub fn database(&self, uid: &str) -> Option<(SocketAddr, i64)> {
+    pub fn database_bytes(&self, uid: &str) -> Option<i64> {
         let target = lock(&self.targets).get(uid)?.0.clone();
-        let status = lock(&target.history).view(Instant::now()).status?;
-        Some((target.address, status.store.size))
+        Some(lock(&target.history).view(Instant::now()).status?.store.size)
+    }
+
+    pub async fn is_streaming_snapshot(&self, uid: &str) -> bool {
+        let Some(target) = lock(&self.targets).get(uid).map(|(target, _)| target.clone()) else {
+            return false;
+        };
+        target.is_streaming_snapshot().await
     }
 
     /// A connection that root's credentials may be sent on.

@@ -9,7 +9,11 @@ use std::{
     time::Duration,
 };
 
-use quorate_core::{external, names::VOLUME_PORT, volumes::VolumeReport};
+use quorate_core::{
+    external,
+    names::{METRICS_PORT, VOLUME_PORT},
+    volumes::VolumeReport,
+};
 use quorate_etcd::{Client, Pulse, Read, Tls, http};
 use quorate_runtime::lock;
 use tokio::time::{Instant, timeout};
@@ -123,6 +127,19 @@ impl Target {
         self.has_volume_monitor.load(Ordering::Relaxed).then_some(())?;
         let answer = timeout(deadline, http::volume(SocketAddr::new(self.address.ip(), VOLUME_PORT))).await;
         serde_json::from_str(&answer.ok()??).ok()
+    }
+
+    /// An adopted Pod may have metrics only on its client port, and `--listen-client-http-urls` takes them off it.
+    pub async fn is_streaming_snapshot(&self) -> bool {
+        let tls = self.tls(lock(&self.link).0.clone().as_deref()).flatten();
+        for (address, tls) in [(self.address, tls), (SocketAddr::new(self.address.ip(), METRICS_PORT), None)]
+        {
+            let answer = timeout(probe::DEADLINE, http::is_streaming_snapshot(address, tls.as_ref())).await;
+            if let Ok(Some(is_streaming)) = answer {
+                return is_streaming;
+            }
+        }
+        false
     }
 
     pub fn rekey(&self, access: Option<Arc<Access>>) {

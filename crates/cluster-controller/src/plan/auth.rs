@@ -6,7 +6,7 @@ use quorate_etcd::Read;
 use super::{Activity, AuthCall, Step, seat::Seat, view::View};
 use crate::{
     secure::Goal,
-    world::{Contact, Login, named},
+    world::{Contact, Login, Probe, named},
 };
 
 /// In the client Service's selector, where it matches no Pod.
@@ -15,7 +15,14 @@ pub const CLOSED: &str = "quorate.io/awaiting-auth";
 pub fn next(view: &View) -> Option<Activity> {
     let (reason, message, call) = match &view.world.security.auth {
         Goal::Nothing if is_signing_in(view) => {
-            return Some(Activity::new(Reason::Updating, "Signing in to etcd"));
+            let is_unknown = |probe: &Probe| probe.status.is_none() && probe.metrics_id.is_none();
+            let message = match view.seats.iter().filter_map(|seat| seat.probe).all(is_unknown) {
+                true => {
+                    "Signing in to etcd, once a member has shown its ID in its metrics, on port 2379 or 2381"
+                }
+                false => "Signing in to etcd",
+            };
+            return Some(Activity::new(Reason::Updating, message));
         }
         Goal::Nothing => return None,
         Goal::Wait => return Some(Activity::new(Reason::Updating, "Storing root's password")),
