@@ -39,10 +39,14 @@ pub fn has_volume_monitor(pod: &Pod) -> bool {
     volume_monitor_status(pod).and_then(|it| it.state.as_ref()).is_some_and(|state| state.running.is_some())
 }
 
+pub fn has_spent_its_monitors(pod: &Pod) -> bool {
+    monitors(pod) >= MOST_MONITORS
+}
+
 /// A volume monitor for a Pod that has none, or whose last one has ended, as it does when the node restarts.
 pub fn volume_monitor(pod: &Pod, layout: &Layout, image: &str) -> Option<EphemeralContainer> {
     let (count, last) = (monitors(pod), volume_monitor_status(pod).and_then(|it| it.state.as_ref()));
-    if count >= MOST_MONITORS || (count > 0 && last.is_none_or(|state| state.terminated.is_none())) {
+    if has_spent_its_monitors(pod) || (count > 0 && last.is_none_or(|state| state.terminated.is_none())) {
         return None;
     }
     // An adopted Pod has its own name for it.

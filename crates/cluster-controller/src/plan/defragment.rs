@@ -5,9 +5,6 @@ use quorate_core::{Reason, budget};
 use super::{Activity, Step, choose, disrupt::Slot, seat::Seat, space, view::View, volume};
 use crate::world::{Contact, Job, Outcome, Task};
 
-/// How long a volume monitor may take to start. After that, the room on the volume is estimated.
-const MONITOR_SECONDS: i64 = 30;
-
 pub fn carry_on(slot: &Slot, seat: &Seat) -> Activity {
     let view = slot.view;
     let job = seat.id().map(|member| Job { member, task: Task::Defragment });
@@ -50,7 +47,7 @@ pub fn carry_on(slot: &Slot, seat: &Seat) -> Activity {
     }
     let awaits_monitor =
         seat.host.is_none() && seat.volume().is_none() && volume::unmonitored(view, seat).is_none();
-    if awaits_monitor && waited < MONITOR_SECONDS {
+    if awaits_monitor && waited < volume::MONITOR_SECONDS {
         return slot.says("measuring its volume");
     }
     let start = seat.via().zip(job).map(|(via, job)| Step::Start { via, job });

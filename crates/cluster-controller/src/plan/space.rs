@@ -71,11 +71,7 @@ pub fn is_resting(view: &View, seat: &Seat) -> bool {
 
 /// Whether to defragment this member.
 pub fn is_due(view: &View, seat: &Seat) -> bool {
-    // An estimate may be wrong, and taking the slot brings a measurement.
-    let may_be_measured = seat.volume().is_none()
-        && volume::unmonitored(view, seat).is_none()
-        && view.stored.disruption.is_none();
-    is_worthwhile(view, seat) && (volume::has_room_to_defragment(seat) || may_be_measured)
+    is_worthwhile(view, seat) && volume::has_room_to_defragment(seat)
 }
 
 fn is_worthwhile(view: &View, seat: &Seat) -> bool {
@@ -171,13 +167,15 @@ pub fn no_space(view: &View) -> String {
 fn failure(view: &View) -> String {
     let failed = |seat: &Seat| {
         let name = seat.name();
+        let unmonitored = volume::unmonitored(view, seat).map(|why| format!(". {why}"));
         match attempt(view, seat).map(|last| &last.outcome) {
             _ if is_worthwhile(view, seat) && !is_due(view, seat) => Some(format!(
-                ". {name} is not defragmented, because its volume has no room for a copy; raise spec.storage.size"
+                ". {name} is not defragmented, because its volume has no room for a copy; raise spec.storage.size{}",
+                unmonitored.unwrap_or_default()
             )),
             Some(Outcome::Failed(error)) => Some(format!(". Defragmenting {name} failed: {error}")),
             Some(Outcome::Cancelled(why)) => Some(format!(". Defragmenting {name} was cancelled: {why}")),
-            Some(Outcome::Finished) | None => volume::unmonitored(view, seat).map(|why| format!(". {why}")),
+            Some(Outcome::Finished) | None => unmonitored,
         }
     };
     view.seats.iter().find_map(failed).unwrap_or_default()

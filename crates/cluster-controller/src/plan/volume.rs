@@ -6,7 +6,8 @@ use quorate_core::{
     Amount, DisruptionKind, VolumeUse,
     budget::{self, MIB, WAL_FILE},
     metadata::annotation,
-    names, pods,
+    names::{self, VOLUME_PORT},
+    pods,
 };
 
 use super::{Step, seat::Seat, view::View};
@@ -14,6 +15,8 @@ use crate::ephemeral;
 
 /// A smaller database cannot have filled a volume.
 const MONITORED_FROM: i64 = 4 * MIB;
+/// How long a monitor may take to start and to answer.
+pub const MONITOR_SECONDS: i64 = 30;
 const RETRY_SECONDS: i64 = 300;
 const WARNING_PERCENT: i64 = 85;
 
@@ -48,10 +51,19 @@ pub fn is_timed(view: &View) -> bool {
 
 /// Why a member has no monitor, if waiting will not bring one.
 pub fn unmonitored(view: &View, seat: &Seat) -> Option<String> {
-    let pod = seat.live_pod().filter(|pod| !ephemeral::has_volume_monitor(pod))?;
-    let unpulled = ephemeral::volume_monitor_status(pod).filter(|status| pods::cannot_pull(status));
-    let unpulled = unpulled.map(|status| format!("cannot pull the image {}", status.image));
-    let why = unpulled.or_else(|| Some(refusal(view, seat)?.1.into()))?;
+    let pod = seat.live_pod().filter(|_| seat.volume().is_none())?;
+    let status = ephemeral::volume_monitor_status(pod);
+    let started = status.and_then(|it| it.state.as_ref()?.running.as_ref()?.started_at.as_ref());
+    let why = if let Some(status) = status.filter(|status| pods::cannot_pull(status)) {
+        format!("cannot pull the image {}", status.image)
+    } else if let Some(started) = started {
+        let is_silent = view.seconds_since(started.0) >= MONITOR_SECONDS;
+        is_silent.then(|| format!("its volume monitor does not answer on port {VOLUME_PORT}"))?
+    } else if ephemeral::has_spent_its_monitors(pod) {
+        "its volume monitor keeps ending. Delete the Pod to try again".into()
+    } else {
+        refusal(view, seat)?.1.into()
+    };
     Some(format!("The volume of {} cannot be measured or checked: {why}", seat.name()))
 }
 

@@ -275,6 +275,22 @@ fn a_member_is_not_defragmented_without_room_for_the_copy() {
 }
 
 #[test]
+fn a_monitor_that_does_not_answer_is_reported_and_the_estimate_decides() {
+    let mut fixture = Fixture::new(1).with_claims("1Gi");
+    fixture.holding(384, 250, &[]);
+    let pod = Arc::make_mut(&mut fixture.objects.pods[0]);
+    let (name, state) = ("volume-monitor-1", json!({"running": {"startedAt": "1970-01-01T00:00:00Z"}}));
+    pod.spec.as_mut().unwrap().ephemeral_containers = from_value(json!([{"name": name}])).unwrap();
+    let status = json!([{"name": name, "image": "", "imageID": "", "restartCount": 0, "ready": false, "state": state}]);
+    pod.status.as_mut().unwrap().ephemeral_container_statuses = from_value(status).unwrap();
+    for (now, is_reported) in [(29, false), (30, true)] {
+        fixture.now = now;
+        assert_eq!(fixture.message("SpaceAvailable").contains("does not answer on port 2382"), is_reported);
+        assert_eq!(fixture.chosen(), None);
+    }
+}
+
+#[test]
 fn a_full_disk_is_named_and_no_recovery_is_offered_for_it() {
     let mut fixture = Fixture::new(3);
     *fixture.probe("db-2") = Probe::default();
