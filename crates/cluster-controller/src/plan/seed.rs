@@ -34,7 +34,7 @@ pub fn prepare(view: &View, record: &Record, seed: &Seed, doing: Activity) -> Op
         member.spec.seed = Some(seed.clone());
         return Some(doing.doing([Step::Member(Write::create(member))]));
     };
-    if let Some(write) = Write::update(member, |member| brief(member, record, seed, template)) {
+    if let Some(write) = Write::update(member, |member| brief(view, member, record, seed, template)) {
         return Some(doing.doing([Step::Member(write)]));
     }
     let Some(said) = provisioned(member) else {
@@ -62,11 +62,13 @@ pub fn first_revision(view: &View) -> i64 {
     seen.filter(|seen| *seen >= now).map_or(now, |seen| seen.saturating_add(CLOCK_BEHIND_MARGIN))
 }
 
-fn brief(member: &mut EtcdMember, record: &Record, seed: &Seed, template: &PodTemplate) {
+fn brief(view: &View, member: &mut EtcdMember, record: &Record, seed: &Seed, template: &PodTemplate) {
     let spec = &mut member.spec;
     (spec.seed, spec.intent) = (Some(seed.clone()), Intent::Run);
     spec.identity.clone_from(&record.identity);
     spec.template.clone_from(template);
+    // A volume that is too small for the snapshot, or too full for the survivor, is cured by growing it.
+    spec.storage.size = view.spec.storage.size.clone();
 }
 
 fn seconds_since_end(view: &View, pod: &Pod) -> i64 {

@@ -103,7 +103,7 @@ fn judge(view: &View, request: &EtcdRecovery) -> Outcome {
 /// Why the old members may not be stopped.
 pub fn objection(view: &View, request: &EtcdRecovery) -> Option<String> {
     let available = find_condition(&view.stored.conditions, ConditionType::Available);
-    let is_lost = [Reason::QuorumLost, Reason::DiskFull, Reason::AllMembersLost, Reason::Recovering]
+    let is_lost = [Reason::QuorumLost, Reason::AllMembersLost, Reason::Recovering]
         .iter()
         .any(|reason| available.is_some_and(|it| it.reason == reason.to_string()));
     let alive = view.seats.iter().filter(|seat| seat.looks_alive()).count();
@@ -111,6 +111,8 @@ pub fn objection(view: &View, request: &EtcdRecovery) -> Option<String> {
         "The cluster has a quorum".into()
     } else if view.has_lost_all_members() && alive >= quorum(view.seats.len()) {
         "The surviving Pods are ready, so they may have a quorum; from.volumes would lose nothing".into()
+    } else if available.is_some_and(|it| it.reason == Reason::DiskFull.to_string()) {
+        "The members' volumes are full, and raising spec.storage.size would lose nothing".into()
     } else if !is_lost {
         format!("The cluster is {}, so it may have a quorum", available.map_or("unknown", |it| &it.reason))
     } else {

@@ -341,3 +341,21 @@ fn the_advised_snapshot_is_this_clusters_or_is_said_not_to_be() {
     }
     assert_eq!(crate::world::last_snapshot(&fixture.cluster, restored.iter()).unwrap().0, "new");
 }
+
+#[test]
+fn full_volumes_are_recovered_from_only_by_force_and_can_grow_meanwhile() {
+    let mut fixture = Fixture::without_quorum([1, 2, 1]);
+    fixture.volume("db-1", 0, None);
+    assert_eq!(fixture.publish("Available"), "False/DiskFull");
+    fixture.ask(json!({"survivor": {}}));
+    assert!(fixture.refusal().contains("raising spec.storage.size would lose nothing"));
+
+    fixture.ask(json!({"survivor": {}})).spec.force = true;
+    fixture.apply();
+    fixture.objects.pods.clear();
+    assert_eq!(fixture.run("Dormant"), RecoveryStage::Seeding);
+    fixture.cluster.spec.storage.size = quorate_core::Amount::new("20Gi");
+    fixture.run("RestoreFailed");
+    let survivor = crate::world::named(&fixture.objects.members, "db-1").unwrap();
+    assert_eq!(survivor.spec.storage.size, fixture.cluster.spec.storage.size);
+}
