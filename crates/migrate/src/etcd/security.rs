@@ -86,6 +86,7 @@ pub fn plan(
     if let Some(Port { mut server, operator }) = port {
         if serves_plaintext(flags) {
             security.tls["client"]["allowPlaintext"] = true.into();
+            security.pod_tls.allow_plaintext = true;
         }
         security.pod_tls.server_secret = Some(names::checked_secret(&seen.name, "server"));
         if let Some(mut operator) = operator {

@@ -67,8 +67,11 @@ fn secrets_of_the_usual_shape_are_used_as_they_are_so_that_renewals_go_on() {
 fn a_port_that_serves_plain_http_beside_tls_goes_on_doing_so() {
     let allows = |plain: &str| {
         let urls = format!("--listen-client-urls=https://0.0.0.0:2379,http://{plain}");
-        Rig::new().serving(&ca("servers"), &SHORT).flags(&urls).spec()["tls"]["client"]["allowPlaintext"]
-            == true
+        let rig = Rig::new().serving(&ca("servers"), &SHORT).flags(&urls);
+        let member: quorate_core::EtcdMember = typed(&rig.created("EtcdMember")[0]);
+        let is_allowed = rig.spec()["tls"]["client"]["allowPlaintext"] == true;
+        assert_eq!(member.spec.template.tls.allow_plaintext, is_allowed, "the Pods would be out of date");
+        is_allowed
     };
     assert_eq!(["0.0.0.0:2379", "127.0.0.1:2379", "0.0.0.0:4001"].map(allows), [true, false, false]);
 }
