@@ -9,7 +9,7 @@ use quorate_core::{
     template::{self, POD_EDITION},
 };
 
-use super::view::View;
+use super::{flags, view::View};
 
 /// For an object that has none stored. One that finds data keeps to what that data ran with.
 pub fn initial(view: &View) -> Defaults {
@@ -74,6 +74,8 @@ fn is_about_to_roll(view: &View) -> bool {
         && view.voters().next().is_some()
         && view.stored.disruption.is_none()
         && view.voters().all(|seat| view.is_outdated(seat))
+        // An edit that is refused and then reverted must restart nobody.
+        && view.voters().filter(|seat| seat.is_serving()).all(|seat| flags::check(view, seat).is_none())
 }
 
 fn volume_bytes(view: &View) -> i64 {

@@ -20,8 +20,9 @@ pub fn check(view: &View, seat: &Seat) -> Option<Activity> {
     }
     let checking = format!("Checking spec.options.extraArgs against etcd {}", wanted.version);
     let checking = Activity::new(Reason::Rolling, checking);
-    let mut all = view.voters().filter(|other| other.is_serving()).filter_map(Seat::live_pod);
-    let Some(pod) = all.find(|pod| ephemeral::has(pod, &name)) else {
+    let mut all =
+        view.voters().filter(|it| it.is_serving()).filter_map(|it| Some((it.member?, it.live_pod()?)));
+    let Some((member, pod)) = all.find(|(_, pod)| ephemeral::has(pod, &name)) else {
         // Where a policy forbids the check, a bad flag still stops the roll at one member.
         if view.world.survey.chores.refused.contains_key(pod.metadata.uid.as_ref()?) {
             return None;
@@ -31,7 +32,9 @@ pub fn check(view: &View, seat: &Seat) -> Option<Activity> {
     };
     let status = ephemeral::status(pod, &name);
     if status.is_some_and(pods::cannot_pull) {
-        return Some(checking.adding(&format!("Cannot pull the image {}", wanted.image)));
+        // The check has only the old Pod's credentials, where a new Pod may have better ones.
+        let is_fair = member.spec.template.image_pull_secrets == wanted.image_pull_secrets;
+        return is_fair.then(|| checking.adding(&format!("Cannot pull the image {}", wanted.image)));
     }
     let Some(exit) = status.and_then(|it| it.state.as_ref()?.terminated.as_ref()) else {
         return Some(checking);

@@ -32,6 +32,16 @@ fn a_running_cluster_takes_the_new_edition_only_with_its_next_roll() {
 }
 
 #[test]
+fn flags_that_are_refused_bring_no_new_edition() {
+    for (exit_code, edition) in [(2, 1), (0, 2)] {
+        let mut fixture = first_release();
+        fixture.cluster.spec.options.extra_args = vec!["--flag".into()];
+        fixture.check_flags(json!({"terminated": {"exitCode": exit_code}}));
+        assert_eq!(stored_next(fixture).pod_edition, edition);
+    }
+}
+
+#[test]
 fn a_roll_that_has_begun_is_not_begun_again_for_the_new_edition() {
     let mut fixture = first_release();
     for pod in &mut fixture.objects.pods[1..] {

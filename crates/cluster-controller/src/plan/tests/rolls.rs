@@ -65,22 +65,40 @@ fn a_member_is_stopped_only_some_time_after_the_endpoints_have_dropped_it() {
     );
 }
 
+impl Fixture {
+    /// Lets the plan add its check of the flags to a Pod, and puts that container in this state.
+    pub(super) fn check_flags(&mut self, state: Value) {
+        let [Step::Attach { container, .. }] = &self.apply()[..] else { panic!("nothing is checked") };
+        let flags = [self.cluster.spec.options.extra_args.clone(), vec!["--version".into()]].concat();
+        assert!(container.args.as_ref().unwrap().ends_with(&flags));
+        let pod = Arc::make_mut(&mut self.objects.pods[1]);
+        pod.spec.as_mut().unwrap().ephemeral_containers = Some(vec![*container.clone()]);
+        assert_eq!(self.plan().steps, []);
+
+        let status = json!([{"name": container.name, "image": "", "imageID": "", "restartCount": 0, "ready": false, "state": state}]);
+        let pod = Arc::make_mut(&mut self.objects.pods[1]);
+        pod.status.as_mut().unwrap().ephemeral_container_statuses = from_value(status).unwrap();
+    }
+}
+
 #[test]
 fn flags_are_checked_by_the_new_image_before_any_member_stops() {
     for (exit_code, ready) in [(2, "False/FlagsRefused"), (0, "False/Rolling")] {
         let mut fixture = Fixture::new(3);
         fixture.cluster.spec.options.extra_args = vec!["--gone".into()];
-        let [Step::Attach { container, .. }] = &fixture.apply()[..] else { panic!("nothing is checked") };
-        assert!(container.args.as_ref().unwrap().ends_with(&["--gone".into(), "--version".into()]));
-        let pod = Arc::make_mut(&mut fixture.objects.pods[1]);
-        pod.spec.as_mut().unwrap().ephemeral_containers = Some(vec![*container.clone()]);
-        assert_eq!(fixture.plan().steps, []);
-
-        let state = json!({"terminated": {"exitCode": exit_code}});
-        let status = json!([{"name": container.name, "image": "", "imageID": "", "restartCount": 0, "ready": false, "state": state}]);
-        let pod = Arc::make_mut(&mut fixture.objects.pods[1]);
-        pod.status.as_mut().unwrap().ephemeral_container_statuses = from_value(status).unwrap();
+        fixture.check_flags(json!({"terminated": {"exitCode": exit_code}}));
         assert_eq!((fixture.publish("Ready").as_str(), fixture.choice().is_some()), (ready, exit_code == 0));
+    }
+}
+
+#[test]
+fn an_image_that_takes_new_pull_secrets_is_rolled_out_unchecked() {
+    for (secrets, rolls) in [(json!([]), false), (json!([{"name": "new"}]), true)] {
+        let mut fixture = Fixture::new(3);
+        fixture.cluster.spec.options.extra_args = vec!["--flag".into()];
+        fixture.cluster.spec.image_pull_secrets = from_value(secrets).unwrap();
+        fixture.check_flags(json!({"waiting": {"reason": "ImagePullBackOff"}}));
+        assert_eq!(fixture.choice().is_some(), rolls);
     }
 }
 
