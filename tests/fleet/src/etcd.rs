@@ -116,6 +116,7 @@ impl Member {
                 }
                 pb::RangeResponse { header, kvs: Vec::new() }.encode_to_vec()
             }
+            "HashKV" => pb::HashKvResponse { header, hash: 1, compact_revision: -1 }.encode_to_vec(),
             "MemberList" => pb::MemberListResponse { members: founders.clone() }.encode_to_vec(),
             "Authenticate" => pb::AuthenticateResponse { token: "simulated".into() }.encode_to_vec(),
             "UserAdd" | "UserGrantRole" => Vec::new(),

@@ -43,6 +43,11 @@ fn groups(hashes: &Hashes) -> Vec<Vec<MemberId>> {
     groups
 }
 
+/// Agreement proves nothing about a member that was not asked.
+fn is_conclusive(hashes: &Hashes, asked: usize, members: usize) -> bool {
+    asked == members || groups(hashes).len() > 1
+}
+
 /// Whether two hashes cover the same revisions. A write or a compaction may have come between them.
 fn are_comparable(first: Digest, other: Digest) -> bool {
     other.revision < first.revision || (other.compacted, other.revision) == (first.compacted, first.revision)
@@ -61,7 +66,9 @@ pub async fn run(monitor: Weak<Monitor>) {
         // The first sets the revision, so a member that has run ahead shows only when it goes first.
         let first = round.checked_rem(members.len()).unwrap_or(0);
         members.rotate_left(first);
-        let Some(hashes) = Box::pin(compare(&monitor, &members)).await else {
+        let everyone = lock(&monitor.targets).len();
+        let hashes = Box::pin(compare(&monitor, &members)).await;
+        let Some(hashes) = hashes.filter(|hashes| is_conclusive(hashes, members.len(), everyone)) else {
             retries += 1;
             pause = if retries <= 3 { interval / SOONER } else { interval };
             continue;
@@ -150,6 +157,18 @@ mod tests {
         let at = |compacted, revision| Digest { compacted, revision, hash: 0 };
         assert!(are_comparable(at(5, 9), at(5, 9)) && are_comparable(at(9, 9), at(9, 8)));
         assert!(!are_comparable(at(5, 9), at(7, 9)) && !are_comparable(at(9, 9), at(9, 10)));
+    }
+
+    #[test]
+    fn with_a_member_missing_only_a_difference_counts() {
+        let of = |hashes: [u32; 2]| -> Hashes {
+            (1..)
+                .map(MemberId)
+                .zip(hashes.map(|hash| Some(Digest { compacted: 0, revision: 1, hash })))
+                .collect()
+        };
+        assert!(is_conclusive(&of([7, 7]), 2, 2) && is_conclusive(&of([7, 8]), 2, 3));
+        assert!(!is_conclusive(&of([7, 7]), 2, 3) && !is_conclusive(&Hashes::new(), 1, 2));
     }
 
     #[test]
