@@ -1,5 +1,7 @@
 //! Copies of a cluster's objects in another namespace, as a drill with a backup tool makes them.
 
+use std::process::Command;
+
 use quorate_core::pods;
 
 use crate::prelude::*;
@@ -10,8 +12,12 @@ async fn a_copy_of_a_members_pod_and_volume_never_reaches_the_original() -> Resu
     let db = Cluster::start(json!({"replicas": 2})).await?;
     let (drill, pod) = (Namespace::new().await?, db.pod("db-1").await?);
     drill.apply(&restored(db.ns.api::<Secret>().get("db-peer-tls").await?))?;
-    // With the original's volume behind it, a copy that found its data would wait for the file's lock for ever.
-    let volume = db.data_dir("db-1").await?.with_file_name("");
+    let (data, frozen) = (db.data_dir("db-1").await?, db.ns.lab.freeze(&pod)?);
+    std::fs::create_dir(data.with_file_name("copy"))?;
+    Command::new("cp").arg("--archive").arg(&data).arg(data.with_file_name("copy")).run()?;
+    drop(frozen);
+    let name = db.ns.kubectl("get pvc data-db-1 --output=jsonpath={.spec.volumeName}")?;
+    let volume = db.ns.kubectl(&format!("get pv {name} --output=jsonpath={{.spec.local.path}}"))? + "/copy";
     drill.kubectl(&format!(
         "label --overwrite namespace {} pod-security.kubernetes.io/enforce=privileged",
         drill.name

@@ -49,10 +49,9 @@ impl Cluster {
     /// Fills a member's volume with a file of somebody else's, until this much is left for it.
     pub async fn fill_volume(&self, member: &str, left: u64) -> Result<()> {
         let filler = self.data_dir(member).await?.with_file_name("filler");
-        let mut df = Command::new("df");
-        let said = df.args(["--output=avail", "--block-size=1"]).arg(self.data_dir(member).await?).read()?;
-        let available: u64 = said.lines().last().context("df said nothing")?.trim().parse()?;
-        Command::new("fallocate").arg(format!("--length={}", available - left)).arg(filler).run()
+        let volume = rustix::fs::statvfs(self.data_dir(member).await?)?;
+        let length = volume.f_bavail * volume.f_frsize - left;
+        Command::new("fallocate").arg(format!("--length={length}")).arg(filler).run()
     }
 
     /// Swaps a member's data for a copy of `source`.

@@ -36,8 +36,8 @@ fn values_that_the_guard_could_not_start_with_are_refused_by_name() -> Result<()
 #[ignore = "needs the lab"]
 fn the_right_to_see_a_namespace_go_does_not_go_with_it() -> Result<()> {
     let chart = render("namespaces={a,b},admissionGuard.machinePools.rancher.enabled=true")?;
-    let roles: Vec<_> =
-        chart.split("\n---").filter(|role| role.contains("resources: [namespaces]")).collect();
+    let guards = chart.split("\n---").filter(|object| object.contains("component: admission-guard"));
+    let roles: Vec<_> = guards.filter(|role| role.contains("resources: [namespaces]")).collect();
     let [role] = roles[..] else { panic!("{roles:?}") };
     assert!(role.contains("kind: ClusterRole\n") && role.contains(r#"resourceNames: ["a","b"]"#), "{role}");
     Ok(())
