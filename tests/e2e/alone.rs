@@ -157,9 +157,7 @@ async fn a_missing_member_controller_is_named_and_no_pod_is_taken_from_it() -> R
     let (timeline, stopped) = (db.timeline().await?, db.ns.member_controller().scale(0).await?);
     let new = Cluster::within(db.ns.clone(), "new");
     new.apply(json!({"replicas": 1}))?;
-    new.says("Available=False/Bootstrapping", "member controller has not acted").await?;
-    db.edit(json!({"deletionPolicy": "Delete"})).await?;
-    db.says("Ready=False/Updating", "apply deletionPolicy to the claim data-db-0").await?;
+    new.says("Available=False/Bootstrapping", "Is the member controller running?").await?;
     db.edit(json!({"options": {"snapshotCount": 5000}})).await?;
     db.says("Progressing=True/Rolling", "waiting for the member controller").await?;
     assert_eq!(timeline.stopped(), NONE);

@@ -123,7 +123,8 @@ async fn members_that_all_run_out_of_memory_still_get_the_fix() -> Result<()> {
     // A roll would stop at one member, so the limit is given to all of them behind the controller's back.
     let starved = json!({"resources": {"requests": null, "limits": {"memory": "8Mi"}}});
     db.pause(true).await?;
-    db.edit(json!({"resources": {"limits": {"memory": "64Mi"}}})).await?;
+    // While its spec is refused, the controller has no template to give them.
+    db.edit(json!({"version": "3.5.30"})).await?;
     db.shows("Progressing=False/Paused").await?;
     for member in ["db-0", "db-1", "db-2"] {
         db.ns.kubectl(&format!(
@@ -138,7 +139,7 @@ async fn members_that_all_run_out_of_memory_still_get_the_fix() -> Result<()> {
     db.until("every member to crash", |status| status.members.iter().all(|member| crashes(&member.message)))
         .await?;
 
-    db.edit(json!({"resources": {"limits": {"memory": "1Gi"}}})).await?;
+    db.edit(json!({"version": null, "resources": {"limits": {"memory": "1Gi"}}})).await?;
     assert_eq!(ids(&db.ready().await?), ids(&before));
     writer.verify().await.map(drop)
 }

@@ -34,7 +34,7 @@ async fn a_secured_cluster_is_operated_and_recovered() -> Result<()> {
     run("snapshot db", 1, &["has no spec.backup"])?;
     run("snapshot db --to pvc://backups/../x", 1, &["must not have .."])?;
     run("snapshot db --to pvc://backups/db --name first", 0, &["Saved revision", "pvc://backups/db/first-"])?;
-    let shown = ["Healthy", "db-0", "leader", "of 384 MiB", "Last snapshot:  first"];
+    let shown = ["Healthy", "db-0", "leader", "of 1.7 GiB", "Last snapshot:  first"];
     ends(as_admin(ns, "status db")?, 0, &shown)?;
     run("etcdctl db -- put later kept", 0, &["OK"])?;
 

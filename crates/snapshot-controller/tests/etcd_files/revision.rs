@@ -34,7 +34,8 @@ fn serves_raised(member: &mut Member, keys: &[(Vec<u8>, Vec<u8>)]) {
     let mut joined = member.add_learner();
     joined.await_revision(RAISED + 5);
     member.promote_learner();
-    let digest = |member: &Member| eventually("a hash", || member.call(async |it| it.digest().await).ok());
+    let digest =
+        |member: &Member| eventually("a hash", || member.call(async |it| it.digest(None).await).ok()?);
     assert_eq!(digest(member), digest(&joined));
 
     member.fill(5, 10);
