@@ -4,24 +4,6 @@ use crate::prelude::*;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn the_log_of_one_large_key_fits_a_small_volume() -> Result<()> {
-    let db = Cluster::start(json!({"replicas": 1, "storage": {"size": "1Gi"}})).await?;
-    let (etcd, processes, value) = (db.etcd("db-0").await?, db.processes().await?, vec![7; 200_000]);
-    // More than the whole volume. Writes are refused at the quota, until Quorate has made room.
-    for _ in 0..5500 {
-        eventually("a write", async || Ok(etcd.put(b"large", &value).await?)).await?;
-    }
-    let volume = db.ready().await?.volume.context("status has no volume")?;
-    assert!(
-        volume.measured && volume.used_bytes > 128_000_000 && volume.capacity_bytes <= 1 << 30,
-        "{volume:?}"
-    );
-    assert_eq!(db.processes().await?, processes);
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
 async fn a_full_disk_is_named_and_growing_the_volume_cures_it() -> Result<()> {
     let db = Cluster::start(json!({"replicas": 1, "storage": {"size": "1Gi"}})).await?;
     let (before, etcd) = (db.ready().await?, db.etcd("db-0").await?);
@@ -45,4 +27,26 @@ async fn a_full_disk_is_named_and_growing_the_volume_cures_it() -> Result<()> {
     assert_eq!(ids(&db.ready().await?), ids(&before));
     assert!(db.remembers().await?);
     Ok(())
+}
+
+mod full {
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn the_log_of_one_large_key_fits_a_small_volume() -> Result<()> {
+        let db = Cluster::start(json!({"replicas": 1, "storage": {"size": "1Gi"}})).await?;
+        let (etcd, processes, value) = (db.etcd("db-0").await?, db.processes().await?, vec![7; 200_000]);
+        // More than the whole volume. Writes are refused at the quota, until Quorate has made room.
+        for _ in 0..5500 {
+            eventually("a write", async || Ok(etcd.put(b"large", &value).await?)).await?;
+        }
+        let volume = db.ready().await?.volume.context("status has no volume")?;
+        assert!(
+            volume.measured && volume.used_bytes > 128_000_000 && volume.capacity_bytes <= 1 << 30,
+            "{volume:?}"
+        );
+        assert_eq!(db.processes().await?, processes);
+        Ok(())
+    }
 }

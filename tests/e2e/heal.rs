@@ -8,27 +8,6 @@ use crate::prelude::*;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn another_clusters_data_is_retired_and_kept_for_good() -> Result<()> {
-    let db = Cluster::create(json!({"deletionPolicy": "Delete"})).await?;
-    let other = Cluster::within(db.ns.clone(), "other");
-    other.apply(json!({"replicas": 2}))?;
-    other.ready().await?;
-    other.edit(json!({"replicas": 0})).await?;
-    other.shows("Progressing=False/Reconciled").await?;
-    db.ready().await?;
-    let writer = db.writer().await?;
-
-    db.transplant("db-1", &other.data_dir("other-0").await?).await?;
-    assert_eq!(db.replaced("db-1").await?, ["db-0", "db-2", "db-3"]);
-    writer.verify().await?;
-    db.ns.kubectl("delete etcdcluster db")?;
-    db.ns.holds::<Claim>(&["data-db-1", "data-other-0", "data-other-1"]).await?;
-    assert!(Record::is_retired(&db.ns.api::<Claim>().get("data-db-1").await?.metadata));
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
 async fn a_damaged_member_that_logs_to_a_file_is_replaced() -> Result<()> {
     let db = Cluster::start(json!({"options": {"extraArgs": ["--log-outputs=/var/lib/etcd/log"]}})).await?;
     let writer = db.writer().await?;
@@ -101,32 +80,6 @@ async fn a_lone_member_is_replaced_by_adding_first() -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn nothing_is_replaced_for_restarting_or_without_a_quorum() -> Result<()> {
-    let db = Cluster::start(json!({})).await?;
-    let (before, writer) = (db.ready().await?, db.writer().await?);
-    for restarts in 1..=2 {
-        db.ns.lab.kill(&db.pod("db-2").await?)?;
-        eventually("a restart", async || {
-            ensure!(db.processes().await?[2].2 == restarts);
-            Ok(db.etcd("db-2").await?.read().await?)
-        })
-        .await?;
-    }
-    assert_eq!(ids(&db.ready().await?), ids(&before));
-
-    let frozen = db.ns.lab.freeze(&db.pod("db-1").await?)?;
-    db.wipe(&["db-0"]).await?;
-    db.says("Available=False/QuorumLost", "cannot fetch cluster info").await?;
-    db.ns.cluster_controller().stays_alive(2).await?;
-    assert_eq!((ids(&db.status().await?), db.status().await?.disruption), (ids(&before), None));
-
-    drop(frozen);
-    assert_eq!(db.replaced("db-0").await?, ["db-1", "db-2", "db-3"]);
-    writer.verify().await.map(drop)
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
 async fn members_in_memory_are_replaced_when_their_pods_go_or_must_change() -> Result<()> {
     let db = Cluster::start(json!({"storage": {"medium": "Memory", "size": "256Mi"}})).await?;
     let writer = db.writer().await?;
@@ -139,4 +92,55 @@ async fn members_in_memory_are_replaced_when_their_pods_go_or_must_change() -> R
     assert_eq!(db.replaced(&lone).await?, ["db-4"]);
     assert_eq!(db.ns.names::<Claim>().await?, NONE);
     writer.verify().await.map(drop)
+}
+
+mod full {
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn another_clusters_data_is_retired_and_kept_for_good() -> Result<()> {
+        let db = Cluster::create(json!({"deletionPolicy": "Delete"})).await?;
+        let other = Cluster::within(db.ns.clone(), "other");
+        other.apply(json!({"replicas": 2}))?;
+        other.ready().await?;
+        other.edit(json!({"replicas": 0})).await?;
+        other.shows("Progressing=False/Reconciled").await?;
+        db.ready().await?;
+        let writer = db.writer().await?;
+
+        db.transplant("db-1", &other.data_dir("other-0").await?).await?;
+        assert_eq!(db.replaced("db-1").await?, ["db-0", "db-2", "db-3"]);
+        writer.verify().await?;
+        db.ns.kubectl("delete etcdcluster db")?;
+        db.ns.holds::<Claim>(&["data-db-1", "data-other-0", "data-other-1"]).await?;
+        assert!(Record::is_retired(&db.ns.api::<Claim>().get("data-db-1").await?.metadata));
+        Ok(())
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn nothing_is_replaced_for_restarting_or_without_a_quorum() -> Result<()> {
+        let db = Cluster::start(json!({})).await?;
+        let (before, writer) = (db.ready().await?, db.writer().await?);
+        for restarts in 1..=2 {
+            db.ns.lab.kill(&db.pod("db-2").await?)?;
+            eventually("a restart", async || {
+                ensure!(db.processes().await?[2].2 == restarts);
+                Ok(db.etcd("db-2").await?.read().await?)
+            })
+            .await?;
+        }
+        assert_eq!(ids(&db.ready().await?), ids(&before));
+
+        let frozen = db.ns.lab.freeze(&db.pod("db-1").await?)?;
+        db.wipe(&["db-0"]).await?;
+        db.says("Available=False/QuorumLost", "cannot fetch cluster info").await?;
+        db.ns.cluster_controller().stays_alive(2).await?;
+        assert_eq!((ids(&db.status().await?), db.status().await?.disruption), (ids(&before), None));
+
+        drop(frozen);
+        assert_eq!(db.replaced("db-0").await?, ["db-1", "db-2", "db-3"]);
+        writer.verify().await.map(drop)
+    }
 }

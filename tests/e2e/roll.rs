@@ -54,26 +54,6 @@ async fn a_cut_between_followers_stops_the_leaders_restart() -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn without_a_quorum_a_change_reaches_members_that_run_only_after_a_minute() -> Result<()> {
-    let db = Cluster::start(json!({})).await?;
-    let (before, writer, timeline) = (db.ready().await?, db.writer().await?, db.timeline().await?);
-    let [a, b, c] = &db.pods().await?[..] else { panic!("expected three Pods") };
-    let began = Instant::now();
-    let split = (db.ns.lab.partition(&[a], &[b, c])?, db.ns.lab.partition(&[b], &[c])?);
-    db.shows("Available=False/QuorumLost").await?;
-    db.edit(a_change()).await?;
-    db.says("Progressing=True/Rolling", "after a minute of being unready").await?;
-    eventually("a restart", async || timeline.stopped().pop().context("none yet")).await?;
-    // Only a lower bound, which a slow machine cannot break. The kubelet's times are in whole seconds.
-    assert!(began.elapsed().as_secs() >= 59, "restarted after {:?}", began.elapsed());
-
-    drop(split);
-    assert_eq!(ids(&db.ready().await?), ids(&before));
-    writer.verify().await.map(drop)
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
 async fn while_a_voter_is_missing_a_member_that_is_cut_off_is_not_restarted_at_once() -> Result<()> {
     let db = Cluster::start(json!({})).await?;
     db.elect("db-0").await?;
@@ -117,35 +97,6 @@ async fn a_bad_change_stops_at_one_member_and_reverting_heals_it() -> Result<()>
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn members_that_all_run_out_of_memory_still_get_the_fix() -> Result<()> {
-    let db = Cluster::start(json!({})).await?;
-    let (before, writer) = (db.ready().await?, db.writer().await?);
-    // A roll would stop at one member, so the limit is given to all of them behind the controller's back.
-    let starved = json!({"resources": {"requests": null, "limits": {"memory": "8Mi"}}});
-    db.pause(true).await?;
-    // While its spec is refused, the controller has no template to give them.
-    db.edit(json!({"version": "3.5.30"})).await?;
-    db.shows("Progressing=False/Paused").await?;
-    for member in ["db-0", "db-1", "db-2"] {
-        db.ns.kubectl(&format!(
-            "patch etcdmember {member} --type=merge --patch={}",
-            json!({"spec": {"template": starved}})
-        ))?;
-    }
-    db.ns.kubectl("delete pods --all --now")?;
-    db.pause(false).await?;
-    let crashes =
-        |message: &Option<String>| message.as_ref().is_some_and(|text| text.contains("etcd exited"));
-    db.until("every member to crash", |status| status.members.iter().all(|member| crashes(&member.message)))
-        .await?;
-
-    db.edit(json!({"version": null, "resources": {"limits": {"memory": "1Gi"}}})).await?;
-    assert_eq!(ids(&db.ready().await?), ids(&before));
-    writer.verify().await.map(drop)
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
 async fn a_template_on_which_etcd_serves_and_then_dies_stops_at_one_member() -> Result<()> {
     let db = Cluster::start(json!({"minReadySeconds": 10})).await?;
     db.elect("db-2").await?;
@@ -171,4 +122,59 @@ async fn a_template_on_which_etcd_serves_and_then_dies_stops_at_one_member() -> 
     assert_eq!(timeline.stopped(), ["db-0", "db-0"]);
     assert!(!timeline.showed("Available=False"));
     writer.verify().await.map(drop)
+}
+
+mod full {
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn without_a_quorum_a_change_reaches_members_that_run_only_after_a_minute() -> Result<()> {
+        let db = Cluster::start(json!({})).await?;
+        let (before, writer, timeline) = (db.ready().await?, db.writer().await?, db.timeline().await?);
+        let [a, b, c] = &db.pods().await?[..] else { panic!("expected three Pods") };
+        let began = Instant::now();
+        let split = (db.ns.lab.partition(&[a], &[b, c])?, db.ns.lab.partition(&[b], &[c])?);
+        db.shows("Available=False/QuorumLost").await?;
+        db.edit(a_change()).await?;
+        db.says("Progressing=True/Rolling", "after a minute of being unready").await?;
+        eventually("a restart", async || timeline.stopped().pop().context("none yet")).await?;
+        // Only a lower bound, which a slow machine cannot break. The kubelet's times are in whole seconds.
+        assert!(began.elapsed().as_secs() >= 59, "restarted after {:?}", began.elapsed());
+
+        drop(split);
+        assert_eq!(ids(&db.ready().await?), ids(&before));
+        writer.verify().await.map(drop)
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn members_that_all_run_out_of_memory_still_get_the_fix() -> Result<()> {
+        let db = Cluster::start(json!({})).await?;
+        let (before, writer) = (db.ready().await?, db.writer().await?);
+        // A roll would stop at one member, so the limit is given to all of them behind the controller's back.
+        let starved = json!({"resources": {"requests": null, "limits": {"memory": "8Mi"}}});
+        db.pause(true).await?;
+        // While its spec is refused, the controller has no template to give them.
+        db.edit(json!({"version": "3.5.30"})).await?;
+        db.shows("Progressing=False/Paused").await?;
+        for member in ["db-0", "db-1", "db-2"] {
+            db.ns.kubectl(&format!(
+                "patch etcdmember {member} --type=merge --patch={}",
+                json!({"spec": {"template": starved}})
+            ))?;
+        }
+        db.ns.kubectl("delete pods --all --now")?;
+        db.pause(false).await?;
+        let crashes =
+            |message: &Option<String>| message.as_ref().is_some_and(|text| text.contains("etcd exited"));
+        db.until("every member to crash", |status| {
+            status.members.iter().all(|member| crashes(&member.message))
+        })
+        .await?;
+
+        db.edit(json!({"version": null, "resources": {"limits": {"memory": "1Gi"}}})).await?;
+        assert_eq!(ids(&db.ready().await?), ids(&before));
+        writer.verify().await.map(drop)
+    }
 }

@@ -47,32 +47,6 @@ async fn three_grow_to_five_and_shrink_back_with_no_survivor_restarted() -> Resu
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn the_policy_picks_among_followers_and_a_broken_member_goes_first() -> Result<()> {
-    // On one node, zones have no say.
-    let db =
-        Cluster::start(json!({"replicas": 5, "nodeSelector": {"kubernetes.io/hostname": "node1"}})).await?;
-    let writer = db.writer().await?;
-    db.elect("db-0").await?;
-    let frozen = db.ns.lab.freeze(&db.pod("db-2").await?)?;
-    db.says("Degraded=True/MembersUnhealthy", "db-2").await?;
-    db.edit(json!({"replicas": 4})).await?;
-    assert_eq!(db.replaced("db-2").await?, ["db-0", "db-1", "db-3", "db-4"]);
-    drop(frozen);
-
-    for (policy, replicas, stay) in [
-        ("Oldest", 3, &["db-0", "db-3", "db-4"][..]),
-        ("Newest", 2, &["db-0", "db-3"]),
-        ("Random", 1, &["db-0"]),
-    ] {
-        db.elect("db-0").await?;
-        db.edit(json!({"replicas": replicas, "scaleDownPolicy": policy})).await?;
-        assert_eq!(names(&db.ready().await?), stay, "{policy}");
-    }
-    writer.verify().await.map(drop)
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
 async fn a_stored_victim_waits_for_a_quorum_and_hands_over_if_it_leads() -> Result<()> {
     let db = Cluster::start(json!({})).await?;
     let writer = db.writer().await?;
@@ -139,4 +113,34 @@ async fn hibernation_keeps_ids_and_data_also_for_another_size() -> Result<()> {
     }
     assert!(!timeline.showed("Available=False/QuorumLost"));
     writer.verify().await.map(drop)
+}
+
+mod full {
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn the_policy_picks_among_followers_and_a_broken_member_goes_first() -> Result<()> {
+        // On one node, zones have no say.
+        let db = Cluster::start(json!({"replicas": 5, "nodeSelector": {"kubernetes.io/hostname": "node1"}}))
+            .await?;
+        let writer = db.writer().await?;
+        db.elect("db-0").await?;
+        let frozen = db.ns.lab.freeze(&db.pod("db-2").await?)?;
+        db.says("Degraded=True/MembersUnhealthy", "db-2").await?;
+        db.edit(json!({"replicas": 4})).await?;
+        assert_eq!(db.replaced("db-2").await?, ["db-0", "db-1", "db-3", "db-4"]);
+        drop(frozen);
+
+        for (policy, replicas, stay) in [
+            ("Oldest", 3, &["db-0", "db-3", "db-4"][..]),
+            ("Newest", 2, &["db-0", "db-3"]),
+            ("Random", 1, &["db-0"]),
+        ] {
+            db.elect("db-0").await?;
+            db.edit(json!({"replicas": replicas, "scaleDownPolicy": policy})).await?;
+            assert_eq!(names(&db.ready().await?), stay, "{policy}");
+        }
+        writer.verify().await.map(drop)
+    }
 }

@@ -44,23 +44,6 @@ async fn a_lost_quorum_shows_however_it_was_lost() -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn an_expired_deadline_leaves_no_stale_availability() -> Result<()> {
-    let db = Cluster::start(json!({})).await?;
-    db.elect("db-2").await?;
-    db.edit(json!({"image": "registry.test/missing", "progressDeadlineSeconds": 5})).await?;
-    db.says("Progressing=False/DeadlineExceeded", "Cannot pull the image registry.test/missing").await?;
-    db.shows("Available=True/QuorumAvailable").await?;
-
-    let frozen = db.ns.lab.freeze(&db.pod("db-2").await?)?;
-    db.shows("Available=False/QuorumLost").await?;
-    drop(frozen);
-    db.shows("Available=True/QuorumAvailable").await?;
-    db.edit(json!({"image": null})).await?;
-    db.ready().await.map(drop)
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
 async fn the_controllers_blindness_is_not_an_outage_and_restarts_nothing() -> Result<()> {
     let db = Cluster::start(json!({})).await?;
     let (timeline, pods, controller) = (db.timeline().await?, db.pods().await?, db.ns.cluster_controller());
@@ -151,4 +134,25 @@ async fn a_member_that_we_do_not_know_is_reported_and_left_alone() -> Result<()>
     let stranger = etcd.members().await?.into_iter().find(|peer| peer.learner).context("it was removed")?;
     etcd.remove(stranger.id).await?;
     db.ready().await.map(drop)
+}
+
+mod full {
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn an_expired_deadline_leaves_no_stale_availability() -> Result<()> {
+        let db = Cluster::start(json!({})).await?;
+        db.elect("db-2").await?;
+        db.edit(json!({"image": "registry.test/missing", "progressDeadlineSeconds": 5})).await?;
+        db.says("Progressing=False/DeadlineExceeded", "Cannot pull the image registry.test/missing").await?;
+        db.shows("Available=True/QuorumAvailable").await?;
+
+        let frozen = db.ns.lab.freeze(&db.pod("db-2").await?)?;
+        db.shows("Available=False/QuorumLost").await?;
+        drop(frozen);
+        db.shows("Available=True/QuorumAvailable").await?;
+        db.edit(json!({"image": null})).await?;
+        db.ready().await.map(drop)
+    }
 }

@@ -60,56 +60,8 @@ async fn forms_heals_and_never_restarts_empty(release: EtcdRelease) -> Result<()
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn etcd_3_4() -> Result<()> {
-    forms_heals_and_never_restarts_empty(EtcdRelease::V3_4).await
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
-async fn etcd_3_5() -> Result<()> {
-    forms_heals_and_never_restarts_empty(EtcdRelease::V3_5).await
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
 async fn etcd_3_6() -> Result<()> {
     forms_heals_and_never_restarts_empty(EtcdRelease::V3_6).await
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
-async fn etcd_3_7() -> Result<()> {
-    forms_heals_and_never_restarts_empty(EtcdRelease::V3_7).await
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
-async fn upgrades_go_one_minor_at_a_time_under_load() -> Result<()> {
-    let db = Cluster::within(Namespace::new().await?, "db");
-    let [old, v5, v6, v7] = [EtcdRelease::V3_5Old, EtcdRelease::V3_5, EtcdRelease::V3_6, EtcdRelease::V3_7]
-        .map(|release| db.ns.lab.load_etcd(release).unwrap());
-    db.apply(json!({"version": old}))?;
-    let before = db.ready().await?;
-    let (writer, timeline) = (db.writer().await?, db.timeline().await?);
-
-    for (refused, why, next) in
-        [(&v6, "go through 3.5.26", &v5), (&v7, "go through 3.6", &v6), (&v5, "downgrades", &v7)]
-    {
-        let processes = db.processes().await?;
-        db.edit(json!({"version": refused})).await?;
-        db.says("Ready=False/VersionRefused", why).await?;
-        db.shows("Available=True/QuorumHealthy").await?;
-        assert_eq!(db.processes().await?, processes);
-
-        db.edit(json!({"version": next})).await?;
-        let status = db.ready().await?;
-        assert_eq!((status.version.unwrap().to_string(), ids(&status)), (next.clone(), ids(&before)));
-    }
-    // Taking the field out is no way back to the default.
-    db.edit(json!({"version": null})).await?;
-    assert_eq!(db.ready().await?.version.unwrap().to_string(), v7);
-    assert_eq!((timeline.stopped().len(), timeline.overlaps()), (9, vec![]));
-    writer.verify().await.map(drop)
 }
 
 /// 3.4 logs each `/health` as a v2 request, which 3.6 refuses to replay.
@@ -128,4 +80,57 @@ async fn a_cluster_that_has_run_3_4_reaches_3_6() -> Result<()> {
     let after = db.ready().await?;
     assert_eq!((after.version.unwrap().to_string(), ids(&after)), (v6, ids(&before)));
     Ok(())
+}
+
+mod full {
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn etcd_3_4() -> Result<()> {
+        forms_heals_and_never_restarts_empty(EtcdRelease::V3_4).await
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn etcd_3_5() -> Result<()> {
+        forms_heals_and_never_restarts_empty(EtcdRelease::V3_5).await
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn etcd_3_7() -> Result<()> {
+        forms_heals_and_never_restarts_empty(EtcdRelease::V3_7).await
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn upgrades_go_one_minor_at_a_time_under_load() -> Result<()> {
+        let db = Cluster::within(Namespace::new().await?, "db");
+        let [old, v5, v6, v7] =
+            [EtcdRelease::V3_5Old, EtcdRelease::V3_5, EtcdRelease::V3_6, EtcdRelease::V3_7]
+                .map(|release| db.ns.lab.load_etcd(release).unwrap());
+        db.apply(json!({"version": old}))?;
+        let before = db.ready().await?;
+        let (writer, timeline) = (db.writer().await?, db.timeline().await?);
+
+        for (refused, why, next) in
+            [(&v6, "go through 3.5.26", &v5), (&v7, "go through 3.6", &v6), (&v5, "downgrades", &v7)]
+        {
+            let processes = db.processes().await?;
+            db.edit(json!({"version": refused})).await?;
+            db.says("Ready=False/VersionRefused", why).await?;
+            db.shows("Available=True/QuorumHealthy").await?;
+            assert_eq!(db.processes().await?, processes);
+
+            db.edit(json!({"version": next})).await?;
+            let status = db.ready().await?;
+            assert_eq!((status.version.unwrap().to_string(), ids(&status)), (next.clone(), ids(&before)));
+        }
+        // Taking the field out is no way back to the default.
+        db.edit(json!({"version": null})).await?;
+        assert_eq!(db.ready().await?.version.unwrap().to_string(), v7);
+        assert_eq!((timeline.stopped().len(), timeline.overlaps()), (9, vec![]));
+        writer.verify().await.map(drop)
+    }
 }

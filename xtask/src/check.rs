@@ -25,11 +25,12 @@ use crate::{
 /// Most of a test's time goes to waiting, so more of them run at once than there are cores. These fill two.
 const SIDE_BY_SIDE: usize = 4;
 /// The modules with the longest tests, which start first so that none is left running by itself at the end.
-const LONGEST: [&str; 9] = [
-    "full::",
+const LONGEST: [&str; 10] = [
     "corruption::",
     "disk::",
     "versions::",
+    "space::",
+    "manual::",
     "an_ipv6_lab",
     "migrate::",
     "secure::",
@@ -71,7 +72,8 @@ pub fn run(filter: Option<&str>, full: bool) -> Result<()> {
     let images = &images::build(Profile::Dev)?;
     thread::scope(|scope| {
         // If this fails, the test that needs it tries again and says why.
-        let early = filter.is_none().then(|| scope.spawn(|| drop(in_spare_time(cert_manager::files))));
+        let early =
+            (full && filter.is_none()).then(|| scope.spawn(|| drop(in_spare_time(cert_manager::files))));
         let mut beside = Vec::new();
         let mut start_the_rest = || {
             beside.push(scope.spawn(|| on_second_lab(images, &ipv6)));

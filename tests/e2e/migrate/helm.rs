@@ -7,57 +7,6 @@ use crate::prelude::*;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn an_adopted_release_outlives_its_uninstalling_and_is_a_full_citizen() -> Result<()> {
-    let source = Source::bitnami(3).await?;
-    let (db, tool, recorder) = (source.adopted(), Tool::new(&source.ns)?, source.record().await?);
-    let (processes, address) = (source.processes().await?, source.address().await?);
-
-    let printed = tool.run("apply statefulset/db")?.exited(0)?.stdout;
-    assert!(printed.contains("quorate-migrate retire statefulset/db"), "{printed}");
-    let journal = &db.ns.secret("quorate-migration-db").await?["journal.json"];
-    // The last is the password's start in base64.
-    assert!(
-        ["the-root-password", "PRIVATE KEY", "dGhlLXJvb3QtcGFzc3dvcmQ"]
-            .iter()
-            .all(|it| !journal.contains(it) && !printed.contains(it))
-    );
-    let adopted = db.ready().await?;
-    assert_eq!((adopted.auth_enabled, source.processes().await?), (Some(true), processes));
-    recorder.flawless().await?;
-    restart_container(&source, "db-1").await?;
-
-    let services = db.ns.kubectl("get services --output=jsonpath={..uid}")?;
-    source.helm("uninstall old")?;
-    eventually("the Services to be back", async || {
-        ensure!(db.ns.names::<Service>().await? == ["db", "db-headless"]);
-        ensure!(db.ns.kubectl("get services --output=jsonpath={..uid}")? != services);
-        Ok(())
-    })
-    .await?;
-    assert_eq!(source.address().await?, address);
-    assert!(!db.ns.names::<Secret>().await?.contains(&"db".into()));
-    recorder.is_writing().await?;
-
-    // Its Secret has gone with the release, so this container can never start again in its old Pod.
-    let stuck = db.pod("db-0").await?;
-    db.ns.lab.kill(&stuck)?;
-    eventually("a Pod of Quorate's", async || {
-        (db.pod("db-0").await?.uid() != stuck.uid()).then_some(()).context("not yet")
-    })
-    .await?;
-    assert_eq!(ids(&db.ready().await?), ids(&adopted));
-
-    db.ns.kubectl(r#"patch etcdmember db-2 --type=merge --patch={"spec":{"decommission":true}}"#)?;
-    assert_eq!(db.replaced("db-2").await?, ["db-0", "db-1", "db-3"]);
-    assert!(reasons(&tool.report("rollback sts/db", 3)?).contains(&"MembershipChanged"));
-    tokio::try_join!(roll(&db), snapshot(&db))?;
-    // With the token from before the migration.
-    recorder.is_writing().await?;
-    recorder.verify().await
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
 async fn pods_that_could_wipe_themselves_are_rolled_as_soon_as_they_are_adopted() -> Result<()> {
     let source = Source::bitnami_with_disaster_recovery(3).await?;
     let (db, tool, recorder) = (source.adopted(), Tool::new(&source.ns)?, source.record().await?);
@@ -91,4 +40,59 @@ async fn pods_that_could_wipe_themselves_are_rolled_as_soon_as_they_are_adopted(
     restart_container(&source, "db-1").await?;
     assert_eq!(ids(&db.ready().await?), ids(&before));
     recorder.verify().await
+}
+
+mod full {
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn an_adopted_release_outlives_its_uninstalling_and_is_a_full_citizen() -> Result<()> {
+        let source = Source::bitnami(3).await?;
+        let (db, tool, recorder) = (source.adopted(), Tool::new(&source.ns)?, source.record().await?);
+        let (processes, address) = (source.processes().await?, source.address().await?);
+
+        let printed = tool.run("apply statefulset/db")?.exited(0)?.stdout;
+        assert!(printed.contains("quorate-migrate retire statefulset/db"), "{printed}");
+        let journal = &db.ns.secret("quorate-migration-db").await?["journal.json"];
+        // The last is the password's start in base64.
+        assert!(
+            ["the-root-password", "PRIVATE KEY", "dGhlLXJvb3QtcGFzc3dvcmQ"]
+                .iter()
+                .all(|it| !journal.contains(it) && !printed.contains(it))
+        );
+        let adopted = db.ready().await?;
+        assert_eq!((adopted.auth_enabled, source.processes().await?), (Some(true), processes));
+        recorder.flawless().await?;
+        restart_container(&source, "db-1").await?;
+
+        let services = db.ns.kubectl("get services --output=jsonpath={..uid}")?;
+        source.helm("uninstall old")?;
+        eventually("the Services to be back", async || {
+            ensure!(db.ns.names::<Service>().await? == ["db", "db-headless"]);
+            ensure!(db.ns.kubectl("get services --output=jsonpath={..uid}")? != services);
+            Ok(())
+        })
+        .await?;
+        assert_eq!(source.address().await?, address);
+        assert!(!db.ns.names::<Secret>().await?.contains(&"db".into()));
+        recorder.is_writing().await?;
+
+        // Its Secret has gone with the release, so this container can never start again in its old Pod.
+        let stuck = db.pod("db-0").await?;
+        db.ns.lab.kill(&stuck)?;
+        eventually("a Pod of Quorate's", async || {
+            (db.pod("db-0").await?.uid() != stuck.uid()).then_some(()).context("not yet")
+        })
+        .await?;
+        assert_eq!(ids(&db.ready().await?), ids(&adopted));
+
+        db.ns.kubectl(r#"patch etcdmember db-2 --type=merge --patch={"spec":{"decommission":true}}"#)?;
+        assert_eq!(db.replaced("db-2").await?, ["db-0", "db-1", "db-3"]);
+        assert!(reasons(&tool.report("rollback sts/db", 3)?).contains(&"MembershipChanged"));
+        tokio::try_join!(roll(&db), snapshot(&db))?;
+        // With the token from before the migration.
+        recorder.is_writing().await?;
+        recorder.verify().await
+    }
 }

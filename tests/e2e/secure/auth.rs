@@ -82,28 +82,32 @@ async fn a_new_cluster_is_never_open_and_its_password_follows_the_secret() -> Re
     Ok(())
 }
 
-/// What etcd lets a stranger ask, and how it words a refusal, differ by release.
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
-async fn on_every_release_a_running_cluster_can_be_locked_and_a_root_certificate_mends_its_password()
--> Result<()> {
-    for release in [EtcdRelease::V3_4, EtcdRelease::V3_5, EtcdRelease::V3_7] {
-        let db = Cluster::within(Namespace::new().await?, "db");
-        let version = db.ns.lab.load_etcd(release)?;
-        db.apply(json!({"replicas": 1, "version": version, "tls": {"client": {"managed": {}}}}))?;
-        assert_eq!(db.ready().await?.auth_enabled, Some(false));
-        let processes = db.processes().await?;
-        db.edit(json!({"auth": {"enabled": true}})).await?;
-        assert_eq!(db.ready().await?.auth_enabled, Some(true));
-        let password = db.ns.secret("db-root").await?.remove("password").unwrap();
-        let client = db.etcd("db-0").await?;
-        assert_eq!(client.read().await?, Read::Denied);
-        assert!(client.put(b"a", b"b").await.is_err(), "the applications' certificate is not root's");
+mod full {
+    use super::*;
 
-        let root = client.with(Some(client.sign_in(&Password::new(&password)).await?));
-        root.set_password(&Password::new("by hand")).await?;
-        is_changed_to(&db, &password).await?;
-        assert_eq!(db.processes().await?, processes);
+    /// What etcd lets a stranger ask, and how it words a refusal, differ by release.
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn on_every_release_a_running_cluster_can_be_locked_and_a_root_certificate_mends_its_password()
+    -> Result<()> {
+        for release in [EtcdRelease::V3_4, EtcdRelease::V3_5, EtcdRelease::V3_7] {
+            let db = Cluster::within(Namespace::new().await?, "db");
+            let version = db.ns.lab.load_etcd(release)?;
+            db.apply(json!({"replicas": 1, "version": version, "tls": {"client": {"managed": {}}}}))?;
+            assert_eq!(db.ready().await?.auth_enabled, Some(false));
+            let processes = db.processes().await?;
+            db.edit(json!({"auth": {"enabled": true}})).await?;
+            assert_eq!(db.ready().await?.auth_enabled, Some(true));
+            let password = db.ns.secret("db-root").await?.remove("password").unwrap();
+            let client = db.etcd("db-0").await?;
+            assert_eq!(client.read().await?, Read::Denied);
+            assert!(client.put(b"a", b"b").await.is_err(), "the applications' certificate is not root's");
+
+            let root = client.with(Some(client.sign_in(&Password::new(&password)).await?));
+            root.set_password(&Password::new("by hand")).await?;
+            is_changed_to(&db, &password).await?;
+            assert_eq!(db.processes().await?, processes);
+        }
+        Ok(())
     }
-    Ok(())
 }
