@@ -8,14 +8,11 @@ use quorate_cluster_controller::{
     plan::Step,
     world::{Contact, Objects, Survey},
 };
-use quorate_core::{DisruptionKind, EtcdCluster, names};
+use quorate_core::{DisruptionKind, EtcdCluster, names, volumes::DataState};
 use quorate_etcd::Read;
 
 use crate::{
-    model::{
-        api::{Store, name, named, uid},
-        etcd::NO_PEERS,
-    },
+    model::api::{Store, name, named, uid},
     schedule::Sim,
 };
 
@@ -33,7 +30,7 @@ pub enum Safeguard {
     Sealing,
     /// Every Pod is taken to be sealed.
     SealBeforePromotion,
-    /// Any exit of a container is taken to show an empty volume.
+    /// Every volume that is checked is taken to be empty.
     Evidence,
     /// A cluster with no members is taken to be a new one.
     AllMembersLostStop,
@@ -74,21 +71,18 @@ impl Sim {
                     ]);
                 }
             }
-            Safeguard::Evidence => {
-                let statuses =
-                    store.objects.pods.iter_mut().filter_map(|pod| Arc::make_mut(pod).status.as_mut());
-                let containers = statuses.flat_map(|status| status.container_statuses.iter_mut().flatten());
-                for exit in containers.filter_map(|container| container.state.as_mut()?.terminated.as_mut()) {
-                    exit.message = Some(NO_PEERS.into());
-                }
-            }
             _ => return None,
         }
         Some(store)
     }
 
     pub fn forge_survey(&self, survey: &mut Survey, truth: &Store) -> Option<()> {
-        let (without, slot) = (self.without?, truth.slot()?);
+        let without = self.without?;
+        if without == Safeguard::Evidence {
+            let volumes = survey.probes.values_mut().filter_map(|probe| probe.volume.as_mut());
+            volumes.for_each(|volume| volume.data = Some(DataState::Empty));
+        }
+        let slot = truth.slot()?;
         let victim = uid(&**named(&truth.objects.pods, &slot.member)?);
         let others = survey.probes.iter_mut().filter(|(uid, _)| *uid != victim).map(|(_, probe)| probe);
         match (without, slot.kind == DisruptionKind::Restart) {

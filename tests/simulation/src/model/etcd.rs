@@ -11,7 +11,7 @@ use quorate_etcd::{Peer, Read, Status};
 
 use crate::rng::Rng;
 
-pub const NO_PEERS: &str = "cannot fetch cluster info from peer urls";
+const NO_PEERS: &str = "cannot fetch cluster info from peer urls";
 pub const BAD_WAL: &str = "walpb: crc mismatch";
 const LOST_LOG: &str =
     "tocommit(9) is out of range [lastIndex(0)]. Was the raft log corrupted, truncated, or lost?";
@@ -314,7 +314,6 @@ impl Etcd {
         self.replicate(group);
     }
 
-    /// What the controller's probe of a Pod finds.
     fn check_volume(&self, pod: &str) -> Option<VolumeReport> {
         let data = match self.disks.get(self.monitors.get(pod)?)? {
             Disk::Empty => DataState::Empty,
@@ -325,6 +324,7 @@ impl Etcd {
         Some(VolumeReport { capacity_bytes: 8 << 30, available_bytes: 7 << 30, data: Some(data) })
     }
 
+    /// What the controller's probe of a Pod finds.
     pub fn probe(&self, pod: &str) -> Probe {
         let Some(process) = self.process(pod) else {
             return Probe { volume: self.check_volume(pod), ..Probe::default() };
