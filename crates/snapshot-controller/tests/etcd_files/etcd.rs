@@ -139,10 +139,14 @@ impl Member {
         eventually("the learner to be added", || {
             self.call(async |it| it.add_learner(&new.peer_url()).await).ok()
         });
-        new.spawn(&[
-            "--initial-cluster-state=existing",
-            &format!("--initial-cluster={},{}", self.peer(), new.peer()),
-        ]);
+        let members = format!("--initial-cluster={},{}", self.peer(), new.peer());
+        eventually("the learner to start", || {
+            // It exits if the cluster has yet to decide on its version. A kubelet would start it again.
+            if new.process.is_none() || new.has_exited() {
+                new.spawn(&["--initial-cluster-state=existing", &members]);
+            }
+            new.call(async |client| client.within(Duration::from_millis(300)).status().await).ok()
+        });
         new
     }
 
