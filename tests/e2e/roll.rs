@@ -152,6 +152,11 @@ mod full {
     async fn members_that_all_run_out_of_memory_still_get_the_fix() -> Result<()> {
         let db = Cluster::start(json!({})).await?;
         let (before, writer) = (db.ready().await?, db.writer().await?);
+        // etcd reads its log into memory when it starts.
+        let etcd = db.etcd("db-0").await?;
+        for _ in 0..12 {
+            eventually("a write", async || Ok(etcd.put(b"ballast", &vec![1; 1 << 20]).await?)).await?;
+        }
         // A roll would stop at one member, so the limit is given to all of them behind the controller's back.
         let starved = json!({"resources": {"requests": null, "limits": {"memory": "8Mi"}}});
         db.pause(true).await?;
