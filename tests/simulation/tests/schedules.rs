@@ -1,10 +1,22 @@
+use std::ops::Range;
+
 use quorate_simulation::{Ending, Promise, Safeguard, Simulator, run_all};
 
 const REPLAY: &str = "cargo run --bin quorate-simulation -- --seed";
 
 #[test]
-fn ten_thousand_schedules_keep_every_promise() {
-    let outcomes = run_all(0..10_000, None);
+fn two_thousand_schedules_keep_every_promise() {
+    assert_promises_kept(0..2000);
+}
+
+#[test]
+#[ignore = "slow; `cargo xtask test --full` runs it"]
+fn eight_thousand_more_do() {
+    assert_promises_kept(2000..10_000);
+}
+
+fn assert_promises_kept(seeds: Range<u64>) {
+    let outcomes = run_all(seeds, None);
     let broken =
         outcomes.iter().filter_map(|o| Some(format!("{REPLAY} {}\n  {}", o.seed, o.result.as_ref().err()?)));
     let broken: Vec<_> = broken.collect();
