@@ -43,14 +43,15 @@ const ON_A_LAB: [&str; 3] = ["e2e", "lab", "push"];
 const EVERYTHING: &str =
     "--set=brokerController.enabled=true,brokerClusterController.enabled=true,admissionGuard.replicas=2";
 
-/// With a `filter`, runs only the tests on the lab whose names contain it. `full` adds the slow ones.
-pub fn run(filter: Option<&str>, full: bool) -> Result<()> {
+/// With `filters`, runs only the tests on the lab whose names contain one. `full` adds the slow ones.
+pub fn run(filters: &[String], full: bool) -> Result<()> {
     system::require_root()?;
-    if filter.is_none() {
+    if filters.is_empty() {
         workspace::cargo().args(["fmt", "--all", "--check"]).run()?;
     }
     let programs = thread::scope(|scope| {
-        let tools = scope.spawn(|| filter.map_or_else(quick_lint, |_| Ok(())).and_then(|()| fetch_tools()));
+        let tools = scope
+            .spawn(|| if filters.is_empty() { quick_lint() } else { Ok(()) }.and_then(|()| fetch_tools()));
         // The other tests are compiled when the labs leave time for that.
         let mut build = workspace::cargo();
         build.args(["build", "--workspace", "--locked", "--bins"]);
@@ -59,11 +60,9 @@ pub fn run(filter: Option<&str>, full: bool) -> Result<()> {
     })?;
     let mut together = Suite::default();
     for name in ON_A_LAB {
-        together.add(programs.get(name).with_context(|| format!("cargo built no {name} tests"))?, filter)?;
+        together.add(programs.get(name).with_context(|| format!("cargo built no {name} tests"))?)?;
     }
-    if !full {
-        together.leave_out_slow(filter);
-    }
+    together.select(filters, full);
     let (chaos, alone, ipv6) = (together.take("chaos::"), together.take("alone::"), together.take("ipv6::"));
     together.begin_with(&LONGEST);
     let needs_main = ![&together, &chaos, &alone].into_iter().all(Suite::is_empty);
@@ -73,11 +72,11 @@ pub fn run(filter: Option<&str>, full: bool) -> Result<()> {
     thread::scope(|scope| {
         // If this fails, the test that needs it tries again and says why.
         let early =
-            (full && filter.is_none()).then(|| scope.spawn(|| drop(in_spare_time(cert_manager::files))));
+            (full && filters.is_empty()).then(|| scope.spawn(|| drop(in_spare_time(cert_manager::files))));
         let mut beside = Vec::new();
         let mut start_the_rest = || {
             beside.push(scope.spawn(|| on_second_lab(images, &ipv6)));
-            beside.extend(filter.is_none().then(|| scope.spawn(|| in_spare_time(without_a_lab))));
+            beside.extend(filters.is_empty().then(|| scope.spawn(|| in_spare_time(|| without_a_lab(full)))));
         };
         let main = if needs_main {
             Lab::scratch(crowded("test"), images, &[EVERYTHING], |lab| {
@@ -127,19 +126,23 @@ fn on_second_lab(images: &[Built], suite: &Suite) -> Result<()> {
 }
 
 /// Gives this thread the lowest priority, so that `work` takes only the time that the labs leave.
-fn in_spare_time<T>(work: fn() -> Result<T>) -> Result<T> {
+fn in_spare_time<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     // On Linux a thread has a priority of its own, which the programs that it starts inherit.
     rustix::process::setpriority_process(Some(rustix::thread::gettid()), 19)?;
     work()
 }
 
-fn without_a_lab() -> Result<()> {
+fn without_a_lab(full: bool) -> Result<()> {
     workspace::cargo()
         .args(["build", "--quiet", "--workspace", "--all-targets", "--locked"])
         .env("RUSTC_WORKSPACE_WRAPPER", workspace::root().join(".ci/clippy"))
         .run()?;
     progress("Clippy has passed; next, the unit tests and the simulations");
-    workspace::cargo().args(["test", "--quiet", "--workspace", "--locked", "--no-fail-fast"]).run()
+    let test = |args: &[&str]| {
+        workspace::cargo().args(["test", "--quiet", "--workspace", "--locked"]).args(args).run()
+    };
+    test(&["--no-fail-fast"])?;
+    if full { test(&["--test=schedules", "--", "--ignored"]) } else { Ok(()) }
 }
 
 fn quick_lint() -> Result<()> {

@@ -67,8 +67,8 @@ enum Task {
     },
     /// Run every linter and every test, on labs of their own
     Test {
-        /// Run only the tests on the lab that have this in their name
-        filter: Option<String>,
+        /// Run only the tests on the lab that have one of these in their name
+        filters: Vec<String>,
         /// Also run the slow tests, which have `full::` in their name
         #[arg(long)]
         full: bool,
@@ -154,7 +154,7 @@ fn run(task: Task) -> Result<()> {
             );
             Ok(())
         }
-        Task::Test { filter, full } => xtask::check::run(filter.as_deref(), full),
+        Task::Test { filters, full } => xtask::check::run(&filters, full),
         Task::Bench { runs, part } => xtask::bench::run(runs, part.as_deref()),
         Task::Chaos(options) => xtask::chaos::run(&options),
         Task::Gen => xtask::generate::run(),

@@ -29,12 +29,11 @@ struct Test {
 }
 
 impl Suite {
-    /// Adds a program's ignored tests, or those of them whose names contain `filter`.
-    pub fn add(&mut self, program: &Path, filter: Option<&str>) -> Result<()> {
+    /// Adds a program's ignored tests.
+    pub fn add(&mut self, program: &Path) -> Result<()> {
         let list = Command::new(program).args(["--ignored", "--list"]).read()?;
         let names = list.lines().filter_map(|line| line.strip_suffix(": test"));
-        let wanted = names.filter(|name| filter.is_none_or(|filter| name.contains(filter)));
-        self.0.extend(wanted.map(|name| Test { program: program.into(), name: name.into() }));
+        self.0.extend(names.map(|name| Test { program: program.into(), name: name.into() }));
         Ok(())
     }
 
@@ -43,12 +42,17 @@ impl Suite {
         Self(self.0.extract_if(.., |test| test.name.contains(part)).collect())
     }
 
-    /// Drops the slow tests, unless `filter` names them: it matches no other test.
-    pub fn leave_out_slow(&mut self, filter: Option<&str>) {
-        let only_slow = self.0.iter().all(|test| test.name.contains(SLOW));
-        if filter.is_none() || !only_slow {
-            self.take(SLOW);
-        }
+    /// Keeps the tests whose names contain a filter, or all if there is none. A slow test stays only under `full`, or
+    /// for a filter that matches no quick test.
+    pub fn select(&mut self, filters: &[String], full: bool) {
+        let is_slow = |test: &Test| test.name.contains(SLOW);
+        let is_for_slow =
+            |filter: &&String| self.0.iter().all(|it| is_slow(it) || !it.name.contains(*filter));
+        let for_slow: Vec<_> = filters.iter().filter(is_for_slow).collect();
+        self.0.retain(|test| match is_slow(test) && !full {
+            true => for_slow.iter().any(|filter| test.name.contains(*filter)),
+            false => filters.is_empty() || filters.iter().any(|filter| test.name.contains(filter)),
+        });
     }
 
     pub fn begin_with(&mut self, prefixes: &[&str]) {
@@ -123,20 +127,16 @@ mod tests {
 
     #[test]
     fn slow_tests_run_only_when_a_filter_names_them() {
-        let left = |filter: Option<&str>| {
-            let names = ["space::grows", "space::full::fills"].into_iter();
-            let matching = names.filter(|name| filter.is_none_or(|filter| name.contains(filter)));
-            let mut suite =
-                Suite(matching.map(|name| Test { program: "sh".into(), name: name.into() }).collect());
-            suite.leave_out_slow(filter);
+        let left = |filters: &[&str], full| {
+            let names = ["space::grows", "space::full::fills", "roll::rolls"];
+            let mut suite = Suite(names.map(|name| Test { program: "sh".into(), name: name.into() }).into());
+            suite.select(&Vec::from_iter(filters.iter().map(ToString::to_string)), full);
             Vec::from_iter(suite.0.into_iter().map(|test| test.name))
         };
-        for filter in [None, Some("space::")] {
-            assert_eq!(left(filter), ["space::grows"]);
-        }
-        for filter in ["full::", "fills"] {
-            assert_eq!(left(Some(filter)), ["space::full::fills"]);
-        }
+        assert_eq!(left(&[], false), ["space::grows", "roll::rolls"]);
+        assert_eq!(left(&["space::"], false), ["space::grows"]);
+        assert_eq!(left(&["space::"], true), ["space::grows", "space::full::fills"]);
+        assert_eq!(left(&["fills", "roll::"], false), ["space::full::fills", "roll::rolls"]);
     }
 
     #[test]
