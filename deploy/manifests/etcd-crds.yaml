@@ -1108,12 +1108,18 @@ spec:
                     <= 0)'
                 - fieldPath: .limits
                   message: memory must be at least 64Mi, or etcd cannot run
+                  optionalOldSelf: true
                   rule: '!has(self.limits) || !(''memory'' in self.limits) || quantity(string(self.limits[''memory''])).compareTo(quantity(''64Mi''))
-                    >= 0'
+                    >= 0 || (oldSelf.hasValue() && has(oldSelf.value().limits) &&
+                    ''memory'' in oldSelf.value().limits && oldSelf.value().limits[''memory'']
+                    == self.limits[''memory''])'
                 - fieldPath: .limits
                   message: cpu must be at least 20m, or etcd cannot keep up its heartbeats
+                  optionalOldSelf: true
                   rule: '!has(self.limits) || !(''cpu'' in self.limits) || quantity(string(self.limits[''cpu''])).compareTo(quantity(''20m''))
-                    >= 0'
+                    >= 0 || (oldSelf.hasValue() && has(oldSelf.value().limits) &&
+                    ''cpu'' in oldSelf.value().limits && oldSelf.value().limits[''cpu'']
+                    == self.limits[''cpu''])'
               scaleDownPolicy:
                 default: Newest
                 description: Which healthy follower leaves when `replicas` shrinks.

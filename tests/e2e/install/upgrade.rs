@@ -31,7 +31,9 @@ mod ipv6 {
             let (tls, auth) = (json!({"client": {"managed": {}}}), json!({"enabled": true}));
             ns.apply(&db.manifest_as_written(json!({})))?;
             ns.apply(&retained.manifest_as_written(json!({"replicas": 1})))?;
-            let spec = json!({"replicas": 1, "tls": tls, "auth": auth, "deletionPolicy": "Delete"});
+            let mut spec = json!({"replicas": 1, "tls": tls, "auth": auth, "deletionPolicy": "Delete"});
+            // Less than a new cluster may have.
+            spec["resources"] = json!({"limits": {"memory": "63Mi"}});
             ns.apply(&secure.manifest_as_written(spec))?;
             let (before, ..) = tokio::try_join!(db.ready(), secure.ready(), retained.ready())?;
             tokio::try_join!(db.memorize(), retained.memorize())?;

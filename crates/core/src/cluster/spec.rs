@@ -173,15 +173,20 @@ pub struct EtcdClusterSpec {
     pub options: Options,
 
     /// Where there is neither a request nor a limit, members request 50m of CPU and 128Mi of memory.
+    // A stored limit stays valid. Before 1.33, Kubernetes would otherwise refuse every write of the status.
     #[x_kube(
         validation = Rule::new(
             "!has(self.limits) || !('memory' in self.limits) \
-             || quantity(string(self.limits['memory'])).compareTo(quantity('64Mi')) >= 0"
-        ).message("memory must be at least 64Mi, or etcd cannot run").field_path(".limits"),
+             || quantity(string(self.limits['memory'])).compareTo(quantity('64Mi')) >= 0 \
+             || (oldSelf.hasValue() && has(oldSelf.value().limits) && 'memory' in oldSelf.value().limits \
+                 && oldSelf.value().limits['memory'] == self.limits['memory'])"
+        ).optional_old_self(true).message("memory must be at least 64Mi, or etcd cannot run").field_path(".limits"),
         validation = Rule::new(
             "!has(self.limits) || !('cpu' in self.limits) \
-             || quantity(string(self.limits['cpu'])).compareTo(quantity('20m')) >= 0"
-        ).message("cpu must be at least 20m, or etcd cannot keep up its heartbeats").field_path(".limits"),
+             || quantity(string(self.limits['cpu'])).compareTo(quantity('20m')) >= 0 \
+             || (oldSelf.hasValue() && has(oldSelf.value().limits) && 'cpu' in oldSelf.value().limits \
+                 && oldSelf.value().limits['cpu'] == self.limits['cpu'])"
+        ).optional_old_self(true).message("cpu must be at least 20m, or etcd cannot keep up its heartbeats").field_path(".limits"),
     )]
     #[serde(default)]
     pub resources: Resources,
