@@ -20,6 +20,7 @@ mod install;
 mod ipv6;
 mod lost;
 mod manual;
+mod memory;
 mod migrate;
 mod monitoring;
 mod namespace;

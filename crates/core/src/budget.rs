@@ -51,6 +51,12 @@ pub fn snapshot_count(wal_bytes: i64, largest_request: i64) -> i64 {
     (wal_bytes / largest_request.max(1)).clamp(1, MOST_ENTRIES)
 }
 
+/// How much of a memory limit the entries since the last raft snapshot may take. etcd reads them all when it
+/// starts, so with more, a member that was killed for its memory would be killed again at every start.
+pub fn replayed_bytes(memory_limit: i64) -> i64 {
+    memory_limit / 4
+}
+
 /// Whether there is room for the five old log files that etcd keeps by default.
 pub fn keeps_old_wal_files(wal_bytes: i64) -> bool {
     wal_bytes >= 4 * WAL_FILE

@@ -63,6 +63,13 @@ pub fn last_exit(pod: &Pod) -> Option<&ContainerStateTerminated> {
     [&status.state, &status.last_state].into_iter().flatten().find_map(|state| state.terminated.as_ref())
 }
 
+/// The kernel ended the container for its memory the last time that it ended, however long ago that was.
+pub fn was_oom_killed(pod: &Pod) -> bool {
+    let states = container(pod).into_iter().flat_map(|status| [&status.state, &status.last_state]);
+    let exit = states.flatten().find_map(|state| state.terminated.as_ref());
+    exit.is_some_and(|exit| exit.reason.as_deref() == Some("OOMKilled"))
+}
+
 /// The kubelet expands `$(NAME)` in arguments, and halves `$$`.
 pub fn literal(args: &[String]) -> Vec<String> {
     args.iter().map(|arg| arg.replace('$', "$$")).collect()

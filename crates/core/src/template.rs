@@ -6,8 +6,8 @@ use k8s_openapi::{
 };
 
 use crate::{
-    Amount, CompactionMode, Defaults, EtcdClusterSpec, EtcdVersion, Options, PodTemplate, Reason, Resources,
-    budget, names,
+    Amount, CompactionMode, Defaults, EtcdClusterSpec, EtcdVersion, PodTemplate, Reason, Resources, budget,
+    names,
 };
 
 /// From this edition on, members have default requests, and flags that keep the log within the volume.
@@ -64,7 +64,7 @@ pub fn resolve(
         edition: defaults.pod_edition,
         version,
         image: image(spec.image.as_deref().unwrap_or(&defaults.image), version),
-        args: args(&spec.options, defaults),
+        args: args(spec, defaults),
         resources: if is_current { with_requests(&spec.resources) } else { spec.resources.clone() },
         wal_bytes: defaults.wal_bytes,
         image_pull_secrets: spec.image_pull_secrets.clone(),
@@ -130,7 +130,8 @@ fn image(reference: &str, version: EtcdVersion) -> String {
     if is_pinned { reference.into() } else { format!("{reference}:v{version}") }
 }
 
-fn args(options: &Options, defaults: &Defaults) -> Vec<String> {
+fn args(spec: &EtcdClusterSpec, defaults: &Defaults) -> Vec<String> {
+    let options = &spec.options;
     let mode =
         if options.auto_compaction_mode == Some(CompactionMode::Revision) { "revision" } else { "periodic" };
     let retention = match &options.auto_compaction_retention {
@@ -139,7 +140,11 @@ fn args(options: &Options, defaults: &Defaults) -> Vec<String> {
         None => defaults.auto_compaction_retention.clone(),
     };
     let largest_request = options.extra_arg("max-request-bytes").and_then(|bytes| bytes.parse().ok());
-    let count = |bytes| budget::snapshot_count(bytes, largest_request.unwrap_or(budget::LARGEST_REQUEST));
+    let in_memory =
+        spec.resources.limits.get("memory").map_or(i64::MAX, |it| budget::replayed_bytes(it.bytes()));
+    let count = |on_disk: i64| {
+        budget::snapshot_count(on_disk.min(in_memory), largest_request.unwrap_or(budget::LARGEST_REQUEST))
+    };
     let snapshot_count = options.snapshot_count.or(defaults.wal_bytes.map(count));
     let is_tight = defaults.wal_bytes.is_some_and(|bytes| !budget::keeps_old_wal_files(bytes));
     [format!("--auto-compaction-mode={mode}"), format!("--auto-compaction-retention={retention}")]
@@ -236,10 +241,18 @@ mod tests {
         assert_eq!(template.args[2..], ["--snapshot-count=100", "--max-wals=2"]);
         assert_eq!(json!(template.resources), json!({"requests": {"cpu": "50m", "memory": "128Mi"}}));
 
-        let resources = json!({"requests": {"cpu": "1"}, "limits": {"memory": "100Mi"}});
+        let resources = json!({"requests": {"cpu": "1"}, "limits": {"memory": "1Gi"}});
         let options = json!({"extraArgs": ["--max-request-bytes=15728640"]});
         let template = with(json!({"resources": resources, "options": options}));
         assert_eq!((json!(template.resources), &*template.args[2]), (resources, "--snapshot-count=10"));
+    }
+
+    #[test]
+    fn the_log_that_etcd_replays_fits_a_memory_limit() {
+        let spec = json!({"resources": {"limits": {"memory": "256Mi"}}});
+        let current = Defaults { pod_edition: POD_EDITION, wal_bytes: Some(1 << 30), ..defaults() };
+        assert_eq!(resolved(spec.clone(), Some(&current), None).unwrap().args[2..], ["--snapshot-count=42"]);
+        assert_eq!(resolved(spec, None, None).unwrap().args.len(), 2, "an older cluster must not roll");
     }
 
     /// If this changes, upgrading Quorate restarts every member everywhere.
