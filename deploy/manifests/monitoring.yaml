@@ -1180,7 +1180,7 @@ spec:
             summary: A cluster will not reach its spec without help.
           expr: |-
             max by (cluster, kind, namespace, name, reason) (
-              quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Progressing", status="False", reason!~"Reconciled|Paused|QuorumLost|AllMembersLost|Unreachable|NoSpace|DiskFull"}
+              quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Progressing", status="False", reason!~"Reconciled|Paused|QuorumLost|AllMembersLost|Unreachable|NoSpace|DiskFull|OutOfMemory"}
               or quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Ready", status="False", reason=~"VersionMismatch|PodPending"}
             )
           for: 5m

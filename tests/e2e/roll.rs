@@ -177,6 +177,7 @@ mod full {
             status.members.iter().all(|member| crashes(&member.message))
         })
         .await?;
+        db.says("Available=False/OutOfMemory", "Raise spec.resources.limits.memory").await?;
 
         db.edit(json!({"version": null, "resources": {"limits": {"memory": "1Gi"}}})).await?;
         assert_eq!(ids(&db.ready().await?), ids(&before));

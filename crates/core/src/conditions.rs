@@ -56,6 +56,7 @@ pub enum Reason {
     NoSpace,
     Corrupt,
     DiskFull,
+    OutOfMemory,
     Unreachable,
     Dormant,
     // Steps under way.

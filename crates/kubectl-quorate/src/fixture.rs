@@ -44,6 +44,7 @@ pub fn cluster(conditions: &[&str]) -> Value {
             "version": "3.6.4",
             "members": [member(0), member(1), member(2)],
             "database": {"sizeBytes": 100 << 20, "inUseBytes": 50 << 20, "quotaBytes": 400 << 20},
+            "volume": {"usedBytes": 300 << 20, "capacityBytes": 900 << 20, "measured": true},
             "clusterID": "c1",
             "clusterToken": "token",
             "incarnation": 4,

@@ -8,6 +8,7 @@ use super::{
     activity::with_full_stop,
     adopted, auth, corrupt,
     evidence::{self, Loss},
+    memory,
     recover::{self, advice},
     seat::Seat,
     space,
@@ -103,6 +104,10 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
     let (needed, troubles) = (quorum(view.electorate()), troubles(view.seats.iter()));
     if let Some(full) = volume::full(view.voters().filter(|seat| seat.status().is_none())) {
         return Health::outage(Reason::DiskFull, format!("No member can serve a read. {full}. {troubles}"));
+    }
+    if let Some(exhausted) = memory::exhausted(view) {
+        let message = format!("No member can serve a read. {exhausted}. {troubles}");
+        return Health::outage(Reason::OutOfMemory, message);
     }
     // A node may yet come back, and word of it expires, which would rewrite status each time.
     let has_data = |seat: &&Seat| evidence::loss(view, seat).is_none_or(|loss| loss == Loss::NodeGone);
@@ -200,6 +205,8 @@ fn serving(view: &View) -> Health {
         (Reason::Corrupt, format!("{count}. {mismatch}"))
     } else if let Some(full) = volume::full(view.voters().filter(|seat| !seat.is_serving())) {
         (Reason::DiskFull, format!("{count}. {full}. {troubles}"))
+    } else if let Some(exhausted) = memory::exhausted(view) {
+        (Reason::OutOfMemory, format!("{count}. {exhausted}. {troubles}"))
     } else if !foreign.is_empty() {
         (Reason::ForeignMember, format!("{count}. {foreign}"))
     } else if !troubles.is_empty() {

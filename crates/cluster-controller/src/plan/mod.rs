@@ -19,6 +19,7 @@ mod grow;
 mod health;
 mod infrastructure;
 mod membership;
+mod memory;
 mod placement;
 mod policy;
 mod recover;

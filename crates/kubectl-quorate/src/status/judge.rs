@@ -91,6 +91,7 @@ fn etcd(object: EtcdCluster, taken: Vec<&Taken>, cluster: &mut Cluster) -> Commo
     cluster.members = status.members.into_iter().map(member).collect();
     (cluster.serving, cluster.wanted) = (status.ready_members.into(), object.spec.replicas.into());
     (cluster.version, cluster.database) = (status.version.map(String::from), status.database);
+    cluster.volume = status.volume;
     cluster.externally_managed = object.spec.is_external();
     cluster.last_snapshot = Taken::last(taken, &cluster.name, status.cluster_id).cloned();
     let mut needs = vec![controllers::CLUSTER];

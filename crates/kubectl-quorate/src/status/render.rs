@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
-use quorate_core::Database;
+use quorate_core::{Database, VolumeUse};
 
 use super::report::{Cluster, Health, Member, Problem, Report};
 use crate::text::{age, bytes, table};
@@ -71,6 +71,10 @@ fn detail(cluster: &Cluster, now: Timestamp) -> Vec<String> {
             let [size, quota, in_use] = [it.size_bytes, it.quota_bytes, it.in_use_bytes].map(bytes);
             format!("{size} of {quota} ({}), {in_use} in use", percent(it))
         };
+        let volume = |it: VolumeUse| {
+            let about = if it.measured { "" } else { "about " };
+            format!("{about}{} of {}", bytes(it.used_bytes), bytes(it.capacity_bytes))
+        };
         let snapshot = cluster.last_snapshot.as_ref().map(|it| {
             let doubt = if it.without_quorum { ", taken without a quorum" } else { "" };
             format!("{}, {} ago, revision {}{doubt}, at {}", it.name, age(it.time, now), it.revision, it.uri)
@@ -78,6 +82,7 @@ fn detail(cluster: &Cluster, now: Timestamp) -> Vec<String> {
         let none = if cluster.may_have_snapshot { "unknown" } else { "none" };
         facts.extend([
             ("Database", or_dash(cluster.database.map(size))),
+            ("Volume", or_dash(cluster.volume.map(volume))),
             ("Last snapshot", snapshot.unwrap_or(none.into())),
         ]);
     }

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::ResourceExt;
 use quorate_core::{
-    ClusterId, Database,
+    ClusterId, Database, VolumeUse,
     snapshot::{EtcdSnapshot, SnapshotPhase},
 };
 use serde::{Serialize, Serializer};
@@ -35,6 +35,7 @@ pub struct Cluster {
     pub version: Option<String>,
     pub members: Vec<Member>,
     pub database: Option<Database>,
+    pub volume: Option<VolumeUse>,
     pub last_snapshot: Option<Snapshot>,
     #[serde(skip)]
     pub may_have_snapshot: bool,

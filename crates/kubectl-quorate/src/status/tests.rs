@@ -40,6 +40,7 @@ Health:         Healthy (QuorumHealthy)
 Serving:        3 of 3
 Version:        3.6.4
 Database:       100 MiB of 400 MiB (25%), 50 MiB in use
+Volume:         300 MiB of 900 MiB
 Last snapshot:  last, 10m ago, revision 400, at pvc://backups/last
 Step:           none
 
@@ -57,6 +58,7 @@ db-2     a2   follower   yes       3.6.4";
         "paused": false, "externallyManaged": false, "serving": 3, "wanted": 3, "version": "3.6.4",
         "members": [{"name": "db-0", "id": "a0", "role": "follower", "serving": true, "version": "3.6.4", "message": null}],
         "database": {"sizeBytes": 104_857_600, "inUseBytes": 52_428_800, "quotaBytes": 419_430_400},
+        "volume": {"usedBytes": 314_572_800, "capacityBytes": 943_718_400, "measured": true},
         "lastSnapshot": {
             "name": "last", "time": "1970-01-01T00:06:40Z", "uri": "pvc://backups/last", "revision": 400,
             "sizeBytes": 2048, "withoutQuorum": false,
@@ -107,6 +109,7 @@ fn each_state_has_its_health_and_each_problem_a_command() {
         (&starting[..], Health::Progressing, None),
         (&[starting[0], starting[1], starting[2], "Degraded=True/Bootstrapping"], Health::Progressing, None),
         (&["Secured=False/Plaintext", "FaultTolerant=False/SingleNode"], Health::Healthy, None),
+        (&["Degraded=True/OutOfMemory"], Health::Degraded, Some("edit etcdcluster db")),
         (&["SpaceAvailable=False/DiskFull"], Health::Warning, Some("edit etcdcluster db")),
         (&["Available=False/Dormant", "Ready=False/Dormant"], Health::Dormant, None),
         (&["Progressing=False/Paused"], Health::Warning, Some("annotate etcdcluster db quorate.io/paused-")),

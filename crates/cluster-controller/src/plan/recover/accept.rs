@@ -113,6 +113,8 @@ pub fn objection(view: &View, request: &EtcdRecovery) -> Option<String> {
         "The surviving Pods are ready, so they may have a quorum; from.volumes would lose nothing".into()
     } else if available.is_some_and(|it| it.reason == Reason::DiskFull.to_string()) {
         "The members' volumes are full, and raising spec.storage.size would lose nothing".into()
+    } else if available.is_some_and(|it| it.reason == Reason::OutOfMemory.to_string()) {
+        "The members ran out of memory, and raising spec.resources.limits.memory would lose nothing".into()
     } else if !is_lost {
         format!("The cluster is {}, so it may have a quorum", available.map_or("unknown", |it| &it.reason))
     } else {

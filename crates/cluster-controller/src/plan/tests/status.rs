@@ -73,3 +73,28 @@ fn a_node_or_zone_that_holds_a_quorum_is_named() {
     assert_eq!(placed(["a", "b", "c"], ["x", "y", "x"]), "False/ZoneHoldsQuorum");
     assert_eq!(placed(["a", "b", "a"], ["x", "y", "x"]), "False/NodeHoldsQuorum");
 }
+
+#[test]
+fn members_that_ran_out_of_memory_are_named_where_more_of_it_would_help() {
+    let kill = |fixture: &mut Fixture, serial: usize| {
+        let mut status = pod_status(false, json!({"running": {"startedAt": "1970-01-01T00:00:00Z"}}));
+        status["containerStatuses"][0]["lastState"] =
+            json!({"terminated": {"exitCode": 137, "reason": "OOMKilled"}});
+        Arc::make_mut(&mut fixture.objects.pods[serial]).status = from_value(status).unwrap();
+        *fixture.probe(&format!("db-{serial}")) = Probe::default();
+    };
+    let mut fixture = Fixture::new(3);
+    kill(&mut fixture, 2);
+    assert_eq!(fixture.publish("Degraded"), "True/OutOfMemory");
+
+    (0..2).for_each(|serial| kill(&mut fixture, serial));
+    assert_eq!(fixture.publish("Available"), "False/OutOfMemory");
+    let message = fixture.message("Available");
+    assert!(message.contains("Raise spec.resources.limits.memory") && !message.contains("EtcdRecovery"));
+
+    fixture.now = 120;
+    assert_eq!(fixture.publish("Available"), "False/QuorumLost", "they have run for a while since");
+    fixture.now = 0;
+    fixture.objects.pods.truncate(1);
+    assert_eq!(fixture.publish("Available"), "False/QuorumLost", "one member makes no quorum");
+}
