@@ -57,7 +57,8 @@ fn before_rolling(view: &View, seat: &Seat, kind: DisruptionKind) -> Option<Acti
     }
     // A member that is itself crashing takes the change at once, since that may be its fix.
     let hold = stability::hold(view, seat).filter(|_| !stability::is_unstable(view, seat));
-    let hold = hold.map(|why| Activity::new(reason(kind), format!("{}: {why}", seat.name())).on(seat.name()));
+    // The wait is no step on that member, so its restart gets an Event and a deadline of its own.
+    let hold = hold.map(|why| Activity::new(reason(kind), format!("{}: {why}", seat.name())));
     flags::check(view, seat).filter(|_| kind == DisruptionKind::Restart).or(hold)
 }
 

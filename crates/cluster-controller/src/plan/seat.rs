@@ -201,7 +201,7 @@ impl<'a> Seat<'a> {
             return "What answers at its address is another member, or of another cluster".into();
         }
         if self.reads() && self.host.is_none() {
-            return "Waiting for the member controller to seal it and offer it to clients".into();
+            return "Waiting for the member controller to add it to the client Service".into();
         }
         match (self.member, self.provisioned()) {
             _ if self.host.is_some() && self.probe.is_some_and(|probe| probe.is_closed) => {
@@ -218,9 +218,8 @@ impl<'a> Seat<'a> {
                     _ => condition.message.clone(),
                 };
             }
-            _ if self.live_pod().is_none() => {
-                return "Waiting for the member controller to make its Pod".into();
-            }
+            _ if self.pod.is_none() => return "Waiting for the member controller to make its Pod".into(),
+            _ if self.live_pod().is_none() => return "The Pod is terminating".into(),
             _ => {}
         }
         match (self.contact(), self.status()) {
