@@ -69,5 +69,6 @@ pub fn undo(view: &View, activity: Option<&Activity>) -> Option<Activity> {
         pod.annotations_mut().remove(DRAINED_AT);
     });
     let message = format!("Putting {} back in the client Service", seat.name());
-    Some(Activity::new(Reason::Updating, message).doing(back.map(Step::Pod)))
+    // Draining goes by fresh probes. If this went by older ones, each could undo the other for ever.
+    Some(Activity::new(Reason::Updating, message).once_confirmed(view, back.map(Step::Pod)))
 }

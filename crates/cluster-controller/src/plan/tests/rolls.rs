@@ -32,6 +32,14 @@ fn the_next_member_waits_until_the_last_has_served_long_enough() {
 }
 
 #[test]
+fn a_restart_that_had_to_wait_has_its_event() {
+    let mut fixture = rolled_one(0);
+    fixture.publish("Progressing");
+    fixture.now = 11;
+    assert!(fixture.plan().notices.iter().any(|notice| notice.note.starts_with("Restarting db-2")));
+}
+
+#[test]
 fn a_crash_on_the_new_template_stops_the_roll_and_that_member_gets_the_next_template_first() {
     let mut fixture = rolled_one(1);
     assert_eq!([120, 119].map(|now| next_at(&mut fixture, now)), [Some("db-2".into()), None]);
@@ -135,4 +143,27 @@ fn an_upgrade_from_3_4_is_refused_while_authentication_is_on() {
     assert!(fixture.choice().is_some());
     fixture.cluster.status.as_mut().unwrap().auth_enabled = Some(true);
     assert_eq!((fixture.choice(), fixture.publish("Ready")), (None, "False/VersionRefused".into()));
+}
+
+#[test]
+fn a_member_goes_back_into_the_service_only_on_fresh_probes() {
+    let mut fixture = Fixture::new(3);
+    let labels = Arc::make_mut(&mut fixture.objects.pods[2]).labels_mut();
+    labels.insert(names::VOTER_LABEL.into(), names::DRAINING.into());
+    assert!(matches!(fixture.plan().steps[..], [Step::Pod(_)]));
+    fixture.survey.freshness = Freshness::Recent;
+    assert_eq!(fixture.plan().steps, [Step::Confirm]);
+}
+
+#[test]
+fn a_member_that_others_read_through_is_not_down_whatever_its_kubelet_says() {
+    // db-0 leads.
+    for (serial, is_restarted) in [(0, false), (2, true)] {
+        let (mut fixture, name) = (rolled_one(0), format!("db-{serial}"));
+        fixture.kubelet_says(serial, false, json!({"terminated": {"exitCode": 137}}));
+        *fixture.probe(&name) = Probe::default();
+        let slot = quorate_core::Disruption::new(&name, DisruptionKind::Restart, None);
+        fixture.cluster.status.as_mut().unwrap().disruption = Some(slot);
+        assert_eq!(fixture.plan().steps.iter().any(|it| matches!(it, Step::Restart(_))), is_restarted);
+    }
 }
