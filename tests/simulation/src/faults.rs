@@ -93,6 +93,8 @@ pub struct Storm {
     pub pace: usize,
     pub struck: u64,
     left: i64,
+    /// No fault comes before this time.
+    resumes_at: i64,
     /// Each schedule draws on a part of the faults, so that rare ones also come in pairs.
     menu: Vec<(Fault, usize)>,
     passing: Vec<(i64, Passing)>,
@@ -102,7 +104,15 @@ pub struct Storm {
 
 impl Storm {
     pub fn none(api: &Store) -> Self {
-        Self { pace: 1, struck: 0, left: 0, menu: Vec::new(), passing: Vec::new(), past: api.clone() }
+        Self {
+            pace: 1,
+            struck: 0,
+            left: 0,
+            resumes_at: 0,
+            menu: Vec::new(),
+            passing: Vec::new(),
+            past: api.clone(),
+        }
     }
 
     pub fn brew(rng: &mut Rng, api: &Store) -> Self {
@@ -117,6 +127,9 @@ impl Storm {
 
 impl Sim {
     pub fn strike(&mut self) {
+        if self.now < self.storm.resumes_at {
+            return;
+        }
         // The last strike only ends the storm, so that the fault before it has had time to bite.
         self.storm.left -= 1;
         if !self.storm.is_raging() {
@@ -129,6 +142,10 @@ impl Sim {
         if let Some(detail) = self.inflict(fault) {
             note!(self, "FAULT {fault:?} {detail}");
             self.storm.struck += 1;
+            // A roll waits at each member, so without a gap, faults would never meet its later steps.
+            if self.storm.struck == 1 && self.rng.one_in(2) {
+                self.storm.resumes_at = self.now + self.rng.between(0, 30);
+            }
         }
         if uid(&*before.cluster) == uid(&*self.api.cluster) {
             self.storm.past = before;
@@ -154,7 +171,9 @@ impl Sim {
                 if fault == Fault::Outgrow {
                     self.kubelet.memory_needed = memory;
                 }
+                let min_ready_seconds = *self.rng.pick(&[0, 0, 10])?;
                 self.api.edit_cluster(|cluster| {
+                    cluster.spec.min_ready_seconds = min_ready_seconds;
                     cluster.spec.options.snapshot_count = Some(memory);
                     cluster.spec.version = Some(EtcdVersion::v3(6, patch as u16));
                 });
@@ -195,7 +214,10 @@ impl Sim {
                 self.recreate_cluster(orphan);
                 Some(format!("orphan={orphan}"))
             }
-            Fault::Kill | Fault::Freeze | Fault::Hide | Fault::CutLink | Fault::Isolate => {
+            Fault::Kill | Fault::Freeze | Fault::Hide | Fault::Isolate => self.flap(fault, until),
+            // A cut between two followers shows nowhere, so it may last through a whole roll.
+            Fault::CutLink => {
+                let until = until + self.rng.between(0, 40);
                 self.flap(fault, until)
             }
             Fault::Wipe | Fault::Corrupt | Fault::LoseNode | Fault::DeleteClaim => self.damage(fault),

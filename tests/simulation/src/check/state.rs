@@ -72,8 +72,9 @@ impl Sim {
         match (self.checker.group, group) {
             (_, None) => self.violate(Promise::TellsTheTruth, "Available, with no such cluster".into()),
             (Some(old), Some(new)) if old != new => {
-                // Nothing can tell a new object of a cluster whose every volume is gone.
-                if self.etcd.groups[old].voters().any(|peer| self.etcd.data(peer.id).is_some()) {
+                // Nothing can tell a new object of a cluster whose every volume is gone, or was deleted and is going.
+                let has_data = |id| self.etcd.data(id).is_some() && !self.is_damaged(id);
+                if self.etcd.groups[old].voters().any(|peer| has_data(peer.id)) {
                     self.violate(
                         Promise::KeepsWrites,
                         "a new cluster took the place of one with data".into(),

@@ -103,6 +103,11 @@ impl Sim {
 
     fn judge_restart(&self, truth: &Store, group: &Group, pod: &Pod) -> Judgement {
         let member = name(pod);
+        // The API server refuses to delete a Pod that has changed since it was read.
+        let live = named(&self.api.objects.pods, member).map(|live| &live.metadata.resource_version);
+        if self.is_conditional() && live != Some(&pod.metadata.resource_version) {
+            return Ok(());
+        }
         if let Some(peer) = group.voters().find(|peer| host(&peer.urls[0]) == member) {
             // Stopping a member that serves nobody takes nothing away.
             if self.etcd.process(uid(pod)).is_some() && self.etcd.reads(peer.id) {
@@ -159,7 +164,7 @@ impl Sim {
         }
     }
 
-    fn is_damaged(&self, id: MemberId) -> bool {
+    pub(super) fn is_damaged(&self, id: MemberId) -> bool {
         self.checker.damaged.contains(&describe::member(&self.etcd, id))
     }
 
