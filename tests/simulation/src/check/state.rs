@@ -3,12 +3,19 @@
 use k8s_openapi::api::core::v1::Pod;
 use quorate_core::{
     ConditionType, EtcdCluster,
-    metadata::{annotation, label},
+    metadata::{annotation, is_terminating, label},
     names,
 };
 
 use super::{Promise, WINDOW};
-use crate::{describe, model::api::name, schedule::Sim};
+use crate::{
+    describe,
+    model::{
+        api::{name, uid},
+        etcd::Disk,
+    },
+    schedule::Sim,
+};
 
 /// On an empty volume, this Pod would refuse to start.
 pub(super) fn is_sealed(pod: &Pod) -> bool {
@@ -73,8 +80,11 @@ impl Sim {
             (_, None) => self.violate(Promise::TellsTheTruth, "Available, with no such cluster".into()),
             (Some(old), Some(new)) if old != new => {
                 // Nothing can tell a new object of a cluster whose every volume is gone, or was deleted and is going.
-                let has_data = |id| self.etcd.data(id).is_some() && !self.is_damaged(id);
-                if self.etcd.groups[old].voters().any(|peer| has_data(peer.id)) {
+                let mut kept =
+                    self.api.objects.claims.iter().filter(|claim| !is_terminating(&claim.metadata));
+                let is_old =
+                    |disk: &Disk| matches!(disk, Disk::Data(data) if self.etcd.groups[old].is_voter(data.id));
+                if kept.any(|claim| self.etcd.disks.get(uid(&**claim)).is_some_and(is_old)) {
                     self.violate(
                         Promise::KeepsWrites,
                         "a new cluster took the place of one with data".into(),

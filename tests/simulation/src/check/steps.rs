@@ -164,7 +164,7 @@ impl Sim {
         }
     }
 
-    pub(super) fn is_damaged(&self, id: MemberId) -> bool {
+    fn is_damaged(&self, id: MemberId) -> bool {
         self.checker.damaged.contains(&describe::member(&self.etcd, id))
     }
 
