@@ -1103,7 +1103,7 @@ spec:
             runbook_url: docs/runbook.md#quoratequorumlost
             summary: A cluster has lost its quorum.
           expr: max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
-            type="Available", status="False", reason="QuorumLost"})
+            type="Available", status="False", reason=~"QuorumLost|DiskFull|OutOfMemory"})
           for: 1m
           keep_firing_for: 5m
           labels:
@@ -1127,7 +1127,7 @@ spec:
             runbook_url: docs/runbook.md#quorateclusterunavailable
             summary: A cluster is out of service.
           expr: |-
-            max by (cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Available", status="False", reason!~"QuorumLost|AllMembersLost"})
+            max by (cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Available", status="False", reason!~"QuorumLost|DiskFull|OutOfMemory|AllMembersLost"})
             and on (cluster, kind, namespace, name) quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Degraded", status="True"}
           for: 5m
           keep_firing_for: 5m

@@ -231,6 +231,12 @@ pub fn find_condition(conditions: &[Condition], type_: ConditionType) -> Option<
     conditions.iter().find(|condition| condition.type_ == type_)
 }
 
+/// Whether this condition is an `Available` that says that no member can serve a read, whatever the cause.
+pub fn says_no_quorum(available: &Condition) -> bool {
+    let causes = [Reason::QuorumLost, Reason::DiskFull, Reason::OutOfMemory];
+    available.status == "False" && causes.iter().any(|cause| available.reason == cause.to_string())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -23,7 +23,7 @@ pub mod volumes;
 mod write;
 
 pub use cluster::{addresses::*, maintenance::*, security::*, settings::*, spec::*, status::*};
-pub use conditions::{ConditionType, Reason, Truth, Verdict, find_condition};
+pub use conditions::{ConditionType, Reason, Truth, Verdict, find_condition, says_no_quorum};
 pub use ids::{ClusterId, InvalidId, MemberId};
 pub use member::*;
 pub use quantity::Amount;

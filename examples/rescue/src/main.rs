@@ -16,8 +16,9 @@ const LABEL: &str = "example.com/rescue";
 fn wanted(cluster: &EtcdCluster) -> Option<EtcdSnapshot> {
     let destination = cluster.spec.backup.as_ref()?.destination.clone();
     let available = find_condition(&cluster.status.as_ref()?.conditions, ConditionType::Available)?;
-    let outages = [Reason::QuorumLost, Reason::AllMembersLost].map(|reason| reason.to_string());
-    if !outages.contains(&available.reason) || quorate_core::metadata::is_paused(&cluster.metadata) {
+    let is_down =
+        quorate_core::says_no_quorum(available) || available.reason == Reason::AllMembersLost.to_string();
+    if !is_down || quorate_core::metadata::is_paused(&cluster.metadata) {
         return None;
     }
     // The name comes from the outage, so no restart or stale cache can make a second snapshot of it.

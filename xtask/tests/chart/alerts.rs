@@ -131,6 +131,8 @@ fn cases() -> Vec<Case> {
     let mut cases = vec![
         case(),
         case().outage("QuorumLost").after(0),
+        case().outage("DiskFull").after(1).fires("QuorumLost", DB),
+        case().outage("OutOfMemory").conditions("Progressing=False/OutOfMemory").fires("QuorumLost", DB),
         case().outage("QuorumLost").after(1).fires("QuorumLost", DB),
         case().outage("QuorumLost").conditions("Progressing=False/QuorumLost").fires("QuorumLost", DB),
         case()

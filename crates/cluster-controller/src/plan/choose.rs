@@ -22,13 +22,17 @@ pub fn is_marked(view: &View, seat: &Seat) -> bool {
 /// It is down and casts no vote, so stopping it takes nothing away.
 pub fn is_out(view: &View, seat: &Seat) -> bool {
     let others = view.voters().filter(|other| other.name() != seat.name() && other.reads());
-    // A read goes through the leader, so this one runs, whatever its kubelet last said.
-    let leads = others.clone().filter_map(|other| other.status()?.leader).any(|id| Some(id) == seat.id());
     // Readiness lags, so a member that we cannot reach may be what the quorum rests on.
     let may_hold_quorum = view.roster.is_some()
         && seat.live_pod().is_some_and(|pod| pods::last_exit(pod).is_none())
         && others.count() < quorum(view.electorate());
-    seat.is_down() && !leads && !may_hold_quorum && !may_return(view, seat)
+    seat.is_down() && !is_followed(view, seat) && !may_hold_quorum && !may_return(view, seat)
+}
+
+/// Others read through it as their leader, so it runs, whatever its kubelet last said.
+pub fn is_followed(view: &View, seat: &Seat) -> bool {
+    let mut leaders = view.voters().filter(|other| other.reads()).filter_map(|other| other.status()?.leader);
+    leaders.any(|id| Some(id) == seat.id())
 }
 
 /// Without a quorum every member is unready, whatever its template, and a restart would prolong a passing outage.

@@ -321,7 +321,11 @@ impl Slot<'_, '_> {
         let view = self.view;
         self.stayers().next()?;
         if view.leader().is_none() {
-            return Some(self.says("waiting for etcd to have a leader that the controller can reach"));
+            let waiting = self.says("waiting for etcd to have a leader that the controller can reach");
+            return Some(match choose::is_followed(view, seat) {
+                true => waiting.adding("This member leads. If it stays out of reach, delete its Pod"),
+                false => waiting,
+            });
         }
         if !choose::is_leader(view, seat) {
             return None;

@@ -92,7 +92,7 @@ pub struct Options {
     pub auto_compaction_retention: Option<IntOrString>,
 
     /// Committed transactions between raft snapshots. The default is as many of the largest size as the
-    /// volume has room for, and at most 10,000.
+    /// volume and a quarter of the memory limit have room for, and at most 10,000.
     #[schemars(range(min = 1))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot_count: Option<i64>,

@@ -152,7 +152,8 @@ fn has_quorum(cluster: &EtcdCluster) -> Result<()> {
 /// Where the cluster controller has got to, with a request that is not done yet.
 fn under_way(cluster: &EtcdCluster) -> Progress {
     // During an outage, Progressing has Available's reason. These two often pass by themselves.
-    let may_pass = |step: &Condition| matches!(step.reason.as_str(), "QuorumLost" | "Unreachable");
+    let may_pass =
+        |step: &Condition| matches!(step.reason.as_str(), "QuorumLost" | "OutOfMemory" | "Unreachable");
     match condition(cluster, ConditionType::Progressing) {
         Some(step) if step.status == "True" || may_pass(step) => Progress::Going(said(step)),
         Some(step) if step.reason != "Reconciled" => Progress::Stuck(said(step)),

@@ -183,6 +183,9 @@ impl Args {
                     "WARNING: its Pods may still be serving, and --from volumes would lose nothing.".into(),
                 );
             }
+            _ if available.is_some_and(quorate_core::says_no_quorum) && !is_lost => {
+                "needs only more memory or disk, which would lose nothing"
+            }
             _ if !is_lost => "may have a quorum",
             _ => return None,
         };

@@ -193,7 +193,7 @@ impl Access {
         ensure!(!targets.is_empty(), "no member of {name} is running");
         // Checking a password takes a quorum. Without one, only a certificate gets an answer.
         let is_lost = find_condition(&status.conditions, ConditionType::Available)
-            .is_some_and(|it| it.reason == "QuorumLost");
+            .is_some_and(quorate_core::says_no_quorum);
         targets.sort_by_key(|it| {
             let follows = status.leader.as_ref() != Some(&it.member);
             (it.route == Route::None, is_lost && !it.is_mutual, follows, !serves(&it.member))
@@ -295,7 +295,10 @@ mod tests {
             object["status"]["authEnabled"] = true.into();
             Access::new(&decode(object), &pods, &[]).unwrap().signs_in
         };
-        assert_eq!([cluster(&[]), lost("QuorumLost", json!({"survivor": {}}))].map(signs_in), [true, false]);
+        assert!(signs_in(cluster(&[])));
+        for reason in ["QuorumLost", "DiskFull", "OutOfMemory"] {
+            assert!(!signs_in(lost(reason, json!({"survivor": {}}))), "{reason}");
+        }
     }
 
     #[test]

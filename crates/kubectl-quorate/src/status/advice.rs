@@ -125,7 +125,7 @@ impl Adviser<'_> {
                 vec![self.on_cluster("See whose disk to make room on", "describe")]
             }
             "DiskFull" => vec![edit("Raise spec.storage.size")],
-            "OutOfMemory" => vec![edit("Raise spec.resources.limits.memory")],
+            "OutOfMemory" => vec![edit("Give the members more memory in spec.resources")],
             "Paused" => {
                 let resume =
                     format!("annotate {} {name} {}-", self.cluster.kind.to_lowercase(), names::PAUSED);

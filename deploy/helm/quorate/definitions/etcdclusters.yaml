@@ -1023,7 +1023,7 @@ spec:
                   snapshotCount:
                     description: |-
                       Committed transactions between raft snapshots. The default is as many of the largest size as the
-                      volume has room for, and at most 10,000.
+                      volume and a quarter of the memory limit have room for, and at most 10,000.
                     format: int64
                     minimum: 1.0
                     nullable: true

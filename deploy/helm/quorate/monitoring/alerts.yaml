@@ -4,7 +4,7 @@
 alerts:
   - alert: QuorateQuorumLost
     of: &clusters [cluster-controller, broker-cluster-controller]
-    expr: max by (@key) (@condition{@clusters, type="Available", status="False", reason="QuorumLost"})
+    expr: max by (@key) (@condition{@clusters, type="Available", status="False", reason=~"QuorumLost|DiskFull|OutOfMemory"})
     for: 1m
     severity: critical
     summary: A cluster has lost its quorum.
@@ -22,7 +22,7 @@ alerts:
   - alert: QuorateClusterUnavailable
     of: *clusters
     expr: |-
-      max by (@key, reason) (@condition{@clusters, type="Available", status="False", reason!~"QuorumLost|AllMembersLost"})
+      max by (@key, reason) (@condition{@clusters, type="Available", status="False", reason!~"QuorumLost|DiskFull|OutOfMemory|AllMembersLost"})
       and on (@key) @condition{@clusters, type="Degraded", status="True"}
     for: 5m
     severity: critical

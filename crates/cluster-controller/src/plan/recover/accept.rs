@@ -114,7 +114,7 @@ pub fn objection(view: &View, request: &EtcdRecovery) -> Option<String> {
     } else if available.is_some_and(|it| it.reason == Reason::DiskFull.to_string()) {
         "The members' volumes are full, and raising spec.storage.size would lose nothing".into()
     } else if available.is_some_and(|it| it.reason == Reason::OutOfMemory.to_string()) {
-        "The members ran out of memory, and raising spec.resources.limits.memory would lose nothing".into()
+        "The members ran out of memory, and giving them more in spec.resources would lose nothing".into()
     } else if !is_lost {
         format!("The cluster is {}, so it may have a quorum", available.map_or("unknown", |it| &it.reason))
     } else {

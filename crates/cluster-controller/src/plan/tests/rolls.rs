@@ -165,5 +165,6 @@ fn a_member_that_others_read_through_is_not_down_whatever_its_kubelet_says() {
         let slot = quorate_core::Disruption::new(&name, DisruptionKind::Restart, None);
         fixture.cluster.status.as_mut().unwrap().disruption = Some(slot);
         assert_eq!(fixture.plan().steps.iter().any(|it| matches!(it, Step::Restart(_))), is_restarted);
+        assert_eq!(fixture.message("Progressing").contains("delete its Pod"), !is_restarted);
     }
 }

@@ -86,6 +86,9 @@ fn members_that_ran_out_of_memory_are_named_where_more_of_it_would_help() {
     let mut fixture = Fixture::new(3);
     kill(&mut fixture, 2);
     assert_eq!(fixture.publish("Degraded"), "True/OutOfMemory");
+    assert!(fixture.message("Degraded").contains("Raise spec.resources.requests.memory"));
+    Arc::make_mut(&mut fixture.objects.pods[2]).spec.as_mut().unwrap().containers =
+        from_value(json!([{"name": "etcd", "resources": {"limits": {"memory": "1Gi"}}}])).unwrap();
 
     (0..2).for_each(|serial| kill(&mut fixture, serial));
     assert_eq!(fixture.publish("Available"), "False/OutOfMemory");
@@ -95,6 +98,14 @@ fn members_that_ran_out_of_memory_are_named_where_more_of_it_would_help() {
     fixture.now = 120;
     assert_eq!(fixture.publish("Available"), "False/QuorumLost", "they have run for a while since");
     fixture.now = 0;
-    fixture.objects.pods.truncate(1);
+    let storage = fixture.cluster.spec.storage.clone();
+    fixture.cluster.spec.storage = from_value(json!({"medium": "Memory"})).unwrap();
+    assert_eq!(fixture.publish("Available"), "False/QuorumLost", "a restart would lose their data");
+    fixture.cluster.spec.storage = storage;
+
+    fixture.objects.pods.drain(..2);
     assert_eq!(fixture.publish("Available"), "False/QuorumLost", "one member makes no quorum");
+    let slot = quorate_core::Disruption::new("db-1", DisruptionKind::Restart, None);
+    fixture.cluster.status.as_mut().unwrap().disruption = Some(slot);
+    assert_eq!(fixture.publish("Available"), "False/OutOfMemory", "another is getting its new Pod");
 }
