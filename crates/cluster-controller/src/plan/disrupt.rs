@@ -281,6 +281,13 @@ impl Slot<'_, '_> {
         );
         if serving < needed {
             // A scale-down keeps its victim, or it would go on to discard a member that may yet come back.
+            // So a member that is down on an old template is fixed from here, which takes nothing away.
+            let needs_fix =
+                |other: &&Seat| choose::awaits_fix(view, other) && !choose::must_be_replaced(view, other);
+            if let Some(other) = self.stayers().find(needs_fix).filter(|_| is_scaling) {
+                let message = format!("first giving {} the new template. {}", other.name(), other.trouble());
+                return keep_drained(self.does(&message, membership::correct(view, other)));
+            }
             let repair = self.give_way_to_repair(seat, |other| !is_scaling && self.awaits_repair(other));
             let troubles = health::troubles(self.stayers().filter(|seat| !seat.is_serving()));
             return keep_drained(repair.unwrap_or_else(|| {
