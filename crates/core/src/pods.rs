@@ -37,14 +37,9 @@ pub fn cannot_pull(container: &ContainerStatus) -> bool {
     matches!(reason, Some("ErrImagePull" | "ImagePullBackOff" | "InvalidImageName"))
 }
 
-/// The name of the container that runs etcd.
-pub fn etcd_name(pod: &Pod) -> &str {
-    annotation(&pod.metadata, names::ADOPTED).unwrap_or(names::ETCD_CONTAINER)
-}
-
 /// The etcd container, which is the one that [`is_running`] and [`last_exit`] speak of.
 pub fn container(pod: &Pod) -> Option<&ContainerStatus> {
-    let name = etcd_name(pod);
+    let name = annotation(&pod.metadata, names::ADOPTED).unwrap_or(names::ETCD_CONTAINER);
     pod.status.as_ref()?.container_statuses.as_ref()?.iter().find(|status| status.name == name)
 }
 

@@ -1,6 +1,5 @@
 //! Members that are down because they ran out of memory. More memory brings them back with all their data.
 
-use k8s_openapi::api::core::v1::Pod;
 use quorate_core::{pods, quorum};
 
 use super::{evidence, seat::Seat, stability, view::View};
@@ -21,13 +20,6 @@ fn would_serve(view: &View, seat: &Seat) -> bool {
         && evidence::loss(view, seat).is_none()
 }
 
-/// The Pod's, because a LimitRange may have added one.
-fn has_limit(pod: &Pod) -> bool {
-    let etcd =
-        pod.spec.as_ref().and_then(|spec| spec.containers.iter().find(|it| it.name == pods::etcd_name(pod)));
-    etcd.and_then(|it| it.resources.as_ref()?.limits.as_ref()?.get("memory")).is_some()
-}
-
 /// Names the voters that ran out of memory, if there is a quorum once they have more.
 pub fn exhausted(view: &View) -> Option<String> {
     let killed: Vec<_> = view.voters().filter(|seat| is_exhausted(view, seat)).collect();
@@ -37,9 +29,13 @@ pub fn exhausted(view: &View) -> Option<String> {
     if killed.is_empty() || !can_change || serving < quorum(view.electorate()) {
         return None;
     }
-    let remedy = match killed.iter().filter_map(|seat| seat.live_pod()).any(has_limit) {
+    let has_limit =
+        |seat: &&Seat| seat.member.is_some_and(|it| it.spec.template.resources.limits.contains_key("memory"));
+    let remedy = match killed.iter().any(has_limit) {
         true => "Raise spec.resources.limits.memory",
-        false => "They have no limit, so their nodes ran out. Raise spec.resources.requests.memory",
+        false => {
+            "Raise spec.resources.requests.memory, and set a higher limit there if a LimitRange gave them one"
+        }
     };
     let names: Vec<_> = killed.into_iter().map(Seat::name).collect();
     Some(format!("These members ran out of memory: {}. {remedy}; no data is lost", names.join(", ")))

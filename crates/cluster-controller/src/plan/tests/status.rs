@@ -87,8 +87,8 @@ fn members_that_ran_out_of_memory_are_named_where_more_of_it_would_help() {
     kill(&mut fixture, 2);
     assert_eq!(fixture.publish("Degraded"), "True/OutOfMemory");
     assert!(fixture.message("Degraded").contains("Raise spec.resources.requests.memory"));
-    Arc::make_mut(&mut fixture.objects.pods[2]).spec.as_mut().unwrap().containers =
-        from_value(json!([{"name": "etcd", "resources": {"limits": {"memory": "1Gi"}}}])).unwrap();
+    Arc::make_mut(&mut fixture.objects.members[2]).spec.template.resources =
+        from_value(json!({"limits": {"memory": "1Gi"}})).unwrap();
 
     (0..2).for_each(|serial| kill(&mut fixture, serial));
     assert_eq!(fixture.publish("Available"), "False/OutOfMemory");
