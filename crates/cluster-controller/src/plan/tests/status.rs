@@ -109,3 +109,114 @@ fn members_that_ran_out_of_memory_are_named_where_more_of_it_would_help() {
     fixture.cluster.status.as_mut().unwrap().disruption = Some(slot);
     assert_eq!(fixture.publish("Available"), "False/OutOfMemory", "another is getting its new Pod");
 }
+
+#[test]
+fn ready_pods_never_make_a_cluster_available() {
+    for (contact, expected) in
+        [(Contact::Stalled, "False/QuorumLost"), (Contact::Unreachable, "Unknown/Unreachable")]
+    {
+        let mut fixture = Fixture::new(3);
+        fixture.survey.probes.values_mut().for_each(|probe| *probe = Probe { contact, ..Probe::default() });
+        assert_eq!(fixture.publish("Available"), expected);
+    }
+}
+
+#[test]
+fn a_quorum_that_reads_is_not_lost_for_want_of_labels() {
+    for (last, expected) in [
+        ("Bootstrapping", "False/Bootstrapping"),
+        ("Dormant", "False/Waking"),
+        ("QuorumHealthy", "False/PodPending"),
+    ] {
+        let mut fixture = Fixture::new(3);
+        fixture.objects.pods.iter_mut().for_each(|pod| Arc::make_mut(pod).metadata.labels = None);
+        fixture.cluster.status.as_mut().unwrap().conditions[0].reason = last.into();
+        assert_eq!([fixture.publish("Available"), fixture.publish("Available")], [expected; 2]);
+    }
+}
+
+#[test]
+fn a_failing_and_overdue_step_still_reports_an_outage() {
+    let mut fixture = Fixture::new(3);
+    fixture.objects.services.clear();
+    fixture.failure = Some((Reason::RequestFailed, "refused"));
+    assert_eq!(fixture.publish("Progressing"), "True/Updating");
+    fixture.now = 601;
+    assert_eq!(fixture.publish("Progressing"), "False/DeadlineExceeded");
+    fixture.objects.pods.clear();
+    assert_eq!(fixture.publish("Available"), "False/QuorumLost");
+
+    fixture.cluster.metadata.generation = Some(2);
+    assert_eq!(fixture.publish("Progressing"), "True/Updating", "an edit restarts the clock");
+}
+
+#[test]
+fn the_moment_between_two_pods_raises_no_doubt() {
+    let mut fixture = Fixture::new(3);
+    fixture.objects.pods.pop();
+    let messages = fixture.plan().status.conditions.into_iter().map(|it| it.message).collect::<String>();
+    assert!(messages.contains("member controller") && !messages.contains('?'), "{messages}");
+}
+
+#[test]
+fn the_member_controller_is_doubted_only_once_its_silence_has_lasted() {
+    let mut fixture = Fixture::new(3);
+    fixture.cluster.spec.replicas = 4;
+    let member = Arc::make_mut(&mut fixture.objects.members[2]);
+    (member.status, member.metadata.creation_timestamp) =
+        (None, from_value(json!("1970-01-01T00:00:00Z")).unwrap());
+    fixture.objects.pods.pop();
+    assert!(!json!(fixture.plan().status).to_string().contains('?'));
+    fixture.now = 15;
+    assert!(fixture.message("Progressing").ends_with(". Is the member controller running?"));
+}
+
+#[test]
+fn a_new_leader_changes_nothing_until_it_has_looked() {
+    let mut fixture = Fixture::new(3);
+    fixture.survey = Survey { freshness: Freshness::Warming, ..Survey::default() };
+    let plan = fixture.plan();
+    assert_eq!((Some(plan.status), plan.steps), (fixture.cluster.status.clone(), vec![]));
+    fixture.objects.members.clear();
+    assert_eq!(fixture.publish("Available"), "False/AllMembersLost");
+}
+
+#[test]
+fn an_unreadable_member_is_not_a_lost_one() {
+    let mut fixture = Fixture::new(1);
+    (fixture.objects.members, fixture.objects.unreadable) = (Vec::new(), vec!["db-0".into()]);
+    assert_eq!(
+        (fixture.publish("Progressing").as_str(), fixture.plan().steps),
+        ("False/InvalidObject", vec![])
+    );
+}
+
+#[test]
+fn an_alarm_on_any_member_is_an_outage() {
+    for (alarm, expected) in [(Alarm::NoSpace, "False/NoSpace"), (Alarm::Corrupt, "False/Corrupt")] {
+        let mut fixture = Fixture::new(3);
+        fixture.probe("db-2").status.as_mut().unwrap().alarms.push(alarm);
+        assert_eq!(fixture.publish("Available"), expected);
+    }
+}
+
+#[test]
+fn a_cluster_that_no_client_can_connect_to_is_not_available() {
+    let mut fixture = Fixture::new(1);
+    fixture.security.has_expired_server = true;
+    assert_eq!(fixture.publish("Available"), "False/CertificateExpired");
+}
+
+#[test]
+fn waking_into_a_roll_is_no_outage_until_it_is_overdue() {
+    let mut fixture = Fixture::new(3);
+    (fixture.cluster.spec.replicas, fixture.objects.pods) = (0, Vec::new());
+    assert_eq!(fixture.publish("Available"), "False/Dormant");
+    (fixture.cluster.spec.replicas, fixture.cluster.spec.options.snapshot_count) = (3, Some(1));
+    assert_eq!(
+        (fixture.publish("Progressing"), fixture.publish("Available")),
+        ("True/Rolling".into(), "False/Waking".into())
+    );
+    fixture.now = 601;
+    assert_eq!(fixture.publish("Available"), "False/QuorumLost");
+}
