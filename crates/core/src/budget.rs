@@ -52,7 +52,7 @@ pub fn snapshot_count(wal_bytes: i64, largest_request: i64) -> i64 {
 }
 
 /// How much of a memory limit the entries since the last raft snapshot may take. etcd reads them all when it
-/// starts, so with more, a member that was killed for its memory would be killed again at every start.
+/// starts, so with more, a member that was OOM-killed would be killed again at every start.
 pub fn replayed_bytes(memory_limit: i64) -> i64 {
     memory_limit / 4
 }

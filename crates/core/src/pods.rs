@@ -63,7 +63,7 @@ pub fn last_exit(pod: &Pod) -> Option<&ContainerStateTerminated> {
     [&status.state, &status.last_state].into_iter().flatten().find_map(|state| state.terminated.as_ref())
 }
 
-/// The kernel ended the container for its memory the last time that it ended, however long ago that was.
+/// The container's last exit was an OOM kill, however long ago.
 pub fn was_oom_killed(pod: &Pod) -> bool {
     let states = container(pod).into_iter().flat_map(|status| [&status.state, &status.last_state]);
     let exit = states.flatten().find_map(|state| state.terminated.as_ref());

@@ -26,11 +26,11 @@ pub fn is_out(view: &View, seat: &Seat) -> bool {
     let may_hold_quorum = view.roster.is_some()
         && seat.live_pod().is_some_and(|pod| pods::last_exit(pod).is_none())
         && others.count() < quorum(view.electorate());
-    seat.is_down() && !is_followed(view, seat) && !may_hold_quorum && !may_return(view, seat)
+    seat.is_down() && !is_leader_of_others(view, seat) && !may_hold_quorum && !may_return(view, seat)
 }
 
 /// Others read through it as their leader, so it runs, whatever its kubelet last said.
-pub fn is_followed(view: &View, seat: &Seat) -> bool {
+pub fn is_leader_of_others(view: &View, seat: &Seat) -> bool {
     let mut leaders = view.voters().filter(|other| other.reads()).filter_map(|other| other.status()?.leader);
     leaders.any(|id| Some(id) == seat.id())
 }

@@ -57,7 +57,7 @@ fn before_rolling(view: &View, seat: &Seat, kind: DisruptionKind) -> Option<Acti
     }
     // A member that is itself crashing takes the change at once, since that may be its fix.
     let hold = stability::hold(view, seat).filter(|_| !stability::is_unstable(view, seat));
-    // The wait is no step on that member, so its restart gets an Event and a deadline of its own.
+    // The wait names no member in `status.step`, so the restart after it gets its own Event and deadline.
     let hold = hold.map(|why| Activity::new(reason(kind), format!("{}: {why}", seat.name())));
     flags::check(view, seat).filter(|_| kind == DisruptionKind::Restart).or(hold)
 }
@@ -281,7 +281,7 @@ impl Slot<'_, '_> {
         );
         if serving < needed {
             // A scale-down keeps its victim, or it would go on to discard a member that may yet come back.
-            // So a member that is down on an old template is fixed from here, which takes nothing away.
+            // The slot is therefore not released, and a member that is down gets its new template here.
             let needs_fix =
                 |other: &&Seat| choose::awaits_fix(view, other) && !choose::must_be_replaced(view, other);
             if let Some(other) = self.stayers().find(needs_fix).filter(|_| is_scaling) {
@@ -329,8 +329,8 @@ impl Slot<'_, '_> {
         self.stayers().next()?;
         if view.leader().is_none() {
             let waiting = self.says("waiting for etcd to have a leader that the controller can reach");
-            return Some(match choose::is_followed(view, seat) {
-                true => waiting.adding("This member leads. If it stays out of reach, delete its Pod"),
+            return Some(match choose::is_leader_of_others(view, seat) {
+                true => waiting.adding("This member is the leader. If it stays out of reach, delete its Pod"),
                 false => waiting,
             });
         }

@@ -105,8 +105,8 @@ pub fn assess(view: &View, activity: Option<&Activity>, progressing: &Verdict, i
     if let Some(full) = volume::full(view.voters().filter(|seat| seat.status().is_none())) {
         return Health::outage(Reason::DiskFull, format!("No member can serve a read. {full}. {troubles}"));
     }
-    if let Some(exhausted) = memory::exhausted(view) {
-        let message = format!("No member can serve a read. {exhausted}. {troubles}");
+    if let Some(shortage) = memory::shortage(view) {
+        let message = format!("No member can serve a read. {shortage}. {troubles}");
         return Health::outage(Reason::OutOfMemory, message);
     }
     // A node may yet come back, and word of it expires, which would rewrite status each time.
@@ -205,8 +205,8 @@ fn serving(view: &View) -> Health {
         (Reason::Corrupt, format!("{count}. {mismatch}"))
     } else if let Some(full) = volume::full(view.voters().filter(|seat| !seat.is_serving())) {
         (Reason::DiskFull, format!("{count}. {full}. {troubles}"))
-    } else if let Some(exhausted) = memory::exhausted(view) {
-        (Reason::OutOfMemory, format!("{count}. {exhausted}. {troubles}"))
+    } else if let Some(shortage) = memory::shortage(view) {
+        (Reason::OutOfMemory, format!("{count}. {shortage}. {troubles}"))
     } else if !foreign.is_empty() {
         (Reason::ForeignMember, format!("{count}. {foreign}"))
     } else if !troubles.is_empty() {

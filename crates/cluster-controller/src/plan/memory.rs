@@ -5,8 +5,8 @@ use quorate_core::{pods, quorum};
 use super::{evidence, seat::Seat, stability, view::View};
 use crate::world::Contact;
 
-/// It stays so between restarts too, when its container runs for a moment.
-fn is_exhausted(view: &View, seat: &Seat) -> bool {
+/// Also true while its container runs for a moment between two kills.
+fn is_out_of_memory(view: &View, seat: &Seat) -> bool {
     !seat.is_serving()
         && seat.live_pod().is_some_and(pods::was_oom_killed)
         && stability::is_unstable(view, seat)
@@ -15,18 +15,21 @@ fn is_exhausted(view: &View, seat: &Seat) -> bool {
 /// A member that has just started answers nothing until there is a quorum, but its port is open.
 fn would_serve(view: &View, seat: &Seat) -> bool {
     let is_restarting = view.stored.disruption.as_ref().is_some_and(|slot| slot.member == seat.name());
-    (seat.contact() != Contact::Unreachable || is_exhausted(view, seat) || is_restarting)
+    (seat.contact() != Contact::Unreachable || is_out_of_memory(view, seat) || is_restarting)
         && !seat.is_foreign()
         && evidence::loss(view, seat).is_none()
 }
 
 /// Names the voters that ran out of memory, if there is a quorum once they have more.
-pub fn exhausted(view: &View) -> Option<String> {
-    let killed: Vec<_> = view.voters().filter(|seat| is_exhausted(view, seat)).collect();
+pub fn shortage(view: &View) -> Option<String> {
+    let killed: Vec<_> = view.voters().filter(|seat| is_out_of_memory(view, seat)).collect();
+    if killed.is_empty() {
+        return None;
+    }
     // A volume in memory ends with its Pod, so only a replacement brings more memory, and that takes a quorum.
     let can_change = !view.spec.storage.in_memory() || view.voters().any(Seat::reads);
-    let serving = view.voters().filter(|seat| would_serve(view, seat)).count();
-    if killed.is_empty() || !can_change || serving < quorum(view.electorate()) {
+    let with_more_memory = view.voters().filter(|seat| would_serve(view, seat)).count();
+    if !can_change || with_more_memory < quorum(view.electorate()) {
         return None;
     }
     let has_limit =
@@ -34,7 +37,7 @@ pub fn exhausted(view: &View) -> Option<String> {
     let remedy = match killed.iter().any(has_limit) {
         true => "Raise spec.resources.limits.memory",
         false => {
-            "Raise spec.resources.requests.memory, and set a higher limit there if a LimitRange gave them one"
+            "Raise spec.resources.requests.memory and, if the namespace has a LimitRange, spec.resources.limits.memory"
         }
     };
     let names: Vec<_> = killed.into_iter().map(Seat::name).collect();

@@ -184,7 +184,7 @@ impl Args {
                 );
             }
             _ if available.is_some_and(quorate_core::says_no_quorum) && !is_lost => {
-                "needs only more memory or disk, which would lose nothing"
+                "would come back with all its data if it had more memory or disk"
             }
             _ if !is_lost => "may have a quorum",
             _ => return None,
