@@ -7,14 +7,23 @@ use quorate_tests::within;
 
 use crate::prelude::*;
 
-/// Changes a value on a member's disk, until the member serves that.
+/// Writes keys that `member` then reads from its database file.
+///
+/// etcd serves its last batch of writes from memory until the next write, even after it has committed them. So a
+/// second batch follows the one that is to be changed.
+async fn fill(db: &Cluster, member: &str) -> Result<()> {
+    for prefix in ["precious", "later"] {
+        db.fill("db-0", prefix).await?;
+        db.on_disk(member, &format!("{prefix} 19")).await?;
+    }
+    Ok(())
+}
+
+/// Changes a value on a member's disk, and checks that the member serves the wrong value.
 async fn spoil(db: &Cluster, member: &str) -> Result<()> {
-    eventually("the value to be on disk, and changed there", async || {
-        db.change_on_disk(member, "precious 19", "spurious").await?;
-        ensure!(db.contents_of(member).await?["precious/19"] == "spurious 19");
-        Ok(())
-    })
-    .await
+    db.change_on_disk(member, "precious 19", "spurious").await?;
+    assert_eq!(db.contents_of(member).await?["precious/19"], "spurious 19");
+    Ok(())
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
@@ -24,7 +33,7 @@ async fn a_follower_with_a_wrong_value_is_replaced_with_every_default() -> Resul
     db.ns.apply(&db.manifest_as_written(json!({})))?;
     db.ready().await?;
     db.elect("db-0").await?;
-    db.fill("db-0", "precious").await?;
+    fill(&db, "db-1").await?;
     let (before, timeline) = (db.contents().await?, db.timeline().await?);
     spoil(&db, "db-1").await?;
 
@@ -44,7 +53,7 @@ async fn a_follower_with_a_wrong_value_is_replaced_with_every_default() -> Resul
 async fn a_corrupt_leader_is_replaced_although_etcd_blames_a_follower() -> Result<()> {
     let db = Cluster::start(json!({"options": {"extraArgs": ["--corrupt-check-time=3s"]}})).await?;
     db.elect("db-0").await?;
-    db.fill("db-0", "precious").await?;
+    fill(&db, "db-0").await?;
     let (before, timeline) = (db.contents().await?, db.timeline().await?);
 
     // etcd may notice before we have read it back, and then serves no read from that member again.

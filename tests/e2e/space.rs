@@ -92,6 +92,16 @@ async fn a_defragmentation_waits_for_no_snapshot_and_holds_up_no_edit() -> Resul
         eventually("a write", async || Ok(etcd.put(key.as_bytes(), &vec![1; 1 << 20]).await?)).await?;
     }
     etcd.compact(etcd.status().await?.store.revision).await?;
+    // etcd counts pages as free only after later writes, and never while an older snapshot is being read.
+    eventually("every member to have space to give back", async || {
+        etcd.put(b"later", b"").await?;
+        for member in ["db-0", "db-1", "db-2"] {
+            let store = db.etcd(member).await?.status().await?.store;
+            ensure!(store.in_use < store.size * 6 / 10, "{member} reports {store:?}");
+        }
+        Ok(())
+    })
+    .await?;
     db.memorize().await?;
     let _unread = db.etcd("db-1").await?.snapshot().await?;
     let (pod, folder) = (db.pod("db-2").await?, db.data_dir("db-2").await?.join("member/snap"));

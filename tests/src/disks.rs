@@ -7,12 +7,12 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use quorate_core::names;
 use xtask::shell::Run;
 
-use crate::Cluster;
+use crate::{Cluster, eventually};
 
 impl Cluster {
     /// The directory that holds a member's data.
@@ -35,6 +35,16 @@ impl Cluster {
                 .write_all_at(&[0xAB; 16384], 0)?)
         };
         self.tamper(&[member], scribble).await
+    }
+
+    /// Waits until a member has committed some text to its database file.
+    pub async fn on_disk(&self, member: &str, text: &str) -> Result<()> {
+        eventually(&format!("{text:?} to be on disk"), async || {
+            let bytes = fs::read(self.data_dir(member).await?.join("member/snap/db"))?;
+            ensure!(bytes.windows(text.len()).any(|window| window == text.as_bytes()));
+            Ok(())
+        })
+        .await
     }
 
     /// Swaps some text in a member's database file for other text, as a failing disk might. etcd goes on running.
