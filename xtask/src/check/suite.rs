@@ -68,36 +68,41 @@ impl Suite {
     pub fn run(&self, lab: &Lab, at_once: usize) -> Result<()> {
         progress(format_args!("Running {} tests on the lab {:?}", self.0.len(), lab.config().name));
         let failed = self.failures(at_once, &|program| lab.command(program));
-        ensure!(
-            failed.is_empty(),
-            "these tests failed on the lab {}: {}",
-            lab.config().name,
-            failed.join(", ")
-        );
+        let summary = String::from_iter(failed.iter().map(|(name, cause)| format!("\n{name}\n{cause}")));
+        ensure!(failed.is_empty(), "these tests failed on the lab {}:{summary}", lab.config().name);
         Ok(())
     }
 
-    fn failures(&self, at_once: usize, command: &(impl Fn(&Path) -> Command + Sync)) -> Vec<&str> {
+    /// Runs the tests, and returns the name and the cause of each failure.
+    fn failures(&self, at_once: usize, command: &(impl Fn(&Path) -> Command + Sync)) -> Vec<(&str, String)> {
         let next = AtomicUsize::new(0);
         let work = || {
             let turns = std::iter::from_fn(|| self.0.get(next.fetch_add(1, Ordering::Relaxed)));
             turns
-                .filter(|test| !test.passes(command(&test.program)))
-                .map(|test| &*test.name)
+                .filter_map(|test| {
+                    Some((&*test.name, cause(&test.report(command(&test.program)).err()?.to_string())))
+                })
                 .collect::<Vec<_>>()
         };
         thread::scope(|scope| {
             let workers: Vec<_> = (0..at_once).map(|_| scope.spawn(work)).collect();
             workers
                 .into_iter()
-                .flat_map(|worker| worker.join().unwrap_or(vec!["a thread panicked"]))
+                .flat_map(|worker| worker.join().unwrap_or(vec![("a thread panicked", String::new())]))
                 .collect()
         })
     }
 }
 
+/// The first lines of a test's error or panic, to repeat at the end of a long log.
+fn cause(output: &str) -> String {
+    let lines =
+        output.lines().skip_while(|line| !line.starts_with("Error: ") && !line.contains(" panicked at "));
+    lines.take(5).map(|line| format!("    {line}\n")).collect()
+}
+
 impl Test {
-    fn passes(&self, command: Command) -> bool {
+    fn report(&self, command: Command) -> Result<()> {
         let began = Instant::now();
         let outcome = self.run(command);
         let (name, seconds) = (&self.name, began.elapsed().as_secs());
@@ -105,7 +110,7 @@ impl Test {
             Ok(()) => println!("test {name} ... ok ({seconds} s)"),
             Err(error) => println!("test {name} ... FAILED ({seconds} s)\n{error:#}"),
         }
-        outcome.is_ok()
+        outcome
     }
 
     fn run(&self, mut command: Command) -> Result<()> {
@@ -149,15 +154,19 @@ mod tests {
                 *passes) echo 'ok. 1 passed;' ;;
                 *unknown) echo 'ok. 0 passed;' ;;
                 *after) echo 'ok. 1 passed;'; exit 1 ;;
-                *) exit 101 ;;
+                *) echo 'The Pods at the end'; echo 'Error: no quorum'; exit 101 ;;
             esac"#;
             let mut command = Command::new(program);
             command.args(["-c", script]);
             command
         };
-        assert_eq!(suite.take("alone::").failures(1, &harness), ["c::alone::fails"]);
+        assert_eq!(
+            suite.take("alone::").failures(1, &harness),
+            [("c::alone::fails", "    Error: no quorum\n".into())]
+        );
         suite.begin_with(&["c::"]);
-        assert_eq!(suite.failures(1, &harness), ["c::crashes_after", "b::fails", "b::is_unknown"]);
+        let failed = Vec::from_iter(suite.failures(1, &harness).into_iter().map(|(name, _)| name));
+        assert_eq!(failed, ["c::crashes_after", "b::fails", "b::is_unknown"]);
         assert_eq!(suite.failures(3, &harness).len(), 3);
     }
 }
