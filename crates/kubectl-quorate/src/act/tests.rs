@@ -114,6 +114,10 @@ fn force_warns_whenever_the_cluster_may_be_serving() {
     assert!(
         remark(lost("AllMembersLost", json!({"volumes": {}}))).contains("--from volumes would lose nothing")
     );
+    for cause in ["Available=False/DiskFull", "Available=False/OutOfMemory"] {
+        let stopped = changed(cluster(&[cause]), "/status", "readyMembers", 0.into());
+        assert!(remark(stopped).starts_with("WARNING: the cluster would come back with all its data"));
+    }
     assert_eq!(remark(lost("QuorumLost", json!({"survivor": {}}))), "");
 }
 

@@ -113,6 +113,17 @@ fn a_replacement_that_waits_for_a_broken_member_lets_it_be_repaired() {
     }
 }
 
+#[test]
+fn a_scale_down_keeps_the_slot_and_fixes_the_broken_member_that_it_waits_for() {
+    let mut fixture = Fixture::new(3);
+    fixture.cluster.spec.replicas = 2;
+    set_slot(&mut fixture, Some(("db-1", DisruptionKind::ScaleDown)));
+    silence(&mut fixture, 2);
+    assert_eq!(outcome(&fixture), (false, false));
+    ask_for(&mut fixture, DisruptionKind::Restart, 2);
+    assert!(matches!(&fixture.plan().steps[..], [Step::Restart(pod)] if pod.name_any() == "db-2"));
+}
+
 fn corrupt(size: u32) -> Fixture {
     let mut fixture = Fixture::new(size);
     fixture.probe("db-0").status.as_mut().unwrap().alarms.push(Alarm::Corrupt);
