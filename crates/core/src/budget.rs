@@ -1,26 +1,26 @@
-//! How a member's volume is shared out, and how long work on its database may take.
+//! How a member's volume is divided, and how long work on its database may take.
 
 use std::time::Duration;
 
 use crate::Amount;
 
 pub const MIB: i64 = 1 << 20;
-/// The quota that etcd has when it is given none.
+/// etcd's default quota.
 pub const ETCD_QUOTA: i64 = 2048 * MIB;
 /// One file of the write-ahead log. etcd allocates each in full, and the next one ahead of time.
 pub const WAL_FILE: i64 = 64 * MIB;
-/// etcd's `--max-request-bytes`, by default.
+/// The default of etcd's `--max-request-bytes`.
 pub const LARGEST_REQUEST: i64 = 3 * MIB / 2;
 
-/// The current file, the one before it, one that awaits purging, and the next.
+/// Four WAL files: the current one, the one before it, one that awaits purging, and the next.
 const WAL_OVERHEAD: i64 = 4 * WAL_FILE;
-/// With less, the log's files would leave no room for a database.
+/// On a smaller volume, the WAL files would leave no room for a database.
 const SMALLEST_VOLUME: &str = "512Mi";
-/// The most that etcd recommends.
+/// The largest quota that etcd recommends.
 const LARGEST_QUOTA: i64 = 8192 * MIB;
-/// etcd's own `--snapshot-count` since 3.6.
+/// The default of etcd's `--snapshot-count` since 3.6.
 const MOST_ENTRIES: i64 = 10_000;
-/// A slow network disk that is also serving clients.
+/// The assumed throughput: that of a slow network disk that is also serving clients.
 const BYTES_PER_SECOND: i64 = 10 * MIB;
 
 /// What etcd may use of a volume.
@@ -32,7 +32,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// A tenth goes to the file system. What the log's files leave is split in four: the database, its copy
+    /// A tenth goes to the file system. The space left after the WAL files is split in four: the database, its copy
     /// during defragmentation, a snapshot from the leader, and log entries.
     pub fn of(volume_bytes: i64) -> Self {
         let share = ((volume_bytes / 10 * 9 - WAL_OVERHEAD) / 4).max(16 * MIB) / MIB * MIB;
@@ -62,7 +62,7 @@ pub fn keeps_old_wal_files(wal_bytes: i64) -> bool {
     wal_bytes >= 4 * WAL_FILE
 }
 
-/// The most that the log takes, once etcd has purged it.
+/// The largest size of the WAL after etcd has purged old files.
 pub fn wal_size(wal_bytes: i64) -> i64 {
     WAL_OVERHEAD + wal_bytes
 }
@@ -72,7 +72,7 @@ pub fn largest_restore(quota_bytes: i64) -> i64 {
     quota_bytes.saturating_add(quota_bytes / 10 + 2 * LARGEST_REQUEST)
 }
 
-/// How long it may take to go once through this much data.
+/// How long it may take to read or copy this much data.
 pub fn time_to_copy(bytes: i64) -> Duration {
     Duration::from_secs((bytes / BYTES_PER_SECOND).max(0).unsigned_abs())
 }

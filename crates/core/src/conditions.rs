@@ -1,22 +1,23 @@
-//! Conditions: their types, their reasons, and the one place that stamps them.
+//! Writing and reading conditions.
 
-use std::fmt;
-
+use derive_more::Display;
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{Condition, Time},
     jiff::Timestamp,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use crate::Reason;
+
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ConditionType {
     Available,
     Progressing,
     Degraded,
     Ready,
-    /// Of an `EtcdMember`: its objects exist and its container runs. It says nothing of health.
+    /// Of an `EtcdMember`: its objects exist and its container runs. It says nothing about health.
     Provisioned,
-    /// Of an `EtcdCluster`: it admits nobody without TLS, and its certificates and credentials can be used.
+    /// Of an `EtcdCluster`: every connection uses TLS, and its certificates and credentials are valid.
     Secured,
     /// Of an `EtcdCluster`: its database is well within its quota, and its volumes have room.
     SpaceAvailable,
@@ -31,161 +32,16 @@ pub enum ConditionType {
     ConfigSynced,
     Quiesced,
     Stable,
+    /// A condition type of your own controller's.
+    Custom(&'static str),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
 pub enum Truth {
     True,
     False,
     Unknown,
 }
-
-/// Why a condition is as it is. `docs/runbook.md` explains each one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Reason {
-    // Health.
-    QuorumHealthy,
-    QuorumAvailable,
-    QuorumLost,
-    AllMembersLost,
-    MembersUnhealthy,
-    UnknownMember,
-    ClaimTerminating,
-    AuthRequired,
-    NoSpace,
-    Corrupt,
-    DiskFull,
-    OutOfMemory,
-    Unreachable,
-    Dormant,
-    // Steps under way.
-    Bootstrapping,
-    Adopting,
-    Resuming,
-    WaitingForCleanup,
-    ScalingUp,
-    ScalingDown,
-    Rolling,
-    Replacing,
-    RecreatingMember,
-    Hibernating,
-    Waking,
-    Updating,
-    Terminating,
-    Restoring,
-    Recovering,
-    Defragmenting,
-    ReclaimingSpace,
-    AwaitingHosts,
-    // Nothing under way.
-    Reconciled,
-    Paused,
-    DeadlineExceeded,
-    BootstrapFailed,
-    ExistingDataFound,
-    NameConflict,
-    PeerCertificateLost,
-    VersionRefused,
-    VersionMismatch,
-    QuotaRefused,
-    FlagsRefused,
-    InvalidObject,
-    RequestFailed,
-    SnapshotInvalid,
-    RestoreFailed,
-    ForeignMember,
-    // Space.
-    WithinQuota,
-    QuotaNearlyFull,
-    VolumeNearlyFull,
-    // Placement.
-    Spread,
-    NodeHoldsQuorum,
-    ZoneHoldsQuorum,
-    PlacementUnknown,
-    // An `EtcdRecovery`'s.
-    Recovered,
-    RecoveryRefused,
-    RecoveryFailed,
-    // An `EtcdSnapshot`'s, and `BackedUp`'s.
-    SnapshotTaken,
-    TakenWithoutQuorum,
-    ClusterMissing,
-    Queued,
-    Saving,
-    Pruning,
-    DestinationUnavailable,
-    DestinationRefused,
-    DestinationFull,
-    FileExists,
-    ResultMissing,
-    NoSnapshotYet,
-    SnapshotFailed,
-    SnapshotOverdue,
-    ScheduleInvalid,
-    // Certificates and credentials.
-    Valid,
-    Plaintext,
-    SecretMissing,
-    CertificateInvalid,
-    CertificateExpired,
-    CertificateExpiring,
-    CertificatePending,
-    CertManagerMissing,
-    CredentialsInvalid,
-    CredentialsRejected,
-    RotatingCA,
-    EnablingAuth,
-    // A `BrokerCluster`'s.
-    ClusterUUIDChanged,
-    PartitionsUnavailable,
-    PartitionsUnderReplicated,
-    ApplyingConfig,
-    ConfigRejected,
-    // An `EtcdMember`'s.
-    Running,
-    Reserved,
-    PodPending,
-    PodFailing,
-    PodTerminating,
-    ClaimMissing,
-    Retired,
-    Seeding,
-    Seeded,
-    // A `Broker`'s.
-    IdentityChanged,
-    IdentityAmbiguous,
-    Registered,
-    NotRegistered,
-    Scheduled,
-    Unschedulable,
-    Bound,
-    ClaimPending,
-    PodCurrent,
-    PodOutdated,
-    ShadowMode,
-    WaitingForGrant,
-    Draining,
-    InMaintenance,
-    NodeGone,
-    Decommissioning,
-    DecommissionBlocked,
-    Recommissioning,
-    Decommissioned,
-    Released,
-}
-
-macro_rules! display_variant {
-    ($($name:ty),*) => {$(
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                fmt::Debug::fmt(self, f)
-            }
-        }
-    )*};
-}
-display_variant!(ConditionType, Truth, Reason);
 
 /// A condition before it has a type and a time.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -195,7 +51,7 @@ pub struct Verdict {
     pub message: String,
 }
 
-/// Messages quote other programs, which can say a great deal.
+/// Messages quote other programs, whose output can be long.
 const MESSAGE_LIMIT: usize = 4096;
 
 impl Verdict {
@@ -203,6 +59,11 @@ impl Verdict {
         let mut message = message.into();
         message.truncate(message.floor_char_boundary(MESSAGE_LIMIT));
         Self { truth, reason, message }
+    }
+
+    /// An Event with this reason and message.
+    pub fn notice(&self, warning: bool) -> Notice {
+        Notice { warning, reason: self.reason, note: self.message.clone() }
     }
 
     /// The condition to publish. Its transition time moves only when its status flips.
@@ -231,10 +92,64 @@ pub fn find_condition(conditions: &[Condition], type_: ConditionType) -> Option<
     conditions.iter().find(|condition| condition.type_ == type_)
 }
 
-/// Whether this condition is an `Available` that says that no member can serve a read, whatever the cause.
+/// The reason of the condition of this type, if there is one and the reason is Quorate's.
+pub fn reason_of(conditions: &[Condition], type_: ConditionType) -> Option<Reason> {
+    find_condition(conditions, type_)?.reason()
+}
+
+/// The status of the condition of this type. A missing condition is `Unknown`.
+pub fn truth_of(conditions: &[Condition], type_: ConditionType) -> Truth {
+    find_condition(conditions, type_).map_or(Truth::Unknown, Condition::truth)
+}
+
+/// Typed access to a stored condition.
+pub trait ConditionExt {
+    fn truth(&self) -> Truth;
+
+    /// `None` for a reason that is not Quorate's.
+    fn reason(&self) -> Option<Reason>;
+
+    /// Also works for [`Reason::Custom`].
+    fn has_reason(&self, reason: Reason) -> bool;
+
+    fn is_true(&self) -> bool {
+        self.truth() == Truth::True
+    }
+
+    fn is_false(&self) -> bool {
+        self.truth() == Truth::False
+    }
+}
+
+impl ConditionExt for Condition {
+    fn truth(&self) -> Truth {
+        match &*self.status {
+            "True" => Truth::True,
+            "False" => Truth::False,
+            _ => Truth::Unknown,
+        }
+    }
+
+    fn reason(&self) -> Option<Reason> {
+        Reason::parse(&self.reason)
+    }
+
+    fn has_reason(&self, reason: Reason) -> bool {
+        self.reason == reason.to_string()
+    }
+}
+
+/// Whether an `Available` condition says that no member can serve a read, whatever the cause.
 pub fn says_no_quorum(available: &Condition) -> bool {
-    let causes = [Reason::QuorumLost, Reason::DiskFull, Reason::OutOfMemory];
-    available.status == "False" && causes.iter().any(|cause| available.reason == cause.to_string())
+    available.is_false() && available.reason().is_some_and(Reason::is_loss_of_quorum)
+}
+
+/// Something to log and to record as an Event.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    pub warning: bool,
+    pub reason: Reason,
+    pub note: String,
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// The folder in a member's [`directory`] that holds its data.
 pub const DATA: &str = "data";
 
-/// In the name of a configuration file that serves plain HTTP beside TLS.
+/// In the name of a configuration file that serves plain HTTP as well as TLS.
 pub const WITH_PLAINTEXT: &str = "-with-plaintext-";
 
 pub fn config_map(cluster: &str) -> String {
@@ -21,6 +21,10 @@ pub fn member(cluster: &str, address: Ipv4Addr) -> String {
 /// The address in a name made by [`member`].
 pub fn address(cluster: &str, member: &str) -> Option<Ipv4Addr> {
     member.strip_prefix(cluster)?.strip_prefix('-')?.parse().ok()
+}
+
+pub fn peer_url(address: Ipv4Addr) -> String {
+    format!("https://{address}:{}", crate::names::PEER_PORT)
 }
 
 /// Where a member's files are on its host.
@@ -49,7 +53,7 @@ pub fn files_key(member: &str) -> String {
 pub struct HostFile {
     /// Relative to the [`directory`].
     pub path: String,
-    /// The Secret that has the content. Unset, the ConfigMap has it.
+    /// The Secret that has the content. If unset, the ConfigMap has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
     pub key: String,

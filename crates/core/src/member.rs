@@ -54,7 +54,7 @@ pub struct EtcdMemberSpec {
     #[serde(default)]
     pub intent: Intent,
 
-    /// How the member enters the cluster. Without this it is sealed: it starts on its data or not at all.
+    /// How the member enters the cluster. If unset, the member is sealed: it can start only on its existing data.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub join: Option<Join>,
 
@@ -62,7 +62,7 @@ pub struct EtcdMemberSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Seed>,
 
-    /// etcd counts the member as a voter.
+    /// True if etcd lists the member as a voter.
     #[serde(default)]
     pub voter: bool,
 
@@ -79,7 +79,8 @@ pub struct EtcdMemberSpec {
     pub additional_metadata: AdditionalMetadata,
 }
 
-/// Where a member lives. It is stored, never derived again, because adopted members differ in all of it.
+/// A member's object names, paths and addresses. They are stored and never derived again, because an adopted member
+/// can differ in all of them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -100,11 +101,11 @@ pub struct Layout {
     /// The member's own Service, if its peer URL names one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peer_service: Option<String>,
-    /// The Secret with its peer certificate. Without one, a peer URL that is https means etcd's own
-    /// self-signed certificates.
+    /// The Secret with its peer certificate. If this is unset and the peer URL is https, etcd uses self-signed
+    /// certificates.
     #[serde(rename = "peerTLSSecret", default, skip_serializing_if = "Option::is_none")]
     pub peer_tls_secret: Option<String>,
-    /// The DNS domain in the name that the member gives to clients, which otherwise ends at `svc`.
+    /// The DNS domain in the member's advertised client URL. If unset, the host name ends at `svc`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub domain: Option<String>,
 }
@@ -127,7 +128,7 @@ impl Layout {
         }
     }
 
-    /// The layout of a member whose peer certificate comes from elsewhere. It goes by its Pod's own name,
+    /// The layout of a member whose peer certificate is not Quorate's. Its peer URL has its Pod's DNS name,
     /// so that etcd can check where a peer's connection comes from.
     pub fn headless(namespace: &str, cluster: &str, member: &str) -> Self {
         Self {
@@ -165,13 +166,13 @@ impl Layout {
     }
 }
 
-/// Whose data a member holds. The IDs are known once it has joined.
+/// Identifies the data that a member holds. The IDs are set once it has joined.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Identity {
-    /// The cluster's `status.clusterToken` when the member was made.
+    /// The cluster's `status.clusterToken` when the member was created.
     pub cluster_token: String,
-    /// Which founding or recovery of the cluster its data is from.
+    /// Which bootstrap or recovery of the cluster its data is from.
     pub incarnation: u32,
     /// etcd's ID of the cluster, in hex.
     #[serde(rename = "clusterID", default, skip_serializing_if = "Option::is_none")]
@@ -181,11 +182,10 @@ pub struct Identity {
     pub member_id: Option<MemberId>,
 }
 
-/// What the member controller is to make of a member. `Reserve` makes only its address, `Run` runs it and
-/// `Sleep` stops its Pod. The rest are for members that have left etcd: `Retire` keeps the claim for good,
+/// What the member controller should do with a member. `Reserve` creates only its address, `Run` runs it and
+/// `Sleep` stops its Pod. The rest are for members that have left etcd: `Retire` keeps the claim permanently,
 /// `AwaitReplacement` keeps it until a new member votes, and `Discard` deletes it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum Intent {
     Reserve,
     #[default]
@@ -207,17 +207,17 @@ impl Intent {
 pub struct Join {
     /// etcd's `--initial-cluster`.
     pub initial_cluster: String,
-    /// The member founds the cluster with the others listed, rather than joining them.
+    /// True if the member bootstraps a new cluster with the others listed. Otherwise it joins them.
     pub founding: bool,
 }
 
-/// Everything that takes a new Pod to change, with every default resolved.
+/// The settings that can change only with a new Pod, with every default resolved.
 // Fields added later must be skipped when unset, or every revision would change and every cluster roll.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PodTemplate {
-    /// The edition of the Pod, from the cluster's `status.defaults`.
+    /// The version of Quorate's Pod spec, from the cluster's `status.defaults`.
     pub edition: u32,
     /// The etcd release, which decides the flags and the probes.
     pub version: EtcdVersion,
@@ -228,22 +228,22 @@ pub struct PodTemplate {
     pub args: Vec<String>,
     #[serde(default)]
     pub resources: Resources,
-    /// The cluster's.
+    /// Copied from the cluster's spec.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub image_pull_secrets: Vec<LocalObjectReference>,
-    /// The cluster's.
+    /// Copied from the cluster's spec.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub affinity: Option<Affinity>,
-    /// The cluster's, or the default ones.
+    /// Copied from the cluster's spec, or the default constraints.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub topology_spread_constraints: Vec<TopologySpreadConstraint>,
-    /// The cluster's.
+    /// Copied from the cluster's spec.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tolerations: Vec<Toleration>,
-    /// The cluster's.
+    /// Copied from the cluster's spec.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub node_selector: BTreeMap<String, String>,
-    /// The cluster's.
+    /// Copied from the cluster's spec.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub priority_class_name: Option<String>,
     /// The size of the data volume, when that is in memory and so part of the Pod.
@@ -251,7 +251,7 @@ pub struct PodTemplate {
     pub memory_volume: Option<crate::Amount>,
     #[serde(default, skip_serializing_if = "PodTls::is_unset")]
     pub tls: PodTls,
-    /// The room for log entries that the flags were worked out from.
+    /// The space for write-ahead log entries that the flags were derived from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wal_bytes: Option<i64>,
     /// The Secret with the keys that sign tokens.
@@ -259,21 +259,21 @@ pub struct PodTemplate {
     pub auth_token_secret: Option<String>,
 }
 
-/// etcd reads its CAs only at start, so they are part of the Pod: a Pod shows exactly whom it trusts.
+/// etcd reads its CAs only at start, so they are part of the Pod. A Pod therefore shows exactly which CAs it trusts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PodTls {
-    /// The Secret with the certificate for the client port, which is plain without one.
+    /// The Secret with the certificate for the client port. If unset, the port serves plain HTTP.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server_secret: Option<String>,
     /// The CAs that clients' certificates must come from, as PEM.
     #[serde(rename = "clientCA", default, skip_serializing_if = "Option::is_none")]
     pub client_ca: Option<String>,
-    /// The CAs of the peers, as PEM. Unset, it is the one in their Secret, which has never been rotated.
+    /// The CAs of the peers, as PEM. If unset, the CA has never been rotated, and the one in the peers' Secret is used.
     #[serde(rename = "peerCA", default, skip_serializing_if = "Option::is_none")]
     pub peer_ca: Option<String>,
-    /// The client port serves plain HTTP beside TLS.
+    /// True if the client port serves plain HTTP as well as TLS.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_plaintext: bool,
 }
@@ -302,7 +302,7 @@ impl PodTls {
         }
     }
 
-    /// What a Pod was made with.
+    /// The settings that a Pod was created with.
     pub fn read(pod: &ObjectMeta) -> Self {
         let mut tls = Self { allow_plaintext: annotation(pod, ALLOW_PLAINTEXT).is_some(), ..Self::default() };
         for (key, field) in tls.annotations() {
@@ -341,13 +341,13 @@ impl Default for PodTemplate {
 }
 
 impl PodTemplate {
-    /// The quota in its flags, unless that leaves it to etcd.
+    /// The quota in its flags, or `None` if etcd's default applies.
     pub fn quota(&self) -> Option<i64> {
         let flag = self.args.iter().rev().find_map(|arg| arg.strip_prefix("--quota-backend-bytes="));
         flag?.parse().ok().filter(|quota| *quota > 0)
     }
 
-    /// A short digest, which Pods carry to show what they were made from.
+    /// A short hash, which each Pod carries to show which template it was created from.
     pub fn revision(&self) -> String {
         let mut value = serde_json::json!(self);
         value.sort_all_objects();
@@ -355,7 +355,7 @@ impl PodTemplate {
     }
 }
 
-/// What the member controller sees of the Pod. The member's health is in its cluster's status.
+/// The state of the member's Pod. The member's health is in its cluster's status.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -364,7 +364,7 @@ pub struct EtcdMemberStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
-    /// `Provisioned`, which says nothing of health.
+    /// `Provisioned`, which says nothing about health.
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,

@@ -1,4 +1,4 @@
-//! Reading and keeping the metadata of objects that belong to a cluster.
+//! Reading and setting the metadata of objects that belong to a cluster.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::{AdditionalMetadata, names};
 
 type Map = BTreeMap<String, String>;
 
-// The user's keys that an object was given, so that those dropped from the spec can be taken off again.
+// These list the user's keys that were added to an object, so that keys dropped from the spec can be removed.
 const ADDED_LABELS: &str = "quorate.io/added-labels";
 const ADDED_ANNOTATIONS: &str = "quorate.io/added-annotations";
 
@@ -28,7 +28,8 @@ pub fn annotation<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
     meta.annotations.as_ref()?.get(key).map(String::as_str)
 }
 
-/// Whether a cluster is paused. Whoever sets the annotation means to stop us, so only a clear no is a no.
+/// Whether a cluster is paused. Anyone who sets the annotation most likely wants a pause, so every value pauses
+/// except a clear no.
 pub fn is_paused(meta: &ObjectMeta) -> bool {
     let is_no =
         |value: &str| ["false", "no", "off", "0"].iter().any(|no| value.trim().eq_ignore_ascii_case(no));
@@ -48,10 +49,10 @@ fn is_cluster(owner: &OwnerReference) -> bool {
     owner.kind == "EtcdCluster" && owner.api_version.starts_with("quorate.io/")
 }
 
-/// For an object that outlives its cluster: keeps Argo CD, Flux and Helm from taking it for one of theirs that
-/// has left Git. Call it after setting the other labels and annotations.
+/// For an object that outlives its cluster: stops Argo CD, Flux and Helm from pruning it as an object that was
+/// removed from Git. Call it after setting the other labels and annotations.
 pub fn prevent_pruning(meta: &mut ObjectMeta) {
-    // Argo CD's tracking by label goes by this one, and prunes whatever has it and no owner.
+    // Argo CD can track objects by this label, and then prunes any that has the label and no owner.
     meta.labels.iter_mut().for_each(|labels| drop(labels.remove(INSTANCE_LABEL)));
     let annotations = meta.annotations.get_or_insert_default();
     for (key, option) in ARGO_CD_OPTIONS {
@@ -122,7 +123,7 @@ impl Stamp<'_> {
     }
 
     /// [`apply`](Self::apply) for an object that outlives the cluster. With no owner, the garbage collector
-    /// never takes it.
+    /// never deletes it.
     pub fn apply_retained(self, meta: &mut ObjectMeta) {
         Self { owner: None, ..self }.apply(meta);
         prevent_pruning(meta);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 pub const CLUSTER_LABEL: &str = "quorate.io/cluster";
 pub const MEMBER_LABEL: &str = "quorate.io/member";
-/// `"true"` on the Pod of a sealed, voting member. The client Service and the budget select that.
+/// `"true"` on the Pod of a sealed, voting member. The client Service and the PodDisruptionBudget select it.
 pub const VOTER_LABEL: &str = "quorate.io/voter";
 /// The value of [`VOTER_LABEL`] while a voter is out of the client Service, to be stopped or defragmented.
 pub const DRAINING: &str = "draining";
@@ -12,11 +12,11 @@ const KIND_LABEL: &str = "app.kubernetes.io/name";
 
 /// `"true"` on an `EtcdCluster` stops every change to it.
 pub const PAUSED: &str = "quorate.io/paused";
-/// On an `EtcdCluster`, while a migration gives it its members or takes them back. Nothing is changed or judged.
+/// On an `EtcdCluster`, while a migration adopts its members or rolls back. Nothing is changed or evaluated meanwhile.
 pub const ADOPTING: &str = "quorate.io/adopting";
-/// On an `EtcdCluster`: the address for its client Service, should that have to be made again.
+/// On an `EtcdCluster`: the address for its client Service, in case the Service has to be created again.
 pub const CLIENT_ADDRESS: &str = "quorate.io/client-address";
-/// On a Pod that Quorate did not make: the name of its etcd container.
+/// On a Pod that Quorate did not create: the name of its etcd container.
 pub const ADOPTED: &str = "quorate.io/adopted";
 /// `"true"` on an object lets it past the admission guard.
 pub const ALLOW_DELETION: &str = "quorate.io/allow-deletion";
@@ -30,7 +30,7 @@ pub const PEER_CA: &str = "quorate.io/peer-ca";
 pub const DRAINED_AT: &str = "quorate.io/drained-at";
 /// The finalizer of an `EtcdCluster` whose `deletionPolicy` is `Delete`.
 pub const DELETE_DATA: &str = "quorate.io/delete-data";
-/// On a Pod: the revision of the template that it was made from.
+/// On a Pod: the revision of the template that it was created from.
 pub const REVISION: &str = "quorate.io/revision";
 /// On a Pod: etcd's `--initial-cluster`, read again at each container start.
 pub const INITIAL_CLUSTER: &str = "quorate.io/initial-cluster";
@@ -38,11 +38,11 @@ pub const INITIAL_CLUSTER: &str = "quorate.io/initial-cluster";
 pub const INITIAL_CLUSTER_STATE: &str = "quorate.io/initial-cluster-state";
 /// On a claim, a Pod, or the ConfigMap of externally managed members: the token of their etcd cluster.
 pub const CLUSTER_TOKEN: &str = "quorate.io/cluster-token";
-/// Beside [`CLUSTER_TOKEN`]: that cluster's ID, once it has formed.
+/// Set with [`CLUSTER_TOKEN`]: that cluster's ID, once it has formed.
 pub const CLUSTER_ID: &str = "quorate.io/cluster-id";
-/// Beside [`CLUSTER_TOKEN`]: whether clients are served with TLS.
+/// Set with [`CLUSTER_TOKEN`]: whether clients are served with TLS.
 pub const CLIENT_TLS: &str = "quorate.io/client-tls";
-/// On a claim whose volume is being prepared, and on the Pod that does that and serves nobody.
+/// On a claim whose volume is being prepared, and on the Pod that prepares it.
 pub const SEED: &str = "quorate.io/seed";
 /// On a claim: the snapshot that its volume was restored from.
 pub const RESTORED_FROM: &str = "quorate.io/restored-from";
@@ -51,7 +51,7 @@ pub const RESTORED_FROM: &str = "quorate.io/restored-from";
 pub const ETCD_SELECTOR: &str = "app.kubernetes.io/name=etcd,quorate.io/cluster";
 
 pub const ETCD_CONTAINER: &str = "etcd";
-/// Where a Pod has `options.authTokenSecretRef`.
+/// Where a Pod mounts `options.authTokenSecretRef`.
 pub const AUTH_TOKEN_DIR: &str = "/etc/etcd/token";
 pub const CLIENT_PORT: u16 = 2379;
 pub const PEER_PORT: u16 = 2380;
@@ -100,7 +100,7 @@ pub fn client_tls_secret(cluster: &str) -> String {
     format!("{cluster}-client-tls")
 }
 
-/// The Secret with the root password that Quorate makes when it is given none.
+/// The Secret with the root password that Quorate generates if the user provides none.
 pub fn root_secret(cluster: &str) -> String {
     format!("{cluster}-root")
 }

@@ -1,6 +1,9 @@
-//! What the kubelet says of a Pod. None of it is evidence of health.
+//! What the kubelet reports about a Pod. None of it is evidence of health.
 
-use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
+use k8s_openapi::{
+    api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition},
+    jiff::Timestamp,
+};
 
 use crate::{
     metadata::{annotation, label},
@@ -20,9 +23,26 @@ pub fn has_ended(pod: &Pod) -> bool {
     matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Failed" | "Succeeded"))
 }
 
-/// The scheduler's refusal, while it stands.
+/// The `PodScheduled` condition, while it is `False`.
 pub fn unscheduled(pod: &Pod) -> Option<&PodCondition> {
     condition(pod, "PodScheduled").filter(|scheduled| scheduled.status == "False")
+}
+
+/// The scheduler refuses the Pod because of other Pods. Kubernetes gives the cause only as text.
+pub fn is_crowded_out(pod: &Pod) -> bool {
+    const CAUSES: [&str; 4] = ["anti-affinity", "topology spread", "Insufficient", "Too many pods"];
+    let message = unscheduled(pod).and_then(|refusal| refusal.message.as_deref()).unwrap_or_default();
+    CAUSES.iter().any(|cause| message.contains(cause))
+}
+
+/// When the Pod last became ready or unready.
+pub fn readiness_changed_at(pod: &Pod) -> Option<Timestamp> {
+    Some(condition(pod, "Ready")?.last_transition_time.as_ref()?.0)
+}
+
+/// When the etcd container started, while it runs.
+pub fn started_at(pod: &Pod) -> Option<Timestamp> {
+    Some(container(pod)?.state.as_ref()?.running.as_ref()?.started_at.as_ref()?.0)
 }
 
 /// Every container, in the order in which they start.
@@ -31,13 +51,13 @@ pub fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
     lists.flatten().flatten()
 }
 
-/// The kubelet alternates between reasons for this, so a status that quoted them would be rewritten for ever.
+/// The kubelet alternates between several reasons for a failed pull, so a status that quoted them would keep changing.
 pub fn cannot_pull(container: &ContainerStatus) -> bool {
     let reason = container.state.as_ref().and_then(|state| state.waiting.as_ref()?.reason.as_deref());
     matches!(reason, Some("ErrImagePull" | "ImagePullBackOff" | "InvalidImageName"))
 }
 
-/// The etcd container, which is the one that [`is_running`] and [`last_exit`] speak of.
+/// The etcd container, which [`is_running`] and [`last_exit`] refer to.
 pub fn container(pod: &Pod) -> Option<&ContainerStatus> {
     let name = annotation(&pod.metadata, names::ADOPTED).unwrap_or(names::ETCD_CONTAINER);
     pod.status.as_ref()?.container_statuses.as_ref()?.iter().find(|status| status.name == name)
@@ -48,7 +68,7 @@ pub fn is_voter(pod: &Pod) -> bool {
     matches!(label(&pod.metadata, names::VOTER_LABEL), Some("true" | names::DRAINING))
 }
 
-/// Somebody else made it, so it has their command, and needs their ConfigMaps and Secrets.
+/// Another tool created the Pod, so it has that tool's command, and needs its ConfigMaps and Secrets.
 pub fn is_adopted(pod: &Pod) -> bool {
     annotation(&pod.metadata, names::ADOPTED).is_some()
 }

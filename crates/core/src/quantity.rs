@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-/// A Kubernetes quantity that the API server checks, as it does not for a plain [`Quantity`] in a CRD.
+/// A Kubernetes quantity that the API server validates. It does not validate a plain [`Quantity`] in a CRD.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Amount(pub Quantity);
@@ -14,7 +14,7 @@ impl Amount {
         Self(Quantity(text.into()))
     }
 
-    /// [`value`](Self::value) for a size. What cannot be read counts as nothing.
+    /// [`value`](Self::value) for a size. An invalid quantity counts as 0.
     pub fn bytes(&self) -> i64 {
         self.value().unwrap_or_default() as i64
     }

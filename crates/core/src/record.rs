@@ -1,4 +1,4 @@
-//! What a claim or Pod says about the member it belongs to.
+//! The annotations on a claim or Pod that identify its member.
 //!
 //! Backup tools restore objects with new UIDs and no status, so this is all that a cluster needs to find
 //! its data again. It is a stored format: keys are only ever added.
@@ -27,9 +27,9 @@ pub struct Record {
     pub layout: Layout,
     /// The release that last served from this data.
     pub version: Option<EtcdVersion>,
-    /// The quota that it runs with, in bytes, unless that is etcd's own.
+    /// The quota that it runs with, in bytes, unless that is etcd's default.
     pub quota: Option<i64>,
-    /// The room that its flags leave for log entries, unless they are etcd's own.
+    /// The space that its flags allow for log entries, unless they are etcd's defaults.
     pub wal_bytes: Option<i64>,
     /// Whether it serves clients with TLS.
     pub client_tls: Option<bool>,
@@ -42,7 +42,7 @@ impl Record {
         Self { member: member.into(), identity: identity.clone(), layout: layout.clone(), ..Self::default() }
     }
 
-    /// What a member's object says of it.
+    /// The record for an `EtcdMember`.
     pub fn of(member: &EtcdMember) -> Self {
         let (name, spec) = (member.metadata.name.as_deref().unwrap_or_default(), &member.spec);
         Self {
@@ -53,7 +53,7 @@ impl Record {
         }
     }
 
-    /// The record on an object, or `None` if it has none that is whole.
+    /// The record on an object, or `None` if it is missing or damaged.
     pub fn read(meta: &ObjectMeta) -> Option<Self> {
         fn optional<T: std::str::FromStr>(meta: &ObjectMeta, key: &str) -> Option<Option<T>> {
             annotation(meta, key).map(str::parse).transpose().ok()
@@ -80,7 +80,7 @@ impl Record {
         annotation(meta, RETIRED) == Some("true")
     }
 
-    /// Adds what this record knows. What it lacks stays as it was, so a record never forgets.
+    /// Writes the fields that are set. Annotations for unset fields are left as they are.
     pub fn write(&self, meta: &mut ObjectMeta) {
         let Identity { cluster_token, incarnation, cluster_id, member_id } = &self.identity;
         let entries = [
@@ -105,7 +105,7 @@ mod tests {
     use super::*;
     use crate::{ClusterId, MemberId};
 
-    /// Claims in the field look like this, so it must stay readable as it is.
+    /// Existing claims look like this, so it must stay readable as it is.
     fn stored() -> ObjectMeta {
         serde_json::from_value(serde_json::json!({
             "labels": {"quorate.io/member": "db-0"},

@@ -1,4 +1,4 @@
-//! `EtcdRecovery`: a person's request to bring a cluster back, and what its members are started from.
+//! `EtcdRecovery`: a user's request to recover a cluster, and the data that its members start from.
 
 use k8s_openapi::{
     api::core::v1::LocalObjectReference,
@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::snapshot::Location;
 
-/// Which cluster to bring back, and from what.
+/// Which cluster to recover, and from what.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[kube(
     group = "quorate.io",
     version = "v1alpha1",
     kind = "EtcdRecovery",
     plural = "etcdrecoveries",
-    doc = "A request to bring an EtcdCluster back from whatever has survived. It runs once.",
+    doc = "A request to recover an EtcdCluster from its volumes, a surviving member or a snapshot. It runs once.",
     namespaced,
     category = "quorate",
     derive = "PartialEq",
@@ -37,17 +37,17 @@ pub struct EtcdRecoverySpec {
     #[x_kube(validation = Rule::new("self.?name.orValue('') != ''").message("must name an EtcdCluster"))]
     pub cluster_ref: LocalObjectReference,
 
-    /// The cluster's `status.clusterToken`. With `incarnation`, it keeps the request from ever running again.
+    /// The cluster's `status.clusterToken`. Together with `incarnation`, it stops the request from ever running twice.
     #[schemars(length(min = 1, max = 253))]
     pub cluster_token: String,
 
     /// The cluster's `status.incarnation`, which every recovery raises.
     pub incarnation: u32,
 
-    /// What to bring it back from.
+    /// What to recover from.
     pub from: RecoverySource,
 
-    /// Go ahead even if the cluster has a quorum, or may have one.
+    /// Recover even if the cluster has a quorum, or may have one.
     #[serde(default)]
     pub force: bool,
 }
@@ -67,7 +67,7 @@ pub struct RecoverySource {
     pub snapshot: Option<FromSnapshot>,
 }
 
-/// Make the member objects again for the Pods and claims that have survived. Nothing is lost.
+/// Recreate the `EtcdMember` objects for the Pods and claims that have survived. Nothing is lost.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct FromVolumes {}
@@ -76,7 +76,7 @@ pub struct FromVolumes {}
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct FromSurvivor {
-    /// Unset, it is the member with the most data.
+    /// The member to start from. If unset, it is the member with the most data.
     #[schemars(length(max = 253))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<String>,
@@ -103,10 +103,10 @@ pub(crate) const NAMES_A_FILE: &str =
     "self.?s3.?key.orValue('') != '' || self.?pvc.?subPath.orValue('') != ''";
 pub(crate) const MUST_NAME_A_FILE: &str = "must name the snapshot's file, in s3.key or pvc.subPath";
 
-/// How far the recovery has come, and what it may cost.
+/// The recovery's progress, and which writes it may lose.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-// No controller hears of a request whose cluster does not exist, so the API server says this much.
+// No controller sees a request whose cluster does not exist, so the API server sets this default status.
 #[schemars(extend("default" = {
     "phase": "Pending",
     "message": "Waiting for the cluster controller. If this lasts, check that it runs and that the cluster exists",
@@ -121,7 +121,7 @@ pub struct EtcdRecoveryStatus {
     #[serde(default)]
     pub phase: RecoveryPhase,
 
-    /// The step under way, or why it ended.
+    /// The step in progress, or why the recovery ended.
     #[serde(default)]
     pub message: String,
 
@@ -142,7 +142,7 @@ pub struct EtcdRecoveryStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kept_claims: Vec<String>,
 
-    /// When the cluster took it up.
+    /// When the recovery started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
 
@@ -152,7 +152,6 @@ pub struct EtcdRecoveryStatus {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum RecoveryPhase {
     #[default]
     Pending,
@@ -163,7 +162,41 @@ pub enum RecoveryPhase {
     Failed,
 }
 
-/// The recovery that a cluster has taken up. It is stored before anything happens, so that it can be resumed.
+impl EtcdRecovery {
+    /// It has no final phase yet. Editing a refused or failed request opens it again.
+    pub fn is_open(&self) -> bool {
+        self.status.as_ref().is_none_or(|status| match status.phase {
+            RecoveryPhase::Pending | RecoveryPhase::Running => true,
+            RecoveryPhase::Complete => false,
+            RecoveryPhase::Refused | RecoveryPhase::Failed => {
+                status.observed_generation != self.metadata.generation
+            }
+        })
+    }
+
+    pub fn phase(&self) -> RecoveryPhase {
+        self.status.as_ref().map(|status| status.phase).unwrap_or_default()
+    }
+}
+
+/// The recovery that would lose the least data, while the cluster is down. Quorate never starts it by itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SuggestedRecovery {
+    /// What to recover from.
+    pub from: SourceKind,
+    /// The `EtcdSnapshot` to restore. Unset if Quorate knows of no snapshot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum SourceKind {
+    Volumes,
+    Survivor,
+    Snapshot,
+}
+
+/// The recovery that the cluster is carrying out. It is stored before anything happens, so that it can be resumed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -172,10 +205,10 @@ pub struct Recovering {
     pub name: String,
     /// Its UID.
     pub uid: String,
-    /// Its generation when it was taken up.
+    /// Its generation when the recovery started.
     pub generation: i64,
     pub stage: RecoveryStage,
-    /// The member that the new cluster starts from, unless all the old ones carry on.
+    /// The member that the new cluster starts from, unless all the old members are kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -189,19 +222,31 @@ pub struct Recovering {
     pub displaced: Option<Displaced>,
 }
 
-/// An earlier recovery that had gone too far to be undone. It goes on if the one that took over is called off.
+/// An earlier recovery that had gone too far to be undone. It resumes if the recovery that replaced it is cancelled.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Displaced {
     /// Its `EtcdRecovery`'s name.
     pub name: String,
-    /// How far it had come.
+    /// The stage that it had reached.
     pub stage: RecoveryStage,
     /// The member that it starts from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Seed>,
+}
+
+impl Recovering {
+    pub fn is_restore(&self) -> bool {
+        self.seed.as_ref().is_some_and(|seed| seed.snapshot.is_some())
+    }
+
+    /// Whether this is the stored copy of `request`, at its current generation.
+    pub fn is_for(&self, request: &EtcdRecovery) -> bool {
+        request.metadata.uid.as_ref() == Some(&self.uid)
+            && request.metadata.generation == Some(self.generation)
+    }
 }
 
 impl From<Recovering> for Displaced {
@@ -216,10 +261,10 @@ impl From<Displaced> for Recovering {
     }
 }
 
-/// `Rebuilding` makes member objects again. `Stopping` stops the old members before a survivor is forced, and
-/// `Seeding` prepares the first member's volume. From `Starting` on, the cluster is in its new incarnation.
+/// `Rebuilding` recreates the `EtcdMember` objects. `Stopping` stops the old members before a survivor is forced
+/// into a new cluster, and `Seeding` prepares the first member's volume. From `Starting` on, the cluster is in its
+/// new incarnation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum RecoveryStage {
     #[default]
     Rebuilding,
@@ -229,18 +274,18 @@ pub enum RecoveryStage {
     Growing,
 }
 
-/// What a member's volume is to be prepared with. Without a snapshot, its own data becomes a cluster of one.
+/// The data to prepare a member's volume with. Without a snapshot, the member's own data becomes a one-member cluster.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Seed {
     /// The file to restore.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Location>,
-    /// What the snapshot's file must hash to.
+    /// The checksum that the snapshot's file must have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,
-    /// The revision to start from, with all before it compacted. A survivor gets it in a second step, once it
-    /// is a cluster of one.
+    /// The revision to start from, with all earlier revisions compacted. For a survivor it is set in a second step,
+    /// once that is a one-member cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<i64>,
 }

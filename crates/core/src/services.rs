@@ -1,4 +1,4 @@
-//! The shape that all of a cluster's Services share.
+//! The selector and ports of a cluster's Services.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! From a spec to the template that members' Pods are made from.
+//! Resolves a cluster's spec into the template for its members' Pods.
 
 use k8s_openapi::{
     api::core::v1::TopologySpreadConstraint,
@@ -17,7 +17,7 @@ const DEFAULT_REQUESTS: [(&str, &str); 2] = [("cpu", "50m"), ("memory", "128Mi")
 /// Earlier patches can lose acknowledged writes in a crash. These are etcd's own minimums for production.
 const FIRST_SAFE: [EtcdVersion; 2] = [EtcdVersion::v3(4, 22), EtcdVersion::v3(5, 6)];
 const DEFAULT_VERSION: EtcdVersion = EtcdVersion::v3(6, 17);
-/// The lowest patch from which each minor version may be left, from etcd's upgrade guides. They now name
+/// For each minor version, the lowest patch that may upgrade to the next, from etcd's upgrade guides. They now name
 /// 3.5.32, but the last fix is in 3.5.26: the rest is tooling for v2 data, which our members never serve.
 const LAST_STOPS: [EtcdVersion; 2] = [EtcdVersion::v3(5, 26), EtcdVersion::v3(6, 11)];
 
@@ -35,7 +35,7 @@ impl Refusal {
     }
 }
 
-/// The defaults of a cluster whose Pods Quorate has yet to make. A new cluster starts from these too.
+/// The defaults of a cluster that has no Pods created by Quorate yet. A new cluster starts from these too.
 pub fn defaults() -> Defaults {
     Defaults {
         image: "gcr.io/etcd-development/etcd".into(),
@@ -87,7 +87,7 @@ pub fn version(spec: &EtcdClusterSpec, running: Option<EtcdVersion>) -> EtcdVers
     spec.version.or(running).unwrap_or(DEFAULT_VERSION)
 }
 
-/// A cluster that runs such a release already is left on it.
+/// Refuses a release that can lose writes, unless the cluster already runs it.
 fn check_release(running: Option<EtcdVersion>, wanted: EtcdVersion) -> Result<(), String> {
     match FIRST_SAFE.iter().find(|safe| safe.minor == wanted.minor && wanted < **safe) {
         Some(safe) if running != Some(wanted) => {
@@ -97,7 +97,7 @@ fn check_release(running: Option<EtcdVersion>, wanted: EtcdVersion) -> Result<()
     }
 }
 
-/// Kubernetes takes a limit for the request, where there is only a limit.
+/// Adds the default requests. A resource with a limit gets none, because Kubernetes uses the limit as its request.
 fn with_requests(given: &Resources) -> Resources {
     let mut resources = given.clone();
     for (name, amount) in DEFAULT_REQUESTS.into_iter().filter(|(name, _)| !given.limits.contains_key(*name)) {

@@ -1,13 +1,24 @@
-//! Where a volume can be used, and what the volume monitor says of a member's.
+//! Where a volume can be used, and the volume monitor's report on a member's volume.
 
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
+use crate::Amount;
+
 const HOSTNAME: &str = "kubernetes.io/hostname";
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
-/// The selector of the one node that a volume is tied to. A zone is no such tie: new nodes may come.
+pub fn is_bound(claim: &PersistentVolumeClaim) -> bool {
+    claim.spec.as_ref().is_some_and(|spec| spec.volume_name.is_some())
+}
+
+pub fn capacity(claim: &PersistentVolumeClaim) -> Option<Amount> {
+    Some(Amount(claim.status.as_ref()?.capacity.as_ref()?.get("storage")?.clone()))
+}
+
+/// The selector of the one node that a volume is tied to. A volume that is tied only to a zone gives `None`,
+/// because the zone can get new nodes.
 pub fn pin(claim: &PersistentVolumeClaim, volume: &PersistentVolume) -> Option<String> {
     let required = volume.spec.as_ref()?.node_affinity.as_ref()?.required.as_ref()?;
     let [term] = required.node_selector_terms.as_slice() else { return None };
@@ -25,7 +36,7 @@ pub fn pin(claim: &PersistentVolumeClaim, volume: &PersistentVolume) -> Option<S
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct VolumeReport {
-    /// What is used and what is available, together. Blocks reserved for root are in neither.
+    /// The used space plus the available space. Blocks reserved for root are in neither.
     pub capacity_bytes: i64,
     pub available_bytes: i64,
     /// Set only while etcd is not running, and its files are as they were when they were checked.

@@ -1,3 +1,5 @@
+use kube::ResourceExt;
+
 /// One intended change to a Kubernetes object. Planners return these, and drivers carry them out.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Write<K> {
@@ -16,7 +18,7 @@ impl<K: Clone + PartialEq> Write<K> {
         Self::Create(Box::new(object))
     }
 
-    /// The update that `edit` amounts to: none, if it changes nothing.
+    /// The update that `edit` makes, or `None` if it changes nothing.
     pub fn update(object: &K, edit: impl FnOnce(&mut K)) -> Option<Self> {
         let mut after = Box::new(object.clone());
         edit(&mut after);
@@ -28,8 +30,21 @@ impl<K: Clone + PartialEq> Write<K> {
     }
 }
 
+impl<K: Clone + PartialEq + kube::Resource> Write<K> {
+    /// The update that adds or removes a finalizer, if one is needed.
+    pub fn set_finalizer(object: &K, finalizer: &str, is_wanted: bool) -> Option<Self> {
+        if object.finalizers().iter().any(|it| it == finalizer) == is_wanted {
+            return None;
+        }
+        Self::update(object, |object| {
+            object.finalizers_mut().retain(|it| it != finalizer);
+            object.finalizers_mut().extend(is_wanted.then(|| finalizer.into()));
+        })
+    }
+}
+
 impl<K: Clone + PartialEq + Default + kube::Resource> Write<K> {
-    /// Whatever gives the named object the shape that `shape` leaves: its creation, an update, or nothing.
+    /// Creates or updates the named object so that it is as `shape` sets it. `None` if it already is.
     pub fn ensure(
         existing: Option<&K>,
         namespace: &str,

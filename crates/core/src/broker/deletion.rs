@@ -1,4 +1,4 @@
-//! What goes with a `BrokerCluster` when it is deleted.
+//! What happens to Pods and claims when a `BrokerCluster` is deleted.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 

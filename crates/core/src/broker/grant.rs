@@ -1,4 +1,4 @@
-//! Leave to disrupt one broker.
+//! The roll grant: permission to disrupt one broker.
 
 use std::{fmt, str::FromStr};
 

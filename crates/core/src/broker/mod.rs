@@ -10,7 +10,7 @@ mod template;
 
 pub use deletion::DeletionPolicy;
 pub use grant::{Grant, InvalidGrant};
-pub use revision::Revision;
+pub use revision::{Revision, hash};
 pub use spec::{Admin, AdminTls, Broker, BrokerSpec, BrokerStorage, ExistingClaim, NameRef};
 pub use status::{BrokerStatus, Need, NodeId, Phase, Unbinding};
 pub use template::{ClaimMetadata, ClaimTemplate, PodMetadata, PodTemplate, Verbatim};

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+
 pub use crate::names::CLUSTER_LABEL;
 
-/// On a Pod or claim: the `Broker` that holds it. It comes off when the object is released.
+/// On a Pod or claim: the `Broker` that holds it. It is removed when the object is released.
 pub const BROKER_LABEL: &str = "quorate.io/broker";
 pub const POOL_LABEL: &str = "quorate.io/pool";
-/// On a `Broker`: the name of its Pod, by which Brokers that want the same one find each other.
+/// On a `Broker`: the name of its Pod, so that two Brokers with the same Pod name can find each other.
 pub const POD_LABEL: &str = "quorate.io/pod";
 
 /// On a `Broker`: a [`Grant`](super::Grant).
@@ -18,13 +20,13 @@ pub const DELETION_POLICY: &str = "quorate.io/broker-deletion-policy";
 pub const NODE_ID: &str = "quorate.io/node-id";
 /// On a claim: the Redpanda cluster that its data belongs to.
 pub const CLUSTER_UUID: &str = "quorate.io/cluster-uuid";
-/// On a released claim: what its Broker had started in Redpanda, for the next one to see through.
+/// On a released claim: what its Broker had started in Redpanda, for the next one to finish.
 pub const UNFINISHED: &str = "quorate.io/unfinished";
-/// On a `Broker`: a person's word that this node's data is lost, and that a new node may take its place.
+/// On a `Broker`: the user's confirmation that this node's data is lost, so a new node may replace it.
 pub const REPLACE_NODE_ID: &str = "quorate.io/replace-node-id";
-/// On a Pod: the `spec.configChecksum` that it was made with.
+/// On a Pod: the `spec.configChecksum` that it was created with.
 pub const CONFIG_CHECKSUM: &str = "quorate.io/config-checksum";
-/// On a Pod: the `spec.restartConfigVersion` that it was made with.
+/// On a Pod: the `spec.restartConfigVersion` that it was created with.
 pub const CONFIG_VERSION: &str = "quorate.io/config-version";
 /// On a Pod: the `spec.admin` that it last matched, as JSON.
 pub const ADMIN: &str = "quorate.io/admin";
@@ -37,6 +39,12 @@ pub const CASCADE_FINALIZER: &str = "quorate.io/delete-broker-claims";
 pub const SELECTOR: &str = "app.kubernetes.io/name=redpanda,quorate.io/cluster";
 
 pub const ADMIN_PORT: u16 = 9644;
+pub const RPC_PORT: u16 = 33145;
+
+/// Whether an owner is a `BrokerCluster`.
+pub fn is_cluster(owner: &OwnerReference) -> bool {
+    owner.kind == "BrokerCluster" && owner.api_version.starts_with("quorate.io/")
+}
 
 /// Selects one cluster's objects. It names the kind, since an `EtcdCluster` may share the name.
 pub fn selector(cluster: &str) -> BTreeMap<String, String> {

@@ -1,17 +1,17 @@
-//! What a Pod was made from.
+//! The version of a Broker's spec that a Pod was created from.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{BrokerSpec, names};
+use super::{names, spec::BrokerSpec};
 use crate::{metadata::annotation, names::REVISION};
 
-/// Everything that takes a new Pod to change.
+/// Everything that can be changed only by recreating the Pod.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Revision {
-    /// A digest of the Pod template.
+    /// A hash of the Pod template.
     pub template: String,
     pub config_checksum: Option<String>,
     pub config_version: Option<i64>,
@@ -20,7 +20,7 @@ pub struct Revision {
 impl BrokerSpec {
     pub fn revision(&self) -> Revision {
         Revision {
-            template: digest(json!(self.pod_template)),
+            template: hash(json!(self.pod_template)),
             config_checksum: self.config_checksum.clone(),
             config_version: self.restart_config_version,
         }
@@ -34,7 +34,7 @@ impl BrokerSpec {
 
 impl Revision {
     pub fn checksum(&self) -> String {
-        digest(json!([self.template, self.config_checksum, self.config_version]))
+        hash(json!([self.template, self.config_checksum, self.config_version]))
     }
 
     /// The revision on a Pod. One that has not been adopted yet has none.
@@ -67,7 +67,7 @@ impl Revision {
         } else if self.config_checksum != desired.config_checksum {
             Some("config checksum")
         } else if desired.config_version.is_some() && self.config_version != desired.config_version {
-            // Unset asks for nothing, so that a Broker which is made again restarts nothing.
+            // Unset is no difference, so that recreating a Broker does not restart its Pod.
             Some("cluster config version")
         } else {
             None
@@ -75,7 +75,8 @@ impl Revision {
     }
 }
 
-fn digest(mut value: Value) -> String {
+/// A short hash that does not depend on the order of keys.
+pub fn hash(mut value: Value) -> String {
     value.sort_all_objects();
     Sha256::digest(value.to_string()).iter().take(6).map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,14 +1,18 @@
-//! What is asked of one broker.
+//! A `Broker`'s spec.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BrokerStatus, ClaimTemplate, PodTemplate, names};
+use super::{
+    names,
+    status::BrokerStatus,
+    template::{ClaimTemplate, PodTemplate},
+};
 use crate::metadata::annotation;
 
-/// What is asked of one broker. A `BrokerCluster` writes it for its own Brokers.
+/// The desired state of one broker. A `BrokerCluster` writes it for its own Brokers.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[kube(
     group = "quorate.io",
@@ -62,12 +66,12 @@ pub struct BrokerSpec {
 
     pub storage: BrokerStorage,
 
-    /// Any text that stands for what the Pod reads only at its start. A change makes the Pod outdated.
+    /// Any text, such as a hash, that represents configuration which the Pod reads only when it starts. A change makes the Pod outdated.
     #[schemars(length(max = 128))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_checksum: Option<String>,
 
-    /// The version of the cluster config that needs a restart. A Pod made with another is outdated. Unset
+    /// The version of the cluster config that needs a restart. A Pod created with another is outdated. Unset
     /// asks for no restart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restart_config_version: Option<i64>,
@@ -89,11 +93,11 @@ impl BrokerSpec {
         names::pod(&self.cluster_ref.name, self.pool.as_deref(), self.network_index)
     }
 
-    /// Those of the templates, and then the existing ones.
+    /// The templates' claims, and then the existing claims.
     pub fn claim_names(&self) -> Vec<String> {
         let (pod, storage) = (self.pod_name(), &self.storage);
-        let made = storage.volume_claim_templates.iter().map(|made| names::claim(&made.metadata.name, &pod));
-        made.chain(storage.existing_claims.iter().map(|claim| claim.name.clone())).collect()
+        let templated = storage.volume_claim_templates.iter().map(|it| names::claim(&it.metadata.name, &pod));
+        templated.chain(storage.existing_claims.iter().map(|claim| claim.name.clone())).collect()
     }
 }
 
@@ -130,12 +134,12 @@ impl NameRef {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct BrokerStorage {
-    /// Claims that the controller makes, or adopts if they are there.
+    /// Claims that the controller creates, or adopts if they exist.
     #[schemars(length(max = 8))]
     #[serde(default)]
     pub volume_claim_templates: Vec<ClaimTemplate>,
 
-    /// Claims that the controller adopts, and never makes or replaces.
+    /// Claims that the controller adopts, and never creates or replaces.
     #[schemars(length(max = 8))]
     #[serde(default)]
     pub existing_claims: Vec<ExistingClaim>,
@@ -188,7 +192,7 @@ impl Default for Admin {
 }
 
 impl Admin {
-    /// The settings that a Pod last matched. An outdated Pod may answer to no others.
+    /// The settings that a Pod last matched. An outdated Pod may accept only these.
     pub fn of_pod(pod: &ObjectMeta) -> Option<Self> {
         serde_json::from_str(annotation(pod, names::ADMIN)?).ok()
     }
@@ -198,10 +202,10 @@ impl Admin {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AdminTls {
-    /// A Secret whose `ca.crt` vouches for the brokers.
+    /// A Secret whose `ca.crt` verifies the brokers' certificates.
     pub ca_secret_ref: NameRef,
 
-    /// A Secret with the `tls.crt` and `tls.key` to show, if the brokers ask for a client certificate.
+    /// A Secret with the `tls.crt` and `tls.key` to present, if the brokers ask for a client certificate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client_secret_ref: Option<NameRef>,
 

@@ -1,6 +1,6 @@
-//! What is known of one broker, and what its controller has decided.
+//! A `Broker`'s status.
 
-use std::{fmt, num::ParseIntError, str::FromStr};
+use std::{num::ParseIntError, str::FromStr};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::KubeSchema;
@@ -28,7 +28,7 @@ pub struct BrokerStatus {
     #[serde(rename = "nodeID", default, skip_serializing_if = "Option::is_none")]
     pub node_id: Option<NodeId>,
 
-    /// The cluster that the node's data belongs to. A broker of any other is not believed.
+    /// The cluster that the node's data belongs to. Answers from any other cluster are ignored.
     #[serde(rename = "clusterUUID", default, skip_serializing_if = "Option::is_none")]
     pub cluster_uuid: Option<String>,
 
@@ -40,11 +40,11 @@ pub struct BrokerStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub needs_grant: Option<Need>,
 
-    /// The node that the controller put in maintenance mode. It takes no other out of it.
+    /// The node that the controller put in maintenance mode. It leaves any other node's maintenance mode alone.
     #[serde(rename = "maintenanceNodeID", default, skip_serializing_if = "Option::is_none")]
     pub maintenance_node_id: Option<NodeId>,
 
-    /// An adopted Pod whose `preStop` hook may turn on maintenance mode, which is ended once it has a successor.
+    /// An adopted Pod whose `preStop` hook may turn on maintenance mode, which the controller turns off once the Pod is replaced.
     #[serde(rename = "hookedPodUID", default, skip_serializing_if = "Option::is_none")]
     pub hooked_pod_uid: Option<String>,
 
@@ -66,7 +66,6 @@ pub struct BrokerStatus {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum Phase {
     #[default]
     Pending,
@@ -77,17 +76,16 @@ pub enum Phase {
     Decommissioned,
 }
 
-/// `Outdated`: the Pod serves, and must be made again. `Broken`: it must be made again, and does not
+/// `Outdated`: the Pod serves, and must be recreated. `Broken`: it must be recreated, and does not
 /// serve. `DeadNode`: its volume is on a node that no longer exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum Need {
     Outdated,
     Broken,
     DeadNode,
 }
 
-/// The Pod and claims that are being given up with their node.
+/// The Pod and claims that are being deleted because their node no longer exists.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Unbinding {
     /// The Pod's UID.
@@ -99,15 +97,23 @@ pub struct Unbinding {
 }
 
 /// Redpanda's ID of a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    derive_more::Display,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
 #[serde(transparent)]
 pub struct NodeId(pub i32);
-
-impl fmt::Display for NodeId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
 
 impl FromStr for NodeId {
     type Err = ParseIntError;

@@ -18,7 +18,7 @@ impl<T: Serialize + DeserializeOwned> Verbatim<T> {
         Self(json!(value), PhantomData)
     }
 
-    /// Refuses a field that `T` does not have, which would otherwise be dropped in silence.
+    /// Refuses a field that `T` does not have, which would otherwise be dropped silently.
     pub fn parse(&self) -> Result<T, String> {
         let parsed = T::deserialize(&self.0).map_err(|error| error.to_string())?;
         match dropped(&self.0, &json!(parsed)) {

@@ -41,7 +41,7 @@ pub struct Storage {
     #[serde(default = "default_size")]
     pub size: Amount,
 
-    /// For claims made from now on. Unset, it is the default class.
+    /// For claims created from now on. Unset, it is the default class.
     #[x_kube(validation = Rule::new("self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')")
         .message("must be the name of a StorageClass"))]
     #[schemars(length(max = 253))]
@@ -98,7 +98,7 @@ pub struct AdminTls {
     /// Holds `tls.crt`, `tls.key` and `ca.crt`, for `*.<cluster>.<namespace>.svc` and its full form.
     pub secret_ref: SecretName,
 
-    /// The certificate that Quorate shows, from the same CA. With it, the Admin API demands one of everybody.
+    /// The certificate that Quorate presents, from the same CA. With it, the Admin API requires one from every client.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client_secret_ref: Option<SecretName>,
 }
@@ -110,12 +110,12 @@ pub struct ListenerTls {
     /// Holds `tls.crt`, `tls.key` and `ca.crt`, for `*.<cluster>.<namespace>.svc` and its full form.
     pub secret_ref: SecretName,
 
-    /// Whether whoever connects must show a certificate.
+    /// Whether whoever connects must present a certificate.
     #[serde(default)]
     pub require_client_auth: bool,
 }
 
-/// Credentials for the Admin API. A cluster that is founded with them demands them.
+/// Credentials for the Admin API. A cluster that is created with them requires them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

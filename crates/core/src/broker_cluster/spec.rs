@@ -1,4 +1,4 @@
-//! What users ask for.
+//! A `BrokerCluster`'s spec.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,10 @@ use k8s_openapi::api::core::v1::ServiceSpec;
 use kube::{CustomResource, KubeSchema};
 use serde::{Deserialize, Serialize};
 
-use super::{Auth, BrokerClusterStatus, Config, Fields, Storage, Tls};
+use super::{
+    settings::{Auth, Config, Fields, Storage, Tls},
+    status::BrokerClusterStatus,
+};
 use crate::{Resources, broker::Verbatim};
 
 /// The cluster that is wanted.
@@ -109,7 +112,7 @@ pub struct BrokerClusterSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub per_broker: Vec<PerBroker>,
 
-    /// More Services. Each is made from this whenever it is missing, and is otherwise left as it is.
+    /// More Services. Each is created from this whenever it is missing, and is otherwise left as it is.
     #[x_kube(merge_strategy = ListMerge::Map(vec!["name".into()]))]
     #[schemars(length(max = 128))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -56,7 +56,7 @@ pub struct BrokerClusterStatus {
     #[serde(rename = "clusterUUID", default, skip_serializing_if = "Option::is_none")]
     pub cluster_uuid: Option<String>,
 
-    /// The seeds that found the cluster. They stay as they are once it has formed, so that scaling rolls nothing.
+    /// The brokers that form the new cluster. They stay as they are once it has formed, so that scaling rolls nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub founders: Vec<String>,
 
@@ -111,7 +111,7 @@ pub struct BrokerReport {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct AppliedConfig {
-    /// Stands for their names and values.
+    /// A hash of their names and values.
     pub checksum: String,
     /// Redpanda's config version after that.
     pub version: i64,

@@ -1,30 +1,51 @@
-//! The names that a cluster and its members go by.
+//! The Service and DNS names of a cluster and its members.
 
+use std::{collections::BTreeSet, net::Ipv4Addr};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::Resource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{EtcdClusterSpec, Layout, UnverifiedPeers, names};
+use crate::{EtcdCluster, EtcdClusterSpec, Layout, UnverifiedPeers, external, names};
 
 const LABEL: &str = "^[a-z]([-a-z0-9]*[a-z0-9])?$";
 
-/// Other names for the cluster's Services, such as those that it had before it was adopted.
+/// Overrides the names of the cluster's Services, for example to keep those that it had before it was adopted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ServiceNames {
-    /// The Service under which each Pod has its name. The default is the cluster's name.
+    /// The headless Service, which gives each Pod its DNS name. The default is the cluster's name.
     #[schemars(length(max = 63), pattern(LABEL))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub headless: Option<String>,
 
-    /// The default is `<cluster>-client`.
+    /// The Service that clients connect to. The default is `<cluster>-client`.
     #[schemars(length(max = 63), pattern(LABEL))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client: Option<String>,
 
-    /// The DNS domain, such as `cluster.local`, if the certificates have only full names. Else names end at `svc`.
+    /// The DNS domain, such as `cluster.local`, for certificates that have only fully qualified names. If unset,
+    /// names end at `svc`.
     #[schemars(length(max = 128), pattern("^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub domain: Option<String>,
+}
+
+impl EtcdCluster {
+    /// The hosts of externally managed members: those in the spec, and those that status lists as members.
+    pub fn host_addresses(&self) -> BTreeSet<Ipv4Addr> {
+        let name = self.metadata.name.as_deref().unwrap_or_default();
+        let reported =
+            self.status.iter().flat_map(|status| &status.members).filter(|member| member.id.is_some());
+        let listed = self.spec.externally_managed_member_addresses.iter().flatten().copied();
+        listed.chain(reported.filter_map(|member| external::address(name, &member.name))).collect()
+    }
+
+    /// The owner reference for the cluster's objects.
+    pub fn as_owner(&self) -> Option<OwnerReference> {
+        Some(OwnerReference { block_owner_deletion: Some(true), ..self.controller_owner_ref(&())? })
+    }
 }
 
 impl EtcdClusterSpec {

@@ -6,56 +6,57 @@ use serde::{Deserialize, Serialize};
 
 use crate::Amount;
 
-/// What Quorate does by itself about space. Everything is on unless it is turned off.
+/// Automatic defragmentation and recovery from a NOSPACE alarm. Both are on by default.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Maintenance {
-    /// Defragment a member that meets both thresholds, or is at 80% of its quota and can give back 10%. The
-    /// default is true.
+    /// Defragment a member that meets both `minReclaimable` and `minReclaimablePercent`, or that is at 80% of its
+    /// quota and can free 10%. The default is true.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub defragment: Option<bool>,
 
-    /// How much a member must be able to give back. The default is 100Mi.
+    /// The least space that defragmenting a member must free. The default is 100Mi.
     #[x_kube(validation = Rule::new("isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('1Mi')) >= 0")
         .message("must be a quantity of at least 1Mi, such as 100Mi"))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_reclaimable: Option<Amount>,
 
-    /// How much of its database that must be. The default is 30.
+    /// The least percentage of its database that defragmenting a member must free. The default is 30.
     #[schemars(range(min = 1, max = 100))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_reclaimable_percent: Option<u8>,
 
-    /// On a NOSPACE alarm, compact, defragment, and disarm the alarm if that has freed enough. The default is
-    /// true. Compacting drops all history, so it is left out if the spec sets `autoCompactionRetention`.
+    /// On a NOSPACE alarm, compact, defragment, and disarm the alarm if that has freed enough space. The default is
+    /// true. Compacting drops all history, so it is skipped if the spec sets `autoCompactionRetention`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recover_space: Option<bool>,
 }
 
-/// The largest member's database. It is written again only once it has moved by a hundredth of the quota.
+/// The largest database among the members. It is updated only when it has changed by 1% of the quota.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Database {
     /// The size of its file, which is what counts against the quota.
     pub size_bytes: i64,
-    /// What defragmenting would leave.
+    /// The size that it would have after defragmentation.
     pub in_use_bytes: i64,
     /// The size at which etcd stops accepting writes.
     pub quota_bytes: i64,
 }
 
-/// The fullest member's volume. It is written again only once it has moved by a fiftieth of the capacity.
+/// The fullest volume among the members. It is updated only when it has changed by 2% of the capacity.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct VolumeUse {
-    /// What the database, the log and any other files take.
+    /// The space used by the database, the write-ahead log and any other files.
     pub used_bytes: i64,
-    /// What is used and what is free, together.
+    /// The used space plus the free space.
     pub capacity_bytes: i64,
-    /// The figures are the file system's own. Otherwise they come from the sizes of the claim and the database.
+    /// True if the figures come from the file system. Otherwise they are estimated from the sizes of the claim and
+    /// the database.
     #[serde(default)]
     pub measured: bool,
 }

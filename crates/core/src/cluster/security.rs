@@ -14,7 +14,7 @@ const AT_LEAST_A_MINUTE: &str = "self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9
 const AT_LEAST_TEN_MINUTES: &str =
     "self.matches('[1-9][0-9]*[dh]|[1-9][0-9]+m|([6-9][0-9]{2}|[1-9][0-9]{3,})s')";
 
-/// Transport security. Peers use mutual TLS, by default from a CA made for this cluster alone.
+/// Transport security. Peers use mutual TLS, by default with a CA created for this cluster only.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Tls {
@@ -24,8 +24,8 @@ pub struct Tls {
     pub peer: Option<PeerTls>,
 }
 
-/// Where the certificates of the client port come from. The default is `managed`. Without this, a new cluster
-/// gets that too, and any other keeps the TLS or plain HTTP that it has.
+/// Where the certificates of the client port come from. The default is `managed`. If this field is unset, a new
+/// cluster also gets `managed`, and an existing cluster keeps the TLS or plain HTTP that it has.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[x_kube(
     validation = Rule::new(
@@ -39,7 +39,7 @@ pub struct Tls {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ClientTls {
-    /// Certificates that Quorate issues, from a CA for this cluster alone. Every client needs one.
+    /// Certificates that Quorate issues, from a CA for this cluster only. Every client needs a certificate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub managed: Option<ManagedTls>,
 
@@ -47,7 +47,7 @@ pub struct ClientTls {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server_secret_ref: Option<SecretRef>,
 
-    /// A Secret with a client certificate for Quorate. With one, every client needs a certificate.
+    /// A Secret with a client certificate for Quorate. If this is set, every client needs a certificate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator_client_secret_ref: Option<SecretRef>,
 
@@ -55,7 +55,7 @@ pub struct ClientTls {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cert_manager: Option<ClientIssuers>,
 
-    /// No TLS. Whoever can reach a member can read, write and remove members, unless `auth` is on.
+    /// No TLS. Anyone who can reach a member can read, write and remove members, unless `auth` is on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plaintext: Option<Plaintext>,
 
@@ -106,15 +106,15 @@ impl ClientTls {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ClientIssuers {
-    /// Issues the members' certificate.
+    /// Issues the members' server certificate.
     pub server_issuer_ref: IssuerRef,
 
-    /// Issues a client certificate for Quorate. With one, every client needs a certificate.
+    /// Issues a client certificate for Quorate. If this is set, every client needs a certificate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator_client_issuer_ref: Option<IssuerRef>,
 }
 
-/// Where the members' certificate for one another comes from. The default is `managed`.
+/// Where the peer certificate comes from. The default is `managed`.
 #[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new("[has(self.managed), has(self.secretRef), has(self.certManager)].filter(set, set).size() <= 1")
     .message("takes only one of managed, secretRef and certManager"),
@@ -134,13 +134,12 @@ pub struct PeerTls {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cert_manager: Option<PeerIssuer>,
 
-    /// For an adopted cluster whose peers have no certificates to check: `Plain` HTTP, or etcd's `AutoTLS`.
+    /// For an adopted cluster whose peers do not verify certificates: `Plain` HTTP, or etcd's `AutoTLS`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unverified: Option<UnverifiedPeers>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum UnverifiedPeers {
     Plain,
     #[serde(rename = "AutoTLS")]
@@ -151,29 +150,29 @@ pub enum UnverifiedPeers {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PeerIssuer {
-    /// Issues the members' certificate for one another.
+    /// Issues the peer certificate.
     pub issuer_ref: IssuerRef,
 }
 
-/// Certificates that Quorate issues, from a CA that signs for this cluster alone.
+/// Certificates that Quorate issues, from a CA for this cluster only.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ManagedTls {
-    /// How long a certificate lasts, in `d`, `h`, `m` and `s`. It is renewed when a third is left. The
+    /// How long a certificate lasts, in `d`, `h`, `m` and `s`. It is renewed when a third of that time is left. The
     /// default is 365d.
     #[x_kube(validation = Rule::new(AT_LEAST_A_MINUTE).message("must be at least 1m"))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub duration: Option<Period>,
 
-    /// How long the CA lasts. It is rotated when a third is left, which must be time enough for a roll. The
-    /// default is 3650d.
+    /// How long the CA lasts. It is rotated when a third of that time is left, which must be long enough for a
+    /// rolling restart. The default is 3650d.
     #[x_kube(validation = Rule::new(AT_LEAST_TEN_MINUTES).message("must be at least 10m, because a rotation rolls the members"))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_duration: Option<Period>,
 
-    /// How long the old CA is still trusted once a rotation has replaced the certificates. The default is
-    /// `duration` for a client CA that Quorate made, so that no valid certificate is locked out, and else 0s.
+    /// How long the old CA is still trusted once a rotation has replaced the certificates. For a client CA that
+    /// Quorate created, the default is `duration`, so that no valid certificate is locked out. Otherwise it is 0s.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_overlap: Option<Period>,
 }
@@ -209,18 +208,18 @@ pub struct IssuerRef {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Auth {
-    /// Whether clients must sign in. Once this has been true, only `false` turns authentication off.
+    /// Whether clients must authenticate. Once this has been true, only `false` turns authentication off.
     // With no default in the schema, the API server can tell a `false` from a line that was dropped.
     #[serde(default)]
     #[schemars(skip_serializing_if = "std::ops::Not::not")]
     pub enabled: bool,
 
-    /// A Secret with root's `password`. Without one, Quorate makes `<cluster>-root`.
+    /// A Secret with root's `password`. If unset, Quorate creates `<cluster>-root`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub root_credentials_secret_ref: Option<SecretRef>,
 }
 
-/// Admits only the members themselves, Quorate's controllers, and those listed here.
+/// A NetworkPolicy that admits only the members themselves, Quorate's controllers, and the peers listed here.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct NetworkPolicySpec {
@@ -241,7 +240,7 @@ pub struct NetworkPolicySpec {
 pub struct Period(String);
 
 impl Period {
-    /// Periods are cut to this, since X.509 has no dates past the year 9999.
+    /// Periods are capped at this, since X.509 has no dates past the year 9999.
     const LONGEST: SignedDuration = SignedDuration::from_hours(100 * 365 * 24);
 
     pub fn value(&self) -> SignedDuration {

@@ -1,4 +1,4 @@
-//! The parts of a cluster's spec that are handed on to its members.
+//! The parts of a cluster's spec that are copied to its members.
 
 use std::collections::BTreeMap;
 
@@ -22,18 +22,18 @@ const ARE_RESOURCES: &str =
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Storage {
-    /// At least 128Mi. A new volume gets at least 512Mi, half of which is for etcd's log files. Raising it
-    /// expands the claims. Lowering it affects only later members.
+    /// At least 128Mi. A new volume gets at least 512Mi, half of which is for etcd's write-ahead log. Raising it
+    /// expands the claims. Lowering it affects only members added later.
     #[x_kube(validation = Rule::new("isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi')) >= 0")
         .message("must be a quantity of at least 128Mi, such as 8Gi"))]
     #[serde(default = "default_size")]
     pub size: Amount,
 
-    /// Empty for a claim, or `Memory` for a volume that lives as long as its Pod.
+    /// Empty for a PersistentVolumeClaim, or `Memory` for a volume that lasts only as long as its Pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub medium: Option<Medium>,
 
-    /// Unset, it is the default class.
+    /// The StorageClass. If unset, the default class is used.
     #[x_kube(validation = Rule::new(IS_NAME_OR_EMPTY).message("must be the name of a StorageClass"))]
     #[schemars(length(max = 253))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -57,7 +57,6 @@ impl Storage {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum Medium {
     #[serde(rename = "")]
     Claim,
@@ -73,7 +72,7 @@ pub enum Medium {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Options {
-    /// The database size at which etcd stops accepting writes. 0 is etcd's own 2 GiB. Unset, a new
+    /// The database size at which etcd stops accepting writes. 0 means etcd's default, 2 GiB. If unset, a new
     /// cluster gets up to two ninths of `storage.size`, and at most 8 GiB.
     #[schemars(range(min = 0))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -84,15 +83,15 @@ pub struct Options {
     pub auto_compaction_mode: Option<CompactionMode>,
 
     /// How much history to keep: a duration such as `30m`, a number of hours, or a number of revisions.
-    /// The default is `1h`, and `0` keeps everything. What is set here is kept even under a NOSPACE alarm.
+    /// The default is `1h`, and `0` keeps everything. If this is set, that history is kept even under a NOSPACE alarm.
     #[x_kube(validation = Rule::new("string(self).matches('^([0-9]{1,9}|([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+)$')")
         .message("must be a whole number or a duration such as 30m or 1h30m"))]
     #[schemars(extend("maxLength" = 32))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auto_compaction_retention: Option<IntOrString>,
 
-    /// Committed transactions between raft snapshots. The default is as many of the largest size as the
-    /// volume and a quarter of the memory limit have room for, and at most 10,000.
+    /// Committed transactions between raft snapshots. The default is the number of maximum-size requests that fit
+    /// both the volume and a quarter of the memory limit, and at most 10,000.
     #[schemars(range(min = 1))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot_count: Option<i64>,
@@ -131,7 +130,6 @@ impl Options {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum CompactionMode {
     Periodic,
     Revision,
@@ -158,7 +156,7 @@ pub struct Resources {
     pub limits: BTreeMap<String, Amount>,
 }
 
-/// Labels and annotations for every object made for the cluster. Changing them restarts nothing.
+/// Labels and annotations for every object created for the cluster. Changing them restarts nothing.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AdditionalMetadata {
     /// Labels to add.

@@ -15,7 +15,7 @@ use crate::{
     snapshot::{Backup, Location},
 };
 
-/// The cluster that is wanted. Every field is optional.
+/// The desired state of the cluster. Every field is optional.
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[kube(
     group = "quorate.io",
@@ -145,16 +145,16 @@ pub struct EtcdClusterSpec {
     #[schemars(range(max = 9))]
     pub replicas: u8,
 
-    /// The etcd release, 3.4 to 3.7, such as `3.6.4` or `v3.6.4`. Unset, a new cluster gets 3.6.17 and a
-    /// running one keeps its own.
+    /// The etcd release, 3.4 to 3.7, such as `3.6.4` or `v3.6.4`. If unset, a new cluster gets 3.6.17 and a running
+    /// one keeps its release.
     #[x_kube(validation = Rule::new("self.matches('^v?3[.][4-7][.](0|[1-9][0-9]{0,3})$')")
         .message("must be a full etcd release from 3.4 to 3.7, such as 3.6.4 or v3.6.4"))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<EtcdVersion>,
 
     /// The image's repository, to which `:v<version>` is added. The default is
-    /// `gcr.io/etcd-development/etcd`. One with a tag or digest is used as it is, and `version` must say what
-    /// it holds. `etcd` must be on its `PATH`.
+    /// `gcr.io/etcd-development/etcd`. An image with a tag or digest is used as it is, and `version` must then name
+    /// the release in it. `etcd` must be on the image's `PATH`.
     #[x_kube(validation = Rule::new(
         r"self.matches('^(([a-zA-Z0-9.-]+|\\[[0-9a-fA-F:]+\\])(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*(:\\w[\\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$')"
     ).message("must be an image reference such as example.com:5000/etcd, with or without a tag or digest"))]
@@ -162,7 +162,7 @@ pub struct EtcdClusterSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
 
-    /// For the members' Pods, and for those that take and restore snapshots.
+    /// Pull secrets for the members' Pods, and for the Pods that take and restore snapshots.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub image_pull_secrets: Vec<LocalObjectReference>,
 
@@ -172,7 +172,8 @@ pub struct EtcdClusterSpec {
     #[serde(default)]
     pub options: Options,
 
-    /// Where there is neither a request nor a limit, members request 50m of CPU and 128Mi of memory.
+    /// The etcd container's requests and limits. For a resource with neither, members request 50m of CPU or 128Mi
+    /// of memory.
     // A stored limit stays valid. Before 1.33, Kubernetes would otherwise refuse every write of the status.
     #[x_kube(
         validation = Rule::new(
@@ -191,11 +192,11 @@ pub struct EtcdClusterSpec {
     #[serde(default)]
     pub resources: Resources,
 
-    /// As in a Pod. A mistake in it stops at the first Pod, and status says why.
+    /// As in a Pod. If it has a mistake, the roll stops at the first Pod, and status says why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub affinity: Option<Affinity>,
 
-    /// Unset, members spread over nodes and zones where they can. An empty list turns that off.
+    /// If unset, members are spread over nodes and zones where possible. An empty list turns that off.
     #[x_kube(validation = Rule::new("self.all(c, c.maxSkew > 0 && c.whenUnsatisfiable in ['DoNotSchedule', 'ScheduleAnyway'])")
         .message("each needs a maxSkew of at least 1, and whenUnsatisfiable DoNotSchedule or ScheduleAnyway"))]
     #[schemars(length(max = 64))]
@@ -228,23 +229,23 @@ pub struct EtcdClusterSpec {
     #[serde(default)]
     pub additional_metadata: AdditionalMetadata,
 
-    /// How long a restarted member must have served before a roll goes on to the next.
+    /// How long a restarted member must have served before a roll continues with the next.
     #[serde(default = "default_min_ready")]
     #[schemars(range(max = 86_400))]
     pub min_ready_seconds: u32,
 
-    /// How long one step may take before status reports it as stalled, plus a second for each 10 MiB of the
+    /// How long one step may take before status reports it as stalled. A second is added for each 10 MiB of the
     /// database. The step is still retried.
     #[serde(default = "default_progress_deadline")]
     #[schemars(range(min = 1, max = 2_147_483_647))]
     pub progress_deadline_seconds: u32,
 
-    /// Which healthy follower leaves when `replicas` shrinks. A broken member always goes first.
+    /// Which healthy follower is removed when `replicas` is lowered. A broken member is always removed first.
     #[serde(default)]
     pub scale_down_policy: ScaleDownPolicy,
 
-    /// Whether the data claims and generated Secrets are deleted with the cluster. What counts is the value
-    /// at the time of deletion.
+    /// Whether the data claims and generated Secrets are deleted with the cluster. The value at the time of
+    /// deletion applies.
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
 
@@ -260,7 +261,7 @@ pub struct EtcdClusterSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network_policy: Option<NetworkPolicySpec>,
 
-    /// What a new cluster starts with. Unset, it starts empty.
+    /// The data that a new cluster starts with. If unset, it starts empty.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bootstrap: Option<Bootstrap>,
 
@@ -319,7 +320,6 @@ fn default_progress_deadline() -> u32 {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum ScaleDownPolicy {
     #[default]
     Newest,
@@ -328,7 +328,6 @@ pub enum ScaleDownPolicy {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum DeletionPolicy {
     #[default]
     Retain,
@@ -342,7 +341,7 @@ pub struct Bootstrap {
     pub restore: Option<Restore>,
 }
 
-/// Found the cluster from a snapshot. This happens once in its life.
+/// Bootstrap the cluster from a snapshot. This happens only once, when the cluster is created.
 #[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Restore {

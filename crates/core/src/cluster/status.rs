@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ClusterId, Database, EtcdVersion, Intent, MemberId, Reservation, VolumeUse, recovery::Recovering,
+    ClusterId, Database, Disruption, EtcdVersion, MemberId, Reason, Reservation, VolumeUse,
+    recovery::{Recovering, SuggestedRecovery},
 };
 
 /// What the cluster controller has measured, and what it has decided.
@@ -24,7 +25,7 @@ pub struct EtcdClusterStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 
-    /// Voters that have just served a linearizable read.
+    /// The number of voters that have just served a linearizable read.
     #[serde(default)]
     pub ready_members: u8,
 
@@ -32,15 +33,15 @@ pub struct EtcdClusterStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,
 
-    /// The member that leads.
+    /// The name of the leader.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leader: Option<String>,
 
-    /// The lowest release among the voters, when they last all answered.
+    /// The lowest release among the voters, as of the last time that they all answered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<EtcdVersion>,
 
-    /// Whether etcd demanded credentials when it last served.
+    /// Whether etcd required credentials when it last served.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auth_enabled: Option<bool>,
 
@@ -54,7 +55,7 @@ pub struct EtcdClusterStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub volume: Option<VolumeUse>,
 
-    /// The step under way, which `progressDeadlineSeconds` times.
+    /// The step in progress. `progressDeadlineSeconds` applies to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<StepTimer>,
 
@@ -62,26 +63,30 @@ pub struct EtcdClusterStatus {
     #[serde(rename = "clusterID", default, skip_serializing_if = "Option::is_none")]
     pub cluster_id: Option<ClusterId>,
 
-    /// etcd's `--initial-cluster-token`. An `EtcdRecovery` must quote it.
+    /// etcd's `--initial-cluster-token`. An `EtcdRecovery` must have it in its `clusterToken`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_token: Option<String>,
 
-    /// Counts the times that membership was written afresh, and so tells older claims from current ones.
+    /// How many times the membership has been created anew, by a bootstrap or a recovery. It tells older claims
+    /// from current ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub incarnation: Option<u32>,
 
-    /// The members that found the cluster, until it has formed.
+    /// The members that bootstrap the cluster. Set only until it has formed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub founders: Vec<String>,
 
-    /// The snapshot that the cluster was founded from.
+    /// The snapshot that the cluster was bootstrapped from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored_from: Option<String>,
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recovery: Option<Recovering>,
 
-    /// The serial of the next member. None is used twice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suggested_recovery: Option<SuggestedRecovery>,
+
+    /// The number in the next member's name. No number is used twice.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_serial: Option<u32>,
 
@@ -107,11 +112,11 @@ pub struct MemberReport {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<MemberId>,
 
-    /// It votes. A learner does not.
+    /// True for a voting member, and false for a learner.
     #[serde(default)]
     pub voter: bool,
 
-    /// It has just served a linearizable read.
+    /// True if it has just served a linearizable read.
     #[serde(default)]
     pub serving: bool,
 
@@ -119,7 +124,7 @@ pub struct MemberReport {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<EtcdVersion>,
 
-    /// Of an externally managed member: it runs another release or configuration than is published for it.
+    /// True if an externally managed member does not run the release or configuration that is published for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub behind: bool,
 
@@ -138,7 +143,7 @@ pub struct MemberReport {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct StepTimer {
-    /// The step, as a reason of `Progressing`.
+    /// The step, named by its reason in the `Progressing` condition.
     pub reason: String,
     /// The member or broker that it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -147,57 +152,37 @@ pub struct StepTimer {
     pub since: Time,
 }
 
-/// The defaults that the cluster was created with, kept so that upgrading Quorate rolls nothing.
+impl StepTimer {
+    pub fn is(&self, reason: Reason) -> bool {
+        self.reason == reason.to_string()
+    }
+}
+
+/// The defaults that the cluster was created with, stored so that upgrading Quorate restarts no member.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Defaults {
-    /// Stands in for `spec.image`.
+    /// Used if `spec.image` is unset.
     pub image: String,
-    /// Stands in for `spec.options.autoCompactionRetention`.
+    /// Used if `spec.options.autoCompactionRetention` is unset.
     pub auto_compaction_retention: String,
-    /// From the volume's size. It follows a larger volume only once the room is needed, because that takes a roll.
+    /// The quota, derived from the volume's size. After the volume grows, it is raised only when the space is
+    /// needed, because that requires a roll.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quota_backend_bytes: Option<i64>,
-    /// The room on the volume for log entries, from which `--snapshot-count` follows.
+    /// The space on the volume for write-ahead log entries. `--snapshot-count` is derived from it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wal_bytes: Option<i64>,
-    /// The edition of the Pod that members get. It moves to the newest when every member is to restart anyway.
+    /// The version of Quorate's Pod spec that members get. It moves to the newest when every member has to restart
+    /// anyway.
     pub pod_edition: u32,
-    /// The release that the cluster was founded on, if that is known. One that may have run 3.4 takes an extra
-    /// roll on its way to 3.6.
+    /// The release that the cluster was bootstrapped on, if known. A cluster that may have run 3.4 needs an extra
+    /// roll when it upgrades to 3.6.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub founded_on: Option<EtcdVersion>,
-    /// Stands in for `spec.tls.client`: managed TLS if true, and else plain HTTP. It follows the spec, so
-    /// taking that field out changes neither into the other.
+    /// Used if `spec.tls.client` is unset: managed TLS if true, and plain HTTP otherwise. It follows the spec, so
+    /// removing that field does not switch between TLS and plain HTTP.
     #[serde(rename = "clientTLS", default, skip_serializing_if = "std::ops::Not::not")]
     pub client_tls: bool,
-}
-
-/// The one member that may be disrupted. The slot is taken by compare-and-swap, before anything happens.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Disruption {
-    /// The member's name.
-    pub member: String,
-    /// What is being done to it.
-    pub kind: DisruptionKind,
-    /// What becomes of a member that is leaving.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub then: Option<Intent>,
-}
-
-impl Disruption {
-    pub fn new(member: &str, kind: DisruptionKind, then: Option<Intent>) -> Self {
-        Self { member: member.into(), kind, then }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub enum DisruptionKind {
-    Restart,
-    ScaleDown,
-    Replace,
-    Defragment,
 }

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Location;
 
-/// Snapshots on a schedule. It takes the snapshot controller.
+/// Scheduled snapshots. They need the snapshot controller.
 #[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Backup {
@@ -16,7 +16,7 @@ pub struct Backup {
     /// The prefix or folder that the files go under.
     pub destination: Location,
 
-    /// How many good scheduled snapshots to keep. Older ones go, with their files. Unset, all are kept.
+    /// How many good scheduled snapshots to keep. Older ones are deleted with their files. If unset, all are kept.
     #[schemars(range(min = 1))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keep: Option<u32>,

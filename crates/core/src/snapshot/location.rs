@@ -9,12 +9,12 @@ const MUST_STAY_INSIDE: &str = "must not have .. as one of its parts";
 pub(super) const HAS_NAME: &str = "has(self.name) && self.name.size() > 0";
 pub(super) const MUST_HAVE_NAME: &str = "must have a name";
 
-/// Where snapshots go, or the very file to restore.
+/// Where snapshots are stored, or the file to restore.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new("has(self.s3) != has(self.pvc)").message("must have exactly one of s3 and pvc"))]
 #[non_exhaustive]
 pub struct Location {
-    /// A bucket of S3, or of a server like it.
+    /// A bucket on S3 or an S3-compatible server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub s3: Option<S3Location>,
 
@@ -27,7 +27,8 @@ pub struct Location {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct S3Location {
-    /// Such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no scheme, it is https.
+    /// The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+    /// scheme, it is https.
     #[schemars(length(max = 512))]
     #[x_kube(validation = Rule::new("self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')")
         .message("must be an http or https URL with no user, password or query"))]
@@ -45,14 +46,14 @@ pub struct S3Location {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
 
-    /// Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
+    /// The region. If unset, it is taken from an AWS endpoint's name, and is otherwise `us-east-1`.
     #[schemars(length(max = 64))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
 
-    /// Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-    /// port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-    /// capitals or underscores.
+    /// Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+    /// host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+    /// dots, capitals or underscores.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub force_path_style: Option<bool>,
 
@@ -70,7 +71,7 @@ pub struct ClaimLocation {
     #[schemars(length(min = 1, max = 253))]
     pub claim_name: String,
 
-    /// The folder that snapshots go in, which is made if it is missing, or the file to restore.
+    /// The folder that snapshots go in, which is created if it is missing, or the file to restore.
     #[schemars(length(max = 1024))]
     #[x_kube(validation = Rule::new(STAYS_INSIDE).message(MUST_STAY_INSIDE))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -83,7 +84,7 @@ impl Location {
     /// The agent's exit code for a file that is truncated, corrupt or no snapshot at all.
     pub const EXIT_INVALID: i32 = 3;
 
-    /// The key, or the path in the claim, without the slashes and dots that mean nothing.
+    /// The key, or the path in the claim, without empty and `.` segments.
     pub fn path(&self) -> String {
         let path = match (&self.s3, &self.pvc) {
             (Some(s3), _) => s3.key.as_deref(),
@@ -110,7 +111,7 @@ impl Location {
         }
     }
 
-    /// The variables that the agent needs to get there.
+    /// The environment variables that the agent needs to reach the location.
     pub fn env(&self) -> Vec<EnvVar> {
         let Some(s3) = &self.s3 else { return Vec::new() };
         let variable = |name: &str, key: &str, optional| {

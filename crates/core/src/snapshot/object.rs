@@ -14,9 +14,9 @@ use super::{
 };
 use crate::{ClusterId, EtcdVersion};
 
-/// On an `EtcdSnapshot` that a cluster's schedule made, and may prune: the cluster's name.
+/// On an `EtcdSnapshot` that a cluster's schedule created, and may prune: the cluster's name.
 pub const SCHEDULE_LABEL: &str = "quorate.io/schedule";
-/// `"true"` on an `EtcdSnapshot` that has ended has its file removed, and then the object.
+/// `"true"` on an `EtcdSnapshot` that has ended deletes its file, and then the object.
 pub const PRUNE: &str = "quorate.io/prune";
 /// The `app.kubernetes.io/name` of the Pods that take snapshots. They also have their cluster's label.
 pub const AGENT: &str = "quorate-snapshot";
@@ -57,7 +57,7 @@ pub struct EtcdSnapshotSpec {
     #[x_kube(validation = Rule::new(HAS_NAME).message(MUST_HAVE_NAME))]
     pub cluster_ref: LocalObjectReference,
 
-    /// The prefix or folder that the file goes under, with a name of its own.
+    /// The prefix or folder to store the file under. The file gets a unique name.
     pub destination: Location,
 }
 
@@ -67,7 +67,7 @@ impl EtcdSnapshotSpec {
     }
 }
 
-/// How far the snapshot has come, and its file.
+/// The snapshot's progress, and its file.
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -81,7 +81,7 @@ pub struct EtcdSnapshotStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 
-    /// The attempt under way, or the last one. The first is 1.
+    /// The current attempt, or the last one. The first is 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<u32>,
 
@@ -89,7 +89,7 @@ pub struct EtcdSnapshotStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_at: Option<Time>,
 
-    /// When that attempt began. The snapshot's data is no older.
+    /// When that attempt began. The snapshot's data is at least this recent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
 
@@ -102,7 +102,6 @@ pub struct EtcdSnapshotStatus {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum SnapshotPhase {
     #[default]
     Pending,
@@ -120,7 +119,7 @@ pub enum SnapshotPhase {
 pub struct Artifact {
     /// `s3://<bucket>/<key>` or `pvc://<claim>/<path>`.
     pub uri: String,
-    /// The file, as `bootstrap.restore.source` takes it.
+    /// The file, in the form that `bootstrap.restore.source` takes.
     pub location: Location,
     /// The size of the whole file.
     pub size_bytes: i64,
@@ -137,7 +136,7 @@ pub struct Artifact {
     /// The member that it came from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<String>,
-    /// That member had no quorum, so the snapshot may lack writes that the cluster acknowledged.
+    /// True if that member had no quorum, so the snapshot may lack writes that the cluster acknowledged.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub without_quorum: bool,
 }

@@ -1,0 +1,23 @@
+//! What the controllers of all quorum stores have in common: steps and their deadlines, the disruption slot,
+//! conditions, Events and metrics. Nothing here does I/O.
+//!
+//! A store implements [`QuorumCluster`], decides on an [`Activity`], measures its [`Health`], and gives both to a
+//! [`Report`].
+#![warn(clippy::wildcard_enum_match_arm)]
+
+mod activity;
+mod cluster;
+mod dns;
+mod health;
+mod metrics;
+mod report;
+mod slot;
+mod stores;
+
+pub use activity::{Activity, Freshness, Plan, Step, TICK, sentence};
+pub use cluster::{CommonStatus, MemberStatus, MemberSummary, QuorumCluster, QuorumMember};
+pub use dns::cluster_domain;
+pub use health::Health;
+pub use metrics::{ClusterMetrics, Collector};
+pub use report::{Conditions, Report};
+pub use slot::{Slot, limit_evictions};
