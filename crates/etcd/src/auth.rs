@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use tonic::metadata::AsciiMetadataValue;
 
 use crate::{
-    Client, Error, Service, health_key,
+    Client, Error, Refusal, Service, health_key,
     pb::{self, auth_client::AuthClient, kv_client::KvClient},
 };
 
@@ -53,7 +53,7 @@ impl Client {
     pub async fn enable_auth(&self, password: &Password) -> Result<(), Error> {
         let user = pb::AuthUserAddRequest { name: ROOT.into(), password: password.reveal().into() };
         match self.call(self.auth().user_add(user)).await {
-            Err(error) if error.says("already exists") => self.set_password(password).await?,
+            Err(error) if error.is(Refusal::AlreadyExists) => self.set_password(password).await?,
             added => drop(added?),
         }
         let grant = pb::AuthUserGrantRoleRequest { user: ROOT.into(), role: ROOT.into() };

@@ -1,16 +1,19 @@
-//! What a member tells over plain HTTP, with no quorum and no token. The caller sets the deadline.
+//! A member's HTTP endpoints, which need neither a quorum nor a token. The caller sets the deadline.
 
 use std::net::SocketAddr;
 
-use quorate_core::{MemberId, names};
+use http_body_util::{BodyExt, Limited};
+use hyper::{Request, client::conn::http1, header::HOST};
+use hyper_util::rt::TokioIo;
+use quorate_core::{MemberId, names, volumes::VolumeReport};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
+    io::{AsyncRead, AsyncWrite},
     net::TcpStream,
 };
 
 use crate::{Client, Tls};
 
-const LIMIT: u64 = 4 << 20;
+const MAX_BODY: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Metrics {
@@ -36,29 +39,19 @@ pub async fn member_metrics(client: &Client, address: SocketAddr) -> Metrics {
 }
 
 pub async fn metrics(address: SocketAddr) -> Metrics {
-    let mut metrics = Metrics::default();
-    let Ok(stream) = TcpStream::connect(address).await else { return metrics };
-    // They come in the order of their names.
-    metrics.id = find(stream, "/metrics", |line| {
-        if let Some(number) = line.strip_prefix("etcd_debugging_mvcc_current_revision ") {
-            metrics.revision = number.parse::<f64>().ok().map(|revision| revision as i64);
-        }
-        line.strip_prefix("etcd_server_id{server_id=\"")?.split('"').next()?.parse().ok()
-    })
-    .await;
-    metrics
+    let text = get(address, None, "/metrics").await.unwrap_or_default();
+    let after = |prefix| text.lines().find_map(|line| line.strip_prefix(prefix));
+    let revision =
+        after("etcd_debugging_mvcc_current_revision ").and_then(|number| number.parse::<f64>().ok());
+    Metrics {
+        id: after("etcd_server_id{server_id=\"").and_then(|rest| rest.split('"').next()?.parse().ok()),
+        revision: revision.map(|revision| revision as i64),
+    }
 }
 
 /// Whether the member is sending a snapshot to a client or a peer, or applying one. `None` if it does not say.
 pub async fn is_streaming_snapshot(address: SocketAddr, tls: Option<&Tls>) -> Option<bool> {
-    let mut open = 0.0;
-    find_at(address, tls, "/metrics", |line| {
-        open += open_snapshots(line).unwrap_or(0.0);
-        // Those that count come before this one.
-        line.starts_with("process_").then_some(())
-    })
-    .await?;
-    Some(open > 0.0)
+    Some(get(address, tls, "/metrics").await?.lines().filter_map(open_snapshots).sum::<f64>() > 0.0)
 }
 
 /// What one line of metrics adds to the number of snapshots under way.
@@ -74,40 +67,34 @@ fn open_snapshots(line: &str) -> Option<f64> {
     Some(sign * value.parse::<f64>().ok()?)
 }
 
-/// The report of the volume monitor in a member's Pod, as JSON.
-pub async fn volume(address: SocketAddr) -> Option<String> {
-    find_at(address, None, "/volume", |line| line.starts_with('{').then(|| line.to_owned())).await
+/// The report of the volume monitor in a member's Pod.
+pub async fn volume(address: SocketAddr) -> Option<VolumeReport> {
+    serde_json::from_str(&get(address, None, "/volume").await?).ok()
 }
 
-/// The arguments that the process at a client port was started with, as a JSON list.
-pub async fn command_line(address: SocketAddr, tls: Option<&Tls>) -> Option<String> {
-    let pick = |line: &str| Some(line.strip_prefix("\"cmdline\": ")?.trim_end_matches(',').to_owned());
-    find_at(address, tls, "/debug/vars", pick).await
+/// The arguments that the process at a client port was started with.
+pub async fn command_line(address: SocketAddr, tls: Option<&Tls>) -> Option<Vec<String>> {
+    let mut variables: serde_json::Value =
+        serde_json::from_str(&get(address, tls, "/debug/vars").await?).ok()?;
+    serde_json::from_value(variables.get_mut("cmdline")?.take()).ok()
 }
 
-async fn find_at<T>(
-    address: SocketAddr,
-    tls: Option<&Tls>,
-    path: &str,
-    pick: impl FnMut(&str) -> Option<T>,
-) -> Option<T> {
+async fn get(address: SocketAddr, tls: Option<&Tls>, path: &str) -> Option<String> {
     match tls {
-        Some(tls) => find(tls.without_http2().connect(address).await.ok()?, path, pick).await,
-        None => find(TcpStream::connect(address).await.ok()?, path, pick).await,
+        Some(tls) => get_on(tls.without_http2().connect(address).await.ok()?, path).await,
+        None => get_on(TcpStream::connect(address).await.ok()?, path).await,
     }
 }
 
-async fn find<T>(
-    mut stream: impl AsyncRead + AsyncWrite + Unpin,
-    path: &str,
-    mut pick: impl FnMut(&str) -> Option<T>,
-) -> Option<T> {
-    stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n").as_bytes()).await.ok()?;
-    stream.flush().await.ok()?;
-    let mut lines = BufReader::new(stream.take(LIMIT)).lines();
-    loop {
-        if let Some(found) = pick(&lines.next_line().await.ok()??) {
-            return Some(found);
-        }
-    }
+async fn get_on(stream: impl AsyncRead + AsyncWrite + Unpin, path: &str) -> Option<String> {
+    let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await.ok()?;
+    let request = Request::get(path).header(HOST, "localhost").body(String::new()).ok()?;
+    // Dropping the sender ends the connection.
+    let exchange = async move {
+        let response =
+            sender.send_request(request).await.ok().filter(|response| response.status().is_success())?;
+        let body = Limited::new(response.into_body(), MAX_BODY).collect().await.ok()?;
+        String::from_utf8(body.to_bytes().into()).ok()
+    };
+    tokio::join!(exchange, connection).0
 }

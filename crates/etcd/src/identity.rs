@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use quorate_core::{ClusterId, MemberId};
 use tokio::time::timeout;
 
-use crate::{Client, Error, http};
+use crate::{Client, Error, Refusal, http};
 
 /// What is known of a cluster. With neither ID, no address passes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -34,7 +34,7 @@ impl Expected {
             (Ok(_), Some(_)) if self.members.is_empty() => return Ok(()),
             (Ok(status), _) => status.member,
             // Later releases want a user for Status, but not for their metrics.
-            (Err(error), _) if error.wants_credentials() => {
+            (Err(error), _) if error.is(Refusal::NeedsCredentials) => {
                 let metrics = timeout(client.deadline(), http::member_metrics(client, address)).await;
                 metrics.unwrap_or_default().id.ok_or(Unverified::Unknown(error))?
             }

@@ -1,10 +1,11 @@
 //! A small etcd client. It talks to one member, keeps its connection, and puts a deadline on every call.
 
 mod auth;
+mod error;
+mod health;
 pub mod http;
 mod identity;
 mod maintenance;
-mod pulse;
 mod snapshot;
 mod tls;
 mod types;
@@ -17,10 +18,11 @@ mod pb;
 use std::{net::SocketAddr, time::Duration};
 
 pub use auth::{Password, Token};
+pub use error::{Error, Refusal};
+pub use health::HealthCheck;
 pub use identity::{Expected, Unverified};
-pub use maintenance::Digest;
+pub use maintenance::KvHash;
 use pb::{cluster_client::ClusterClient, kv_client::KvClient, maintenance_client::MaintenanceClient};
-pub use pulse::Pulse;
 use quorate_core::MemberId;
 pub use snapshot::{Flaw, Snapshot, Summary, Verifier};
 pub use tls::Tls;
@@ -29,7 +31,7 @@ use tonic::{
     service::{Interceptor, interceptor::InterceptedService},
     transport::{Channel, Endpoint},
 };
-pub use types::{Alarm, Error, Peer, Read, Status, Store};
+pub use types::{Alarm, Peer, Read, Status, Store};
 
 #[derive(Clone, Debug)]
 pub struct Client {
@@ -93,9 +95,9 @@ impl Client {
         match self.call(KvClient::new(self.channel.clone()).range(request)).await {
             Ok(_) => Ok(Read::Served),
             // etcd checks credentials after the quorum has confirmed the read, so this proves as much.
-            Err(error) if error.wants_credentials() => Ok(Read::Denied),
+            Err(error) if error.is(Refusal::NeedsCredentials) => Ok(Read::Denied),
             // So is this refusal, on the releases that make it.
-            Err(error) if error.says("corrupt cluster") => Ok(Read::Served),
+            Err(error) if error.is(Refusal::Corrupt) => Ok(Read::Served),
             Err(error) => Err(error),
         }
     }

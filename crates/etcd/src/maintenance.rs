@@ -1,16 +1,16 @@
-//! Space and alarms. All of it takes root.
+//! Space and alarms. All these calls need root.
 
 use crate::{
-    Alarm, Client, Error,
+    Alarm, Client, Error, Refusal,
     pb::{self, kv_client::KvClient, maintenance_client::MaintenanceClient},
 };
 
 const GET: i32 = 0;
 const DEACTIVATE: i32 = 2;
 
-/// A hash of a member's keys and their history between two revisions. Sound members have the same.
+/// A hash of a member's keys and their history between two revisions. Healthy members have the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Digest {
+pub struct KvHash {
     pub compacted: i64,
     pub revision: i64,
     pub hash: u32,
@@ -21,7 +21,7 @@ impl Client {
     pub async fn compact(&self, revision: i64) -> Result<(), Error> {
         let request = pb::CompactionRequest { revision, physical: true };
         match self.call(KvClient::new(self.service()).compact(request)).await {
-            Err(error) if error.says("has been compacted") => Ok(()),
+            Err(error) if error.is(Refusal::Compacted) => Ok(()),
             answer => answer.map(drop),
         }
     }
@@ -46,13 +46,13 @@ impl Client {
     }
 
     /// Hashes the keys up to a revision, or up to the latest. `None` if the member has not got that far.
-    pub async fn digest(&self, revision: Option<i64>) -> Result<Option<Digest>, Error> {
+    pub async fn hash_kv(&self, revision: Option<i64>) -> Result<Option<KvHash>, Error> {
         let request = pb::HashKvRequest { revision: revision.unwrap_or(0) };
         let answer = match self.call(MaintenanceClient::new(self.service()).hash_kv(request)).await {
-            Err(error) if error.says("future revision") => return Ok(None),
+            Err(error) if error.is(Refusal::FutureRevision) => return Ok(None),
             answer => answer?,
         };
         let revision = revision.or(answer.header.map(|header| header.revision)).unwrap_or_default();
-        Ok(Some(Digest { compacted: answer.compact_revision, revision, hash: answer.hash }))
+        Ok(Some(KvHash { compacted: answer.compact_revision, revision, hash: answer.hash }))
     }
 }

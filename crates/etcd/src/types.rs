@@ -2,52 +2,7 @@
 
 use quorate_core::{ClusterId, EtcdVersion, MemberId};
 
-use crate::pb;
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    #[error("etcd did not answer in time")]
-    Timeout,
-    #[error("cannot talk to etcd: {0}")]
-    Transport(String),
-    /// etcd answered, and said no. Its gRPC codes differ by version, so the text is what counts.
-    #[error("{0}")]
-    Refused(String),
-}
-
-impl Error {
-    pub fn wants_credentials(&self) -> bool {
-        self.says("user name is empty") || self.says("permission denied")
-    }
-
-    /// The token has expired, or the member never learnt of it, or users have changed since.
-    pub fn wants_new_token(&self) -> bool {
-        self.says("invalid auth token") || self.says("revision of auth store is old")
-    }
-
-    pub fn is_wrong_password(&self) -> bool {
-        self.says("authentication failed")
-    }
-
-    /// A refusal that is normal just after a member has started, and passes by itself.
-    pub fn is_transient(&self) -> bool {
-        self.says("unhealthy cluster") || self.says("in sync with leader")
-    }
-
-    pub(crate) fn says(&self, text: &str) -> bool {
-        matches!(self, Self::Refused(message) if message.contains(text))
-    }
-}
-
-impl From<tonic::Status> for Error {
-    fn from(status: tonic::Status) -> Self {
-        // Only a status made on this side has a source.
-        match std::error::Error::source(&status) {
-            Some(_) => Self::Transport(status.message().into()),
-            None => Self::Refused(status.message().into()),
-        }
-    }
-}
+use crate::{Error, pb};
 
 /// How a linearizable read ended, once a quorum had confirmed it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +27,7 @@ pub struct Status {
     pub version: Option<EtcdVersion>,
     pub alarms: Vec<Alarm>,
     /// The members that a CORRUPT alarm names.
-    pub accused: Vec<MemberId>,
+    pub corrupt_members: Vec<MemberId>,
     pub store: Store,
 }
 
@@ -97,9 +52,10 @@ impl TryFrom<pb::StatusResponse> for Status {
             .filter(|(name, _)| status.errors.iter().any(|error| error.contains(name)))
             .map(|(_, alarm)| alarm);
         // Such as `memberID:123 alarm:CORRUPT`, in decimal.
-        let accused = status.errors.iter().filter(|error| error.contains("CORRUPT")).filter_map(|error| {
-            error.split_once("memberID:")?.1.split_whitespace().next()?.parse().ok().map(MemberId)
-        });
+        let corrupt_members =
+            status.errors.iter().filter(|error| error.contains("CORRUPT")).filter_map(|error| {
+                error.split_once("memberID:")?.1.split_whitespace().next()?.parse().ok().map(MemberId)
+            });
         Ok(Self {
             cluster: ClusterId(header.cluster_id),
             member: MemberId(header.member_id),
@@ -107,7 +63,7 @@ impl TryFrom<pb::StatusResponse> for Status {
             learner: status.is_learner,
             version: status.version.parse().ok(),
             alarms: alarms.collect(),
-            accused: accused.collect(),
+            corrupt_members: corrupt_members.collect(),
             store: Store {
                 revision: header.revision,
                 size: status.db_size,

@@ -29,13 +29,13 @@ pub struct Events {
     client: Client,
     reporter: Reporter,
     recorder: Mutex<Weak<Recorder>>,
-    turns: Semaphore,
+    permits: Semaphore,
 }
 
 impl Events {
     pub fn new(client: Client, manager: &str, identity: &str) -> Self {
         let reporter = Reporter { controller: manager.into(), instance: Some(identity.into()) };
-        Self { client, reporter, recorder: Mutex::default(), turns: Semaphore::new(AT_ONCE) }
+        Self { client, reporter, recorder: Mutex::default(), permits: Semaphore::new(AT_ONCE) }
     }
 
     pub fn announce(self: &Arc<Self>, object: ObjectReference, Notice { warning, reason, mut note }: Notice) {
@@ -56,7 +56,7 @@ impl Events {
         let recorder = self.recorder();
         let (events, sender) = (self.clone(), recorder.clone());
         let record = Box::pin(async move {
-            let _turn = events.turns.acquire().await;
+            let _permit = events.permits.acquire().await;
             sender.publish(&event, &object).await
         });
         tokio::spawn(async move {

@@ -1,37 +1,49 @@
 //! What every Quorate controller shares: flags, logs, leader election, probes, metrics, caches, Events,
-//! status publishing and shutdown.
+//! status publishing and shutdown. It knows nothing about any data store.
 //!
 //! A controller implements [`Reconciler`] and calls [`main`]. A process that answers requests calls [`serve`].
 
 mod api;
 mod args;
-mod board;
+mod attempts;
 mod cache;
+mod clock;
 mod diff;
 mod endpoints;
 mod events;
+mod failure;
+mod kube_client;
 mod lease;
-mod lenient;
+mod limiter;
 mod metrics;
 mod named;
 mod namespaces;
-mod pace;
 mod process;
 mod reconcile;
 mod request;
+mod resync;
 mod server;
+mod waker;
+mod watch;
+mod watches;
 mod worker;
 
-pub use api::{Kind, Kube};
-pub use board::{Board, Row};
-pub use cache::{Cache, Group, Waker, Watches};
-pub use lenient::Lenient;
-pub use named::{Lookup, Named};
+pub use api::{Api, Decoded, Kind};
+pub use attempts::Attempts;
+pub use cache::{Cache, Group};
+pub use clock::{Clock, SystemClock};
+pub use failure::{Cause, Failure, Progress};
+pub use kube::core::DeserializeGuard;
+pub use kube_client::Kube;
+pub use named::Named;
 pub use process::{Replica, main, main_with, main_with_two};
-pub use reconcile::{Assessment, Failure, Notice, Pass, Progress, Reconciler};
+pub use quorate_core::{Lookup, Notice};
+pub use reconcile::{Assessment, Pass, Reconciler};
 pub use server::{Life, serve};
+pub use waker::Waker;
+pub use watches::Watches;
 
-/// Locks a mutex whose data every holder leaves whole.
+/// Locks a mutex, even if it is poisoned. No holder leaves its data half changed.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

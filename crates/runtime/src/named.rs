@@ -19,25 +19,13 @@ use tokio::{
 };
 use tracing::warn;
 
-use crate::{
-    Kind, Lenient, Waker,
-    cache::{Key, source},
-    lock,
-};
+use crate::{DeserializeGuard, Kind, Lookup, Waker, cache::Key, lock, watch};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(1);
 /// A new leader asks for a whole fleet's within seconds.
 const AT_ONCE: usize = 16;
 const SWEEP: Duration = Duration::from_secs(300);
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Lookup<K> {
-    /// The API server has yet to answer.
-    Pending,
-    Missing,
-    Found(Arc<K>),
-}
 
 struct Entry<K> {
     value: Lookup<K>,
@@ -97,9 +85,9 @@ impl<K: Kind> Named<K> {
 /// Reads one object, and says whether that worked.
 async fn refresh<K: Kind>(client: &Client, entries: &Entries<K>, key: &Key) -> bool {
     let (namespace, name) = key;
-    let api = Api::<Lenient<K>>::namespaced(client.clone(), namespace);
+    let api = Api::<DeserializeGuard<K>>::namespaced(client.clone(), namespace);
     let value = match timeout(DEADLINE, api.get_opt(name)).await {
-        Ok(Ok(Some(Lenient(Ok(mut object))))) => {
+        Ok(Ok(Some(DeserializeGuard(Ok(mut object))))) => {
             object.meta_mut().managed_fields = None;
             Lookup::Found(Arc::new(object))
         }
@@ -127,8 +115,7 @@ async fn follow<K: Kind>(
 ) {
     let scopes = namespaces.iter().map(|namespace| Some(namespace.as_str()));
     let scopes = scopes.chain(namespaces.is_empty().then_some(None));
-    let mut events =
-        select_all(scopes.map(|scope| source::events::<PartialObjectMeta<K>>(client, scope, "")));
+    let mut events = select_all(scopes.map(|scope| watch::events::<PartialObjectMeta<K>>(client, scope, "")));
     while let Some(event) = events.next().await {
         match event {
             Ok(Event::Apply(object) | Event::Delete(object)) => {
@@ -143,7 +130,6 @@ async fn follow<K: Kind>(
             Err(error) => {
                 errors.inc();
                 warn!("cannot watch {}: {error}", K::plural(&()));
-                sleep(RETRY).await;
             }
         }
     }

@@ -14,12 +14,11 @@ use tokio::{
 };
 use tracing::{debug, warn};
 
-use crate::Waker;
+use crate::{Waker, watch::with_backoff};
 
 /// Well within the five seconds.
 const POLL: Duration = Duration::from_secs(2);
 const DEADLINE: Duration = Duration::from_secs(10);
-const RETRY: Duration = Duration::from_secs(1);
 /// How often a controller that may not read namespaces asks again.
 const FORBIDDEN_RETRY: Duration = Duration::from_secs(10);
 
@@ -68,7 +67,7 @@ impl Terminating {
     /// Follows every namespace, with `list` and `watch`. Calls `answered` after each list, even one that fails.
     pub async fn watch(self, client: Client, mut answered: impl FnMut()) {
         let config = Config::default().fields("status.phase=Terminating");
-        let mut events = pin!(watcher::watcher(Api::<Namespace>::all(client), config));
+        let mut events = pin!(with_backoff(watcher::watcher(Api::<Namespace>::all(client), config)));
         let (mut listed, mut has_warned) = (HashMap::new(), false);
         while let Some(event) = events.next().await {
             match event {
@@ -86,14 +85,13 @@ impl Terminating {
                     watcher::Error::InitialListFailed(kube::Error::Api(status))
                     | watcher::Error::WatchStartFailed(kube::Error::Api(status)),
                 ) if status.is_forbidden() => {
-                    self.lose_sight(None, &mut has_warned);
+                    self.lose_access(None, &mut has_warned);
                     answered();
                     sleep(FORBIDDEN_RETRY).await;
                 }
                 Err(error) => {
                     warn!("cannot watch namespaces: {error}");
                     answered();
-                    sleep(RETRY).await;
                 }
             }
         }
@@ -111,7 +109,7 @@ impl Terminating {
                 }
                 // Also when the Role has been deleted with the rest of the namespace.
                 Ok(Err(kube::Error::Api(status))) if status.is_forbidden() => {
-                    self.lose_sight(Some(&name), &mut has_warned);
+                    self.lose_access(Some(&name), &mut has_warned);
                     pause = FORBIDDEN_RETRY;
                 }
                 // The watches report an API server that is down.
@@ -124,7 +122,7 @@ impl Terminating {
     }
 
     /// We may no longer read one namespace, or all of them.
-    fn lose_sight(&self, namespace: Option<&str>, has_warned: &mut bool) {
+    fn lose_access(&self, namespace: Option<&str>, has_warned: &mut bool) {
         if !std::mem::replace(has_warned, true) {
             warn!(
                 namespace,
@@ -163,7 +161,7 @@ mod tests {
         };
         terminating.set("read", Some(Evidence::Observed));
         terminating.set("role-deleted", Some(Evidence::Observed));
-        terminating.lose_sight(Some("role-deleted"), &mut true);
+        terminating.lose_access(Some("role-deleted"), &mut true);
         assert!(terminating.contains("role-deleted"));
         assert_eq!(["read", "role-deleted", "refused"].map(survives), [true, false, false]);
     }

@@ -1,8 +1,8 @@
-//! A controller's life: start, sync, lead, stand by, shut down.
+//! A controller's process: start, sync, lead, stand by, shut down.
 
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
-use anyhow::Context;
+use anyhow::Context as _;
 use clap::{CommandFactory, FromArgMatches};
 use futures::future::{LocalBoxFuture, select_all};
 use k8s_openapi::jiff::Timestamp;
@@ -20,8 +20,8 @@ use crate::{
     args::Args,
     endpoints,
     lease::{Election, Fence},
+    limiter::Limits,
     metrics::Metrics,
-    pace::Pace,
     worker::{Shared, supervise},
 };
 
@@ -41,9 +41,9 @@ pub fn main_with<F: clap::Args, R: Reconciler>(
     build: impl FnOnce(F, &mut Watches) -> R,
 ) -> ExitCode {
     launch(name, |args, flags| {
-        run(name, args, |watches, crew| {
+        run(name, args, |watches, context| {
             let reconciler = build(flags, watches);
-            vec![crew.employ(reconciler, watches)]
+            vec![context.add(reconciler, watches)]
         })
     })
 }
@@ -54,32 +54,32 @@ pub fn main_with_two<F: clap::Args, A: Reconciler, B: Reconciler>(
     build: impl FnOnce(F, &mut Watches) -> (A, B),
 ) -> ExitCode {
     launch(name, |args, flags| {
-        run(name, args, |watches, crew| {
+        run(name, args, |watches, context| {
             let (first, second) = build(flags, watches);
-            vec![crew.employ(first, watches), crew.employ(second, watches)]
+            vec![context.add(first, watches), context.add(second, watches)]
         })
     })
 }
 
 /// What the reconcilers of one process have in common.
-struct Crew {
+struct Context {
     kube: Kube,
     metrics: Metrics,
-    pace: Arc<Pace>,
+    limits: Arc<Limits>,
     acting: Arc<RwLock<()>>,
 }
 
 /// Runs one reconciler's workers, for one term as the leader.
 type Supervisor = Box<dyn Fn() -> LocalBoxFuture<'static, anyhow::Error>>;
 
-impl Crew {
-    fn employ<R: Reconciler>(&self, reconciler: R, watches: &mut Watches) -> Supervisor {
+impl Context {
+    fn add<R: Reconciler>(&self, reconciler: R, watches: &mut Watches) -> Supervisor {
         let shared = Arc::new(Shared {
             objects: watches.watch("", Group::Name, |_| {}),
             reconciler,
             kube: self.kube.clone(),
             metrics: self.metrics.clone(),
-            pace: self.pace.clone(),
+            limits: self.limits.clone(),
             acting: self.acting.clone(),
         });
         Box::new(move || Box::pin(supervise(shared.clone())))
@@ -110,15 +110,6 @@ pub(crate) fn launch<F: clap::Args, Run: Future<Output = anyhow::Result<()>>>(
 fn allow_many_connections() {
     let limit = getrlimit(Resource::Nofile);
     _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-}
-
-/// glibc keeps what a burst of work has freed, unless it is asked.
-pub(crate) fn return_free_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    #[expect(unsafe_code, reason = "the call takes no pointer, and is safe from any thread")]
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }
 
 /// This process, as its flags and its Pod describe it.
@@ -152,7 +143,7 @@ impl Replica {
 async fn run(
     name: &'static str,
     args: Args,
-    build: impl FnOnce(&mut Watches, &Crew) -> Vec<Supervisor>,
+    build: impl FnOnce(&mut Watches, &Context) -> Vec<Supervisor>,
 ) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
@@ -163,8 +154,8 @@ async fn run(
     let mut watches = Watches::new(client.clone(), args.namespaces(), metrics.clone(), registry);
     let kube = Kube::new(client.clone(), name, &identity, fence.clone());
     watches.follow_namespaces(&kube.terminating);
-    let crew = Crew { kube, metrics: metrics.clone(), pace: Arc::default(), acting: Arc::default() };
-    let supervisors = build(&mut watches, &crew);
+    let context = Context { kube, metrics: metrics.clone(), limits: Arc::default(), acting: Arc::default() };
+    let supervisors = build(&mut watches, &context);
     let registry = std::mem::take(watches.registry());
     let mut unsynced = watches.unsynced.subscribe();
     tokio::spawn(endpoints::serve(endpoints::bind(args.listen).await?, registry, unsynced.clone()));
@@ -186,7 +177,7 @@ async fn run(
     let drain = async {
         stop().await;
         info!("shutting down");
-        tokio::select! { permit = timeout(DRAIN, crew.acting.write()) => permit.ok(), () = stop() => None }
+        tokio::select! { permit = timeout(DRAIN, context.acting.write()) => permit.ok(), () = stop() => None }
     };
     let _no_more_actions = tokio::select! { panic = lead => return Err(panic), permit = drain => permit };
     election.resign().await;

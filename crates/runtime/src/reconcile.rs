@@ -1,13 +1,13 @@
 //! The contract between a controller and the runtime.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::core::object::HasStatus;
-use quorate_core::{ConditionType, Reason};
+use quorate_core::{ConditionType, Notice, Reason};
 use serde::Serialize;
 
-use crate::{Kind, Kube, Waker};
+use crate::{Failure, Kind, Kube, Progress, Waker, resync};
 
 /// A controller of one kind.
 ///
@@ -26,14 +26,14 @@ pub trait Reconciler: Send + Sync + 'static {
     /// The status fields to clear on such an object, because they are no longer measured.
     const MEASURED: &'static [&'static str] = &[];
 
-    /// Whether the object gets passes at all, for a controller that has a part in only some of a kind.
+    /// Whether the object gets passes at all, for a controller that handles only some objects of a kind.
     fn is_concerned(&self, _object: &Self::Object) -> bool {
         true
     }
 
     fn memory(&self, object: &Self::Object, waker: &Waker) -> Self::Memory;
 
-    /// The object can no longer be decoded, so it gets no passes, and what `memory` shows of it is stale.
+    /// The object can no longer be decoded, so it gets no more passes. Withdraw any metrics of it.
     fn unreadable(&self, _memory: &Self::Memory) {}
 
     /// Computes status from caches and memory, and says whether anything needs doing.
@@ -68,14 +68,19 @@ pub struct Assessment<S> {
     pub notices: Vec<Notice>,
     /// When time alone will change the outcome.
     pub again_in: Option<Duration>,
-    /// The status is bad news, and is written ahead of other objects' routine.
+    /// The status reports an outage, so it is written before other objects' status.
     pub is_urgent: bool,
-    /// Whatever cannot wait comes by a cache, a wake or `again_in`, so routine passes may be five minutes apart.
+    /// Every urgent change causes a pass through a cache, a waker or `again_in`, so resyncs may be five minutes apart.
     pub is_settled: bool,
     pub(crate) owns_status: bool,
 }
 
 impl<S> Assessment<S> {
+    /// The longest time that may go by before the next pass.
+    pub fn resync_period(&self) -> Duration {
+        if self.is_settled { resync::SETTLED_PERIOD } else { resync::PERIOD }
+    }
+
     pub fn new(status: S, needs_action: bool) -> Self {
         Self {
             status,
@@ -88,66 +93,11 @@ impl<S> Assessment<S> {
         }
     }
 
-    /// For a controller that has no part in its objects' status. Nothing is written, and so no notice is recorded.
+    /// For a controller that does not own its objects' status. Nothing is written, and no notice is recorded.
     pub fn without_status(needs_action: bool) -> Self
     where
         S: Default,
     {
         Self { owns_status: false, ..Self::new(S::default(), needs_action) }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Notice {
-    pub warning: bool,
-    pub reason: Reason,
-    pub note: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
-    Made,
-    /// A closer look found nothing to do.
-    None,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Failure {
-    /// The decision rested on something that has since changed. It is made again, and not reported.
-    Outdated,
-    /// A refusal that passes by itself. It is reported, and retried quickly.
-    NotYet(String),
-    /// It is reported, and retried less and less often.
-    Blocked { reason: Reason, message: String },
-}
-
-impl Failure {
-    pub fn failed(message: impl Into<String>) -> Self {
-        Self::Blocked { reason: Reason::RequestFailed, message: message.into() }
-    }
-
-    pub(crate) fn reported(&self) -> Option<(Reason, &str)> {
-        match self {
-            Self::Outdated => None,
-            Self::NotYet(message) => Some((Reason::RequestFailed, message)),
-            Self::Blocked { reason, message } => Some((*reason, message)),
-        }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.reported().map_or("something changed meanwhile", |(_, message)| message))
-    }
-}
-
-impl Progress {
-    /// Sums up independent steps. A failure that can be reported outranks one that cannot.
-    pub fn of(results: Vec<Result<(), Failure>>) -> Result<Self, Failure> {
-        let progress = if results.is_empty() { Self::None } else { Self::Made };
-        let worst =
-            results.into_iter().filter_map(Result::err).min_by_key(|failure| *failure == Failure::Outdated);
-        worst.map_or(Ok(progress), Err)
     }
 }

@@ -22,23 +22,24 @@ use tokio::{
 use tracing::{Instrument, info_span, warn};
 
 use crate::{
-    Cache, Failure, Kube, Lenient, Notice, Pass, Progress, Reconciler, Waker,
+    Attempts, Cache, DeserializeGuard, Failure, Kube, Notice, Pass, Progress, Reconciler, Waker,
     cache::Key,
+    limiter::{Limits, Permit},
     lock,
     metrics::{Metrics, count},
-    pace::{Pace, RESYNC, Rota, SETTLED_RESYNC, Turn},
+    resync::{self, Jitter},
 };
 
 const STATUS_RETRY: Duration = Duration::from_millis(500);
 
-type Guard<R> = Lenient<<R as Reconciler>::Object>;
+type Guard<R> = DeserializeGuard<<R as Reconciler>::Object>;
 
 pub struct Shared<R: Reconciler> {
     pub reconciler: R,
     pub kube: Kube,
     pub objects: Cache<Guard<R>>,
     pub metrics: Metrics,
-    pub pace: Arc<Pace>,
+    pub limits: Arc<Limits>,
     /// Read-locked by each action, so that shutdown can wait for those in flight and admit no more.
     pub acting: Arc<RwLock<()>>,
 }
@@ -90,23 +91,23 @@ struct Worker<'a, R: Reconciler> {
     key: Key,
     waker: Waker,
     memory: std::sync::OnceLock<R::Memory>,
-    failure: Mutex<Option<Failure>>,
+    attempts: Mutex<Attempts>,
     /// The generation for which the last pass asked for an action.
     wanted: watch::Sender<Option<i64>>,
-    rota: Rota,
+    jitter: Jitter,
 }
 
 /// What follows a pass.
 enum Next {
     Within(Duration),
-    /// The status has to be written, but others are ahead. By our turn it may be another, so it is not kept.
-    InTurn {
+    /// The status must be written, but no permit is free. It is computed again once there is one.
+    AwaitPermit {
         is_urgent: bool,
     },
 }
 
 /// What was last reported of an object that cannot be decoded: its generation, and the error.
-type Complaint = Option<(Option<i64>, String)>;
+type DecodeError = Option<(Option<i64>, String)>;
 
 impl<'a, R: Reconciler> Worker<'a, R> {
     fn new(shared: &'a Shared<R>, key: Key) -> Self {
@@ -115,37 +116,38 @@ impl<'a, R: Reconciler> Worker<'a, R> {
             key,
             waker: Waker::default(),
             memory: std::sync::OnceLock::new(),
-            failure: Mutex::default(),
+            attempts: Mutex::default(),
             wanted: watch::Sender::new(None),
-            rota: Rota::default(),
+            jitter: Jitter::default(),
         }
     }
 
-    fn routine(&self) -> Next {
-        Next::Within(self.rota.next_in(RESYNC))
+    fn resync(&self) -> Next {
+        Next::Within(self.jitter.next_in(resync::PERIOD))
     }
 
     async fn report(&self) -> Infallible {
-        let pace = &self.shared.pace;
-        let (mut ahead, mut complaint, mut turn, mut queued) = (None, None, None, None);
+        let limits = &self.shared.limits;
+        let (mut ahead, mut decode_error, mut permit, mut queued) = (None, None, None, None);
         loop {
-            if turn.is_none() {
-                pace.before_pass(&self.waker).await;
+            if permit.is_none() {
+                limits.before_pass(&self.waker).await;
             }
-            // Boxed, so that an idle worker does not carry the room for a pass.
-            match Box::pin(self.pass(&mut ahead, &mut complaint, turn.take())).await {
+            // Boxed, so that an idle worker does not reserve memory for a pass.
+            match Box::pin(self.pass(&mut ahead, &mut decode_error, permit.take())).await {
                 Next::Within(pause) => {
                     queued = None;
                     _ = timeout(pause, self.waker.woken()).await;
                 }
-                Next::InTurn { is_urgent } => {
-                    // Worse news may come meanwhile. The place in the queue is kept while we look.
-                    let mut place = queued
-                        .take()
-                        .filter(|(was_urgent, _)| *was_urgent == is_urgent)
-                        .map_or_else(|| Box::pin(pace.status_writes(is_urgent).wait()), |(_, place)| place);
+                Next::AwaitPermit { is_urgent } => {
+                    // An outage may begin meanwhile, so a wake causes another pass. The place in the queue is kept.
+                    let mut place =
+                        queued.take().filter(|(was_urgent, _)| *was_urgent == is_urgent).map_or_else(
+                            || Box::pin(limits.status_writes(is_urgent).acquire()),
+                            |(_, place)| place,
+                        );
                     tokio::select! {
-                        given = &mut place => turn = Some(given),
+                        given = &mut place => permit = Some(given),
                         () = self.waker.woken() => queued = Some((is_urgent, place)),
                     }
                 }
@@ -157,14 +159,14 @@ impl<'a, R: Reconciler> Worker<'a, R> {
     async fn pass(
         &self,
         ahead: &mut Option<Arc<Guard<R>>>,
-        complaint: &mut Complaint,
-        turn: Option<Turn<'_>>,
+        decode_error: &mut DecodeError,
+        permit: Option<Permit<'_>>,
     ) -> Next {
         let (namespace, name) = &self.key;
         let cached = self.shared.objects.read(namespace, name, &self.waker).pop();
         ahead.take_if(|ahead| !cached.as_ref().is_some_and(|cached| is_ahead(&**ahead, cached)));
-        let Some(known) = ahead.clone().or(cached) else { return self.routine() };
-        match self.publish(&known, ahead, complaint, turn).await {
+        let Some(known) = ahead.clone().or(cached) else { return self.resync() };
+        match self.publish(&known, ahead, decode_error, permit).await {
             Ok(next) => next,
             Err(Failure::Outdated) => self.catch_up(&known, ahead).await,
             Err(failure) => {
@@ -189,66 +191,66 @@ impl<'a, R: Reconciler> Worker<'a, R> {
         &self,
         guard: &Guard<R>,
         ahead: &mut Option<Arc<Guard<R>>>,
-        complaint: &mut Complaint,
-        turn: Option<Turn<'_>>,
+        decode_error: &mut DecodeError,
+        permit: Option<Permit<'_>>,
     ) -> Result<Next, Failure> {
-        let Shared { reconciler, kube, metrics, pace, .. } = self.shared;
+        let Shared { reconciler, kube, metrics, limits, .. } = self.shared;
         let object = match &guard.0 {
             Ok(object) => object,
             Err(invalid) => {
-                return self.publish_invalid(guard, invalid, complaint).await.map(|()| self.routine());
+                return self.publish_invalid(guard, invalid, decode_error).await.map(|()| self.resync());
             }
         };
-        *complaint = None;
+        *decode_error = None;
         if !reconciler.is_concerned(object) {
             self.wanted.send_replace(None);
-            return Ok(self.routine());
+            return Ok(self.resync());
         }
-        let failure = lock(&self.failure).clone();
+        let attempts = lock(&self.attempts).clone();
         let assessment = reconciler.assess(Pass {
             object,
             memory: self.memory(object),
             waker: &self.waker,
-            failure: failure.as_ref().and_then(Failure::reported),
+            failure: attempts.failure(),
             now: Timestamp::now(),
             is_namespace_terminating: kube.terminating.contains(&self.key.0),
         });
         metrics.passes.inc();
         self.wanted
             .send_replace(assessment.needs_action.then(|| object.meta().generation.unwrap_or_default()));
-        if !assessment.needs_action && lock(&self.failure).take().is_some() {
+        if !assessment.needs_action && lock(&self.attempts).reset() {
             self.waker.wake();
         }
+        let resync = self.jitter.next_in(assessment.resync_period());
         if assessment.owns_status && object.status() != Some(&assessment.status) {
             let is_urgent = assessment.is_urgent;
             if is_urgent {
                 // The write may have to wait, or be made again.
-                self.waker.stay_ahead();
+                self.waker.prioritize();
             }
-            let Some(turn) = turn.or_else(|| pace.status_writes(is_urgent).now()) else {
-                return Ok(Next::InTurn { is_urgent });
+            let Some(permit) = permit.or_else(|| limits.status_writes(is_urgent).try_acquire()) else {
+                return Ok(Next::AwaitPermit { is_urgent });
             };
-            let written = turn.spend(kube.write_status(object, object.status(), &assessment.status)).await;
+            let written = permit.run(kube.write_status(object, object.status(), &assessment.status)).await;
             count(&metrics.status_writes, label(&written));
-            *ahead = Some(Arc::new(Lenient(Ok(written?))));
+            *ahead = Some(Arc::new(DeserializeGuard(Ok(written?))));
             assessment.notices.into_iter().for_each(|notice| kube.announce(object, notice));
         }
-        let routine = self.rota.next_in(if assessment.is_settled { SETTLED_RESYNC } else { RESYNC });
-        Ok(Next::Within(assessment.again_in.map_or(routine, |due| due.min(routine))))
+        Ok(Next::Within(assessment.again_in.map_or(resync, |due| due.min(resync))))
     }
 
-    /// An object that cannot be decoded is not being looked after, so its old conditions must not stand.
+    /// An object that cannot be decoded is not being managed, so its old conditions must not stand.
     async fn publish_invalid(
         &self,
         object: &Guard<R>,
         invalid: &InvalidObject,
-        complaint: &mut Complaint,
+        decode_error: &mut DecodeError,
     ) -> Result<(), Failure> {
         self.wanted.send_replace(None);
         self.memory.get().inspect(|memory| self.shared.reconciler.unreadable(memory));
         let generation = invalid.metadata.generation;
         let current = Some((generation, invalid.error.clone()));
-        if *complaint != current && !R::CONDITIONS.is_empty() {
+        if *decode_error != current && !R::CONDITIONS.is_empty() {
             let note =
                 format!("The controller cannot read this object and leaves it alone: {}", invalid.error);
             let verdict = Verdict::new(Truth::Unknown, Reason::InvalidObject, &note);
@@ -257,52 +259,51 @@ impl<'a, R: Reconciler> Worker<'a, R> {
             let before: Map<_, _> = R::MEASURED.iter().map(|field| ((*field).into(), Value::Null)).collect();
             self.shared.kube.write_status(object, Some(&before.into()), &after).await?;
             self.shared.kube.announce(object, Notice { warning: true, reason: Reason::InvalidObject, note });
-            *complaint = current;
+            *decode_error = current;
         }
         Ok(())
     }
 
     async fn act(&self) -> Infallible {
-        let Shared { reconciler, kube, objects, metrics, pace, acting } = self.shared;
+        let Shared { reconciler, kube, objects, metrics, limits, acting } = self.shared;
         let mut wanted = self.wanted.subscribe();
-        // The first pass may have asked before there was anyone to hear.
+        // The first pass may have asked before this subscribed.
         wanted.mark_changed();
-        let (mut setbacks, mut took) = (0, Duration::ZERO);
+        let mut took = Duration::ZERO;
         loop {
             // Each action answers a pass that ran after the one before it.
             _ = wanted.changed().await;
             if wanted.borrow().is_none() {
-                setbacks = 0;
                 continue;
             }
-            // The turn comes before any read, so that no decision grows old in a queue.
-            let turn = pace.actions(took).wait().await;
+            // The permit comes before any read, so that no decision gets stale in a queue.
+            let permit = limits.actions(took).acquire().await;
             let (generation, cached) = (*wanted.borrow_and_update(), objects.find(&self.key.0, &self.key.1));
-            let (Some(_), Some(Lenient(Ok(object)))) = (generation, cached.as_deref()) else {
-                setbacks = 0;
+            let (Some(_), Some(DeserializeGuard(Ok(object)))) = (generation, cached.as_deref()) else {
                 continue;
             };
-            let (permit, started) = (acting.read().await, Instant::now());
-            // Boxed, so that an idle worker does not carry the room for an action.
-            let outcome = turn.spend(Box::pin(reconciler.act(kube, object, self.memory(object)))).await;
-            drop((permit, cached));
+            let (in_flight, started) = (acting.read().await, Instant::now());
+            // Boxed, so that an idle worker does not reserve memory for an action.
+            let outcome = permit.run(Box::pin(reconciler.act(kube, object, self.memory(object)))).await;
+            drop((in_flight, cached));
             took = started.elapsed();
             metrics.action_seconds.observe(took.as_secs_f64());
             count(&metrics.actions, label(&outcome));
 
-            setbacks = if outcome == Ok(Progress::Made) { 0 } else { setbacks + 1 };
-            let pause = backoff(&outcome, setbacks);
-            if outcome != Err(Failure::Outdated) {
-                let failure = outcome.err();
-                if std::mem::replace(&mut *lock(&self.failure), failure.clone()) != failure {
-                    failure.as_ref().and_then(Failure::reported).inspect(|(_, message)| warn!("{message}"));
-                }
-            }
+            let pause = self.record(outcome);
             self.waker.wake();
             // A corrected spec does not wait out the old one's backoff.
             let mut edits = self.wanted.subscribe();
             tokio::select! { () = sleep(pause) => {}, _ = edits.wait_for(|now| *now != generation) => {} }
         }
+    }
+
+    /// Logs a failure only when it differs from the last. Returns the backoff.
+    fn record(&self, outcome: Result<Progress, Failure>) -> Duration {
+        let mut attempts = lock(&self.attempts);
+        let failure = outcome.as_ref().err().and_then(Failure::reported);
+        failure.filter(|_| failure != attempts.failure()).inspect(|(_, message)| warn!("{message}"));
+        attempts.record(outcome)
     }
 
     fn memory(&self, object: &R::Object) -> &R::Memory {
@@ -317,16 +318,6 @@ fn is_ahead<K: Resource>(this: &K, other: &K) -> bool {
         && version(this).zip(version(other)).is_some_and(|(this, other)| this > other)
 }
 
-fn backoff(outcome: &Result<Progress, Failure>, setbacks: u32) -> Duration {
-    let (first, longest) = match outcome {
-        Ok(Progress::Made) => (0, 0),
-        Ok(Progress::None) | Err(Failure::Outdated) => (10, 1000),
-        Err(Failure::NotYet(_)) => (100, 250),
-        Err(Failure::Blocked { .. }) => (100, 5000),
-    };
-    Duration::from_millis(u64::min(first << setbacks.saturating_sub(1).min(16), longest))
-}
-
 fn label<T>(outcome: &Result<T, Failure>) -> &'static str {
     match outcome {
         Ok(_) => "ok",
@@ -338,66 +329,77 @@ fn label<T>(outcome: &Result<T, Failure>) -> &'static str {
 #[cfg(test)]
 mod tests {
     use futures::FutureExt;
-    use quorate_core::{EtcdCluster, EtcdClusterStatus};
+    use kube::CustomResource;
 
     use super::*;
-    use crate::{Assessment, lease::Fence};
+    use crate::{
+        Assessment,
+        lease::Fence,
+        resync::{PERIOD, SETTLED_PERIOD},
+    };
+
+    #[derive(CustomResource, Clone, Debug, serde::Serialize, serde::Deserialize)]
+    #[kube(
+        group = "example.com",
+        version = "v1",
+        kind = "Thing",
+        namespaced,
+        status = "u8",
+        schema = "disabled"
+    )]
+    struct ThingSpec {}
 
     #[derive(Default)]
-    struct News {
+    struct Fake {
         is_urgent: bool,
         is_settled: bool,
         again_in: Option<Duration>,
     }
 
-    impl Reconciler for News {
-        type Object = EtcdCluster;
-        type Status = EtcdClusterStatus;
+    impl Reconciler for Fake {
+        type Object = Thing;
+        type Status = u8;
         type Memory = ();
 
-        fn memory(&self, _: &EtcdCluster, _: &Waker) {}
+        fn memory(&self, _: &Thing, _: &Waker) {}
 
-        fn assess(&self, _: Pass<'_, EtcdCluster, ()>) -> Assessment<EtcdClusterStatus> {
+        fn assess(&self, _: Pass<'_, Thing, ()>) -> Assessment<u8> {
             let Self { is_urgent, is_settled, again_in } = *self;
-            Assessment {
-                is_urgent,
-                is_settled,
-                again_in,
-                ..Assessment::new(EtcdClusterStatus::default(), false)
-            }
+            Assessment { is_urgent, is_settled, again_in, ..Assessment::new(0, false) }
         }
 
-        async fn act(&self, _: &Kube, _: &EtcdCluster, (): &()) -> Result<Progress, Failure> {
+        async fn act(&self, _: &Kube, _: &Thing, (): &()) -> Result<Progress, Failure> {
             Ok(Progress::None)
         }
     }
 
     /// Nothing listens at its API server's address.
-    fn shared(reconciler: News) -> Shared<News> {
+    fn shared(reconciler: Fake) -> Shared<Fake> {
         let client = kube::Config::new("http://127.0.0.1:1".parse().unwrap()).try_into().unwrap();
         Shared {
             reconciler,
             kube: Kube::new(client, "test", "test", Fence::default()),
             objects: Cache::new(|_| {}),
             metrics: Metrics::new().0,
-            pace: Arc::default(),
+            limits: Arc::default(),
             acting: Arc::default(),
         }
     }
 
-    fn object() -> Guard<News> {
-        Lenient(Ok(serde_json::from_value(json!({"metadata": {"name": "db"}, "spec": {}})).unwrap()))
+    fn object() -> Guard<Fake> {
+        DeserializeGuard(Ok(serde_json::from_value(json!({"metadata": {"name": "db"}, "spec": {}})).unwrap()))
     }
 
     #[tokio::test]
-    async fn bad_news_that_has_to_wait_keeps_its_next_pass_ahead() {
+    async fn an_outage_that_has_to_wait_keeps_its_next_pass_ahead() {
         for is_urgent in [true, false] {
-            let shared = shared(News { is_urgent, ..News::default() });
-            let _others = Vec::from_iter(std::iter::from_fn(|| shared.pace.status_writes(is_urgent).now()));
+            let shared = shared(Fake { is_urgent, ..Fake::default() });
+            let _others =
+                Vec::from_iter(std::iter::from_fn(|| shared.limits.status_writes(is_urgent).try_acquire()));
             let worker = Worker::new(&shared, Key::default());
             let next = worker.publish(&object(), &mut None, &mut None, None).await;
-            assert!(matches!(next, Ok(Next::InTurn { .. })));
-            assert_eq!(worker.waker.hurried().now_or_never().is_some(), is_urgent);
+            assert!(matches!(next, Ok(Next::AwaitPermit { .. })));
+            assert_eq!(worker.waker.prioritized().now_or_never().is_some(), is_urgent);
         }
     }
 
@@ -405,17 +407,17 @@ mod tests {
     async fn only_a_settled_object_goes_over_a_minute_without_a_pass() {
         let (soon, late) = (Duration::from_secs(90), Duration::from_secs(3600));
         for (is_settled, again_in, expected) in [
-            (false, None, RESYNC),
-            (false, Some(late), RESYNC),
-            (true, None, SETTLED_RESYNC),
-            (true, Some(late), SETTLED_RESYNC),
+            (false, None, PERIOD),
+            (false, Some(late), PERIOD),
+            (true, None, SETTLED_PERIOD),
+            (true, Some(late), SETTLED_PERIOD),
             (true, Some(soon), soon),
         ] {
-            let shared = shared(News { is_settled, again_in, ..News::default() });
+            let shared = shared(Fake { is_settled, again_in, ..Fake::default() });
             let worker = Worker::new(&shared, Key::default());
-            tokio::time::sleep(worker.rota.next_in(SETTLED_RESYNC)).await;
+            tokio::time::sleep(worker.jitter.next_in(SETTLED_PERIOD)).await;
             let mut unchanged = object();
-            unchanged.0.as_mut().unwrap().status = Some(EtcdClusterStatus::default());
+            unchanged.0.as_mut().unwrap().status = Some(0);
             let next = worker.publish(&unchanged, &mut None, &mut None, None).await;
             assert!(
                 matches!(next, Ok(Next::Within(pause)) if pause == expected),
@@ -426,9 +428,9 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_status_that_met_a_conflict_waits_for_no_actions_reads() {
-        let shared = shared(News::default());
-        let _actions = Vec::from_iter(std::iter::from_fn(|| shared.kube.reads.now()));
+        let shared = shared(Fake::default());
+        let _actions = Vec::from_iter(std::iter::from_fn(|| shared.kube.reads.try_acquire()));
         let worker = Worker::new(&shared, ("ns".into(), "db".into()));
-        assert!(timeout(RESYNC, worker.catch_up(&object(), &mut None)).await.is_ok());
+        assert!(timeout(PERIOD, worker.catch_up(&object(), &mut None)).await.is_ok());
     }
 }

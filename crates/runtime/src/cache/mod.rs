@@ -1,64 +1,22 @@
 //! Watched objects, grouped by the object that they belong to. Reading a group subscribes to it, so a pass
 //! runs again whenever anything that it looked at changes.
 
-pub(crate) mod source;
-mod store;
-mod watches;
+pub(crate) mod store;
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Mutex},
 };
 
+pub(crate) use store::Key;
 use store::{Packed, Store};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::mpsc;
 use tracing::warn;
-pub use watches::Watches;
 
-use crate::{Kind, lock};
+use crate::{Kind, Waker, lock, watch::RawObject};
 
 /// How many objects of a kind stay decoded, so that the passes of a busy cluster do not decode them each time.
 const RECENT: usize = 16;
-
-/// Asks for another pass over one object.
-#[derive(Clone, Default)]
-pub struct Waker {
-    woken: Arc<Notify>,
-    hurried: Arc<Notify>,
-}
-
-impl Waker {
-    pub fn wake(&self) {
-        self.woken.notify_one();
-    }
-
-    /// [`wake`](Self::wake) for bad news, which goes ahead of other objects' passes.
-    pub fn hurry(&self) {
-        self.stay_ahead();
-        self.wake();
-    }
-
-    /// Puts the next pass ahead, whatever causes it.
-    pub(crate) fn stay_ahead(&self) {
-        self.hurried.notify_one();
-    }
-
-    pub(crate) async fn hurried(&self) {
-        self.hurried.notified().await;
-    }
-
-    /// Returns once woken, at once if that happened since the last return.
-    pub async fn woken(&self) {
-        self.woken.notified().await;
-    }
-
-    pub(crate) fn subscribe(&self, readers: &mut Vec<Weak<Notify>>) {
-        let reader = Arc::downgrade(&self.woken);
-        if !readers.iter().any(|known| known.ptr_eq(&reader)) {
-            readers.push(reader);
-        }
-    }
-}
 
 /// What a cache is looked up by.
 #[derive(Clone, Copy)]
@@ -68,15 +26,21 @@ pub enum Group {
     Label(&'static str),
 }
 
-/// A namespace, and a group in it.
-pub(crate) type Key = (String, String);
+impl Group {
+    pub(crate) fn of(self, object: &RawObject) -> Option<String> {
+        match self {
+            Self::Name => object.meta.name.clone(),
+            Self::Label(label) => object.meta.labels.as_ref()?.get(label).cloned(),
+        }
+    }
+}
 
 /// The most recently read last, by [`Packed::serial`].
 type Recent<K> = VecDeque<(u64, Arc<K>)>;
 
 #[derive(Clone)]
 pub struct Cache<K> {
-    store: Arc<Mutex<Store>>,
+    pub(crate) store: Arc<Mutex<Store>>,
     recent: Arc<Mutex<Recent<K>>>,
     trim: fn(&mut K),
 }
@@ -115,6 +79,12 @@ impl<K: Kind> Cache<K> {
     /// Yields every group there is, and then each one that changes.
     pub(crate) fn follow(&self) -> mpsc::UnboundedReceiver<Key> {
         lock(&self.store).follow()
+    }
+
+    /// Frees what is no longer in use.
+    pub(crate) fn sweep(&self) {
+        lock(&self.store).sweep();
+        lock(&self.recent).clear();
     }
 
     fn decode(&self, packed: &Packed) -> Option<Arc<K>> {

@@ -8,7 +8,10 @@ use std::{
 use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
 use tokio::sync::{Notify, mpsc};
 
-use super::{Key, Waker, source::Seen};
+use crate::{Waker, watch::RawObject};
+
+/// A namespace, and a group in it.
+pub type Key = (String, String);
 
 /// Each write hashes the dictionary, so one outsized object must not become it.
 const DICTIONARY_LIMIT: usize = 16 << 10;
@@ -65,7 +68,7 @@ pub struct Store {
     /// Each object's group, which a change of label moves it out of.
     places: HashMap<Path, Box<str>>,
     follower: Option<mpsc::UnboundedSender<Key>>,
-    /// One of the fullest objects so far. Those of a kind are much alike, so only their differences take room.
+    /// One of the largest objects so far. Objects of a kind are similar, so only their differences take memory.
     dictionary: Arc<[u8]>,
     serial: u64,
 }
@@ -97,7 +100,7 @@ impl Store {
         receiver
     }
 
-    pub fn pack(&mut self, seen: &Seen) -> Packed {
+    pub fn pack(&mut self, seen: &RawObject) -> Packed {
         let json = seen.json.as_bytes();
         if (self.dictionary.len() * 9 / 8..=DICTIONARY_LIMIT).contains(&json.len()) {
             self.dictionary = json.into();

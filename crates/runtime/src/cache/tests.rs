@@ -3,15 +3,15 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{source::Seen, *};
+use super::*;
 
 fn pod(namespace: &str, name: &str, owner: &str) -> Value {
     json!({"metadata": {"namespace": namespace, "name": name, "resourceVersion": owner, "labels": {"owner": owner}}})
 }
 
 fn packed(cache: &Cache<Pod>, object: Value) -> (Option<String>, Packed) {
-    let seen = Seen::new(object);
-    (Group::Label("owner").sort()(&seen), lock(&cache.store).pack(&seen))
+    let seen = RawObject::new(serde_json::from_value::<kube::api::DynamicObject>(object).unwrap());
+    (Group::Label("owner").of(&seen), lock(&cache.store).pack(&seen))
 }
 
 fn put(cache: &Cache<Pod>, object: Value) {

@@ -12,21 +12,21 @@ use prometheus_client::{metrics::counter::Counter, registry::Registry};
 use tokio::{sync::watch, task::JoinSet, time::sleep};
 use tracing::warn;
 
-use super::{
-    Cache, Group,
-    source::{self, Events, Seen},
-    store::Store,
+use crate::{
+    Cache, Group, Kind, Named,
+    cache::store::Store,
+    lock,
+    metrics::Metrics,
+    namespaces::Terminating,
+    watch::{self as source, Events, RawObject},
 };
-use crate::{Kind, Named, lock, metrics::Metrics, namespaces::Terminating, process};
 
-/// Short, because status cannot be truer than the cache that it comes from.
-const RETRY: Duration = Duration::from_secs(1);
 /// How often to look for a CRD that need not be installed.
 const ABSENT_RETRY: Duration = Duration::from_secs(10);
 const SWEEP: Duration = Duration::from_secs(30);
 
 /// Finds an object's group.
-type Sort = Arc<dyn Fn(&Seen) -> Option<String> + Send + Sync>;
+type Grouping = Arc<dyn Fn(&RawObject) -> Option<String> + Send + Sync>;
 
 /// Starts watches on the namespaces that the controller serves.
 pub struct Watches {
@@ -40,14 +40,7 @@ pub struct Watches {
 
 impl Watches {
     pub(crate) fn new(client: Client, namespaces: Vec<String>, metrics: Metrics, registry: Registry) -> Self {
-        let mut tasks = JoinSet::new();
-        tasks.spawn(async {
-            loop {
-                sleep(SWEEP).await;
-                process::return_free_memory();
-            }
-        });
-        Self { client, namespaces, metrics, registry, unsynced: watch::Sender::new(0), tasks }
+        Self { client, namespaces, metrics, registry, unsynced: watch::Sender::new(0), tasks: JoinSet::new() }
     }
 
     /// Where a controller registers metrics of its own. Their names get the prefix `quorate_`.
@@ -65,20 +58,20 @@ impl Watches {
 
     /// Caches the objects that match a label selector. `trim` is applied to each as it is read.
     ///
-    /// An object that cannot be decoded is logged and left out. To see it, watch [`Lenient<K>`](crate::Lenient).
+    /// An object that cannot be decoded is logged and left out. To see it, watch [`DeserializeGuard<K>`](crate::DeserializeGuard).
     pub fn watch<K: Kind>(&mut self, selector: &str, group: Group, trim: fn(&mut K)) -> Cache<K> {
-        self.start(selector, group.sort(), trim, false)
+        self.start(selector, Arc::new(move |object| group.of(object)), trim, false)
     }
 
     /// [`watch`](Self::watch) for a kind whose CRD may be absent, which reads as no objects.
     pub fn watch_optional<K: Kind>(&mut self, selector: &str, group: Group, trim: fn(&mut K)) -> Cache<K> {
-        self.start(selector, group.sort(), trim, true)
+        self.start(selector, Arc::new(move |object| group.of(object)), trim, true)
     }
 
     /// Caches all objects of a kind whose CRD may be absent, in the groups that `key` gives them.
     pub fn watch_by<K: Kind>(&mut self, key: fn(&K) -> Option<String>) -> Cache<K> {
-        let sort = Arc::new(move |seen: &Seen| key(&serde_json::from_str(&seen.json).ok()?));
-        self.start("", sort, |_| {}, true)
+        let grouping = Arc::new(move |seen: &RawObject| key(&serde_json::from_str(&seen.json).ok()?));
+        self.start("", grouping, |_| {}, true)
     }
 
     /// Keeps `terminating` up to date. No pass runs before the first answer, which may be a refusal.
@@ -100,7 +93,7 @@ impl Watches {
     fn start<K: Kind>(
         &mut self,
         selector: &str,
-        sort: Sort,
+        grouping: Grouping,
         trim: fn(&mut K),
         is_optional: bool,
     ) -> Cache<K> {
@@ -113,7 +106,7 @@ impl Watches {
                 plural: K::plural(&()).into(),
                 namespace,
                 is_optional,
-                sort: sort.clone(),
+                grouping: grouping.clone(),
                 store: cache.store.clone(),
                 errors: self.metrics.watch_errors.clone(),
                 unsynced: Some(self.unsynced.clone()),
@@ -124,29 +117,19 @@ impl Watches {
         self.tasks.spawn(async move {
             loop {
                 sleep(SWEEP).await;
-                lock(&swept.store).sweep();
-                lock(&swept.recent).clear();
+                swept.sweep();
             }
         });
         cache
     }
 }
 
-impl Group {
-    pub(super) fn sort(self) -> Sort {
-        Arc::new(move |seen| match self {
-            Self::Name => seen.meta.name.clone(),
-            Self::Label(label) => seen.meta.labels.as_ref()?.get(label).cloned(),
-        })
-    }
-}
-
-/// One watch's way into a store.
+/// Copies one watch's events into a store.
 struct Feed {
     plural: String,
     namespace: Option<String>,
     is_optional: bool,
-    sort: Sort,
+    grouping: Grouping,
     store: Arc<Mutex<Store>>,
     errors: Counter,
     unsynced: Option<watch::Sender<usize>>,
@@ -160,12 +143,12 @@ impl Feed {
                 Ok(Event::Apply(seen)) => {
                     let mut store = lock(&self.store);
                     let packed = store.pack(&seen);
-                    store.put((self.sort)(&seen).as_deref(), packed);
+                    store.put((self.grouping)(&seen).as_deref(), packed);
                 }
                 Ok(Event::Delete(seen)) => lock(&self.store).remove(seen.namespace(), seen.name()),
                 Ok(Event::Init) => listed.clear(),
                 Ok(Event::InitApply(seen)) => {
-                    listed.push(((self.sort)(&seen), lock(&self.store).pack(&seen)))
+                    listed.push(((self.grouping)(&seen), lock(&self.store).pack(&seen)))
                 }
                 Ok(Event::InitDone) => {
                     lock(&self.store).replace(self.namespace.as_deref(), std::mem::take(&mut listed));
@@ -179,7 +162,6 @@ impl Feed {
                 Err(error) => {
                     self.errors.inc();
                     warn!(namespace = self.namespace, "cannot watch {}: {error}", self.plural);
-                    sleep(RETRY).await;
                 }
             }
             // A burst of events must not keep the probes waiting.

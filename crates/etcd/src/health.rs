@@ -1,7 +1,8 @@
-//! The cheapest proof that a member still serves: `GET /health`, on a connection that is kept.
+//! The cheapest proof that a member still serves: `GET /health`, on a connection that stays open.
 //!
-//! etcd answers it with a linearizable read, and fails it under an alarm. An idle gRPC connection holds
-//! tens of KiB of buffers, so a fleet cannot keep one to every member.
+//! etcd answers it with a linearizable read, and fails it under an alarm. The request is written by hand because a
+//! fleet keeps one connection to each member, and an idle gRPC or hyper connection holds large buffers.
+//! `docs/performance.md` has the figures.
 
 use std::net::SocketAddr;
 
@@ -22,9 +23,9 @@ trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 /// The caller sets the deadlines.
-pub struct Pulse(Box<dyn Stream>);
+pub struct HealthCheck(Box<dyn Stream>);
 
-impl Pulse {
+impl HealthCheck {
     pub async fn connect(address: SocketAddr, tls: Option<&Tls>) -> Option<Self> {
         Some(Self(match tls {
             Some(tls) => Box::new(tls.without_http2().connect(address).await.ok()?),
@@ -32,8 +33,8 @@ impl Pulse {
         }))
     }
 
-    /// Gives the connection back only if the member is healthy, so no late answer is taken for a later question's.
-    pub async fn take(mut self) -> Option<Self> {
+    /// Returns the connection only if the member is healthy, so that a late answer never counts for a later request.
+    pub async fn check(mut self) -> Option<Self> {
         self.0.write_all(REQUEST).await.ok()?;
         self.0.flush().await.ok()?;
         let mut answer = Vec::with_capacity(LIMIT);
