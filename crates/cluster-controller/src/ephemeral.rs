@@ -11,7 +11,7 @@ use quorate_core::{Layout, PodTemplate, names::VOLUME_PORT, pods};
 
 const VOLUME_MONITOR: &str = "volume-monitor-";
 /// The kubelet never restarts one, and none can be removed from a Pod's spec.
-const MOST_MONITORS: usize = 32;
+const MAX_MONITORS: usize = 32;
 const MOUNT: &str = "/volume";
 
 fn names(pod: &Pod) -> impl Iterator<Item = &str> {
@@ -39,17 +39,17 @@ pub fn has_volume_monitor(pod: &Pod) -> bool {
     volume_monitor_status(pod).and_then(|it| it.state.as_ref()).is_some_and(|state| state.running.is_some())
 }
 
-pub fn has_spent_its_monitors(pod: &Pod) -> bool {
-    monitors(pod) >= MOST_MONITORS
+pub fn has_too_many_monitors(pod: &Pod) -> bool {
+    monitors(pod) >= MAX_MONITORS
 }
 
 /// A volume monitor for a Pod that has none, or whose last one has ended, as it does when the node restarts.
 pub fn volume_monitor(pod: &Pod, layout: &Layout, image: &str) -> Option<EphemeralContainer> {
     let (count, last) = (monitors(pod), volume_monitor_status(pod).and_then(|it| it.state.as_ref()));
-    if has_spent_its_monitors(pod) || (count > 0 && last.is_none_or(|state| state.terminated.is_none())) {
+    if has_too_many_monitors(pod) || (count > 0 && last.is_none_or(|state| state.terminated.is_none())) {
         return None;
     }
-    // An adopted Pod has its own name for it.
+    // An adopted Pod has its own name for the data volume.
     let is_data = |volume: &&Volume| {
         volume.persistent_volume_claim.as_ref().is_some_and(|claim| claim.claim_name == layout.claim_name)
     };

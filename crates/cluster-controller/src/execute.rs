@@ -1,196 +1,161 @@
-//! Carries out a step. It makes no choices.
+//! Carries out one step, and remembers what the planners need to know of the result. It makes no choices.
 
-use std::{net::SocketAddr, time::Duration};
-
-use k8s_openapi::{
-    api::core::v1::{EphemeralContainer, Pod},
-    jiff::Timestamp,
-};
+use k8s_openapi::api::core::v1::{EphemeralContainer, Pod, Secret, Service};
 use kube::ResourceExt;
-use quorate_core::{
-    EtcdCluster, Reason, names,
-    recovery::{EtcdRecovery, EtcdRecoveryStatus, RecoveryPhase},
-};
-use quorate_etcd::{Client, Error, Tls};
-use quorate_runtime::{Failure, Kube, Notice, lock};
+use quorate_core::{EtcdCluster, Reason, Write, budget, names};
+use quorate_etcd::Refusal;
+use quorate_pki::{self as pki, Certificate, CertificateCheck, Issuance, Refresh};
+use quorate_runtime::{Api, Cause, Clock, Failure, lock};
 use tracing::info;
 
 use crate::{
-    Memory,
-    monitor::Monitor,
-    plan::{AuthCall, Call, Step},
-    secure::{self, Certificate, Issuance, Look, Refresh},
+    driver::Driver,
+    etcd::{Etcd, probe_all},
+    messages::{Cancellation, Outcome},
+    observations::{Job, JobResult},
+    plan::{Call, STOP_GRACE_SECONDS, Step},
 };
 
-/// The member has handed over and has nothing to flush. More time would only go to waiting for open watches.
-pub const RESTART_GRACE_SECONDS: u32 = 2;
-const CALL_DEADLINE: Duration = Duration::from_secs(5);
-const LOOK_DEADLINE: Duration = Duration::from_secs(1);
+pub struct Executor<'a, A, E, C> {
+    pub driver: &'a Driver<'a, E, C>,
+    pub api: &'a A,
+    /// As it was read for the plan.
+    pub cluster: &'a EtcdCluster,
+}
 
-pub async fn execute(
-    kube: &Kube,
-    memory: &Memory,
-    cluster: &EtcdCluster,
-    step: &Step,
-) -> Result<(), Failure> {
-    let monitor = &memory.monitor;
-    match step {
-        Step::Confirm | Step::Locate => Err(Failure::Outdated),
-        Step::Record(status) => {
-            kube.write_status(cluster, cluster.status.as_ref(), status.as_ref()).await.map(drop)
-        }
-        Step::Cluster(write) => kube.write(write).await,
-        Step::Claim(write) => kube.write(write).await,
-        Step::Member(write) => kube.write(write).await,
-        Step::Answer { request, status } => answer(kube, request, status).await,
-        Step::Pod(write) => kube.write(write).await,
-        Step::ConfigMap(write) => kube.write(write).await,
-        Step::Service(write) => kube.write(write).await,
-        Step::Budget(write) => kube.write(write).await,
-        Step::Policy(write) => kube.write(write).await,
-        Step::Secure(secure::Step::Secret(write)) => kube.write(write).await,
-        Step::Secure(secure::Step::Mint(mint)) => match mint.make() {
-            Ok(Some(write)) => kube.write(&write).await,
-            Ok(None) => Ok(()),
-            Err(error) => {
-                Err(Failure::failed(format!("cannot fill the Secret {}: its CA {error}", mint.name())))
+impl<A: Api, E: Etcd, C: Clock> Executor<'_, A, E, C> {
+    pub async fn execute(&self, step: &Step) -> Result<(), Failure> {
+        let api = self.api;
+        match step {
+            Step::ProbeAgain | Step::LookUpNodes => Err(Failure::Outdated),
+            Step::SaveStatus(status) => api.set_status(self.cluster, status).await,
+            Step::RecoveryStatus { request, status, notice } => {
+                api.set_status(request.as_ref(), status).await?;
+                notice.iter().for_each(|notice| api.announce(request.as_ref(), notice.clone()));
+                Ok(())
             }
-        },
-        Step::Secure(secure::Step::Refresh(order)) => refresh(kube, memory, order).await,
-        Step::Secure(secure::Step::Request(wanted)) => request(kube, memory, cluster, wanted).await,
-        Step::Restart(pod) => kube.delete(pod.as_ref(), Some(RESTART_GRACE_SECONDS)).await,
-        Step::Etcd { via, call } => ask(kube, monitor, via, call).await,
-        Step::Start { via, job } => {
-            let client = as_root(kube, monitor, via)?;
-            memory.jobs.start(monitor, via, &client, *job);
-            Ok(())
+            Step::Cluster(write) => api.write(write).await,
+            Step::Claim(write) => api.write(write).await,
+            Step::Member(write) => api.write(write).await,
+            Step::Pod(write) => api.write(write).await,
+            Step::ConfigMap(write) => api.write(write).await,
+            Step::Budget(write) => api.write(write).await,
+            Step::Policy(write) => api.write(write).await,
+            Step::Service(write) => self.write_service(write).await,
+            Step::Pki(pki::Step::Secret(write)) => self.write_secret(write).await,
+            Step::Pki(pki::Step::Generate(order)) => match order.run() {
+                Ok(Some(write)) => self.write_secret(&write).await,
+                Ok(None) => Ok(()),
+                Err(error) => {
+                    Err(Failure::failed(format!("cannot fill the Secret {}: its CA {error}", order.name())))
+                }
+            },
+            Step::Pki(pki::Step::Refresh(refresh)) => self.refresh(refresh).await,
+            Step::Pki(pki::Step::Request(wanted)) => self.request_certificates(wanted).await,
+            Step::StopPod(pod) => api.delete(pod.as_ref(), Some(STOP_GRACE_SECONDS)).await,
+            Step::AddContainer { pod, container } => self.add_container(pod, container).await,
+            Step::Etcd { via, call } => self.call(via, call).await,
+            Step::StartJob { via, job } => self.start_job(via, *job),
+            Step::CancelJob(why) => {
+                self.cancel_job(why);
+                Ok(())
+            }
         }
-        Step::Cancel(why) => {
-            memory.jobs.cancel(monitor, why);
-            Ok(())
-        }
-        Step::Attach { pod, container } => attach(kube, monitor, pod, container).await,
-        Step::Auth { via, call } => change_auth(kube, monitor, via, call).await,
     }
-}
 
-async fn answer(kube: &Kube, request: &EtcdRecovery, status: &EtcdRecoveryStatus) -> Result<(), Failure> {
-    kube.write_status(request, request.status.as_ref(), status).await?;
-    let (warning, reason, note) = match status.phase {
-        phase if request.status.as_ref().is_some_and(|last| last.phase == phase) => return Ok(()),
-        RecoveryPhase::Complete => (false, Reason::Recovered, status.message.clone()),
-        RecoveryPhase::Refused => (true, Reason::RecoveryRefused, status.message.clone()),
-        RecoveryPhase::Failed => (true, Reason::RecoveryFailed, status.message.clone()),
-        _ => (
-            false,
-            Reason::Recovering,
-            format!("May lose: {}", status.may_lose.as_deref().unwrap_or_default()),
-        ),
-    };
-    kube.announce(request, Notice { warning, reason, note });
-    Ok(())
-}
-
-/// A policy may forbid ephemeral containers for good, so a refusal is noted for the planner and fails no step.
-async fn attach(
-    kube: &Kube,
-    monitor: &Monitor,
-    pod: &Pod,
-    container: &EphemeralContainer,
-) -> Result<(), Failure> {
-    match kube.add_ephemeral_container(pod, container).await {
-        Err(Failure::Blocked { message, .. }) => {
-            lock(&monitor.chores).refused.insert(pod.uid().unwrap_or_default(), (Timestamp::now(), message));
-            Ok(())
-        }
-        outcome => outcome,
+    async fn write_service(&self, write: &Write<Service>) -> Result<(), Failure> {
+        self.api.write(write).await.inspect_err(|failure| {
+            if matches!(failure, Failure::Refused { cause: Cause::InvalidField(field), .. } if field == "spec.clusterIPs") {
+                lock(self.driver.memory).refusals.client_address = true;
+            }
+        })
     }
-}
 
-async fn ask(kube: &Kube, monitor: &Monitor, via: &str, call: &Call) -> Result<(), Failure> {
-    let client = as_root(kube, monitor, via)?;
-    let (what, answer) = match call {
-        Call::AddLearner { peer_url } => {
-            (format!("add the learner {peer_url}"), client.add_learner(peer_url).await)
-        }
-        Call::Promote(id) => (format!("promote {id}"), client.promote(*id).await),
-        Call::Remove(id) => (format!("remove {id}"), client.remove(*id).await),
-        Call::MoveLeader(id) => (format!("move leadership to {id}"), client.move_leader(*id).await),
-        Call::Disarm(alarm) => {
-            let answer = client.disarm(*alarm).await;
-            monitor.fresh().await;
-            let mut chores = lock(&monitor.chores);
-            chores.compacted = None;
-            chores.digests.clear();
-            (format!("disarm the alarm {alarm:?}"), answer)
-        }
-    };
-    conclude(&what, answer)
-}
-
-async fn change_auth(kube: &Kube, monitor: &Monitor, via: &str, call: &AuthCall) -> Result<(), Failure> {
-    let client = as_root(kube, monitor, via)?;
-    let (what, answer) = match call {
-        AuthCall::Enable(password) => ("turn authentication on", client.enable_auth(password).await),
-        AuthCall::SetPassword(password) => ("change root's password", client.set_password(password).await),
-        AuthCall::Disable => ("turn authentication off", client.disable_auth().await),
-    };
-    monitor.session.reset();
-    // The next pass must not go by what members said before this.
-    monitor.fresh().await;
-    conclude(what, answer)
-}
-
-fn as_root(kube: &Kube, monitor: &Monitor, via: &str) -> Result<Client, Failure> {
-    kube.check_leading()?;
-    Ok(monitor.client(via).ok_or(Failure::Outdated)?.within(CALL_DEADLINE).with(monitor.session.token()))
-}
-
-fn conclude(what: &str, answer: Result<(), Error>) -> Result<(), Failure> {
-    match answer {
-        Ok(()) => {
-            info!("asked etcd to {what}");
-            Ok(())
-        }
-        Err(error) if error.is_transient() || error.wants_new_token() => {
-            Err(Failure::NotYet(format!("cannot {what} yet: {error}")))
-        }
-        Err(error) => Err(Failure::failed(format!("cannot {what}: {error}"))),
+    async fn write_secret(&self, write: &Write<Secret>) -> Result<(), Failure> {
+        let result = self.api.write(write).await;
+        lock(self.driver.memory).refusals.secret_conflict = match &result {
+            Err(Failure::Blocked { reason: Reason::NameConflict, message }) => Some(message.clone()),
+            _ => None,
+        };
+        result
     }
-}
 
-async fn refresh(kube: &Kube, memory: &Memory, order: &Refresh) -> Result<(), Failure> {
-    let Refresh { pod, port, host, access, certificate } = order;
-    let look = async {
-        let ip = pod.status.as_ref()?.pod_ip.as_ref()?.parse().ok()?;
-        let tls = Tls::new(host, &access.servers, access.identity.as_ref()).ok()?;
-        tls.is_shown(SocketAddr::new(ip, *port), certificate).await.then(|| certificate.fingerprint())
-    };
-    let found = tokio::time::timeout(LOOK_DEADLINE, look).await.ok().flatten();
-    let (at, is_there) = (Timestamp::now(), found.is_some());
-    lock(&memory.looks).insert((pod.uid().unwrap_or_default(), *port), Look { at, found });
-    match order.touch(at).filter(|_| !is_there) {
-        Some(touch) => kube.write(&touch).await,
-        None => Ok(()),
+    /// A policy may forbid ephemeral containers for good, so a refusal fails no step.
+    async fn add_container(&self, pod: &Pod, container: &EphemeralContainer) -> Result<(), Failure> {
+        match self.api.add_ephemeral_container(pod, container).await {
+            Err(Failure::Blocked { message, .. } | Failure::Refused { message, .. }) => {
+                let refusal = (self.driver.clock.now(), message);
+                lock(self.driver.memory).refusals.ephemeral.insert(pod.uid().unwrap_or_default(), refusal);
+                Ok(())
+            }
+            result => result,
+        }
     }
-}
 
-async fn request(
-    kube: &Kube,
-    memory: &Memory,
-    cluster: &EtcdCluster,
-    wanted: &[Certificate],
-) -> Result<(), Failure> {
-    let (namespace, selector) =
-        (cluster.namespace().unwrap_or_default(), names::selector_string(&cluster.name_any()));
-    let found = match kube.list::<Certificate>(&namespace, &selector).await {
-        // A list is "not found" only if its kind is.
-        Err(Failure::Outdated) => None,
-        found => Some(found?),
-    };
-    for write in wanted.iter().filter_map(|certificate| certificate.write(found.as_ref()?)) {
-        kube.write(&write).await?;
+    async fn call(&self, via: &str, call: &Call) -> Result<(), Failure> {
+        let Driver { etcd, memory, clock, .. } = self.driver;
+        self.api.check_leading()?;
+        let answer = etcd.call(via, call).await.ok_or(Failure::Outdated)?;
+        // The next plan must not go by what the members said before this.
+        if matches!(call, Call::Disarm(_)) || call.changes_auth() {
+            probe_all(*etcd, memory, clock).await;
+        }
+        if matches!(call, Call::Disarm(_)) {
+            lock(memory).maintenance.forget_alarm();
+        }
+        answer.inspect(|()| info!("asked etcd to {call}")).map_err(|error| {
+            match error.is(Refusal::NotYet) || error.is(Refusal::InvalidToken) {
+                true => Failure::NotYet(format!("cannot {call} yet: {error}")),
+                false => Failure::failed(format!("cannot {call}: {error}")),
+            }
+        })
     }
-    *lock(&memory.issuance) = Some(Issuance { at: Timestamp::now(), wanted: wanted.into(), found });
-    Ok(())
+
+    fn start_job(&self, via: &str, job: Job) -> Result<(), Failure> {
+        let Driver { etcd, memory, clock, .. } = self.driver;
+        self.api.check_leading()?;
+        let status = lock(memory).probes.latest(via, clock.instant()).status;
+        if let Some(status) = status.filter(|_| lock(memory).maintenance.job.is_none()) {
+            etcd.start_job(via, job, budget::job_deadline(status.store.size))
+                .then_some(())
+                .ok_or(Failure::Outdated)?;
+            lock(memory).maintenance.job = Some(job);
+        }
+        Ok(())
+    }
+
+    fn cancel_job(&self, why: &Cancellation) {
+        self.driver.etcd.abort_job();
+        let log = &mut lock(self.driver.memory).maintenance;
+        if let Some(job) = log.job.take() {
+            log.record(job, JobResult::Ended(Outcome::Cancelled(why.clone())), self.driver.clock.now());
+            info!("cancelled {:?} of {}: {why}", job.task, job.member);
+        }
+    }
+
+    async fn refresh(&self, refresh: &Refresh) -> Result<(), Failure> {
+        let is_served = self.driver.etcd.serves_certificate(refresh).await;
+        let (at, found) = (self.driver.clock.now(), is_served.then(|| refresh.certificate.fingerprint()));
+        let key = (refresh.pod.uid().unwrap_or_default(), refresh.port);
+        lock(self.driver.memory).certificate_checks.insert(key, CertificateCheck { at, found });
+        match refresh.touch(at).filter(|_| !is_served) {
+            Some(touch) => self.api.write(&touch).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn request_certificates(&self, wanted: &[Certificate]) -> Result<(), Failure> {
+        let (namespace, name) = (self.cluster.namespace().unwrap_or_default(), self.cluster.name_any());
+        let found = match self.api.list::<Certificate>(&namespace, &names::selector_string(&name)).await {
+            // A list is "not found" only if the CRD is missing.
+            Err(Failure::Outdated) => None,
+            found => Some(found?),
+        };
+        for write in wanted.iter().filter_map(|certificate| certificate.write(found.as_ref()?)) {
+            self.api.write(&write).await?;
+        }
+        lock(self.driver.memory).issuance =
+            Some(Issuance { at: self.driver.clock.now(), wanted: wanted.into(), found });
+        Ok(())
+    }
 }

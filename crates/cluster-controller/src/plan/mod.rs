@@ -1,275 +1,125 @@
-//! Every choice that the cluster controller makes, as a pure function of a [`World`].
+//! Every choice that the cluster controller makes, as a pure function of its [`Observations`].
+//!
+//! Imports point down this list, and the policies do not import each other:
+//!
+//! 1. `order`: which policy goes first. `status`: the conditions.
+//! 2. The policies: `bootstrap`, `deletion`, `external`, `maintenance`, `membership`, `recovery`, `resources`,
+//!    `roll` and `security`.
+//! 3. `slot`: the disruption slot. `steps`: steps that several policies take.
+//! 4. `facts`.
+//! 5. `step`: what the driver can be told to do.
+#![warn(clippy::wildcard_enum_match_arm)]
 
-mod activity;
-mod adopted;
-mod auth;
 mod bootstrap;
-mod choose;
-mod corrupt;
-mod defaults;
-mod defragment;
 mod deletion;
-mod disrupt;
-mod drain;
-mod evidence;
-mod existing;
 mod external;
-mod flags;
-mod grow;
-mod health;
-mod infrastructure;
+pub mod facts;
+mod maintenance;
 mod membership;
-mod memory;
-mod placement;
-mod policy;
-mod recover;
-mod report;
-mod restore;
-mod seat;
-mod seating;
-mod secured;
-mod seed;
-mod space;
-mod stability;
-mod target;
-mod upkeep;
-mod view;
-mod volume;
+mod order;
+mod recovery;
+mod resources;
+mod roll;
+mod security;
+mod slot;
+mod status;
+mod step;
+mod steps;
 
-#[cfg(test)]
-mod tests;
+use facts::{Facts, Member, safety, space};
+use quorate_core::{ConditionType, Reason, metadata::is_paused, reason_of};
+use quorate_etcd::Alarm;
+use quorate_lifecycle::{Freshness, TICK};
+use step::Activity;
+pub use step::{Call, Plan, STOP_GRACE_SECONDS, Step};
 
-use std::time::Duration;
+use crate::{messages::Cluster, observations::Observations};
 
-use activity::Activity;
-use k8s_openapi::api::{
-    core::v1::{ConfigMap, EphemeralContainer, PersistentVolumeClaim, Pod, Service},
-    networking::v1::NetworkPolicy,
-    policy::v1::PodDisruptionBudget,
-};
-use quorate_core::{
-    EtcdCluster, EtcdClusterStatus, EtcdMember, MemberId, Reason, Write,
-    metadata::{is_paused, is_terminating},
-    recovery::{EtcdRecovery, EtcdRecoveryStatus},
-    template,
-};
-use quorate_etcd::{Alarm, Password};
-use quorate_runtime::Notice;
-use view::View;
-
-use crate::{
-    secure,
-    world::{Freshness, Job, World},
-};
-
-/// Deadlines and graces are whole seconds.
-const TICK: Duration = Duration::from_secs(1);
-
-pub struct Plan {
-    /// Independent of one another: any of them may land without the rest.
-    pub steps: Vec<Step>,
-    pub status: EtcdClusterStatus,
-    pub notices: Vec<Notice>,
-    /// When time alone may change the plan.
-    pub again_in: Option<Duration>,
-    /// Nothing is wrong or under way, and no wait runs but `again_in`.
-    pub is_settled: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Step {
-    /// Take a [`Freshness::Fresh`] survey, and plan again.
-    Confirm,
-    /// Look up the members' [`Placement`](crate::world::Placement), and plan again.
-    Locate,
-    /// Store a decision in status, if the cluster object is still as it was seen.
-    Record(Box<EtcdClusterStatus>),
-    Answer {
-        request: Box<EtcdRecovery>,
-        status: Box<EtcdRecoveryStatus>,
-    },
-    /// Change the cluster's finalizers.
-    Cluster(Write<EtcdCluster>),
-    Claim(Write<PersistentVolumeClaim>),
-    Member(Write<EtcdMember>),
-    Pod(Write<Pod>),
-    ConfigMap(Write<ConfigMap>),
-    Service(Write<Service>),
-    Budget(Write<PodDisruptionBudget>),
-    Policy(Write<NetworkPolicy>),
-    Secure(secure::Step),
-    /// Delete a Pod, so that the member controller makes it again from the new template.
-    Restart(Box<Pod>),
-    /// Ask etcd, through the Pod with this UID or the host with this address.
-    Etcd {
-        via: String,
-        call: Call,
-    },
-    Auth {
-        via: String,
-        call: AuthCall,
-    },
-    Start {
-        via: String,
-        job: Job,
-    },
-    /// Stop waiting for the job that is running, for this reason.
-    Cancel(String),
-    Attach {
-        pod: Box<Pod>,
-        container: Box<EphemeralContainer>,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum AuthCall {
-    Enable(Password),
-    SetPassword(Password),
-    Disable,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Call {
-    AddLearner { peer_url: String },
-    Promote(MemberId),
-    Remove(MemberId),
-    MoveLeader(MemberId),
-    Disarm(Alarm),
-}
-
-pub fn plan(world: &World) -> Plan {
-    let view = View::new(world);
-    if world.survey.freshness == Freshness::Warming && !view.has_lost_all_members() {
-        // A change of leader must disturb nothing, so the last report stands until there is a new one.
-        return Plan {
-            steps: Vec::new(),
-            status: view.stored.clone(),
-            notices: Vec::new(),
-            again_in: Some(TICK),
-            is_settled: false,
-        };
+pub fn plan(observations: Observations) -> Plan {
+    let facts = &facts::derive(observations);
+    if facts.freshness == Freshness::InitialSync && !facts.has_lost_all_members() {
+        return Plan::unchanged(facts.stored.clone(), Vec::new());
     }
-    let request = recover::first_request(&view);
-    let mut activity = decide(&view, request.as_ref());
+    let request = recovery::next_request(facts);
+    let mut activity = order::decide(facts, request.as_ref());
     let mut steps = activity.as_mut().map(|activity| std::mem::take(&mut activity.steps)).unwrap_or_default();
-    // Renewals are routine: they go on beside any step, and show in status only if they fail.
-    if may_touch_secrets(activity.as_ref()) {
-        // A member that is not needed out of the client Service goes back, before another leaves it.
-        if let Some(back) = drain::undo(&view, activity.as_ref()) {
-            steps = back.steps.clone();
-            activity.get_or_insert(back);
-        }
-        steps.extend(volume::monitors(&view).chain(placement::look_up(&view)));
-        steps.extend(world.security.steps.iter().cloned().map(Step::Secure));
-        if world.failure.is_some() && !steps.is_empty() {
-            activity.get_or_insert_with(|| {
-                Activity::new(Reason::Updating, "Updating the certificates and Secrets")
-            });
-        }
+    if !activity.as_ref().is_some_and(stops_everything) {
+        add_routine_steps(facts, &mut activity, &mut steps);
     }
-    if is_paused(&world.cluster.metadata) {
+    if is_paused(&facts.cluster.metadata) {
         steps.clear();
     }
-    // These go on in a pause too. The first leaves members as they are, and a deletion must not wait for its end.
-    steps.extend(
-        space::cancel_job(&view, activity.as_ref())
-            .filter(|_| !steps.iter().any(|it| matches!(it, Step::Cancel(_)))),
-    );
-    let policy = deletion::steps(&view);
-    if !policy.is_empty() {
-        activity.get_or_insert_with(|| Activity::new(Reason::Updating, "Applying deletionPolicy"));
-        steps.extend(policy);
+    // These go on in a pause: cancelling a job changes no member, and a deletion must not wait.
+    if !steps.iter().any(|step| matches!(step, Step::CancelJob(_))) {
+        steps.extend(maintenance::cancel_unneeded_job(facts, activity.as_ref()));
     }
-    let (status, notices) = report::report(&view, activity.as_ref(), !steps.is_empty());
-    steps.extend(recover::answers(&view, request.as_ref(), &status));
-    let tick = (status.step.is_some() || is_timed(&view)).then_some(TICK);
-    let is_settled = activity.is_none()
-        && steps.is_empty()
-        && world.security.remark.is_none()
-        && view.seats.iter().all(|seat| seat.is_serving() && !space::is_resting(&view, seat));
-    Plan {
-        steps,
-        status,
-        notices,
-        again_in: tick.into_iter().chain(world.security.again_in).min(),
-        is_settled,
+    let deletion = deletion::steps(facts);
+    if !deletion.is_empty() {
+        activity.get_or_insert_with(|| Activity::new(Reason::Updating, Cluster::ApplyingDeletionPolicy));
+        steps.extend(deletion);
+    }
+
+    let is_idle = activity.is_none();
+    let mut plan = status::report(facts, activity, steps);
+    plan.steps.extend(recovery::update_requests(facts, request.as_ref(), &plan.status));
+    let tick = (plan.status.step.is_some() || has_timer(facts)).then_some(TICK);
+    plan.again_in = tick.into_iter().chain(facts.security.again_in).min();
+    plan.is_settled = is_idle
+        && plan.steps.is_empty()
+        && facts.security.note.is_none()
+        && facts.members.iter().all(|member| member.is_serving() && !space::is_backing_off(facts, member));
+    plan
+}
+
+/// Whether the members must be probed in full every second.
+///
+/// That includes any problem with certificates: after one expires, only an open connection still reaches a member.
+pub fn is_busy(Plan { steps, status, .. }: &Plan) -> bool {
+    let reason = |type_| reason_of(&status.conditions, type_);
+    !steps.is_empty()
+        || status.step.is_some()
+        || reason(ConditionType::SpaceAvailable) == Some(Reason::DiskFull)
+        || !matches!(reason(ConditionType::Secured), None | Some(Reason::Valid | Reason::Plaintext))
+}
+
+/// These run beside any activity, and show in status only if they fail.
+fn add_routine_steps(facts: &Facts, activity: &mut Option<Activity>, steps: &mut Vec<Step>) {
+    // A drained member goes back into the client Service before anything else happens.
+    if let Some(undrain) = slot::undrain(facts, activity.as_ref()) {
+        steps.clone_from(&undrain.steps);
+        activity.get_or_insert(undrain);
+    }
+    steps.extend(maintenance::add_volume_monitors(facts));
+    steps.extend(facts::placement::lacks_zones(facts).then_some(Step::LookUpNodes));
+    steps.extend(facts.security.steps.iter().cloned().map(Step::Pki));
+    if facts.failure.is_some() && !steps.is_empty() {
+        activity.get_or_insert_with(|| Activity::new(Reason::Updating, Cluster::UpdatingSecrets));
     }
 }
 
-/// Waits that run on the clock even while no step is under way, or the step is blocked.
-fn is_timed(view: &View) -> bool {
-    recover::is_timed(view)
-        || restore::is_timed(view)
-        || space::is_timed(view)
-        || volume::is_timed(view)
-        || view.seats.iter().any(|seat| seat.is_timed() || choose::is_spared_for_now(view, seat))
-}
-
-/// In these states the Secrets may be another cluster's, or nothing at all is to change.
-fn may_touch_secrets(activity: Option<&Activity>) -> bool {
+/// In these states nothing may change, or the Secrets may be another cluster's.
+fn stops_everything(activity: &Activity) -> bool {
     use Reason::{
         Adopting, AllMembersLost, ExistingDataFound, InvalidObject, Terminating, WaitingForCleanup,
     };
-    activity.is_none_or(|activity| {
-        !matches!(
-            activity.reason,
-            Terminating | Adopting | AllMembersLost | InvalidObject | WaitingForCleanup | ExistingDataFound
-        )
-    })
+    matches!(
+        activity.reason,
+        Terminating | Adopting | AllMembersLost | InvalidObject | WaitingForCleanup | ExistingDataFound
+    )
 }
 
-fn decide(view: &View, request: Option<&recover::Judged>) -> Option<Activity> {
-    if is_terminating(&view.world.cluster.metadata) {
-        return Some(Activity::blocked(Reason::Terminating, "The cluster is being deleted"));
-    }
-    if view.world.is_namespace_terminating {
-        return Some(Activity::blocked(Reason::Terminating, "The namespace is being deleted"));
-    }
-    if view.is_being_adopted() {
-        return Some(Activity::blocked(
-            Reason::Adopting,
-            "The cluster is paused while its members are adopted",
-        ));
-    }
-    if let Some(name) = view.world.objects.unreadable.first() {
-        let message =
-            format!("EtcdMember {name} cannot be read; correct it, or delete it to have it made again");
-        return Some(Activity::blocked(Reason::InvalidObject, message));
-    }
-    if view.spec.is_external() {
-        return external::next(view);
-    }
-    if let Some(activity) = recover::next(view, request) {
-        return Some(activity);
-    }
-    if view.has_lost_all_members() {
-        return Some(Activity::blocked(Reason::AllMembersLost, recover::advice::all_members_lost(view)));
-    }
-    if view.stored.cluster_id.is_none() {
-        return bootstrap::next(view);
-    }
-
-    let (upkeep, shared) = (upkeep::steps(view), infrastructure::next(view));
-    if view.world.security.is_unfit {
-        // No Pod could start, so none is stopped or added. Upkeep goes on, because hibernating is the way out.
-        return shared.map(|shared| shared.doing(upkeep));
-    }
-    // Upkeep goes first, without renaming the step under way, so that its deadline keeps running.
-    let mut activity = membership::next(view);
-    if !upkeep.is_empty() {
-        let in_place = || Activity::new(Reason::Updating, "Updating the members in place");
-        activity.get_or_insert_with(in_place).steps = upkeep;
-    }
-    together(view, activity, shared)
-}
-
-/// Authentication, what the members share and a CA's rotation go on beside a change of `members`. The first of
-/// them gives its name to them all.
-fn together(view: &View, members: Option<Activity>, shared: Option<Activity>) -> Option<Activity> {
-    let rotation =
-        view.world.security.rotation.as_ref().map(|stage| Activity::new(Reason::RotatingCA, stage));
-    [members, auth::next(view), shared, rotation]
-        .into_iter()
-        .flatten()
-        .reduce(|first, more| first.doing(more.steps))
+/// Whether some wait runs on the clock even while there is no step, or the step is blocked.
+fn has_timer(facts: &Facts) -> bool {
+    let is_recovering = facts.stored.recovery.is_some() || facts.objects.open_requests().next().is_some();
+    let is_restoring = facts.stored.restored_from.is_some() && facts.stored.cluster_id.is_none();
+    let has_grace_period = |member: &Member| {
+        member.keeps_failing()
+            || member.is_unscheduled()
+            || (member.is_adopted() && !member.is_pod_ready())
+            || safety::is_in_grace_period(facts, member)
+    };
+    is_recovering
+        || is_restoring
+        || facts.has_alarm(Alarm::NoSpace)
+        || facts.members.iter().any(has_grace_period)
 }

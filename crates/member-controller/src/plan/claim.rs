@@ -7,56 +7,55 @@ use k8s_openapi::{
 use kube::{Resource, ResourceExt};
 use quorate_core::{Amount, metadata::annotation, names, pods};
 
-use super::Planner;
+use super::facts::Facts;
 
-impl Planner<'_> {
-    pub(super) fn claim_meta(&self) -> ObjectMeta {
-        let mut meta = self.stamp.on_new(&self.namespace(), &self.record.layout.claim_name);
-        self.stamp.apply_retained(&mut meta);
-        self.record.write(&mut meta);
-        if let Some(origin) = self.origin() {
-            meta.annotations.get_or_insert_default().extend([(names::SEED.into(), "true".into()), origin]);
-        }
-        meta
+pub fn claim_meta(facts: &Facts) -> ObjectMeta {
+    let mut meta = facts.stamp.on_new(&facts.namespace(), &facts.record.layout.claim_name);
+    facts.stamp.apply_retained(&mut meta);
+    facts.record.write(&mut meta);
+    if let Some(origin) = origin(facts) {
+        meta.annotations.get_or_insert_default().extend([(names::SEED.into(), "true".into()), origin]);
     }
+    meta
+}
 
-    pub(super) fn update_claim(&self, claim: &mut PersistentVolumeClaim) {
-        let spec = &self.seen.member.spec;
-        if self.is_carried_over(self.on_claim.as_ref()) {
-            claim.annotations_mut().insert(names::SEED.into(), "true".into());
-        } else if spec.seed.is_none() {
-            claim.annotations_mut().remove(names::SEED);
-        } else if self.is_marked() {
-            // Until the mark goes, the source may be corrected, and the volume is then restored again.
-            claim.annotations_mut().extend(self.origin());
-        }
-        self.stamp.apply_retained(&mut claim.metadata);
-        let mut record = self.record.clone();
-        let runs_template = |pod: &Pod| {
-            pods::is_ready(pod) && annotation(pod.meta(), names::REVISION) == Some(&spec.template.revision())
-        };
-        // Hashing the template is the dearest part of a pass.
-        let is_news = self.on_claim.as_ref().is_none_or(|known| known.version != Some(spec.template.version));
-        record.version =
-            (is_news && self.seen.pod.is_some_and(runs_template)).then_some(spec.template.version);
-        record.write(&mut claim.metadata);
+pub fn update_claim(facts: &Facts, claim: &mut PersistentVolumeClaim) {
+    let spec = &facts.seen.member.spec;
+    if facts.is_from_before_recovery(facts.on_claim.as_ref()) {
+        claim.annotations_mut().insert(names::SEED.into(), "true".into());
+    } else if spec.seed.is_none() {
+        claim.annotations_mut().remove(names::SEED);
+    } else if facts.is_marked_for_seeding() {
+        // Until the mark goes, the source may be corrected, and the volume is then restored again.
+        claim.annotations_mut().extend(origin(facts));
     }
+    facts.stamp.apply_retained(&mut claim.metadata);
+    let mut record = facts.record.clone();
+    let runs_template = |pod: &Pod| {
+        pods::is_ready(pod) && annotation(pod.meta(), names::REVISION) == Some(&spec.template.revision())
+    };
+    // Hashing the template is the most expensive part of a pass.
+    let is_new_version =
+        facts.on_claim.as_ref().is_none_or(|known| known.version != Some(spec.template.version));
+    record.version =
+        (is_new_version && facts.seen.pod.is_some_and(runs_template)).then_some(spec.template.version);
+    record.write(&mut claim.metadata);
+}
 
-    pub(super) fn grow_claim(&self, claim: &mut PersistentVolumeClaim) {
-        let wanted = &self.seen.member.spec.storage.size;
-        let is_bound = claim.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Bound"));
-        let requests = claim.spec.as_mut().and_then(|spec| spec.resources.as_mut()?.requests.as_mut());
-        if let Some(size) = requests.and_then(|requests| requests.get_mut("storage"))
-            && is_bound
-            && Amount(size.clone()).value() < wanted.value()
-        {
-            *size = wanted.0.clone();
-        }
+pub fn grow_claim(facts: &Facts, claim: &mut PersistentVolumeClaim) {
+    let wanted = &facts.seen.member.spec.storage.size;
+    let is_bound = claim.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Bound"));
+    let requests = claim.spec.as_mut().and_then(|spec| spec.resources.as_mut()?.requests.as_mut());
+    if let Some(size) = requests.and_then(|requests| requests.get_mut("storage"))
+        && is_bound
+        && Amount(size.clone()).value() < wanted.value()
+    {
+        *size = wanted.0.clone();
     }
+}
 
-    /// The annotation that names the snapshot which the volume is to be restored from.
-    fn origin(&self) -> Option<(String, String)> {
-        let source = self.seen.member.spec.seed.as_ref()?.snapshot.as_ref()?;
-        Some((names::RESTORED_FROM.into(), source.uri()))
-    }
+/// The annotation that names the snapshot which the volume is to be restored from.
+fn origin(facts: &Facts) -> Option<(String, String)> {
+    let source = facts.seen.member.spec.seed.as_ref()?.snapshot.as_ref()?;
+    Some((names::RESTORED_FROM.into(), source.uri()))
 }

@@ -6,16 +6,16 @@ use k8s_openapi::jiff::SignedDuration;
 use quorate_core::{
     PodTemplate,
     external::{self, HostFile},
-    names::{CLIENT_PORT, METRICS_PORT, PEER_PORT},
+    names::{CLIENT_PORT, METRICS_PORT},
 };
 use serde_json::{Map, Value, json};
 
-use crate::{plan::view::View, secure};
+use crate::plan::facts::Facts;
 
 /// Settings that are lists in a file, and comma-separated as flags.
 const LISTS: [&str; 2] = ["cipher-suites", "log-outputs"];
 
-/// All of the file but how the member joins, which changes without a restart.
+/// The whole file except how the member joins, because that changes without a restart.
 pub struct Config {
     pub settings: Map<String, Value>,
     pub certificates: Vec<HostFile>,
@@ -24,8 +24,8 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn new(view: &View, template: &PodTemplate, address: Ipv4Addr) -> Self {
-        let (root, hosts) = (external::directory(view.namespace, view.name), &view.world.security.hosts);
+    pub fn new(facts: &Facts, template: &PodTemplate, address: Ipv4Addr) -> Self {
+        let (root, hosts) = (external::directory(facts.namespace, facts.name), &facts.security.hosts);
         let mut certificates = Vec::new();
         let mut transport = |side: &str, secret: &str, checks_callers: bool| {
             let [cert, key, ca] = ["tls.crt", "tls.key", "ca.crt"].map(|key| {
@@ -47,21 +47,21 @@ impl Config {
         let urls: Vec<_> =
             schemes.iter().map(|scheme| format!("{scheme}://{address}:{CLIENT_PORT}")).collect();
         let client_url = urls.join(",");
-        let peer_url = format!("https://{address}:{PEER_PORT}");
+        let peer_url = external::peer_url(address);
 
         // Before 3.5 the gateway is on by default with flags, and off with a file.
         let mut settings: Map<_, _> =
             ["--logger=zap", "--enable-grpc-gateway"].into_iter().map(setting).collect();
         settings.extend(template.args.iter().map(|flag| setting(flag)));
         let ours = [
-            ("name", external::member(view.name, address).into()),
+            ("name", external::member(facts.name, address).into()),
             ("data-dir", format!("{root}/{}", external::DATA).into()),
             ("listen-client-urls", client_url.clone().into()),
             ("advertise-client-urls", client_url.into()),
             ("listen-peer-urls", peer_url.clone().into()),
             ("initial-advertise-peer-urls", peer_url.into()),
             ("listen-metrics-urls", format!("http://{address}:{METRICS_PORT}").into()),
-            ("initial-cluster-token", view.identity().cluster_token.into()),
+            ("initial-cluster-token", facts.identity().cluster_token.into()),
             ("peer-transport-security", peer),
         ];
         let client = client.map(|client| ("client-transport-security", client));
@@ -70,7 +70,7 @@ impl Config {
         let separator = if schemes.len() > 1 { external::WITH_PLAINTEXT } else { "-" };
         let file_name = format!(
             "etcd-{}{separator}{}.yaml",
-            secure::short_hash(json!(settings).to_string()),
+            quorate_pki::short_hash(json!(settings).to_string()),
             hosts.stamp
         );
         Self { settings, certificates, file_name }

@@ -6,17 +6,17 @@ use quorate_core::{PodTemplate, external, names};
 use serde_json::{Value, json};
 
 use super::config::Config;
-use crate::{plan::view::View, secure};
+use crate::plan::facts::Facts;
 
 /// Beside a configuration file etcd ignores this flag, and it shows which manifest the process came from.
 pub fn marker(template: &PodTemplate) -> String {
     // No more than the manifest uses, so that other edits restart nothing.
     let used = json!([template.image, template.resources, template.version.health_paths()]);
-    format!("--name=revision-{}", secure::short_hash(used.to_string()))
+    format!("--name=revision-{}", quorate_pki::short_hash(used.to_string()))
 }
 
-pub fn render(view: &View, template: &PodTemplate, config: &Config, address: Ipv4Addr) -> Value {
-    let root = external::directory(view.namespace, view.name);
+pub fn render(facts: &Facts, template: &PodTemplate, config: &Config, address: Ipv4Addr) -> Value {
+    let root = external::directory(facts.namespace, facts.name);
     let data = format!("{root}/{}", external::DATA);
     let (live, ready) = template.version.health_paths();
     let probe = |path: &str, period: i32, failures: i32| {
@@ -31,10 +31,10 @@ pub fn render(view: &View, template: &PodTemplate, config: &Config, address: Ipv
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {
-            "name": external::member(view.name, address),
-            "namespace": view.namespace,
+            "name": external::member(facts.name, address),
+            "namespace": facts.namespace,
             // Not the cluster's selector: a mirror Pod is nothing that Quorate could restart or protect.
-            "labels": {"app.kubernetes.io/name": "etcd", "app.kubernetes.io/instance": view.name},
+            "labels": {"app.kubernetes.io/name": "etcd", "app.kubernetes.io/instance": facts.name},
         },
         "spec": {
             "hostNetwork": true,

@@ -1,92 +1,101 @@
-//! Bringing etcd's member list to the spec's addresses, one member at a time.
+//! Bringing etcd's member list in line with the spec's addresses, one member at a time.
 
 use quorate_core::{DisruptionKind, Reason};
 
-use super::advice;
-use crate::plan::{Activity, Call, choose, disrupt, grow, seat::Seat, view::View};
+use super::hosts::{data_dir, export};
+use crate::{
+    messages::{External, Join, Membership, Postponement, Trigger},
+    plan::{
+        facts::{Facts, Member, corruption},
+        slot::{self, Slot},
+        step::{Activity, Call},
+        steps::join::ask_any_voter,
+    },
+};
 
-pub fn carry_on(view: &View) -> Option<Activity> {
-    let slot = view.stored.disruption.as_ref()?;
-    if slot.kind != DisruptionKind::ScaleDown {
-        return disrupt::carry_on(view);
-    }
-    // The quorum may be unable to spare this one for as long as the other counts.
-    let is_in_the_way = |other: &Seat| other.is_dropped() && other.is_broken();
-    if view.seat_named(&slot.member).is_some_and(Seat::is_serving) && view.voters().any(is_in_the_way) {
-        let activity =
-            Activity::new(Reason::ScalingDown, format!("{}: a broken member goes first", slot.member));
-        return Some(
-            activity.on(&slot.member).once_confirmed(view, view.record(|status| status.disruption = None)),
-        );
-    }
-    let is_leaving = view.seat_named(&slot.member).is_some_and(Seat::is_dropped);
-    disrupt::carry_on(view)
-        .map(|activity| if is_leaving { activity.adding(&advice::clear(view)) } else { activity })
+/// While etcd counts a dead member, the quorum may be unable to spare the one in the slot.
+pub fn yield_to_broken(facts: &Facts) -> Option<Activity> {
+    let slot = Slot::stored(facts).filter(|slot| slot.kind() == DisruptionKind::ScaleDown)?;
+    let is_in_the_way = facts.voters().any(|other| other.is_dropped() && other.is_broken());
+    (facts.member(slot.member())?.is_serving() && is_in_the_way)
+        .then(|| slot.postpone(Postponement::BrokenMember))
 }
 
-/// A learner has no vote, so it can go without the disruption slot.
-pub fn drop_learner(view: &View) -> Option<Activity> {
-    let mut dropped = view.seats.iter().filter(|seat| seat.is_dropped());
-    let (seat, peer) = dropped.find_map(|seat| Some((seat, seat.peer.filter(|it| it.learner)?)))?;
-    let message = format!("Undoing the join of {}. {}", seat.name(), advice::clear(view));
-    let activity = Activity::new(Reason::ScalingDown, message).on(seat.name());
-    Some(activity.once_confirmed(view, view.ask_leader(Call::Remove(peer.id))))
+/// Says what to do on the host of the member in the slot, if it is leaving.
+pub fn with_cleanup_advice(facts: &Facts, activity: Activity) -> Activity {
+    let slot = Slot::stored(facts).filter(|slot| slot.kind() == DisruptionKind::ScaleDown);
+    let is_leaving = slot.and_then(|slot| facts.member(slot.member())).is_some_and(Member::is_dropped);
+    if is_leaving { activity.adding(External::CleanUp(&data_dir(facts))) } else { activity }
 }
 
-pub fn remove(view: &View, is_eligible: impl Fn(&Seat) -> bool) -> Option<Activity> {
-    view.roster?;
-    let dropped = view.voters().filter(|seat| seat.is_dropped() && is_eligible(seat));
-    let seat = dropped.min_by_key(|seat| (!seat.is_broken(), choose::is_leader(view, seat)))?;
-    let activity = disrupt::begin(view, seat, DisruptionKind::ScaleDown, None, "its address was dropped");
-    Some(activity.adding(&advice::clear(view)))
-}
-
-fn adding(seat: &Seat, what: &str) -> Activity {
-    Activity::new(Reason::ScalingUp, format!("Adding {}: {what}", seat.name())).on(seat.name())
-}
-
-pub fn promote(view: &View, is_published: bool) -> Option<Activity> {
-    let (seat, peer) = view.seats.iter().find_map(|seat| Some((seat, seat.peer.filter(|it| it.learner)?)))?;
-    Some(if !is_published {
-        // For one that has started, this is the seal.
-        adding(seat, "publishing its configuration")
-    } else if !peer.started {
-        let data = advice::data(view);
-        adding(seat, &format!("it is a learner, and must start with nothing in {data}"))
-            .adding(&advice::start(view, [seat]))
-    } else if seat.status().is_none() {
-        // A dead learner may still count as in sync, and as a voter could cost the quorum.
-        adding(seat, "it has joined as a learner, and must answer to be promoted")
-            .adding(&seat.trouble())
-            .adding("If it has lost its data, drop its address and add it again")
-    } else {
-        // etcd refuses this until the learner is in sync.
-        adding(seat, "promoting it").once_confirmed(view, view.ask_leader(Call::Promote(peer.id)))
-    })
-}
-
-pub fn add(view: &View) -> Option<Activity> {
-    view.roster?;
-    let seat = view.seats.iter().find(|seat| seat.peer.is_none())?;
-    if !view.world.security.hosts.covered.contains(&seat.host?.address) {
-        return Some(adding(
-            seat,
-            "waiting for the certificates to have its address; see the Secured condition",
-        ));
-    }
-    let add = Call::AddLearner { peer_url: seat.record.layout.peer_url.clone() };
+/// A learner has no vote, so it leaves without the slot.
+pub fn remove_learner(facts: &Facts) -> Option<Activity> {
+    let mut dropped = facts.members.iter().filter(|member| member.is_dropped());
+    let (name, peer) =
+        dropped.find_map(|member| Some((member.name(), member.peer.filter(|it| it.learner)?)))?;
+    let activity = Activity::new(Reason::ScalingDown, Membership::RemovingLearner(name)).on(name);
     Some(
-        adding(seat, "as a learner")
-            .once_confirmed(view, grow::ask_in_turn(view, Reason::ScalingUp, add, None)),
+        activity
+            .adding(External::CleanUp(&data_dir(facts)))
+            .when_fresh(facts.freshness, facts.ask_leader(Call::Remove(peer.id))),
     )
 }
 
-/// A change that cannot begin is still a step under way, with a deadline.
-pub fn await_roster(view: &View) -> Option<Activity> {
-    let seat =
-        view.seats.iter().find(|seat| view.roster.is_none() && (seat.is_dropped() || !seat.is_voter()))?;
-    let reason = if seat.is_dropped() { Reason::ScalingDown } else { Reason::ScalingUp };
-    let needs = view.roster_takes();
-    let message = format!("{}: waiting for etcd to give its member list, which takes {needs}", seat.name());
-    Some(Activity::new(reason, message).on(seat.name()))
+pub fn remove_broken(facts: &Facts) -> Option<Activity> {
+    // One that has never been probed is not known to be dead.
+    remove(facts, |member| (member.probe.is_some() && member.is_broken()) || corruption::is_suspected(facts))
+}
+
+pub fn remove_surplus(facts: &Facts) -> Option<Activity> {
+    remove(facts, |_| facts.has_surplus())
+}
+
+fn remove(facts: &Facts, is_eligible: impl Fn(&Member) -> bool) -> Option<Activity> {
+    facts.member_list?;
+    let dropped = facts.voters().filter(|member| member.is_dropped() && is_eligible(member));
+    let member = dropped.min_by_key(|member| (!member.is_broken(), facts.is_leader(member)))?;
+    let activity = slot::take(facts, member, DisruptionKind::ScaleDown, None, Trigger::AddressDropped);
+    Some(activity.adding(External::CleanUp(&data_dir(facts))))
+}
+
+fn adding(member: &Member, stage: Join) -> Activity {
+    Activity::new(Reason::ScalingUp, Membership::Adding(member.name(), stage)).on(member.name())
+}
+
+pub fn add(facts: &Facts) -> Option<Activity> {
+    facts.member_list?;
+    let member = facts.members.iter().find(|member| member.peer.is_none())?;
+    if !facts.security.hosts.covered.contains(&member.host?.address) {
+        return Some(adding(member, Join::AwaitingCertificates));
+    }
+    let add = Call::AddLearner { peer_url: member.record.layout.peer_url.clone() };
+    Some(
+        adding(member, Join::AsLearner)
+            .when_fresh(facts.freshness, ask_any_voter(facts, Reason::ScalingUp, add, None)),
+    )
+}
+
+pub fn promote(facts: &Facts, is_published: bool) -> Option<Activity> {
+    let (member, peer) =
+        facts.members.iter().find_map(|member| Some((member, member.peer.filter(|it| it.learner)?)))?;
+    Some(if !is_published {
+        // For a member that has started, this seals it.
+        adding(member, Join::Publishing)
+    } else if !peer.started {
+        adding(member, Join::StartEmpty(&data_dir(facts))).adding(External::Start(export(facts, [member])))
+    } else if member.status().is_none() {
+        // etcd may count a dead learner as in sync, and as a voter it could cost the quorum.
+        adding(member, Join::SilentLearner(member.problem()))
+    } else {
+        // etcd refuses this until the learner is in sync.
+        adding(member, Join::Promoting).when_fresh(facts.freshness, facts.ask_leader(Call::Promote(peer.id)))
+    })
+}
+
+/// A change that cannot start is still a step under way, with a deadline.
+pub fn await_member_list(facts: &Facts) -> Option<Activity> {
+    let member =
+        facts.members.iter().find(|it| facts.member_list.is_none() && (it.is_dropped() || !it.is_voter()))?;
+    let reason = if member.is_dropped() { Reason::ScalingDown } else { Reason::ScalingUp };
+    Some(Activity::new(reason, Membership::NoMemberList(facts.lacking())).on(member.name()))
 }

@@ -1,0 +1,129 @@
+//! Signing in to one cluster as root. Its members share one token, which is renewed whenever one refuses it.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use quorate_etcd::{Client, Password, Refusal, Token};
+use quorate_pki::Login;
+use quorate_runtime::{Waker, lock};
+use tokio::time::Instant;
+
+/// Checking a password is slow by design, so it is not done as often as members are probed.
+const PAUSE: Duration = Duration::from_secs(1);
+const PAUSE_WHEN_REJECTED: Duration = Duration::from_secs(15);
+const DEADLINE: Duration = Duration::from_secs(10);
+
+pub struct Session {
+    state: Mutex<State>,
+    signing_in: tokio::sync::Mutex<()>,
+    waker: Waker,
+}
+
+#[derive(Default)]
+struct State {
+    passwords: Vec<Password>,
+    login: Login,
+    token: Option<Token>,
+    /// Some member has refused the token.
+    is_refused: bool,
+    not_before: Option<Instant>,
+    /// We have set the password ourselves since it was last accepted.
+    was_reset: bool,
+    /// Counts the changes that make a sign-in under way meaningless.
+    epoch: u64,
+}
+
+impl State {
+    fn forget(&mut self) {
+        (self.login, self.token, self.not_before) = (Login::Untried, None, None);
+        self.epoch += 1;
+    }
+}
+
+impl Session {
+    pub fn new(waker: Waker) -> Arc<Self> {
+        Arc::new(Self { state: Mutex::default(), signing_in: Default::default(), waker })
+    }
+
+    pub fn set_passwords(&self, passwords: &[Password]) {
+        let mut state = lock(&self.state);
+        if state.passwords != passwords {
+            (state.passwords, state.was_reset) = (passwords.into(), false);
+            if !matches!(state.login, Login::Accepted(_)) {
+                state.forget();
+            }
+        }
+    }
+
+    /// We have changed the password, or may have.
+    pub fn reset(&self) {
+        let mut state = lock(&self.state);
+        state.forget();
+        state.was_reset = true;
+    }
+
+    pub fn login(&self) -> Login {
+        lock(&self.state).login.clone()
+    }
+
+    pub fn token(&self) -> Option<Token> {
+        lock(&self.state).token.clone()
+    }
+
+    pub fn report_refused(&self, token: Option<&Token>) {
+        let mut state = lock(&self.state);
+        state.is_refused |= state.token.as_ref() == token;
+    }
+
+    /// The current token. If a new one is due, this first signs in through `client`.
+    pub async fn renew(self: &Arc<Self>, client: &Client) -> Option<Token> {
+        if self.is_due() {
+            let (session, client) = (self.clone(), client.within(DEADLINE));
+            // A task of its own, so that it is finished even if the probe that began it gives up.
+            _ = tokio::spawn(async move { session.sign_in(&client).await }).await;
+        }
+        self.token()
+    }
+
+    pub fn is_due(&self) -> bool {
+        let state = lock(&self.state);
+        (state.token.is_none() || state.is_refused)
+            && !state.passwords.is_empty()
+            && state.not_before.is_none_or(|time| time <= Instant::now())
+    }
+
+    async fn sign_in(&self, client: &Client) {
+        let Ok(_alone) = tokio::time::timeout(DEADLINE, self.signing_in.lock()).await else { return };
+        if !self.is_due() {
+            return;
+        }
+        let (passwords, epoch) = {
+            let state = lock(&self.state);
+            (state.passwords.clone(), state.epoch)
+        };
+        let mut accepted = None;
+        for password in passwords {
+            match client.sign_in(&password).await {
+                Ok(token) => {
+                    accepted = Some((password, token));
+                    break;
+                }
+                Err(error) if error.is(Refusal::WrongPassword) => {}
+                Err(_) => return,
+            }
+        }
+        let mut state = lock(&self.state);
+        if state.epoch == epoch {
+            let pause = if accepted.is_some() { PAUSE } else { PAUSE_WHEN_REJECTED };
+            state.was_reset &= accepted.is_none();
+            (state.login, state.token) = match accepted {
+                Some((password, token)) => (Login::Accepted(password), Some(token)),
+                None => (Login::Rejected { after_reset: state.was_reset }, None),
+            };
+            (state.is_refused, state.not_before) = (false, Some(Instant::now() + pause));
+            self.waker.wake();
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Connects the driver to the runtime, to real etcd members and to the metrics.
+
+use std::fs::read_to_string;
+
+use futures::future::join_all;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use quorate_core::{ConditionType, EtcdCluster, EtcdClusterStatus, Lookup};
+use quorate_lifecycle::{ClusterMetrics, Collector, cluster_domain};
+use quorate_runtime::{
+    Api, Assessment, Failure, Kube, Named, Pass, Progress, Reconciler, SystemClock, Waker, Watches,
+};
+
+use crate::{
+    connections::Connections, driver::Driver, execute::Executor, observations::Environment, observe::Caches,
+};
+
+const NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
+
+pub struct ClusterController {
+    caches: Caches,
+    user_secrets: Named<Secret>,
+    metrics: Collector,
+    environment: Environment,
+}
+
+/// What is kept for each cluster while this replica leads.
+pub struct State {
+    waker: Waker,
+    connections: Connections,
+    metrics: ClusterMetrics,
+}
+
+impl ClusterController {
+    pub fn new(watches: &mut Watches, agent_image: String) -> Self {
+        let domain = cluster_domain(&read_to_string("/etc/resolv.conf").unwrap_or_default()).into();
+        let namespace =
+            read_to_string(NAMESPACE_FILE).map_or("quorate-system".into(), |name| name.trim().into());
+        Self {
+            caches: Caches::new(watches),
+            user_secrets: watches.named(),
+            metrics: Collector::register(watches.registry(), "EtcdCluster"),
+            environment: Environment { domain, namespace, agent_image },
+        }
+    }
+
+    fn driver<'a>(
+        &'a self,
+        state: &'a State,
+        user_secret: &'a (dyn Fn(&str) -> Lookup<Secret> + Sync),
+        is_namespace_terminating: bool,
+    ) -> Driver<'a, Connections, SystemClock> {
+        Driver {
+            environment: &self.environment,
+            memory: state.connections.memory(),
+            etcd: &state.connections,
+            clock: SystemClock,
+            user_secret,
+            plan_certificates: quorate_pki::plan,
+            is_namespace_terminating,
+        }
+    }
+}
+
+impl Reconciler for ClusterController {
+    type Object = EtcdCluster;
+    type Status = EtcdClusterStatus;
+    type Memory = State;
+
+    const CONDITIONS: &'static [ConditionType] = &[
+        ConditionType::Available,
+        ConditionType::Progressing,
+        ConditionType::Degraded,
+        ConditionType::Ready,
+        ConditionType::Secured,
+        ConditionType::SpaceAvailable,
+        ConditionType::FaultTolerant,
+    ];
+    const MEASURED: &'static [&'static str] =
+        &["readyMembers", "leader", "members", "database", "volume", "suggestedRecovery"];
+
+    fn memory(&self, cluster: &EtcdCluster, waker: &Waker) -> State {
+        State {
+            waker: waker.clone(),
+            connections: Connections::new(cluster, waker),
+            metrics: self.metrics.add(&cluster.metadata),
+        }
+    }
+
+    fn unreadable(&self, state: &State) {
+        state.metrics.clear();
+    }
+
+    fn assess(&self, pass: Pass<'_, EtcdCluster, State>) -> Assessment<EtcdClusterStatus> {
+        let Pass { object: cluster, memory: state, waker, .. } = pass;
+        let user_secret =
+            |name: &str| self.user_secrets.read(&cluster.namespace().unwrap_or_default(), name, waker);
+        let driver = self.driver(state, &user_secret, pass.is_namespace_terminating);
+        let (plan, security) = driver.assess(cluster, &self.caches.read(cluster, waker), pass.failure);
+
+        let status = &plan.status;
+        state.metrics.set_status(
+            &status.conditions,
+            status.step.as_ref(),
+            status.ready_members.into(),
+            cluster.spec.replicas.into(),
+        );
+        state.metrics.set_database(status.database);
+        state.metrics.set_expiries(&security.expiries);
+        let mut assessment = Assessment::new(plan.status, !plan.steps.is_empty());
+        (assessment.is_urgent, assessment.is_settled) = (plan.is_urgent, plan.is_settled);
+        (assessment.notices, assessment.again_in) = (plan.notices, plan.again_in);
+        assessment
+    }
+
+    async fn act(&self, api: &Kube, cached: &EtcdCluster, state: &State) -> Result<Progress, Failure> {
+        let namespace = &cached.namespace().unwrap_or_default();
+        let user_secret = |name: &str| self.user_secrets.read(namespace, name, &state.waker);
+        let driver = &self.driver(state, &user_secret, api.is_namespace_terminating(namespace));
+        let (cluster, steps) =
+            driver.decide(api, cached, &self.caches.read_unlisted(cached, &state.waker)).await?;
+        let executor = Executor { driver, api, cluster: &cluster };
+        Progress::of(join_all(steps.iter().map(|step| executor.execute(step))).await)
+    }
+}

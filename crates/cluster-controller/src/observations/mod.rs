@@ -1,0 +1,63 @@
+//! Everything that a decision about one cluster may depend on. These are plain data.
+
+mod expected_ids;
+mod maintenance;
+mod objects;
+mod probes;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use expected_ids::{ExpectedIds, MEMBER_IDS, founder_id, is_auth_on};
+use k8s_openapi::jiff::Timestamp;
+pub use maintenance::{Attempt, Hashes, Job, JobResult, MaintenanceLog, Task};
+pub use objects::{Objects, best_snapshot, is_same_deletion};
+pub use probes::{Contact, Probe, ProbeResults, WINDOW};
+use quorate_core::{EtcdCluster, Reason};
+use quorate_pki::Security;
+
+#[derive(Clone, Copy)]
+pub struct Observations<'a> {
+    pub cluster: &'a EtcdCluster,
+    pub objects: &'a Objects,
+    pub results: &'a ProbeResults,
+    pub maintenance: &'a MaintenanceLog,
+    pub refusals: &'a Refusals,
+    pub security: &'a Security,
+    pub environment: &'a Environment,
+    /// Looked up only when a plan asks for it.
+    pub placement: Option<&'a Placement>,
+    /// Why the last action failed.
+    pub failure: Option<(Reason, &'a str)>,
+    pub is_namespace_terminating: bool,
+    pub now: Timestamp,
+}
+
+/// Writes that the API server refused, and that the planner works around.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Refusals {
+    /// By Pod UID: when and why it was last refused an ephemeral container.
+    pub ephemeral: BTreeMap<String, (Timestamp, String)>,
+    /// The message, if the last Secret that was written has the name of one that is not ours.
+    pub secret_conflict: Option<String>,
+    /// The client Service could not have the cluster IP that it had before its adoption.
+    pub client_address: bool,
+}
+
+/// What the Nodes say about where members are.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Placement {
+    /// The zone of each node that was looked up, by node name.
+    pub zones: BTreeMap<String, Option<String>>,
+    /// Claims whose volume is pinned to a node that no longer exists.
+    pub stranded: BTreeSet<String>,
+}
+
+/// Where the controller runs.
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    /// The Kubernetes cluster's DNS domain.
+    pub domain: String,
+    pub namespace: String,
+    /// The image that has the volume monitor.
+    pub agent_image: String,
+}

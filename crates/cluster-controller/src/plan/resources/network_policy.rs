@@ -1,0 +1,80 @@
+//! The optional NetworkPolicy.
+
+use k8s_openapi::{
+    api::networking::v1::{
+        NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
+    },
+    apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
+};
+use quorate_core::{
+    Write, named,
+    names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, VOLUME_PORT},
+    snapshot,
+};
+
+use crate::plan::{facts::Facts, step::Step};
+
+pub fn step(facts: &Facts) -> Option<Step> {
+    let existing = named(&facts.objects.policies, facts.name);
+    let Some(wanted) = &facts.spec.network_policy else {
+        return existing.map(Write::delete).map(Step::Policy);
+    };
+    let matching = |labels| Some(LabelSelector { match_labels: Some(labels), match_expressions: None });
+    let label = |key: &str, value: &str| matching([(key.into(), value.into())].into());
+    let members = matching(names::selector(facts.name));
+    let ours = [
+        NetworkPolicyPeer { pod_selector: members.clone(), ..Default::default() },
+        NetworkPolicyPeer {
+            namespace_selector: label("kubernetes.io/metadata.name", &facts.environment.namespace),
+            pod_selector: label("app.kubernetes.io/name", "quorate"),
+            ip_block: None,
+        },
+    ];
+    let mut agent = label("app.kubernetes.io/name", snapshot::AGENT);
+    agent.iter_mut().flat_map(|it| &mut it.match_labels).for_each(|labels| {
+        labels.insert(names::CLUSTER_LABEL.into(), facts.name.into());
+    });
+    let agent = NetworkPolicyPeer { pod_selector: agent, ..Default::default() };
+    let clients: Vec<_> = wanted.clients.iter().cloned().chain([agent]).collect();
+    // Each rule lists Quorate's own Pods, because a rule that lists nobody admits everybody.
+    let rule = |(port, others): (u16, &[NetworkPolicyPeer])| NetworkPolicyIngressRule {
+        from: Some(ours.iter().chain(others).cloned().collect()),
+        ports: Some(vec![NetworkPolicyPort {
+            port: Some(IntOrString::Int(port.into())),
+            protocol: Some("TCP".into()),
+            end_port: None,
+        }]),
+    };
+    let rules =
+        [(CLIENT_PORT, &*clients), (PEER_PORT, &[]), (METRICS_PORT, &wanted.scrapers), (VOLUME_PORT, &[])]
+            .map(rule);
+    let write = Write::ensure(existing, facts.namespace, facts.name, |policy: &mut NetworkPolicy| {
+        facts.stamp(None).apply(&mut policy.metadata);
+        let wanted = NetworkPolicySpec {
+            pod_selector: members,
+            policy_types: Some(vec!["Ingress".into()]),
+            ingress: Some(rules.into()),
+            egress: None,
+        };
+        if policy.spec.as_ref().is_none_or(|spec| as_stored(spec) != as_stored(&wanted)) {
+            policy.spec = Some(wanted);
+        }
+    });
+    write.map(Step::Policy)
+}
+
+/// The API server drops empty maps and lists, which would otherwise look like a difference for ever.
+fn as_stored(spec: &NetworkPolicySpec) -> NetworkPolicySpec {
+    let mut spec = spec.clone();
+    for peer in spec.ingress.iter_mut().flatten().flat_map(|rule| rule.from.iter_mut().flatten()) {
+        peer.ip_block.iter_mut().for_each(|block| drop(block.except.take_if(|list| list.is_empty())));
+        for selector in peer.pod_selector.iter_mut().chain(&mut peer.namespace_selector) {
+            selector.match_labels.take_if(|labels| labels.is_empty());
+            selector.match_expressions.take_if(|list| list.is_empty());
+            for expression in selector.match_expressions.iter_mut().flatten() {
+                expression.values.take_if(|values| values.is_empty());
+            }
+        }
+    }
+    spec
+}

@@ -1,0 +1,261 @@
+//! A member's Pod.
+
+use k8s_openapi::{
+    api::core::v1::{
+        Capabilities, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource, HTTPGetAction,
+        ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod, PodSecurityContext, PodSpec, Probe,
+        ResourceFieldSelector, ResourceRequirements, SeccompProfile, SecurityContext, Volume, VolumeMount,
+    },
+    apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
+};
+use kube::ResourceExt;
+use quorate_core::{
+    Amount, EtcdMember, PodTemplate, budget,
+    names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT},
+    pods,
+};
+
+use super::tls;
+
+pub const DATA: &str = "/var/lib/etcd";
+/// The volume is mounted again in here, under the name of the Pod's namespace, and etcd is told to look under
+/// the name that the kubelet reports. So a copy of the Pod in another namespace finds no data, and stops before
+/// it can connect to the original's peers.
+const BY_NAMESPACE: &str = "/var/lib/etcd-in-namespace";
+const LIVENESS_PERIOD: i32 = 10;
+
+pub fn render(member: &EtcdMember, mut metadata: ObjectMeta) -> Pod {
+    let (template, layout) = (&member.spec.template, &member.spec.layout);
+    metadata.annotations.get_or_insert_default().insert(names::REVISION.into(), template.revision());
+    template.tls.clone().write(&mut metadata);
+    let (volumes, mut mounts): (Vec<_>, Vec<_>) = volumes(member).into_iter().unzip();
+    let mount_path = format!("{BY_NAMESPACE}/{}", member.namespace().unwrap_or_default());
+    mounts.push(VolumeMount { name: "data".into(), mount_path, ..Default::default() });
+    let spec = PodSpec {
+        hostname: Some(layout.pod_name.clone()),
+        subdomain: Some(layout.subdomain.clone()),
+        containers: vec![container(member, mounts)],
+        volumes: Some(volumes),
+        security_context: Some(PodSecurityContext {
+            run_as_non_root: Some(layout.run_as_user != 0),
+            run_as_user: Some(layout.run_as_user),
+            run_as_group: Some(layout.run_as_user),
+            fs_group: Some(layout.run_as_user),
+            fs_group_change_policy: Some("OnRootMismatch".into()),
+            seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
+            ..Default::default()
+        }),
+        automount_service_account_token: Some(false),
+        // A Service named `etcd` would otherwise set variables that etcd reads as its own settings.
+        enable_service_links: Some(false),
+        // Enough to hand over leadership. Beyond that, shutdown only waits for open watches.
+        termination_grace_period_seconds: Some(10),
+        affinity: template.affinity.clone(),
+        topology_spread_constraints: Some(template.topology_spread_constraints.clone()),
+        tolerations: Some(template.tolerations.clone()),
+        node_selector: Some(template.node_selector.clone()),
+        priority_class_name: template.priority_class_name.clone(),
+        image_pull_secrets: Some(template.image_pull_secrets.clone()),
+        ..Default::default()
+    };
+    Pod { metadata, spec: Some(spec), status: None }
+}
+
+fn container(member: &EtcdMember, mounts: Vec<VolumeMount>) -> Container {
+    let template = &member.spec.template;
+    let amounts = |amounts: &std::collections::BTreeMap<String, Amount>| {
+        Some(amounts.iter().map(|(name, amount)| (name.clone(), amount.0.clone())).collect())
+    };
+    let port = |(name, port): (&str, u16)| ContainerPort {
+        name: Some(name.into()),
+        container_port: port.into(),
+        ..Default::default()
+    };
+    let (live, ready) = template.version.health_paths();
+    Container {
+        name: names::ETCD_CONTAINER.into(),
+        image: Some(template.image.clone()),
+        command: Some(vec!["etcd".into()]),
+        args: Some(args(member)),
+        env: Some(env(template)),
+        ports: Some(
+            [("client", CLIENT_PORT), ("peer", PEER_PORT), ("metrics", METRICS_PORT)].map(port).into(),
+        ),
+        resources: Some(ResourceRequirements {
+            requests: amounts(&template.resources.requests),
+            limits: amounts(&template.resources.limits),
+            claims: None,
+        }),
+        volume_mounts: Some(mounts),
+        // A large database may take any time to open, so the start never times out.
+        startup_probe: Some(probe(live, 1, 1, i32::MAX)),
+        liveness_probe: Some(probe(live, LIVENESS_PERIOD, 5, liveness_failures(template))),
+        readiness_probe: Some(probe(ready, 1, 1, 3)),
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            read_only_root_filesystem: Some(true),
+            capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
+}
+
+/// Defragmentation blocks even local reads, so a member gets as long as that may take, and at least five minutes.
+fn liveness_failures(template: &PodTemplate) -> i32 {
+    let seconds = budget::job_deadline(template.quota().unwrap_or(budget::ETCD_QUOTA)).as_secs().max(300);
+    i32::try_from(seconds).unwrap_or(i32::MAX) / LIVENESS_PERIOD
+}
+
+fn env(template: &PodTemplate) -> Vec<EnvVar> {
+    let set = |name: &str, value: String| EnvVar { name: name.into(), value: Some(value), value_from: None };
+    let annotation = |key| format!("metadata.annotations['{key}']");
+    // The limit may come from a LimitRange, which only the kubelet knows of. With none, this is the node's memory.
+    let limit = ResourceFieldSelector {
+        resource: "limits.memory".into(),
+        divisor: Some(Amount::new("1Mi").0),
+        container_name: None,
+    };
+    let limit = Some(EnvVarSource { resource_field_ref: Some(limit), ..Default::default() });
+    let heap = match template.resources.limits.get("memory") {
+        Some(limit) => (limit.bytes() / 10 * 8).to_string(),
+        // A million bytes for each MiB makes 95%.
+        None => "$(QUORATE_MEMORY_MIB)000000".into(),
+    };
+    vec![
+        // The kubelet reads these again at each container start, so sealing a member needs no restart.
+        from_field("QUORATE_INITIAL_CLUSTER", annotation(names::INITIAL_CLUSTER)),
+        from_field("QUORATE_INITIAL_CLUSTER_STATE", annotation(names::INITIAL_CLUSTER_STATE)),
+        from_field("QUORATE_NAMESPACE", "metadata.namespace".into()),
+        EnvVar { name: "QUORATE_MEMORY_MIB".into(), value: None, value_from: limit },
+        set("GOMEMLIMIT", heap),
+        // A dump of goroutines would push the cause of a panic out of the container's last message.
+        set("GOTRACEBACK", "none".into()),
+    ]
+}
+
+fn args(member: &EtcdMember) -> Vec<String> {
+    let (spec, layout) = (&member.spec, &member.spec.layout);
+    let namespace = member.namespace().unwrap_or_default();
+    let peer_scheme = layout.peer_scheme();
+    let client_urls = |host: &str| {
+        let schemes = spec.template.tls.client_schemes().iter();
+        schemes.map(|scheme| format!("{scheme}://{host}:{CLIENT_PORT}")).collect::<Vec<_>>().join(",")
+    };
+    let mut args = vec![
+        format!("--name={}", member.name_any()),
+        // Go takes this address to mean IPv6 as well.
+        format!("--listen-client-urls={}", client_urls("0.0.0.0")),
+        format!("--listen-peer-urls={peer_scheme}://0.0.0.0:{PEER_PORT}"),
+        format!("--listen-metrics-urls=http://0.0.0.0:{METRICS_PORT}"),
+        format!("--advertise-client-urls={}", client_urls(&layout.client_host(&namespace))),
+        format!("--initial-advertise-peer-urls={}", layout.peer_url),
+        format!("--initial-cluster-token={}", spec.identity.cluster_token),
+        "--logger=zap".into(),
+    ];
+    args.extend(tls::args(spec));
+    args.extend(spec.template.args.iter().cloned());
+    // Only the flags below may be expanded.
+    let mut args = pods::literal(&args);
+    args.push(format!(
+        "--data-dir={BY_NAMESPACE}/$(QUORATE_NAMESPACE)/{}",
+        layout.data_path.replace('$', "$$")
+    ));
+    // As flags, empty values stop etcd. As its own variables, they would have it found a new cluster.
+    args.push("--initial-cluster=$(QUORATE_INITIAL_CLUSTER)".into());
+    args.push("--initial-cluster-state=$(QUORATE_INITIAL_CLUSTER_STATE)".into());
+    args
+}
+
+fn probe(path: &str, period: i32, timeout: i32, failures: i32) -> Probe {
+    let port = IntOrString::Int(METRICS_PORT.into());
+    Probe {
+        http_get: Some(HTTPGetAction { path: Some(path.into()), port, ..Default::default() }),
+        period_seconds: Some(period),
+        timeout_seconds: Some(timeout),
+        failure_threshold: Some(failures),
+        ..Default::default()
+    }
+}
+
+fn from_field(name: &str, field_path: String) -> EnvVar {
+    let field = ObjectFieldSelector { field_path, api_version: None };
+    let source = EnvVarSource { field_ref: Some(field), ..Default::default() };
+    EnvVar { name: name.into(), value: None, value_from: Some(source) }
+}
+
+fn volumes(member: &EtcdMember) -> Vec<(Volume, VolumeMount)> {
+    let (template, layout) = (&member.spec.template, &member.spec.layout);
+    let data = match &template.memory_volume {
+        Some(size) => Volume {
+            empty_dir: Some(EmptyDirVolumeSource {
+                medium: Some("Memory".into()),
+                size_limit: Some(size.0.clone()),
+            }),
+            ..Default::default()
+        },
+        None => Volume {
+            persistent_volume_claim: Some(PersistentVolumeClaimVolumeSource {
+                claim_name: layout.claim_name.clone(),
+                read_only: None,
+            }),
+            ..Default::default()
+        },
+    };
+    [("data", DATA, Some(data))]
+        .into_iter()
+        .chain(tls::volumes(&member.spec))
+        .filter_map(|(name, path, volume)| {
+            let mount = VolumeMount { name: name.into(), mount_path: path.into(), ..Default::default() };
+            Some((Volume { name: name.into(), ..volume? }, mount))
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_core::{EtcdMemberSpec, Layout};
+
+    use super::*;
+
+    fn member(version: &str, extra: &[&str]) -> EtcdMember {
+        let mut spec = EtcdMemberSpec::default();
+        spec.layout = Layout::native("ns", "db", "db-0");
+        spec.template.version = version.parse().unwrap();
+        spec.template.args = extra.iter().map(ToString::to_string).collect();
+        EtcdMember::new("db-0", spec)
+    }
+
+    #[test]
+    fn users_flags_are_not_expanded() {
+        let args = args(&member("3.6.4", &["--cors=$(QUORATE_INITIAL_CLUSTER)$$"]));
+        assert!(args.contains(&"--cors=$$(QUORATE_INITIAL_CLUSTER)$$$$".to_owned()));
+    }
+
+    #[test]
+    fn liveness_outlasts_the_defragmentation_of_a_full_database() {
+        let failures = |args| liveness_failures(&member("3.6.4", args).spec.template);
+        assert_eq!([failures(&[]), failures(&["--quota-backend-bytes=8589934592"])], [30, 87]);
+    }
+
+    #[test]
+    fn the_heap_stays_under_the_memory_limit() {
+        let mut template = member("3.6.4", &[]).spec.template;
+        template.resources.limits.insert("memory".into(), Amount::new("1G"));
+        let limit = env(&template).into_iter().find(|it| it.name == "GOMEMLIMIT").unwrap();
+        assert_eq!(limit.value.unwrap(), "800000000");
+    }
+
+    #[test]
+    fn liveness_needs_no_quorum_and_never_kills_a_slow_start() {
+        for (version, path) in
+            [("3.4.23", "/metrics"), ("3.4.29", "/livez"), ("3.5.10", "/metrics"), ("3.7.0", "/livez")]
+        {
+            let container = container(&member(version, &[]), Vec::new());
+            let (startup, liveness) = (container.startup_probe.unwrap(), container.liveness_probe.unwrap());
+            assert_eq!(liveness.http_get.unwrap().path.unwrap(), path, "{version}");
+            assert_eq!(startup.failure_threshold, Some(i32::MAX));
+        }
+    }
+}

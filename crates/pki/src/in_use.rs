@@ -1,0 +1,133 @@
+//! What is in use: the certificates in Quorate's own Secrets, and the CAs that members trust.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
+use quorate_core::{
+    Intent, PodTls,
+    metadata::{annotation, is_terminating},
+    pods,
+};
+use quorate_tls::{Bundle, Identity};
+
+use crate::{
+    planner::Planner,
+    role::{Role, Side},
+    secrets::{identity, previous_ca},
+};
+
+/// The certificate that one role uses now.
+pub struct InUse<'a> {
+    pub role: Role,
+    pub name: String,
+    pub secret: Option<&'a Secret>,
+    pub identity: Option<Identity>,
+    /// Members or the controller cannot do without it.
+    pub is_essential: bool,
+}
+
+impl<'a> InUse<'a> {
+    pub fn read(planner: &Planner<'a>, role: Role) -> Self {
+        let name = role.secret(planner.inputs.cluster);
+        let secret = planner.ours(&name);
+        let members = planner.inputs.members;
+        let is_one_way = |tls: &PodTls| tls.server_secret.is_some() && tls.client_ca.is_none();
+        // Mutual TLS begins, on a cluster that runs without, only once the controller has a certificate.
+        let is_yet_to_begin = role == Role::Operator
+            && secret.is_none()
+            && !members.is_empty()
+            && members.iter().all(|member| is_one_way(&member.spec.template.tls));
+        let is_essential = role != Role::Application && !is_yet_to_begin;
+        Self { role, name, secret, identity: secret.and_then(identity), is_essential }
+    }
+
+    pub fn time(&self, key: &str) -> Option<Timestamp> {
+        annotation(&self.secret?.metadata, key)?.parse().ok()
+    }
+}
+
+/// The managed CA that members have known the longest.
+pub fn oldest_ca(planner: &Planner, side: Side) -> Option<Bundle> {
+    let secret = planner.ours(&side.ca_secret(planner.name()))?;
+    Bundle::of([previous_ca(secret).or_else(|| identity(secret))?.leaf().clone()])
+}
+
+/// What members trust on one side.
+pub struct Trust {
+    all: Vec<Trusted<Bundle>>,
+    /// Some member's template names its CAs.
+    pub is_explicit: bool,
+}
+
+/// The CAs of one member or Pod, if they are known.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Trusted<T> {
+    cas: Option<T>,
+    life: Life,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Life {
+    /// It is given the current CAs before it runs again, if it ever does.
+    Stopped,
+    MayStart,
+    Running,
+}
+
+impl Trust {
+    /// `implicit` is what a peer trusts that reads its CA from the Secret.
+    pub fn read(planner: &Planner, side: Side, implicit: impl FnOnce() -> Option<Bundle>) -> Self {
+        let cas = |tls: PodTls, life| Trusted {
+            cas: if side == Side::Peer { tls.peer_ca } else { tls.client_ca },
+            life,
+        };
+        let objects = planner.inputs;
+        let members = objects.members.iter().map(|member| {
+            let is_awake = matches!(member.spec.intent, Intent::Run | Intent::Reserve);
+            cas(member.spec.template.tls.clone(), if is_awake { Life::MayStart } else { Life::Stopped })
+        });
+        let pods = objects.pods.iter().map(|pod| {
+            let life = match (pods::is_running(pod), is_terminating(&pod.metadata)) {
+                (true, _) => Life::Running,
+                (false, false) => Life::MayStart,
+                (false, true) => Life::Stopped,
+            };
+            cas(PodTls::read(&pod.metadata), life)
+        });
+        let mut texts: BTreeSet<_> = members.chain(pods).collect();
+        let is_explicit = texts.iter().any(|cas| cas.cas.is_some());
+        // A client port with no CAs checks nobody.
+        texts.retain(|cas| cas.life != Life::Stopped && (cas.cas.is_some() || side == Side::Peer));
+        let implicit = texts.iter().any(|cas| cas.cas.is_none()).then(implicit).flatten();
+        let parse = |Trusted { cas, life }: Trusted<String>| Trusted {
+            cas: cas.map_or_else(|| implicit.clone(), |text| Bundle::parse(text.as_bytes()).ok()),
+            life,
+        };
+        Self { all: texts.into_iter().map(parse).collect(), is_explicit }
+    }
+
+    /// Forgets members that have no process, which can be given other CAs at no cost.
+    pub fn keep_running(&mut self) {
+        self.all.retain(|cas| cas.life == Life::Running);
+    }
+
+    pub fn add(&mut self, bundle: Bundle) {
+        self.all.push(Trusted { cas: Some(bundle), life: Life::MayStart });
+    }
+
+    pub fn add_running(&mut self, cas: Option<Bundle>) {
+        self.all.push(Trusted { cas, life: Life::Running });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub fn all(&self, holds: impl Fn(&Bundle) -> bool) -> bool {
+        self.all.iter().all(|cas| cas.cas.as_ref().is_some_and(&holds))
+    }
+
+    pub fn union(&self) -> Option<Bundle> {
+        Bundle::of(self.all.iter().filter_map(|cas| cas.cas.as_ref()).flat_map(Bundle::certificates).cloned())
+    }
+}
