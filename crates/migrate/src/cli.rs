@@ -1,24 +1,24 @@
 //! The command line.
 
-use std::{path::PathBuf, process::ExitCode, time::Duration};
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
-use k8s_openapi::jiff::SignedDuration;
 use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
 };
 
 use crate::{
-    Site, Subject,
-    output::{Format, Outcome, Printer},
-    run::{self, Verb},
-    tunnel::Route,
+    client::{NamespaceClient, Route},
+    model::{Options, Outcome, Subject, Verb, parse_namespace},
+    observe::discovery,
+    output::{Format, Printer},
+    run, watch,
 };
 
 const EXIT_CODES: &str = "Exit codes: 0 done; 1 failed, and can be run again; 2 bad usage; 3 refused, with nothing \
-                          changed; 4 (status) a migration is unfinished.";
+    changed; 4 (status) a migration is unfinished.";
 
 /// Adopts running etcd and Redpanda clusters in place. No data is copied, and no Pod restarts unless `plan` says so.
 #[derive(Parser)]
@@ -28,7 +28,7 @@ struct Cli {
     command: Command,
 
     /// The namespace [default: the kubeconfig's, or the Pod's]
-    #[arg(short, long, global = true, value_parser = namespace)]
+    #[arg(short, long, global = true, value_parser = parse_namespace)]
     namespace: Option<String>,
 
     /// The kubeconfig [default: as kubectl finds it]
@@ -39,7 +39,7 @@ struct Cli {
     #[arg(long, global = true)]
     context: Option<String>,
 
-    /// `yaml` prints the manifests alone
+    /// The output format. `yaml` prints only the manifests
     #[arg(short, long, global = true, default_value = "text")]
     output: Format,
 
@@ -58,7 +58,7 @@ enum Command {
     Rollback(Request),
     /// Show the journal
     Status(Request),
-    /// Have Helm forget the release of a migrated cluster, and delete nothing
+    /// Make Helm forget a migrated cluster's release, without deleting anything
     Retire(Request),
     /// Keep running, and migrate each StatefulSet that is annotated quorate.io/migrate=true
     Watch,
@@ -82,74 +82,10 @@ struct Request {
     options: Options,
 }
 
-#[derive(Args, Clone, Debug, Default)]
-pub struct Options {
-    /// Take no snapshot of etcd first
-    #[arg(long)]
-    pub skip_backup: bool,
-
-    /// The directory for that snapshot
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    pub backup_dir: PathBuf,
-
-    /// Go on although the old operator is running, or cannot be found
-    #[arg(long)]
-    pub skip_controller_check: bool,
-
-    /// The old operator's Deployment [default: found by its name or image]
-    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = deployment)]
-    pub controller: Option<(String, String)>,
-
-    /// A Secret with the `password`, and for Redpanda the `username`, of an administrator [default: found in the Pods]
-    #[arg(long, value_name = "NAME")]
-    pub credentials_secret: Option<String>,
-
-    /// A Secret with a client certificate, for a cluster that demands one [default: found in the Pods]
-    #[arg(long, value_name = "NAME")]
-    pub client_secret: Option<String>,
-
-    /// Go on although etcd's Pods have other containers that use a claim or back a Service
-    #[arg(long)]
-    pub drop_containers: bool,
-
-    /// Do not wait for Quorate's controllers, which may be started afterwards
-    #[arg(long)]
-    pub no_wait: bool,
-
-    /// How long one step may wait
-    #[arg(long, default_value = "2m", value_parser = duration)]
-    pub timeout: Duration,
-
-    /// Dies after so many steps, before recording the last. Writing a new journal counts as one.
-    #[arg(long, hide = true)]
-    pub crash_after: Option<usize>,
-}
-
-fn namespace(text: &str) -> Result<String, String> {
-    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    let is_valid = (1..=63).contains(&text.len()) && text.chars().all(allowed);
-    is_valid
-        .then(|| text.into())
-        .ok_or_else(|| "a namespace is 1 to 63 lowercase letters, digits and hyphens".into())
-}
-
-fn deployment(text: &str) -> Result<(String, String), String> {
-    let (space, name) = text.split_once('/').ok_or("write NAMESPACE/NAME")?;
-    Ok((namespace(space)?, name.parse::<Subject>()?.name().into()))
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = text.parse().map(SignedDuration::from_secs).or_else(|_| text.parse::<SignedDuration>());
-    let parsed = parsed.ok().and_then(|duration| Duration::try_from(duration).ok());
-    parsed
-        .filter(|duration| duration.as_secs() <= 86_400)
-        .ok_or_else(|| "write up to 24h, such as 90s or 5m".into())
-}
-
 pub fn main() -> ExitCode {
-    // It has a controller's flags, which the runtime reads.
+    // `watch` takes the usual controller flags, so the runtime parses its command line.
     if std::env::args_os().nth(1).is_some_and(|command| command == "watch") {
-        return crate::watch::main();
+        return watch::main();
     }
     let cli = Cli::parse();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -181,15 +117,15 @@ impl Cli {
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         let client = Client::try_from(config)?;
         let subjects = match &request.subjects[..] {
-            [] => run::discover(&client, (!request.all_namespaces).then_some(&namespace), verb).await?,
+            [] => discovery::discover(&client, (!request.all_namespaces).then_some(&namespace), verb).await?,
             named => named.iter().map(|subject| (namespace.clone(), subject.clone())).collect(),
         };
         let mut printer = Printer::new(self.output);
         for (namespace, subject) in subjects {
             printer.begin(&namespace, &subject);
-            let site = Site::new(client.clone(), &namespace, route);
+            let ns = NamespaceClient::new(client.clone(), &namespace, route);
             let outcome =
-                run::run(verb, &site, &subject, &request.options, &mut |line| printer.progress(line)).await;
+                run::run(verb, &ns, &subject, &request.options, &mut |line| printer.progress(line)).await;
             printer.end(&namespace, &subject, verb, outcome.unwrap_or_else(Outcome::failed));
         }
         Ok(printer.finish())
@@ -202,7 +138,7 @@ impl Cli {
             (None, Some(_)) => Config::from_kubeconfig(&options).await?,
             (None, None) => Config::infer().await?,
         };
-        // A Pod with a kubeconfig may be talking to another cluster, whose addresses mean nothing here.
+        // A Pod with a kubeconfig may be talking to another cluster, whose Pod IPs it cannot reach.
         let is_inside = Config::incluster().is_ok_and(|own| own.cluster_url == config.cluster_url);
         let route = if self.connect == Route::Auto && is_inside { Route::Direct } else { self.connect };
         Ok((config, route))

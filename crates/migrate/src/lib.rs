@@ -1,29 +1,25 @@
 //! Adopts running etcd and Redpanda clusters in place.
 //!
-//! A [`Source`] observes a cluster and makes a [`Plan`], in a pure function. The plan's steps are data: they
-//! are stored in a [`Journal`] before the first is taken, so a run can resume whatever has become of the source.
+//! A command runs through these modules in order. `run` is the driver that calls them.
+//!
+//! 1. `observe` reads the Kubernetes objects and probes the members.
+//! 2. [`facts`] works out how the cluster is set up, with no I/O.
+//! 3. [`plan`] turns the facts into steps or refusals, with no I/O.
+//! 4. `execute` runs the steps.
+//! 5. `output` prints the result.
+//!
+//! Steps are plain data, defined in [`model`]. They are saved in a journal before the first one runs, so an
+//! interrupted migration can resume even after its StatefulSet is gone.
 
 mod cli;
-pub mod etcd;
+mod client;
 mod execute;
-pub mod helm;
-mod journal;
-pub mod operator;
+pub mod facts;
+pub mod model;
+mod observe;
 mod output;
-mod plan;
-mod pruning;
-pub mod redpanda;
+pub mod plan;
 mod run;
-mod site;
-mod source;
-pub mod statefulset;
-mod step;
-mod tunnel;
 mod watch;
 
-pub use cli::{Options, main};
-pub use journal::{Journal, Phase};
-pub use plan::{Dropped, Plan, Refusal, Reversal};
-pub use site::Site;
-pub use source::{Source, Store, Subject};
-pub use step::{Action, Ref, Step};
+pub use cli::main;

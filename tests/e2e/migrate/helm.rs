@@ -1,4 +1,4 @@
-//! A Helm release in the shape of Bitnami's chart, and the life of the cluster afterwards.
+//! Migrates a release laid out like Bitnami's chart, and then operates the cluster.
 
 use quorate_tests::migrate::{Source, Tool};
 
@@ -16,7 +16,7 @@ async fn pods_that_could_wipe_themselves_are_rolled_as_soon_as_they_are_adopted(
         "{plan:#}"
     );
 
-    // Until the cluster is unpaused, there is a way back.
+    // Until the cluster is unpaused, it can be rolled back.
     let unpausing =
         plan["steps"].as_array().unwrap().iter().position(|it| it.to_string().contains("Unpause"));
     tool.run(&format!("apply sts/db --crash-after={}", unpausing.unwrap() + 1))?.exited(137)?;
@@ -47,7 +47,7 @@ mod full {
 
     #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
     #[ignore = "needs the lab"]
-    async fn an_adopted_release_outlives_its_uninstalling_and_is_a_full_citizen() -> Result<()> {
+    async fn an_adopted_release_survives_helm_uninstall_and_supports_every_operation() -> Result<()> {
         let source = Source::bitnami(3).await?;
         let (db, tool, recorder) = (source.adopted(), Tool::new(&source.ns)?, source.record().await?);
         let (processes, address) = (source.processes().await?, source.address().await?);
@@ -78,7 +78,7 @@ mod full {
         assert!(!db.ns.names::<Secret>().await?.contains(&"db".into()));
         recorder.is_writing().await?;
 
-        // Its Secret has gone with the release, so this container can never start again in its old Pod.
+        // The Secret was deleted with the release, so this container cannot restart in its old Pod.
         let stuck = db.pod("db-0").await?;
         db.ns.lab.kill(&stuck)?;
         eventually("a Pod of Quorate's", async || {
@@ -91,7 +91,7 @@ mod full {
         assert_eq!(db.replaced("db-2").await?, ["db-0", "db-1", "db-3"]);
         assert!(reasons(&tool.report("rollback sts/db", 3)?).contains(&"MembershipChanged"));
         tokio::try_join!(roll(&db), snapshot(&db))?;
-        // With the token from before the migration.
+        // The recorder still uses the token from before the migration.
         recorder.is_writing().await?;
         recorder.verify().await
     }

@@ -1,4 +1,4 @@
-//! The tool in a Pod, under the role that it ships with.
+//! The tool running in a Pod, with the role that it ships with.
 
 use k8s_openapi::api::batch::v1::Job;
 use quorate_tests::migrate::{Source, Tool};
@@ -40,12 +40,12 @@ async fn finishes(ns: &Namespace) -> Result<String> {
 #[ignore = "needs the lab"]
 fn the_plain_manifest_has_the_charts_role_and_image() -> Result<()> {
     let chart = render(&Lab::current()?, "n", "migrate.job.enabled=true")?;
-    let essence = |text: &str| -> Vec<String> {
+    let summary = |text: &str| -> Vec<String> {
         let lines = text.lines().map(|line| line.trim().replace('"', ""));
         lines.filter(|line| line.contains("apiGroups:") || line.starts_with("image:")).collect()
     };
-    assert!(essence(&chart).len() > 10);
-    assert_eq!(essence(&chart), essence(&manifest()?));
+    assert!(summary(&chart).len() > 10);
+    assert_eq!(summary(&chart), summary(&manifest()?));
     Ok(())
 }
 
@@ -55,7 +55,7 @@ async fn the_plain_job_migrates_a_cluster_of_etcd_ios_operator() -> Result<()> {
     let source = Source::etcd_io(1).await?;
     let (db, recorder, ns) = (source.adopted(), source.record().await?, &source.ns.name);
     let processes = source.processes().await?;
-    // Its role is kept to this namespace, and the operator's kind has another name here.
+    // Limit its role to this namespace. The operator's kind has a different plural in the lab.
     let job = (manifest()?.replace("quorate-system", ns).replace("ClusterRole", "Role"))
         .replace("resources: [etcdclusters],", "resources: [oldetcdclusters],")
         .replace("[plan, --all-namespaces,", &format!("[apply, statefulset/db, --controller={ns}/operator,"));
@@ -124,10 +124,10 @@ async fn the_deployment_migrates_what_is_annotated_and_the_charts_job_rolls_it_b
     install("migrate.job.enabled=true,migrate.backups.enabled=false,migrate.job.args={rollback,sts/db}")?;
     finishes(&db.ns).await?;
     assert_eq!(source.helm("list --short")?, "old");
-    // Or the Deployment would take it again.
+    // Otherwise the Deployment would migrate it again.
     assert!(!db.ns.kubectl("get statefulset db --output=yaml")?.contains("quorate.io/migrate"));
 
-    // As when a subchart is turned off.
+    // Imitate an upgrade that turns a subchart off.
     tool.report("apply sts/db --skip-backup", 0)?;
     let needed = || {
         db.ns.kubectl(

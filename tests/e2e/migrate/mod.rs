@@ -1,4 +1,4 @@
-//! `quorate-migrate`, on sources in the shape that each installer gives them.
+//! `quorate-migrate`, on clusters laid out as each installer creates them.
 
 mod redpanda;
 
@@ -52,7 +52,7 @@ fn reasons(report: &Value) -> Vec<&str> {
     report["refusals"].as_array().unwrap().iter().map(|refusal| refusal["reason"].as_str().unwrap()).collect()
 }
 
-/// Names what differs, which a comparison of the whole would bury.
+/// Compares object by object, so that a failure names the one that differs.
 fn assert_same(before: &Value, after: &Value) {
     for name in before.as_object().unwrap().keys().chain(after.as_object().unwrap().keys()) {
         assert_eq!(before[name], after[name], "{name}");

@@ -5,7 +5,7 @@ use quorate_tests::migrate::{Source, Tool};
 use super::{assert_same, reasons, restart_container, roll, snapshot};
 use crate::prelude::*;
 
-/// Deletes the old operator's resource, and waits until the garbage collector has taken what it owned.
+/// Deletes the old operator's resource, and waits until the garbage collector has deleted its dependents.
 fn delete_resource(source: &Source, group: &str) -> Result<()> {
     source
         .ns
@@ -38,7 +38,7 @@ async fn aenix_keeps_its_self_signed_peers_and_its_root_with_no_password() -> Re
         (&json!("5m"), &json!(1_020_054_732))
     );
 
-    // One that fails does not stop the next.
+    // A cluster that fails does not stop the next one.
     let reports = tool
         .run(&format!("apply sts/absent sts/db --controller={ns}/operator -o json"))?
         .exited(1)?
@@ -58,7 +58,7 @@ async fn aenix_keeps_its_self_signed_peers_and_its_root_with_no_password() -> Re
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn cozystacks_bare_pods_are_adopted_given_back_and_adopted_again() -> Result<()> {
+async fn cozystacks_bare_pods_are_migrated_rolled_back_and_migrated_again() -> Result<()> {
     let source = Source::cozystack(&["db-x7k2q"]).await?;
     let (db, tool, recorder) = (source.adopted(), Tool::new(&source.ns)?, source.record().await?);
     let (state, processes) = (source.state(",oldetcdmembers")?, source.processes().await?);

@@ -1,4 +1,4 @@
-//! A StatefulSet written by hand, with the tool killed after every step in both directions.
+//! A hand-written StatefulSet, with the tool killed after every step of the migration and of the rollback.
 
 use quorate_tests::migrate::{Source, Tool};
 
@@ -7,8 +7,8 @@ use crate::prelude::*;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn killed_after_every_step_it_migrates_and_rolls_back_unnoticed() -> Result<()> {
-    let source = Source::by_hand(2).await?;
+async fn migration_and_rollback_survive_a_kill_after_every_step_with_no_failed_request() -> Result<()> {
+    let source = Source::hand_written(2).await?;
     let (db, tool, recorder) = (source.adopted(), Tool::new(&source.ns)?, source.record().await?);
     let (state, processes, address) = (source.state("")?, source.processes().await?, source.address().await?);
 
@@ -17,20 +17,22 @@ async fn killed_after_every_step_it_migrates_and_rolls_back_unnoticed() -> Resul
     assert_same(&state, &source.state("")?);
     assert!(tool.run("status sts/db")?.exited(1)?.stderr.contains("has not been migrated"));
 
-    let mut returning = restored(db.ns.api::<k8s_openapi::api::apps::v1::StatefulSet>().get("db").await?);
-    returning["spec"]["replicas"] = 0.into();
+    let mut recreated = restored(db.ns.api::<k8s_openapi::api::apps::v1::StatefulSet>().get("db").await?);
+    recreated["spec"]["replicas"] = 0.into();
     let timeline = db.timeline().await?;
     let report = tool.killed_after_every_step("apply statefulset/db", || Ok(()))?;
     assert_eq!(report["result"], "Applied");
     assert_eq!(names(&db.ready().await?), ["db-0", "db-1"]);
-    for lie in ["Available=False/AllMembersLost", "Available=False/QuorumLost", "Progressing=True/Rolling"] {
-        assert!(!timeline.showed(lie), "{lie}");
+    for false_status in
+        ["Available=False/AllMembersLost", "Available=False/QuorumLost", "Progressing=True/Rolling"]
+    {
+        assert!(!timeline.showed(false_status), "{false_status}");
     }
     assert_eq!(db.ns.kubectl("get statefulsets --output=name")?, "");
     let saved = report["steps"][0]["done"]["result"].as_str().unwrap().split(',').next().unwrap();
     db.ns.lab.command("etcdutl").args(["snapshot", "status", saved]).read()?;
 
-    // What is kept in Git changes nothing, and leaves no doubt that the Pods count as current.
+    // Applying the printed manifest changes nothing.
     db.ns.kubectl_with(
         "apply --server-side --filename=-",
         &tool.run("status sts/db -o yaml")?.exited(0)?.stdout,
@@ -45,8 +47,8 @@ async fn killed_after_every_step_it_migrates_and_rolls_back_unnoticed() -> Resul
         assert!(refusal.contains(words), "{refusal}");
     }
 
-    // As a GitOps tool would put it back.
-    db.ns.kubectl_with("create --filename=-", &returning.to_string())?;
+    // Recreate the StatefulSet, as a GitOps tool would.
+    db.ns.kubectl_with("create --filename=-", &recreated.to_string())?;
     for verb in ["status", "plan"] {
         assert_eq!(reasons(&tool.report(&format!("{verb} sts/db"), 3)?), ["SourceReturned"]);
     }
@@ -56,7 +58,7 @@ async fn killed_after_every_step_it_migrates_and_rolls_back_unnoticed() -> Resul
     assert_same(&state, &source.state("")?);
     assert_eq!(db.ns.kubectl("get etcdclusters,etcdmembers --output=name")?, "");
 
-    // A StatefulSet that was changed while a migration stood still is not deleted.
+    // A StatefulSet that was changed during an interrupted migration is not deleted.
     let steps = report["steps"].as_array().unwrap();
     let orphaning = steps
         .iter()
@@ -73,7 +75,7 @@ async fn killed_after_every_step_it_migrates_and_rolls_back_unnoticed() -> Resul
     assert!(tool.run("apply sts/db")?.exited(1)?.stderr.contains("has been changed since"));
     set_ready_seconds(0)?;
 
-    // Back from halfway, with the StatefulSet gone, and then put back by somebody else.
+    // Roll back from halfway, after the StatefulSet was deleted and then recreated by someone else.
     let set = restored(db.ns.api::<k8s_openapi::api::apps::v1::StatefulSet>().get("db").await?);
     tool.run("apply sts/db --crash-after=1")?.exited(137)?;
     assert_eq!(db.ns.kubectl("get statefulsets --output=name")?, "");

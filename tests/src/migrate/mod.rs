@@ -1,4 +1,4 @@
-//! Sources to migrate, and the tool that does it.
+//! Clusters to migrate, and a wrapper that runs `quorate-migrate`.
 
 mod operators;
 mod recorder;
@@ -8,4 +8,4 @@ mod tool;
 
 pub use recorder::Recorder;
 pub use source::Source;
-pub use tool::{Ran, Tool};
+pub use tool::{Output, Tool};

@@ -1,4 +1,4 @@
-//! Sources in the shapes that three operators give them. No operator runs: each is a Deployment with no replicas.
+//! Clusters laid out as three operators create them. No operator runs: each is a Deployment with no replicas.
 
 use anyhow::Result;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
@@ -8,7 +8,7 @@ use xtask::shell::Run;
 
 use super::{
     Source,
-    statefulsets::{budget, claim_spec, founders, object, pod_name, ports, service, stateful_set},
+    statefulsets::{budget, claim_spec, initial_cluster, object, pod_name, ports, service, stateful_set},
 };
 use crate::{
     eventually,
@@ -46,8 +46,8 @@ fn mounted(names: &[&str]) -> (Vec<Value>, Vec<Value>) {
 }
 
 impl Source {
-    /// Defines an operator's kind, and creates one. It is listed as `old<kind>s`, because under its usual name it
-    /// would take over `kubectl get etcdclusters` for every other test.
+    /// Defines an operator's kind, and creates one object of it. Its plural is `old<kind>s`, because with the usual
+    /// one it would take over `kubectl get etcdclusters` in every other test.
     async fn resource(&self, api_version: &str, kind: &str, name: &str, fields: Value) -> Result<Value> {
         let ((group, version), singular) =
             (api_version.split_once('/').unwrap_or_default(), format!("old{}", kind.to_lowercase()));
@@ -99,7 +99,7 @@ impl Source {
             .await?;
         let labels = json!({"app.kubernetes.io/name": "etcd", "app.kubernetes.io/instance": "db", "app.kubernetes.io/managed-by": "etcd-operator"});
         let url = |pod: &str, port| format!("https://{pod}.db-headless.{base}:{port}");
-        let state = json!({"ETCD_INITIAL_CLUSTER": founders(replicas, |pod| url(pod, 2380)), "ETCD_INITIAL_CLUSTER_STATE": "new"});
+        let state = json!({"ETCD_INITIAL_CLUSTER": initial_cluster(replicas, |pod| url(pod, 2380)), "ETCD_INITIAL_CLUSTER_STATE": "new"});
         let (volumes, mut mounts) = mounted(&["db-server", "db-clients"]);
         mounts.push(json!({"name": "data", "mountPath": "/var/run/etcd"}));
         let container = json!({
@@ -149,7 +149,7 @@ impl Source {
         Ok(source)
     }
 
-    /// Each member has a directory of its own name in its volume, and there is no client Service.
+    /// Each member keeps its data in a directory named after it, and there is no client Service.
     pub async fn etcd_io(replicas: usize) -> Result<Self> {
         let source = Self::new(None).await?;
         let owner = source
@@ -161,7 +161,7 @@ impl Source {
         };
         let state = json!({
             "ETCD_DATA_DIR": "/var/lib/etcd",
-            "ETCD_INITIAL_CLUSTER": founders(replicas, |pod| url(pod, 2380)),
+            "ETCD_INITIAL_CLUSTER": initial_cluster(replicas, |pod| url(pod, 2380)),
             "ETCD_INITIAL_CLUSTER_STATE": "new",
         });
         let container = json!({
@@ -221,7 +221,7 @@ impl Source {
             .chain([admin, source.operator()])
             .collect();
 
-        let founders = members
+        let initial_cluster = members
             .iter()
             .map(|name| format!("{name}=https://{name}.{base}:2380"))
             .collect::<Vec<_>>()
@@ -245,7 +245,7 @@ impl Source {
                     "--listen-peer-urls=https://0.0.0.0:2380", "--listen-client-urls=http://0.0.0.0:2379",
                     format!("--initial-advertise-peer-urls=https://{name}.{base}:2380"),
                     format!("--advertise-client-urls=http://{name}.{base}:2379"),
-                    format!("--initial-cluster={founders}"),
+                    format!("--initial-cluster={initial_cluster}"),
                     "--peer-cert-file=/pki/db-peer/tls.crt", "--peer-key-file=/pki/db-peer/tls.key",
                     "--peer-trusted-ca-file=/pki/db-peer/ca.crt", "--peer-client-cert-auth",
                 ],

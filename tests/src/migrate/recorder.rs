@@ -1,4 +1,4 @@
-//! A client that notes every write that was acknowledged, and every one that was not.
+//! A client that records which writes were acknowledged and which failed.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -27,7 +27,7 @@ impl Source {
     pub async fn record(&self) -> Result<Recorder> {
         let (source, ip, (sender, log)) =
             (self.clone(), self.address().await?, watch::channel(Log::default()));
-        // One token for the whole time, which only members with the same signing key go on honouring.
+        // Use one token throughout. It stays valid only if the members keep the same signing key.
         let token = match self.password {
             Some(password) => Some(self.connect(ip)?.sign_in(&Password::new(password)).await?),
             None => None,

@@ -1,4 +1,4 @@
-//! An etcd cluster named `db` that somebody else has installed.
+//! An etcd cluster named `db` that Quorate did not install.
 
 use std::{
     net::{IpAddr, SocketAddr},
@@ -36,7 +36,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// In a namespace where etcd may run as root, and whose names DNS does not cache.
+    /// Uses a namespace where etcd may run as root, and whose DNS names are not cached.
     pub(super) async fn new(service: Option<&'static str>) -> Result<Self> {
         static SERIAL: AtomicU32 = AtomicU32::new(0);
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
@@ -49,7 +49,7 @@ impl Source {
         Ok(Self { ns: ns.into(), image, service, tls: None, password: None })
     }
 
-    /// What it becomes.
+    /// The EtcdCluster that the migration creates.
     pub fn adopted(&self) -> Cluster {
         Cluster::within(self.ns.clone(), "db")
     }

@@ -1,4 +1,4 @@
-//! Sources with no operator: a StatefulSet written by hand, and a release in the shape of Bitnami's chart.
+//! Clusters with no operator: a hand-written StatefulSet, and a release laid out like Bitnami's chart.
 
 use std::fs;
 
@@ -62,7 +62,7 @@ pub(super) fn pod_name(variable: &str) -> Value {
     json!({"name": variable, "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}})
 }
 
-pub(super) fn founders(replicas: usize, url: impl Fn(&str) -> String) -> String {
+pub(super) fn initial_cluster(replicas: usize, url: impl Fn(&str) -> String) -> String {
     (0..replicas)
         .map(|ordinal| format!("db-{ordinal}"))
         .map(|pod| format!("{pod}={}", url(&pod)))
@@ -70,20 +70,21 @@ pub(super) fn founders(replicas: usize, url: impl Fn(&str) -> String) -> String 
         .join(",")
 }
 
-/// A Pod whose container starts etcd from a script. The official image has no shell, so it is lent one.
+/// A Pod whose container starts etcd from a script. The official image has no shell, so an init container copies
+/// one in.
 fn scripted(mut container: Value, script: &str, mut volumes: Vec<Value>) -> Value {
     let tools = json!({"name": "tools", "mountPath": "/tools"});
     container["command"] = json!(["/tools/sh", "-c", script]);
     container["volumeMounts"].as_array_mut().into_iter().for_each(|mounts| mounts.push(tools.clone()));
     volumes.push(json!({"name": "tools", "emptyDir": {}}));
-    let lender = json!({"name": "shell", "image": BUSYBOX, "command": ["sh", "-c", "cp /bin/busybox /tools/sh && ln -f /tools/sh /tools/rm"], "volumeMounts": [tools]});
-    json!({"initContainers": [lender], "containers": [container], "volumes": volumes, "terminationGracePeriodSeconds": 2})
+    let init = json!({"name": "shell", "image": BUSYBOX, "command": ["sh", "-c", "cp /bin/busybox /tools/sh && ln -f /tools/sh /tools/rm"], "volumeMounts": [tools]});
+    json!({"initContainers": [init], "containers": [container], "volumes": volumes, "terminationGracePeriodSeconds": 2})
 }
 
-/// What Bitnami's entrypoint does under disaster recovery. It looks for its peers by ordinal, never counts itself,
+/// Imitates Bitnami's entrypoint with disaster recovery on. It looks for its peers by ordinal, never counts itself,
 /// and deletes its data if fewer than half of the initial members answer. The real one then restores an old
-/// snapshot, where this one starts empty.
-fn recovering(replicas: usize, domain: &str) -> String {
+/// snapshot; this one starts empty.
+fn disaster_recovery_script(replicas: usize, domain: &str) -> String {
     let peers = (0..replicas).map(|ordinal| format!("db-{ordinal}")).collect::<Vec<_>>().join(" ");
     let needed = replicas.div_ceil(2);
     format!(
@@ -101,8 +102,8 @@ exec etcd"#
 }
 
 impl Source {
-    /// It has its own names for everything, and a flag that only the running process shows.
-    pub async fn by_hand(replicas: usize) -> Result<Self> {
+    /// A StatefulSet with unusual names throughout, and a flag whose value only the running process shows.
+    pub async fn hand_written(replicas: usize) -> Result<Self> {
         let source = Self::new(Some("kv")).await?;
         let (labels, names) =
             (json!({"app.kubernetes.io/name": "kv", "team": "a"}), ["etcd-client", "etcd-server"]);
@@ -111,7 +112,7 @@ impl Source {
              --listen-client-urls http://0.0.0.0:2379 --advertise-client-urls http://$HOSTNAME.peers:2379 \\\n\
              --listen-peer-urls http://0.0.0.0:2380 --initial-advertise-peer-urls http://$HOSTNAME.peers:2380 \\\n\
              --initial-cluster {}",
-            founders(replicas, |pod| format!("http://{pod}.peers:2380"))
+            initial_cluster(replicas, |pod| format!("http://{pod}.peers:2380"))
         );
         let mounts = json!([{"name": "store", "mountPath": "/mnt/store"}]);
         let container =
@@ -157,7 +158,7 @@ impl Source {
             ("ETCD_INITIAL_ADVERTISE_PEER_URLS", format!("http://{}:2380", host("$(MY_POD_NAME)"))),
             ("ETCD_LISTEN_PEER_URLS", "http://0.0.0.0:2380".into()),
             ("ETCD_INITIAL_CLUSTER_STATE", "new".into()),
-            ("ETCD_INITIAL_CLUSTER", founders(replicas, |pod| format!("http://{}:2380", host(pod)))),
+            ("ETCD_INITIAL_CLUSTER", initial_cluster(replicas, |pod| format!("http://{}:2380", host(pod)))),
         ];
         let password = json!({"name": "ETCD_ROOT_PASSWORD", "valueFrom": {"secretKeyRef": {"name": "db", "key": "etcd-root-password"}}});
         let env = [pod_name("MY_POD_NAME"), password]
@@ -173,7 +174,7 @@ impl Source {
         });
         let mut pod = scripted(
             container,
-            &if has_recovery { recovering(replicas, &domain) } else { "exec etcd".into() },
+            &if has_recovery { disaster_recovery_script(replicas, &domain) } else { "exec etcd".into() },
             vec![json!({"name": "token", "secret": {"secretName": "db-jwt-token"}})],
         );
         pod["securityContext"] = json!({"fsGroup": 1001});

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::Namespace;
 
-/// What it exits with when `--crash-after` kills it.
+/// The exit code after `--crash-after`.
 const KILLED: i32 = 137;
 
 pub struct Tool<'a> {
@@ -17,14 +17,14 @@ pub struct Tool<'a> {
     pub dir: PathBuf,
 }
 
-pub struct Ran {
+pub struct Output {
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
 }
 
 impl<'a> Tool<'a> {
-    /// The program that `cargo build` has made.
+    /// Uses the debug build.
     pub fn new(ns: &'a Namespace) -> Result<Self> {
         Self::at(ns, xtask::workspace::target_dir()?.join("debug/quorate-migrate"))
     }
@@ -36,13 +36,13 @@ impl<'a> Tool<'a> {
     }
 
     /// Runs it in the namespace. Arguments are split at spaces.
-    pub fn run(&self, args: &str) -> Result<Ran> {
+    pub fn run(&self, args: &str) -> Result<Output> {
         let mut command = self.ns.lab.command(&self.program);
         command.current_dir(&self.dir).args(args.split(' ')).args(["-n", &self.ns.name]);
         let output = tokio::task::block_in_place(|| command.output())?;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         let code = output.status.code().context("it was killed")?;
-        Ok(Ran { code, stdout: text(&output.stdout), stderr: text(&output.stderr) })
+        Ok(Output { code, stdout: text(&output.stdout), stderr: text(&output.stderr) })
     }
 
     /// Requires an exit code, and returns the JSON report on the first cluster.
@@ -50,8 +50,8 @@ impl<'a> Tool<'a> {
         Ok(self.run(&format!("{args} -o json"))?.exited(code)?.json()?["clusters"][0].clone())
     }
 
-    /// Runs a command to its end, killing it after each step and before that is recorded, so that each is also
-    /// taken twice. `between` runs after each kill. Returns the last report.
+    /// Runs a command to completion, killing it after each step but before the step is recorded, so every step runs
+    /// twice. `between` runs after each kill. Returns the last report.
     pub fn killed_after_every_step(
         &self,
         args: &str,
@@ -60,9 +60,9 @@ impl<'a> Tool<'a> {
         // The first run dies once it has written the journal, and the second after the first step.
         for kills in 0..200 {
             let after = if kills < 2 { 1 } else { 2 };
-            let ran = self.run(&format!("{args} --crash-after={after} -o json"))?;
-            if ran.code != KILLED {
-                let report = ran.exited(0)?.json()?["clusters"][0].clone();
+            let output = self.run(&format!("{args} --crash-after={after} -o json"))?;
+            if output.code != KILLED {
+                let report = output.exited(0)?.json()?["clusters"][0].clone();
                 let steps = report["steps"].as_array().map_or(0, Vec::len);
                 ensure!(kills == steps + 1, "it was killed {kills} times in {steps} steps");
                 return Ok(report);
@@ -73,7 +73,7 @@ impl<'a> Tool<'a> {
     }
 }
 
-impl Ran {
+impl Output {
     pub fn exited(self, code: i32) -> Result<Self> {
         ensure!(
             self.code == code,

@@ -1,15 +1,15 @@
-//! Redpanda's Helm chart: there, back, there again, and the life afterwards.
+//! Migrates a release of Redpanda's Helm chart, rolls it back, migrates it again, and then operates the cluster.
 
 mod release;
 
 use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::ConfigMap, policy::v1::PodDisruptionBudget};
 use quorate_core::{broker::Broker, broker_cluster::BrokerCluster};
 use quorate_tests::{brokers, migrate::Tool};
-use release::{PASSWORD, Recorder, WAYS, helm, node_at};
+use release::{ENDPOINTS, PASSWORD, Recorder, helm, node_at};
 
 use crate::prelude::*;
 
-/// The objects of a kind, without what changes by itself. An owner counts by its name.
+/// The objects of a kind, without the fields that change on their own. Owners are compared by name.
 async fn listed<K>(ns: &Namespace) -> Result<Vec<Value>>
 where
     K: kube::Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>
@@ -18,7 +18,7 @@ where
     K: serde::Serialize + serde::de::DeserializeOwned,
 {
     let objects = ns.api::<K>().list(&Default::default()).await?;
-    let essence = |object: K| {
+    let summary = |object: K| {
         let owners: Vec<_> =
             object.owner_references().iter().map(|owner| (&owner.kind, &owner.name)).collect();
         json!({
@@ -26,7 +26,7 @@ where
             "labels": object.labels(), "annotations": object.annotations(),
         })
     };
-    Ok(objects.into_iter().map(essence).collect())
+    Ok(objects.into_iter().map(summary).collect())
 }
 
 async fn everything(ns: &Namespace) -> Result<Vec<Value>> {
@@ -54,9 +54,13 @@ async fn process(ns: &Namespace, pod: &str) -> Result<(Option<String>, i32)> {
 }
 
 /// Waits until a Broker has nothing left to do, and its Pod passes a check.
-async fn stable(ns: &Namespace, name: &str, is_due: impl Fn((Option<String>, i32)) -> bool) -> Result<i32> {
+async fn stable(
+    ns: &Namespace,
+    name: &str,
+    has_changed: impl Fn((Option<String>, i32)) -> bool,
+) -> Result<i32> {
     eventually(&format!("{name} to be stable"), async || {
-        ensure!(is_due(process(ns, name).await?), "its Pod is as it was");
+        ensure!(has_changed(process(ns, name).await?), "its Pod has not changed");
         let status = ns.api::<Broker>().get(name).await?.status.context("it has no status")?;
         let stable = status.conditions.iter().find(|it| it.type_ == "Stable").context("it has no Stable")?;
         ensure!(stable.status == "True", "{}: {}", stable.reason, stable.message);
@@ -67,12 +71,12 @@ async fn stable(ns: &Namespace, name: &str, is_due: impl Fn((Option<String>, i32
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_release_is_adopted_and_given_back_under_load_and_then_outlives_helm() -> Result<()> {
+async fn a_release_is_migrated_and_rolled_back_under_load_and_survives_helm_uninstall() -> Result<()> {
     let ns = &brokers::namespace().await?;
     let tool = Tool::new(ns)?;
     let access = &release::install(ns, &tool.dir)?;
     let reach = async || {
-        for (host, port) in WAYS {
+        for (host, port) in ENDPOINTS {
             eventually(host, async || node_at(&ns.name, host, port, access).await).await?;
         }
         anyhow::Ok(())

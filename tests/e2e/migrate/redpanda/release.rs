@@ -1,4 +1,4 @@
-//! A Helm release in the shape of Redpanda's chart, and a client of it.
+//! A Helm release laid out like Redpanda's chart, and a client for it.
 
 use std::{
     fs,
@@ -17,7 +17,7 @@ use crate::prelude::*;
 pub const PASSWORD: &str = "p@ss-of-the-release";
 const USER: &str = "kubernetes-controller";
 
-/// Installs the release `stream`, with the brokers `rp-0` and `rp-1`, and returns the way in to them.
+/// Installs the release `stream`, with the brokers `rp-0` and `rp-1`, and returns their Admin API credentials.
 pub fn install(ns: &Namespace, dir: &Path) -> Result<Access> {
     let fill = |text: &str| text.replace("NAMESPACE", &ns.name).replace("IMAGE", &brokers::image());
     let service = format!("rp.{}.svc", ns.name);
@@ -34,7 +34,7 @@ pub fn install(ns: &Namespace, dir: &Path) -> Result<Access> {
         ]);
         file.to_string()
     };
-    let mut properties = brokers::prompt_health();
+    let mut properties = brokers::fast_health_properties();
     (properties["admin_api_require_auth"], properties["superusers"]) = (json!(true), json!([USER]));
     let secret = |name, data| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data});
     let data = json!({"redpanda.yaml": base.to_string(), "bootstrap.yaml": properties.to_string()});
@@ -59,7 +59,7 @@ pub fn helm(ns: &Namespace, args: &[&str]) -> Result<String> {
     tokio::task::block_in_place(|| ns.lab.command("helm").args(args).args(["--namespace", &ns.name]).read())
 }
 
-/// Looks a Service's or a Pod's name up, and asks whoever is there, on a new connection.
+/// Resolves a Service's or a Pod's name, and reads the node ID there on a new connection.
 pub async fn node_at(namespace: &str, host: &str, port: u16, access: &Access) -> Result<i32> {
     let name = format!("{host}.{namespace}.svc.cluster.local.");
     let address: SocketAddr =
@@ -68,11 +68,11 @@ pub async fn node_at(namespace: &str, host: &str, port: u16, access: &Access) ->
     Ok(client.node_config().await.context(name)?.node_id.context("it has no ID")?.0)
 }
 
-/// Every way in that the release gives its clients.
-pub const WAYS: [(&str, u16); 4] =
+/// Every endpoint that the release gives its clients.
+pub const ENDPOINTS: [(&str, u16); 4] =
     [("rp-0.rp", 9644), ("rp-1.rp", 9644), ("rp-external", 9645), ("lb-rp-1", 9645)];
 
-/// Uses each of [`WAYS`] in turn, with no retry, and records what came of it.
+/// Calls each of [`ENDPOINTS`] in turn, with no retry, and records the results.
 pub struct Recorder {
     outcomes: Arc<Mutex<Vec<Result<i32>>>>,
     task: JoinHandle<()>,
@@ -83,7 +83,7 @@ impl Recorder {
         let outcomes = Arc::<Mutex<Vec<_>>>::default();
         let (shared, namespace, access) = (outcomes.clone(), ns.name.clone(), access.clone());
         let task = tokio::spawn(async move {
-            for (host, port) in WAYS.into_iter().cycle() {
+            for (host, port) in ENDPOINTS.into_iter().cycle() {
                 let outcome = node_at(&namespace, host, port, &access).await;
                 shared.lock().unwrap().push(outcome);
                 sleep(Duration::from_millis(100)).await;
@@ -96,7 +96,7 @@ impl Recorder {
         self.task.abort();
         let outcomes = std::mem::take(&mut *self.outcomes.lock().unwrap());
         println!("The client made {} requests", outcomes.len());
-        ensure!(outcomes.len() > 2 * WAYS.len(), "the client hardly ran");
+        ensure!(outcomes.len() > 2 * ENDPOINTS.len(), "the client hardly ran");
         outcomes.into_iter().try_for_each(|outcome| outcome.map(drop)).context("a request failed")
     }
 }

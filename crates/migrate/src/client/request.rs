@@ -1,0 +1,36 @@
+//! Requests to the API server, with a timeout.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use derive_more::Display;
+
+const DEADLINE: Duration = Duration::from_secs(30);
+
+/// An error response from the API server.
+#[derive(Debug, Display)]
+#[display("{message}")]
+pub struct ApiError {
+    pub code: u16,
+    pub message: String,
+}
+
+impl std::error::Error for ApiError {}
+
+pub async fn request<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T> {
+    match tokio::time::timeout(DEADLINE, call).await {
+        Ok(Err(kube::Error::Api(status))) => {
+            Err(ApiError { code: status.code, message: status.message }.into())
+        }
+        Ok(response) => Ok(response?),
+        Err(_) => Err(anyhow!("the API server did not answer in time")),
+    }
+}
+
+pub fn has_code(error: &anyhow::Error, code: u16) -> bool {
+    error.downcast_ref::<ApiError>().is_some_and(|error| error.code == code)
+}
+
+pub fn is_conflict(error: &anyhow::Error) -> bool {
+    has_code(error, 409)
+}

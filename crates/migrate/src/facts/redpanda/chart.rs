@@ -1,0 +1,168 @@
+//! Reads the Pod template and the `redpanda.yaml` that Redpanda's Helm chart creates.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::{
+    apps::v1::StatefulSet,
+    core::v1::{ConfigMap, Container, PodSpec},
+};
+use quorate_pods::{CONTAINER, LISTENER};
+use quorate_redpanda::{ADMIN_PORT, Properties};
+use serde_json::Value;
+
+use crate::model::{
+    Options, Reason, Refusal,
+    redpanda::{Login, SecretKey, StringSource, User},
+};
+
+pub const START: [&str; 3] = ["rpk", "redpanda", "start"];
+pub const BASE_CONFIG: &str = "base-config";
+
+fn pod_spec(set: &StatefulSet) -> Option<&PodSpec> {
+    set.spec.as_ref()?.template.spec.as_ref()
+}
+
+pub fn redpanda_container(set: &StatefulSet) -> Option<&Container> {
+    pod_spec(set)?.containers.iter().find(|container| container.name == CONTAINER)
+}
+
+pub fn command_line(container: &Container) -> Vec<&str> {
+    container.command.iter().chain(&container.args).flatten().map(String::as_str).collect()
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub struct Chart<'a> {
+    pub spec: &'a PodSpec,
+    pub container: &'a Container,
+    /// `redpanda.yaml`, before an init container has filled in each broker's addresses.
+    pub file: Value,
+    /// The cluster properties that the release sets.
+    pub properties: Properties,
+}
+
+/// The TLS settings of a listener that Quorate configures itself.
+pub struct ListenerTls {
+    pub secret: String,
+    pub is_mutual: bool,
+}
+
+impl<'a> Chart<'a> {
+    pub fn read(set: &'a StatefulSet, config_maps: &BTreeMap<String, ConfigMap>) -> Result<Self, Refusal> {
+        let unsupported = |problem: String| {
+            Refusal::new(
+                Reason::Unsupported,
+                problem,
+                "Only StatefulSets laid out like Redpanda's Helm chart can be migrated. For any other, write Brokers by hand",
+            )
+        };
+        let (spec, container) = pod_spec(set)
+            .zip(redpanda_container(set))
+            .ok_or_else(|| unsupported(format!("There is no container {CONTAINER}")))?;
+        if !command_line(container).starts_with(&START) {
+            return Err(unsupported(format!("The container {CONTAINER} does not run `{}`", START.join(" "))));
+        }
+        let volume = spec.volumes.iter().flatten().find(|volume| volume.name == BASE_CONFIG);
+        let data =
+            volume.and_then(|volume| config_maps.get(&volume.config_map.as_ref()?.name)?.data.as_ref());
+        let text = data.and_then(|data| data.get("redpanda.yaml"));
+        let text = text.ok_or_else(|| {
+            unsupported(format!("The volume {BASE_CONFIG} is not a ConfigMap with a redpanda.yaml"))
+        })?;
+        // The parser's message would quote the file, which may hold a password.
+        let file = serde_saphyr::from_str::<Value>(text).ok().filter(|file| file["redpanda"].is_object());
+        let file =
+            file.ok_or_else(|| unsupported("redpanda.yaml is not YAML with a section `redpanda`".into()))?;
+        let bootstrap =
+            data.into_iter().flatten().filter(|(key, _)| key.contains("bootstrap") && key.contains(".yaml"));
+        let properties = bootstrap.filter_map(|(_, text)| serde_saphyr::from_str::<Properties>(text).ok());
+        Ok(Self { spec, container, file, properties: properties.flatten().collect() })
+    }
+
+    pub fn node(&self) -> &Value {
+        &self.file["redpanda"]
+    }
+
+    /// The Admin API's listener on Quorate's port.
+    pub fn admin(&self) -> Option<&Value> {
+        list(&self.node()["admin"]).iter().find(|listener| listener["port"] == ADMIN_PORT)
+    }
+
+    pub fn kafka(&self) -> Option<&Value> {
+        list(&self.node()["kafka_api"]).iter().find(|listener| listener["name"] == LISTENER)
+    }
+
+    /// A listener's entry in a list such as `admin_api_tls`.
+    pub fn tls_of(&self, property: &str, listener: Option<&Value>) -> Option<&Value> {
+        let name = &listener?["name"];
+        list(&self.node()[property]).iter().find(|tls| tls["name"] == *name && tls["enabled"] == true)
+    }
+
+    pub fn admin_tls(&self) -> Result<Option<ListenerTls>, Refusal> {
+        let tls = self.tls_of("admin_api_tls", self.admin());
+        tls.map(|tls| self.listener_tls("Admin API", tls, tls["require_client_auth"] == true)).transpose()
+    }
+
+    pub fn rpc_tls(&self) -> Result<Option<ListenerTls>, Refusal> {
+        let tls = Some(&self.node()["rpc_server_tls"]).filter(|tls| tls["enabled"] == true);
+        tls.map(|tls| self.listener_tls("RPC", tls, true)).transpose()
+    }
+
+    fn listener_tls(&self, listener: &str, tls: &Value, checks_peers: bool) -> Result<ListenerTls, Refusal> {
+        let secret = self.locate(&tls["cert_file"]).map(|key| key.secret).unwrap_or_default();
+        let is_in_secret =
+            |(field, key): &(&str, &str)| self.locate(&tls[field]) == Some(SecretKey::new(&secret, key));
+        let trust = checks_peers.then_some(("truststore_file", "ca.crt"));
+        let mut files = [("cert_file", "tls.crt"), ("key_file", "tls.key")].into_iter().chain(trust);
+        match files.find(|it| !is_in_secret(it)) {
+            None => Ok(ListenerTls { secret, is_mutual: tls["require_client_auth"] == true }),
+            Some((field, key)) => Err(Refusal::new(
+                Reason::Unsupported,
+                format!(
+                    "The {field} of the {listener} listener is not the {key} of the Secret with its certificate"
+                ),
+                "Put tls.crt, tls.key and ca.crt in one Secret, name it in tls.certs with caEnabled: true, and upgrade the release",
+            )),
+        }
+    }
+
+    /// The Secret and key that a file in the Redpanda container is mounted from.
+    pub fn locate(&self, path: &Value) -> Option<SecretKey> {
+        let (directory, file) = path.as_str()?.rsplit_once('/')?;
+        let mut mounts = self.container.volume_mounts.iter().flatten();
+        let mount = mounts
+            .find(|mount| mount.mount_path.trim_end_matches('/') == directory && mount.sub_path.is_none())?;
+        let source =
+            self.spec.volumes.iter().flatten().find(|volume| volume.name == mount.name)?.secret.as_ref()?;
+        let renamed = source.items.iter().flatten().find(|item| item.path == file);
+        Some(SecretKey::new(source.secret_name.as_ref()?, renamed.map_or(file, |item| &item.key)))
+    }
+
+    /// The credentials that the Pods use for the Admin API, unless the options name others.
+    pub fn login(&self, options: &Options) -> Result<Login, Refusal> {
+        let tls = self.admin_tls()?;
+        let own = || Some(self.locate(&self.file["rpk"]["admin_api"]["tls"]["cert_file"])?.secret);
+        let is_mutual = tls.as_ref().is_some_and(|tls| tls.is_mutual);
+        let client = options.client_secret.clone().or_else(own).filter(|_| is_mutual);
+        if is_mutual && client.is_none() {
+            let problem = "The Admin API requires a client certificate, and the Pods have none";
+            let remedy = "Pass --client-secret with the tls.crt and tls.key of a trusted client";
+            return Err(Refusal::new(Reason::NoAccess, problem, remedy));
+        }
+        let user = options.credentials_secret.as_deref().map(User::in_secret).or_else(|| {
+            let StringSource::Secret(password) = self.variable("RPK_PASS")? else { return None };
+            Some(User { name: self.variable("RPK_USER")?, password })
+        });
+        Ok(Login { ca: tls.map(|tls| tls.secret), client, user })
+    }
+
+    fn variable(&self, name: &str) -> Option<StringSource> {
+        let variable = self.container.env.iter().flatten().find(|variable| variable.name == name)?;
+        let reference = variable.value_from.as_ref().and_then(|from| from.secret_key_ref.as_ref());
+        reference
+            .map(|reference| StringSource::Secret(SecretKey::new(&reference.name, &reference.key)))
+            .or(variable.value.clone().map(StringSource::Plain))
+    }
+}

@@ -1,0 +1,250 @@
+//! Translates the cluster's certificates and credentials into EtcdCluster settings.
+
+use std::collections::BTreeMap;
+
+use quorate_core::{PodTls, names};
+use quorate_tls::Usage;
+use serde_json::{Value, json};
+
+use super::{members::RESTORE, services::Services};
+use crate::{
+    facts::etcd::{ClientTls, CredentialReader, Flags, KeyPair, Member, Observed, certificate_refusal},
+    model::{
+        Options, Reason, Refusal,
+        etcd::{Location, SecretCopy},
+        helm_release,
+    },
+};
+
+#[derive(Default)]
+pub struct Security {
+    /// Fields of the spec.
+    pub tls: Value,
+    pub auth: Value,
+    pub token_secret: Option<String>,
+    /// The value of `--auth-token` in Quorate's Pods.
+    pub token: Option<String>,
+    /// Set if the certificates have only the members' full names.
+    pub domain: Option<String>,
+    pub has_peer_secret: bool,
+    /// The members do not trust the server's CA for clients now, but Quorate's Pods will.
+    pub trusts_more_clients: bool,
+    pub pod_tls: PodTls,
+    pub copies: Vec<SecretCopy>,
+}
+
+pub fn plan(
+    observed: &Observed,
+    members: &[Member],
+    services: &Services,
+    options: &Options,
+) -> Result<Security, Refusal> {
+    let Some(Member { etcd, flags, layout, probe, .. }) = members.first() else {
+        return Ok(Security::default());
+    };
+    let (reader, mut security) = (CredentialReader { observed, etcd, flags }, Security::default());
+    for flag in ["cert-file", "peer-cert-file"] {
+        let file = |member: &Member| member.flags.get(flag).and_then(|path| member.etcd.file(path));
+        if members.iter().any(|member| file(member) != reader.file(flag).ok()) {
+            let problem = format!("Each member has its own --{flag}, so a new member would have none");
+            return Err(certificate_refusal(
+                problem,
+                "Give them all one certificate, with a wildcard for the headless Service",
+            ));
+        }
+    }
+    let port = reader.client_tls(options)?;
+    let peer = match flags.get("peer-cert-file").filter(|_| layout.peer_url.starts_with("https")) {
+        Some(_) if flags.get("peer-trusted-ca-file").is_none() => {
+            return Err(certificate_refusal(
+                "The peers have certificates, but no CA to verify them with".to_owned(),
+                "Set --peer-trusted-ca-file to their CA, from a Secret",
+            ));
+        }
+        Some(_) => {
+            let own = (reader.file("peer-cert-file")?, reader.file("peer-key-file")?);
+            Some(reader.key_pair(
+                "peer",
+                own,
+                vec![reader.file("peer-trusted-ca-file")?],
+                &[Usage::Server, Usage::Client],
+            )?)
+        }
+        None => None,
+    };
+    let base = format!("{}.svc", observed.namespace);
+    security.domain = check_names(
+        &base,
+        services,
+        port.as_ref().map(|port| &port.server),
+        peer.as_ref(),
+        layout.peer_host(),
+    )?;
+
+    security.tls["peer"] = match &peer {
+        Some(peer) => json!({"secretRef": {"name": security.secret(&reader, "peer", peer)}}),
+        None => json!({"unverified": if layout.peer_url.starts_with("https") { "AutoTLS" } else { "Plain" }}),
+    };
+    security.has_peer_secret = peer.is_some();
+    security.pod_tls.peer_ca = peer.and_then(|peer| reader.bundle(&peer.cas)).map(|bundle| bundle.pem());
+    if let Some(ClientTls { mut server, operator }) = port {
+        if serves_plaintext(flags) {
+            security.tls["client"]["allowPlaintext"] = true.into();
+            security.pod_tls.allow_plaintext = true;
+        }
+        security.pod_tls.server_secret = Some(names::checked_secret(&observed.name, "server"));
+        if let Some(mut operator) = operator {
+            // Quorate trusts the server's CAs for clients. It adds the CAs of its own client certificate only if
+            // that does not verify against the server's.
+            let own = reader.bundle(&server.cas);
+            let all = reader.bundle(&[server.cas.clone(), operator.cas.clone()].concat());
+            let clients = reader.bundle(&operator.cas);
+            let trusted = clients.as_ref().map(|it| it.certificates().to_vec()).unwrap_or_default();
+            security.trusts_more_clients =
+                own.iter().flat_map(|own| own.certificates()).any(|ca| !trusted.contains(ca));
+            if own
+                .as_ref()
+                .is_some_and(|own| operator.identity.verify(own, Usage::Client, observed.now).is_ok())
+            {
+                let more = std::mem::take(&mut operator.cas);
+                server.cas.extend(more.into_iter().filter(|_| own != all));
+            }
+            security.pod_tls.client_ca = all.map(|bundle| bundle.pem());
+            security.tls["client"]["operatorClientSecretRef"]["name"] =
+                security.secret(&reader, "operator", &operator).into();
+        }
+        security.tls["client"]["serverSecretRef"]["name"] =
+            security.secret(&reader, "server", &server).into();
+    }
+    // Root may have a certificate and no password. With `auth` unset, Quorate leaves authentication as it is.
+    if let Some(password) = reader.password(options).filter(|_| probe.has_auth) {
+        let name = security.use_or_copy(
+            observed,
+            "root",
+            password.secret_with("password"),
+            [("password", vec![password.clone()])],
+        );
+        security.auth = json!({"enabled": true, "rootCredentialsSecretRef": {"name": name}});
+    }
+    security.keep_token_keys(&reader)?;
+    Ok(security)
+}
+
+/// Whether other Pods can speak plain HTTP to the client port.
+fn serves_plaintext(flags: &Flags) -> bool {
+    let port = format!(":{}", names::CLIENT_PORT);
+    let urls = flags.get("listen-client-urls").unwrap_or("").split(',');
+    let mut hosts = urls.filter_map(|url| url.trim().strip_prefix("http://")?.strip_suffix(&port));
+    hosts.any(|host| !host.starts_with("127.") && !["localhost", "[::1]"].contains(&host))
+}
+
+/// Checks that the certificates cover any future member and the client Service. Returns the cluster's DNS domain if
+/// they only cover fully qualified names.
+fn check_names(
+    base: &str,
+    services: &Services,
+    server: Option<&KeyPair>,
+    peer: Option<&KeyPair>,
+    peer_host: &str,
+) -> Result<Option<String>, Refusal> {
+    let wildcard = format!("*.{}.{base}", services.headless);
+    let listed = peer.iter().chain(&server).flat_map(|pair| &pair.identity.leaf().names);
+    let domain = (peer_host.split_once(&format!(".{base}.")).map(|(_, domain)| domain.trim_end_matches('.')))
+        .or_else(|| listed.into_iter().find_map(|name| name.strip_prefix(&format!("{wildcard}."))));
+    let full = format!(".{}", domain.unwrap_or("cluster.local"));
+    let missing_name = |end: &str| {
+        let needed = [
+            ("peer", peer, format!("{wildcard}{end}")),
+            // etcd looks up the full name of a peer's source address.
+            ("peer", peer, format!("{wildcard}{full}")),
+            ("server", server, format!("{wildcard}{end}")),
+            ("server", server, format!("{}.{base}{end}", services.client)),
+        ];
+        needed.into_iter().find(|(_, pair, name)| pair.is_some_and(|pair| !pair.identity.leaf().covers(name)))
+    };
+    match (missing_name(""), missing_name(&full)) {
+        (None, _) => Ok(None),
+        (_, None) => Ok(Some(full.trim_start_matches('.').into())),
+        (Some((what, _, name)), _) => Err(certificate_refusal(
+            format!("The {what} certificate lacks the name {name}, so it cannot cover a new member"),
+            &format!(
+                "Reissue it with {wildcard} and {wildcard}{full}. The server certificate also needs \
+                 {}.{base}. etcd loads a new certificate without a restart",
+                services.client
+            ),
+        )),
+    }
+}
+
+impl Security {
+    /// The Secret to name in the spec. If the one in use has the right keys, it is kept, so that renewals continue.
+    fn secret(&mut self, reader: &CredentialReader, role: &str, pair: &KeyPair) -> String {
+        let has_cas = pair.cas.is_empty()
+            || pair.certificate.with_key("ca.crt").and_then(|ca| reader.bundle(&[ca]))
+                == reader.bundle(&pair.cas);
+        let name = pair
+            .certificate
+            .secret_with("tls.crt")
+            .filter(|name| has_cas && pair.key.secret_with("tls.key") == Some(name));
+        let keys = [
+            ("tls.crt", vec![pair.certificate.clone()]),
+            ("tls.key", vec![pair.key.clone()]),
+            ("ca.crt", pair.cas.clone()),
+        ];
+        self.use_or_copy(reader.observed, role, name, keys)
+    }
+
+    /// Returns `existing` if it can be reused. A Secret with other keys is copied, and so is one that Helm would
+    /// delete.
+    fn use_or_copy<'k>(
+        &mut self,
+        observed: &Observed,
+        role: &str,
+        existing: Option<&str>,
+        keys: impl IntoIterator<Item = (&'k str, Vec<Location>)>,
+    ) -> String {
+        let is_reusable = |name: &&str| {
+            let secret = observed.sources.secrets.get(*name);
+            let user = observed.sources.text(&Location::secret(name, "username"));
+            secret.is_some_and(|secret| helm_release(&secret.metadata).is_none())
+                && user.is_none_or(|user| user.trim() == "root")
+        };
+        if let Some(name) = existing.filter(is_reusable) {
+            return name.into();
+        }
+        let name = format!("{}-adopted-{role}", observed.name);
+        let keys: BTreeMap<_, _> = keys
+            .into_iter()
+            .filter(|(_, locations)| !locations.is_empty())
+            .map(|(key, it)| (key.into(), it))
+            .collect();
+        self.copies.push(SecretCopy { name: name.clone(), keys });
+        name
+    }
+
+    /// Keeps the JWT signing keys. With different keys, members would reject each other's tokens during a roll.
+    fn keep_token_keys(&mut self, reader: &CredentialReader) -> Result<(), Refusal> {
+        let Some(given) = reader.flags.get("auth-token") else { return Ok(()) };
+        let (mut parts, mut keys) = (Vec::new(), Vec::new());
+        for part in given.split(',') {
+            match part.split_once('=') {
+                Some((key @ ("priv-key" | "pub-key"), path)) => {
+                    let missing = || {
+                        Refusal::new(
+                            Reason::Unsupported,
+                            format!("The {key} of --auth-token is not a file from a Secret"),
+                            RESTORE,
+                        )
+                    };
+                    keys.push((key, vec![reader.etcd.file(path).ok_or_else(missing)?]));
+                    parts.push(format!("{key}={}/{key}", names::AUTH_TOKEN_DIR));
+                }
+                _ => parts.push(part.into()),
+            }
+        }
+        self.token_secret =
+            (!keys.is_empty()).then(|| self.use_or_copy(reader.observed, "token", None, keys));
+        self.token = Some(parts.join(","));
+        Ok(())
+    }
+}
