@@ -1,4 +1,4 @@
-//! Makes this replica's serving certificate, has the API server trust it, and renews it.
+//! Issues this replica's serving certificate, has the API server trust it, and renews it.
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
@@ -13,22 +13,22 @@ use kube::{
     Api, ResourceExt,
     api::{Patch, PatchParams},
 };
-use kube_runtime::watcher::watch_object;
+use kube_runtime::{WatchStreamExt, watcher::watch_object};
 use prometheus_client::metrics::gauge::Gauge;
 use quorate_runtime::Replica;
 use quorate_tls::{Authority, Identity, Request, Usage, Validity};
 use serde_json::json;
 use tokio::{
     sync::{oneshot, watch},
-    time::{Instant, sleep, timeout},
+    time::{Instant, timeout},
 };
 use tokio_rustls::TlsAcceptor;
 use tracing::{info, warn};
 
-use crate::{Flags, check::DEADLINE, rules::trust};
+use crate::{check::client::DEADLINE, flags::Flags, rules::ca_bundle};
 
 /// How long every API server gets to learn of a new CA before it is used.
-const SETTLING: Duration = Duration::from_secs(1);
+const PROPAGATION_DELAY: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(1);
 /// The wall clock may jump, and timers do not follow it.
 const RECHECK: Duration = Duration::from_secs(60);
@@ -39,7 +39,7 @@ struct Credential {
     validity: Validity,
 }
 
-pub struct Keeper {
+pub struct Renewer {
     api: Api<Configuration>,
     configuration: String,
     dns_name: String,
@@ -49,7 +49,7 @@ pub struct Keeper {
     expiry: Gauge,
 }
 
-impl Keeper {
+impl Renewer {
     pub fn new(
         flags: &Flags,
         replica: &Replica,
@@ -67,9 +67,9 @@ impl Keeper {
         }
     }
 
-    /// Returns only if no certificate can be made.
+    /// Returns only if no certificate can be issued.
     pub async fn run(self, ready: oneshot::Sender<()>) -> Result<()> {
-        let mut changes = pin!(watch_object(self.api.clone(), &self.configuration));
+        let mut changes = pin!(watch_object(self.api.clone(), &self.configuration).default_backoff());
         let (mut ready, mut configuration) = (Some(ready), None);
         let (mut current, mut next) = (None::<Credential>, None::<Credential>);
         let mut trusted_since = None;
@@ -88,14 +88,14 @@ impl Keeper {
                 None => false,
             };
             trusted_since = trusted_since.or_else(|| Some(Instant::now())).filter(|_| is_trusted);
-            if let Some(settled) =
-                next.take_if(|_| trusted_since.is_some_and(|since| since.elapsed() >= SETTLING))
+            if let Some(trusted) =
+                next.take_if(|_| trusted_since.is_some_and(|since| since.elapsed() >= PROPAGATION_DELAY))
             {
-                info!("serving a certificate that lasts until {:.0}", settled.validity.until);
-                self.served.send_replace(Some(settled.acceptor.clone()));
-                self.expiry.set(settled.validity.until.as_second());
+                info!("serving a certificate that lasts until {:.0}", trusted.validity.until);
+                self.served.send_replace(Some(trusted.acceptor.clone()));
+                self.expiry.set(trusted.validity.until.as_second());
                 ready.take().map(|ready| ready.send(()));
-                current = Some(settled);
+                current = Some(trusted);
                 continue;
             }
 
@@ -109,7 +109,6 @@ impl Keeper {
                 }
                 Ok(Some(Err(error))) => {
                     warn!("cannot watch the ValidatingWebhookConfiguration {}: {error}", self.configuration);
-                    sleep(RETRY).await;
                 }
                 Ok(None) => anyhow::bail!("the watch of the ValidatingWebhookConfiguration ended"),
                 Err(_) => {}
@@ -141,7 +140,7 @@ impl Keeper {
                 webhook.client_config.ca_bundle.as_ref().map(|bundle| String::from_utf8_lossy(&bundle.0));
             let bundle = bundle.unwrap_or_default();
             is_trusted &= own.iter().all(|authority| bundle.contains(authority));
-            let merged = trust::merge(&bundle, &self.identity, own, now);
+            let merged = ca_bundle::merge(&bundle, &self.identity, own, now);
             if merged != bundle {
                 changed.push(
                     json!({"name": webhook.name, "clientConfig": {"caBundle": ByteString(merged.into())}}),
@@ -153,7 +152,7 @@ impl Keeper {
             let (params, patch) = (PatchParams::default(), Patch::Strategic(patch));
             match timeout(DEADLINE, self.api.patch(&self.configuration, &params, &patch)).await {
                 Ok(Ok(_)) => {}
-                // Another replica was first, and the watch is about to say so.
+                // Another replica was first, and the watch will deliver its change.
                 Ok(Err(kube::Error::Api(status))) if status.is_conflict() => {}
                 Ok(Err(error)) => warn!("cannot publish the CA: {error}"),
                 Err(_) => warn!("cannot publish the CA: the API server did not answer in time"),

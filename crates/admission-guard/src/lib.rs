@@ -1,7 +1,7 @@
 //! The webhook that refuses deletions which would destroy a quorum.
 //!
-//! [`rules`] makes every choice, and `check` does their I/O. Who is exempt, and the rules that need no live
-//! state, are in the chart: the API server applies those by itself, also while the guard is down.
+//! [`rules`] makes every decision, and `check` does their I/O. The exemptions, and the rules that need no live
+//! state, are in the chart. The API server applies those by itself, even while the guard is down.
 
 mod certificate;
 mod check;
@@ -17,7 +17,12 @@ pub use flags::Flags;
 use quorate_runtime::{Life, Replica, Watches};
 use tokio::sync::watch;
 
-use crate::{certificate::Keeper, check::Guard, metrics::Metrics};
+use crate::{
+    certificate::Renewer,
+    check::{client::Client, pods::PodGuard},
+    metrics::Metrics,
+    review::Guard,
+};
 
 pub fn start(
     flags: Flags,
@@ -26,13 +31,14 @@ pub fn start(
     life: Life,
 ) -> impl Future<Output = anyhow::Result<()>> + use<> {
     let metrics = Metrics::new(watches.registry());
-    let guard = Guard::new(replica.clone(), flags.pools.clone(), watches, metrics.clone());
+    let client = Client { replica: replica.clone(), metrics: metrics.clone() };
+    let guard = Guard { client, pods: PodGuard::new(watches), pools: flags.pools.clone() };
     let routes = review::routes(Arc::new(guard), flags.warn_only);
     async move {
         let (listener, (tls, acceptor)) = (server::bind(flags.port).await?, watch::channel(None));
-        let keeper = Keeper::new(&flags, &replica, tls, metrics.certificate_expiry);
+        let renewer = Renewer::new(&flags, &replica, tls, metrics.certificate_expiry);
         tokio::select! {
-            outcome = keeper.run(life.ready) => outcome,
+            outcome = renewer.run(life.ready) => outcome,
             () = server::run(listener, acceptor, routes, life.stopping) => Ok(()),
         }
     }

@@ -11,7 +11,7 @@ use prometheus_client::{
 #[derive(Clone)]
 pub struct Metrics {
     /// Every label's values are fixed in the code.
-    pub reviews: Family<[(&'static str, &'static str); 3], Counter>,
+    pub reviews: Family<[(&'static str, String); 3], Counter>,
     pub review_seconds: Histogram,
     pub reservations: Counter,
     pub certificate_expiry: Gauge,

@@ -1,4 +1,4 @@
-//! Reading an AdmissionReview, and answering it. Each of the chart's webhooks has its path.
+//! Reads an AdmissionReview and answers it. Each of the chart's webhooks has its own path.
 
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
+use derive_more::Display;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Resource, ResourceExt,
@@ -23,30 +24,35 @@ use tokio::time::{Instant, timeout};
 use tracing::info;
 
 use crate::{
-    check::{DEADLINE, Guard},
-    rules::{Cause, Refusal},
+    check::{
+        client::{Client, DEADLINE},
+        crds,
+        pods::PodGuard,
+        pools,
+    },
+    rules::{
+        pools::Pool,
+        refusal::{Cause, Refusal},
+    },
 };
 
 /// More than the API server takes in one request.
 const BODY_LIMIT: usize = 4 << 20;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Guard {
+    pub client: Client,
+    pub pods: PodGuard,
+    pub pools: Vec<Pool>,
+}
+
+/// Displayed as the path of its webhook.
+#[derive(Clone, Copy, Display, PartialEq, Eq)]
+#[display(rename_all = "snake_case")]
 enum Rule {
     Pods,
     Evictions,
     Definitions,
     Pools,
-}
-
-impl Rule {
-    fn label(self) -> &'static str {
-        match self {
-            Self::Pods => "pods",
-            Self::Evictions => "evictions",
-            Self::Definitions => "definitions",
-            Self::Pools => "pools",
-        }
-    }
 }
 
 #[derive(Clone)]
@@ -61,7 +67,7 @@ type Rejection = (StatusCode, String);
 pub fn routes(guard: Arc<Guard>, warn_only: bool) -> Router {
     let route = |routes: Router, rule: Rule| {
         let reviewer = Reviewer { guard: guard.clone(), rule, warn_only };
-        routes.route(&format!("/{}", rule.label()), post(handle).with_state(reviewer))
+        routes.route(&format!("/{rule}"), post(handle).with_state(reviewer))
     };
     [Rule::Pods, Rule::Evictions, Rule::Definitions, Rule::Pools].into_iter().fold(Router::new(), route)
 }
@@ -75,31 +81,40 @@ async fn handle(State(reviewer): State<Reviewer>, body: Body) -> Response {
             rejection.into_response()
         }
     };
-    reviewer.guard.metrics.review_seconds.observe(started.elapsed().as_secs_f64());
+    reviewer.guard.client.metrics.review_seconds.observe(started.elapsed().as_secs_f64());
     response
 }
 
 impl Reviewer {
     async fn review(&self, body: Body) -> Result<AdmissionResponse, Rejection> {
-        let guard = &self.guard;
+        let (guard, client) = (&self.guard, &self.guard.client);
         if self.rule == Rule::Pods {
             let (request, pod) = read::<Pod>(body).await?;
-            let check = guard.deletion(&pod, self.reserves(request.dry_run));
+            let check = guard.pods.deletion(client, &pod, self.reserves(request.dry_run));
             return Ok(self.answer(&request, &pod.name_any(), check).await);
         }
         let (request, object) = read::<DynamicObject>(body).await?;
         let (name, reserves) = (object.name_any(), self.reserves(request.dry_run));
         Ok(match self.rule {
-            Rule::Definitions => self.answer(&request, &name, guard.definition(&object)).await,
+            Rule::Definitions => self.answer(&request, &name, crds::deletion(client, &object)).await,
             Rule::Pools => {
-                self.answer(&request, &name, guard.machine(&request.resource, &object.metadata, reserves))
-                    .await
+                self.answer(
+                    &request,
+                    &name,
+                    pools::deletion(client, &guard.pools, &request.resource, &object.metadata, reserves),
+                )
+                .await
             }
             Rule::Pods | Rule::Evictions => {
-                // `kubectl drain --dry-run=server` says so only here.
+                // `kubectl drain --dry-run=server` marks the dry run only here.
                 let is_dry_run = object.data.pointer("/deleteOptions/dryRun/0").is_some();
                 let namespace = request.namespace.as_deref().unwrap_or_default();
-                self.answer(&request, &name, guard.eviction(namespace, &name, reserves && !is_dry_run)).await
+                self.answer(
+                    &request,
+                    &name,
+                    guard.pods.eviction(client, namespace, &name, reserves && !is_dry_run),
+                )
+                .await
             }
         })
     }
@@ -126,7 +141,7 @@ impl Reviewer {
         let resource = format!("{}.{}", request.resource.resource, request.resource.group);
         let (resource, namespace) = (resource.trim_end_matches('.'), request.namespace.as_deref());
         let verdict = if self.warn_only { "warned" } else { "refused" };
-        self.count(verdict, refusal.cause.label());
+        self.count(verdict, &refusal.cause.to_string());
         let (user, dry_run) = (request.user_info.username.as_deref(), request.dry_run);
         info!(verdict, resource, namespace, name, user, dry_run, "{}", refusal.loss);
         if self.warn_only {
@@ -143,9 +158,9 @@ impl Reviewer {
         response
     }
 
-    fn count(&self, verdict: &'static str, cause: &'static str) {
-        let labels = [("rule", self.rule.label()), ("verdict", verdict), ("cause", cause)];
-        self.guard.metrics.reviews.get_or_create(&labels).inc();
+    fn count(&self, verdict: &str, cause: &str) {
+        let labels = [("rule", self.rule.to_string()), ("verdict", verdict.into()), ("cause", cause.into())];
+        self.guard.client.metrics.reviews.get_or_create(&labels).inc();
     }
 }
 
@@ -167,4 +182,17 @@ async fn read<K: Resource + DeserializeOwned>(body: Body) -> Result<(AdmissionRe
     let object =
         request.old_object.take().or(request.object.take()).filter(|object| object.meta().name.is_some());
     Ok((request, object.ok_or_else(|| malformed("it names no object"))?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_and_metric_labels_are_in_snake_case() {
+        assert_eq!(
+            format!("{} {} {}", Rule::Evictions, Cause::Quorum, Cause::LastMachine),
+            "evictions quorum last_machine"
+        );
+    }
 }

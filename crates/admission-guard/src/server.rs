@@ -1,4 +1,4 @@
-//! HTTPS, with a certificate that changes.
+//! The HTTPS server. Its certificate can change while it runs.
 
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
@@ -22,11 +22,11 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tracing::{debug, warn};
 
-use crate::check::DEADLINE;
+use crate::check::client::DEADLINE;
 
 /// Longer than the API server's 90 s, so that it never sends a review on a connection that we are closing.
 const IDLE: Duration = Duration::from_secs(120);
-/// The Service goes on sending reviews here for a moment after the signal, and each that failed would pass.
+/// The Service keeps sending reviews here for a moment after SIGTERM. A review that failed would be admitted.
 const LINGER: Duration = Duration::from_secs(2);
 
 pub async fn bind(port: u16) -> anyhow::Result<TcpListener> {
@@ -58,7 +58,7 @@ pub async fn run(
         let acceptor = acceptor.borrow().clone();
         match (accepted, acceptor) {
             (Ok((stream, _)), Some(acceptor)) => {
-                connections.spawn(converse(stream, acceptor, routes.clone(), closing.subscribe()));
+                connections.spawn(serve(stream, acceptor, routes.clone(), closing.subscribe()));
             }
             (Ok(_), None) => {}
             (Err(error), _) => {
@@ -73,7 +73,7 @@ pub async fn run(
     _ = timeout(DEADLINE, connections.join_all()).await;
 }
 
-async fn converse(
+async fn serve(
     stream: TcpStream,
     acceptor: TlsAcceptor,
     routes: Router,

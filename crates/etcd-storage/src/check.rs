@@ -1,14 +1,14 @@
-//! Whether etcd can start on a data directory. This follows `etcdserver/bootstrap.go`, and passes whatever etcd
+//! Whether etcd can start on a data directory. This follows `etcdserver/bootstrap.go`, and accepts whatever etcd
 //! repairs or ignores.
 
 use std::fs::{self, File};
 
 use crate::{
-    DataDir, Result,
+    DataDir,
     bolt::Bolt,
-    damaged,
     data_dir::{DB, SNAP, WAL, if_present},
     database::Database,
+    error::{Result, damaged},
     snap,
     wal::Wal,
 };
@@ -50,8 +50,9 @@ pub fn check(dir: &DataDir) -> Result<Contents> {
 }
 
 fn check_without_wal(dir: &DataDir) -> Result<Contents> {
-    let is_begun = if_present(fs::metadata(dir.join(DB)))?.is_some_and(|file| file.len() >= NEW_DATABASE);
-    if is_begun && read(dir, DB)?.is_some_and(|database| database.revision() > 1) {
+    let is_initialized =
+        if_present(fs::metadata(dir.join(DB)))?.is_some_and(|file| file.len() >= NEW_DATABASE);
+    if is_initialized && read(dir, DB)?.is_some_and(|database| database.revision() > 1) {
         return damaged(format!("{WAL}: it is missing, although the database has data"));
     }
     Ok(Contents::Empty)

@@ -41,7 +41,7 @@ impl DataDir {
         Ok(Some(Fingerprint(hasher.finish())))
     }
 
-    /// Gives the lock back at once, since etcd waits for it when it starts.
+    /// Releases the lock at once, since etcd waits for it when it starts.
     fn is_locked(&self) -> io::Result<bool> {
         let Some(file) = if_present(File::open(self.join(DB)))? else { return Ok(false) };
         match file.try_lock_shared() {

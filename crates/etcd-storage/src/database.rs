@@ -3,9 +3,8 @@
 use serde::de::IgnoredAny;
 
 use crate::{
-    Result,
     bolt::Bolt,
-    damaged,
+    error::{Result, damaged},
     proto::{
         Kind::{Bytes, Number},
         decode,

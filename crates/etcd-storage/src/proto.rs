@@ -1,7 +1,7 @@
 //! Decodes a protobuf message where it lies in a file, without loading its byte fields.
 
 use crate::{
-    Error,
+    error::Error,
     reader::{Reader, Span},
 };
 

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io, ops::Range, os::unix::fs::FileExt, path::Path};
 
-use crate::{Result, damaged};
+use crate::error::{Result, damaged};
 
 /// Offsets in a file.
 pub type Span = Range<u64>;

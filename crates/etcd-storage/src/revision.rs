@@ -9,15 +9,16 @@ use std::{
 };
 
 use crate::{
-    DataDir, Error, Result,
+    DataDir,
     bolt::Bolt,
     data_dir::DB,
     database::{Database, FINISHED_COMPACTION, META_BUCKET, Revision, SCHEDULED_COMPACTION},
+    error::{Error, Result},
     snap,
     wal::Wal,
 };
 
-/// How far a database goes if it has reached the wanted revision by itself.
+/// Added to the revision of a database that has already reached the wanted one.
 const MARGIN: i64 = 1_000_000_000;
 /// What a snapshot has after its database: a SHA-256.
 const TRAILER: u64 = 32;
@@ -55,7 +56,7 @@ pub fn raise_snapshot_revision(path: &Path, wanted: i64) -> Result<i64> {
 fn raise(bolt: Bolt, database: &Database, wanted: i64) -> Result<i64> {
     let own = database.revision();
     let main = if own < wanted { Some(wanted) } else { own.checked_add(MARGIN) };
-    // etcd needs room to count on.
+    // Leave room for future revisions.
     let main = main.filter(|main| wanted > 0 && *main <= i64::MAX - MARGIN).ok_or(Error::OutOfRange)?;
     // etcd ignores a compaction's sub-revision, so it can record what was asked for.
     let value = Revision { main, sub: wanted }.encode();

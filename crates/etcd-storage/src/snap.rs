@@ -1,14 +1,14 @@
-//! Raft snapshots: the `.snap` files, which mark a place in the log and hold no keys.
+//! Raft snapshots: the `.snap` files, which mark a position in the log and hold no keys.
 
 use crate::{
-    DataDir, Result, damaged,
+    DataDir,
     data_dir::{SNAP, names},
+    error::{Result, damaged, unless_damaged},
     proto::{
         Kind::{Bytes, Number},
         decode,
     },
     reader::Reader,
-    unless_damaged,
 };
 
 /// The default is the start of the log.
@@ -18,7 +18,7 @@ pub struct Snapshot {
     pub term: u64,
 }
 
-/// The newest of these snapshots that has a sound file. etcd sets the other files aside.
+/// The newest of these snapshots that has a valid file. etcd ignores the other files.
 pub fn newest(dir: &DataDir, recorded: &[Snapshot]) -> Result<Option<Snapshot>> {
     let folder = dir.join(SNAP);
     for name in names(&folder)?.iter().rev().filter(|name| name.ends_with(".snap")) {

@@ -4,8 +4,9 @@
 use std::{collections::VecDeque, path::PathBuf};
 
 use crate::{
-    DataDir, Error, Result, damaged,
+    DataDir,
     data_dir::{SNAP, WAL, names},
+    error::{Error, Result, damaged},
     proto::{
         Failure,
         Kind::{Bytes, Number},
@@ -30,7 +31,7 @@ const MAX_SNAPSHOTS: usize = 4096;
 pub struct Wal {
     folder: PathBuf,
     segments: Vec<Segment>,
-    /// Before 3.7, etcd takes a record that ends in the middle of a field for a torn one.
+    /// Before 3.7, etcd treats a record that ends in the middle of a field as a torn write.
     pub short_is_torn: bool,
 }
 

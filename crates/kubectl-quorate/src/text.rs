@@ -1,13 +1,15 @@
-//! What people read and type.
+//! Formats output, and parses durations.
 
 use std::{
     io::{self, Write},
     time::Duration,
 };
 
+use comfy_table::{ColumnConstraint, Table, presets};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use serde::Serializer;
 
-/// Writes commands that go where the user's own went.
+/// Writes suggested commands, with the connection flags that the user gave.
 #[derive(Clone, Default)]
 pub struct Shell(String);
 
@@ -22,37 +24,38 @@ impl Shell {
     }
 }
 
+/// Quoting fails only for a NUL, which no argument can contain.
 fn quoted(word: &str) -> String {
-    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    shlex::try_quote(word).unwrap_or_default().into()
 }
 
-/// Messages quote containers, which must not get to steer a terminal.
-fn tame(text: &str) -> String {
+/// Messages quote containers' output, which must not be able to control the terminal.
+fn strip_controls(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
 /// A result, on standard output.
 pub fn show(text: impl AsRef<str>) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", tame(text.as_ref()))
+    writeln!(io::stdout(), "{}", strip_controls(text.as_ref()))
 }
 
-/// Progress, a warning or an error. The work goes on whether or not anybody reads it.
+/// Progress, a warning or an error. A closed standard error does not stop the work.
 pub fn note(text: impl AsRef<str>) {
-    _ = writeln!(io::stderr(), "{}", tame(text.as_ref()));
+    _ = writeln!(io::stderr(), "{}", strip_controls(text.as_ref()));
 }
 
+/// A table in kubectl's style. A column with an empty heading is left out.
 pub fn table<const N: usize>(head: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = [head.map(String::from)].into_iter().chain(rows).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(width);
-    let line = |row: &[String; N]| {
-        // A column with no heading is left out.
-        let cells = row.iter().zip(widths).zip(head).filter(|(_, heading)| !heading.is_empty());
-        let line: String = cells.map(|((cell, width), _)| format!("{cell:width$}   ")).collect();
-        line.trim_end().replace('\n', " ")
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    let mut table = Table::new();
+    let rows = rows.into_iter().map(|row| row.map(|cell| cell.replace('\n', " ")));
+    table.load_style(presets::NOTHING).set_header(head).add_rows(rows);
+    for (column, heading) in table.column_iter_mut().zip(head) {
+        column.set_padding((0, 3));
+        if heading.is_empty() {
+            column.set_constraint(ColumnConstraint::Hidden);
+        }
+    }
+    table.trim_fmt()
 }
 
 pub fn bytes(count: i64) -> String {
@@ -69,6 +72,10 @@ pub fn time(time: Timestamp) -> String {
     format!("{time:.0}")
 }
 
+pub fn serialize_time<S: Serializer>(value: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&time(*value))
+}
+
 pub fn age(then: Timestamp, now: Timestamp) -> String {
     match now.duration_since(then).as_secs().max(0) {
         seconds @ ..120 => format!("{seconds}s"),
@@ -78,12 +85,12 @@ pub fn age(then: Timestamp, now: Timestamp) -> String {
     }
 }
 
-/// As kubectl takes them. Zero is for ever.
+/// As in kubectl, a bare number means seconds, and zero means no limit.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     const FOR_EVER: Duration = Duration::from_secs(10 * 365 * 86_400);
     let with_units = || Duration::try_from(text.parse::<SignedDuration>().ok()?).ok();
     let duration = text.parse().ok().map(Duration::from_secs).or_else(with_units);
-    let duration = duration.ok_or("a duration is such as 30s, 10m or 1h30m")?;
+    let duration = duration.ok_or("expected a duration such as 30s, 10m or 1h30m")?;
     Ok(if duration.is_zero() { FOR_EVER } else { duration.min(FOR_EVER) })
 }
 
@@ -92,17 +99,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_users_flags_stay_text_in_a_suggested_command() {
+    fn a_users_flags_are_quoted_in_a_suggested_command() {
         let shell = Shell::new([("context", "it's $(here)"), ("as", "a@example.com")]);
         assert_eq!(
             shell.kubectl("ns", "get pods"),
-            r"kubectl get pods -n ns --context='it'\''s $(here)' --as=a@example.com"
+            r#"kubectl get pods -n ns --context="it's "'$(here)' --as=a@example.com"#
         );
     }
 
     #[test]
-    fn a_message_cannot_steer_the_terminal() {
-        assert_eq!(tame("a\x1b[2J\rb\nc"), "a [2J b\nc");
+    fn a_message_cannot_control_the_terminal() {
+        assert_eq!(strip_controls("a\x1b[2J\rb\nc"), "a [2J b\nc");
     }
 
     #[test]

@@ -6,21 +6,4 @@
 pub mod agent;
 pub mod schedule;
 pub mod snapshot;
-
-use std::time::Duration;
-
-use k8s_openapi::jiff::Timestamp;
-
-/// The time left, if `time` has yet to come.
-fn until(time: Timestamp, now: Timestamp) -> Option<Duration> {
-    (time > now).then(|| time.duration_since(now).unsigned_abs())
-}
-
-fn after(time: Timestamp, pause: Duration) -> Timestamp {
-    time.checked_add(pause).unwrap_or(Timestamp::MAX)
-}
-
-/// A time as it goes in names, which then sort by it.
-fn stamp(time: Timestamp) -> String {
-    time.strftime("%Y%m%d-%H%M%S").to_string()
-}
+mod time;

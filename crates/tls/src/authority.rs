@@ -1,36 +1,13 @@
 //! Issuing certificates.
 
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use k8s_openapi::jiff::Timestamp;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
     KeyPair, KeyUsagePurpose,
 };
 use time::OffsetDateTime;
 
-use crate::{Error, Identity, Usage};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Validity {
-    pub from: Timestamp,
-    pub until: Timestamp,
-}
-
-impl Validity {
-    /// Lasts for `lifetime` from `now`. It starts earlier, by a tenth of that and at most an hour, so that
-    /// a machine whose clock is behind accepts it.
-    pub fn starting(now: Timestamp, lifetime: SignedDuration) -> Self {
-        let slack = (lifetime / 10).min(SignedDuration::from_hours(1));
-        Self {
-            from: now.checked_sub(slack).unwrap_or(now),
-            until: now.checked_add(lifetime).unwrap_or(Timestamp::MAX),
-        }
-    }
-
-    /// When a third of it is left.
-    pub fn renewal(self) -> Timestamp {
-        self.until.checked_sub(self.until.duration_since(self.from) / 3).unwrap_or(self.from)
-    }
-}
+use crate::{Error, Identity, Issued, Usage, Validity};
 
 /// What a leaf certificate should say.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,13 +17,6 @@ pub struct Request {
     pub names: Vec<String>,
     pub usages: Vec<Usage>,
     pub validity: Validity,
-}
-
-/// A new certificate and its P-256 key, as PEM.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Issued {
-    pub certificate: String,
-    pub key: String,
 }
 
 pub struct Authority(Issuer<'static, KeyPair>);
@@ -67,7 +37,7 @@ impl Authority {
         Issuer::from_ca_cert_der(&identity.leaf().der, key_pair(identity)?).map(Self).map_err(Error::refused)
     }
 
-    /// Vouches for another CA, so that clients which trust only this one accept what that one signs.
+    /// Signs another CA, so that clients which trust only this CA accept the other's certificates.
     pub fn cross_sign(&self, successor: &Identity, validity: Validity) -> Result<String, Error> {
         let mut params = ca_params(&successor.leaf().common_name, validity)?;
         params.use_authority_key_identifier_extension = true;

@@ -1,27 +1,44 @@
-//! Certificates, and what they say.
+//! Parsed certificates.
 
-use std::{fmt, net::IpAddr};
+use std::net::IpAddr;
 
-use k8s_openapi::jiff::Timestamp;
+use derive_more::Display;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use sha2::{Digest, Sha256};
 use x509_parser::{extensions::GeneralName, prelude::X509Certificate};
 
-use crate::{Error, Validity, text};
+use crate::{Error, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Usage {
-    Server,
-    Client,
+pub struct Validity {
+    pub from: Timestamp,
+    pub until: Timestamp,
 }
 
-impl fmt::Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Server => "server auth",
-            Self::Client => "client auth",
-        })
+impl Validity {
+    /// Lasts for `lifetime` from `now`. It starts earlier, by a tenth of that and at most an hour, so that
+    /// a machine whose clock is behind accepts it.
+    pub fn starting(now: Timestamp, lifetime: SignedDuration) -> Self {
+        let slack = (lifetime / 10).min(SignedDuration::from_hours(1));
+        Self {
+            from: now.checked_sub(slack).unwrap_or(now),
+            until: now.checked_add(lifetime).unwrap_or(Timestamp::MAX),
+        }
     }
+
+    /// When a third of it is left.
+    pub fn renewal(self) -> Timestamp {
+        self.until.checked_sub(self.until.duration_since(self.from) / 3).unwrap_or(self.from)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
+pub enum Usage {
+    #[display("server auth")]
+    Server,
+    #[display("client auth")]
+    Client,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -115,7 +132,7 @@ fn usages(certificate: &X509Certificate) -> Option<Vec<Usage>> {
     Some(allowed.into_iter().filter_map(|(usage, is_allowed)| is_allowed.then_some(usage)).collect())
 }
 
-/// The CAs that somebody trusts: at least one.
+/// One or more trusted CAs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Bundle(Vec<Certificate>);
 

@@ -3,19 +3,10 @@
 use std::sync::Arc;
 
 use rustls::{
-    ClientConfig, NamedGroup, RootCertStore, ServerConfig, crypto::CryptoProvider,
-    server::WebPkiClientVerifier, sign::SingleCertAndKey,
+    ClientConfig, RootCertStore, ServerConfig, server::WebPkiClientVerifier, sign::SingleCertAndKey,
 };
 
-use crate::{Bundle, Error, Identity};
-
-pub(crate) fn provider() -> Arc<CryptoProvider> {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds without CMake")]
-    let mut provider = rustls::crypto::ring::default_provider();
-    // It comes first by default, and takes several times as long as the rest of a handshake.
-    provider.kx_groups.sort_by_key(|group| group.name() == NamedGroup::secp384r1);
-    Arc::new(provider)
-}
+use crate::{Bundle, Error, Identity, provider::provider};
 
 fn roots(bundle: &Bundle) -> Arc<RootCertStore> {
     let mut roots = RootCertStore::empty();
@@ -23,7 +14,7 @@ fn roots(bundle: &Bundle) -> Arc<RootCertStore> {
     Arc::new(roots)
 }
 
-/// A client that trusts `servers` alone, and shows `identity` if asked.
+/// A client that trusts only `servers`, and presents `identity` if asked.
 pub fn client_config(servers: &Bundle, identity: Option<&Identity>) -> Result<ClientConfig, Error> {
     let builder = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
@@ -37,7 +28,7 @@ pub fn client_config(servers: &Bundle, identity: Option<&Identity>) -> Result<Cl
     })
 }
 
-/// A server that shows `identity`. With `clients`, it admits only those that they signed for.
+/// A server that presents `identity`. With `clients`, it requires a client certificate from one of those CAs.
 pub fn server_config(identity: &Identity, clients: Option<&Bundle>) -> Result<ServerConfig, Error> {
     let verifier = match clients {
         Some(clients) => WebPkiClientVerifier::builder_with_provider(roots(clients), provider())
@@ -50,15 +41,4 @@ pub fn server_config(identity: &Identity, clients: Option<&Bundle>) -> Result<Se
         .map_err(Error::refused)?
         .with_client_cert_verifier(verifier)
         .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity.key.clone()))))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_slow_key_exchange_is_offered_last() {
-        let groups: Vec<_> = provider().kx_groups.iter().map(|group| group.name()).collect();
-        assert_eq!(groups, [NamedGroup::X25519, NamedGroup::secp256r1, NamedGroup::secp384r1]);
-    }
 }

@@ -9,7 +9,14 @@ use rustls::{
 };
 use webpki::{EndEntityCert, KeyUsage};
 
-use crate::{Bundle, Certificate, Error, Issued, Usage, config::provider, text};
+use crate::{Bundle, Certificate, Error, Usage, provider::provider, text};
+
+/// A certificate and its key, as PEM.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Issued {
+    pub certificate: String,
+    pub key: String,
+}
 
 #[derive(Clone)]
 pub struct Identity {
@@ -26,7 +33,7 @@ impl fmt::Debug for Identity {
 }
 
 impl PartialEq for Identity {
-    /// Each key matches its certificate, so the certificates say it all.
+    /// Each key matches its certificate, so comparing the certificates is enough.
     fn eq(&self, other: &Self) -> bool {
         self.key.cert == other.key.cert
     }
@@ -74,7 +81,7 @@ impl Identity {
         Issued { certificate: self.chain().map(Certificate::pem).collect(), key: self.key_pem.clone() }
     }
 
-    /// Checks what a peer that trusts `bundle` would, apart from the name. Returns the CA that vouches for it.
+    /// Checks what a peer that trusts `bundle` would, apart from the name. Returns the CA that signed it.
     pub fn verify<'a>(
         &self,
         bundle: &'a Bundle,

@@ -1,176 +1,94 @@
-//! What the rule for Pods needs of a cluster, whichever kind it is.
+//! What the rule for Pods needs to know about a cluster of any store.
 
-use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
-use quorate_core::{
-    ConditionType, EtcdCluster, EtcdMember, Reason, Reservation,
-    broker::{Broker, Grant, Phase},
-    broker_cluster::BrokerCluster,
-    find_condition,
-    metadata::{cluster_owner, is_terminating, label},
-    names,
-};
+use k8s_openapi::jiff::Timestamp;
+use quorate_core::{ConditionExt, ConditionType, find_condition, metadata::is_terminating};
+use quorate_lifecycle::{MemberSummary, QuorumCluster, QuorumMember};
 
-use super::slot::Hold;
+use super::reservation::Reservation;
 
-pub const STORE_LABEL: &str = "app.kubernetes.io/name";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Store {
-    Etcd,
-    Redpanda,
-}
-
-impl Store {
-    /// The value of [`STORE_LABEL`].
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Etcd => "etcd",
-            Self::Redpanda => "redpanda",
-        }
-    }
-
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Etcd => "the etcd cluster",
-            Self::Redpanda => "the Redpanda cluster",
-        }
-    }
-}
-
-/// Where a Pod of ours belongs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place<'a> {
-    pub store: Store,
-    pub cluster: &'a str,
-    /// Its name in the cluster's status.
-    pub member: &'a str,
-}
-
-impl<'a> Place<'a> {
-    pub fn of(pod: &'a Pod) -> Option<Self> {
-        let meta = &pod.metadata;
-        let store = [Store::Etcd, Store::Redpanda]
-            .into_iter()
-            .find(|store| label(meta, STORE_LABEL) == Some(store.label()))?;
-        let member = match store {
-            Store::Etcd => label(meta, names::MEMBER_LABEL),
-            Store::Redpanda => meta.name.as_deref(),
-        };
-        Some(Self { store, cluster: label(meta, names::CLUSTER_LABEL)?, member: member? })
-    }
-}
-
-/// One that is not being deleted.
-#[derive(Clone, Debug, Default)]
+/// A cluster that is not being deleted.
+#[derive(Clone, Debug)]
 pub struct Cluster {
     /// How many members the spec asks for.
     pub wanted: usize,
     /// Empty if no controller has measured anything.
     pub reports: Vec<Report>,
-    /// The members that a controller is disrupting.
+    /// The members that are being disrupted.
     pub disrupted: Vec<String>,
-    /// Trouble that no member's report shows, and that leaves the margin unknown.
-    pub trouble: Option<String>,
-    pub hold: Option<Hold>,
+    /// The message of a `Degraded` condition that makes it unsafe to stop a member, even if they all serve.
+    pub hidden_risk: Option<String>,
+    pub reservation: Option<Reservation>,
 }
 
+/// What status says about one member.
 #[derive(Clone, Debug)]
 pub struct Report {
     pub name: String,
     pub voter: bool,
     pub serving: bool,
-    /// When it began to, if status says.
+    /// When it started or stopped serving, if status says.
     pub since: Option<Timestamp>,
 }
 
-fn hold(reservation: &Reservation) -> Hold {
-    Hold { name: reservation.pod.clone(), uid: reservation.pod_uid.clone(), expires: reservation.expires.0 }
-}
-
 impl Cluster {
-    pub fn etcd(cluster: &EtcdCluster) -> Option<Self> {
-        let status = cluster.status.clone().unwrap_or_default();
-        // Members that are not ours count towards the quorum, and nobody measures them.
-        let strangers = find_condition(&status.conditions, ConditionType::Degraded)
-            .filter(|degraded| degraded.reason == Reason::UnknownMember.to_string());
-        (!is_terminating(&cluster.metadata)).then(|| Self {
-            wanted: cluster.spec.replicas.into(),
-            reports: (status.members.into_iter())
-                .map(|member| Report {
-                    name: member.name,
-                    voter: member.voter,
-                    serving: member.serving,
-                    since: None,
+    pub fn of<K: QuorumCluster>(cluster: &K, members: &[&K::Member], now: Timestamp) -> Option<Self> {
+        let status = cluster.common_status();
+        let degraded = find_condition(status.conditions, ConditionType::Degraded);
+        let reports = cluster.members().into_iter();
+        let members = members.iter().map(|member| member.summary(now));
+        (!is_terminating(cluster.meta())).then(|| Self {
+            wanted: cluster.wanted_members().into(),
+            reports: reports
+                .map(|it| Report {
+                    name: it.name.into(),
+                    voter: it.voter,
+                    serving: it.serving,
+                    since: it.since,
                 })
                 .collect(),
-            disrupted: status.disruption.into_iter().map(|disruption| disruption.member).collect(),
-            trouble: strangers.map(|degraded| degraded.message.clone()),
-            hold: status.reservation.as_ref().map(hold),
+            disrupted: status
+                .slot
+                .map(|slot| slot.member.into())
+                .into_iter()
+                .chain(disrupted(members))
+                .collect(),
+            hidden_risk: degraded.filter(|it| K::hides_risk(it)).map(|it| it.message.clone()),
+            reservation: status.reservation.map(|it| Reservation {
+                name: it.pod.clone(),
+                uid: it.pod_uid.clone(),
+                expires: it.expires.0,
+            }),
         })
     }
 
-    /// Members whose `EtcdCluster` was deleted with `--cascade=orphan`, and which go on serving. Any that it still
-    /// owns are being torn down.
-    pub fn of_members(members: &[&EtcdMember], hold: Option<Hold>) -> Option<Self> {
-        let stays = |member: &&&EtcdMember| {
-            member.spec.voter && !member.spec.intent.has_left() && cluster_owner(&member.metadata).is_none()
+    /// Members that run with no cluster object, for example after `--cascade=orphan`. Members that still name an
+    /// owner are being garbage collected, and do not count.
+    pub fn standalone<M: QuorumMember>(
+        members: &[&M],
+        reservation: Option<Reservation>,
+        now: Timestamp,
+    ) -> Option<Self> {
+        let members: Vec<_> =
+            members.iter().map(|it| it.summary(now)).filter(|it| it.is_standalone).collect();
+        let report = |member: &MemberSummary| {
+            let (name, serving) = (member.name.clone(), member.serving?);
+            Some(Report {
+                name,
+                voter: true,
+                serving: serving.is_true(),
+                since: Some(serving.last_transition_time.0),
+            })
         };
-        let wanted = members.iter().filter(stays).count();
-        (wanted > 0).then(|| Self { wanted, hold, ..Self::default() })
-    }
-
-    pub fn redpanda(cluster: &BrokerCluster, brokers: &[&Broker], now: Timestamp) -> Option<Self> {
-        let (spec, status) = (&cluster.spec, cluster.status.clone().unwrap_or_default());
-        // Every broker may serve while some partitions have yet to catch up.
-        let degraded = find_condition(&status.conditions, ConditionType::Degraded)
-            .filter(|degraded| degraded.status != "False");
-        let stored = status.disruption.map(|disruption| disruption.broker);
-        (!is_terminating(&cluster.metadata)).then(|| Self {
-            wanted: spec.pools.iter().map(|pool| pool.replicas).chain([spec.replicas]).map(usize::from).sum(),
-            reports: (status.brokers.into_iter())
-                .map(|broker| Report {
-                    name: broker.name,
-                    voter: true,
-                    serving: broker.serving,
-                    since: broker.since.map(|since| since.0),
-                })
-                .collect(),
-            disrupted: stored.into_iter().chain(disrupted(brokers, now)).collect(),
-            trouble: degraded.map(|degraded| degraded.message.clone()),
-            hold: status.reservation.as_ref().map(hold),
-        })
-    }
-
-    /// Brokers that share a `clusterRef` and have no `BrokerCluster`. One that had is being torn down.
-    pub fn of_brokers(brokers: &[&Broker], hold: Option<Hold>, now: Timestamp) -> Option<Self> {
-        let stays = |broker: &&&Broker| {
-            !broker.metadata.owner_references.iter().flatten().any(|owner| owner.kind == "BrokerCluster")
-                && broker.status.as_ref().is_none_or(|status| status.phase != Phase::Decommissioned)
-        };
-        let brokers: Vec<_> = brokers.iter().filter(stays).copied().collect();
-        let report = |broker: &&Broker| {
-            let ready = find_condition(&broker.status.as_ref()?.conditions, ConditionType::Ready)?;
-            let (serving, since) = (ready.status == "True", Some(ready.last_transition_time.0));
-            Some(Report { name: broker.spec.pod_name(), voter: true, serving, since })
-        };
-        brokers.iter().any(|broker| !is_terminating(&broker.metadata)).then(|| Self {
-            wanted: brokers.len(),
-            reports: brokers.iter().filter_map(report).collect(),
-            disrupted: disrupted(&brokers, now).collect(),
-            trouble: None,
-            hold,
+        members.iter().any(|member| !member.is_stopping).then(|| Self {
+            wanted: members.len(),
+            reports: members.iter().filter_map(report).collect(),
+            disrupted: disrupted(members.iter().cloned()).collect(),
+            hidden_risk: None,
+            reservation,
         })
     }
 }
 
-/// A person may grant a roll or ask for a decommission too, and takes no slot for it.
-fn disrupted(brokers: &[&Broker], now: Timestamp) -> impl Iterator<Item = String> {
-    let is_disrupted = move |broker: &&&Broker| {
-        let grant = Grant::read(&broker.metadata).and_then(Result::ok);
-        grant.is_some_and(|grant| grant.permits(&broker.spec.checksum(), now))
-            || (broker.status.as_ref()).is_some_and(|status| {
-                status.maintenance_node_id.is_some() || status.phase == Phase::Decommissioning
-            })
-    };
-    brokers.iter().filter(is_disrupted).map(|broker| broker.spec.pod_name())
+fn disrupted<'a>(members: impl Iterator<Item = MemberSummary<'a>>) -> impl Iterator<Item = String> {
+    members.filter(|member| member.is_disrupted).map(|member| member.name)
 }

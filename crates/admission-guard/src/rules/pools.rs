@@ -11,8 +11,8 @@ use quorate_core::metadata::{annotation, is_terminating, label};
 use serde::{Deserialize, Deserializer, de::Error};
 
 use super::{
-    Cause, Refusal, is_released,
-    slot::{self, Hold, Holds},
+    refusal::{Cause, Refusal, is_released},
+    reservation::{self, Reservation, Reservations},
 };
 
 #[derive(Clone, Debug, Deserialize)]
@@ -24,10 +24,10 @@ pub struct Pool {
     pub resource: String,
     #[serde(default, deserialize_with = "selector")]
     pub selector: Selector,
-    /// Machines of one namespace that agree on this label are a group.
+    /// Machines in one namespace with the same value of this label form a group.
     pub group_label: String,
     pub owner: Option<Owner>,
-    /// A machine that has one of these, with any value, is let go.
+    /// A machine that has one of these, with any value, may always be deleted.
     #[serde(default)]
     pub exempt_annotations: Vec<String>,
 }
@@ -39,7 +39,7 @@ pub struct Owner {
     #[serde(default)]
     pub api_group: String,
     pub resource: String,
-    /// That of the machine, if it is left out.
+    /// Defaults to the machine's version.
     pub version: Option<String>,
 }
 
@@ -72,36 +72,41 @@ pub struct Group<'a> {
     pub name: &'a str,
     pub machines: Vec<ObjectMeta>,
     /// Its owner or its namespace is being deleted, or is gone.
-    pub is_going: bool,
+    pub is_deleted: bool,
 }
 
-/// The holds to store before `target` may go. It takes the slots of all its groups or of
-/// none. `now` is from before the groups were read.
-pub fn judge(target: &ObjectMeta, groups: &[Group], holds: &Holds, now: Timestamp) -> Result<Holds, Refusal> {
+/// The reservations to store before `target` may be deleted: for all its groups, or for none.
+/// `now` is from before the groups were read.
+pub fn decide(
+    target: &ObjectMeta,
+    groups: &[Group],
+    reservations: &Reservations,
+    now: Timestamp,
+) -> Result<Reservations, Refusal> {
     let name = target.name.as_deref().unwrap_or_default();
-    let mut taken = Holds::new();
-    for group in groups.iter().filter(|group| !group.is_going) {
+    let mut taken = Reservations::new();
+    for group in groups.iter().filter(|group| !group.is_deleted) {
         let (own, others): (Vec<_>, Vec<_>) =
             group.machines.iter().partition(|other| other.uid == target.uid);
         if own.into_iter().all(is_terminating) {
             continue;
         }
-        let whole = format!("the {} group {}", group.pool, group.name);
+        let subject = format!("the {} group {}", group.pool, group.name);
         if let Some(leaving) = others.iter().find(|other| is_terminating(other)) {
             return Err(Cause::Overlap.refuse(format!(
-                "{} is still being deleted, and losing {name} with it could cost {whole} its quorum",
+                "{} is still being deleted, and losing {name} with it could cost {subject} its quorum",
                 leaving.name.as_deref().unwrap_or_default()
             )));
         }
         if others.is_empty() {
             return Err(Cause::LastMachine
-                .refuse(format!("{name} is the last machine of {whole}, whose data would go with it")));
+                .refuse(format!("{name} is the last machine of {subject}, whose data would go with it")));
         }
         let key =
             format!("{}/{}/{}", group.pool, target.namespace.as_deref().unwrap_or_default(), group.name);
-        let is_gone = |held: &Hold| others.iter().all(|other| other.uid.as_ref() != Some(&held.uid));
-        if let Some(hold) = slot::take(holds.get(&key), is_gone, target, now)? {
-            taken.insert(key, hold);
+        let is_gone = |held: &Reservation| others.iter().all(|other| other.uid.as_ref() != Some(&held.uid));
+        if let Some(new) = reservation::take(reservations.get(&key), is_gone, target, now)? {
+            taken.insert(key, new);
         }
     }
     Ok(taken)

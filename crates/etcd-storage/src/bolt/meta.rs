@@ -1,7 +1,10 @@
-//! The two meta pages. The valid one with the later transaction is in force.
+//! The two meta pages. The valid one with the later transaction is current.
 
-use super::PAGE_HEADER;
-use crate::{Result, damaged, reader::Reader, unless_damaged};
+use super::layout::PAGE_HEADER;
+use crate::{
+    error::{Result, damaged, unless_damaged},
+    reader::Reader,
+};
 
 const MAGIC: u32 = 0xED0C_DAED;
 const VERSION: u32 = 2;

@@ -1,8 +1,11 @@
 //! Visits every record, and checks the tree on the way, as bbolt does when it rebuilds its freelist.
 
-use super::{Bolt, FREELIST, IS_BUCKET, MAX_DEPTH, Node};
+use super::{
+    layout::{FREELIST, IS_BUCKET, MAX_DEPTH},
+    read::{Bolt, Node},
+};
 use crate::{
-    Result, damaged,
+    error::{Result, damaged},
     reader::{Reader, Span},
 };
 

@@ -5,14 +5,18 @@
 
 use std::os::unix::fs::FileExt;
 
-use super::{BRANCH, Bolt, ELEMENT, IS_BUCKET, LEAF, MAX_DEPTH, Meta, Node, PAGE_HEADER};
-use crate::{Result, damaged};
+use super::{
+    layout::{BRANCH, BUCKET_HEADER, ELEMENT, IS_BUCKET, LEAF, MAX_DEPTH, PAGE_HEADER},
+    meta::Meta,
+    read::{Bolt, Node},
+};
+use crate::error::{Result, damaged};
 
 /// etcd's root and meta buckets hold a few kilobytes.
 const MAX_NODE: u64 = 16 << 20;
 
 /// A node in memory.
-struct Draft {
+struct NewNode {
     is_leaf: bool,
     items: Vec<Item>,
 }
@@ -42,17 +46,17 @@ impl Bolt {
             let mut node = bolt.bucket(&element.value)?;
             // Each pair starts from the tree that the last one left.
             for (key, value) in pairs {
-                let draft = bolt.change(&node, key, 0, &mut |_, _, items| {
+                let new = bolt.change(&node, key, 0, &mut |_, _, items| {
                     items.retain(|item| item.key != *key);
                     let index = items.partition_point(|item| *item.key < **key);
                     items.insert(index, Item { key: key.to_vec(), value: value.to_vec(), ..Item::default() });
                     Ok(())
                 })?;
-                let id = bolt.append(&draft)?;
+                let id = bolt.append(&new)?;
                 node = bolt.node(id)?;
             }
             // The header's sequence stays, and any inline page goes.
-            item.value.truncate(super::BUCKET_HEADER as usize);
+            item.value.truncate(BUCKET_HEADER as usize);
             item.value.splice(..8, node.pages.start.to_ne_bytes());
             Ok(())
         })?;
@@ -62,7 +66,7 @@ impl Bolt {
     }
 
     /// Edits the leaf in which `key` belongs, and copies the nodes between it and `node`.
-    fn change(&mut self, node: &Node, key: &[u8], depth: usize, edit: &mut Edit) -> Result<Draft> {
+    fn change(&mut self, node: &Node, key: &[u8], depth: usize, edit: &mut Edit) -> Result<NewNode> {
         let size: u64 = node.elements.iter().map(|element| element.value.end - element.key.start).sum();
         if depth > MAX_DEPTH || size > MAX_NODE {
             return damaged("its buckets are not those of etcd");
@@ -83,22 +87,22 @@ impl Bolt {
             }
             None => edit(self, node, &mut items)?,
         }
-        Ok(Draft { is_leaf: node.is_leaf, items })
+        Ok(NewNode { is_leaf: node.is_leaf, items })
     }
 
     /// Writes a node after the last page in use, and returns its ID.
-    fn append(&mut self, draft: &Draft) -> Result<u64> {
+    fn append(&mut self, new: &NewNode) -> Result<u64> {
         let (id, page_size) = (self.meta.pages, self.meta.page_size);
-        let Ok(count) = u16::try_from(draft.items.len()) else { return damaged("a page is too full") };
+        let Ok(count) = u16::try_from(new.items.len()) else { return damaged("a page is too full") };
         if id > self.reader.size / page_size {
             return damaged("the file is truncated");
         }
         let (mut elements, mut data) = (Vec::new(), Vec::<u8>::new());
-        for (item, left) in draft.items.iter().zip((1..=u64::from(count)).rev()) {
+        for (item, left) in new.items.iter().zip((1..=u64::from(count)).rev()) {
             // From the element to its key.
             let offset = (left * ELEMENT) as u32 + data.len() as u32;
             let (key_size, value_size) = (item.key.len() as u32, item.value.len() as u32);
-            if draft.is_leaf {
+            if new.is_leaf {
                 elements.extend([item.flags, offset, key_size, value_size].map(u32::to_ne_bytes).concat());
             } else {
                 elements.extend([offset, key_size].map(u32::to_ne_bytes).concat());
@@ -107,7 +111,7 @@ impl Bolt {
             data.extend(item.key.iter().chain(&item.value));
         }
         let pages = (PAGE_HEADER + (elements.len() + data.len()) as u64).div_ceil(page_size);
-        let header = header(id, if draft.is_leaf { LEAF } else { BRANCH }, count, pages as u32 - 1);
+        let header = header(id, if new.is_leaf { LEAF } else { BRANCH }, count, pages as u32 - 1);
         let mut bytes = [header, elements, data].concat();
         bytes.resize((pages * page_size) as usize, 0);
         self.reader.write(id * page_size, &bytes)?;

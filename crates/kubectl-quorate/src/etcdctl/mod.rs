@@ -1,7 +1,7 @@
-//! `etcdctl`: this machine's own, given a private socket for each member. The plugin does the TLS, so no key
-//! leaves its memory, and the password goes in etcdctl's environment.
+//! `etcdctl`: runs the local etcdctl with a private socket for each member. The plugin does the TLS, so no
+//! key is written to disk. The password goes in etcdctl's environment.
 
-mod plan;
+pub mod plan;
 mod relay;
 
 use std::{
@@ -28,11 +28,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-use crate::{
-    act::is_awake,
-    site::{self, Site},
-    text::note,
-};
+use crate::{actions::checks::ensure_running, client::Client, names::object, text::note};
 
 /// macOS allows a socket's path 104 bytes.
 const PATH_LIMIT: usize = 100;
@@ -40,11 +36,11 @@ const PATH_LIMIT: usize = 100;
 #[derive(clap::Args)]
 pub struct Args {
     /// An EtcdCluster
-    #[arg(value_parser = site::object)]
+    #[arg(value_parser = object)]
     cluster: String,
 
     /// The member to ask; may be repeated [default: the leader, or all for `endpoint` and --cluster]
-    #[arg(long = "member", value_name = "MEMBER", value_parser = site::object)]
+    #[arg(long = "member", value_name = "MEMBER", value_parser = object)]
     members: Vec<String>,
 
     /// What to pass to etcdctl
@@ -53,20 +49,25 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(&self, site: &Site) -> Result<ExitCode> {
+    pub async fn run(&self, client: &Client) -> Result<ExitCode> {
         let call = Call::new(&self.args)?;
-        let cluster = site.etcd_cluster(&self.cluster).await?;
-        is_awake(&cluster, &site.shell)?;
-        let pods = if cluster.spec.is_external() { Vec::new() } else { site.parts(&self.cluster).await? };
+        let cluster = client.etcd_cluster(&self.cluster).await?;
+        ensure_running(&cluster, &client.shell)?;
+        let pods = if cluster.spec.is_external() {
+            Vec::new()
+        } else {
+            client.list_of_cluster(&self.cluster).await?
+        };
         let access = Access::new(&cluster, &pods, &self.members)?;
-        let tls = if access.has_tls { Some(tls(site, &self.cluster, access.is_mutual).await?) } else { None };
+        let tls =
+            if access.has_tls { Some(tls(client, &self.cluster, access.is_mutual).await?) } else { None };
         let password =
-            if call.needs_password(&access)? { Some(password(site, &cluster).await?) } else { None };
+            if call.needs_password(&access)? { Some(password(client, &cluster).await?) } else { None };
 
         let wants_all = call.wants_all || !self.members.is_empty();
         let (mut relays, mut failure) = (Vec::new(), None);
         for target in access.targets {
-            let relay = Relay::new(site, target, tls.clone());
+            let relay = Relay::new(client, target, tls.clone());
             match relay.open().await {
                 Ok(()) => {}
                 Err(error) if !wants_all => {
@@ -88,7 +89,7 @@ impl Args {
         // Whoever can open a socket has the certificate's rights.
         let private = std::fs::Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix("quorate-").permissions(private).tempdir();
-        let folder = folder.context("cannot make a temporary folder")?;
+        let folder = folder.context("cannot create a temporary folder")?;
         let (mut endpoints, mut serving) = (Vec::new(), Vec::new());
         for (index, relay) in relays.iter().enumerate() {
             let named =
@@ -101,7 +102,7 @@ impl Args {
         }
 
         let mut etcdctl = Command::new("etcdctl");
-        for (name, _) in env::vars_os().filter(|(name, _)| plan::is_ours(name)) {
+        for (name, _) in env::vars_os().filter(|(name, _)| plan::is_overridden(name)) {
             etcdctl.env_remove(name);
         }
         let args = call.line(password.is_some(), env::var_os("ETCDCTL_DIAL_TIMEOUT").is_some());
@@ -113,14 +114,14 @@ impl Args {
             join_all(serving).await;
             pending().await
         };
-        let status = tokio::select! { status = attend(etcdctl) => status?, never = serve => never };
+        let status = tokio::select! { status = run_with_signals(etcdctl) => status?, never = serve => never };
         let code = status.code().or(status.signal().map(|signal| 128 + signal));
         Ok(code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
     }
 }
 
 /// Signals are passed on, so that etcdctl can give up a lock while it is still connected.
-async fn attend(mut etcdctl: Command) -> Result<ExitStatus> {
+async fn run_with_signals(mut etcdctl: Command) -> Result<ExitStatus> {
     let (mut interrupt, mut terminate, mut hangup) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     let mut child = match etcdctl.spawn() {
@@ -142,8 +143,8 @@ async fn attend(mut etcdctl: Command) -> Result<ExitStatus> {
     }
 }
 
-async fn fields<const N: usize>(site: &Site, name: &str, keys: [&str; N]) -> Result<[Vec<u8>; N]> {
-    let secret = site.get::<Secret>(name).await?;
+async fn fields<const N: usize>(client: &Client, name: &str, keys: [&str; N]) -> Result<[Vec<u8>; N]> {
+    let secret = client.get::<Secret>(name).await?;
     let mut data = secret
         .with_context(|| format!("there is no Secret {name}; see the cluster's Secured condition"))?
         .data
@@ -154,14 +155,14 @@ async fn fields<const N: usize>(site: &Site, name: &str, keys: [&str; N]) -> Res
     Ok(keys.map(|key| data.remove(key).unwrap_or_default().0))
 }
 
-/// From Quorate's checked copies, which are there whatever the certificates' source.
-async fn tls(site: &Site, cluster: &str, is_mutual: bool) -> Result<Arc<ClientConfig>> {
+/// Reads Quorate's validated copies of the certificates, which exist whoever issued them.
+async fn tls(client: &Client, cluster: &str, is_mutual: bool) -> Result<Arc<ClientConfig>> {
     let [server, operator] = ["server", "operator"].map(|what| names::checked_secret(cluster, what));
-    let [ca] = fields(site, &server, ["ca.crt"]).await?;
+    let [ca] = fields(client, &server, ["ca.crt"]).await?;
     let trusted = Bundle::parse(&ca).with_context(|| format!("cannot use the Secret {server}"))?;
     let mut identity = None;
     if is_mutual {
-        let [chain, key] = fields(site, &operator, ["tls.crt", "tls.key"]).await?;
+        let [chain, key] = fields(client, &operator, ["tls.crt", "tls.key"]).await?;
         identity =
             Some(Identity::parse(&chain, &key).with_context(|| format!("cannot use the Secret {operator}"))?);
     }
@@ -170,14 +171,14 @@ async fn tls(site: &Site, cluster: &str, is_mutual: bool) -> Result<Arc<ClientCo
     Ok(Arc::new(config))
 }
 
-/// The one that etcd has, which during a change is not yet the one in the user's Secret.
-async fn password(site: &Site, cluster: &EtcdCluster) -> Result<String> {
+/// The password that etcd has now. During a change, the user's Secret already has the next one.
+async fn password(client: &Client, cluster: &EtcdCluster) -> Result<String> {
     let name = cluster.name_any();
-    let given = cluster.spec.auth.as_ref().and_then(|auth| auth.root_credentials_secret_ref.as_ref());
-    let wanted = given.map_or_else(|| names::root_secret(&name), |secret| secret.name.clone());
-    let [password] = match fields(site, &names::checked_secret(&name, "root"), ["password"]).await {
+    let provided = cluster.spec.auth.as_ref().and_then(|auth| auth.root_credentials_secret_ref.as_ref());
+    let wanted = provided.map_or_else(|| names::root_secret(&name), |secret| secret.name.clone());
+    let [password] = match fields(client, &names::checked_secret(&name, "root"), ["password"]).await {
         Ok(known) => known,
-        Err(_) => fields(site, &wanted, ["password"])
+        Err(_) => fields(client, &wanted, ["password"])
             .await
             .context("authentication is on, and root's password is needed")?,
     };

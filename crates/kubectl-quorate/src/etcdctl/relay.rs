@@ -12,9 +12,7 @@ use hyper::{
 };
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use k8s_openapi::api::core::v1::Pod;
-use kube::Api;
 use quorate_core::names::CLIENT_PORT;
-use quorate_etcd::Client;
 use quorate_tls::rustls::{ClientConfig, pki_types::ServerName};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -24,25 +22,25 @@ use tokio::{
 use tokio_rustls::TlsConnector;
 
 use super::plan::{Route, Target, Transport};
-use crate::site::Site;
+use crate::client::Client;
 
-/// A Pod on a dead node still looks as if it ran, and the next member is waiting to be tried.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// A Pod on a dead node still appears to be running, so give up and try the next member.
+const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 pub struct Relay<'a> {
-    site: &'a Site,
+    client: &'a Client,
     target: Target,
     tls: Option<Arc<ClientConfig>>,
-    /// One connection to the member carries all of etcdctl's.
+    /// One connection to the member carries all of etcdctl's requests.
     upstream: RefCell<Option<(SendRequest<Incoming>, Scheme)>>,
 }
 
 impl<'a> Relay<'a> {
-    pub fn new(site: &'a Site, target: Target, tls: Option<Arc<ClientConfig>>) -> Self {
-        Self { site, target, tls, upstream: RefCell::default() }
+    pub fn new(client: &'a Client, target: Target, tls: Option<Arc<ClientConfig>>) -> Self {
+        Self { client, target, tls, upstream: RefCell::default() }
     }
 
     pub fn member(&self) -> &str {
@@ -53,11 +51,11 @@ impl<'a> Relay<'a> {
         self.upstream.borrow().as_ref().is_some_and(|(upstream, _)| !upstream.is_closed())
     }
 
-    /// Done before etcdctl starts, where a failure can be reported in its own words.
+    /// Called before etcdctl starts, so that the plugin can report the cause of a failure.
     pub async fn open(&self) -> Result<()> {
-        let dialled = timeout(PATIENCE, self.dial())
+        let dialled = timeout(DIAL_TIMEOUT, self.dial())
             .await
-            .unwrap_or_else(|_| Err(anyhow!("no answer in {PATIENCE:?}")));
+            .unwrap_or_else(|_| Err(anyhow!("no answer in {DIAL_TIMEOUT:?}")));
         self.upstream.replace(Some(dialled.with_context(|| format!("cannot reach {}", self.member()))?));
         Ok(())
     }
@@ -78,12 +76,13 @@ impl<'a> Relay<'a> {
         Ok((sender, scheme))
     }
 
-    /// The API server vouches for a Pod. Nothing does for an address, and a password may follow.
+    /// A port-forward reaches the right Pod. An address may belong to another etcd, which must not get the password.
     async fn plain(&self) -> Result<Box<dyn Stream>> {
         let stream = self.connect().await?;
         if let Route::Host(host) = self.target.route {
             let address = SocketAddr::from((host, CLIENT_PORT));
-            let checked = self.target.expected.check(&Client::new(address, PATIENCE)?, address).await;
+            let checked =
+                self.target.expected.check(&quorate_etcd::Client::new(address, DIAL_TIMEOUT)?, address).await;
             checked.map_err(|why| anyhow!("the etcd at {address} {why}"))?;
         }
         Ok(stream)
@@ -103,10 +102,10 @@ impl<'a> Relay<'a> {
                 Box::new(stream.context("an externally managed member is dialled at its address, from here")?)
             }
             Route::Pod(pod) => {
-                let pods = Api::<Pod>::namespaced(self.site.client.clone(), &self.site.namespace);
-                let forwarder = self.site.within(pods.portforward(pod, &[CLIENT_PORT])).await;
+                let pods = self.client.api::<Pod>();
+                let forwarder = self.client.call(pods.portforward(pod, &[CLIENT_PORT])).await;
                 let mut forwarder = forwarder
-                    .context("cannot forward its port, which takes get and create on pods/portforward")?;
+                    .context("cannot forward its port, which needs get and create on pods/portforward")?;
                 let stream =
                     forwarder.take_stream(CLIENT_PORT).context("the API server forwards no such port")?;
                 tokio::spawn(forwarder.join());

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use quorate_core::external::DATA;
 use tempfile::NamedTempFile;
 
-/// Where a published path leads, which must be in the folder and outside the member's data.
+/// Resolves a published path. It must be in the folder and outside the member's data.
 pub fn inside(folder: &Path, published: &str) -> Result<PathBuf> {
     let (relative, mut path) = (Path::new(published), folder.to_owned());
     ensure!(
@@ -26,7 +26,7 @@ pub fn inside(folder: &Path, published: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// Puts the files in place in their order, once all of them are on disk. Says which have changed.
+/// Puts the files in place in their order, once all of them are on disk. Returns which have changed.
 pub fn write(folder: &Path, files: &[(PathBuf, &[u8])]) -> Result<Vec<bool>> {
     let cannot = |path: &Path| format!("cannot write {}", path.display());
     // The folders above it are the host's, and get the usual mode.

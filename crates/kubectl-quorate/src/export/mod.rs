@@ -1,7 +1,7 @@
-//! `export`: a member's files, from the API server to a folder. Everything is read before anything is written.
+//! `export`: writes a member's files to a folder. Everything is read before anything is written.
 
 mod disk;
-mod older;
+mod old_configs;
 
 use std::{
     collections::BTreeMap,
@@ -24,12 +24,12 @@ use quorate_core::{
 };
 use serde::Deserialize;
 
-use crate::site::{self, Site};
+use crate::client::Client;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// An EtcdCluster with spec.externallyManagedMemberAddresses
-    #[arg(value_parser = site::name)]
+    #[arg(value_parser = crate::names::name)]
     cluster: String,
 
     /// The member's address
@@ -46,12 +46,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(&self, site: &Site) -> Result<()> {
+    pub async fn run(&self, client: &Client) -> Result<()> {
         if let Some(folder) = &self.manifests {
             ensure!(folder.is_dir(), "--manifests: {} is not a folder", folder.display());
         }
         let member = external::member(&self.cluster, self.member);
-        let published = self.published(site, &member).await?;
+        let published = self.published(client, &member).await?;
         let entry = |key: &str| {
             let map = external::config_map(&self.cluster);
             published.get(key).with_context(|| format!("the ConfigMap {map} has no {key}"))
@@ -60,9 +60,9 @@ impl Args {
         let list: Vec<HostFile> =
             serde_json::from_str(entry(&list)?).with_context(|| format!("cannot read {list}"))?;
 
-        let directory = external::directory(&site.namespace, &self.cluster);
+        let directory = external::directory(&client.namespace, &self.cluster);
         let folder = self.root.join(directory.trim_start_matches('/'));
-        let (secrets, mut files) = (self.secrets(site, &list).await?, Vec::new());
+        let (secrets, mut files) = (self.secrets(client, &list).await?, Vec::new());
         for HostFile { path, secret, key, .. } in &list {
             let content = match secret {
                 None => entry(key)?.as_bytes(),
@@ -74,7 +74,7 @@ impl Args {
             files.push((disk::inside(&folder, path)?, content));
         }
         let configuration = entry(&external::config_key(&member))?;
-        let older = older::resealed(&folder, configuration, &list)?;
+        let older = old_configs::resealed(&folder, configuration, &list)?;
         files.extend(older.iter().map(|(path, content)| (path.clone(), content.as_bytes())));
         if let Some(manifests) = &self.manifests {
             let key = external::manifest_key(&member);
@@ -83,7 +83,7 @@ impl Args {
         let is_sealed = is_sealed(configuration);
 
         for ((path, _), has_changed) in files.iter().zip(disk::write(&folder, &files)?) {
-            // The work is done, whether or not anybody reads this.
+            // The files are written, so a closed standard output is no error.
             _ = writeln!(
                 stdout(),
                 "{} {}",
@@ -100,16 +100,17 @@ impl Args {
         Ok(())
     }
 
-    /// The data of the ConfigMap, which has the member.
-    async fn published(&self, site: &Site, member: &str) -> Result<BTreeMap<String, String>> {
+    /// The ConfigMap's data. Fails unless it has this member's files.
+    async fn published(&self, client: &Client, member: &str) -> Result<BTreeMap<String, String>> {
         let Self { cluster: name, member: address, .. } = self;
-        let cluster = site.get::<EtcdCluster>(name).await?;
-        let cluster = cluster
-            .with_context(|| format!("there is no EtcdCluster {name} in the namespace {}", site.namespace))?;
+        let cluster = client.get::<EtcdCluster>(name).await?;
+        let cluster = cluster.with_context(|| {
+            format!("there is no EtcdCluster {name} in the namespace {}", client.namespace)
+        })?;
         let Some(addresses) = &cluster.spec.externally_managed_member_addresses else {
             bail!("{name} has no spec.externallyManagedMemberAddresses, so Quorate runs its members itself");
         };
-        let map = site.get::<ConfigMap>(&external::config_map(name)).await?;
+        let map = client.get::<ConfigMap>(&external::config_map(name)).await?;
         let data = map.filter(|map| self.owns(&map.metadata)).and_then(|map| map.data);
         if let Some(data) = data.filter(|data| data.contains_key(&external::files_key(member))) {
             return Ok(data);
@@ -127,11 +128,11 @@ impl Args {
     }
 
     /// Each is read once, so that a certificate and its key belong together.
-    async fn secrets(&self, site: &Site, list: &[HostFile]) -> Result<BTreeMap<String, Secret>> {
+    async fn secrets(&self, client: &Client, list: &[HostFile]) -> Result<BTreeMap<String, Secret>> {
         let mut secrets = BTreeMap::new();
         for name in list.iter().filter_map(|file| file.secret.as_ref()) {
             if !secrets.contains_key(name) {
-                let secret = site.get::<Secret>(name).await?.filter(|secret| self.owns(&secret.metadata));
+                let secret = client.get::<Secret>(name).await?.filter(|secret| self.owns(&secret.metadata));
                 let missing = || format!("{} has no Secret {name}; see its Secured condition", self.cluster);
                 secrets.insert(name.clone(), secret.with_context(missing)?);
             }
@@ -144,7 +145,7 @@ impl Args {
     }
 }
 
-/// A member that is alone and `existing` starts on its data or not at all.
+/// A sealed configuration is `existing` and lists only the member itself, so etcd cannot start without data.
 fn is_sealed(configuration: &str) -> bool {
     #[derive(Deserialize)]
     #[serde(rename_all = "kebab-case")]

@@ -1,4 +1,4 @@
-//! A report as text.
+//! Renders a report as text.
 
 use std::collections::BTreeMap;
 
@@ -12,11 +12,11 @@ pub fn nothing(report: &Report, scope: &str) -> String {
     paragraphs([format!("There are no clusters in {scope}.")].into_iter().chain(warnings(report)))
 }
 
-/// Warnings come last, where a long table leaves them in sight.
+/// Warnings come last, so that a long table does not scroll them away.
 pub fn fleet(report: &Report, has_namespaces: bool, now: Timestamp) -> String {
-    let has_brokers = report.clusters.iter().any(|it| it.kind != "EtcdCluster");
+    let has_other_kinds = report.clusters.iter().any(|it| !it.is_etcd);
     let (namespace, kind) =
-        (if has_namespaces { "NAMESPACE" } else { "" }, if has_brokers { "KIND" } else { "" });
+        (if has_namespaces { "NAMESPACE" } else { "" }, if has_other_kinds { "KIND" } else { "" });
     let head =
         [namespace, "NAME", kind, "HEALTH", "SERVING", "VERSION", "QUOTA", "SNAPSHOT", "STEP", "REASON"];
     let row = |it: &Cluster| {
@@ -24,8 +24,8 @@ pub fn fleet(report: &Report, has_namespaces: bool, now: Timestamp) -> String {
         [
             it.namespace.clone(),
             it.name.clone(),
-            it.kind.into(),
-            format!("{:?}", it.health),
+            it.kind.clone(),
+            it.health.to_string(),
             format!("{}/{}", it.serving, it.wanted),
             or_dash(it.version.clone()),
             or_dash(it.database.map(percent)),
@@ -44,7 +44,7 @@ pub fn fleet(report: &Report, has_namespaces: bool, now: Timestamp) -> String {
     });
     let mut counts = BTreeMap::<Health, usize>::new();
     report.clusters.iter().for_each(|it| *counts.entry(it.health).or_default() += 1);
-    let counts: Vec<_> = counts.iter().map(|(health, count)| format!("{count} {health:?}")).collect();
+    let counts: Vec<_> = counts.iter().map(|(health, count)| format!("{count} {health}")).collect();
     let rows = table(head, report.clusters.iter().map(row));
     paragraphs([rows].into_iter().chain(problems).chain([counts.join(", ")]).chain(warnings(report)))
 }
@@ -55,18 +55,18 @@ pub fn details(report: &Report, now: Timestamp) -> String {
 
 fn detail(cluster: &Cluster, now: Timestamp) -> Vec<String> {
     let reason = cluster.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-    let mut health = format!("{:?}{reason}", cluster.health);
+    let mut health = format!("{}{reason}", cluster.health);
     if matches!(cluster.health, Health::Stale | Health::Unverified) {
-        health += &format!("; last reported as {:?}", cluster.reported_health);
+        health += &format!("; last reported as {}", cluster.reported_health);
     }
     let hosts = if cluster.externally_managed { ", on hosts that another tool manages" } else { "" };
     let mut facts = vec![
-        (cluster.kind, format!("{}/{}", cluster.namespace, cluster.name)),
+        (cluster.kind.as_str(), format!("{}/{}", cluster.namespace, cluster.name)),
         ("Health", health),
         ("Serving", format!("{} of {}{hosts}", cluster.serving, cluster.wanted)),
         ("Version", or_dash(cluster.version.clone())),
     ];
-    if cluster.kind == "EtcdCluster" {
+    if cluster.is_etcd {
         let size = |it: Database| {
             let [size, quota, in_use] = [it.size_bytes, it.quota_bytes, it.in_use_bytes].map(bytes);
             format!("{size} of {quota} ({}), {in_use} in use", percent(it))
@@ -76,8 +76,8 @@ fn detail(cluster: &Cluster, now: Timestamp) -> Vec<String> {
             format!("{about}{} of {}", bytes(it.used_bytes), bytes(it.capacity_bytes))
         };
         let snapshot = cluster.last_snapshot.as_ref().map(|it| {
-            let doubt = if it.without_quorum { ", taken without a quorum" } else { "" };
-            format!("{}, {} ago, revision {}{doubt}, at {}", it.name, age(it.time, now), it.revision, it.uri)
+            let caveat = if it.without_quorum { ", taken without a quorum" } else { "" };
+            format!("{}, {} ago, revision {}{caveat}, at {}", it.name, age(it.time, now), it.revision, it.uri)
         });
         let none = if cluster.may_have_snapshot { "unknown" } else { "none" };
         facts.extend([

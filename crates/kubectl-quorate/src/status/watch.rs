@@ -1,4 +1,4 @@
-//! `status --watch`. Clusters are watched. Controllers are asked after, since a dead one sends no event.
+//! `status --watch`. Clusters and snapshots are watched. Controllers are polled, since a dead one sends no event.
 
 use std::{
     io::{IsTerminal, Write, stdout},
@@ -7,130 +7,146 @@ use std::{
 };
 
 use anyhow::Result;
-use futures::{StreamExt, stream};
-use kube::api::WatchEvent;
-use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
+use futures::{Stream, StreamExt, stream};
+use k8s_openapi::jiff::Timestamp;
+use kube::api::DynamicObject;
+use kube_runtime::watcher::{self, DefaultBackoff, Event, watcher};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 
-use super::{Args, Format, Seen, Source, judge, report::Report};
+use super::{
+    args::{Args, Format},
+    assess,
+    observed::{Kind, Observed},
+    read::{self, Source},
+    report::Report,
+};
 use crate::{
-    site::{Site, code},
+    client::{Client, code},
     text,
 };
 
-/// A busy fleet is drawn no more often than this.
+/// A busy fleet is redrawn at most this often.
 const FRAME: Duration = Duration::from_millis(500);
-const PULSE: Duration = Duration::from_secs(3);
-/// A watch on a dead connection looks like a quiet one, so none is kept for longer.
-const RENEWAL: Duration = Duration::from_secs(5);
-/// How long the API server may be silent before what is shown counts as stale, whatever `--request-timeout` is.
-const PATIENCE: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_secs(3);
+/// A watch on a dead connection looks like a quiet one, so each is renewed after this many seconds.
+const WATCH_SECONDS: u32 = 3;
+/// How long the API server may be silent before the report counts as stale, whatever `--request-timeout` is.
+const MAX_SILENCE: Duration = Duration::from_secs(5);
+/// kube's watcher has no timeout for its lists.
+const MAX_LIST_TIME: Duration = Duration::from_secs(30);
+/// Somebody is waiting for the screen to recover.
+const MAX_BACKOFF: Duration = Duration::from_secs(3);
 
 struct Screen<'a> {
     args: &'a Args,
-    site: &'a Site,
+    client: &'a Client,
     last: Option<Report>,
 }
 
-pub async fn follow(args: &Args, site: &Site, mut seen: Seen, mut sources: Vec<Source>) -> Result<()> {
-    let mut screen = Screen { args, site, last: None };
+/// A watcher does not report that it has recovered from an error. So after one, the report stays stale until
+/// everything has been listed again.
+pub async fn run(
+    args: &Args,
+    client: &Client,
+    mut observed: Observed,
+    mut sources: Vec<Source>,
+) -> Result<()> {
+    let (mut screen, mut backoff) = (Screen { args, client, last: None }, DefaultBackoff::default());
     loop {
-        screen.draw(&seen)?;
-        while seen.outage.is_none() && mirror(&mut screen, &mut seen, &mut sources).await? {}
-        screen.draw(&seen)?;
-        sleep(Duration::from_secs(1)).await;
-        let mut reading = pin!(args.read(site));
-        let read = match timeout(PATIENCE, &mut reading).await {
-            Ok(read) => read,
-            Err(_) => {
-                seen.outage.get_or_insert_with(silence);
-                screen.draw(&seen)?;
-                reading.await
-            }
-        };
-        match read {
-            Ok(fresh) => (seen, sources) = fresh,
-            Err(error) => seen.outage = Some(format!("{error:#}")),
+        screen.draw(&observed)?;
+        if observed.outage.is_none() {
+            observed.outage = Some(watch_until_outage(&mut screen, &mut observed, &sources).await?);
+            continue;
+        }
+        sleep(backoff.next().unwrap_or(MAX_BACKOFF).min(MAX_BACKOFF)).await;
+        match read::all(args, client).await {
+            Ok(fresh) => (observed, sources) = fresh,
+            Err(error) => observed.outage = Some(format!("{error:#}")),
         }
     }
 }
 
-fn silence() -> String {
-    format!("the API server has not answered in {PATIENCE:?}")
-}
-
-/// Watches until it is time to renew. Says whether that can go on from `sources`, with no new list.
-async fn mirror(screen: &mut Screen<'_>, seen: &mut Seen, sources: &mut [Source]) -> Result<bool> {
-    let mut streams = Vec::new();
-    for (index, (_, query, version)) in sources.iter().enumerate() {
-        match timeout(PATIENCE, screen.site.watch(query, version)).await {
-            Ok(Ok(events)) => {
-                let ending = events.map(Result::ok).chain(stream::iter([None]));
-                streams.push(ending.map(move |event| (index, event)));
-            }
-            Ok(Err(error)) if code(&error) == Some(403) => return Err(error),
-            Ok(Err(_)) => return Ok(false),
-            Err(_) => {
-                seen.outage = Some(silence());
-                return Ok(false);
-            }
-        }
-    }
-    let (mut events, mut has_changed, mut has_grown) = (stream::select_all(streams), false, false);
-    let (mut frame, mut pulse) = (interval(FRAME), interval(PULSE));
+/// Returns the cause of the outage.
+async fn watch_until_outage(
+    screen: &mut Screen<'_>,
+    observed: &mut Observed,
+    sources: &[Source],
+) -> Result<String> {
+    let mut events = pin!(events(sources));
+    // The lists that are in progress, each with its start and the objects so far.
+    let mut lists = Vec::<(Kind, Instant, Vec<DynamicObject>)>::new();
+    let (mut frame, mut polled, mut has_changed) =
+        (interval(FRAME), (Instant::now(), observed.clusters.len()), false);
     frame.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    pulse.reset();
-    let mut renewal = pin!(sleep(RENEWAL));
     loop {
-        let (looks, renews) = tokio::select! {
-            event = events.next() => {
-                let Some((index, Some(event))) = event else { return Ok(false) };
-                let ((kind, _, version), known) = (&mut sources[index], seen.clusters.len());
-                let (object, exists) = match event {
-                    WatchEvent::Added(it) | WatchEvent::Modified(it) => (it, true),
-                    WatchEvent::Deleted(it) => (it, false),
-                    WatchEvent::Bookmark(it) => {
-                        *version = it.metadata.resource_version;
-                        continue;
-                    }
-                    WatchEvent::Error(_) => return Ok(false),
-                };
-                *version = object["metadata"]["resourceVersion"].as_str().unwrap_or(version).to_owned();
-                seen.take(*kind, object, exists);
+        tokio::select! {
+            Some((kind, event)) = events.next() => {
+                let list = lists.iter().position(|(its_kind, ..)| *its_kind == kind);
+                match (event, list) {
+                    (Ok(Event::Init), _) => lists.push((kind, Instant::now(), Vec::new())),
+                    (Ok(Event::InitApply(object)), Some(list)) => lists[list].2.push(object),
+                    (Ok(Event::InitDone), Some(list)) => observed.replace(kind, &lists.remove(list).2),
+                    (Ok(Event::InitApply(_) | Event::InitDone), None) => {}
+                    (Ok(Event::Apply(object)), _) => observed.insert(kind, &object),
+                    (Ok(Event::Delete(object)), _) => observed.remove(kind, &object),
+                    // The resourceVersion has expired, and the watcher lists again.
+                    (Err(watcher::Error::WatchError(status)), _) if status.code == 410 => {}
+                    (Err(error), _) => return describe(screen.client, error),
+                }
                 has_changed = true;
-                has_grown |= seen.clusters.len() > known;
-                continue;
             }
-            _ = pulse.tick() => (true, false),
-            () = &mut renewal => (true, true),
-            // A new cluster may be another install's, which has not been looked for yet.
-            _ = frame.tick(), if has_changed => (has_grown, false),
-        };
-        if looks && timeout(PATIENCE, seen.poll(screen.site)).await.is_err() {
-            seen.outage = Some(silence());
-            return Ok(false);
-        }
-        (has_changed, has_grown) = (false, false);
-        screen.draw(seen)?;
-        if renews {
-            return Ok(true);
+            _ = frame.tick() => {
+                // A new cluster may be served by controllers that have not been looked up yet.
+                if polled.0.elapsed() >= POLL_INTERVAL || observed.clusters.len() > polled.1 {
+                    let poll = timeout(MAX_SILENCE, read::controllers_and_pods(screen.client, observed)).await;
+                    if poll.is_err() || lists.iter().any(|(_, started, _)| started.elapsed() > MAX_LIST_TIME) {
+                        return Ok(format!("the API server has not answered in {MAX_SILENCE:?}"));
+                    }
+                    (polled, has_changed) = ((Instant::now(), observed.clusters.len()), true);
+                }
+                if std::mem::take(&mut has_changed) {
+                    screen.draw(observed)?;
+                }
+            }
         }
     }
+}
+
+fn events(sources: &[Source]) -> impl Stream<Item = (Kind, watcher::Result<Event<DynamicObject>>)> {
+    stream::select_all(sources.iter().map(|Source { kind, api, params }| {
+        let (label_selector, field_selector) = (params.label_selector.clone(), params.field_selector.clone());
+        let config = watcher::Config { label_selector, field_selector, ..Default::default() };
+        watcher(api.clone(), config.timeout(WATCH_SECONDS)).map(|event| (*kind, event)).boxed()
+    }))
+}
+
+/// Fails if the user may not watch, since trying again would not help.
+fn describe(client: &Client, error: watcher::Error) -> Result<String> {
+    use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
+    let error = match error {
+        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => client.explain(error),
+        other => other.into(),
+    };
+    let error = error.context("cannot watch");
+    if code(&error) == Some(403) { Err(error) } else { Ok(format!("{error:#}")) }
 }
 
 impl Screen<'_> {
-    fn draw(&mut self, seen: &Seen) -> Result<()> {
-        let report = judge::report(seen, &self.site.shell);
+    fn draw(&mut self, observed: &Observed) -> Result<()> {
+        let report = assess::report(observed, &self.client.shell);
         let is_text = matches!(self.args.output, None | Some(Format::Wide));
         if is_text && stdout().is_terminal() {
-            // Drawn even if nothing has changed, because ages have.
+            // Redraw even an unchanged report, because its ages have changed.
             write!(stdout(), "\x1b[H\x1b[2J")?;
         } else if self.last.as_ref() == Some(&report) {
             return Ok(());
         } else if is_text {
-            text::show(format!("--- {}", text::time(seen.now())))?;
+            text::show(format!(
+                "--- {}",
+                text::time(self.client.server_time().unwrap_or_else(Timestamp::now))
+            ))?;
         }
-        self.args.show(self.site, &report, seen.now())?;
+        self.args.show(self.client, &report)?;
         self.last = Some(report);
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Checks a member's files in the background, and remembers the result for as long as it holds.
+//! Checks a member's files in the background, and caches the result until the files change.
 
 use std::thread::{self, JoinHandle};
 

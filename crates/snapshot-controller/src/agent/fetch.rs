@@ -10,7 +10,8 @@ use quorate_core::snapshot::Location;
 use quorate_etcd_storage::{Error, raise_snapshot_revision};
 
 use super::{
-    Cause, Fault, json,
+    json::json,
+    report::{Cause, Fault},
     space::{Space, nearest, occupied},
     store::{Spool, Store},
 };
@@ -54,8 +55,9 @@ pub async fn run(args: &Args, mount: &Path) -> Result<(), Fault> {
     let mut copy = Spool::create(&args.to).map_err(local)?;
     // A copy from an earlier attempt would take up the room for this one.
     _ = fs::remove_file(&args.to);
-    let summary =
-        store.verify_if(|size| admit(args, &uri, size), |bytes| copy.write(bytes).map_err(local)).await?;
+    let summary = store
+        .verify_if(|size| check_size(args, &uri, size), |bytes| copy.write(bytes).map_err(local))
+        .await?;
     let digits = |checksum: &str| checksum.trim().to_lowercase().trim_start_matches("sha256:").to_owned();
     if let Some(expected) = args.checksum.as_ref().filter(|it| digits(it) != digits(&summary.checksum)) {
         let message = format!("The file {uri} has the checksum {}, not {expected}", summary.checksum);
@@ -79,7 +81,7 @@ pub async fn run(args: &Args, mount: &Path) -> Result<(), Fault> {
 }
 
 /// Refuses a file that the cluster could not hold, before it is downloaded and before any data is cleared.
-fn admit(args: &Args, uri: &str, size: u64) -> Result<(), Fault> {
+fn check_size(args: &Args, uri: &str, size: u64) -> Result<(), Fault> {
     if let Some(limit) = args.max_size.filter(|limit| size > *limit) {
         let (size, limit) = (size.div_ceil(MIB), limit / MIB);
         let message = format!(
@@ -100,7 +102,7 @@ fn admit(args: &Args, uri: &str, size: u64) -> Result<(), Fault> {
 }
 
 fn require_room(uri: &str, folder: &Path, needed: u64, freed: u64, advice: &str) -> Result<(), Fault> {
-    // A file system that does not state its size is given the benefit of the doubt.
+    // A file system that does not state its size is assumed to have room.
     let space = Space::of(folder).ok().filter(|space| space.capacity() > 0);
     match space.map(|space| space.available.saturating_add(freed)) {
         Some(room) if room < needed => {

@@ -4,8 +4,9 @@
 
 mod checker;
 mod fetch;
+mod json;
 mod monitor;
-mod raise;
+mod raise_revision;
 mod report;
 mod save;
 mod source;
@@ -15,6 +16,7 @@ mod store;
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
+use json::json;
 use quorate_core::snapshot::Location;
 pub use report::{Cause, Fault, Report, Saved};
 pub use source::Member;
@@ -51,11 +53,7 @@ enum Command {
     /// Reports a member's free space, and the state of its files while etcd is not running
     MonitorVolume(monitor::Args),
     /// Raises a stopped member's revision, and marks all earlier ones as compacted
-    RaiseRevision(raise::Args),
-}
-
-fn json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
-    serde_json::from_str(text)
+    RaiseRevision(raise_revision::Args),
 }
 
 /// Whether this process was started as the agent rather than as the controller.
@@ -81,7 +79,13 @@ pub fn main() -> ExitCode {
     eprintln!("{}", fault.message);
     match fault.cause {
         Cause::Invalid => u8::try_from(Location::EXIT_INVALID).map_or(ExitCode::FAILURE, ExitCode::from),
-        _ => ExitCode::FAILURE,
+        Cause::Unreachable
+        | Cause::Denied
+        | Cause::Unavailable
+        | Cause::Refused
+        | Cause::Full
+        | Cause::Exists
+        | Cause::Interrupted => ExitCode::FAILURE,
     }
 }
 
@@ -90,10 +94,10 @@ async fn run(args: &Args) -> Result<Report, Fault> {
     let work = match &args.command {
         Command::Save(save) => return save::run(save, &args.mount, stop).await.map(Report::Saved),
         Command::MonitorVolume(monitor) => {
-            // The signal handlers come first, and being told to stop is how a monitor is meant to end.
+            // Install the signal handlers first. For a monitor, a signal is the normal way to end.
             return tokio::select! { biased; _ = stop => Ok(Report::Done), fault = monitor::run(monitor) => Err(fault) };
         }
-        Command::RaiseRevision(raise) => return raise::run(raise).map(|()| Report::Done),
+        Command::RaiseRevision(args) => return raise_revision::run(args).map(|()| Report::Done),
         Command::Fetch(fetch) => futures::future::Either::Left(fetch::run(fetch, &args.mount)),
         Command::Remove { location } => {
             futures::future::Either::Right(async { Store::open(location, &args.mount)?.remove().await })

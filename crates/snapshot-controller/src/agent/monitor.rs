@@ -11,19 +11,25 @@ use std::{
 };
 
 use futures::future::select_all;
+use http::{Method, Request, Response, StatusCode, header::CONTENT_TYPE};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
 use quorate_core::volumes::VolumeReport;
 use quorate_etcd_storage::DataDir;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
     sync::Mutex,
     task::JoinHandle,
     time::{sleep, timeout},
 };
 
-use super::{Cause, Fault, checker::Checker, space::Space};
+use super::{
+    checker::Checker,
+    report::{Cause, Fault},
+    space::Space,
+};
 
-const MAX_REQUEST: u64 = 8192;
+const MAX_REQUEST: usize = 8192;
 const MAX_CONNECTIONS: usize = 32;
 const DEADLINE: Duration = Duration::from_secs(5);
 
@@ -63,7 +69,7 @@ pub async fn run(args: &Args) -> Fault {
             sleep(Duration::from_millis(100)).await;
             continue;
         };
-        // The oldest makes way, so that idle clients can neither use up memory nor keep the controller out.
+        // Drop the oldest connection, so that idle clients cannot use up memory or lock the controller out.
         connections.retain(|task| !task.is_finished());
         if connections.len() >= MAX_CONNECTIONS
             && let Some(oldest) = connections.pop_front()
@@ -85,25 +91,24 @@ async fn listen(port: u16) -> io::Result<Vec<TcpListener>> {
 }
 
 impl Monitor {
-    async fn serve(self: Arc<Self>, mut stream: TcpStream) -> io::Result<()> {
-        let (reader, mut writer) = stream.split();
-        let mut request = BufReader::with_capacity(512, reader.take(MAX_REQUEST));
-        let mut line = String::new();
-        request.read_line(&mut line).await?;
-        let (status, body) = if line.split_whitespace().take(2).eq(["GET", "/volume"]) {
+    /// Answers one request. Controllers of earlier releases ask in HTTP/1.0, and read until the connection closes.
+    async fn serve(self: Arc<Self>, stream: TcpStream) -> hyper::Result<()> {
+        let service = service_fn(|request| self.answer(request));
+        let mut server = http1::Builder::new();
+        server.keep_alive(false).half_close(true).max_buf_size(MAX_REQUEST);
+        server.serve_connection(TokioIo::new(stream), service).await
+    }
+
+    async fn answer(&self, request: Request<Incoming>) -> http::Result<Response<String>> {
+        let (status, body) = if request.method() == Method::GET && request.uri() == "/volume" {
             match self.report().await {
-                Ok(report) => ("200 OK", serde_json::json!(report)),
-                Err(error) => ("500 Internal Server Error", error.to_string().into()),
+                Ok(report) => (StatusCode::OK, serde_json::json!(report)),
+                Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string().into()),
             }
         } else {
-            ("404 Not Found", "Only GET /volume is served".into())
+            (StatusCode::NOT_FOUND, "Only GET /volume is served".into())
         };
-        let body = format!("{body}\n");
-        let headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
-        writer.write_all(format!("HTTP/1.0 {status}\r\n{headers}\r\n\r\n{body}").as_bytes()).await?;
-        writer.shutdown().await?;
-        // Closing with some of the request unread would reset the connection, and could lose the answer.
-        tokio::io::copy_buf(&mut request, &mut tokio::io::sink()).await.map(drop)
+        Response::builder().status(status).header(CONTENT_TYPE, "application/json").body(format!("{body}\n"))
     }
 
     async fn report(&self) -> io::Result<VolumeReport> {

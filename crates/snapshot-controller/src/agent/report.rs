@@ -43,17 +43,17 @@ impl Fault {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cause {
-    /// No member gave a whole snapshot.
+    /// No member sent a complete snapshot.
     Unreachable,
-    /// etcd would not have us as root.
+    /// etcd rejected the credentials.
     Denied,
     /// The store is down.
     Unavailable,
-    /// The store said no, and will again.
+    /// The store refused, and a retry would not help.
     Refused,
     Full,
     Exists,
-    /// The file is no sound snapshot.
+    /// The file is not a valid snapshot.
     Invalid,
     Interrupted,
 }
@@ -72,8 +72,11 @@ impl Cause {
         }
     }
 
-    /// Whether trying again can help with nobody having done anything. A password may be in mid-change.
-    pub fn may_pass(self) -> bool {
-        matches!(self, Self::Unreachable | Self::Denied | Self::Unavailable | Self::Interrupted)
+    /// Whether a retry can succeed by itself. `Denied` can, because a password change may be in progress.
+    pub fn is_retryable(self) -> bool {
+        match self {
+            Self::Unreachable | Self::Denied | Self::Unavailable | Self::Interrupted => true,
+            Self::Refused | Self::Full | Self::Exists | Self::Invalid => false,
+        }
     }
 }

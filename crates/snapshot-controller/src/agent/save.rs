@@ -1,4 +1,4 @@
-//! `save`: from a member to a published file, with nothing kept in between.
+//! `save`: streams a snapshot from a member to its destination, with no local copy.
 
 use std::{
     path::{Path, PathBuf},
@@ -9,8 +9,9 @@ use quorate_core::{ClusterId, MemberId, snapshot::Location};
 use quorate_etcd::{Expected, Summary};
 
 use super::{
-    Cause, Fault, Member, Saved, json,
-    source::{self, Source},
+    json::json,
+    report::{Cause, Fault, Saved},
+    source::{self, Member, Source},
     store::{Store, Upload},
 };
 
@@ -36,7 +37,7 @@ pub struct Args {
     #[arg(long)]
     cluster_id: Option<ClusterId>,
 
-    /// The ID of one of the cluster's members. Over plain HTTP, no other is sent a password
+    /// The ID of one of the cluster's members. Over plain HTTP, only these are sent a password
     #[arg(long)]
     member_id: Vec<MemberId>,
 
@@ -49,7 +50,7 @@ pub async fn run(args: &Args, mount: &Path, stop: impl Future<Output = Fault>) -
     let open = |file: &str| Store::open(&args.destination.join(file), mount);
     let (store, mut stop) = (open(&args.file)?, pin!(stop));
     let earlier = args.supersedes.iter().map(|file| open(file)).collect::<Result<Vec<_>, _>>()?;
-    // The room that these take may be needed.
+    // Free the space that earlier attempts used.
     earlier.iter().for_each(Store::remove_partial);
 
     let expected = Expected { cluster: args.cluster_id, members: args.member_id.clone() };
@@ -69,14 +70,14 @@ pub async fn run(args: &Args, mount: &Path, stop: impl Future<Output = Fault>) -
         }
     };
     if let Err(fault) = upload.publish().await {
-        // Only the answer may have been lost, and then the request's repeat met our own file.
+        // If only the response was lost, the retry found the file that this attempt wrote.
         let is_ours = fault.cause != Cause::Full && store.verify(|_| Ok(())).await.as_ref() == Ok(&summary);
         if !is_ours {
             return Err(fault);
         }
     }
     for store in earlier {
-        // A role that may only write leaves a spare file, which harms nothing.
+        // Write-only credentials cannot remove it. The leftover file is harmless.
         _ = store.remove().await.inspect_err(|fault| eprintln!("{}", fault.message));
     }
     let Source { member, has_quorum, status, .. } = source;

@@ -1,14 +1,14 @@
-//! Choosing the member to take a snapshot from, and being root there.
+//! Chooses the member to take a snapshot from, and signs in as root.
 
 use std::{fs, net::SocketAddr, path::Path, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use quorate_etcd::{Client, Error, Expected, Password, Read, Status, Tls};
+use quorate_etcd::{Client, Error, Expected, Password, Read, Refusal, Status, Tls};
 use quorate_tls::{Bundle, Identity};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Cause, Fault};
+use super::report::{Cause, Fault};
 
 /// Longer than an election.
 const READ_DEADLINE: Duration = Duration::from_secs(5);
@@ -26,7 +26,7 @@ pub struct Member {
     /// The name in its certificate, if it speaks TLS.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls_name: Option<String>,
-    /// It may not have TLS yet, and is then spoken to in plain HTTP.
+    /// It may not have TLS yet, so fall back to plain HTTP.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_plaintext: bool,
 }
@@ -41,20 +41,22 @@ pub struct Source {
 }
 
 impl Source {
-    fn leads(&self) -> bool {
+    fn is_leader(&self) -> bool {
         self.status.leader == Some(self.status.member)
     }
 }
 
-/// A follower that has quorum, to spare the leader. Then the leader, and then whoever has the most data.
+/// Prefers a follower with quorum, to keep load off the leader. Next comes the leader, and then the member with
+/// the most data.
 pub async fn choose(members: &[Member], expected: &Expected, dir: Option<&Path>) -> Result<Source, Fault> {
     let credentials = Credentials::read(dir)?;
-    let mut looks: FuturesUnordered<_> = members.iter().map(|it| look(it, expected, &credentials)).collect();
+    let mut probes: FuturesUnordered<_> =
+        members.iter().map(|it| probe(it, expected, &credentials)).collect();
     let (mut sources, mut faults) = (Vec::new(), Vec::new());
     let mut deadline = Instant::now() + 4 * DEADLINE;
-    while let Ok(Some(look)) = timeout_at(deadline, looks.next()).await {
-        match look {
-            Ok(source) if source.has_quorum && !source.leads() => return Ok(source),
+    while let Ok(Some(probe)) = timeout_at(deadline, probes.next()).await {
+        match probe {
+            Ok(source) if source.has_quorum && !source.is_leader() => return Ok(source),
             Ok(source) => {
                 if source.has_quorum {
                     deadline = Instant::now() + FOLLOWER_GRACE;
@@ -74,12 +76,12 @@ pub async fn choose(members: &[Member], expected: &Expected, dir: Option<&Path>)
     )
 }
 
-async fn look(member: &Member, expected: &Expected, credentials: &Credentials) -> Result<Source, Fault> {
+async fn probe(member: &Member, expected: &Expected, credentials: &Credentials) -> Result<Source, Fault> {
     let failed = |error| fault(&member.name, &error);
-    let unfit = |why: &str| Fault::new(Cause::Unreachable, format!("The member {} {why}", member.name));
+    let unsuitable = |why: &str| Fault::new(Cause::Unreachable, format!("The member {} {why}", member.name));
     let client = match (&member.tls_name, &credentials.servers) {
         (None, _) => Client::new(member.address, READ_DEADLINE),
-        (Some(_), None) => return Err(unfit("speaks TLS, and there is no CA to check it with")),
+        (Some(_), None) => return Err(unsuitable("speaks TLS, and there is no CA to check it with")),
         (Some(name), Some(servers)) => Tls::new(name, servers, credentials.identity.as_ref())
             .and_then(|tls| Client::secure(member.address, &tls, READ_DEADLINE)),
     };
@@ -101,17 +103,17 @@ async fn look(member: &Member, expected: &Expected, credentials: &Credentials) -
         // With TLS, its certificate has shown who it is.
         if is_plain && !credentials.passwords.is_empty() {
             let checked = expected.check(&client, member.address).await;
-            checked.map_err(|why| unfit(&format!("is sent no password, because it {why}")))?;
+            checked.map_err(|why| unsuitable(&format!("is sent no password, because it {why}")))?;
         }
         client = credentials.sign_in(&client.within(DEADLINE)).await.map_err(failed)?;
     }
     let status = client.status().await.map_err(failed)?;
     match expected.cluster {
         Some(cluster) if cluster != status.cluster => {
-            Err(unfit(&format!("belongs to the cluster {}, not {cluster}", status.cluster)))
+            Err(unsuitable(&format!("belongs to the cluster {}, not {cluster}", status.cluster)))
         }
-        _ if status.learner => Err(unfit("is a learner, which may have none of the data yet")),
-        _ if status.accused.contains(&status.member) => Err(unfit("has a CORRUPT alarm")),
+        _ if status.learner => Err(unsuitable("is a learner, which may have none of the data yet")),
+        _ if status.corrupt_members.contains(&status.member) => Err(unsuitable("has a CORRUPT alarm")),
         _ => {
             let (member, client) = (member.name.clone(), client.within(DEADLINE));
             Ok(Source { member, client, has_quorum: read.is_ok(), status })
@@ -120,9 +122,9 @@ async fn look(member: &Member, expected: &Expected, credentials: &Credentials) -
 }
 
 pub fn fault(member: &str, error: &Error) -> Fault {
-    if error.is_wrong_password() {
+    if error.is(Refusal::WrongPassword) {
         Fault::new(Cause::Denied, format!("The member {member} refuses root's password"))
-    } else if error.wants_credentials() {
+    } else if error.is(Refusal::NeedsCredentials) {
         let message = format!(
             "The member {member} wants root ({error}), which takes a password and a quorum to check it, \
              or a client certificate named root"
@@ -137,7 +139,7 @@ pub fn fault(member: &str, error: &Error) -> Fault {
 struct Credentials {
     servers: Option<Bundle>,
     identity: Option<Identity>,
-    /// What root's password may be, the likeliest first.
+    /// Candidates for root's password, the most likely first.
     passwords: Vec<Password>,
 }
 
@@ -171,7 +173,7 @@ impl Credentials {
         let mut outcome = Ok(client.clone());
         for password in &self.passwords {
             outcome = client.sign_in(password).await.map(|token| client.with(Some(token)));
-            if !outcome.as_ref().is_err_and(Error::is_wrong_password) {
+            if !outcome.as_ref().is_err_and(|error| error.is(Refusal::WrongPassword)) {
                 break;
             }
         }

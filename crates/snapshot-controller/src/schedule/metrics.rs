@@ -52,7 +52,7 @@ impl Collector for Ages {
     }
 }
 
-/// One cluster's series, which goes when this does.
+/// One cluster's series, which is removed on drop.
 pub struct Series {
     ages: Ages,
     key: Key,

@@ -1,9 +1,10 @@
-//! `EtcdCluster.spec.backup`: which snapshots to ask for, which to let go, and `BackedUp`.
+//! `EtcdCluster.spec.backup`: creates snapshots, prunes them, and reports `BackedUp`.
 
+mod condition;
 mod cron;
+mod history;
 mod metrics;
 pub mod plan;
-mod report;
 
 use std::sync::Arc;
 
@@ -11,17 +12,17 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use metrics::{Ages, Series};
 use quorate_core::{
-    ConditionType, EtcdCluster, EtcdClusterStatus, find_condition,
+    ConditionType, EtcdCluster, EtcdClusterStatus, find_condition, reason_of,
     snapshot::{EtcdSnapshot, SCHEDULE_LABEL},
 };
 use quorate_runtime::{
-    Assessment, Cache, Failure, Kube, Lenient, Notice, Pass, Progress, Reconciler, Waker, Watches,
+    Assessment, Cache, DeserializeGuard, Failure, Kube, Pass, Progress, Reconciler, Waker, Watches,
 };
 
-type Guarded = Lenient<EtcdSnapshot>;
+type Guarded = DeserializeGuard<EtcdSnapshot>;
 
 pub struct Scheduler {
-    /// By cluster. One that cannot be read counts for nothing, and is never pruned.
+    /// By cluster. One that cannot be decoded is not counted, and is never pruned.
     snapshots: Cache<Guarded>,
     ages: Ages,
 }
@@ -65,25 +66,17 @@ impl Reconciler for Scheduler {
         let mut assessment = Assessment::new(cluster.status.clone().unwrap_or_default(), plan.step.is_some());
         assessment.again_in = plan.again_in;
         let conditions = &mut assessment.status.conditions;
-        let before = find_condition(conditions, ConditionType::BackedUp).map(|it| it.reason.clone());
-        if let Some(verdict) = plan
-            .verdict
-            .as_ref()
-            .filter(|it| report::is_alarming(it) && before != Some(it.reason.to_string()))
-        {
-            assessment.notices.push(Notice {
-                warning: true,
-                reason: verdict.reason,
-                note: verdict.message.clone(),
-            });
-        }
+        let before = reason_of(conditions, ConditionType::BackedUp);
+        let alarm =
+            plan.verdict.as_ref().filter(|it| condition::is_alarming(it) && before != Some(it.reason));
+        assessment.notices.extend(alarm.map(|verdict| verdict.notice(true)));
         let generation = cluster.metadata.generation;
         let ours = plan
             .verdict
             .map(|verdict| verdict.stamp(ConditionType::BackedUp, conditions, generation, pass.now));
-        // In place, so that two controllers do not take turns at reordering the list.
-        let place = conditions.iter().position(|it| it.type_ == ConditionType::BackedUp.to_string());
-        conditions.splice(place.map_or(conditions.len()..conditions.len(), |at| at..at + 1), ours);
+        // In place, so that two controllers do not keep reordering the list.
+        let index = conditions.iter().position(|it| it.type_ == ConditionType::BackedUp.to_string());
+        conditions.splice(index.map_or(conditions.len()..conditions.len(), |at| at..at + 1), ours);
         assessment
     }
 

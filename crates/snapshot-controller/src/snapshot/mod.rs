@@ -13,13 +13,13 @@ use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::ResourceExt;
 use plan::Step;
 use pod::Flags;
-use queue::{Place, Queue, Ticket, Turn};
+use queue::{Permit, Queue, QueueHandle, Request};
 use quorate_core::{
     ConditionType, EtcdCluster, Reason, Write,
     snapshot::{EtcdSnapshot, EtcdSnapshotStatus},
 };
 use quorate_runtime::{
-    Assessment, Cache, Failure, Group, Kube, Lenient, Pass, Progress, Reconciler, Waker, Watches,
+    Assessment, Cache, DeserializeGuard, Failure, Group, Kube, Pass, Progress, Reconciler, Waker, Watches,
 };
 
 pub struct SnapshotController {
@@ -40,11 +40,12 @@ impl SnapshotController {
             why.map_or(Ok(()), |message| Err(Failure::Blocked { reason: Reason::Queued, message }))
         };
         let (limit, now) = (self.flags.max_concurrent_snapshots.get(), Timestamp::now());
-        let running = self.agents.peek_all().iter().filter(|agent| queue::counts(agent, now)).count();
-        queued(Turn::AtLimit(limit).why_not(snapshot).filter(|_| running >= limit))?;
+        let running =
+            self.agents.peek_all().iter().filter(|agent| queue::counts_towards_limit(agent, now)).count();
+        queued(Permit::AtLimit(limit).wait_message(snapshot).filter(|_| running >= limit))?;
 
         let namespace = &snapshot.namespace().unwrap_or_default();
-        let snapshots = kube.list::<Lenient<EtcdSnapshot>>(namespace, "").await?;
+        let snapshots = kube.list::<DeserializeGuard<EtcdSnapshot>>(namespace, "").await?;
         let snapshots: Vec<_> = snapshots.into_iter().filter_map(|it| it.0.ok()).collect();
         let agents = kube.list(namespace, names::LABEL).await?;
         queued(queue::obstacle(snapshot, &snapshots, &agents, now))?;
@@ -55,39 +56,44 @@ impl SnapshotController {
 impl Reconciler for SnapshotController {
     type Object = EtcdSnapshot;
     type Status = EtcdSnapshotStatus;
-    type Memory = Place;
+    type Memory = QueueHandle;
 
     const CONDITIONS: &'static [ConditionType] = &[ConditionType::Ready];
 
-    fn memory(&self, snapshot: &EtcdSnapshot, waker: &Waker) -> Place {
-        self.queue.place(snapshot, waker)
+    fn memory(&self, snapshot: &EtcdSnapshot, waker: &Waker) -> QueueHandle {
+        self.queue.handle(snapshot, waker)
     }
 
-    fn unreadable(&self, place: &Place) {
-        place.update(None);
+    fn unreadable(&self, handle: &QueueHandle) {
+        handle.update(None);
     }
 
-    fn assess(&self, pass: Pass<'_, EtcdSnapshot, Place>) -> Assessment<EtcdSnapshotStatus> {
+    fn assess(&self, pass: Pass<'_, EtcdSnapshot, QueueHandle>) -> Assessment<EtcdSnapshotStatus> {
         let (namespace, uid) =
             (pass.object.namespace().unwrap_or_default(), pass.object.uid().unwrap_or_default());
         let agents = self.agents.read(&namespace, &uid, pass.waker);
-        let ticket = Ticket::of(pass.object, &agents, pass.failure.map(|(reason, _)| reason), pass.now);
-        let plan = plan::plan(pass.object, &agents, pass.memory.update(ticket), pass.failure, pass.now);
+        let request = Request::of(pass.object, &agents, pass.failure.map(|(reason, _)| reason), pass.now);
+        let plan = plan::plan(pass.object, &agents, pass.memory.update(request), pass.failure, pass.now);
         let mut assessment = Assessment::new(plan.status, plan.step.is_some());
         (assessment.notices, assessment.again_in) = (plan.notice.into_iter().collect(), plan.again_in);
         assessment
     }
 
-    async fn act(&self, kube: &Kube, snapshot: &EtcdSnapshot, place: &Place) -> Result<Progress, Failure> {
+    async fn act(
+        &self,
+        kube: &Kube,
+        snapshot: &EtcdSnapshot,
+        handle: &QueueHandle,
+    ) -> Result<Progress, Failure> {
         let (namespace, uid) = (&snapshot.namespace().unwrap_or_default(), snapshot.uid());
-        // In this order: a Pod goes only after its outcome is stored, so none is missed and made again.
+        // Read the Pods first. A Pod is deleted only after its outcome is stored, so no attempt is repeated.
         let agents =
             kube.list(namespace, &format!("{}={}", names::LABEL, uid.clone().unwrap_or_default())).await?;
         let agents: Vec<_> = agents.into_iter().map(Arc::new).collect();
         let live = kube.get::<EtcdSnapshot>(namespace, &snapshot.name_any()).await?;
         let snapshot = &live.filter(|live| live.uid() == uid).ok_or(Failure::Outdated)?;
         let name = &snapshot.spec.cluster_ref.name;
-        match plan::plan(snapshot, &agents, Turn::Now, None, Timestamp::now()).step {
+        match plan::plan(snapshot, &agents, Permit::Granted, None, Timestamp::now()).step {
             None => return Ok(Progress::None),
             Some(Step::Save(attempt)) => {
                 let cluster = kube.get::<EtcdCluster>(namespace, name).await?;
@@ -96,11 +102,11 @@ impl Reconciler for SnapshotController {
                     None => Vec::new(),
                 };
                 let pod = pod::save(&self.flags, snapshot, attempt, cluster.as_ref(), &members)?;
-                if !place.claim() {
+                if !handle.claim() {
                     return Ok(Progress::None);
                 }
                 let started = self.start(kube, snapshot, pod).await;
-                place.settle(started.is_ok());
+                handle.finish_claim(started.is_ok());
                 started?;
             }
             Some(Step::Annotate(write)) => kube.write(&write).await?,

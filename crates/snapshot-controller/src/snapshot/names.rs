@@ -11,7 +11,7 @@ use quorate_core::{
 /// On an agent's Pod: its snapshot's UID.
 pub const LABEL: &str = "quorate.io/snapshot";
 pub const CONTAINER: &str = "agent";
-const REMOVER: &str = "-prune";
+const PRUNE_SUFFIX: &str = "-prune";
 /// How much of a snapshot's name goes in a file's.
 const IN_FILE: usize = 200;
 
@@ -26,7 +26,7 @@ pub fn file_pattern(snapshot: &EtcdSnapshot, uid: Option<&str>) -> String {
     format!("{}*.db", stem_with(snapshot, uid, IN_FILE))
 }
 
-/// Whether this very object wrote the file.
+/// Whether this object, and not an earlier one of the same name, wrote the file.
 pub fn is_own_file(snapshot: &EtcdSnapshot, file: &Location) -> bool {
     base_name(file).starts_with(&stem(snapshot, IN_FILE))
 }
@@ -43,23 +43,23 @@ fn base_name(file: &Location) -> String {
     file.path().rsplit('/').next().unwrap_or_default().into()
 }
 
-/// Whether a schedule made it: `<cluster>-<date>-<time>-<hash>`, with the cluster's label.
+/// Whether a schedule created it: `<cluster>-<date>-<time>-<hash>`, with the cluster's label.
 pub fn is_scheduled(snapshot: &EtcdSnapshot) -> bool {
     let (cluster, name) = (&snapshot.spec.cluster_ref.name, snapshot.name_any());
     let parts: Vec<_> = name.strip_prefix(cluster).unwrap_or_default().split('-').map(str::len).collect();
     parts == [0, 8, 6, 6] && label(&snapshot.metadata, CLUSTER_LABEL) == Some(cluster)
 }
 
-pub fn saver(snapshot: &EtcdSnapshot, attempt: u32) -> String {
+pub fn save_pod(snapshot: &EtcdSnapshot, attempt: u32) -> String {
     format!("{}-{attempt}", stem(snapshot, 48))
 }
 
-pub fn remover(snapshot: &EtcdSnapshot) -> String {
-    format!("{}{REMOVER}", stem(snapshot, 48))
+pub fn prune_pod(snapshot: &EtcdSnapshot) -> String {
+    format!("{}{PRUNE_SUFFIX}", stem(snapshot, 48))
 }
 
-pub fn is_remover(agent: &Pod) -> bool {
-    agent.name_any().ends_with(REMOVER)
+pub fn is_prune_pod(agent: &Pod) -> bool {
+    agent.name_any().ends_with(PRUNE_SUFFIX)
 }
 
 fn stem(snapshot: &EtcdSnapshot, longest: usize) -> String {

@@ -1,36 +1,41 @@
 //! A snapshot's status and next step, as a pure function.
 //!
 //! Steps follow from the status that is stored, never from the one being computed. So a Pod is deleted only
-//! once its outcome is safe, and a crash at any point loses nothing.
+//! once its outcome is stored, and a crash at any point loses nothing.
 
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube::ResourceExt;
 use quorate_core::{
-    ConditionType, Reason, Truth, Verdict, Write, find_condition,
+    ConditionType, Reason, Truth, Verdict, Write,
     metadata::{annotation, is_terminating},
+    reason_of,
     snapshot::{Artifact, EtcdSnapshot, EtcdSnapshotStatus, Location, PRUNE, SnapshotPhase as Phase},
 };
 use quorate_runtime::Notice;
 
 use super::{
     names,
-    progress::{self, PATIENCE, Progress, Setback},
-    queue::Turn,
+    progress::{self, FailedAttempt, Progress, START_DEADLINE, attempt},
+    queue::Permit,
     record,
 };
-use crate::{after, agent::Saved, until};
+use crate::{
+    agent::Saved,
+    time::{after, until},
+};
 
-/// After the first attempt that fails, the second and the third. There is no fifth.
-const PAUSES: [Duration; 3] = [Duration::from_secs(2), Duration::from_secs(10), Duration::from_secs(30)];
-const REMOVAL_PAUSE: Duration = Duration::from_secs(120);
+/// The delay after each failed attempt. There are four attempts in all.
+const RETRY_DELAYS: [Duration; 3] =
+    [Duration::from_secs(2), Duration::from_secs(10), Duration::from_secs(30)];
+const REMOVAL_RETRY_DELAY: Duration = Duration::from_secs(120);
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
     /// Start this attempt.
     Save(u32),
-    /// Store its record, and its marks against pruning.
+    /// Store its record, and the annotations that stop GitOps tools from pruning it.
     Annotate(Write<EtcdSnapshot>),
     Remove(Box<Location>),
     DeletePod(Arc<Pod>),
@@ -53,7 +58,7 @@ pub fn is_marked(snapshot: &EtcdSnapshot) -> bool {
 pub fn plan(
     snapshot: &EtcdSnapshot,
     agents: &[Arc<Pod>],
-    turn: Turn,
+    permit: Permit,
     failure: Option<(Reason, &str)>,
     now: Timestamp,
 ) -> Plan {
@@ -62,47 +67,42 @@ pub fn plan(
     let is_restored = record::is_restored(snapshot);
     let wanted = match phase {
         Phase::Pending | Phase::Started if is_restored => None,
-        Phase::Pending | Phase::Started => Some(names::saver(snapshot, attempt)),
-        Phase::Pruning => Some(names::remover(snapshot)),
-        _ => None,
+        Phase::Pending | Phase::Started => Some(names::save_pod(snapshot, attempt)),
+        Phase::Pruning => Some(names::prune_pod(snapshot)),
+        Phase::Complete | Phase::Failed => None,
     };
-    let (current, spent): (Vec<_>, Vec<_>) = agents.iter().partition(|pod| pod.metadata.name == wanted);
+    let (current, finished): (Vec<_>, Vec<_>) = agents.iter().partition(|pod| pod.metadata.name == wanted);
     let plan = Plan { status, step: None, notice: None, again_in: None };
-    let mut draft = Draft { snapshot, turn, failure, now, plan };
+    let mut planner = Planner { snapshot, permit, failure, now, plan };
     match phase {
-        Phase::Pending | Phase::Started if is_restored => draft.rebuild(),
-        Phase::Pending | Phase::Started => draft.save(attempt, current.first().copied()),
-        Phase::Pruning => draft.prune(current.first().copied()),
-        Phase::Complete | Phase::Failed if is_marked(snapshot) => draft.begin_pruning(),
-        _ => {}
+        Phase::Pending | Phase::Started if is_restored => planner.restore_status(),
+        Phase::Pending | Phase::Started => planner.save(attempt, current.first().copied()),
+        Phase::Pruning => planner.prune(current.first().copied()),
+        Phase::Complete | Phase::Failed if is_marked(snapshot) => planner.begin_pruning(),
+        Phase::Complete | Phase::Failed => {}
     }
     // The record comes before the first Pod, so that no backup has a snapshot under way without one.
     if let Some(write) = Write::update(snapshot, record::update).filter(|_| phase != Phase::Pruning) {
-        draft.plan.step = Some(Step::Annotate(write));
+        planner.plan.step = Some(Step::Annotate(write));
     }
-    if let Some(pod) = spent.into_iter().find(|pod| !is_terminating(&pod.metadata)) {
-        draft.plan.step = Some(Step::DeletePod(pod.clone()));
+    if let Some(pod) = finished.into_iter().find(|pod| !is_terminating(&pod.metadata)) {
+        planner.plan.step = Some(Step::DeletePod(pod.clone()));
     }
-    draft.plan.step.take_if(|_| is_terminating(&snapshot.metadata));
-    draft.plan
+    planner.plan.step.take_if(|_| is_terminating(&snapshot.metadata));
+    planner.plan
 }
 
-/// The attempt that is under way, or comes next.
-pub(super) fn attempt(status: &EtcdSnapshotStatus) -> u32 {
-    status.attempt.map_or(1, |last| last.saturating_add(status.retry_at.is_some().into()))
-}
-
-struct Draft<'a> {
+struct Planner<'a> {
     snapshot: &'a EtcdSnapshot,
-    turn: Turn,
+    permit: Permit,
     failure: Option<(Reason, &'a str)>,
     now: Timestamp,
     plan: Plan,
 }
 
-impl Draft<'_> {
-    /// A new snapshot would give other data the name that a person recovers by.
-    fn rebuild(&mut self) {
+impl Planner<'_> {
+    /// A restored object takes no new snapshot. That would put different data under a name that people recover from.
+    fn restore_status(&mut self) {
         match record::result(self.snapshot) {
             Ok(status) => self.plan.status = status,
             Err(why) => {
@@ -119,22 +119,26 @@ impl Draft<'_> {
             if status.attempt != Some(attempt) {
                 return self.start(attempt);
             }
-            let name = names::saver(self.snapshot, attempt);
-            return self.fail(attempt, Setback::of_pod(format!("The Pod {name} was deleted")));
+            let name = names::save_pod(self.snapshot, attempt);
+            return self.fail(attempt, FailedAttempt::of_pod(format!("The Pod {name} was deleted")));
         };
         (status.phase, status.attempt, status.retry_at) = (Phase::Started, Some(attempt), None);
         status.started_at = pod.creation_timestamp();
         match progress::of(pod, self.now) {
             Progress::Starting(message, left) => {
                 self.plan.again_in = Some(left);
-                self.say(Truth::False, Reason::PodPending, message);
+                self.set_ready(Truth::False, Reason::PodPending, message);
             }
             Progress::Running => {
-                self.say(Truth::False, Reason::Saving, format!("The Pod {} is saving it", pod.name_any()));
+                self.set_ready(
+                    Truth::False,
+                    Reason::Saving,
+                    format!("The Pod {} is saving it", pod.name_any()),
+                );
             }
             Progress::Saved(saved) => self.complete(attempt, saved),
-            Progress::Removed => self.fail(attempt, Setback::of_pod("The agent saved nothing".into())),
-            Progress::Failed(setback) => self.fail(attempt, setback),
+            Progress::Removed => self.fail(attempt, FailedAttempt::of_pod("The agent saved nothing".into())),
+            Progress::Failed(failed) => self.fail(attempt, failed),
         }
     }
 
@@ -144,39 +148,38 @@ impl Draft<'_> {
             self.plan.again_in = Some(left);
             return;
         }
-        if let Some(why) = self.turn.why_not(self.snapshot) {
-            return self.say(Truth::False, Reason::Queued, why);
+        if let Some(why) = self.permit.wait_message(self.snapshot) {
+            return self.set_ready(Truth::False, Reason::Queued, why);
         }
         if let Some((Reason::Queued, why)) = self.failure {
             self.plan.step = Some(Step::Save(attempt));
-            return self.say(Truth::False, Reason::Queued, why);
+            return self.set_ready(Truth::False, Reason::Queued, why);
         }
         let status = &mut self.plan.status;
-        let ready = find_condition(&status.conditions, ConditionType::Ready);
-        let was_queued = ready.is_some_and(|ready| ready.reason == Reason::Queued.to_string());
+        let was_queued = reason_of(&status.conditions, ConditionType::Ready) == Some(Reason::Queued);
         if was_queued {
             // Time in the queue does not count against it.
             status.retry_at = Some(Time(self.now));
         }
         let since = status.retry_at.clone().or(self.snapshot.creation_timestamp());
         let since = since.map_or(self.now, |time| time.0);
-        match (self.failure, until(after(since, PATIENCE), self.now)) {
+        match (self.failure, until(after(since, START_DEADLINE), self.now)) {
             (Some((reason, message)), None) => return self.end(Phase::Failed, reason, message.into()),
-            (Some((reason, message)), Some(_)) => self.say(Truth::False, reason, message),
+            (Some((reason, message)), Some(_)) => self.set_ready(Truth::False, reason, message),
             (None, _) if retry_at.is_none() || was_queued => {
-                self.say(Truth::False, Reason::PodPending, "Its Pod is being made")
+                self.set_ready(Truth::False, Reason::PodPending, "Its Pod is being created")
             }
             (None, _) => {}
         }
         self.plan.step = Some(Step::Save(attempt));
     }
 
-    fn fail(&mut self, attempt: u32, Setback { reason, message, may_pass }: Setback) {
-        let pause = PAUSES.get((attempt as usize).wrapping_sub(1)).filter(|_| may_pass);
+    fn fail(&mut self, attempt: u32, FailedAttempt { reason, message, is_retryable }: FailedAttempt) {
+        let pause = RETRY_DELAYS.get((attempt as usize).wrapping_sub(1)).filter(|_| is_retryable);
         let Some(&pause) = pause else { return self.end(Phase::Failed, reason, message) };
         (self.plan.status.retry_at, self.plan.again_in) = (Some(Time(after(self.now, pause))), Some(pause));
-        let note = format!("{message}. That was attempt {attempt} of {}", PAUSES.len() + 1);
-        self.say(Truth::False, reason, &note);
+        let note = format!("{message}. That was attempt {attempt} of {}", RETRY_DELAYS.len() + 1);
+        self.set_ready(Truth::False, reason, &note);
         self.plan.notice = Some(Notice { warning: true, reason, note });
     }
 
@@ -200,7 +203,7 @@ impl Draft<'_> {
     fn end(&mut self, phase: Phase, reason: Reason, note: String) {
         let status = &mut self.plan.status;
         (status.phase, status.retry_at, status.finished_at) = (phase, None, Some(Time(self.now)));
-        self.say(if phase == Phase::Complete { Truth::True } else { Truth::False }, reason, &note);
+        self.set_ready(if phase == Phase::Complete { Truth::True } else { Truth::False }, reason, &note);
         self.plan.notice = Some(Notice { warning: reason != Reason::SnapshotTaken, reason, note });
     }
 
@@ -208,17 +211,17 @@ impl Draft<'_> {
         self.plan.status.phase = Phase::Pruning;
         let file = self.plan.status.artifact.as_ref().filter(|_| !record::may_remove_file(self.snapshot));
         let Some(file) = file else {
-            return self.say(Truth::False, Reason::Pruning, "The file is being removed");
+            return self.set_ready(Truth::False, Reason::Pruning, "The file is being removed");
         };
         let note = format!(
             "Only the object is removed. It was restored from a backup, and the original may still need {}",
             file.uri
         );
-        self.say(Truth::False, Reason::Pruning, &note);
+        self.set_ready(Truth::False, Reason::Pruning, &note);
         self.plan.notice = Some(Notice { warning: false, reason: Reason::Pruning, note });
     }
 
-    /// The object outlives its file, so that no file is ever left with nothing to name it.
+    /// The object outlives its file, so that no file is orphaned.
     fn prune(&mut self, pod: Option<&Arc<Pod>>) {
         let artifact = self.plan.status.artifact.as_ref().filter(|_| record::may_remove_file(self.snapshot));
         let Some(file) = artifact.map(|artifact| artifact.location.clone()) else {
@@ -228,26 +231,28 @@ impl Draft<'_> {
         match pod.map(|pod| (pod, progress::of(pod, self.now))) {
             None => self.plan.step = Some(Step::Remove(Box::new(file))),
             Some((_, Progress::Removed)) => self.plan.step = Some(Step::DeleteSnapshot),
-            Some((_, Progress::Starting(message, _))) => self.say(Truth::False, Reason::Pruning, message),
+            Some((_, Progress::Starting(message, _))) => {
+                self.set_ready(Truth::False, Reason::Pruning, message)
+            }
             Some((_, Progress::Running | Progress::Saved(_))) => {}
-            Some((pod, Progress::Failed(Setback { reason, message, .. }))) => {
-                self.say(
+            Some((pod, Progress::Failed(FailedAttempt { reason, message, .. }))) => {
+                self.set_ready(
                     Truth::False,
                     reason,
                     format!("{message}. Delete this object to give up and keep the file"),
                 );
                 let since = pod.creation_timestamp().map_or(self.now, |time| time.0);
-                self.plan.again_in = until(after(since, REMOVAL_PAUSE), self.now);
+                self.plan.again_in = until(after(since, REMOVAL_RETRY_DELAY), self.now);
                 let is_due = self.plan.again_in.is_none() && !is_terminating(&pod.metadata);
                 self.plan.step = is_due.then(|| Step::DeletePod(pod.clone()));
             }
         }
         if let Some((reason, message)) = self.failure {
-            self.say(Truth::False, reason, message);
+            self.set_ready(Truth::False, reason, message);
         }
     }
 
-    fn say(&mut self, truth: Truth, reason: Reason, message: impl Into<String>) {
+    fn set_ready(&mut self, truth: Truth, reason: Reason, message: impl Into<String>) {
         let (conditions, generation) = (&mut self.plan.status.conditions, self.snapshot.metadata.generation);
         let ready = Verdict::new(truth, reason, message).stamp(
             ConditionType::Ready,

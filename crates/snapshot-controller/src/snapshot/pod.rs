@@ -77,7 +77,7 @@ pub fn save(
     args.extend(ids.iter().map(|id| format!("--member-id={id}")));
     args.extend((1..attempt).map(|earlier| format!("--supersedes={}", names::file(snapshot, earlier))));
     let secrets = secrets(cluster, members.iter().any(|member| member.tls_name.is_some()));
-    let job = Job { name: names::saver(snapshot, attempt), args, location: destination, secrets };
+    let job = Job { name: names::save_pod(snapshot, attempt), args, location: destination, secrets };
     render(flags, snapshot, Some(cluster), job)
 }
 
@@ -92,11 +92,11 @@ pub fn remove(
         flags,
         snapshot,
         cluster,
-        Job { name: names::remover(snapshot), args, location: file, secrets: Vec::new() },
+        Job { name: names::prune_pod(snapshot), args, location: file, secrets: Vec::new() },
     )
 }
 
-/// Whatever may be serving. The agent finds out which of them is.
+/// The members that may be serving. The agent probes them.
 fn members(cluster: &EtcdCluster, pods: &[Pod]) -> Vec<Member> {
     if cluster.spec.is_external() {
         let tls = cluster.client_tls();
@@ -135,7 +135,7 @@ fn members(cluster: &EtcdCluster, pods: &[Pod]) -> Vec<Member> {
     pods.iter().filter_map(member).collect()
 }
 
-/// What the cluster controller itself talks to members with. The server's key stays out.
+/// The credentials that the cluster controller uses for members. The server's key is not mounted.
 fn secrets(cluster: &EtcdCluster, has_tls: bool) -> Vec<Value> {
     let name = &cluster.name_any();
     let take = |secret: String, files: &[(&str, &str)]| {
@@ -153,8 +153,8 @@ fn secrets(cluster: &EtcdCluster, has_tls: bool) -> Vec<Value> {
     if cluster.spec.wants_auth()
         || cluster.status.as_ref().is_some_and(|status| status.auth_enabled == Some(true))
     {
-        let given = cluster.spec.auth.as_ref().and_then(|auth| auth.root_credentials_secret_ref.as_ref());
-        let wanted = given.map_or_else(|| shared::root_secret(name), |secret| secret.name.clone());
+        let provided = cluster.spec.auth.as_ref().and_then(|auth| auth.root_credentials_secret_ref.as_ref());
+        let wanted = provided.map_or_else(|| shared::root_secret(name), |secret| secret.name.clone());
         sources.push(take(
             shared::checked_secret(name, "root"),
             &[("password", "password-1"), ("next", "password-2")],
@@ -184,11 +184,11 @@ fn render(
         ("app.kubernetes.io/managed-by", Some("quorate".into())),
         (shared::CLUSTER_LABEL, cluster.map(ResourceExt::name_any)),
         (names::LABEL, snapshot.uid()),
-        // A restored Pod would do its job again, with no object to answer for it.
+        // A restored Pod would do its job again, with no EtcdSnapshot to record the result.
         ("velero.io/exclude-from-backup", Some("true".into())),
     ];
     added.labels.extend(ours.into_iter().filter_map(|(key, value)| Some((key.into(), value?))));
-    // The kubelet would put the keys in the place of `$(AWS_SECRET_ACCESS_KEY)` in a user's path.
+    // The kubelet would otherwise expand `$(AWS_SECRET_ACCESS_KEY)` in a user's path.
     let args = job.args.iter().map(|arg| arg.replace('$', "$$")).chain([format!("--report={REPORT}")]);
     let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
     if let Some(claim) = job.location.volume(false) {

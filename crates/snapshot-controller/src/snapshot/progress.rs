@@ -1,47 +1,46 @@
-//! How far an agent's Pod has got.
+//! The progress of an agent's Pod.
 
 use std::time::Duration;
 
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::ResourceExt;
-use quorate_core::{Reason, metadata::is_terminating, pods};
+use quorate_core::{Reason, metadata::is_terminating, pods, snapshot::EtcdSnapshotStatus};
 
 use super::names::CONTAINER;
 use crate::{
-    after,
     agent::{Report, Saved},
-    until,
+    time::{after, until},
 };
 
 /// How long a snapshot waits for its cluster, and a Pod for its image, claim and Secret.
-pub const PATIENCE: Duration = Duration::from_secs(600);
+pub const START_DEADLINE: Duration = Duration::from_secs(600);
 
 pub enum Progress {
-    /// Why, and for how much longer it may.
+    /// A message, and the time left until it counts as failed.
     Starting(String, Duration),
     Running,
     Saved(Saved),
     Removed,
-    Failed(Setback),
+    Failed(FailedAttempt),
 }
 
-pub struct Setback {
+pub struct FailedAttempt {
     pub reason: Reason,
     pub message: String,
-    /// Another attempt could do better.
-    pub may_pass: bool,
+    /// Another attempt could succeed.
+    pub is_retryable: bool,
 }
 
-impl Setback {
+impl FailedAttempt {
     pub fn of_pod(message: String) -> Self {
-        Self { reason: Reason::PodFailing, message, may_pass: true }
+        Self { reason: Reason::PodFailing, message, is_retryable: true }
     }
 }
 
-/// Goes by the container, because an injected sidecar can keep the Pod running for ever.
+/// Reads the container's state, because an injected sidecar can keep the Pod running for ever.
 pub fn of(pod: &Pod, now: Timestamp) -> Progress {
     let (name, status) = (pod.name_any(), pod.status.as_ref());
-    let failed = |what: String| Progress::Failed(Setback::of_pod(format!("The Pod {name} {what}")));
+    let failed = |what: String| Progress::Failed(FailedAttempt::of_pod(format!("The Pod {name} {what}")));
     let container =
         status.and_then(|it| it.container_statuses.as_ref()?.iter().find(|it| it.name == CONTAINER));
     let state = container.and_then(|container| container.state.clone()).unwrap_or_default();
@@ -49,10 +48,10 @@ pub fn of(pod: &Pod, now: Timestamp) -> Progress {
         return match serde_json::from_str(&exit.message.unwrap_or_default()) {
             Ok(Report::Saved(saved)) => Progress::Saved(saved),
             Ok(Report::Done) => Progress::Removed,
-            Ok(Report::Failed(fault)) => Progress::Failed(Setback {
+            Ok(Report::Failed(fault)) => Progress::Failed(FailedAttempt {
                 reason: fault.cause.reason(),
                 message: fault.message,
-                may_pass: fault.cause.may_pass(),
+                is_retryable: fault.cause.is_retryable(),
             }),
             Err(_) => failed(format!(
                 "exited with code {} ({}) and no report",
@@ -84,8 +83,13 @@ pub fn of(pod: &Pod, now: Timestamp) -> Progress {
         _ => "is starting".into(),
     };
     let message = format!("The Pod {name} {why}");
-    match until(after(pod.creation_timestamp().map_or(now, |time| time.0), PATIENCE), now) {
+    match until(after(pod.creation_timestamp().map_or(now, |time| time.0), START_DEADLINE), now) {
         Some(left) => Progress::Starting(message, left),
-        None => Progress::Failed(Setback { reason: Reason::PodPending, message, may_pass: false }),
+        None => Progress::Failed(FailedAttempt { reason: Reason::PodPending, message, is_retryable: false }),
     }
+}
+
+/// The attempt that is under way, or comes next.
+pub fn attempt(status: &EtcdSnapshotStatus) -> u32 {
+    status.attempt.map_or(1, |last| last.saturating_add(status.retry_at.is_some().into()))
 }

@@ -1,4 +1,4 @@
-//! Whose turn it is: one snapshot of a cluster at a time, and a limited number in all.
+//! Limits concurrent snapshots: one for each cluster, and a configured number in total.
 //!
 //! The queue is rebuilt from the objects whenever a controller starts to lead, and it is fed from caches. So
 //! [`obstacle`] checks its choice against the API server before a Pod is created.
@@ -22,32 +22,31 @@ use quorate_runtime::{Waker, lock};
 
 use super::{
     names,
-    plan::attempt,
-    progress::{self, Progress},
+    progress::{self, Progress, attempt},
     record,
 };
-use crate::after;
+use crate::time::after;
 
 /// A Pod that takes longer to start stops counting towards the total, so that a few clusters with a missing
-/// Secret or claim do not hold up all the others.
-const START: Duration = Duration::from_secs(60);
+/// Secret or claim do not block all the others.
+const START_GRACE: Duration = Duration::from_secs(60);
 /// How long a deleted Pod is waited for after its grace period. On a node that is gone, it never ends.
-const STOP: Duration = Duration::from_secs(30);
+const STOP_GRACE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Turn {
-    Now,
-    AfterOthersOfCluster,
+pub enum Permit {
+    Granted,
+    ClusterBusy,
     /// This many are running or about to, in all clusters.
     AtLimit(usize),
 }
 
-impl Turn {
+impl Permit {
     /// It names no position, which would mean a write to every waiting object whenever one ends.
-    pub fn why_not(self, snapshot: &EtcdSnapshot) -> Option<String> {
+    pub fn wait_message(self, snapshot: &EtcdSnapshot) -> Option<String> {
         match self {
-            Self::Now => None,
-            Self::AfterOthersOfCluster => Some(format!(
+            Self::Granted => None,
+            Self::ClusterBusy => Some(format!(
                 "Waiting for other snapshots of {}, which are taken one at a time",
                 snapshot.spec.cluster_ref.name
             )),
@@ -61,17 +60,17 @@ impl Turn {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
     Ready,
-    /// It keeps its place in its cluster's line, but cannot start just now.
+    /// It keeps its position in its cluster's queue, but cannot start now.
     Blocked,
     HasPod {
         counts: bool,
     },
 }
 
-/// A snapshot that has yet to end.
+/// What the queue needs to know about an unfinished snapshot.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ticket {
-    /// The oldest is least.
+pub struct Request {
+    /// Sorts the oldest first.
     age: (Option<Timestamp>, String),
     is_scheduled: bool,
     has_started: bool,
@@ -79,7 +78,7 @@ pub struct Ticket {
     stage: Stage,
 }
 
-impl Ticket {
+impl Request {
     /// `failure` is why its last step could not be taken.
     pub fn of(
         snapshot: &EtcdSnapshot,
@@ -95,8 +94,8 @@ impl Ticket {
             return None;
         }
         let attempt = attempt(&status);
-        let stage = match agents.iter().find(|pod| pod.name_any() == names::saver(snapshot, attempt)) {
-            Some(pod) => Stage::HasPod { counts: counts(pod, now) },
+        let stage = match agents.iter().find(|pod| pod.name_any() == names::save_pod(snapshot, attempt)) {
+            Some(pod) => Stage::HasPod { counts: counts_towards_limit(pod, now) },
             None if failure.is_some_and(|reason| reason != Reason::Queued) => Stage::Blocked,
             None if status.retry_at.is_some_and(|time| time.0 > now) => Stage::Blocked,
             None => Stage::Ready,
@@ -116,19 +115,19 @@ fn may_stream(pod: &Pod, now: Timestamp) -> bool {
     let has_exited = pods::containers(pod)
         .any(|it| it.name == names::CONTAINER && it.state.iter().any(|state| state.terminated.is_some()));
     match &pod.metadata.deletion_timestamp {
-        _ if names::is_remover(pod) || has_exited || pods::has_ended(pod) => false,
-        Some(end) => now < after(end.0, STOP),
+        _ if names::is_prune_pod(pod) || has_exited || pods::has_ended(pod) => false,
+        Some(end) => now < after(end.0, STOP_GRACE),
         None => matches!(progress::of(pod, now), Progress::Starting(..) | Progress::Running),
     }
 }
 
 /// Whether an agent counts towards the total.
-pub fn counts(pod: &Pod, now: Timestamp) -> bool {
-    let is_new = pod.creation_timestamp().is_none_or(|made| now < after(made.0, START));
+pub fn counts_towards_limit(pod: &Pod, now: Timestamp) -> bool {
+    let is_new = pod.creation_timestamp().is_none_or(|created| now < after(created.0, START_GRACE));
     may_stream(pod, now) && (is_new || matches!(progress::of(pod, now), Progress::Running))
 }
 
-/// Why a snapshot may not start after all, given all the snapshots and agents in its namespace.
+/// Why a snapshot may not start despite its permit, given all the snapshots and agents in its namespace.
 pub fn obstacle(
     snapshot: &EtcdSnapshot,
     snapshots: &[EtcdSnapshot],
@@ -143,78 +142,81 @@ pub fn obstacle(
             pod.name_any()
         ));
     }
-    let own = Ticket::of(snapshot, &[], None, now).filter(|own| !own.has_started)?;
+    let own = Request::of(snapshot, &[], None, now).filter(|own| !own.has_started)?;
     let others = snapshots.iter().filter(|other| other.spec.cluster_ref.name == *cluster);
-    let mut others = others.filter_map(|other| Ticket::of(other, &[], None, now));
+    let mut others = others.filter_map(|other| Request::of(other, &[], None, now));
     let is_behind = others.any(|other| other.is_scheduled == own.is_scheduled && other.age < own.age);
-    Turn::AfterOthersOfCluster.why_not(snapshot).filter(|_| is_behind)
+    Permit::ClusterBusy.wait_message(snapshot).filter(|_| is_behind)
 }
 
 struct Entry {
-    ticket: Ticket,
+    request: Request,
     /// Its Pod is being created, or has been and is not in the cache yet.
     is_claimed: bool,
-    turn: Turn,
+    permit: Permit,
     waker: Waker,
 }
 
 impl Entry {
     fn is_running(&self) -> bool {
-        self.is_claimed || matches!(self.ticket.stage, Stage::HasPod { .. })
+        self.is_claimed || matches!(self.request.stage, Stage::HasPod { .. })
     }
 }
 
 /// One cluster's snapshots, by UID.
 #[derive(Default)]
-struct Line {
+struct ClusterQueue {
     entries: BTreeMap<String, Entry>,
-    /// Clusters take turns: the line that was served longest ago goes first.
+    /// For fairness, the cluster that was served longest ago goes first.
     served: u64,
     /// Scheduled snapshots go first, but not twice in a row, so neither kind starves the other.
     last_was_scheduled: bool,
 }
 
-impl Line {
-    fn next(&self) -> Option<(&String, &Ticket)> {
+impl ClusterQueue {
+    fn next(&self) -> Option<(&String, &Request)> {
         if self.entries.values().any(Entry::is_running) {
             return None;
         }
-        let tickets = self.entries.iter().map(|(uid, entry)| (uid, &entry.ticket));
-        tickets.min_by_key(|(_, it)| (!it.has_started, it.is_scheduled == self.last_was_scheduled, &it.age))
+        let requests = self.entries.iter().map(|(uid, entry)| (uid, &entry.request));
+        requests.min_by_key(|(_, it)| (!it.has_started, it.is_scheduled == self.last_was_scheduled, &it.age))
     }
 }
 
 struct State {
     limit: usize,
     /// By namespace and cluster.
-    lines: BTreeMap<(String, String), Line>,
+    clusters: BTreeMap<(String, String), ClusterQueue>,
     clock: u64,
 }
 
 impl State {
-    /// Gives every entry its turn, and wakes those whose turn has changed.
+    /// Recomputes every permit, and wakes the snapshots whose permit has changed.
     fn assign(&mut self) {
-        self.lines.retain(|_, line| !line.entries.is_empty());
-        let counts = |it: &&Entry| it.is_claimed || it.ticket.stage == Stage::HasPod { counts: true };
-        let running = self.lines.values().flat_map(|line| line.entries.values()).filter(counts).count();
+        self.clusters.retain(|_, cluster| !cluster.entries.is_empty());
+        let counts = |it: &&Entry| it.is_claimed || it.request.stage == Stage::HasPod { counts: true };
+        let running =
+            self.clusters.values().flat_map(|cluster| cluster.entries.values()).filter(counts).count();
         let mut free = self.limit.saturating_sub(running);
-        let mut lines: Vec<_> = self.lines.values_mut().collect();
-        lines.sort_by_cached_key(|line| (!line.next().is_some_and(|(_, it)| it.has_started), line.served));
-        for line in lines {
-            let next = line.next().map(|(uid, _)| uid.clone());
-            for (uid, entry) in &mut line.entries {
-                let turn = match entry.ticket.stage {
-                    _ if entry.is_running() => Turn::Now,
-                    _ if next.as_ref() != Some(uid) => Turn::AfterOthersOfCluster,
-                    // It keeps trying, and competes for a place once it could use one.
-                    Stage::Blocked => Turn::Now,
-                    _ if free == 0 => Turn::AtLimit(self.limit),
+        let mut clusters: Vec<_> = self.clusters.values_mut().collect();
+        clusters.sort_by_cached_key(|cluster| {
+            (!cluster.next().is_some_and(|(_, it)| it.has_started), cluster.served)
+        });
+        for cluster in clusters {
+            let next = cluster.next().map(|(uid, _)| uid.clone());
+            for (uid, entry) in &mut cluster.entries {
+                let permit = match entry.request.stage {
+                    _ if entry.is_running() => Permit::Granted,
+                    _ if next.as_ref() != Some(uid) => Permit::ClusterBusy,
+                    // It keeps trying, and competes for a permit once it could use one.
+                    Stage::Blocked => Permit::Granted,
+                    _ if free == 0 => Permit::AtLimit(self.limit),
                     _ => {
                         free -= 1;
-                        Turn::Now
+                        Permit::Granted
                     }
                 };
-                if std::mem::replace(&mut entry.turn, turn) != turn {
+                if std::mem::replace(&mut entry.permit, permit) != permit {
                     entry.waker.wake();
                 }
             }
@@ -226,68 +228,74 @@ pub struct Queue(Arc<Mutex<State>>);
 
 impl Queue {
     pub fn new(limit: usize) -> Self {
-        Self(Arc::new(Mutex::new(State { limit, lines: BTreeMap::new(), clock: 0 })))
+        Self(Arc::new(Mutex::new(State { limit, clusters: BTreeMap::new(), clock: 0 })))
     }
 
-    pub fn place(&self, snapshot: &EtcdSnapshot, waker: &Waker) -> Place {
-        Place {
+    pub fn handle(&self, snapshot: &EtcdSnapshot, waker: &Waker) -> QueueHandle {
+        QueueHandle {
             state: self.0.clone(),
-            line: (snapshot.namespace().unwrap_or_default(), snapshot.spec.cluster_ref.name.clone()),
+            cluster: (snapshot.namespace().unwrap_or_default(), snapshot.spec.cluster_ref.name.clone()),
             uid: snapshot.uid().unwrap_or_default(),
             waker: waker.clone(),
         }
     }
 }
 
-/// One snapshot's place in the queue, which it leaves when this is dropped.
-pub struct Place {
+/// One snapshot's entry in the queue. Dropping this removes it.
+pub struct QueueHandle {
     state: Arc<Mutex<State>>,
-    line: (String, String),
+    cluster: (String, String),
     uid: String,
     waker: Waker,
 }
 
-impl Place {
-    /// Joins the queue or stays in it, or with no ticket leaves it.
-    pub fn update(&self, ticket: Option<Ticket>) -> Turn {
+impl QueueHandle {
+    /// Adds or updates the entry. `None` removes it.
+    pub fn update(&self, request: Option<Request>) -> Permit {
         let state = &mut *lock(&self.state);
-        if self.entry(state).map(|entry| &entry.ticket) != ticket.as_ref() {
+        if self.entry(state).map(|entry| &entry.request) != request.as_ref() {
             state.clock += 1;
-            let new = Line { served: state.clock, ..Line::default() };
-            let entries = &mut state.lines.entry(self.line.clone()).or_insert(new).entries;
+            let new = ClusterQueue { served: state.clock, ..ClusterQueue::default() };
+            let entries = &mut state.clusters.entry(self.cluster.clone()).or_insert(new).entries;
             let old = entries.remove(&self.uid);
-            if let Some(ticket) = ticket {
-                let is_claimed = !matches!(ticket.stage, Stage::HasPod { .. })
-                    && old.as_ref().is_some_and(|old| old.is_claimed && old.ticket.attempt == ticket.attempt);
-                let turn = old.map_or(Turn::Now, |old| old.turn);
-                entries
-                    .insert(self.uid.clone(), Entry { ticket, is_claimed, turn, waker: self.waker.clone() });
+            if let Some(request) = request {
+                let is_claimed = !matches!(request.stage, Stage::HasPod { .. })
+                    && old
+                        .as_ref()
+                        .is_some_and(|old| old.is_claimed && old.request.attempt == request.attempt);
+                let permit = old.map_or(Permit::Granted, |old| old.permit);
+                entries.insert(
+                    self.uid.clone(),
+                    Entry { request, is_claimed, permit, waker: self.waker.clone() },
+                );
             }
             state.assign();
         }
-        self.entry(state).map_or(Turn::Now, |entry| entry.turn)
+        self.entry(state).map_or(Permit::Granted, |entry| entry.permit)
     }
 
-    /// Takes the turn, if it is this snapshot's, so that nobody is given it while the Pod is created.
+    /// Claims a granted permit, so that no other snapshot gets it while the Pod is created.
     pub fn claim(&self) -> bool {
         let state = &mut *lock(&self.state);
-        if let Some(entry) = self.entry(state).filter(|entry| entry.ticket.stage == Stage::Blocked) {
-            entry.ticket.stage = Stage::Ready;
+        if let Some(entry) = self.entry(state).filter(|entry| entry.request.stage == Stage::Blocked) {
+            entry.request.stage = Stage::Ready;
             state.assign();
         }
-        let Some(entry) = self.entry(state).filter(|entry| entry.turn == Turn::Now) else { return false };
+        let Some(entry) = self.entry(state).filter(|entry| entry.permit == Permit::Granted) else {
+            return false;
+        };
         entry.is_claimed = true;
         true
     }
 
-    /// Follows a [`claim`](Self::claim).
-    pub fn settle(&self, has_created_pod: bool) {
+    /// Call this after a [`claim`](Self::claim).
+    pub fn finish_claim(&self, has_created_pod: bool) {
         let state = &mut *lock(&self.state);
-        let Some(line) = state.lines.get_mut(&self.line) else { return };
-        let Some(entry) = line.entries.get_mut(&self.uid) else { return };
+        let Some(cluster) = state.clusters.get_mut(&self.cluster) else { return };
+        let Some(entry) = cluster.entries.get_mut(&self.uid) else { return };
         if has_created_pod {
             state.clock += 1;
-            (line.served, line.last_was_scheduled) = (state.clock, entry.ticket.is_scheduled);
+            (cluster.served, cluster.last_was_scheduled) = (state.clock, entry.request.is_scheduled);
         } else {
             entry.is_claimed = false;
         }
@@ -295,11 +303,11 @@ impl Place {
     }
 
     fn entry<'a>(&self, state: &'a mut State) -> Option<&'a mut Entry> {
-        state.lines.get_mut(&self.line)?.entries.get_mut(&self.uid)
+        state.clusters.get_mut(&self.cluster)?.entries.get_mut(&self.uid)
     }
 }
 
-impl Drop for Place {
+impl Drop for QueueHandle {
     fn drop(&mut self) {
         self.update(None);
     }

@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 use quorate_core::{
-    ConditionType, Reason, find_condition,
+    ConditionExt, ConditionType, Reason, find_condition,
     metadata::{annotation, label, prevent_pruning},
     snapshot::{EtcdSnapshot, EtcdSnapshotStatus, SCHEDULE_LABEL, SnapshotPhase as Phase},
 };
@@ -51,10 +51,10 @@ pub fn is_restored(snapshot: &EtcdSnapshot) -> bool {
         Err(_) => true,
         Ok(Some(Record { uid: Some(uid), .. })) => snapshot.uid() != Some(uid),
         Ok(Some(record)) => by_velero || record.status.is_some(),
-        // A schedule makes none without a record, so this one is from a backup of an earlier release.
+        // A schedule creates none without a record, so this one is from a backup of an earlier release.
         Ok(None) if names::is_scheduled(snapshot) => {
             let ready = status.and_then(|status| find_condition(&status.conditions, ConditionType::Ready));
-            by_velero || ready.is_none_or(|ready| ready.reason == Reason::ResultMissing.to_string())
+            by_velero || ready.is_none_or(|ready| ready.has_reason(Reason::ResultMissing))
         }
         Ok(None) => by_velero,
     }

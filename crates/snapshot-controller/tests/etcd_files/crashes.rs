@@ -1,4 +1,4 @@
-//! A member that was only interrupted is never called damaged.
+//! A member that was only interrupted is never reported as damaged.
 
 use std::{
     sync::atomic::{AtomicU32, Ordering},

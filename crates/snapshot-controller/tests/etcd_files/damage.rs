@@ -1,4 +1,4 @@
-//! The check calls a directory damaged exactly when etcd exits on it.
+//! The check reports damage exactly when etcd exits on it.
 
 use std::fs;
 
@@ -94,7 +94,7 @@ fn faults_of_the_tree_and_of_its_records_are_found() {
     );
     is_fatal(member, "db: it is missing", |it| truncate(&it.db(), 0));
 
-    // etcd is not run on these: it would use up its stack on the first, and found a cluster on the second.
+    // etcd is not run on these: it would use up its stack on the first, and bootstrap a cluster on the second.
     let copy = member.copy();
     point_at(|db| db.bucket("key"))(&copy);
     assert!(copy.check().unwrap_err().contains("is used twice"));
@@ -148,7 +148,7 @@ fn a_log_of_several_files_must_be_whole() {
 fn a_follower_that_has_lost_the_end_of_its_log_is_damaged() {
     let mut leader = Member::new(EtcdRelease::DEFAULT);
     leader.start(&[]);
-    // A learner, so that the leader stays in office while it is down.
+    // A learner, so that the leader keeps its quorum while it is down.
     let mut follower = leader.add_learner();
     leader.fill(60, 10);
     follower.await_revision(61);

@@ -1,4 +1,4 @@
-//! Finds places in etcd's files and changes them, without the code under test.
+//! Finds offsets in etcd's files and changes them, without the code under test.
 
 use std::{
     fs::{self, File},

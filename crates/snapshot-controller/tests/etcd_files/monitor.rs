@@ -103,3 +103,37 @@ fn it_answers_both_families_despite_idle_clients_and_stops_when_told() {
     kill_process(Pid::from_child(&monitor.0), Signal::TERM).unwrap();
     assert!(eventually("the monitor to exit", || monitor.0.try_wait().unwrap()).success());
 }
+
+fn ask_as_controller(port: u16) -> Option<VolumeReport> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(quorate_etcd::http::volume((V4, port).into()))
+}
+
+#[test]
+fn it_speaks_http_1_1_to_the_controller() {
+    let member = Member::new(EtcdRelease::DEFAULT);
+    let monitor = Monitor::start(&member);
+    assert!(ask_as_controller(monitor.1).unwrap().capacity_bytes > 0);
+    let (mut stream, mut answer) = (TcpStream::connect((V4, monitor.1)).unwrap(), String::new());
+    stream.write_all(b"GET /volume HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+    stream.read_to_string(&mut answer).unwrap();
+    assert!(answer.starts_with("HTTP/1.1 200"), "{answer}");
+}
+
+/// A monitor runs for as long as its Pod, so it can be older than the controller.
+#[test]
+fn the_controller_reads_the_http_1_0_answer_of_an_earlier_release() {
+    let listener = TcpListener::bind((V4, 0)).unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        let (mut stream, body) =
+            (listener.accept().unwrap().0, "{\"capacityBytes\":9,\"availableBytes\":4}\n");
+        stream.read_exact(&mut [0; 12]).unwrap();
+        let headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
+        write!(stream, "HTTP/1.0 200 OK\r\n{headers}\r\n\r\n{body}").unwrap();
+        stream.shutdown(std::net::Shutdown::Write).unwrap();
+        _ = stream.read_to_end(&mut Vec::new());
+    });
+    let expected = VolumeReport { capacity_bytes: 9, available_bytes: 4, data: None };
+    assert_eq!(ask_as_controller(port), Some(expected));
+}

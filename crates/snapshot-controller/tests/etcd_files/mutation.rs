@@ -20,13 +20,8 @@ fn random_changes_end_in_a_verdict() {
     let originals = files.each_ref().map(|file| fs::read(file).unwrap());
     let pages = [db.meta, db.root(), db.bucket("key"), db.bucket("meta"), db.bucket("members"), db.leaf()];
 
-    let mut state = 0x9E37_79B9_7F4A_7C15_u64;
-    let mut below = |limit: usize| {
-        state ^= state << 13;
-        state ^= state >> 7;
-        state ^= state << 17;
-        (state % limit as u64) as usize
-    };
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut below = |limit: usize| random.usize(..limit);
     let (mut intact, mut damaged) = (0, 0);
     for round in 0..1500 {
         let which = [0, 0, 0, 1, 1, 2][below(6)];

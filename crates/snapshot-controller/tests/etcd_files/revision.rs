@@ -35,7 +35,7 @@ fn serves_raised(member: &mut Member, keys: &[(Vec<u8>, Vec<u8>)]) {
     joined.await_revision(RAISED + 5);
     member.promote_learner();
     let digest =
-        |member: &Member| eventually("a hash", || member.call(async |it| it.digest(None).await).ok()?);
+        |member: &Member| eventually("a hash", || member.call(async |it| it.hash_kv(None).await).ok()?);
     assert_eq!(digest(member), digest(&joined));
 
     member.fill(5, 10);
@@ -80,7 +80,7 @@ fn a_restored_member_starts_at_the_raised_revision() {
 }
 
 #[test]
-fn a_database_that_is_already_there_is_raised_once_by_a_billion() {
+fn a_database_already_at_the_revision_is_raised_once_by_a_billion() {
     let mut member = Member::with_history(EtcdRelease::DEFAULT);
     member.start(&[]);
     member.call(async |client| client.compact(200).await).unwrap();

@@ -11,13 +11,14 @@ use std::{
 use tempfile::{NamedTempFile, TempPath};
 use tokio::io::AsyncReadExt;
 
-use super::{Cause, Trouble};
+use super::error::StoreError;
+use crate::agent::report::Cause;
 
 const BUFFER: usize = 1 << 20;
 /// Pages that have yet to reach the disk count against the container's memory.
 const SYNC_EVERY: usize = 16 << 20;
 
-impl From<io::Error> for Trouble {
+impl From<io::Error> for StoreError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
@@ -40,7 +41,7 @@ pub(super) struct File(pub PathBuf);
 pub(super) struct Reader(tokio::fs::File, Vec<u8>);
 
 impl Reader {
-    pub async fn chunk(&mut self) -> Result<Option<&[u8]>, Trouble> {
+    pub async fn chunk(&mut self) -> Result<Option<&[u8]>, StoreError> {
         self.1.clear();
         Ok((self.0.read_buf(&mut self.1).await? > 0).then_some(&self.1))
     }
@@ -48,24 +49,24 @@ impl Reader {
 
 impl File {
     /// The size, and the content.
-    pub async fn read(&self) -> Result<(u64, Reader), Trouble> {
+    pub async fn read(&self) -> Result<(u64, Reader), StoreError> {
         let file = tokio::fs::File::open(&self.0).await?;
         Ok((file.metadata().await?.len(), Reader(file, Vec::with_capacity(BUFFER))))
     }
 
-    pub fn create(&self) -> Result<Spool, Trouble> {
+    pub fn create(&self) -> Result<Spool, StoreError> {
         if self.0.symlink_metadata().is_ok() {
-            return Err(Trouble::exists());
+            return Err(StoreError::exists());
         }
         match fs::create_dir_all(folder(&self.0)) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                Err(Trouble(Cause::Refused, "its folder is a file".into()))
+                Err(StoreError(Cause::Refused, "its folder is a file".into()))
             }
-            made => Ok(made.and_then(|()| Spool::create(&self.0))?),
+            created => Ok(created.and_then(|()| Spool::create(&self.0))?),
         }
     }
 
-    pub fn remove(&self) -> Result<(), Trouble> {
+    pub fn remove(&self) -> Result<(), StoreError> {
         match fs::remove_file(&self.0) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
             _ => Ok(()),
@@ -85,7 +86,7 @@ fn partial(path: &Path) -> PathBuf {
     path.with_file_name(format!(".{}.partial", path.file_name().unwrap_or_default().display()))
 }
 
-/// A hidden file that takes its name once it is whole and on the disk. Dropping it removes it.
+/// A hidden file that is renamed once it is complete and synced. Dropping it removes it.
 pub struct Spool {
     file: BufWriter<NamedTempFile>,
     path: PathBuf,
@@ -131,7 +132,7 @@ impl Spool {
         fs::File::open(folder(&self.path))?.sync_all()
     }
 
-    /// For a scratch copy, which can be made again.
+    /// For a scratch copy, which needs no sync.
     pub fn replace(mut self) -> io::Result<()> {
         self.await_sync()?;
         Ok(self.file.into_inner()?.persist(&self.path).map(drop)?)

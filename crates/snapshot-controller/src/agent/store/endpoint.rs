@@ -1,4 +1,4 @@
-//! A client for a bucket: its URL, its keys, whom it trusts, and writes that never overwrite.
+//! A client for a bucket: its URL, its keys, its trusted CAs, and writes that never overwrite.
 
 use std::{sync::Arc, time::Duration};
 
@@ -127,7 +127,7 @@ impl HttpService for Http {
             let mut conditional = request.clone();
             conditional.headers_mut().insert(IF_NONE_MATCH, HeaderValue::from_static("*"));
             let response = self.0.call(conditional).await?;
-            // On a server that has no conditions, the look before the upload has to do.
+            // Without conditional writes, only the HEAD request before the upload protects the file.
             if response.status() != StatusCode::NOT_IMPLEMENTED {
                 return Ok(response);
             }

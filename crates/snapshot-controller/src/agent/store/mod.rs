@@ -1,16 +1,18 @@
-//! One file, in a bucket or on a claim. It appears whole or not at all, and never in another's place.
+//! One file, in a bucket or on a claim. It appears complete or not at all, and never overwrites another file.
 
 mod claim;
 mod endpoint;
+mod error;
 mod s3;
 
 use std::path::Path;
 
 pub use claim::Spool;
+use error::{StoreError, fault};
 use quorate_core::snapshot::Location;
 use quorate_etcd::{Summary, Verifier};
 
-use super::{Cause, Fault};
+use super::report::{Cause, Fault};
 
 pub struct Store {
     uri: String,
@@ -22,19 +24,10 @@ enum Backend {
     Claim(claim::File),
 }
 
-/// A [`Fault`] that does not yet say what was being done.
-struct Trouble(Cause, String);
-
-impl Trouble {
-    fn exists() -> Self {
-        Self(Cause::Exists, "a file of that name is already there".into())
-    }
-}
-
 impl Store {
     pub fn open(location: &Location, mount: &Path) -> Result<Self, Fault> {
         let (uri, path) = (location.uri(), location.path());
-        let refused = |why: &str| Err(Trouble(Cause::Refused, why.into()));
+        let refused = |why: &str| Err(StoreError(Cause::Refused, why.into()));
         let backend = match (&location.s3, &location.pvc) {
             _ if path.is_empty() => refused("it names no file"),
             _ if path.split('/').any(|part| part == "..") => refused("its path has .. in it"),
@@ -42,41 +35,41 @@ impl Store {
             (None, Some(_)) => Ok(Backend::Claim(claim::File(mount.join(path)))),
             _ => refused("a location has exactly one of s3 and pvc"),
         };
-        Ok(Self { backend: backend.map_err(|trouble| fault("use", &uri, trouble))?, uri })
+        Ok(Self { backend: backend.map_err(|error| fault("use", &uri, error))?, uri })
     }
 
-    /// Reads the file through, gives each piece to `keep`, and checks that it is a sound snapshot.
+    /// Reads the whole file, passes each chunk to `keep`, and checks that it is a valid snapshot.
     pub async fn verify(&self, keep: impl FnMut(&[u8]) -> Result<(), Fault>) -> Result<Summary, Fault> {
         self.verify_if(|_| Ok(()), keep).await
     }
 
-    /// The same, unless `admit` refuses the file's size, which it is given before anything is read.
+    /// Like `verify`, but first lets `admit` refuse the file's size.
     pub async fn verify_if(
         &self,
         admit: impl FnOnce(u64) -> Result<(), Fault>,
         mut keep: impl FnMut(&[u8]) -> Result<(), Fault>,
     ) -> Result<Summary, Fault> {
-        let unread = |trouble| fault("read", &self.uri, trouble);
-        let flawed = |flaw| Fault::new(Cause::Invalid, format!("The file {} {flaw}", self.uri));
+        let read_failed = |error| fault("read", &self.uri, error);
+        let invalid = |flaw| Fault::new(Cause::Invalid, format!("The file {} {flaw}", self.uri));
         let mut verifier = Verifier::default();
-        let mut take = |bytes: &[u8]| verifier.update(bytes).map_err(flawed).and_then(|()| keep(bytes));
+        let mut take = |bytes: &[u8]| verifier.update(bytes).map_err(invalid).and_then(|()| keep(bytes));
         match &self.backend {
             Backend::S3(object) => {
-                let (size, mut reader) = object.read().await.map_err(unread)?;
+                let (size, mut reader) = object.read().await.map_err(read_failed)?;
                 admit(size)?;
-                while let Some(bytes) = reader.chunk().await.map_err(unread)? {
+                while let Some(bytes) = reader.chunk().await.map_err(read_failed)? {
                     take(bytes.as_ref())?;
                 }
             }
             Backend::Claim(file) => {
-                let (size, mut reader) = file.read().await.map_err(unread)?;
+                let (size, mut reader) = file.read().await.map_err(read_failed)?;
                 admit(size)?;
-                while let Some(bytes) = reader.chunk().await.map_err(unread)? {
+                while let Some(bytes) = reader.chunk().await.map_err(read_failed)? {
                     take(bytes)?;
                 }
             }
         }
-        verifier.finish().map_err(flawed)
+        verifier.finish().map_err(invalid)
     }
 
     pub async fn create(&self) -> Result<Upload<'_>, Fault> {
@@ -84,7 +77,7 @@ impl Store {
             Backend::S3(object) => object.create().await.map(Sink::S3),
             Backend::Claim(file) => file.create().map(Sink::Claim),
         };
-        Ok(Upload { uri: &self.uri, sink: sink.map_err(|trouble| fault("write", &self.uri, trouble))? })
+        Ok(Upload { uri: &self.uri, sink: sink.map_err(|error| fault("write", &self.uri, error))? })
     }
 
     /// Succeeds if the file is not there.
@@ -93,10 +86,10 @@ impl Store {
             Backend::S3(object) => object.remove().await,
             Backend::Claim(file) => file.remove(),
         };
-        removed.map_err(|trouble| fault("remove", &self.uri, trouble))
+        removed.map_err(|error| fault("remove", &self.uri, error))
     }
 
-    /// Removes what a writer that was killed has left, where that can be found.
+    /// Removes a killed writer's partial file. A bucket's unfinished uploads are not found.
     pub fn remove_partial(&self) {
         if let Backend::Claim(file) = &self.backend {
             file.remove_partial();
@@ -104,7 +97,7 @@ impl Store {
     }
 }
 
-/// A file that nobody can see yet.
+/// A file that is not visible until it is published.
 pub struct Upload<'a> {
     uri: &'a str,
     sink: Sink<'a>,
@@ -119,17 +112,17 @@ impl Upload<'_> {
     pub async fn write(&mut self, bytes: &[u8]) -> Result<(), Fault> {
         let written = match &mut self.sink {
             Sink::S3(upload) => upload.write(bytes).await,
-            Sink::Claim(spool) => spool.write(bytes).map_err(Trouble::from),
+            Sink::Claim(spool) => spool.write(bytes).map_err(StoreError::from),
         };
-        written.map_err(|trouble| fault("write", self.uri, trouble))
+        written.map_err(|error| fault("write", self.uri, error))
     }
 
     pub async fn publish(self) -> Result<(), Fault> {
         let published = match self.sink {
             Sink::S3(upload) => upload.publish().await,
-            Sink::Claim(spool) => spool.publish().map_err(Trouble::from),
+            Sink::Claim(spool) => spool.publish().map_err(StoreError::from),
         };
-        published.map_err(|trouble| fault("write", self.uri, trouble))
+        published.map_err(|error| fault("write", self.uri, error))
     }
 
     pub async fn abandon(self) {
@@ -137,8 +130,4 @@ impl Upload<'_> {
             upload.abandon().await;
         }
     }
-}
-
-fn fault(verb: &str, uri: &str, Trouble(cause, why): Trouble) -> Fault {
-    Fault::new(cause, format!("Cannot {verb} {uri}: {why}"))
 }

@@ -14,7 +14,8 @@ use object_store::{
 use quorate_core::snapshot::S3Location;
 use tokio::{task::JoinHandle, time::timeout};
 
-use super::{Cause, Trouble, endpoint};
+use super::{endpoint, error::StoreError};
+use crate::agent::report::Cause;
 
 /// S3 takes 10,000 parts, which makes 78 GiB.
 const PART: usize = 8 << 20;
@@ -30,14 +31,14 @@ pub(super) struct Object {
 pub(super) struct Reader(BoxStream<'static, object_store::Result<Bytes>>);
 
 impl Reader {
-    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Trouble> {
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, StoreError> {
         Ok(self.0.next().await.transpose()?)
     }
 }
 
 impl Object {
-    pub fn open(location: &S3Location, key: &str) -> Result<Self, Trouble> {
-        let refused = |why| Trouble(Cause::Refused, why);
+    pub fn open(location: &S3Location, key: &str) -> Result<Self, StoreError> {
+        let refused = |why| StoreError(Cause::Refused, why);
         Ok(Self {
             key: Path::parse(key).map_err(|_| refused("its key has a control character".into()))?,
             bucket: endpoint::connect(location).map_err(refused)?,
@@ -45,27 +46,27 @@ impl Object {
     }
 
     /// The size, and the content.
-    pub async fn read(&self) -> Result<(u64, Reader), Trouble> {
+    pub async fn read(&self) -> Result<(u64, Reader), StoreError> {
         let object = self.bucket.get(&self.key).await?;
         Ok((object.meta.size, Reader(object.into_stream())))
     }
 
-    pub async fn create(&self) -> Result<Upload<'_>, Trouble> {
-        match self.bucket.head(&self.key).await.map_err(Trouble::from) {
-            Ok(_) => Err(Trouble::exists()),
-            // A role may be allowed to write and not to look, and only a write's refusal says why.
-            Err(Trouble(Cause::Refused, _)) => Ok(Upload {
+    pub async fn create(&self) -> Result<Upload<'_>, StoreError> {
+        match self.bucket.head(&self.key).await.map_err(StoreError::from) {
+            Ok(_) => Err(StoreError::exists()),
+            // Credentials may allow writes but not reads. Only the write's error gives the real cause.
+            Err(StoreError(Cause::Refused, _)) => Ok(Upload {
                 object: self,
                 filling: BytesMut::with_capacity(PART),
                 id: None,
                 sending: VecDeque::new(),
                 sent: Vec::new(),
             }),
-            Err(trouble) => Err(trouble),
+            Err(error) => Err(error),
         }
     }
 
-    pub async fn remove(&self) -> Result<(), Trouble> {
+    pub async fn remove(&self) -> Result<(), StoreError> {
         match self.bucket.delete(&self.key).await {
             Err(Error::NotFound { .. }) => Ok(()),
             removed => Ok(removed?),
@@ -83,7 +84,7 @@ pub(super) struct Upload<'a> {
 }
 
 impl Upload<'_> {
-    pub async fn write(&mut self, mut bytes: &[u8]) -> Result<(), Trouble> {
+    pub async fn write(&mut self, mut bytes: &[u8]) -> Result<(), StoreError> {
         // Some servers want every part but the last to be of one size.
         while let Some((fits, rest)) = bytes.split_at_checked(PART - self.filling.len()) {
             self.filling.extend_from_slice(fits);
@@ -95,7 +96,7 @@ impl Upload<'_> {
         Ok(())
     }
 
-    pub async fn publish(mut self) -> Result<(), Trouble> {
+    pub async fn publish(mut self) -> Result<(), StoreError> {
         let published = self.complete().await;
         if published.is_err() {
             self.abandon().await;
@@ -103,7 +104,7 @@ impl Upload<'_> {
         published
     }
 
-    /// Parts that are left behind are invisible, but are paid for.
+    /// Parts that are left behind are invisible, but are billed.
     pub async fn abandon(self) {
         self.sending.iter().for_each(|(request, _)| request.abort());
         if let Some(id) = &self.id {
@@ -111,7 +112,7 @@ impl Upload<'_> {
         }
     }
 
-    async fn complete(&mut self) -> Result<(), Trouble> {
+    async fn complete(&mut self) -> Result<(), StoreError> {
         let Object { bucket, key } = self.object;
         let Some(id) = self.id.clone() else {
             return Ok(bucket.put(key, mem::take(&mut self.filling).freeze().into()).await.map(drop)?);
@@ -119,17 +120,17 @@ impl Upload<'_> {
         if !self.filling.is_empty() {
             self.send().await?;
         }
-        self.settle(0).await?;
+        self.await_parts(0).await?;
         Ok(bucket.complete_multipart(key, &id, mem::take(&mut self.sent)).await.map(drop)?)
     }
 
-    async fn send(&mut self) -> Result<(), Trouble> {
+    async fn send(&mut self) -> Result<(), StoreError> {
         let (bucket, key) = (self.object.bucket.clone(), self.object.key.clone());
         let id = match &self.id {
             Some(id) => id.clone(),
             None => self.id.insert(bucket.create_multipart(&key).await?).clone(),
         };
-        let spare = self.settle(IN_FLIGHT - 1).await?;
+        let spare = self.await_parts(IN_FLIGHT - 1).await?;
         let part = mem::replace(&mut self.filling, spare).freeze();
         let (index, payload) = (self.sent.len() + self.sending.len(), part.clone().into());
         let request = tokio::spawn(async move { bucket.put_part(&key, &id, index, payload).await });
@@ -137,14 +138,15 @@ impl Upload<'_> {
         Ok(())
     }
 
-    /// Waits until at most `left` parts are on their way. Returns the room of one that has arrived, because
+    /// Waits until at most `left` parts are in flight. Returns the buffer of a finished part, because
     /// the allocator does not always reuse it.
-    async fn settle(&mut self, left: usize) -> Result<BytesMut, Trouble> {
+    async fn await_parts(&mut self, left: usize) -> Result<BytesMut, StoreError> {
         let mut spare = BytesMut::new();
         while self.sending.len() > left
             && let Some((request, part)) = self.sending.pop_front()
         {
-            self.sent.push(request.await.map_err(|error| Trouble(Cause::Interrupted, error.to_string()))??);
+            self.sent
+                .push(request.await.map_err(|error| StoreError(Cause::Interrupted, error.to_string()))??);
             spare = part.try_into_mut().unwrap_or_default();
         }
         spare.clear();
@@ -152,8 +154,9 @@ impl Upload<'_> {
     }
 }
 
-/// object_store's own text has timings in it, and the server's has request IDs and may quote the key.
-impl From<Error> for Trouble {
+/// object_store gives the S3 error code only as text, so it is classified here. The text itself is not passed on:
+/// it has timings and request IDs, and may quote the access key.
+impl From<Error> for StoreError {
     fn from(error: Error) -> Self {
         let chain = || std::iter::successors(error.source(), |cause| (*cause).source());
         if chain().any(|cause| cause.is::<HttpError>()) {
@@ -170,29 +173,29 @@ impl From<Error> for Trouble {
         let between = |start, end| Some(text.split_once(start)?.1.split_once(end)?.0);
         let (code, status) =
             (between("<Code>", "</Code>"), between("status code: ", ":").unwrap_or_default());
-        let said = code.unwrap_or(status);
-        match (&error, said) {
+        let code = code.unwrap_or(status);
+        match (&error, code) {
             (Error::Precondition { .. } | Error::AlreadyExists { .. }, _) => Self::exists(),
             (_, "NoSuchBucket") => Self(Cause::Refused, "there is no such bucket".into()),
             (_, "NoSuchUpload") => Self(Cause::Unavailable, "the server has forgotten the upload".into()),
             (Error::NotFound { .. }, _) => Self(Cause::Refused, "there is no such file".into()),
-            _ if status.starts_with("507") || said.contains("Quota") => {
-                Self(Cause::Full, format!("the store is full ({said})"))
+            _ if status.starts_with("507") || code.contains("Quota") => {
+                Self(Cause::Full, format!("the store is full ({code})"))
             }
             (Error::PermissionDenied { .. } | Error::Unauthenticated { .. }, _) => {
-                Self(Cause::Refused, format!("the server refuses the credentials ({said})"))
+                Self(Cause::Refused, format!("the server refuses the credentials ({code})"))
             }
             _ if text.contains("redirect") || status.starts_with('3') => {
                 Self(Cause::Refused, "the server redirects; check the endpoint and the region".into())
             }
             (_, "") => Self(Cause::Unavailable, "the server's answer is not one of S3's".into()),
             (_, "RequestTimeout" | "IncompleteBody") => {
-                Self(Cause::Unavailable, format!("the server answers {said}"))
+                Self(Cause::Unavailable, format!("the server answers {code}"))
             }
             _ if status.starts_with('4') && !status.starts_with("429") && !status.starts_with("408") => {
-                Self(Cause::Refused, format!("the server answers {said}"))
+                Self(Cause::Refused, format!("the server answers {code}"))
             }
-            _ => Self(Cause::Unavailable, format!("the server answers {said}")),
+            _ => Self(Cause::Unavailable, format!("the server answers {code}")),
         }
     }
 }
@@ -211,7 +214,7 @@ mod tests {
             ("503 Service Unavailable", "SlowDown", Cause::Unavailable),
         ] {
             let text = format!("in 2.1s - non-2xx status code: {status}: <Code>{code}</Code><Key>AKIA</Key>");
-            let Trouble(found, why) = Error::Generic { store: "S3", source: text.into() }.into();
+            let StoreError(found, why) = Error::Generic { store: "S3", source: text.into() }.into();
             assert_eq!(found, cause, "{why}");
             assert!(why.contains(code) && !why.contains("AKIA") && !why.contains("2.1s"), "{why}");
         }

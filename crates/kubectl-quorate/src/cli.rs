@@ -1,0 +1,57 @@
+//! The command line.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+#[cfg(unix)]
+use crate::etcdctl;
+use crate::{actions, client, export, status};
+
+/// Works with Quorate's clusters.
+#[derive(Parser)]
+#[command(name = "kubectl-quorate", bin_name = "kubectl quorate", version, args_override_self = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    #[command(flatten)]
+    flags: client::Flags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show one cluster or the fleet, and for anything wrong the cause and the next command
+    Status(status::Args),
+    /// Take a snapshot of an etcd cluster
+    Snapshot(actions::snapshot::Args),
+    /// Bring an etcd cluster back. Shows what survived and what may be lost, and then asks
+    Recover(actions::recover::Args),
+    /// Replace an etcd member with a new one, on a new volume
+    Replace(actions::replace::Args),
+    /// Restart an etcd cluster, one member at a time
+    Restart(actions::restart::Args),
+    /// Run this machine's etcdctl against a cluster, as root, through the API server
+    #[cfg(unix)]
+    Etcdctl(etcdctl::Args),
+    /// Write the files that an externally managed etcd member needs on its host
+    Export(export::Args),
+}
+
+impl Cli {
+    pub async fn run(self) -> Result<ExitCode> {
+        let client = &client::Client::connect(self.flags).await?;
+        match self.command {
+            Command::Status(args) => status::run(&args, client).await?,
+            Command::Snapshot(args) => args.run(client).await?,
+            Command::Recover(args) => args.run(client).await?,
+            Command::Replace(args) => args.run(client).await?,
+            Command::Restart(args) => args.run(client).await?,
+            #[cfg(unix)]
+            Command::Etcdctl(args) => return args.run(client).await,
+            Command::Export(args) => args.run(client).await?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,147 @@
+//! Decides from Deployments and Leases whether a controller is running.
+
+use k8s_openapi::{
+    api::{apps::v1::Deployment, coordination::v1::Lease},
+    jiff::Timestamp,
+};
+use kube::ResourceExt;
+use quorate_core::metadata::label;
+
+use crate::text::{self, Shell};
+
+pub const CLUSTER: &str = "cluster-controller";
+pub const MEMBER: &str = "member-controller";
+pub const SNAPSHOT: &str = "snapshot-controller";
+
+/// One controller of one install.
+#[derive(Clone, Debug)]
+pub struct Controller {
+    pub component: String,
+    namespace: String,
+    name: String,
+    /// The namespaces that it serves. Empty means all.
+    pub serves: Vec<String>,
+    /// The namespace and name of its Lease.
+    pub lease: (String, String),
+    has_ready_pod: bool,
+    pub lease_state: LeaseState,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum LeaseState {
+    Renewed,
+    Stopped(String),
+    Unknown(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Liveness {
+    Up,
+    /// A message, and a command that shows why.
+    Down(String, String),
+    /// Every Deployment could be seen, and none serves the namespace.
+    Missing,
+    CannotTell(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Controllers {
+    pub found: Vec<Controller>,
+    /// Why `found` may be incomplete.
+    pub list_error: Option<String>,
+}
+
+impl Controllers {
+    pub fn liveness(&self, component: &str, namespace: &str, shell: &Shell) -> Liveness {
+        let what = component.replace('-', " ");
+        let serving = self.found.iter().filter(|it| it.component == component && it.serves(namespace));
+        let check = |it: &Controller| {
+            let who = format!("{what} {}/{}", it.namespace, it.name);
+            let next = shell.kubectl(&it.namespace, &format!("describe deployment {}", it.name));
+            match &it.lease_state {
+                LeaseState::Renewed => (0, Liveness::Up),
+                // A Pod stays ready for a while on a dead node, so that proves nothing.
+                LeaseState::Unknown(why) if it.has_ready_pod => {
+                    (1, Liveness::CannotTell(format!("Cannot tell whether the {who} is running: {why}")))
+                }
+                LeaseState::Unknown(_) => {
+                    (2, Liveness::Down(format!("The {who} is down: it has no ready Pod"), next))
+                }
+                LeaseState::Stopped(why) => (2, Liveness::Down(format!("The {who} is down: {why}"), next)),
+            }
+        };
+        match (serving.map(check).min_by_key(|(rank, _)| *rank), &self.list_error) {
+            (Some((_, best)), _) => best,
+            (None, Some(why)) => {
+                Liveness::CannotTell(format!("Cannot tell whether the {what} is running: {why}"))
+            }
+            (None, None) => Liveness::Missing,
+        }
+    }
+}
+
+impl Controller {
+    pub fn of(deployment: &Deployment) -> Option<Self> {
+        let component = label(&deployment.metadata, "app.kubernetes.io/component")?;
+        let containers = &deployment.spec.as_ref()?.template.spec.as_ref()?.containers;
+        let container = containers.iter().find(|it| it.name == "controller").or(containers.first())?;
+        let words: Vec<_> = container.command.iter().chain(&container.args).flatten().collect();
+        // As the controller reads them: flags in either spelling, or else its environment.
+        let setting = |flag: &str, variable: &str| {
+            let joined = words.iter().filter_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+            let apart = words.windows(2).filter(|pair| pair[0] == flag).map(|pair| pair[1].as_str());
+            let given: Vec<_> = joined.chain(apart).collect();
+            let from_env = || container.env.iter().flatten().find(|it| it.name == variable)?.value.clone();
+            if given.is_empty() { from_env() } else { Some(given.join(",")) }
+        };
+        let (namespace, serves) = (deployment.namespace()?, setting("--namespaces", "QUORATE_NAMESPACES"));
+        Some(Self {
+            component: component.into(),
+            name: deployment.name_any(),
+            serves: serves.iter().flat_map(|list| list.split(',')).map(|it| it.trim().into()).collect(),
+            lease: (
+                setting("--lease-namespace", "QUORATE_LEASE_NAMESPACE").unwrap_or_else(|| namespace.clone()),
+                setting("--lease-name", "QUORATE_LEASE_NAME")
+                    .unwrap_or_else(|| format!("quorate-{component}")),
+            ),
+            namespace,
+            has_ready_pod: deployment
+                .status
+                .as_ref()
+                .and_then(|it| it.ready_replicas)
+                .is_some_and(|it| it > 0),
+            lease_state: LeaseState::Unknown("its Lease was not read".into()),
+        })
+    }
+
+    pub fn serves(&self, namespace: &str) -> bool {
+        self.serves.is_empty() || self.serves.iter().any(|it| it == namespace)
+    }
+}
+
+/// Uses only the API server's clock, for `now` and for the time of the last renewal in `managedFields`. This
+/// machine's clock and the controller's may both be wrong.
+pub fn lease_state(lease: Option<&Lease>, now: Option<Timestamp>) -> LeaseState {
+    let Some((lease, spec)) = lease.and_then(|lease| Some((lease, lease.spec.as_ref()?))) else {
+        return LeaseState::Stopped("it has never taken its Lease".into());
+    };
+    if spec.holder_identity.as_deref().is_none_or(str::is_empty) {
+        return LeaseState::Stopped("it has released its Lease".into());
+    }
+    let renewals = lease.managed_fields().iter().filter(|entry| {
+        entry.fields_v1.as_ref().is_some_and(|fields| fields.0.pointer("/f:spec/f:renewTime").is_some())
+    });
+    let stamped = renewals.filter_map(|entry| Some(entry.time.as_ref()?.0)).max();
+    let Some(renewed) = stamped.or(spec.renew_time.as_ref().map(|time| time.0)) else {
+        return LeaseState::Stopped("it has never renewed its Lease".into());
+    };
+    match now {
+        None => LeaseState::Unknown("the API server does not say what time it is".into()),
+        Some(now)
+            if now.duration_since(renewed).as_secs() > spec.lease_duration_seconds.unwrap_or(15).into() =>
+        {
+            LeaseState::Stopped(format!("it last renewed its Lease at {}", text::time(renewed)))
+        }
+        Some(_) => LeaseState::Renewed,
+    }
+}

@@ -1,0 +1,14 @@
+//! `kubectl quorate`. Each subcommand is a module with an `Args` type, which runs on a [`client::Client`].
+
+pub mod actions;
+pub mod cli;
+pub mod client;
+mod conditions;
+pub mod controllers;
+#[cfg(unix)]
+pub mod etcdctl;
+pub mod export;
+mod names;
+pub mod snapshots;
+pub mod status;
+pub mod text;

@@ -1,0 +1,86 @@
+//! The arguments of `status`, and the output format that they select.
+
+use anyhow::Result;
+use k8s_openapi::jiff::Timestamp;
+
+use super::{
+    kinds::{ClusterKind, KINDS},
+    render,
+    report::Report,
+};
+use crate::{client::Client, names, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An EtcdCluster or a BrokerCluster, to show in detail [default: all, as a table]
+    #[arg(value_parser = Named::parse, value_name = "NAME")]
+    pub(super) cluster: Option<Named>,
+
+    /// Look in every namespace
+    #[arg(short = 'A', long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "false", default_missing_value = "true", hide_default_value = true, action = clap::ArgAction::Set)]
+    pub(super) all_namespaces: bool,
+
+    /// Only clusters with these labels, such as team=a,tier!=test
+    #[arg(short = 'l', long)]
+    pub(super) selector: Option<String>,
+
+    #[arg(short, long, value_name = "FORMAT")]
+    pub(super) output: Option<Format>,
+
+    /// Show it again whenever it changes
+    #[arg(short, long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "false", default_missing_value = "true", hide_default_value = true, action = clap::ArgAction::Set)]
+    pub(super) watch: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+    /// Every cluster in detail
+    Wide,
+}
+
+/// A cluster's name, with its kind if that was given as `kubectl get -o name` prints it.
+#[derive(Clone)]
+pub struct Named {
+    pub kind: Option<&'static ClusterKind>,
+    pub name: String,
+}
+
+impl Named {
+    fn parse(text: &str) -> Result<Self, String> {
+        let Some((given, name)) = text.split_once('/') else {
+            return Ok(Self { kind: None, name: names::object(text)? });
+        };
+        let kind = KINDS.iter().find(|kind| given.starts_with(&kind.singular()));
+        let kinds: Vec<_> = KINDS.iter().map(ClusterKind::singular).collect();
+        let kind = kind.ok_or_else(|| format!("the kind must be {}", kinds.join(" or ")))?;
+        Ok(Self { kind: Some(kind), name: names::object(name)? })
+    }
+}
+
+impl Args {
+    pub(super) fn scope(&self, client: &Client) -> String {
+        let labels = self.selector.as_ref().map(|it| format!(" with the labels {it}")).unwrap_or_default();
+        if self.all_namespaces {
+            format!("any namespace{labels}")
+        } else {
+            format!("the namespace {}{labels}", client.namespace)
+        }
+    }
+
+    pub(super) fn show(&self, client: &Client, report: &Report) -> Result<()> {
+        let now = client.server_time().unwrap_or_else(Timestamp::now);
+        let text = match self.output {
+            Some(Format::Json) if self.watch => serde_json::to_string(report)?,
+            Some(Format::Json) => serde_json::to_string_pretty(report)?,
+            Some(Format::Yaml) => format!("---\n{}", serde_saphyr::to_string(report)?.trim_end()),
+            _ if report.clusters.is_empty() => render::nothing(report, &self.scope(client)),
+            None if self.cluster.is_none() => render::fleet(report, self.all_namespaces, now),
+            _ => render::details(report, now),
+        };
+        Ok(text::show(text)?)
+    }
+}

@@ -1,0 +1,163 @@
+//! How the plugin finds its API server, and reaches it through a proxy.
+#![cfg(test)]
+
+use std::{
+    env, fs,
+    io::{self, BufRead, BufReader, Write},
+    net::{TcpListener, TcpStream},
+    path::Path,
+    process::Command,
+    sync::mpsc,
+    thread,
+};
+
+use serde_json::json;
+
+const EXPORT: &str = "export db --member=10.0.0.1 --root=root";
+
+fn refusal(home: &Path, kubeconfigs: &[&str], args: &str) -> String {
+    refusal_under(&[("KUBECONFIG", env::join_paths(kubeconfigs).unwrap().to_str().unwrap())], home, args)
+}
+
+fn refusal_under(variables: &[(&str, &str)], home: &Path, args: &str) -> String {
+    let mut plugin = Command::new(env!("CARGO_BIN_EXE_kubectl-quorate"));
+    plugin.env_clear().env("HOME", home).envs(variables.iter().copied());
+    let output = plugin.current_dir(home).args(args.split(' ')).output().unwrap();
+    assert!(!output.status.success() && !home.join("root").exists());
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[test]
+fn the_kubeconfig_is_found_as_kubectl_finds_it() {
+    let home = tempfile::tempdir().unwrap();
+    let home = home.path();
+    assert!(refusal(home, &[], EXPORT).contains("there is no kubeconfig"));
+
+    // Each has a namespace that is refused by name, which shows the choice without a connection.
+    fs::create_dir(home.join(".kube")).unwrap();
+    for (file, name) in [(".kube/config", "HOME"), ("a", "A"), ("b", "B")] {
+        let config = json!({
+            "current-context": name,
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": name}}],
+            "clusters": [{"name": name, "cluster": {"server": "http://127.0.0.1:0"}}],
+            "users": [{"name": name, "user": {}}],
+        });
+        fs::write(home.join(file), config.to_string()).unwrap();
+    }
+    for (kubeconfigs, flags, expected) in [
+        (&[][..], "", "namespace \"HOME\""),
+        (&["missing", "a", "b"], "", "namespace \"A\""),
+        (&["a", "b"], " --context=B", "namespace \"B\""),
+        (&["a"], " --kubeconfig=b", "namespace \"B\""),
+        (&["a"], " --kubeconfig=missing", "cannot read the kubeconfig missing"),
+        (&["a"], " --kubeconfig= --context= --namespace= --user=", "namespace \"A\""),
+        (&["a"], " -v=6 --cache-dir=c --disable-compression", "namespace \"A\""),
+        (&["a"], " --context=other", "other"),
+        (&["a"], " --cluster=other", "other"),
+        (&["a"], " --user=other", "no user \"other\""),
+        (&["a"], " -n ns --manifests=missing", "missing is not a folder"),
+    ] {
+        let refusal = refusal(home, kubeconfigs, &format!("{EXPORT}{flags}"));
+        assert!(refusal.contains(expected), "{kubeconfigs:?}{flags}: {refusal}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn no_error_quotes_a_credential() {
+    let home = tempfile::tempdir().unwrap();
+    let config = |cluster: serde_json::Value, user: serde_json::Value| {
+        let context = json!([{"name": "a", "context": {"cluster": "a", "user": "a"}}]);
+        let (clusters, users) =
+            (json!([{"name": "a", "cluster": cluster}]), json!([{"name": "a", "user": user}]));
+        json!({"current-context": "a", "contexts": context, "clusters": clusters, "users": users}).to_string()
+    };
+    let server = "http://127.0.0.1:0";
+    let exec = |script: &str| {
+        let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "interactiveMode": "Never", "command": "/bin/sh", "args": ["-c", script]});
+        config(json!({"server": server}), json!({"exec": exec}))
+    };
+    for (text, expected) in [
+        ("users:\n- name: a\n  user:\n    token: hunter2\n    as-groups: 3\n".into(), "not valid at line 5"),
+        (exec("echo '{\"status\": {\"token\": \"hunter2\"'"), "no valid ExecCredential"),
+        (exec("echo hunter2; echo log in first >&2; exit 3"), "log in first"),
+        (
+            config(json!({"server": server, "proxy-url": "ftp://a:hunter2@127.0.0.1:0"}), json!({})),
+            "must start with http://",
+        ),
+    ] {
+        fs::write(home.path().join("a"), text).unwrap();
+        let refusal = refusal(home.path(), &["a"], "status");
+        assert!(refusal.contains(expected) && !refusal.contains("hunter2"), "{refusal}");
+    }
+}
+
+/// Listens on loopback. Returns its address, and the head of each request.
+fn serve(answer: impl Fn(&str, TcpStream) + Send + 'static) -> (String, mpsc::Receiver<String>) {
+    let (listener, (log, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+    let address = listener.local_addr().unwrap().to_string();
+    thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+            log.send(head.clone()).unwrap();
+            answer(&head, stream);
+        }
+    });
+    (address, requests)
+}
+
+#[test]
+fn requests_go_through_the_proxy_unless_no_proxy_exempts_the_server() {
+    let (server, _requests) = serve(|_, mut stream| {
+        write!(stream, "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").unwrap();
+    });
+    let upstream = server.clone();
+    let (proxy, tunnels) = serve(move |head, mut plugin| {
+        // This is a:hunter2.
+        if !head.contains("Basic YTpodW50ZXIy") {
+            return write!(plugin, "HTTP/1.1 407 Proxy Authentication Required\r\n\r\n").unwrap();
+        }
+        let mut server = TcpStream::connect(&upstream).unwrap();
+        plugin.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        let (mut from, mut to) = (plugin.try_clone().unwrap(), server.try_clone().unwrap());
+        thread::spawn(move || io::copy(&mut from, &mut to));
+        _ = io::copy(&mut server, &mut plugin);
+    });
+    let (home, url) = (tempfile::tempdir().unwrap(), format!("http://a:hunter2@{proxy}"));
+    let config = json!({"clusters": [{"name": "a", "cluster": {"server": format!("http://{server}"), "proxy-url": url}}]});
+    fs::write(home.path().join("config"), config.to_string()).unwrap();
+
+    let direct = format!("status --server=http://{server}");
+    for (variables, args, expected) in [
+        (&[("HTTPS_PROXY", &*url)][..], &*direct, 1),
+        (&[("HTTPS_PROXY", &url), ("no_proxy", "a, 127.0.0.0/8")], &direct, 0),
+        (&[], "status --kubeconfig=config --cluster=a", 1),
+    ] {
+        // Only the API server's answer leads to this message.
+        let refusal = refusal_under(variables, home.path(), args);
+        assert!(refusal.contains("CRDs are not installed"), "{refusal}");
+        let tunnels = tunnels.try_iter().filter(|head| head.starts_with(&format!("CONNECT {server} ")));
+        assert_eq!(tunnels.count(), expected, "{variables:?} {args}");
+    }
+
+    let refusal =
+        refusal_under(&[("HTTPS_PROXY", &format!("http://b:hunter2@{proxy}"))], home.path(), &direct);
+    assert!(refusal.contains("proxy authorization required") && !refusal.contains("hunter2"), "{refusal}");
+}
+
+#[test]
+fn bad_arguments_are_named() {
+    let home = tempfile::tempdir().unwrap();
+    for (args, expected) in [
+        ("export ../db --member=10.0.0.1 --root=root", "lower-case letters"),
+        ("-s http://127.0.0.1:0 -n a/b export db --member=10.0.0.1 --root=root", "lower-case letters"),
+        ("restart brokercluster.quorate.io/db", "is for etcd"),
+        ("status brokercluster.quorate.io/db", "there is no kubeconfig"),
+        ("export db --member=node1 --root=root", "IPv4"),
+        ("export db --member=10.0.0.1", "--root"),
+    ] {
+        let refusal = refusal(home.path(), &[], args);
+        assert!(refusal.contains(expected), "{args}: {refusal}");
+    }
+}

@@ -1,0 +1,19 @@
+//! Time arithmetic that cannot overflow.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+/// The time left, if `time` has yet to come.
+pub fn until(time: Timestamp, now: Timestamp) -> Option<Duration> {
+    (time > now).then(|| time.duration_since(now).unsigned_abs())
+}
+
+pub fn after(time: Timestamp, pause: Duration) -> Timestamp {
+    time.checked_add(pause).unwrap_or(Timestamp::MAX)
+}
+
+/// Formats a time for use in a name, so that names sort by time.
+pub fn stamp(time: Timestamp) -> String {
+    time.strftime("%Y%m%d-%H%M%S").to_string()
+}
