@@ -9,7 +9,7 @@ local function get(type)
   return conditions[type] or {}
 end
 
-local function say(health, condition)
+local function result(health, condition)
   return { status = health, message = (condition.reason or "") .. ": " .. (condition.message or "") }
 end
 
@@ -25,61 +25,61 @@ local function cluster()
   local available, progressing, degraded, ready = get("Available"), get("Progressing"), get("Degraded"), get("Ready")
   -- Neither an edit nor a pause hides an outage.
   if available.status == "False" and degraded.status == "True" then
-    return say("Degraded", available)
+    return result("Degraded", available)
   elseif available.status == "Unknown" then
-    return say(available.reason == "Adopting" and "Progressing" or "Unknown", available)
+    return result(available.reason == "Adopting" and "Progressing" or "Unknown", available)
   elseif waiting(ready) then
     return waiting(ready)
   elseif get("Secured").status == "False" and get("Secured").reason ~= "Plaintext" then
-    return say("Degraded", get("Secured"))
+    return result("Degraded", get("Secured"))
   elseif progressing.status == "True" then
-    return say("Progressing", progressing)
+    return result("Progressing", progressing)
   elseif degraded.status == "True" then
-    return say("Degraded", degraded)
+    return result("Degraded", degraded)
   elseif progressing.reason == "Paused" then
-    return say("Suspended", progressing)
+    return result("Suspended", progressing)
   elseif ready.status == "True" then
-    return say("Healthy", ready)
+    return result("Healthy", ready)
   elseif ready.reason == "Dormant" then
-    return say("Suspended", ready)
+    return result("Suspended", ready)
   end
-  local passes = { PodPending = true, CertificatePending = true, Terminating = true }
-  return say(passes[ready.reason] and "Progressing" or "Degraded", ready)
+  local transient = { PodPending = true, CertificatePending = true, Terminating = true }
+  return result(transient[ready.reason] and "Progressing" or "Degraded", ready)
 end
 
--- Of its Pod alone. The member's health is in its cluster's status.
+-- Covers only its Pod. The member's health is in its cluster's status.
 local function member()
   local provisioned = get("Provisioned")
   local healths = {
     Running = "Healthy", Dormant = "Suspended", Retired = "Suspended", Reserved = "Progressing",
     PodPending = "Progressing", PodTerminating = "Progressing", Seeding = "Progressing", Seeded = "Progressing",
   }
-  return waiting(provisioned) or say(healths[provisioned.reason] or "Degraded", provisioned)
+  return waiting(provisioned) or result(healths[provisioned.reason] or "Degraded", provisioned)
 end
 
 local function request()
   local ready = get("Ready")
   local healths = { Complete = "Healthy", Failed = "Degraded", Refused = "Degraded" }
-  return waiting(ready) or say(ready.reason == "InvalidObject" and "Unknown" or healths[status.phase] or "Progressing", ready)
+  return waiting(ready) or result(ready.reason == "InvalidObject" and "Unknown" or healths[status.phase] or "Progressing", ready)
 end
 
 local function broker()
   local ready, stable, quiesced = get("Ready"), get("Stable"), get("Quiesced")
   local is_idle = quiesced.status == "True" or quiesced.reason == "Paused"
   if status.phase == "Stuck" or stable.reason == "DecommissionBlocked" then
-    return say("Degraded", stable)
+    return result("Degraded", stable)
   elseif status.phase == "Decommissioned" then
-    return say("Suspended", quiesced)
+    return result("Suspended", quiesced)
   elseif ready.status == "Unknown" and (status.phase == "Running" or ready.reason == "InvalidObject") then
-    return say("Unknown", ready)
+    return result("Unknown", ready)
   elseif status.phase == "Running" and ready.status == "False" and (is_idle or ready.reason == "QuorumLost") then
-    return say("Degraded", ready)
+    return result("Degraded", ready)
   elseif waiting(stable) then
     return waiting(stable)
   elseif quiesced.reason == "Paused" then
-    return say("Suspended", quiesced)
+    return result("Suspended", quiesced)
   end
-  return say(stable.status == "True" and "Healthy" or "Progressing", stable)
+  return result(stable.status == "True" and "Healthy" or "Progressing", stable)
 end
 
 local checks = {

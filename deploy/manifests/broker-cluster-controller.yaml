@@ -24,7 +24,7 @@ rules:
   # `patch` is for the finalizer of the deletion policy `cascade`.
   - {apiGroups: [quorate.io], resources: [brokerclusters], verbs: [get, list, watch, patch]}
   - {apiGroups: [quorate.io], resources: [brokerclusters/status], verbs: [patch]}
-  # Naming an owner takes this, and changing an object's owner takes `delete` on that object.
+  # Setting an owner reference needs this, and changing an object's owner needs `delete` on that object.
   - {apiGroups: [quorate.io], resources: [brokerclusters/finalizers], verbs: [update]}
   - {apiGroups: [quorate.io], resources: [brokers], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [services, configmaps], verbs: [get, list, watch, create, patch, delete]}

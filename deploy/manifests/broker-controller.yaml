@@ -26,7 +26,7 @@ rules:
   - {apiGroups: [quorate.io], resources: [brokers/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods, persistentvolumeclaims], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
-  # To let go of its Brokers as soon as a namespace is deleted. In a Role, this is that one namespace.
+  # To release its Brokers as soon as a namespace is deleted. In a Role, this is that one namespace.
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}

@@ -51,8 +51,8 @@ spec:
             description: The cluster that is wanted.
             properties:
               auth:
-                description: Credentials for the Admin API. A cluster that is founded
-                  with them demands them.
+                description: Credentials for the Admin API. A cluster that is created
+                  with them requires them.
                 nullable: true
                 properties:
                   secretRef:
@@ -115,8 +115,8 @@ spec:
                     with or without a tag or digest
                   rule: self.matches('^(([a-zA-Z0-9.-]+|\\[[0-9a-fA-F:]+\\])(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*(:\\w[\\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$')
               keptServices:
-                description: More Services. Each is made from this whenever it is
-                  missing, and is otherwise left as it is.
+                description: More Services. Each is created from this whenever it
+                  is missing, and is otherwise left as it is.
                 items:
                   description: A Service that lives as long as the cluster.
                   properties:
@@ -267,8 +267,8 @@ spec:
                             rule: isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi'))
                               >= 0
                         storageClassName:
-                          description: For claims made from now on. Unset, it is the
-                            default class.
+                          description: For claims created from now on. Unset, it is
+                            the default class.
                           maxLength: 253
                           nullable: true
                           type: string
@@ -360,8 +360,8 @@ spec:
                       rule: isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi'))
                         >= 0
                   storageClassName:
-                    description: For claims made from now on. Unset, it is the default
-                      class.
+                    description: For claims created from now on. Unset, it is the
+                      default class.
                     maxLength: 253
                     nullable: true
                     type: string
@@ -378,8 +378,9 @@ spec:
                     nullable: true
                     properties:
                       clientSecretRef:
-                        description: The certificate that Quorate shows, from the
-                          same CA. With it, the Admin API demands one of everybody.
+                        description: The certificate that Quorate presents, from the
+                          same CA. With it, the Admin API requires one from every
+                          client.
                         nullable: true
                         properties:
                           name:
@@ -415,7 +416,7 @@ spec:
                     properties:
                       requireClientAuth:
                         default: false
-                        description: Whether whoever connects must show a certificate.
+                        description: Whether whoever connects must present a certificate.
                         type: boolean
                       secretRef:
                         description: Holds `tls.crt`, `tls.key` and `ca.crt`, for
@@ -441,7 +442,7 @@ spec:
                     properties:
                       requireClientAuth:
                         default: false
-                        description: Whether whoever connects must show a certificate.
+                        description: Whether whoever connects must present a certificate.
                         type: boolean
                       secretRef:
                         description: Holds `tls.crt`, `tls.key` and `ca.crt`, for
@@ -491,7 +492,7 @@ spec:
                 nullable: true
                 properties:
                   checksum:
-                    description: Stands for their names and values.
+                    description: A hash of their names and values.
                     type: string
                   properties:
                     description: Their names, so that one dropped from the spec can
@@ -617,8 +618,8 @@ spec:
                 - since
                 type: object
               founders:
-                description: The seeds that found the cluster. They stay as they are
-                  once it has formed, so that scaling rolls nothing.
+                description: The brokers that form the new cluster. They stay as they
+                  are once it has formed, so that scaling rolls nothing.
                 items:
                   type: string
                 type: array
@@ -641,20 +642,22 @@ spec:
                 type: integer
               reservation:
                 description: |-
-                  The one Pod that somebody else may delete or evict. Only the admission guard writes it, and no
-                  controller starts a disruption while it lasts. Both compare and swap the same object, so one wins.
+                  The one Pod that a user or another tool may delete or evict. Only the admission guard writes this, and no
+                  controller starts a disruption while it lasts. The guard and the controller compare-and-swap the same object, so
+                  only one of them succeeds.
                 nullable: true
                 properties:
                   expires:
-                    description: By then the cluster's health shows whether the Pod
-                      went.
+                    description: When the reservation ends. By then, the cluster's
+                      health shows whether the Pod was deleted.
                     format: date-time
                     type: string
                   pod:
                     description: The Pod's name.
                     type: string
                   podUID:
-                    description: The Pod's UID, which tells it from its successor.
+                    description: The Pod's UID, which tells it from a later Pod of
+                      the same name.
                     type: string
                 required:
                 - expires
@@ -674,7 +677,8 @@ spec:
                     nullable: true
                     type: string
                   reason:
-                    description: The step, as a reason of `Progressing`.
+                    description: The step, named by its reason in the `Progressing`
+                      condition.
                     type: string
                   since:
                     description: When it began.
@@ -776,8 +780,8 @@ spec:
           its cluster lives releases both.'
         properties:
           spec:
-            description: What is asked of one broker. A `BrokerCluster` writes it
-              for its own Brokers.
+            description: The desired state of one broker. A `BrokerCluster` writes
+              it for its own Brokers.
             properties:
               admin:
                 default:
@@ -809,7 +813,8 @@ spec:
                     nullable: true
                     properties:
                       caSecretRef:
-                        description: A Secret whose `ca.crt` vouches for the brokers.
+                        description: A Secret whose `ca.crt` verifies the brokers'
+                          certificates.
                         properties:
                           name:
                             description: The name of an object in the same namespace.
@@ -821,7 +826,7 @@ spec:
                         type: object
                       clientSecretRef:
                         description: A Secret with the `tls.crt` and `tls.key` to
-                          show, if the brokers ask for a client certificate.
+                          present, if the brokers ask for a client certificate.
                         nullable: true
                         properties:
                           name:
@@ -859,8 +864,9 @@ spec:
                 - message: cannot change
                   rule: self == oldSelf
               configChecksum:
-                description: Any text that stands for what the Pod reads only at its
-                  start. A change makes the Pod outdated.
+                description: Any text, such as a hash, that represents configuration
+                  which the Pod reads only when it starts. A change makes the Pod
+                  outdated.
                 maxLength: 128
                 nullable: true
                 type: string
@@ -913,7 +919,7 @@ spec:
                 type: string
               restartConfigVersion:
                 description: |-
-                  The version of the cluster config that needs a restart. A Pod made with another is outdated. Unset
+                  The version of the cluster config that needs a restart. A Pod created with another is outdated. Unset
                   asks for no restart.
                 format: int64
                 nullable: true
@@ -923,7 +929,7 @@ spec:
                 properties:
                   existingClaims:
                     default: []
-                    description: Claims that the controller adopts, and never makes
+                    description: Claims that the controller adopts, and never creates
                       or replaces.
                     items:
                       properties:
@@ -946,8 +952,8 @@ spec:
                     type: array
                   volumeClaimTemplates:
                     default: []
-                    description: Claims that the controller makes, or adopts if they
-                      are there.
+                    description: Claims that the controller creates, or adopts if
+                      they exist.
                     items:
                       properties:
                         metadata:
@@ -1030,8 +1036,8 @@ spec:
                 nullable: true
                 type: string
               clusterUUID:
-                description: The cluster that the node's data belongs to. A broker
-                  of any other is not believed.
+                description: The cluster that the node's data belongs to. Answers
+                  from any other cluster are ignored.
                 nullable: true
                 type: string
               conditions:
@@ -1070,12 +1076,12 @@ spec:
                 type: boolean
               hookedPodUID:
                 description: An adopted Pod whose `preStop` hook may turn on maintenance
-                  mode, which is ended once it has a successor.
+                  mode, which the controller turns off once the Pod is replaced.
                 nullable: true
                 type: string
               maintenanceNodeID:
                 description: The node that the controller put in maintenance mode.
-                  It takes no other out of it.
+                  It leaves any other node's maintenance mode alone.
                 format: int32
                 nullable: true
                 type: integer
@@ -1126,8 +1132,8 @@ spec:
                   type: integer
                 type: array
               unbinding:
-                description: The Pod and claims that are being given up with their
-                  node.
+                description: The Pod and claims that are being deleted because their
+                  node no longer exists.
                 nullable: true
                 properties:
                   claimUIDs:

@@ -48,11 +48,11 @@ spec:
         description: 'An etcd cluster: one Pod and one volume for each member.'
         properties:
           spec:
-            description: The cluster that is wanted. Every field is optional.
+            description: The desired state of the cluster. Every field is optional.
             properties:
               additionalMetadata:
                 default: {}
-                description: Labels and annotations for every object made for the
+                description: Labels and annotations for every object created for the
                   cluster. Changing them restarts nothing.
                 properties:
                   annotations:
@@ -83,8 +83,8 @@ spec:
                         'app.kubernetes.io/name')
                 type: object
               affinity:
-                description: As in a Pod. A mistake in it stops at the first Pod,
-                  and status says why.
+                description: As in a Pod. If it has a mistake, the roll stops at the
+                  first Pod, and status says why.
                 nullable: true
                 properties:
                   nodeAffinity:
@@ -476,12 +476,12 @@ spec:
                 nullable: true
                 properties:
                   enabled:
-                    description: Whether clients must sign in. Once this has been
-                      true, only `false` turns authentication off.
+                    description: Whether clients must authenticate. Once this has
+                      been true, only `false` turns authentication off.
                     type: boolean
                   rootCredentialsSecretRef:
-                    description: A Secret with root's `password`. Without one, Quorate
-                      makes `<cluster>-root`.
+                    description: A Secret with root's `password`. If unset, Quorate
+                      creates `<cluster>-root`.
                     nullable: true
                     properties:
                       name:
@@ -494,7 +494,7 @@ spec:
                     type: object
                 type: object
               backup:
-                description: Snapshots on a schedule. It takes the snapshot controller.
+                description: Scheduled snapshots. They need the snapshot controller.
                 nullable: true
                 properties:
                   destination:
@@ -511,7 +511,7 @@ spec:
                             type: string
                           subPath:
                             description: The folder that snapshots go in, which is
-                              made if it is missing, or the file to restore.
+                              created if it is missing, or the file to restore.
                             maxLength: 1024
                             nullable: true
                             type: string
@@ -522,7 +522,7 @@ spec:
                         - claimName
                         type: object
                       s3:
-                        description: A bucket of S3, or of a server like it.
+                        description: A bucket on S3 or an S3-compatible server.
                         nullable: true
                         properties:
                           bucket:
@@ -553,9 +553,9 @@ spec:
                             - message: must have a name
                               rule: has(self.name) && self.name.size() > 0
                           endpoint:
-                            description: Such as `https://s3.eu-west-1.amazonaws.com`
-                              or `http://minio.storage.svc:9000`. With no scheme,
-                              it is https.
+                            description: |-
+                              The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                              scheme, it is https.
                             maxLength: 512
                             type: string
                             x-kubernetes-validations:
@@ -565,9 +565,9 @@ spec:
                                 :](/[^@?# ]*)?$')
                           forcePathStyle:
                             description: |-
-                              Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                              port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                              capitals or underscores.
+                              Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                              host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                              dots, capitals or underscores.
                             nullable: true
                             type: boolean
                           key:
@@ -580,8 +580,8 @@ spec:
                             - message: must not have .. as one of its parts
                               rule: '!self.matches(''(^|/)[.][.](/|$)'')'
                           region:
-                            description: Unset, it is the one in an AWS endpoint's
-                              name, or else `us-east-1`.
+                            description: The region. If unset, it is taken from an
+                              AWS endpoint's name, and is otherwise `us-east-1`.
                             maxLength: 64
                             nullable: true
                             type: string
@@ -596,7 +596,7 @@ spec:
                       rule: has(self.s3) != has(self.pvc)
                   keep:
                     description: How many good scheduled snapshots to keep. Older
-                      ones go, with their files. Unset, all are kept.
+                      ones are deleted with their files. If unset, all are kept.
                     format: uint32
                     minimum: 1
                     nullable: true
@@ -615,12 +615,13 @@ spec:
                 - schedule
                 type: object
               bootstrap:
-                description: What a new cluster starts with. Unset, it starts empty.
+                description: The data that a new cluster starts with. If unset, it
+                  starts empty.
                 nullable: true
                 properties:
                   restore:
-                    description: Found the cluster from a snapshot. This happens once
-                      in its life.
+                    description: Bootstrap the cluster from a snapshot. This happens
+                      only once, when the cluster is created.
                     nullable: true
                     properties:
                       source:
@@ -638,7 +639,7 @@ spec:
                                 type: string
                               subPath:
                                 description: The folder that snapshots go in, which
-                                  is made if it is missing, or the file to restore.
+                                  is created if it is missing, or the file to restore.
                                 maxLength: 1024
                                 nullable: true
                                 type: string
@@ -649,7 +650,7 @@ spec:
                             - claimName
                             type: object
                           s3:
-                            description: A bucket of S3, or of a server like it.
+                            description: A bucket on S3 or an S3-compatible server.
                             nullable: true
                             properties:
                               bucket:
@@ -680,9 +681,9 @@ spec:
                                 - message: must have a name
                                   rule: has(self.name) && self.name.size() > 0
                               endpoint:
-                                description: Such as `https://s3.eu-west-1.amazonaws.com`
-                                  or `http://minio.storage.svc:9000`. With no scheme,
-                                  it is https.
+                                description: |-
+                                  The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                                  scheme, it is https.
                                 maxLength: 512
                                 type: string
                                 x-kubernetes-validations:
@@ -692,9 +693,9 @@ spec:
                                     :](/[^@?# ]*)?$')
                               forcePathStyle:
                                 description: |-
-                                  Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                                  port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                                  capitals or underscores.
+                                  Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                                  host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                                  dots, capitals or underscores.
                                 nullable: true
                                 type: boolean
                               key:
@@ -707,8 +708,8 @@ spec:
                                 - message: must not have .. as one of its parts
                                   rule: '!self.matches(''(^|/)[.][.](/|$)'')'
                               region:
-                                description: Unset, it is the one in an AWS endpoint's
-                                  name, or else `us-east-1`.
+                                description: The region. If unset, it is taken from
+                                  an AWS endpoint's name, and is otherwise `us-east-1`.
                                 maxLength: 64
                                 nullable: true
                                 type: string
@@ -731,8 +732,8 @@ spec:
               deletionPolicy:
                 default: Retain
                 description: |-
-                  Whether the data claims and generated Secrets are deleted with the cluster. What counts is the value
-                  at the time of deletion.
+                  Whether the data claims and generated Secrets are deleted with the cluster. The value at the time of
+                  deletion applies.
                 enum:
                 - Retain
                 - Delete
@@ -757,8 +758,8 @@ spec:
               image:
                 description: |-
                   The image's repository, to which `:v<version>` is added. The default is
-                  `gcr.io/etcd-development/etcd`. One with a tag or digest is used as it is, and `version` must say what
-                  it holds. `etcd` must be on its `PATH`.
+                  `gcr.io/etcd-development/etcd`. An image with a tag or digest is used as it is, and `version` must then name
+                  the release in it. `etcd` must be on the image's `PATH`.
                 maxLength: 512
                 nullable: true
                 type: string
@@ -767,8 +768,8 @@ spec:
                     with or without a tag or digest
                   rule: self.matches('^(([a-zA-Z0-9.-]+|\\[[0-9a-fA-F:]+\\])(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*(:\\w[\\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$')
               imagePullSecrets:
-                description: For the members' Pods, and for those that take and restore
-                  snapshots.
+                description: Pull secrets for the members' Pods, and for the Pods
+                  that take and restore snapshots.
                 items:
                   properties:
                     name:
@@ -778,19 +779,19 @@ spec:
                   type: object
                 type: array
               maintenance:
-                description: What Quorate does by itself about space. Everything is
-                  on unless it is turned off.
+                description: Automatic defragmentation and recovery from a NOSPACE
+                  alarm. Both are on by default.
                 nullable: true
                 properties:
                   defragment:
                     description: |-
-                      Defragment a member that meets both thresholds, or is at 80% of its quota and can give back 10%. The
-                      default is true.
+                      Defragment a member that meets both `minReclaimable` and `minReclaimablePercent`, or that is at 80% of its
+                      quota and can free 10%. The default is true.
                     nullable: true
                     type: boolean
                   minReclaimable:
-                    description: How much a member must be able to give back. The
-                      default is 100Mi.
+                    description: The least space that defragmenting a member must
+                      free. The default is 100Mi.
                     maxLength: 32
                     minimum: 0
                     nullable: true
@@ -801,8 +802,8 @@ spec:
                       rule: isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('1Mi'))
                         >= 0
                   minReclaimablePercent:
-                    description: How much of its database that must be. The default
-                      is 30.
+                    description: The least percentage of its database that defragmenting
+                      a member must free. The default is 30.
                     format: uint8
                     maximum: 100
                     minimum: 1
@@ -810,22 +811,22 @@ spec:
                     type: integer
                   recoverSpace:
                     description: |-
-                      On a NOSPACE alarm, compact, defragment, and disarm the alarm if that has freed enough. The default is
-                      true. Compacting drops all history, so it is left out if the spec sets `autoCompactionRetention`.
+                      On a NOSPACE alarm, compact, defragment, and disarm the alarm if that has freed enough space. The default is
+                      true. Compacting drops all history, so it is skipped if the spec sets `autoCompactionRetention`.
                     nullable: true
                     type: boolean
                 type: object
               minReadySeconds:
                 default: 10
                 description: How long a restarted member must have served before a
-                  roll goes on to the next.
+                  roll continues with the next.
                 format: uint32
                 maximum: 86400
                 minimum: 0
                 type: integer
               networkPolicy:
-                description: Admits only the members themselves, Quorate's controllers,
-                  and those listed here.
+                description: A NetworkPolicy that admits only the members themselves,
+                  Quorate's controllers, and the peers listed here.
                 nullable: true
                 properties:
                   clients:
@@ -996,7 +997,7 @@ spec:
                   autoCompactionRetention:
                     description: |-
                       How much history to keep: a duration such as `30m`, a number of hours, or a number of revisions.
-                      The default is `1h`, and `0` keeps everything. What is set here is kept even under a NOSPACE alarm.
+                      The default is `1h`, and `0` keeps everything. If this is set, that history is kept even under a NOSPACE alarm.
                     maxLength: 32
                     nullable: true
                     x-kubernetes-int-or-string: true
@@ -1023,7 +1024,7 @@ spec:
                         || arg == '--enable-v2=false')
                   quotaBackendBytes:
                     description: |-
-                      The database size at which etcd stops accepting writes. 0 is etcd's own 2 GiB. Unset, a new
+                      The database size at which etcd stops accepting writes. 0 means etcd's default, 2 GiB. If unset, a new
                       cluster gets up to two ninths of `storage.size`, and at most 8 GiB.
                     format: int64
                     minimum: 0
@@ -1031,8 +1032,8 @@ spec:
                     type: integer
                   snapshotCount:
                     description: |-
-                      Committed transactions between raft snapshots. The default is as many of the largest size as the
-                      volume and a quarter of the memory limit have room for, and at most 10,000.
+                      Committed transactions between raft snapshots. The default is the number of maximum-size requests that fit
+                      both the volume and a quarter of the memory limit, and at most 10,000.
                     format: int64
                     minimum: 1
                     nullable: true
@@ -1055,7 +1056,7 @@ spec:
               progressDeadlineSeconds:
                 default: 600
                 description: |-
-                  How long one step may take before status reports it as stalled, plus a second for each 10 MiB of the
+                  How long one step may take before status reports it as stalled. A second is added for each 10 MiB of the
                   database. The step is still retried.
                 format: uint32
                 maximum: 2147483647
@@ -1071,8 +1072,9 @@ spec:
                 type: integer
               resources:
                 default: {}
-                description: Where there is neither a request nor a limit, members
-                  request 50m of CPU and 128Mi of memory.
+                description: |-
+                  The etcd container's requests and limits. For a resource with neither, members request 50m of CPU or 128Mi
+                  of memory.
                 properties:
                   limits:
                     additionalProperties:
@@ -1122,34 +1124,36 @@ spec:
                     == self.limits[''cpu''])'
               scaleDownPolicy:
                 default: Newest
-                description: Which healthy follower leaves when `replicas` shrinks.
-                  A broken member always goes first.
+                description: Which healthy follower is removed when `replicas` is
+                  lowered. A broken member is always removed first.
                 enum:
                 - Newest
                 - Oldest
                 - Random
                 type: string
               services:
-                description: Other names for the cluster's Services, such as those
-                  that it had before it was adopted.
+                description: Overrides the names of the cluster's Services, for example
+                  to keep those that it had before it was adopted.
                 nullable: true
                 properties:
                   client:
-                    description: The default is `<cluster>-client`.
+                    description: The Service that clients connect to. The default
+                      is `<cluster>-client`.
                     maxLength: 63
                     nullable: true
                     pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
                     type: string
                   domain:
-                    description: The DNS domain, such as `cluster.local`, if the certificates
-                      have only full names. Else names end at `svc`.
+                    description: |-
+                      The DNS domain, such as `cluster.local`, for certificates that have only fully qualified names. If unset,
+                      names end at `svc`.
                     maxLength: 128
                     nullable: true
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                   headless:
-                    description: The Service under which each Pod has its name. The
-                      default is the cluster's name.
+                    description: The headless Service, which gives each Pod its DNS
+                      name. The default is the cluster's name.
                     maxLength: 63
                     nullable: true
                     pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
@@ -1161,8 +1165,8 @@ spec:
                 description: Each member's volume.
                 properties:
                   medium:
-                    description: Empty for a claim, or `Memory` for a volume that
-                      lives as long as its Pod.
+                    description: Empty for a PersistentVolumeClaim, or `Memory` for
+                      a volume that lasts only as long as its Pod.
                     enum:
                     - ""
                     - Memory
@@ -1172,8 +1176,8 @@ spec:
                   size:
                     default: 8Gi
                     description: |-
-                      At least 128Mi. A new volume gets at least 512Mi, half of which is for etcd's log files. Raising it
-                      expands the claims. Lowering it affects only later members.
+                      At least 128Mi. A new volume gets at least 512Mi, half of which is for etcd's write-ahead log. Raising it
+                      expands the claims. Lowering it affects only members added later.
                     maxLength: 32
                     minimum: 0
                     nullable: true
@@ -1184,7 +1188,8 @@ spec:
                       rule: isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi'))
                         >= 0
                   storageClassName:
-                    description: Unset, it is the default class.
+                    description: The StorageClass. If unset, the default class is
+                      used.
                     maxLength: 253
                     nullable: true
                     type: string
@@ -1198,13 +1203,13 @@ spec:
                   rule: self.?medium.orValue('') != 'Memory' || !has(self.storageClassName)
               tls:
                 description: Transport security. Peers use mutual TLS, by default
-                  from a CA made for this cluster alone.
+                  with a CA created for this cluster only.
                 nullable: true
                 properties:
                   client:
                     description: |-
-                      Where the certificates of the client port come from. The default is `managed`. Without this, a new cluster
-                      gets that too, and any other keeps the TLS or plain HTTP that it has.
+                      Where the certificates of the client port come from. The default is `managed`. If this field is unset, a new
+                      cluster also gets `managed`, and an existing cluster keeps the TLS or plain HTTP that it has.
                     nullable: true
                     properties:
                       allowPlaintext:
@@ -1217,7 +1222,7 @@ spec:
                         properties:
                           operatorClientIssuerRef:
                             description: Issues a client certificate for Quorate.
-                              With one, every client needs a certificate.
+                              If this is set, every client needs a certificate.
                             nullable: true
                             properties:
                               group:
@@ -1238,7 +1243,7 @@ spec:
                             - name
                             type: object
                           serverIssuerRef:
-                            description: Issues the members' certificate.
+                            description: Issues the members' server certificate.
                             properties:
                               group:
                                 description: An external issuer's API group.
@@ -1262,13 +1267,13 @@ spec:
                         type: object
                       managed:
                         description: Certificates that Quorate issues, from a CA for
-                          this cluster alone. Every client needs one.
+                          this cluster only. Every client needs a certificate.
                         nullable: true
                         properties:
                           caDuration:
                             description: |-
-                              How long the CA lasts. It is rotated when a third is left, which must be time enough for a roll. The
-                              default is 3650d.
+                              How long the CA lasts. It is rotated when a third of that time is left, which must be long enough for a
+                              rolling restart. The default is 3650d.
                             maxLength: 32
                             nullable: true
                             pattern: ^([0-9]{1,9}[dhms])+$
@@ -1279,15 +1284,15 @@ spec:
                               rule: self.matches('[1-9][0-9]*[dh]|[1-9][0-9]+m|([6-9][0-9]{2}|[1-9][0-9]{3,})s')
                           caOverlap:
                             description: |-
-                              How long the old CA is still trusted once a rotation has replaced the certificates. The default is
-                              `duration` for a client CA that Quorate made, so that no valid certificate is locked out, and else 0s.
+                              How long the old CA is still trusted once a rotation has replaced the certificates. For a client CA that
+                              Quorate created, the default is `duration`, so that no valid certificate is locked out. Otherwise it is 0s.
                             maxLength: 32
                             nullable: true
                             pattern: ^([0-9]{1,9}[dhms])+$
                             type: string
                           duration:
                             description: |-
-                              How long a certificate lasts, in `d`, `h`, `m` and `s`. It is renewed when a third is left. The
+                              How long a certificate lasts, in `d`, `h`, `m` and `s`. It is renewed when a third of that time is left. The
                               default is 365d.
                             maxLength: 32
                             nullable: true
@@ -1299,7 +1304,7 @@ spec:
                         type: object
                       operatorClientSecretRef:
                         description: A Secret with a client certificate for Quorate.
-                          With one, every client needs a certificate.
+                          If this is set, every client needs a certificate.
                         nullable: true
                         properties:
                           name:
@@ -1311,7 +1316,7 @@ spec:
                         - name
                         type: object
                       plaintext:
-                        description: No TLS. Whoever can reach a member can read,
+                        description: No TLS. Anyone who can reach a member can read,
                           write and remove members, unless `auth` is on.
                         nullable: true
                         type: object
@@ -1342,8 +1347,8 @@ spec:
                         moving to it
                       rule: '!has(self.plaintext) || !self.?allowPlaintext.orValue(false)'
                   peer:
-                    description: Where the members' certificate for one another comes
-                      from. The default is `managed`.
+                    description: Where the peer certificate comes from. The default
+                      is `managed`.
                     nullable: true
                     properties:
                       certManager:
@@ -1351,7 +1356,7 @@ spec:
                         nullable: true
                         properties:
                           issuerRef:
-                            description: Issues the members' certificate for one another.
+                            description: Issues the peer certificate.
                             properties:
                               group:
                                 description: An external issuer's API group.
@@ -1374,14 +1379,14 @@ spec:
                         - issuerRef
                         type: object
                       managed:
-                        description: Certificates that Quorate issues, from a CA that
-                          signs for this cluster alone.
+                        description: Certificates that Quorate issues, from a CA for
+                          this cluster only.
                         nullable: true
                         properties:
                           caDuration:
                             description: |-
-                              How long the CA lasts. It is rotated when a third is left, which must be time enough for a roll. The
-                              default is 3650d.
+                              How long the CA lasts. It is rotated when a third of that time is left, which must be long enough for a
+                              rolling restart. The default is 3650d.
                             maxLength: 32
                             nullable: true
                             pattern: ^([0-9]{1,9}[dhms])+$
@@ -1392,15 +1397,15 @@ spec:
                               rule: self.matches('[1-9][0-9]*[dh]|[1-9][0-9]+m|([6-9][0-9]{2}|[1-9][0-9]{3,})s')
                           caOverlap:
                             description: |-
-                              How long the old CA is still trusted once a rotation has replaced the certificates. The default is
-                              `duration` for a client CA that Quorate made, so that no valid certificate is locked out, and else 0s.
+                              How long the old CA is still trusted once a rotation has replaced the certificates. For a client CA that
+                              Quorate created, the default is `duration`, so that no valid certificate is locked out. Otherwise it is 0s.
                             maxLength: 32
                             nullable: true
                             pattern: ^([0-9]{1,9}[dhms])+$
                             type: string
                           duration:
                             description: |-
-                              How long a certificate lasts, in `d`, `h`, `m` and `s`. It is renewed when a third is left. The
+                              How long a certificate lasts, in `d`, `h`, `m` and `s`. It is renewed when a third of that time is left. The
                               default is 365d.
                             maxLength: 32
                             nullable: true
@@ -1423,8 +1428,8 @@ spec:
                         - name
                         type: object
                       unverified:
-                        description: 'For an adopted cluster whose peers have no certificates
-                          to check: `Plain` HTTP, or etcd''s `AutoTLS`.'
+                        description: 'For an adopted cluster whose peers do not verify
+                          certificates: `Plain` HTTP, or etcd''s `AutoTLS`.'
                         enum:
                         - Plain
                         - AutoTLS
@@ -1467,8 +1472,8 @@ spec:
                   rule: self.all(t, t.?effect.orValue('') in ['', 'NoSchedule', 'PreferNoSchedule',
                     'NoExecute'])
               topologySpreadConstraints:
-                description: Unset, members spread over nodes and zones where they
-                  can. An empty list turns that off.
+                description: If unset, members are spread over nodes and zones where
+                  possible. An empty list turns that off.
                 items:
                   properties:
                     labelSelector:
@@ -1527,8 +1532,8 @@ spec:
                     'ScheduleAnyway'])
               version:
                 description: |-
-                  The etcd release, 3.4 to 3.7, such as `3.6.4` or `v3.6.4`. Unset, a new cluster gets 3.6.17 and a
-                  running one keeps its own.
+                  The etcd release, 3.4 to 3.7, such as `3.6.4` or `v3.6.4`. If unset, a new cluster gets 3.6.17 and a running
+                  one keeps its release.
                 maxLength: 32
                 nullable: true
                 type: string
@@ -1590,7 +1595,7 @@ spec:
             nullable: true
             properties:
               authEnabled:
-                description: Whether etcd demanded credentials when it last served.
+                description: Whether etcd required credentials when it last served.
                 nullable: true
                 type: boolean
               clusterID:
@@ -1602,7 +1607,7 @@ spec:
                 type: string
               clusterToken:
                 description: etcd's `--initial-cluster-token`. An `EtcdRecovery` must
-                  quote it.
+                  have it in its `clusterToken`.
                 nullable: true
                 type: string
               conditions:
@@ -1637,12 +1642,12 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               database:
-                description: The largest member's database. It is written again only
-                  once it has moved by a hundredth of the quota.
+                description: The largest database among the members. It is updated
+                  only when it has changed by 1% of the quota.
                 nullable: true
                 properties:
                   inUseBytes:
-                    description: What defragmenting would leave.
+                    description: The size that it would have after defragmentation.
                     format: int64
                     type: integer
                   quotaBytes:
@@ -1660,43 +1665,46 @@ spec:
                 - sizeBytes
                 type: object
               defaults:
-                description: The defaults that the cluster was created with, kept
-                  so that upgrading Quorate rolls nothing.
+                description: The defaults that the cluster was created with, stored
+                  so that upgrading Quorate restarts no member.
                 nullable: true
                 properties:
                   autoCompactionRetention:
-                    description: Stands in for `spec.options.autoCompactionRetention`.
+                    description: Used if `spec.options.autoCompactionRetention` is
+                      unset.
                     type: string
                   clientTLS:
                     description: |-
-                      Stands in for `spec.tls.client`: managed TLS if true, and else plain HTTP. It follows the spec, so
-                      taking that field out changes neither into the other.
+                      Used if `spec.tls.client` is unset: managed TLS if true, and plain HTTP otherwise. It follows the spec, so
+                      removing that field does not switch between TLS and plain HTTP.
                     type: boolean
                   foundedOn:
                     description: |-
-                      The release that the cluster was founded on, if that is known. One that may have run 3.4 takes an extra
-                      roll on its way to 3.6.
+                      The release that the cluster was bootstrapped on, if known. A cluster that may have run 3.4 needs an extra
+                      roll when it upgrades to 3.6.
                     maxLength: 32
                     nullable: true
                     type: string
                   image:
-                    description: Stands in for `spec.image`.
+                    description: Used if `spec.image` is unset.
                     type: string
                   podEdition:
-                    description: The edition of the Pod that members get. It moves
-                      to the newest when every member is to restart anyway.
+                    description: |-
+                      The version of Quorate's Pod spec that members get. It moves to the newest when every member has to restart
+                      anyway.
                     format: uint32
                     minimum: 0
                     type: integer
                   quotaBackendBytes:
-                    description: From the volume's size. It follows a larger volume
-                      only once the room is needed, because that takes a roll.
+                    description: |-
+                      The quota, derived from the volume's size. After the volume grows, it is raised only when the space is
+                      needed, because that requires a roll.
                     format: int64
                     nullable: true
                     type: integer
                   walBytes:
-                    description: The room on the volume for log entries, from which
-                      `--snapshot-count` follows.
+                    description: The space on the volume for write-ahead log entries.
+                      `--snapshot-count` is derived from it.
                     format: int64
                     nullable: true
                     type: integer
@@ -1706,8 +1714,9 @@ spec:
                 - podEdition
                 type: object
               disruption:
-                description: The one member that may be disrupted. The slot is taken
-                  by compare-and-swap, before anything happens.
+                description: |-
+                  The disruption slot: the one member that may be disrupted. It is stored by compare-and-swap before the
+                  disruption starts.
                 nullable: true
                 properties:
                   kind:
@@ -1722,7 +1731,8 @@ spec:
                     description: The member's name.
                     type: string
                   then:
-                    description: What becomes of a member that is leaving.
+                    description: The `intent` that a member gets once it has been
+                      removed.
                     enum:
                     - Reserve
                     - Run
@@ -1738,19 +1748,21 @@ spec:
                 - member
                 type: object
               founders:
-                description: The members that found the cluster, until it has formed.
+                description: The members that bootstrap the cluster. Set only until
+                  it has formed.
                 items:
                   type: string
                 type: array
               incarnation:
-                description: Counts the times that membership was written afresh,
-                  and so tells older claims from current ones.
+                description: |-
+                  How many times the membership has been created anew, by a bootstrap or a recovery. It tells older claims
+                  from current ones.
                 format: uint32
                 minimum: 0
                 nullable: true
                 type: integer
               leader:
-                description: The member that leads.
+                description: The name of the leader.
                 nullable: true
                 type: string
               members:
@@ -1759,8 +1771,8 @@ spec:
                   description: One member, as measured.
                   properties:
                     behind:
-                      description: 'Of an externally managed member: it runs another
-                        release or configuration than is published for it.'
+                      description: True if an externally managed member does not run
+                        the release or configuration that is published for it.
                       type: boolean
                     id:
                       description: etcd's ID of the member, in hex.
@@ -1782,7 +1794,7 @@ spec:
                       type: string
                     serving:
                       default: false
-                      description: It has just served a linearizable read.
+                      description: True if it has just served a linearizable read.
                       type: boolean
                     version:
                       description: The release that it reports.
@@ -1791,7 +1803,7 @@ spec:
                       type: string
                     voter:
                       default: false
-                      description: It votes. A learner does not.
+                      description: True for a voting member, and false for a learner.
                       type: boolean
                     zone:
                       description: That node's zone, if it has one and the controller
@@ -1803,7 +1815,8 @@ spec:
                   type: object
                 type: array
               nextSerial:
-                description: The serial of the next member. None is used twice.
+                description: The number in the next member's name. No number is used
+                  twice.
                 format: uint32
                 minimum: 0
                 nullable: true
@@ -1816,19 +1829,20 @@ spec:
                 type: integer
               readyMembers:
                 default: 0
-                description: Voters that have just served a linearizable read.
+                description: The number of voters that have just served a linearizable
+                  read.
                 format: uint8
                 maximum: 255
                 minimum: 0
                 type: integer
               recovery:
-                description: The recovery that a cluster has taken up. It is stored
-                  before anything happens, so that it can be resumed.
+                description: The recovery that the cluster is carrying out. It is
+                  stored before anything happens, so that it can be resumed.
                 nullable: true
                 properties:
                   displaced:
                     description: An earlier recovery that had gone too far to be undone.
-                      It goes on if the one that took over is called off.
+                      It resumes if the recovery that replaced it is cancelled.
                     nullable: true
                     properties:
                       member:
@@ -1839,18 +1853,19 @@ spec:
                         description: Its `EtcdRecovery`'s name.
                         type: string
                       seed:
-                        description: What a member's volume is to be prepared with.
-                          Without a snapshot, its own data becomes a cluster of one.
+                        description: The data to prepare a member's volume with. Without
+                          a snapshot, the member's own data becomes a one-member cluster.
                         nullable: true
                         properties:
                           checksum:
-                            description: What the snapshot's file must hash to.
+                            description: The checksum that the snapshot's file must
+                              have.
                             nullable: true
                             type: string
                           revision:
                             description: |-
-                              The revision to start from, with all before it compacted. A survivor gets it in a second step, once it
-                              is a cluster of one.
+                              The revision to start from, with all earlier revisions compacted. For a survivor it is set in a second step,
+                              once that is a one-member cluster.
                             format: int64
                             nullable: true
                             type: integer
@@ -1869,7 +1884,7 @@ spec:
                                     type: string
                                   subPath:
                                     description: The folder that snapshots go in,
-                                      which is made if it is missing, or the file
+                                      which is created if it is missing, or the file
                                       to restore.
                                     maxLength: 1024
                                     nullable: true
@@ -1881,7 +1896,7 @@ spec:
                                 - claimName
                                 type: object
                               s3:
-                                description: A bucket of S3, or of a server like it.
+                                description: A bucket on S3 or an S3-compatible server.
                                 nullable: true
                                 properties:
                                   bucket:
@@ -1912,8 +1927,8 @@ spec:
                                     - message: must have a name
                                       rule: has(self.name) && self.name.size() > 0
                                   endpoint:
-                                    description: Such as `https://s3.eu-west-1.amazonaws.com`
-                                      or `http://minio.storage.svc:9000`. With no
+                                    description: |-
+                                      The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
                                       scheme, it is https.
                                     maxLength: 512
                                     type: string
@@ -1924,9 +1939,9 @@ spec:
                                         ]*[^/@?# :](/[^@?# ]*)?$')
                                   forcePathStyle:
                                     description: |-
-                                      Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                                      port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                                      capitals or underscores.
+                                      Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                                      host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                                      dots, capitals or underscores.
                                     nullable: true
                                     type: boolean
                                   key:
@@ -1939,8 +1954,9 @@ spec:
                                     - message: must not have .. as one of its parts
                                       rule: '!self.matches(''(^|/)[.][.](/|$)'')'
                                   region:
-                                    description: Unset, it is the one in an AWS endpoint's
-                                      name, or else `us-east-1`.
+                                    description: The region. If unset, it is taken
+                                      from an AWS endpoint's name, and is otherwise
+                                      `us-east-1`.
                                     maxLength: 64
                                     nullable: true
                                     type: string
@@ -1955,7 +1971,7 @@ spec:
                               rule: has(self.s3) != has(self.pvc)
                         type: object
                       stage:
-                        description: How far it had come.
+                        description: The stage that it had reached.
                         enum:
                         - Rebuilding
                         - Stopping
@@ -1968,7 +1984,7 @@ spec:
                     - stage
                     type: object
                   generation:
-                    description: Its generation when it was taken up.
+                    description: Its generation when the recovery started.
                     format: int64
                     type: integer
                   keptClaims:
@@ -1982,25 +1998,25 @@ spec:
                     type: string
                   member:
                     description: The member that the new cluster starts from, unless
-                      all the old ones carry on.
+                      all the old members are kept.
                     nullable: true
                     type: string
                   name:
                     description: The `EtcdRecovery`'s name.
                     type: string
                   seed:
-                    description: What a member's volume is to be prepared with. Without
-                      a snapshot, its own data becomes a cluster of one.
+                    description: The data to prepare a member's volume with. Without
+                      a snapshot, the member's own data becomes a one-member cluster.
                     nullable: true
                     properties:
                       checksum:
-                        description: What the snapshot's file must hash to.
+                        description: The checksum that the snapshot's file must have.
                         nullable: true
                         type: string
                       revision:
                         description: |-
-                          The revision to start from, with all before it compacted. A survivor gets it in a second step, once it
-                          is a cluster of one.
+                          The revision to start from, with all earlier revisions compacted. For a survivor it is set in a second step,
+                          once that is a one-member cluster.
                         format: int64
                         nullable: true
                         type: integer
@@ -2019,7 +2035,7 @@ spec:
                                 type: string
                               subPath:
                                 description: The folder that snapshots go in, which
-                                  is made if it is missing, or the file to restore.
+                                  is created if it is missing, or the file to restore.
                                 maxLength: 1024
                                 nullable: true
                                 type: string
@@ -2030,7 +2046,7 @@ spec:
                             - claimName
                             type: object
                           s3:
-                            description: A bucket of S3, or of a server like it.
+                            description: A bucket on S3 or an S3-compatible server.
                             nullable: true
                             properties:
                               bucket:
@@ -2061,9 +2077,9 @@ spec:
                                 - message: must have a name
                                   rule: has(self.name) && self.name.size() > 0
                               endpoint:
-                                description: Such as `https://s3.eu-west-1.amazonaws.com`
-                                  or `http://minio.storage.svc:9000`. With no scheme,
-                                  it is https.
+                                description: |-
+                                  The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                                  scheme, it is https.
                                 maxLength: 512
                                 type: string
                                 x-kubernetes-validations:
@@ -2073,9 +2089,9 @@ spec:
                                     :](/[^@?# ]*)?$')
                               forcePathStyle:
                                 description: |-
-                                  Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                                  port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                                  capitals or underscores.
+                                  Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                                  host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                                  dots, capitals or underscores.
                                 nullable: true
                                 type: boolean
                               key:
@@ -2088,8 +2104,8 @@ spec:
                                 - message: must not have .. as one of its parts
                                   rule: '!self.matches(''(^|/)[.][.](/|$)'')'
                               region:
-                                description: Unset, it is the one in an AWS endpoint's
-                                  name, or else `us-east-1`.
+                                description: The region. If unset, it is taken from
+                                  an AWS endpoint's name, and is otherwise `us-east-1`.
                                 maxLength: 64
                                 nullable: true
                                 type: string
@@ -2105,8 +2121,9 @@ spec:
                     type: object
                   stage:
                     description: |-
-                      `Rebuilding` makes member objects again. `Stopping` stops the old members before a survivor is forced, and
-                      `Seeding` prepares the first member's volume. From `Starting` on, the cluster is in its new incarnation.
+                      `Rebuilding` recreates the `EtcdMember` objects. `Stopping` stops the old members before a survivor is forced
+                      into a new cluster, and `Seeding` prepares the first member's volume. From `Starting` on, the cluster is in its
+                      new incarnation.
                     enum:
                     - Rebuilding
                     - Stopping
@@ -2126,20 +2143,22 @@ spec:
                 type: object
               reservation:
                 description: |-
-                  The one Pod that somebody else may delete or evict. Only the admission guard writes it, and no
-                  controller starts a disruption while it lasts. Both compare and swap the same object, so one wins.
+                  The one Pod that a user or another tool may delete or evict. Only the admission guard writes this, and no
+                  controller starts a disruption while it lasts. The guard and the controller compare-and-swap the same object, so
+                  only one of them succeeds.
                 nullable: true
                 properties:
                   expires:
-                    description: By then the cluster's health shows whether the Pod
-                      went.
+                    description: When the reservation ends. By then, the cluster's
+                      health shows whether the Pod was deleted.
                     format: date-time
                     type: string
                   pod:
                     description: The Pod's name.
                     type: string
                   podUID:
-                    description: The Pod's UID, which tells it from its successor.
+                    description: The Pod's UID, which tells it from a later Pod of
+                      the same name.
                     type: string
                 required:
                 - expires
@@ -2147,7 +2166,7 @@ spec:
                 - podUID
                 type: object
               restoredFrom:
-                description: The snapshot that the cluster was founded from.
+                description: The snapshot that the cluster was bootstrapped from.
                 nullable: true
                 type: string
               selector:
@@ -2155,7 +2174,8 @@ spec:
                 nullable: true
                 type: string
               step:
-                description: The step under way, which `progressDeadlineSeconds` times.
+                description: The step in progress. `progressDeadlineSeconds` applies
+                  to it.
                 nullable: true
                 properties:
                   member:
@@ -2163,7 +2183,8 @@ spec:
                     nullable: true
                     type: string
                   reason:
-                    description: The step, as a reason of `Progressing`.
+                    description: The step, named by its reason in the `Progressing`
+                      condition.
                     type: string
                   since:
                     description: When it began.
@@ -2173,28 +2194,50 @@ spec:
                 - reason
                 - since
                 type: object
+              suggestedRecovery:
+                description: The recovery that would lose the least data, while the
+                  cluster is down. Quorate never starts it by itself.
+                nullable: true
+                properties:
+                  from:
+                    description: What to recover from.
+                    enum:
+                    - Volumes
+                    - Survivor
+                    - Snapshot
+                    type: string
+                  snapshot:
+                    description: The `EtcdSnapshot` to restore. Unset if Quorate knows
+                      of no snapshot.
+                    nullable: true
+                    type: string
+                required:
+                - from
+                type: object
               version:
-                description: The lowest release among the voters, when they last all
-                  answered.
+                description: The lowest release among the voters, as of the last time
+                  that they all answered.
                 maxLength: 32
                 nullable: true
                 type: string
               volume:
-                description: The fullest member's volume. It is written again only
-                  once it has moved by a fiftieth of the capacity.
+                description: The fullest volume among the members. It is updated only
+                  when it has changed by 2% of the capacity.
                 nullable: true
                 properties:
                   capacityBytes:
-                    description: What is used and what is free, together.
+                    description: The used space plus the free space.
                     format: int64
                     type: integer
                   measured:
                     default: false
-                    description: The figures are the file system's own. Otherwise
-                      they come from the sizes of the claim and the database.
+                    description: |-
+                      True if the figures come from the file system. Otherwise they are estimated from the sizes of the claim and
+                      the database.
                     type: boolean
                   usedBytes:
-                    description: What the database, the log and any other files take.
+                    description: The space used by the database, the write-ahead log
+                      and any other files.
                     format: int64
                     type: integer
                 required:
@@ -2317,7 +2360,7 @@ spec:
             properties:
               additionalMetadata:
                 default: {}
-                description: Labels and annotations for every object made for the
+                description: Labels and annotations for every object created for the
                   cluster. Changing them restarts nothing.
                 properties:
                   annotations:
@@ -2367,8 +2410,8 @@ spec:
                 description: Set this to have the member replaced by a new one.
                 type: boolean
               identity:
-                description: Whose data a member holds. The IDs are known once it
-                  has joined.
+                description: Identifies the data that a member holds. The IDs are
+                  set once it has joined.
                 properties:
                   clusterID:
                     description: etcd's ID of the cluster, in hex.
@@ -2378,10 +2421,10 @@ spec:
                     type: string
                   clusterToken:
                     description: The cluster's `status.clusterToken` when the member
-                      was made.
+                      was created.
                     type: string
                   incarnation:
-                    description: Which founding or recovery of the cluster its data
+                    description: Which bootstrap or recovery of the cluster its data
                       is from.
                     format: uint32
                     minimum: 0
@@ -2399,8 +2442,8 @@ spec:
               intent:
                 default: Run
                 description: |-
-                  What the member controller is to make of a member. `Reserve` makes only its address, `Run` runs it and
-                  `Sleep` stops its Pod. The rest are for members that have left etcd: `Retire` keeps the claim for good,
+                  What the member controller should do with a member. `Reserve` creates only its address, `Run` runs it and
+                  `Sleep` stops its Pod. The rest are for members that have left etcd: `Retire` keeps the claim permanently,
                   `AwaitReplacement` keeps it until a new member votes, and `Discard` deletes it.
                 enum:
                 - Reserve
@@ -2411,13 +2454,13 @@ spec:
                 - Discard
                 type: string
               join:
-                description: 'How the member enters the cluster. Without this it is
-                  sealed: it starts on its data or not at all.'
+                description: 'How the member enters the cluster. If unset, the member
+                  is sealed: it can start only on its existing data.'
                 nullable: true
                 properties:
                   founding:
-                    description: The member founds the cluster with the others listed,
-                      rather than joining them.
+                    description: True if the member bootstraps a new cluster with
+                      the others listed. Otherwise it joins them.
                     type: boolean
                   initialCluster:
                     description: etcd's `--initial-cluster`.
@@ -2427,8 +2470,9 @@ spec:
                 - initialCluster
                 type: object
               layout:
-                description: Where a member lives. It is stored, never derived again,
-                  because adopted members differ in all of it.
+                description: |-
+                  A member's object names, paths and addresses. They are stored and never derived again, because an adopted member
+                  can differ in all of them.
                 properties:
                   claimName:
                     description: The name of the claim that holds its data.
@@ -2438,8 +2482,8 @@ spec:
                       volume.
                     type: string
                   domain:
-                    description: The DNS domain in the name that the member gives
-                      to clients, which otherwise ends at `svc`.
+                    description: The DNS domain in the member's advertised client
+                      URL. If unset, the host name ends at `svc`.
                     nullable: true
                     type: string
                   peerService:
@@ -2448,8 +2492,8 @@ spec:
                     type: string
                   peerTLSSecret:
                     description: |-
-                      The Secret with its peer certificate. Without one, a peer URL that is https means etcd's own
-                      self-signed certificates.
+                      The Secret with its peer certificate. If this is unset and the peer URL is https, etcd uses self-signed
+                      certificates.
                     nullable: true
                     type: string
                   peerURL:
@@ -2482,13 +2526,13 @@ spec:
                 nullable: true
                 properties:
                   checksum:
-                    description: What the snapshot's file must hash to.
+                    description: The checksum that the snapshot's file must have.
                     nullable: true
                     type: string
                   revision:
                     description: |-
-                      The revision to start from, with all before it compacted. A survivor gets it in a second step, once it
-                      is a cluster of one.
+                      The revision to start from, with all earlier revisions compacted. For a survivor it is set in a second step,
+                      once that is a one-member cluster.
                     format: int64
                     nullable: true
                     type: integer
@@ -2507,7 +2551,7 @@ spec:
                             type: string
                           subPath:
                             description: The folder that snapshots go in, which is
-                              made if it is missing, or the file to restore.
+                              created if it is missing, or the file to restore.
                             maxLength: 1024
                             nullable: true
                             type: string
@@ -2518,7 +2562,7 @@ spec:
                         - claimName
                         type: object
                       s3:
-                        description: A bucket of S3, or of a server like it.
+                        description: A bucket on S3 or an S3-compatible server.
                         nullable: true
                         properties:
                           bucket:
@@ -2549,9 +2593,9 @@ spec:
                             - message: must have a name
                               rule: has(self.name) && self.name.size() > 0
                           endpoint:
-                            description: Such as `https://s3.eu-west-1.amazonaws.com`
-                              or `http://minio.storage.svc:9000`. With no scheme,
-                              it is https.
+                            description: |-
+                              The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                              scheme, it is https.
                             maxLength: 512
                             type: string
                             x-kubernetes-validations:
@@ -2561,9 +2605,9 @@ spec:
                                 :](/[^@?# ]*)?$')
                           forcePathStyle:
                             description: |-
-                              Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                              port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                              capitals or underscores.
+                              Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                              host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                              dots, capitals or underscores.
                             nullable: true
                             type: boolean
                           key:
@@ -2576,8 +2620,8 @@ spec:
                             - message: must not have .. as one of its parts
                               rule: '!self.matches(''(^|/)[.][.](/|$)'')'
                           region:
-                            description: Unset, it is the one in an AWS endpoint's
-                              name, or else `us-east-1`.
+                            description: The region. If unset, it is taken from an
+                              AWS endpoint's name, and is otherwise `us-east-1`.
                             maxLength: 64
                             nullable: true
                             type: string
@@ -2597,8 +2641,8 @@ spec:
                 description: Each member's volume.
                 properties:
                   medium:
-                    description: Empty for a claim, or `Memory` for a volume that
-                      lives as long as its Pod.
+                    description: Empty for a PersistentVolumeClaim, or `Memory` for
+                      a volume that lasts only as long as its Pod.
                     enum:
                     - ""
                     - Memory
@@ -2608,8 +2652,8 @@ spec:
                   size:
                     default: 8Gi
                     description: |-
-                      At least 128Mi. A new volume gets at least 512Mi, half of which is for etcd's log files. Raising it
-                      expands the claims. Lowering it affects only later members.
+                      At least 128Mi. A new volume gets at least 512Mi, half of which is for etcd's write-ahead log. Raising it
+                      expands the claims. Lowering it affects only members added later.
                     maxLength: 32
                     minimum: 0
                     nullable: true
@@ -2620,7 +2664,8 @@ spec:
                       rule: isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi'))
                         >= 0
                   storageClassName:
-                    description: Unset, it is the default class.
+                    description: The StorageClass. If unset, the default class is
+                      used.
                     maxLength: 253
                     nullable: true
                     type: string
@@ -2633,11 +2678,11 @@ spec:
                   message: cannot be set with medium Memory, which uses no claim
                   rule: self.?medium.orValue('') != 'Memory' || !has(self.storageClassName)
               template:
-                description: Everything that takes a new Pod to change, with every
-                  default resolved.
+                description: The settings that can change only with a new Pod, with
+                  every default resolved.
                 properties:
                   affinity:
-                    description: The cluster's.
+                    description: Copied from the cluster's spec.
                     nullable: true
                     properties:
                       nodeAffinity:
@@ -3034,7 +3079,8 @@ spec:
                     nullable: true
                     type: string
                   edition:
-                    description: The edition of the Pod, from the cluster's `status.defaults`.
+                    description: The version of Quorate's Pod spec, from the cluster's
+                      `status.defaults`.
                     format: uint32
                     minimum: 0
                     type: integer
@@ -3042,7 +3088,7 @@ spec:
                     description: The image, with its tag or digest.
                     type: string
                   imagePullSecrets:
-                    description: The cluster's.
+                    description: Copied from the cluster's spec.
                     items:
                       properties:
                         name:
@@ -3062,10 +3108,10 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
-                    description: The cluster's.
+                    description: Copied from the cluster's spec.
                     type: object
                   priorityClassName:
-                    description: The cluster's.
+                    description: Copied from the cluster's spec.
                     nullable: true
                     type: string
                   resources:
@@ -3106,11 +3152,12 @@ spec:
                         !(name in self.limits) || quantity(string(self.requests[name])).compareTo(quantity(string(self.limits[name])))
                         <= 0)'
                   tls:
-                    description: 'etcd reads its CAs only at start, so they are part
-                      of the Pod: a Pod shows exactly whom it trusts.'
+                    description: etcd reads its CAs only at start, so they are part
+                      of the Pod. A Pod therefore shows exactly which CAs it trusts.
                     properties:
                       allowPlaintext:
-                        description: The client port serves plain HTTP beside TLS.
+                        description: True if the client port serves plain HTTP as
+                          well as TLS.
                         type: boolean
                       clientCA:
                         description: The CAs that clients' certificates must come
@@ -3118,18 +3165,19 @@ spec:
                         nullable: true
                         type: string
                       peerCA:
-                        description: The CAs of the peers, as PEM. Unset, it is the
-                          one in their Secret, which has never been rotated.
+                        description: The CAs of the peers, as PEM. If unset, the CA
+                          has never been rotated, and the one in the peers' Secret
+                          is used.
                         nullable: true
                         type: string
                       serverSecret:
                         description: The Secret with the certificate for the client
-                          port, which is plain without one.
+                          port. If unset, the port serves plain HTTP.
                         nullable: true
                         type: string
                     type: object
                   tolerations:
-                    description: The cluster's.
+                    description: Copied from the cluster's spec.
                     items:
                       properties:
                         effect:
@@ -3146,7 +3194,7 @@ spec:
                       type: object
                     type: array
                   topologySpreadConstraints:
-                    description: The cluster's, or the default ones.
+                    description: Copied from the cluster's spec, or the default constraints.
                     items:
                       properties:
                         labelSelector:
@@ -3202,8 +3250,8 @@ spec:
                     maxLength: 32
                     type: string
                   walBytes:
-                    description: The room for log entries that the flags were worked
-                      out from.
+                    description: The space for write-ahead log entries that the flags
+                      were derived from.
                     format: int64
                     nullable: true
                     type: integer
@@ -3214,7 +3262,7 @@ spec:
                 type: object
               voter:
                 default: false
-                description: etcd counts the member as a voter.
+                description: True if etcd lists the member as a voter.
                 type: boolean
             required:
             - clusterRef
@@ -3223,12 +3271,12 @@ spec:
             - template
             type: object
           status:
-            description: What the member controller sees of the Pod. The member's
-              health is in its cluster's status.
+            description: The state of the member's Pod. The member's health is in
+              its cluster's status.
             nullable: true
             properties:
               conditions:
-                description: '`Provisioned`, which says nothing of health.'
+                description: '`Provisioned`, which says nothing about health.'
                 items:
                   properties:
                     lastTransitionTime:
@@ -3304,11 +3352,11 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A request to bring an EtcdCluster back from whatever has survived.
-          It runs once.
+        description: A request to recover an EtcdCluster from its volumes, a surviving
+          member or a snapshot. It runs once.
         properties:
           spec:
-            description: Which cluster to bring back, and from what.
+            description: Which cluster to recover, and from what.
             properties:
               clusterRef:
                 description: An `EtcdCluster` in the same namespace.
@@ -3326,18 +3374,18 @@ spec:
                 - message: must name an EtcdCluster
                   rule: self.?name.orValue('') != ''
               clusterToken:
-                description: The cluster's `status.clusterToken`. With `incarnation`,
-                  it keeps the request from ever running again.
+                description: The cluster's `status.clusterToken`. Together with `incarnation`,
+                  it stops the request from ever running twice.
                 maxLength: 253
                 minLength: 1
                 type: string
               force:
                 default: false
-                description: Go ahead even if the cluster has a quorum, or may have
+                description: Recover even if the cluster has a quorum, or may have
                   one.
                 type: boolean
               from:
-                description: What to bring it back from.
+                description: What to recover from.
                 properties:
                   snapshot:
                     description: Stop every member, and start a new cluster from a
@@ -3368,7 +3416,7 @@ spec:
                                 type: string
                               subPath:
                                 description: The folder that snapshots go in, which
-                                  is made if it is missing, or the file to restore.
+                                  is created if it is missing, or the file to restore.
                                 maxLength: 1024
                                 nullable: true
                                 type: string
@@ -3379,7 +3427,7 @@ spec:
                             - claimName
                             type: object
                           s3:
-                            description: A bucket of S3, or of a server like it.
+                            description: A bucket on S3 or an S3-compatible server.
                             nullable: true
                             properties:
                               bucket:
@@ -3410,9 +3458,9 @@ spec:
                                 - message: must have a name
                                   rule: has(self.name) && self.name.size() > 0
                               endpoint:
-                                description: Such as `https://s3.eu-west-1.amazonaws.com`
-                                  or `http://minio.storage.svc:9000`. With no scheme,
-                                  it is https.
+                                description: |-
+                                  The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                                  scheme, it is https.
                                 maxLength: 512
                                 type: string
                                 x-kubernetes-validations:
@@ -3422,9 +3470,9 @@ spec:
                                     :](/[^@?# ]*)?$')
                               forcePathStyle:
                                 description: |-
-                                  Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                                  port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                                  capitals or underscores.
+                                  Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                                  host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                                  dots, capitals or underscores.
                                 nullable: true
                                 type: boolean
                               key:
@@ -3437,8 +3485,8 @@ spec:
                                 - message: must not have .. as one of its parts
                                   rule: '!self.matches(''(^|/)[.][.](/|$)'')'
                               region:
-                                description: Unset, it is the one in an AWS endpoint's
-                                  name, or else `us-east-1`.
+                                description: The region. If unset, it is taken from
+                                  an AWS endpoint's name, and is otherwise `us-east-1`.
                                 maxLength: 64
                                 nullable: true
                                 type: string
@@ -3464,14 +3512,15 @@ spec:
                     nullable: true
                     properties:
                       member:
-                        description: Unset, it is the member with the most data.
+                        description: The member to start from. If unset, it is the
+                          member with the most data.
                         maxLength: 253
                         nullable: true
                         type: string
                     type: object
                   volumes:
-                    description: Make the member objects again for the Pods and claims
-                      that have survived. Nothing is lost.
+                    description: Recreate the `EtcdMember` objects for the Pods and
+                      claims that have survived. Nothing is lost.
                     nullable: true
                     type: object
                 type: object
@@ -3496,7 +3545,7 @@ spec:
               message: Waiting for the cluster controller. If this lasts, check that
                 it runs and that the cluster exists
               phase: Pending
-            description: How far the recovery has come, and what it may cost.
+            description: The recovery's progress, and which writes it may lose.
             nullable: true
             properties:
               conditions:
@@ -3551,7 +3600,7 @@ spec:
                 type: string
               message:
                 default: ""
-                description: The step under way, or why it ended.
+                description: The step in progress, or why the recovery ended.
                 type: string
               observedGeneration:
                 description: The `metadata.generation` that this status was written
@@ -3571,7 +3620,7 @@ spec:
                 - Refused
                 type: string
               startedAt:
-                description: When the cluster took it up.
+                description: When the recovery started.
                 format: date-time
                 nullable: true
                 type: string
@@ -3655,8 +3704,8 @@ spec:
                 - message: must have a name
                   rule: has(self.name) && self.name.size() > 0
               destination:
-                description: The prefix or folder that the file goes under, with a
-                  name of its own.
+                description: The prefix or folder to store the file under. The file
+                  gets a unique name.
                 properties:
                   pvc:
                     description: A PersistentVolumeClaim in the same namespace.
@@ -3668,7 +3717,7 @@ spec:
                         minLength: 1
                         type: string
                       subPath:
-                        description: The folder that snapshots go in, which is made
+                        description: The folder that snapshots go in, which is created
                           if it is missing, or the file to restore.
                         maxLength: 1024
                         nullable: true
@@ -3680,7 +3729,7 @@ spec:
                     - claimName
                     type: object
                   s3:
-                    description: A bucket of S3, or of a server like it.
+                    description: A bucket on S3 or an S3-compatible server.
                     nullable: true
                     properties:
                       bucket:
@@ -3710,9 +3759,9 @@ spec:
                         - message: must have a name
                           rule: has(self.name) && self.name.size() > 0
                       endpoint:
-                        description: Such as `https://s3.eu-west-1.amazonaws.com`
-                          or `http://minio.storage.svc:9000`. With no scheme, it is
-                          https.
+                        description: |-
+                          The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                          scheme, it is https.
                         maxLength: 512
                         type: string
                         x-kubernetes-validations:
@@ -3722,9 +3771,9 @@ spec:
                             ]*)?$')
                       forcePathStyle:
                         description: |-
-                          Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                          port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                          capitals or underscores.
+                          Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                          host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                          dots, capitals or underscores.
                         nullable: true
                         type: boolean
                       key:
@@ -3737,8 +3786,8 @@ spec:
                         - message: must not have .. as one of its parts
                           rule: '!self.matches(''(^|/)[.][.](/|$)'')'
                       region:
-                        description: Unset, it is the one in an AWS endpoint's name,
-                          or else `us-east-1`.
+                        description: The region. If unset, it is taken from an AWS
+                          endpoint's name, and is otherwise `us-east-1`.
                         maxLength: 64
                         nullable: true
                         type: string
@@ -3759,7 +3808,7 @@ spec:
             - message: cannot change; make another EtcdSnapshot
               rule: self == oldSelf
           status:
-            description: How far the snapshot has come, and its file.
+            description: The snapshot's progress, and its file.
             nullable: true
             properties:
               artifact:
@@ -3781,7 +3830,8 @@ spec:
                     nullable: true
                     type: string
                   location:
-                    description: The file, as `bootstrap.restore.source` takes it.
+                    description: The file, in the form that `bootstrap.restore.source`
+                      takes.
                     properties:
                       pvc:
                         description: A PersistentVolumeClaim in the same namespace.
@@ -3794,7 +3844,7 @@ spec:
                             type: string
                           subPath:
                             description: The folder that snapshots go in, which is
-                              made if it is missing, or the file to restore.
+                              created if it is missing, or the file to restore.
                             maxLength: 1024
                             nullable: true
                             type: string
@@ -3805,7 +3855,7 @@ spec:
                         - claimName
                         type: object
                       s3:
-                        description: A bucket of S3, or of a server like it.
+                        description: A bucket on S3 or an S3-compatible server.
                         nullable: true
                         properties:
                           bucket:
@@ -3836,9 +3886,9 @@ spec:
                             - message: must have a name
                               rule: has(self.name) && self.name.size() > 0
                           endpoint:
-                            description: Such as `https://s3.eu-west-1.amazonaws.com`
-                              or `http://minio.storage.svc:9000`. With no scheme,
-                              it is https.
+                            description: |-
+                              The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                              scheme, it is https.
                             maxLength: 512
                             type: string
                             x-kubernetes-validations:
@@ -3848,9 +3898,9 @@ spec:
                                 :](/[^@?# ]*)?$')
                           forcePathStyle:
                             description: |-
-                              Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                              port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                              capitals or underscores.
+                              Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                              host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                              dots, capitals or underscores.
                             nullable: true
                             type: boolean
                           key:
@@ -3863,8 +3913,8 @@ spec:
                             - message: must not have .. as one of its parts
                               rule: '!self.matches(''(^|/)[.][.](/|$)'')'
                           region:
-                            description: Unset, it is the one in an AWS endpoint's
-                              name, or else `us-east-1`.
+                            description: The region. If unset, it is taken from an
+                              AWS endpoint's name, and is otherwise `us-east-1`.
                             maxLength: 64
                             nullable: true
                             type: string
@@ -3894,8 +3944,8 @@ spec:
                     description: '`s3://<bucket>/<key>` or `pvc://<claim>/<path>`.'
                     type: string
                   withoutQuorum:
-                    description: That member had no quorum, so the snapshot may lack
-                      writes that the cluster acknowledged.
+                    description: True if that member had no quorum, so the snapshot
+                      may lack writes that the cluster acknowledged.
                     type: boolean
                 required:
                 - checksum
@@ -3905,8 +3955,7 @@ spec:
                 - uri
                 type: object
               attempt:
-                description: The attempt under way, or the last one. The first is
-                  1.
+                description: The current attempt, or the last one. The first is 1.
                 format: uint32
                 minimum: 0
                 nullable: true
@@ -3963,7 +4012,8 @@ spec:
                 nullable: true
                 type: string
               startedAt:
-                description: When that attempt began. The snapshot's data is no older.
+                description: When that attempt began. The snapshot's data is at least
+                  this recent.
                 format: date-time
                 nullable: true
                 type: string

@@ -23,7 +23,7 @@ metadata:
 rules:
   - {apiGroups: [quorate.io], resources: [etcdclusters, etcdmembers], verbs: [get, list, watch]}
   - {apiGroups: [quorate.io], resources: [etcdmembers/status], verbs: [patch]}
-  # Naming an owner takes this.
+  # Setting an owner reference needs this.
   - {apiGroups: [quorate.io], resources: [etcdclusters/finalizers], verbs: [update]}
   - {apiGroups: [""], resources: [pods, persistentvolumeclaims, services], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}

@@ -44,7 +44,7 @@ rules:
   - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch, create, patch, delete]}
   # To see that the old operator has stopped.
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list]}
-  # Changing an object's owner takes `delete` on it. No Pod or claim is ever deleted.
+  # Changing an object's owner needs `delete` on it. No Pod or claim is ever deleted.
   - {apiGroups: [""], resources: [pods, persistentvolumeclaims, services], verbs: [get, list, patch, delete]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, patch, delete]}
   - {apiGroups: [cert-manager.io], resources: [certificates], verbs: [get, patch, delete]}
@@ -56,7 +56,7 @@ rules:
   - {apiGroups: [etcd-operator.cozystack.io], resources: [etcdmembers], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [etcd-operator.cozystack.io], resources: [etcdmembers/status], verbs: [patch]}
   - {apiGroups: [cluster.redpanda.com], resources: [redpandas], verbs: [get]}
-  # Naming an owner takes these.
+  # Setting an owner reference needs these.
   - {apiGroups: [quorate.io, etcd.aenix.io, operator.etcd.io, etcd-operator.cozystack.io], resources: [etcdclusters/finalizers], verbs: [update]}
   - {apiGroups: [etcd-operator.cozystack.io], resources: [etcdmembers/finalizers], verbs: [update]}
   - {apiGroups: [cluster.redpanda.com], resources: [redpandas/finalizers], verbs: [update]}

@@ -96,7 +96,7 @@ data:
               "refId": "A"
             }
           ],
-          "title": "Out of service",
+          "title": "Unavailable",
           "type": "stat"
         },
         {
@@ -268,7 +268,7 @@ data:
               "refId": "A"
             }
           ],
-          "title": "Controllers that lead",
+          "title": "Controllers with a leader",
           "type": "stat"
         },
         {
@@ -387,7 +387,7 @@ data:
               "refId": "A"
             }
           ],
-          "title": "Steps under way",
+          "title": "Steps in progress",
           "transformations": [
             {
               "id": "organize",
@@ -440,7 +440,7 @@ data:
               "refId": "A"
             }
           ],
-          "title": "Members that are missing (top 20)",
+          "title": "Missing members (top 20)",
           "type": "timeseries"
         },
         {
@@ -480,7 +480,7 @@ data:
               "refId": "A"
             }
           ],
-          "title": "Quota taken (top 20)",
+          "title": "Quota used (top 20)",
           "type": "timeseries"
         },
         {
@@ -775,7 +775,7 @@ data:
               "refId": "A"
             }
           ],
-          "title": "etcd: changes of leader in an hour (top 20)",
+          "title": "etcd: leader changes per hour (top 20)",
           "type": "timeseries"
         },
         {
@@ -984,7 +984,7 @@ spec:
       app.kubernetes.io/component: cluster-controller
   podMetricsEndpoints:
     - port: http
-      # Or each cluster's namespace would be replaced by the controller's.
+      # Otherwise each cluster's namespace label would be replaced by the controller's.
       honorLabels: true
       relabelings:
         - {action: replace, targetLabel: job, replacement: "quorate-system/quorate-cluster-controller"}
@@ -1007,7 +1007,7 @@ spec:
       app.kubernetes.io/component: member-controller
   podMetricsEndpoints:
     - port: http
-      # Or each cluster's namespace would be replaced by the controller's.
+      # Otherwise each cluster's namespace label would be replaced by the controller's.
       honorLabels: true
       relabelings:
         - {action: replace, targetLabel: job, replacement: "quorate-system/quorate-member-controller"}
@@ -1030,7 +1030,7 @@ spec:
       app.kubernetes.io/component: snapshot-controller
   podMetricsEndpoints:
     - port: http
-      # Or each cluster's namespace would be replaced by the controller's.
+      # Otherwise each cluster's namespace label would be replaced by the controller's.
       honorLabels: true
       relabelings:
         - {action: replace, targetLabel: job, replacement: "quorate-system/quorate-snapshot-controller"}
@@ -1053,7 +1053,7 @@ spec:
       app.kubernetes.io/component: admission-guard
   podMetricsEndpoints:
     - port: http
-      # Or each cluster's namespace would be replaced by the controller's.
+      # Otherwise each cluster's namespace label would be replaced by the controller's.
       honorLabels: true
       relabelings:
         - {action: replace, targetLabel: job, replacement: "quorate-system/quorate-admission-guard"}
@@ -1111,7 +1111,8 @@ spec:
         - alert: QuorateAllMembersLost
           annotations:
             description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has
-              no EtcdMembers. Its Pods may still serve, but nothing brings them back.'
+              no EtcdMembers. Its Pods may still serve, but they will not be recreated if
+              they are deleted.'
             runbook_url: docs/runbook.md#quorateallmemberslost
             summary: Every EtcdMember of a cluster has been deleted.
           expr: max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
@@ -1125,7 +1126,7 @@ spec:
             description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is
               not available: {{ $labels.reason }}.'
             runbook_url: docs/runbook.md#quorateclusterunavailable
-            summary: A cluster is out of service.
+            summary: A cluster is unavailable.
           expr: |-
             max by (cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Available", status="False", reason!~"QuorumLost|DiskFull|OutOfMemory|AllMembersLost"})
             and on (cluster, kind, namespace, name) quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Degraded", status="True"}
@@ -1135,8 +1136,9 @@ spec:
             severity: critical
         - alert: QuorateClusterHealthUnknown
           annotations:
-            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} may
-              be down, and no other alert would say so: {{ $labels.reason }}.'
+            description: 'The health of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name
+              }} is unknown: {{ $labels.reason }}. It may be down, and no other alert would
+              fire.'
             runbook_url: docs/runbook.md#quorateclusterhealthunknown
             summary: A cluster's health cannot be measured.
           expr: max by (cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
@@ -1147,8 +1149,8 @@ spec:
             severity: warning
         - alert: QuorateClusterUnreadable
           annotations:
-            description: '{{ $labels.job }} neither measures nor looks after {{ $value }}
-              of its clusters.'
+            description: '{{ $labels.job }} cannot decode {{ $value }} of its clusters, so
+              it does not monitor or manage them.'
             runbook_url: docs/runbook.md#quorateclusterunreadable
             summary: A controller cannot decode a cluster.
           expr: |-
@@ -1164,7 +1166,7 @@ spec:
             description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is
               degraded: {{ $labels.reason }}.'
             runbook_url: docs/runbook.md#quorateclusterdegraded
-            summary: A cluster serves, but something is wrong with its members.
+            summary: A cluster is available, but degraded.
           expr: |-
             max by (cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Degraded", status="True"})
             and on (cluster, kind, namespace, name) quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Available", status="True"}
@@ -1177,7 +1179,7 @@ spec:
             description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is
               stuck: {{ $labels.reason }}.'
             runbook_url: docs/runbook.md#quoratestepstuck
-            summary: A cluster will not reach its spec without help.
+            summary: A change to a cluster is stuck, and needs attention.
           expr: |-
             max by (cluster, kind, namespace, name, reason) (
               quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Progressing", status="False", reason!~"Reconciled|Paused|QuorumLost|AllMembersLost|Unreachable|NoSpace|DiskFull|OutOfMemory"}
@@ -1201,7 +1203,7 @@ spec:
             severity: info
         - alert: QuorateQuotaNearlyFull
           annotations:
-            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} takes
+            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} uses
               {{ $value | humanizePercentage }} of its quota.'
             runbook_url: docs/runbook.md#quoratequotanearlyfull
             summary: A database is near the size at which etcd refuses writes.
@@ -1215,7 +1217,7 @@ spec:
         - alert: QuorateVolumeNearlyFull
           annotations:
             description: A volume of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name
-              }} is at least 85% full, and etcd stops when it has no room.
+              }} is at least 85% full, and etcd stops when it is full.
             runbook_url: docs/runbook.md#quoratevolumenearlyfull
             summary: A member's volume is nearly full.
           expr: max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
@@ -1227,9 +1229,9 @@ spec:
         - alert: QuorateCertificateExpiring
           annotations:
             description: The {{ $labels.certificate }} certificate of EtcdCluster {{ $labels.namespace
-              }}/{{ $labels.name }} has {{ $value | humanizeDuration }} left.
+              }}/{{ $labels.name }} expires in {{ $value | humanizeDuration }}.
             runbook_url: docs/runbook.md#quoratecertificateexpiring
-            summary: A certificate is near its end, and has not been renewed.
+            summary: A certificate expires soon, and has not been renewed.
           expr: |-
             min by (namespace, name, certificate) (
               label_replace(quorate_certificate_expiry_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller"}, "name", "$1", "cluster", "(.+)")
@@ -1258,7 +1260,7 @@ spec:
             description: The last good snapshot of {{ $labels.kind }} {{ $labels.namespace
               }}/{{ $labels.name }} is older than its schedule allows, or there is none.
             runbook_url: docs/runbook.md#quoratebackupstale
-            summary: A cluster's backup schedule is not being kept.
+            summary: A cluster's scheduled backups are failing or overdue.
           expr: max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
             type="BackedUp", status="False"})
           for: 30m
@@ -1270,7 +1272,7 @@ spec:
             description: EtcdCluster {{ $labels.namespace }}/{{ $labels.name }} has had no
               good snapshot for {{ $value | humanizeDuration }}.
             runbook_url: docs/runbook.md#quoratebackupold
-            summary: A cluster's last good snapshot is old, whatever its schedule.
+            summary: A cluster's last good snapshot is old, regardless of its schedule.
           expr: |-
             max by (namespace, name) (
               label_replace(quorate_snapshot_age_seconds{job="quorate-system/quorate-snapshot-controller"}, "name", "$1", "cluster", "(.+)")
@@ -1295,8 +1297,8 @@ spec:
             severity: warning
         - alert: QuorateControllerDown
           annotations:
-            description: No replica of quorate-system/quorate-cluster-controller leads, or
-              none is scraped. The status that it writes is out of date.
+            description: No replica of quorate-system/quorate-cluster-controller is the leader,
+              or none is scraped. The status that it writes is out of date.
             runbook_url: docs/runbook.md#quoratecontrollerdown
             summary: A controller has no leader.
           expr: absent(quorate_leader{job="quorate-system/quorate-cluster-controller"} ==
@@ -1309,8 +1311,8 @@ spec:
             severity: critical
         - alert: QuorateControllerDown
           annotations:
-            description: No replica of quorate-system/quorate-member-controller leads, or
-              none is scraped. The status that it writes is out of date.
+            description: No replica of quorate-system/quorate-member-controller is the leader,
+              or none is scraped. The status that it writes is out of date.
             runbook_url: docs/runbook.md#quoratecontrollerdown
             summary: A controller has no leader.
           expr: absent(quorate_leader{job="quorate-system/quorate-member-controller"} == 1)
@@ -1322,8 +1324,8 @@ spec:
             severity: critical
         - alert: QuorateControllerDown
           annotations:
-            description: No replica of quorate-system/quorate-snapshot-controller leads, or
-              none is scraped. The status that it writes is out of date.
+            description: No replica of quorate-system/quorate-snapshot-controller is the leader,
+              or none is scraped. The status that it writes is out of date.
             runbook_url: docs/runbook.md#quoratecontrollerdown
             summary: A controller has no leader.
           expr: absent(quorate_leader{job="quorate-system/quorate-snapshot-controller"} ==

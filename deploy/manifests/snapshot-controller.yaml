@@ -24,7 +24,7 @@ rules:
   - {apiGroups: [quorate.io], resources: [etcdclusters], verbs: [get, list, watch]}
   - {apiGroups: [quorate.io], resources: [etcdsnapshots], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [quorate.io], resources: [etcdclusters/status, etcdsnapshots/status], verbs: [patch]}
-  # It reads no Secret. The Pods that it makes are given the ones that they need.
+  # It reads no Secret. The Pods that it creates reference the ones that they need.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}

@@ -24,7 +24,7 @@ clusterController:
   resources:
     requests: {cpu: 10m, memory: 32Mi}
   # Lets it read Nodes and PersistentVolumes, to balance zones when scaling down and to replace a member
-  # whose node is gone. That takes a ClusterRole, so with a list of namespaces it is off unless set to true.
+  # whose node is gone. That needs a ClusterRole, so with a list of namespaces it is off unless set to true.
   readNodes: null
 
 memberController:
@@ -35,12 +35,12 @@ memberController:
 
 # Takes EtcdSnapshots, and follows each cluster's spec.backup.
 snapshotController:
-  # true or false. Unset, it is on wherever the cluster controller is.
+  # true or false. If unset, it is enabled when the cluster controller is.
   enabled: null
   replicas: 1
   resources:
     requests: {cpu: 10m, memory: 32Mi}
-  # How many snapshots are taken at a time, in all clusters. Each cluster has one at most.
+  # How many snapshots are taken at a time, across all clusters. Each cluster takes at most one at a time.
   maxConcurrentSnapshots: 10
   # For the short-lived Pod that moves each snapshot, in its cluster's namespace.
   agentResources:
@@ -55,7 +55,7 @@ brokerController:
     requests: {cpu: 10m, memory: 32Mi}
   # How long a Pod waits for a node that no longer exists before its broker is replaced.
   unbindPvcsAfter: 5m
-  # Lets it read Nodes and change PersistentVolumes, to replace a broker whose node is gone. That takes a
+  # Lets it read Nodes and change PersistentVolumes, to replace a broker whose node is gone. That needs a
   # ClusterRole, so with a list of namespaces it is off unless set to true.
   readNodes: null
 
@@ -66,7 +66,7 @@ brokerClusterController:
   resources:
     requests: {cpu: 10m, memory: 32Mi}
 
-# Adopts running etcd and Redpanda clusters. While either form is on, its account may read and write Secrets.
+# Adopts running etcd and Redpanda clusters. While the Deployment or the Job is enabled, its account may read and write Secrets.
 migrate:
   # A Deployment that migrates each StatefulSet annotated quorate.io/migrate=true.
   enabled: false
@@ -92,15 +92,15 @@ admissionGuard:
   replicas: 1
   resources:
     requests: {cpu: 10m, memory: 32Mi}
-  # Let everything through, with a warning where it would have been refused.
+  # Allow every request, and only warn about those that would be refused.
   warnOnly: false
-  # Ignore or Fail: what becomes of a guarded deletion while no replica answers. Evictions always go ahead.
+  # Ignore or Fail: what happens to a guarded deletion while no replica answers. Evictions are then always allowed.
   failurePolicy: Ignore
   # Users whom no rule applies to, such as system:serviceaccount:velero:velero.
   exemptUsers: []
-  # Each replica renews its certificate when a third of this is left.
+  # Each replica renews its certificate when a third of this time is left.
   certificateLifetime: 7d
-  # In each group of machines, one is deleted at a time and the last never. Add your own under any name.
+  # In each group of machines, only one may be deleted at a time, and never the last. Add your own pools under any name.
   machinePools:
     clusterApi:
       enabled: false
@@ -109,7 +109,7 @@ admissionGuard:
       selector:
         matchExpressions: [{key: cluster.x-k8s.io/control-plane, operator: Exists}]
       groupLabel: cluster.x-k8s.io/cluster-name
-      # The object with the group's name. Once that is being deleted, so may its machines be.
+      # The object with the group's name. Once it is being deleted, all its machines may be deleted too.
       owner: {apiGroup: cluster.x-k8s.io, resource: clusters}
       # clusterctl move deletes what it has copied elsewhere.
       exemptAnnotations: [clusterctl.cluster.x-k8s.io/delete-for-move]
@@ -126,10 +126,10 @@ admissionGuard:
 monitoring:
   # For the PodMonitors and the PrometheusRule, so that your Prometheus selects them.
   labels: {}
-  # One for each component that is on. The alerts and the dashboard go by the label `job` that these set.
+  # One for each enabled component. The alerts and the dashboard select by the `job` label that these set.
   podMonitors:
     enabled: false
-    # Empty means Prometheus's own.
+    # Empty means Prometheus's default.
     interval: ""
   # A PodMonitor for etcd's own metrics. A cluster with spec.networkPolicy must list Prometheus in `scrapers`.
   members:
@@ -140,7 +140,7 @@ monitoring:
     enabled: false
     # Names of alerts to leave out.
     disabled: []
-    # For every alert.
+    # Labels for every alert.
     labels: {}
     # Where your copy of docs/runbook.md is. Each alert links to its heading there.
     runbookUrl: docs/runbook.md
@@ -150,7 +150,7 @@ monitoring:
   # A ConfigMap for Grafana's sidecar.
   dashboard:
     enabled: false
-    # Empty means the release's.
+    # Empty means the release's namespace.
     namespace: ""
     # Empty means grafana_dashboard: "1".
     labels: {}

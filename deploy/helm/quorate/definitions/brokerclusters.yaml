@@ -48,7 +48,9 @@ spec:
             description: The cluster that is wanted.
             properties:
               auth:
-                description: Credentials for the Admin API. A cluster that is founded with them demands them.
+                description: >-
+                  Credentials for the Admin API. A cluster that is created with them requires
+                  them.
                 nullable: true
                 properties:
                   secretRef:
@@ -114,8 +116,8 @@ spec:
                     self.matches('^(([a-zA-Z0-9.-]+|\\[[0-9a-fA-F:]+\\])(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*(:\\w[\\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$')
               keptServices:
                 description: >-
-                  More Services. Each is made from this whenever it is missing, and is otherwise
-                  left as it is.
+                  More Services. Each is created from this whenever it is missing, and is
+                  otherwise left as it is.
                 items:
                   description: A Service that lives as long as the cluster.
                   properties:
@@ -264,7 +266,7 @@ spec:
                               isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi'))
                               >= 0
                         storageClassName:
-                          description: For claims made from now on. Unset, it is the default class.
+                          description: For claims created from now on. Unset, it is the default class.
                           maxLength: 253
                           nullable: true
                           type: string
@@ -359,7 +361,7 @@ spec:
                         isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi'))
                         >= 0
                   storageClassName:
-                    description: For claims made from now on. Unset, it is the default class.
+                    description: For claims created from now on. Unset, it is the default class.
                     maxLength: 253
                     nullable: true
                     type: string
@@ -377,8 +379,8 @@ spec:
                     properties:
                       clientSecretRef:
                         description: >-
-                          The certificate that Quorate shows, from the same CA. With it, the Admin API
-                          demands one of everybody.
+                          The certificate that Quorate presents, from the same CA. With it, the Admin API
+                          requires one from every client.
                         nullable: true
                         properties:
                           name:
@@ -415,7 +417,7 @@ spec:
                     properties:
                       requireClientAuth:
                         default: false
-                        description: Whether whoever connects must show a certificate.
+                        description: Whether whoever connects must present a certificate.
                         type: boolean
                       secretRef:
                         description: >-
@@ -441,7 +443,7 @@ spec:
                     properties:
                       requireClientAuth:
                         default: false
-                        description: Whether whoever connects must show a certificate.
+                        description: Whether whoever connects must present a certificate.
                         type: boolean
                       secretRef:
                         description: >-
@@ -491,7 +493,7 @@ spec:
                 nullable: true
                 properties:
                   checksum:
-                    description: Stands for their names and values.
+                    description: A hash of their names and values.
                     type: string
                   properties:
                     description: Their names, so that one dropped from the spec can be reset.
@@ -623,8 +625,8 @@ spec:
                 type: object
               founders:
                 description: >-
-                  The seeds that found the cluster. They stay as they are once it has formed, so
-                  that scaling rolls nothing.
+                  The brokers that form the new cluster. They stay as they are once it has
+                  formed, so that scaling rolls nothing.
                 items:
                   type: string
                 type: array
@@ -646,19 +648,22 @@ spec:
                 type: integer
               reservation:
                 description: |-
-                  The one Pod that somebody else may delete or evict. Only the admission guard writes it, and no
-                  controller starts a disruption while it lasts. Both compare and swap the same object, so one wins.
+                  The one Pod that a user or another tool may delete or evict. Only the admission guard writes this, and no
+                  controller starts a disruption while it lasts. The guard and the controller compare-and-swap the same object, so
+                  only one of them succeeds.
                 nullable: true
                 properties:
                   expires:
-                    description: By then the cluster's health shows whether the Pod went.
+                    description: >-
+                      When the reservation ends. By then, the cluster's health shows whether the Pod
+                      was deleted.
                     format: date-time
                     type: string
                   pod:
                     description: The Pod's name.
                     type: string
                   podUID:
-                    description: The Pod's UID, which tells it from its successor.
+                    description: The Pod's UID, which tells it from a later Pod of the same name.
                     type: string
                 required:
                 - expires
@@ -678,7 +683,7 @@ spec:
                     nullable: true
                     type: string
                   reason:
-                    description: The step, as a reason of `Progressing`.
+                    description: The step, named by its reason in the `Progressing` condition.
                     type: string
                   since:
                     description: When it began.

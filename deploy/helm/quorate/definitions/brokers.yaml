@@ -46,7 +46,9 @@ spec:
         description: "One Redpanda broker: a Pod and its claims. Deleting it while its cluster lives releases both."
         properties:
           spec:
-            description: What is asked of one broker. A `BrokerCluster` writes it for its own Brokers.
+            description: >-
+              The desired state of one broker. A `BrokerCluster` writes it for its own
+              Brokers.
             properties:
               admin:
                 default:
@@ -77,7 +79,7 @@ spec:
                     nullable: true
                     properties:
                       caSecretRef:
-                        description: A Secret whose `ca.crt` vouches for the brokers.
+                        description: A Secret whose `ca.crt` verifies the brokers' certificates.
                         properties:
                           name:
                             description: The name of an object in the same namespace.
@@ -89,7 +91,7 @@ spec:
                         type: object
                       clientSecretRef:
                         description: >-
-                          A Secret with the `tls.crt` and `tls.key` to show, if the brokers ask for a
+                          A Secret with the `tls.crt` and `tls.key` to present, if the brokers ask for a
                           client certificate.
                         nullable: true
                         properties:
@@ -131,8 +133,8 @@ spec:
                   rule: self == oldSelf
               configChecksum:
                 description: >-
-                  Any text that stands for what the Pod reads only at its start. A change makes
-                  the Pod outdated.
+                  Any text, such as a hash, that represents configuration which the Pod reads
+                  only when it starts. A change makes the Pod outdated.
                 maxLength: 128
                 nullable: true
                 type: string
@@ -188,7 +190,7 @@ spec:
                 type: string
               restartConfigVersion:
                 description: |-
-                  The version of the cluster config that needs a restart. A Pod made with another is outdated. Unset
+                  The version of the cluster config that needs a restart. A Pod created with another is outdated. Unset
                   asks for no restart.
                 format: int64
                 nullable: true
@@ -198,7 +200,7 @@ spec:
                 properties:
                   existingClaims:
                     default: []
-                    description: Claims that the controller adopts, and never makes or replaces.
+                    description: Claims that the controller adopts, and never creates or replaces.
                     items:
                       properties:
                         name:
@@ -221,7 +223,7 @@ spec:
                     type: array
                   volumeClaimTemplates:
                     default: []
-                    description: Claims that the controller makes, or adopts if they are there.
+                    description: Claims that the controller creates, or adopts if they exist.
                     items:
                       properties:
                         metadata:
@@ -302,8 +304,8 @@ spec:
                 type: string
               clusterUUID:
                 description: >-
-                  The cluster that the node's data belongs to. A broker of any other is not
-                  believed.
+                  The cluster that the node's data belongs to. Answers from any other cluster are
+                  ignored.
                 nullable: true
                 type: string
               conditions:
@@ -340,14 +342,14 @@ spec:
                 type: boolean
               hookedPodUID:
                 description: >-
-                  An adopted Pod whose `preStop` hook may turn on maintenance mode, which is
-                  ended once it has a successor.
+                  An adopted Pod whose `preStop` hook may turn on maintenance mode, which the
+                  controller turns off once the Pod is replaced.
                 nullable: true
                 type: string
               maintenanceNodeID:
                 description: >-
-                  The node that the controller put in maintenance mode. It takes no other out of
-                  it.
+                  The node that the controller put in maintenance mode. It leaves any other
+                  node's maintenance mode alone.
                 format: int32
                 nullable: true
                 type: integer
@@ -393,7 +395,7 @@ spec:
                   type: integer
                 type: array
               unbinding:
-                description: The Pod and claims that are being given up with their node.
+                description: The Pod and claims that are being deleted because their node no longer exists.
                 nullable: true
                 properties:
                   claimUIDs:

@@ -45,12 +45,12 @@ spec:
         description: "An etcd cluster: one Pod and one volume for each member."
         properties:
           spec:
-            description: The cluster that is wanted. Every field is optional.
+            description: The desired state of the cluster. Every field is optional.
             properties:
               additionalMetadata:
                 default: {}
                 description: >-
-                  Labels and annotations for every object made for the cluster. Changing them
+                  Labels and annotations for every object created for the cluster. Changing them
                   restarts nothing.
                 properties:
                   annotations:
@@ -83,7 +83,9 @@ spec:
                       rule: self.all(key, !key.startsWith('quorate.io/') && key != 'app.kubernetes.io/name')
                 type: object
               affinity:
-                description: As in a Pod. A mistake in it stops at the first Pod, and status says why.
+                description: >-
+                  As in a Pod. If it has a mistake, the roll stops at the first Pod, and status
+                  says why.
                 nullable: true
                 properties:
                   nodeAffinity:
@@ -476,11 +478,11 @@ spec:
                 properties:
                   enabled:
                     description: >-
-                      Whether clients must sign in. Once this has been true, only `false` turns
+                      Whether clients must authenticate. Once this has been true, only `false` turns
                       authentication off.
                     type: boolean
                   rootCredentialsSecretRef:
-                    description: A Secret with root's `password`. Without one, Quorate makes `<cluster>-root`.
+                    description: A Secret with root's `password`. If unset, Quorate creates `<cluster>-root`.
                     nullable: true
                     properties:
                       name:
@@ -493,7 +495,7 @@ spec:
                     type: object
                 type: object
               backup:
-                description: Snapshots on a schedule. It takes the snapshot controller.
+                description: Scheduled snapshots. They need the snapshot controller.
                 nullable: true
                 properties:
                   destination:
@@ -510,8 +512,8 @@ spec:
                             type: string
                           subPath:
                             description: >-
-                              The folder that snapshots go in, which is made if it is missing, or the file to
-                              restore.
+                              The folder that snapshots go in, which is created if it is missing, or the file
+                              to restore.
                             maxLength: 1024
                             nullable: true
                             type: string
@@ -522,7 +524,7 @@ spec:
                         - claimName
                         type: object
                       s3:
-                        description: A bucket of S3, or of a server like it.
+                        description: A bucket on S3 or an S3-compatible server.
                         nullable: true
                         properties:
                           bucket:
@@ -548,9 +550,9 @@ spec:
                             - message: must have a name
                               rule: has(self.name) && self.name.size() > 0
                           endpoint:
-                            description: >-
-                              Such as `https://s3.eu-west-1.amazonaws.com` or
-                              `http://minio.storage.svc:9000`. With no scheme, it is https.
+                            description: |-
+                              The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                              scheme, it is https.
                             maxLength: 512
                             type: string
                             x-kubernetes-validations:
@@ -558,9 +560,9 @@ spec:
                               rule: self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')
                           forcePathStyle:
                             description: |-
-                              Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                              port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                              capitals or underscores.
+                              Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                              host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                              dots, capitals or underscores.
                             nullable: true
                             type: boolean
                           key:
@@ -572,7 +574,9 @@ spec:
                             - message: must not have .. as one of its parts
                               rule: "!self.matches('(^|/)[.][.](/|$)')"
                           region:
-                            description: Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
+                            description: >-
+                              The region. If unset, it is taken from an AWS endpoint's name, and is otherwise
+                              `us-east-1`.
                             maxLength: 64
                             nullable: true
                             type: string
@@ -587,8 +591,8 @@ spec:
                       rule: has(self.s3) != has(self.pvc)
                   keep:
                     description: >-
-                      How many good scheduled snapshots to keep. Older ones go, with their files.
-                      Unset, all are kept.
+                      How many good scheduled snapshots to keep. Older ones are deleted with their
+                      files. If unset, all are kept.
                     format: uint32
                     minimum: 1.0
                     nullable: true
@@ -607,11 +611,13 @@ spec:
                 - schedule
                 type: object
               bootstrap:
-                description: What a new cluster starts with. Unset, it starts empty.
+                description: The data that a new cluster starts with. If unset, it starts empty.
                 nullable: true
                 properties:
                   restore:
-                    description: Found the cluster from a snapshot. This happens once in its life.
+                    description: >-
+                      Bootstrap the cluster from a snapshot. This happens only once, when the cluster
+                      is created.
                     nullable: true
                     properties:
                       source:
@@ -628,8 +634,8 @@ spec:
                                 type: string
                               subPath:
                                 description: >-
-                                  The folder that snapshots go in, which is made if it is missing, or the file to
-                                  restore.
+                                  The folder that snapshots go in, which is created if it is missing, or the file
+                                  to restore.
                                 maxLength: 1024
                                 nullable: true
                                 type: string
@@ -640,7 +646,7 @@ spec:
                             - claimName
                             type: object
                           s3:
-                            description: A bucket of S3, or of a server like it.
+                            description: A bucket on S3 or an S3-compatible server.
                             nullable: true
                             properties:
                               bucket:
@@ -666,9 +672,9 @@ spec:
                                 - message: must have a name
                                   rule: has(self.name) && self.name.size() > 0
                               endpoint:
-                                description: >-
-                                  Such as `https://s3.eu-west-1.amazonaws.com` or
-                                  `http://minio.storage.svc:9000`. With no scheme, it is https.
+                                description: |-
+                                  The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                                  scheme, it is https.
                                 maxLength: 512
                                 type: string
                                 x-kubernetes-validations:
@@ -676,9 +682,9 @@ spec:
                                   rule: self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')
                               forcePathStyle:
                                 description: |-
-                                  Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                                  port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                                  capitals or underscores.
+                                  Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                                  host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                                  dots, capitals or underscores.
                                 nullable: true
                                 type: boolean
                               key:
@@ -690,7 +696,9 @@ spec:
                                 - message: must not have .. as one of its parts
                                   rule: "!self.matches('(^|/)[.][.](/|$)')"
                               region:
-                                description: Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
+                                description: >-
+                                  The region. If unset, it is taken from an AWS endpoint's name, and is otherwise
+                                  `us-east-1`.
                                 maxLength: 64
                                 nullable: true
                                 type: string
@@ -712,8 +720,8 @@ spec:
               deletionPolicy:
                 default: Retain
                 description: |-
-                  Whether the data claims and generated Secrets are deleted with the cluster. What counts is the value
-                  at the time of deletion.
+                  Whether the data claims and generated Secrets are deleted with the cluster. The value at the time of
+                  deletion applies.
                 enum:
                 - Retain
                 - Delete
@@ -740,8 +748,8 @@ spec:
               image:
                 description: |-
                   The image's repository, to which `:v<version>` is added. The default is
-                  `gcr.io/etcd-development/etcd`. One with a tag or digest is used as it is, and `version` must say what
-                  it holds. `etcd` must be on its `PATH`.
+                  `gcr.io/etcd-development/etcd`. An image with a tag or digest is used as it is, and `version` must then name
+                  the release in it. `etcd` must be on the image's `PATH`.
                 maxLength: 512
                 nullable: true
                 type: string
@@ -752,7 +760,9 @@ spec:
                   rule: >-
                     self.matches('^(([a-zA-Z0-9.-]+|\\[[0-9a-fA-F:]+\\])(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*(:\\w[\\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$')
               imagePullSecrets:
-                description: For the members' Pods, and for those that take and restore snapshots.
+                description: >-
+                  Pull secrets for the members' Pods, and for the Pods that take and restore
+                  snapshots.
                 items:
                   properties:
                     name:
@@ -763,18 +773,18 @@ spec:
                 type: array
               maintenance:
                 description: >-
-                  What Quorate does by itself about space. Everything is on unless it is turned
-                  off.
+                  Automatic defragmentation and recovery from a NOSPACE alarm. Both are on by
+                  default.
                 nullable: true
                 properties:
                   defragment:
                     description: |-
-                      Defragment a member that meets both thresholds, or is at 80% of its quota and can give back 10%. The
-                      default is true.
+                      Defragment a member that meets both `minReclaimable` and `minReclaimablePercent`, or that is at 80% of its
+                      quota and can free 10%. The default is true.
                     nullable: true
                     type: boolean
                   minReclaimable:
-                    description: How much a member must be able to give back. The default is 100Mi.
+                    description: The least space that defragmenting a member must free. The default is 100Mi.
                     maxLength: 32
                     minimum: 0.0
                     nullable: true
@@ -786,7 +796,9 @@ spec:
                         isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('1Mi'))
                         >= 0
                   minReclaimablePercent:
-                    description: How much of its database that must be. The default is 30.
+                    description: >-
+                      The least percentage of its database that defragmenting a member must free. The
+                      default is 30.
                     format: uint8
                     maximum: 100.0
                     minimum: 1.0
@@ -794,22 +806,24 @@ spec:
                     type: integer
                   recoverSpace:
                     description: |-
-                      On a NOSPACE alarm, compact, defragment, and disarm the alarm if that has freed enough. The default is
-                      true. Compacting drops all history, so it is left out if the spec sets `autoCompactionRetention`.
+                      On a NOSPACE alarm, compact, defragment, and disarm the alarm if that has freed enough space. The default is
+                      true. Compacting drops all history, so it is skipped if the spec sets `autoCompactionRetention`.
                     nullable: true
                     type: boolean
                 type: object
               minReadySeconds:
                 default: 10
-                description: How long a restarted member must have served before a roll goes on to the next.
+                description: >-
+                  How long a restarted member must have served before a roll continues with the
+                  next.
                 format: uint32
                 maximum: 86400.0
                 minimum: 0.0
                 type: integer
               networkPolicy:
                 description: >-
-                  Admits only the members themselves, Quorate's controllers, and those listed
-                  here.
+                  A NetworkPolicy that admits only the members themselves, Quorate's controllers,
+                  and the peers listed here.
                 nullable: true
                 properties:
                   clients:
@@ -983,7 +997,7 @@ spec:
                   autoCompactionRetention:
                     description: |-
                       How much history to keep: a duration such as `30m`, a number of hours, or a number of revisions.
-                      The default is `1h`, and `0` keeps everything. What is set here is kept even under a NOSPACE alarm.
+                      The default is `1h`, and `0` keeps everything. If this is set, that history is kept even under a NOSPACE alarm.
                     maxLength: 32
                     nullable: true
                     x-kubernetes-int-or-string: true
@@ -1014,7 +1028,7 @@ spec:
                         '--enable-v2=false')
                   quotaBackendBytes:
                     description: |-
-                      The database size at which etcd stops accepting writes. 0 is etcd's own 2 GiB. Unset, a new
+                      The database size at which etcd stops accepting writes. 0 means etcd's default, 2 GiB. If unset, a new
                       cluster gets up to two ninths of `storage.size`, and at most 8 GiB.
                     format: int64
                     minimum: 0.0
@@ -1022,8 +1036,8 @@ spec:
                     type: integer
                   snapshotCount:
                     description: |-
-                      Committed transactions between raft snapshots. The default is as many of the largest size as the
-                      volume and a quarter of the memory limit have room for, and at most 10,000.
+                      Committed transactions between raft snapshots. The default is the number of maximum-size requests that fit
+                      both the volume and a quarter of the memory limit, and at most 10,000.
                     format: int64
                     minimum: 1.0
                     nullable: true
@@ -1046,7 +1060,7 @@ spec:
               progressDeadlineSeconds:
                 default: 600
                 description: |-
-                  How long one step may take before status reports it as stalled, plus a second for each 10 MiB of the
+                  How long one step may take before status reports it as stalled. A second is added for each 10 MiB of the
                   database. The step is still retried.
                 format: uint32
                 maximum: 2147483647.0
@@ -1061,9 +1075,9 @@ spec:
                 type: integer
               resources:
                 default: {}
-                description: >-
-                  Where there is neither a request nor a limit, members request 50m of CPU and
-                  128Mi of memory.
+                description: |-
+                  The etcd container's requests and limits. For a resource with neither, members request 50m of CPU or 128Mi
+                  of memory.
                 properties:
                   limits:
                     additionalProperties:
@@ -1109,8 +1123,8 @@ spec:
               scaleDownPolicy:
                 default: Newest
                 description: >-
-                  Which healthy follower leaves when `replicas` shrinks. A broken member always
-                  goes first.
+                  Which healthy follower is removed when `replicas` is lowered. A broken member
+                  is always removed first.
                 enum:
                 - Newest
                 - Oldest
@@ -1118,28 +1132,28 @@ spec:
                 type: string
               services:
                 description: >-
-                  Other names for the cluster's Services, such as those that it had before it was
-                  adopted.
+                  Overrides the names of the cluster's Services, for example to keep those that
+                  it had before it was adopted.
                 nullable: true
                 properties:
                   client:
-                    description: The default is `<cluster>-client`.
+                    description: The Service that clients connect to. The default is `<cluster>-client`.
                     maxLength: 63
                     nullable: true
                     pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
                     type: string
                   domain:
-                    description: >-
-                      The DNS domain, such as `cluster.local`, if the certificates have only full
-                      names. Else names end at `svc`.
+                    description: |-
+                      The DNS domain, such as `cluster.local`, for certificates that have only fully qualified names. If unset,
+                      names end at `svc`.
                     maxLength: 128
                     nullable: true
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                   headless:
                     description: >-
-                      The Service under which each Pod has its name. The default is the cluster's
-                      name.
+                      The headless Service, which gives each Pod its DNS name. The default is the
+                      cluster's name.
                     maxLength: 63
                     nullable: true
                     pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
@@ -1151,7 +1165,9 @@ spec:
                 description: Each member's volume.
                 properties:
                   medium:
-                    description: Empty for a claim, or `Memory` for a volume that lives as long as its Pod.
+                    description: >-
+                      Empty for a PersistentVolumeClaim, or `Memory` for a volume that lasts only as
+                      long as its Pod.
                     enum:
                     - ""
                     - Memory
@@ -1161,8 +1177,8 @@ spec:
                   size:
                     default: 8Gi
                     description: |-
-                      At least 128Mi. A new volume gets at least 512Mi, half of which is for etcd's log files. Raising it
-                      expands the claims. Lowering it affects only later members.
+                      At least 128Mi. A new volume gets at least 512Mi, half of which is for etcd's write-ahead log. Raising it
+                      expands the claims. Lowering it affects only members added later.
                     maxLength: 32
                     minimum: 0.0
                     nullable: true
@@ -1174,7 +1190,7 @@ spec:
                         isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi'))
                         >= 0
                   storageClassName:
-                    description: Unset, it is the default class.
+                    description: The StorageClass. If unset, the default class is used.
                     maxLength: 253
                     nullable: true
                     type: string
@@ -1188,14 +1204,14 @@ spec:
                   rule: self.?medium.orValue('') != 'Memory' || !has(self.storageClassName)
               tls:
                 description: >-
-                  Transport security. Peers use mutual TLS, by default from a CA made for this
-                  cluster alone.
+                  Transport security. Peers use mutual TLS, by default with a CA created for this
+                  cluster only.
                 nullable: true
                 properties:
                   client:
                     description: |-
-                      Where the certificates of the client port come from. The default is `managed`. Without this, a new cluster
-                      gets that too, and any other keeps the TLS or plain HTTP that it has.
+                      Where the certificates of the client port come from. The default is `managed`. If this field is unset, a new
+                      cluster also gets `managed`, and an existing cluster keeps the TLS or plain HTTP that it has.
                     nullable: true
                     properties:
                       allowPlaintext:
@@ -1209,7 +1225,7 @@ spec:
                         properties:
                           operatorClientIssuerRef:
                             description: >-
-                              Issues a client certificate for Quorate. With one, every client needs a
+                              Issues a client certificate for Quorate. If this is set, every client needs a
                               certificate.
                             nullable: true
                             properties:
@@ -1230,7 +1246,7 @@ spec:
                             - name
                             type: object
                           serverIssuerRef:
-                            description: Issues the members' certificate.
+                            description: Issues the members' server certificate.
                             properties:
                               group:
                                 description: An external issuer's API group.
@@ -1253,14 +1269,14 @@ spec:
                         type: object
                       managed:
                         description: >-
-                          Certificates that Quorate issues, from a CA for this cluster alone. Every
-                          client needs one.
+                          Certificates that Quorate issues, from a CA for this cluster only. Every client
+                          needs a certificate.
                         nullable: true
                         properties:
                           caDuration:
                             description: |-
-                              How long the CA lasts. It is rotated when a third is left, which must be time enough for a roll. The
-                              default is 3650d.
+                              How long the CA lasts. It is rotated when a third of that time is left, which must be long enough for a
+                              rolling restart. The default is 3650d.
                             maxLength: 32
                             nullable: true
                             pattern: ^([0-9]{1,9}[dhms])+$
@@ -1270,15 +1286,15 @@ spec:
                               rule: self.matches('[1-9][0-9]*[dh]|[1-9][0-9]+m|([6-9][0-9]{2}|[1-9][0-9]{3,})s')
                           caOverlap:
                             description: |-
-                              How long the old CA is still trusted once a rotation has replaced the certificates. The default is
-                              `duration` for a client CA that Quorate made, so that no valid certificate is locked out, and else 0s.
+                              How long the old CA is still trusted once a rotation has replaced the certificates. For a client CA that
+                              Quorate created, the default is `duration`, so that no valid certificate is locked out. Otherwise it is 0s.
                             maxLength: 32
                             nullable: true
                             pattern: ^([0-9]{1,9}[dhms])+$
                             type: string
                           duration:
                             description: |-
-                              How long a certificate lasts, in `d`, `h`, `m` and `s`. It is renewed when a third is left. The
+                              How long a certificate lasts, in `d`, `h`, `m` and `s`. It is renewed when a third of that time is left. The
                               default is 365d.
                             maxLength: 32
                             nullable: true
@@ -1290,8 +1306,8 @@ spec:
                         type: object
                       operatorClientSecretRef:
                         description: >-
-                          A Secret with a client certificate for Quorate. With one, every client needs a
-                          certificate.
+                          A Secret with a client certificate for Quorate. If this is set, every client
+                          needs a certificate.
                         nullable: true
                         properties:
                           name:
@@ -1304,8 +1320,8 @@ spec:
                         type: object
                       plaintext:
                         description: >-
-                          No TLS. Whoever can reach a member can read, write and remove members, unless
-                          `auth` is on.
+                          No TLS. Anyone who can reach a member can read, write and remove members,
+                          unless `auth` is on.
                         nullable: true
                         type: object
                       serverSecretRef:
@@ -1331,9 +1347,7 @@ spec:
                       message: is for a cluster with TLS; remove plaintext to start moving to it
                       rule: "!has(self.plaintext) || !self.?allowPlaintext.orValue(false)"
                   peer:
-                    description: >-
-                      Where the members' certificate for one another comes from. The default is
-                      `managed`.
+                    description: Where the peer certificate comes from. The default is `managed`.
                     nullable: true
                     properties:
                       certManager:
@@ -1341,7 +1355,7 @@ spec:
                         nullable: true
                         properties:
                           issuerRef:
-                            description: Issues the members' certificate for one another.
+                            description: Issues the peer certificate.
                             properties:
                               group:
                                 description: An external issuer's API group.
@@ -1363,13 +1377,13 @@ spec:
                         - issuerRef
                         type: object
                       managed:
-                        description: Certificates that Quorate issues, from a CA that signs for this cluster alone.
+                        description: Certificates that Quorate issues, from a CA for this cluster only.
                         nullable: true
                         properties:
                           caDuration:
                             description: |-
-                              How long the CA lasts. It is rotated when a third is left, which must be time enough for a roll. The
-                              default is 3650d.
+                              How long the CA lasts. It is rotated when a third of that time is left, which must be long enough for a
+                              rolling restart. The default is 3650d.
                             maxLength: 32
                             nullable: true
                             pattern: ^([0-9]{1,9}[dhms])+$
@@ -1379,15 +1393,15 @@ spec:
                               rule: self.matches('[1-9][0-9]*[dh]|[1-9][0-9]+m|([6-9][0-9]{2}|[1-9][0-9]{3,})s')
                           caOverlap:
                             description: |-
-                              How long the old CA is still trusted once a rotation has replaced the certificates. The default is
-                              `duration` for a client CA that Quorate made, so that no valid certificate is locked out, and else 0s.
+                              How long the old CA is still trusted once a rotation has replaced the certificates. For a client CA that
+                              Quorate created, the default is `duration`, so that no valid certificate is locked out. Otherwise it is 0s.
                             maxLength: 32
                             nullable: true
                             pattern: ^([0-9]{1,9}[dhms])+$
                             type: string
                           duration:
                             description: |-
-                              How long a certificate lasts, in `d`, `h`, `m` and `s`. It is renewed when a third is left. The
+                              How long a certificate lasts, in `d`, `h`, `m` and `s`. It is renewed when a third of that time is left. The
                               default is 365d.
                             maxLength: 32
                             nullable: true
@@ -1410,7 +1424,7 @@ spec:
                         - name
                         type: object
                       unverified:
-                        description: "For an adopted cluster whose peers have no certificates to check: `Plain` HTTP, or etcd's `AutoTLS`."
+                        description: "For an adopted cluster whose peers do not verify certificates: `Plain` HTTP, or etcd's `AutoTLS`."
                         enum:
                         - Plain
                         - AutoTLS
@@ -1452,8 +1466,8 @@ spec:
                     'NoExecute'])
               topologySpreadConstraints:
                 description: >-
-                  Unset, members spread over nodes and zones where they can. An empty list turns
-                  that off.
+                  If unset, members are spread over nodes and zones where possible. An empty list
+                  turns that off.
                 items:
                   properties:
                     labelSelector:
@@ -1514,8 +1528,8 @@ spec:
                     'ScheduleAnyway'])
               version:
                 description: |-
-                  The etcd release, 3.4 to 3.7, such as `3.6.4` or `v3.6.4`. Unset, a new cluster gets 3.6.17 and a
-                  running one keeps its own.
+                  The etcd release, 3.4 to 3.7, such as `3.6.4` or `v3.6.4`. If unset, a new cluster gets 3.6.17 and a running
+                  one keeps its release.
                 maxLength: 32
                 nullable: true
                 type: string
@@ -1574,7 +1588,7 @@ spec:
             nullable: true
             properties:
               authEnabled:
-                description: Whether etcd demanded credentials when it last served.
+                description: Whether etcd required credentials when it last served.
                 nullable: true
                 type: boolean
               clusterID:
@@ -1586,7 +1600,9 @@ spec:
                 pattern: ^[0-9a-fA-F]{1,16}$
                 type: string
               clusterToken:
-                description: etcd's `--initial-cluster-token`. An `EtcdRecovery` must quote it.
+                description: >-
+                  etcd's `--initial-cluster-token`. An `EtcdRecovery` must have it in its
+                  `clusterToken`.
                 nullable: true
                 type: string
               conditions:
@@ -1622,12 +1638,12 @@ spec:
                 x-kubernetes-list-type: map
               database:
                 description: >-
-                  The largest member's database. It is written again only once it has moved by a
-                  hundredth of the quota.
+                  The largest database among the members. It is updated only when it has changed
+                  by 1% of the quota.
                 nullable: true
                 properties:
                   inUseBytes:
-                    description: What defragmenting would leave.
+                    description: The size that it would have after defragmentation.
                     format: int64
                     type: integer
                   quotaBytes:
@@ -1645,44 +1661,46 @@ spec:
                 type: object
               defaults:
                 description: >-
-                  The defaults that the cluster was created with, kept so that upgrading Quorate
-                  rolls nothing.
+                  The defaults that the cluster was created with, stored so that upgrading
+                  Quorate restarts no member.
                 nullable: true
                 properties:
                   autoCompactionRetention:
-                    description: Stands in for `spec.options.autoCompactionRetention`.
+                    description: Used if `spec.options.autoCompactionRetention` is unset.
                     type: string
                   clientTLS:
                     description: |-
-                      Stands in for `spec.tls.client`: managed TLS if true, and else plain HTTP. It follows the spec, so
-                      taking that field out changes neither into the other.
+                      Used if `spec.tls.client` is unset: managed TLS if true, and plain HTTP otherwise. It follows the spec, so
+                      removing that field does not switch between TLS and plain HTTP.
                     type: boolean
                   foundedOn:
                     description: |-
-                      The release that the cluster was founded on, if that is known. One that may have run 3.4 takes an extra
-                      roll on its way to 3.6.
+                      The release that the cluster was bootstrapped on, if known. A cluster that may have run 3.4 needs an extra
+                      roll when it upgrades to 3.6.
                     maxLength: 32
                     nullable: true
                     type: string
                   image:
-                    description: Stands in for `spec.image`.
+                    description: Used if `spec.image` is unset.
                     type: string
                   podEdition:
-                    description: >-
-                      The edition of the Pod that members get. It moves to the newest when every
-                      member is to restart anyway.
+                    description: |-
+                      The version of Quorate's Pod spec that members get. It moves to the newest when every member has to restart
+                      anyway.
                     format: uint32
                     minimum: 0.0
                     type: integer
                   quotaBackendBytes:
-                    description: >-
-                      From the volume's size. It follows a larger volume only once the room is
-                      needed, because that takes a roll.
+                    description: |-
+                      The quota, derived from the volume's size. After the volume grows, it is raised only when the space is
+                      needed, because that requires a roll.
                     format: int64
                     nullable: true
                     type: integer
                   walBytes:
-                    description: The room on the volume for log entries, from which `--snapshot-count` follows.
+                    description: >-
+                      The space on the volume for write-ahead log entries. `--snapshot-count` is
+                      derived from it.
                     format: int64
                     nullable: true
                     type: integer
@@ -1692,9 +1710,9 @@ spec:
                 - podEdition
                 type: object
               disruption:
-                description: >-
-                  The one member that may be disrupted. The slot is taken by compare-and-swap,
-                  before anything happens.
+                description: |-
+                  The disruption slot: the one member that may be disrupted. It is stored by compare-and-swap before the
+                  disruption starts.
                 nullable: true
                 properties:
                   kind:
@@ -1709,7 +1727,7 @@ spec:
                     description: The member's name.
                     type: string
                   then:
-                    description: What becomes of a member that is leaving.
+                    description: The `intent` that a member gets once it has been removed.
                     enum:
                     - Reserve
                     - Run
@@ -1725,20 +1743,20 @@ spec:
                 - member
                 type: object
               founders:
-                description: The members that found the cluster, until it has formed.
+                description: The members that bootstrap the cluster. Set only until it has formed.
                 items:
                   type: string
                 type: array
               incarnation:
-                description: >-
-                  Counts the times that membership was written afresh, and so tells older claims
+                description: |-
+                  How many times the membership has been created anew, by a bootstrap or a recovery. It tells older claims
                   from current ones.
                 format: uint32
                 minimum: 0.0
                 nullable: true
                 type: integer
               leader:
-                description: The member that leads.
+                description: The name of the leader.
                 nullable: true
                 type: string
               members:
@@ -1747,7 +1765,9 @@ spec:
                   description: One member, as measured.
                   properties:
                     behind:
-                      description: "Of an externally managed member: it runs another release or configuration than is published for it."
+                      description: >-
+                        True if an externally managed member does not run the release or configuration
+                        that is published for it.
                       type: boolean
                     id:
                       description: etcd's ID of the member, in hex.
@@ -1770,7 +1790,7 @@ spec:
                       type: string
                     serving:
                       default: false
-                      description: It has just served a linearizable read.
+                      description: True if it has just served a linearizable read.
                       type: boolean
                     version:
                       description: The release that it reports.
@@ -1779,7 +1799,7 @@ spec:
                       type: string
                     voter:
                       default: false
-                      description: It votes. A learner does not.
+                      description: True for a voting member, and false for a learner.
                       type: boolean
                     zone:
                       description: That node's zone, if it has one and the controller may read Nodes.
@@ -1790,7 +1810,7 @@ spec:
                   type: object
                 type: array
               nextSerial:
-                description: The serial of the next member. None is used twice.
+                description: The number in the next member's name. No number is used twice.
                 format: uint32
                 minimum: 0.0
                 nullable: true
@@ -1802,21 +1822,21 @@ spec:
                 type: integer
               readyMembers:
                 default: 0
-                description: Voters that have just served a linearizable read.
+                description: The number of voters that have just served a linearizable read.
                 format: uint8
                 maximum: 255.0
                 minimum: 0.0
                 type: integer
               recovery:
                 description: >-
-                  The recovery that a cluster has taken up. It is stored before anything happens,
-                  so that it can be resumed.
+                  The recovery that the cluster is carrying out. It is stored before anything
+                  happens, so that it can be resumed.
                 nullable: true
                 properties:
                   displaced:
                     description: >-
-                      An earlier recovery that had gone too far to be undone. It goes on if the one
-                      that took over is called off.
+                      An earlier recovery that had gone too far to be undone. It resumes if the
+                      recovery that replaced it is cancelled.
                     nullable: true
                     properties:
                       member:
@@ -1828,18 +1848,18 @@ spec:
                         type: string
                       seed:
                         description: >-
-                          What a member's volume is to be prepared with. Without a snapshot, its own data
-                          becomes a cluster of one.
+                          The data to prepare a member's volume with. Without a snapshot, the member's
+                          own data becomes a one-member cluster.
                         nullable: true
                         properties:
                           checksum:
-                            description: What the snapshot's file must hash to.
+                            description: The checksum that the snapshot's file must have.
                             nullable: true
                             type: string
                           revision:
                             description: |-
-                              The revision to start from, with all before it compacted. A survivor gets it in a second step, once it
-                              is a cluster of one.
+                              The revision to start from, with all earlier revisions compacted. For a survivor it is set in a second step,
+                              once that is a one-member cluster.
                             format: int64
                             nullable: true
                             type: integer
@@ -1858,8 +1878,8 @@ spec:
                                     type: string
                                   subPath:
                                     description: >-
-                                      The folder that snapshots go in, which is made if it is missing, or the file to
-                                      restore.
+                                      The folder that snapshots go in, which is created if it is missing, or the file
+                                      to restore.
                                     maxLength: 1024
                                     nullable: true
                                     type: string
@@ -1870,7 +1890,7 @@ spec:
                                 - claimName
                                 type: object
                               s3:
-                                description: A bucket of S3, or of a server like it.
+                                description: A bucket on S3 or an S3-compatible server.
                                 nullable: true
                                 properties:
                                   bucket:
@@ -1896,9 +1916,9 @@ spec:
                                     - message: must have a name
                                       rule: has(self.name) && self.name.size() > 0
                                   endpoint:
-                                    description: >-
-                                      Such as `https://s3.eu-west-1.amazonaws.com` or
-                                      `http://minio.storage.svc:9000`. With no scheme, it is https.
+                                    description: |-
+                                      The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                                      scheme, it is https.
                                     maxLength: 512
                                     type: string
                                     x-kubernetes-validations:
@@ -1906,9 +1926,9 @@ spec:
                                       rule: self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')
                                   forcePathStyle:
                                     description: |-
-                                      Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                                      port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                                      capitals or underscores.
+                                      Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                                      host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                                      dots, capitals or underscores.
                                     nullable: true
                                     type: boolean
                                   key:
@@ -1920,7 +1940,9 @@ spec:
                                     - message: must not have .. as one of its parts
                                       rule: "!self.matches('(^|/)[.][.](/|$)')"
                                   region:
-                                    description: Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
+                                    description: >-
+                                      The region. If unset, it is taken from an AWS endpoint's name, and is otherwise
+                                      `us-east-1`.
                                     maxLength: 64
                                     nullable: true
                                     type: string
@@ -1935,7 +1957,7 @@ spec:
                               rule: has(self.s3) != has(self.pvc)
                         type: object
                       stage:
-                        description: How far it had come.
+                        description: The stage that it had reached.
                         enum:
                         - Rebuilding
                         - Stopping
@@ -1948,7 +1970,7 @@ spec:
                     - stage
                     type: object
                   generation:
-                    description: Its generation when it was taken up.
+                    description: Its generation when the recovery started.
                     format: int64
                     type: integer
                   keptClaims:
@@ -1960,7 +1982,9 @@ spec:
                     description: Which acknowledged writes the recovered cluster may lack.
                     type: string
                   member:
-                    description: The member that the new cluster starts from, unless all the old ones carry on.
+                    description: >-
+                      The member that the new cluster starts from, unless all the old members are
+                      kept.
                     nullable: true
                     type: string
                   name:
@@ -1968,18 +1992,18 @@ spec:
                     type: string
                   seed:
                     description: >-
-                      What a member's volume is to be prepared with. Without a snapshot, its own data
-                      becomes a cluster of one.
+                      The data to prepare a member's volume with. Without a snapshot, the member's
+                      own data becomes a one-member cluster.
                     nullable: true
                     properties:
                       checksum:
-                        description: What the snapshot's file must hash to.
+                        description: The checksum that the snapshot's file must have.
                         nullable: true
                         type: string
                       revision:
                         description: |-
-                          The revision to start from, with all before it compacted. A survivor gets it in a second step, once it
-                          is a cluster of one.
+                          The revision to start from, with all earlier revisions compacted. For a survivor it is set in a second step,
+                          once that is a one-member cluster.
                         format: int64
                         nullable: true
                         type: integer
@@ -1998,8 +2022,8 @@ spec:
                                 type: string
                               subPath:
                                 description: >-
-                                  The folder that snapshots go in, which is made if it is missing, or the file to
-                                  restore.
+                                  The folder that snapshots go in, which is created if it is missing, or the file
+                                  to restore.
                                 maxLength: 1024
                                 nullable: true
                                 type: string
@@ -2010,7 +2034,7 @@ spec:
                             - claimName
                             type: object
                           s3:
-                            description: A bucket of S3, or of a server like it.
+                            description: A bucket on S3 or an S3-compatible server.
                             nullable: true
                             properties:
                               bucket:
@@ -2036,9 +2060,9 @@ spec:
                                 - message: must have a name
                                   rule: has(self.name) && self.name.size() > 0
                               endpoint:
-                                description: >-
-                                  Such as `https://s3.eu-west-1.amazonaws.com` or
-                                  `http://minio.storage.svc:9000`. With no scheme, it is https.
+                                description: |-
+                                  The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                                  scheme, it is https.
                                 maxLength: 512
                                 type: string
                                 x-kubernetes-validations:
@@ -2046,9 +2070,9 @@ spec:
                                   rule: self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')
                               forcePathStyle:
                                 description: |-
-                                  Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                                  port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                                  capitals or underscores.
+                                  Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                                  host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                                  dots, capitals or underscores.
                                 nullable: true
                                 type: boolean
                               key:
@@ -2060,7 +2084,9 @@ spec:
                                 - message: must not have .. as one of its parts
                                   rule: "!self.matches('(^|/)[.][.](/|$)')"
                               region:
-                                description: Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
+                                description: >-
+                                  The region. If unset, it is taken from an AWS endpoint's name, and is otherwise
+                                  `us-east-1`.
                                 maxLength: 64
                                 nullable: true
                                 type: string
@@ -2076,8 +2102,9 @@ spec:
                     type: object
                   stage:
                     description: |-
-                      `Rebuilding` makes member objects again. `Stopping` stops the old members before a survivor is forced, and
-                      `Seeding` prepares the first member's volume. From `Starting` on, the cluster is in its new incarnation.
+                      `Rebuilding` recreates the `EtcdMember` objects. `Stopping` stops the old members before a survivor is forced
+                      into a new cluster, and `Seeding` prepares the first member's volume. From `Starting` on, the cluster is in its
+                      new incarnation.
                     enum:
                     - Rebuilding
                     - Stopping
@@ -2097,19 +2124,22 @@ spec:
                 type: object
               reservation:
                 description: |-
-                  The one Pod that somebody else may delete or evict. Only the admission guard writes it, and no
-                  controller starts a disruption while it lasts. Both compare and swap the same object, so one wins.
+                  The one Pod that a user or another tool may delete or evict. Only the admission guard writes this, and no
+                  controller starts a disruption while it lasts. The guard and the controller compare-and-swap the same object, so
+                  only one of them succeeds.
                 nullable: true
                 properties:
                   expires:
-                    description: By then the cluster's health shows whether the Pod went.
+                    description: >-
+                      When the reservation ends. By then, the cluster's health shows whether the Pod
+                      was deleted.
                     format: date-time
                     type: string
                   pod:
                     description: The Pod's name.
                     type: string
                   podUID:
-                    description: The Pod's UID, which tells it from its successor.
+                    description: The Pod's UID, which tells it from a later Pod of the same name.
                     type: string
                 required:
                 - expires
@@ -2117,7 +2147,7 @@ spec:
                 - podUID
                 type: object
               restoredFrom:
-                description: The snapshot that the cluster was founded from.
+                description: The snapshot that the cluster was bootstrapped from.
                 nullable: true
                 type: string
               selector:
@@ -2125,7 +2155,7 @@ spec:
                 nullable: true
                 type: string
               step:
-                description: The step under way, which `progressDeadlineSeconds` times.
+                description: The step in progress. `progressDeadlineSeconds` applies to it.
                 nullable: true
                 properties:
                   member:
@@ -2133,7 +2163,7 @@ spec:
                     nullable: true
                     type: string
                   reason:
-                    description: The step, as a reason of `Progressing`.
+                    description: The step, named by its reason in the `Progressing` condition.
                     type: string
                   since:
                     description: When it began.
@@ -2143,29 +2173,49 @@ spec:
                 - reason
                 - since
                 type: object
+              suggestedRecovery:
+                description: >-
+                  The recovery that would lose the least data, while the cluster is down. Quorate
+                  never starts it by itself.
+                nullable: true
+                properties:
+                  from:
+                    description: What to recover from.
+                    enum:
+                    - Volumes
+                    - Survivor
+                    - Snapshot
+                    type: string
+                  snapshot:
+                    description: The `EtcdSnapshot` to restore. Unset if Quorate knows of no snapshot.
+                    nullable: true
+                    type: string
+                required:
+                - from
+                type: object
               version:
-                description: The lowest release among the voters, when they last all answered.
+                description: The lowest release among the voters, as of the last time that they all answered.
                 maxLength: 32
                 nullable: true
                 type: string
               volume:
                 description: >-
-                  The fullest member's volume. It is written again only once it has moved by a
-                  fiftieth of the capacity.
+                  The fullest volume among the members. It is updated only when it has changed by
+                  2% of the capacity.
                 nullable: true
                 properties:
                   capacityBytes:
-                    description: What is used and what is free, together.
+                    description: The used space plus the free space.
                     format: int64
                     type: integer
                   measured:
                     default: false
-                    description: >-
-                      The figures are the file system's own. Otherwise they come from the sizes of
-                      the claim and the database.
+                    description: |-
+                      True if the figures come from the file system. Otherwise they are estimated from the sizes of the claim and
+                      the database.
                     type: boolean
                   usedBytes:
-                    description: What the database, the log and any other files take.
+                    description: The space used by the database, the write-ahead log and any other files.
                     format: int64
                     type: integer
                 required:

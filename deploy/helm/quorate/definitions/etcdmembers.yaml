@@ -45,7 +45,7 @@ spec:
               additionalMetadata:
                 default: {}
                 description: >-
-                  Labels and annotations for every object made for the cluster. Changing them
+                  Labels and annotations for every object created for the cluster. Changing them
                   restarts nothing.
                 properties:
                   annotations:
@@ -94,7 +94,7 @@ spec:
                 description: Set this to have the member replaced by a new one.
                 type: boolean
               identity:
-                description: Whose data a member holds. The IDs are known once it has joined.
+                description: Identifies the data that a member holds. The IDs are set once it has joined.
                 properties:
                   clusterID:
                     description: etcd's ID of the cluster, in hex.
@@ -103,10 +103,10 @@ spec:
                     pattern: ^[0-9a-fA-F]{1,16}$
                     type: string
                   clusterToken:
-                    description: The cluster's `status.clusterToken` when the member was made.
+                    description: The cluster's `status.clusterToken` when the member was created.
                     type: string
                   incarnation:
-                    description: Which founding or recovery of the cluster its data is from.
+                    description: Which bootstrap or recovery of the cluster its data is from.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -123,8 +123,8 @@ spec:
               intent:
                 default: Run
                 description: |-
-                  What the member controller is to make of a member. `Reserve` makes only its address, `Run` runs it and
-                  `Sleep` stops its Pod. The rest are for members that have left etcd: `Retire` keeps the claim for good,
+                  What the member controller should do with a member. `Reserve` creates only its address, `Run` runs it and
+                  `Sleep` stops its Pod. The rest are for members that have left etcd: `Retire` keeps the claim permanently,
                   `AwaitReplacement` keeps it until a new member votes, and `Discard` deletes it.
                 enum:
                 - Reserve
@@ -135,11 +135,13 @@ spec:
                 - Discard
                 type: string
               join:
-                description: "How the member enters the cluster. Without this it is sealed: it starts on its data or not at all."
+                description: "How the member enters the cluster. If unset, the member is sealed: it can start only on its existing data."
                 nullable: true
                 properties:
                   founding:
-                    description: The member founds the cluster with the others listed, rather than joining them.
+                    description: >-
+                      True if the member bootstraps a new cluster with the others listed. Otherwise
+                      it joins them.
                     type: boolean
                   initialCluster:
                     description: etcd's `--initial-cluster`.
@@ -149,9 +151,9 @@ spec:
                 - initialCluster
                 type: object
               layout:
-                description: >-
-                  Where a member lives. It is stored, never derived again, because adopted
-                  members differ in all of it.
+                description: |-
+                  A member's object names, paths and addresses. They are stored and never derived again, because an adopted member
+                  can differ in all of them.
                 properties:
                   claimName:
                     description: The name of the claim that holds its data.
@@ -161,7 +163,7 @@ spec:
                     type: string
                   domain:
                     description: >-
-                      The DNS domain in the name that the member gives to clients, which otherwise
+                      The DNS domain in the member's advertised client URL. If unset, the host name
                       ends at `svc`.
                     nullable: true
                     type: string
@@ -171,8 +173,8 @@ spec:
                     type: string
                   peerTLSSecret:
                     description: |-
-                      The Secret with its peer certificate. Without one, a peer URL that is https means etcd's own
-                      self-signed certificates.
+                      The Secret with its peer certificate. If this is unset and the peer URL is https, etcd uses self-signed
+                      certificates.
                     nullable: true
                     type: string
                   peerURL:
@@ -204,13 +206,13 @@ spec:
                 nullable: true
                 properties:
                   checksum:
-                    description: What the snapshot's file must hash to.
+                    description: The checksum that the snapshot's file must have.
                     nullable: true
                     type: string
                   revision:
                     description: |-
-                      The revision to start from, with all before it compacted. A survivor gets it in a second step, once it
-                      is a cluster of one.
+                      The revision to start from, with all earlier revisions compacted. For a survivor it is set in a second step,
+                      once that is a one-member cluster.
                     format: int64
                     nullable: true
                     type: integer
@@ -229,8 +231,8 @@ spec:
                             type: string
                           subPath:
                             description: >-
-                              The folder that snapshots go in, which is made if it is missing, or the file to
-                              restore.
+                              The folder that snapshots go in, which is created if it is missing, or the file
+                              to restore.
                             maxLength: 1024
                             nullable: true
                             type: string
@@ -241,7 +243,7 @@ spec:
                         - claimName
                         type: object
                       s3:
-                        description: A bucket of S3, or of a server like it.
+                        description: A bucket on S3 or an S3-compatible server.
                         nullable: true
                         properties:
                           bucket:
@@ -267,9 +269,9 @@ spec:
                             - message: must have a name
                               rule: has(self.name) && self.name.size() > 0
                           endpoint:
-                            description: >-
-                              Such as `https://s3.eu-west-1.amazonaws.com` or
-                              `http://minio.storage.svc:9000`. With no scheme, it is https.
+                            description: |-
+                              The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                              scheme, it is https.
                             maxLength: 512
                             type: string
                             x-kubernetes-validations:
@@ -277,9 +279,9 @@ spec:
                               rule: self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')
                           forcePathStyle:
                             description: |-
-                              Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                              port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                              capitals or underscores.
+                              Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                              host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                              dots, capitals or underscores.
                             nullable: true
                             type: boolean
                           key:
@@ -291,7 +293,9 @@ spec:
                             - message: must not have .. as one of its parts
                               rule: "!self.matches('(^|/)[.][.](/|$)')"
                           region:
-                            description: Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
+                            description: >-
+                              The region. If unset, it is taken from an AWS endpoint's name, and is otherwise
+                              `us-east-1`.
                             maxLength: 64
                             nullable: true
                             type: string
@@ -311,7 +315,9 @@ spec:
                 description: Each member's volume.
                 properties:
                   medium:
-                    description: Empty for a claim, or `Memory` for a volume that lives as long as its Pod.
+                    description: >-
+                      Empty for a PersistentVolumeClaim, or `Memory` for a volume that lasts only as
+                      long as its Pod.
                     enum:
                     - ""
                     - Memory
@@ -321,8 +327,8 @@ spec:
                   size:
                     default: 8Gi
                     description: |-
-                      At least 128Mi. A new volume gets at least 512Mi, half of which is for etcd's log files. Raising it
-                      expands the claims. Lowering it affects only later members.
+                      At least 128Mi. A new volume gets at least 512Mi, half of which is for etcd's write-ahead log. Raising it
+                      expands the claims. Lowering it affects only members added later.
                     maxLength: 32
                     minimum: 0.0
                     nullable: true
@@ -334,7 +340,7 @@ spec:
                         isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('128Mi'))
                         >= 0
                   storageClassName:
-                    description: Unset, it is the default class.
+                    description: The StorageClass. If unset, the default class is used.
                     maxLength: 253
                     nullable: true
                     type: string
@@ -347,10 +353,10 @@ spec:
                   message: cannot be set with medium Memory, which uses no claim
                   rule: self.?medium.orValue('') != 'Memory' || !has(self.storageClassName)
               template:
-                description: Everything that takes a new Pod to change, with every default resolved.
+                description: The settings that can change only with a new Pod, with every default resolved.
                 properties:
                   affinity:
-                    description: The cluster's.
+                    description: Copied from the cluster's spec.
                     nullable: true
                     properties:
                       nodeAffinity:
@@ -747,7 +753,7 @@ spec:
                     nullable: true
                     type: string
                   edition:
-                    description: The edition of the Pod, from the cluster's `status.defaults`.
+                    description: The version of Quorate's Pod spec, from the cluster's `status.defaults`.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -755,7 +761,7 @@ spec:
                     description: The image, with its tag or digest.
                     type: string
                   imagePullSecrets:
-                    description: The cluster's.
+                    description: Copied from the cluster's spec.
                     items:
                       properties:
                         name:
@@ -774,10 +780,10 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
-                    description: The cluster's.
+                    description: Copied from the cluster's spec.
                     type: object
                   priorityClassName:
-                    description: The cluster's.
+                    description: Copied from the cluster's spec.
                     nullable: true
                     type: string
                   resources:
@@ -818,10 +824,12 @@ spec:
                       message: must not exceed the limits
                       rule: "!has(self.requests) || !has(self.limits) || self.requests.all(name, !(name in self.limits) || quantity(string(self.requests[name])).compareTo(quantity(string(self.limits[name]))) <= 0)"
                   tls:
-                    description: "etcd reads its CAs only at start, so they are part of the Pod: a Pod shows exactly whom it trusts."
+                    description: >-
+                      etcd reads its CAs only at start, so they are part of the Pod. A Pod therefore
+                      shows exactly which CAs it trusts.
                     properties:
                       allowPlaintext:
-                        description: The client port serves plain HTTP beside TLS.
+                        description: True if the client port serves plain HTTP as well as TLS.
                         type: boolean
                       clientCA:
                         description: The CAs that clients' certificates must come from, as PEM.
@@ -829,17 +837,19 @@ spec:
                         type: string
                       peerCA:
                         description: >-
-                          The CAs of the peers, as PEM. Unset, it is the one in their Secret, which has
-                          never been rotated.
+                          The CAs of the peers, as PEM. If unset, the CA has never been rotated, and the
+                          one in the peers' Secret is used.
                         nullable: true
                         type: string
                       serverSecret:
-                        description: The Secret with the certificate for the client port, which is plain without one.
+                        description: >-
+                          The Secret with the certificate for the client port. If unset, the port serves
+                          plain HTTP.
                         nullable: true
                         type: string
                     type: object
                   tolerations:
-                    description: The cluster's.
+                    description: Copied from the cluster's spec.
                     items:
                       properties:
                         effect:
@@ -856,7 +866,7 @@ spec:
                       type: object
                     type: array
                   topologySpreadConstraints:
-                    description: The cluster's, or the default ones.
+                    description: Copied from the cluster's spec, or the default constraints.
                     items:
                       properties:
                         labelSelector:
@@ -911,7 +921,7 @@ spec:
                     maxLength: 32
                     type: string
                   walBytes:
-                    description: The room for log entries that the flags were worked out from.
+                    description: The space for write-ahead log entries that the flags were derived from.
                     format: int64
                     nullable: true
                     type: integer
@@ -922,7 +932,7 @@ spec:
                 type: object
               voter:
                 default: false
-                description: etcd counts the member as a voter.
+                description: True if etcd lists the member as a voter.
                 type: boolean
             required:
             - clusterRef
@@ -931,13 +941,11 @@ spec:
             - template
             type: object
           status:
-            description: >-
-              What the member controller sees of the Pod. The member's health is in its
-              cluster's status.
+            description: The state of the member's Pod. The member's health is in its cluster's status.
             nullable: true
             properties:
               conditions:
-                description: "`Provisioned`, which says nothing of health."
+                description: "`Provisioned`, which says nothing about health."
                 items:
                   properties:
                     lastTransitionTime:

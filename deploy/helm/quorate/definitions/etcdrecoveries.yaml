@@ -29,10 +29,12 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A request to bring an EtcdCluster back from whatever has survived. It runs once.
+        description: >-
+          A request to recover an EtcdCluster from its volumes, a surviving member or a
+          snapshot. It runs once.
         properties:
           spec:
-            description: Which cluster to bring back, and from what.
+            description: Which cluster to recover, and from what.
             properties:
               clusterRef:
                 description: An `EtcdCluster` in the same namespace.
@@ -48,17 +50,17 @@ spec:
                   rule: self.?name.orValue('') != ''
               clusterToken:
                 description: >-
-                  The cluster's `status.clusterToken`. With `incarnation`, it keeps the request
-                  from ever running again.
+                  The cluster's `status.clusterToken`. Together with `incarnation`, it stops the
+                  request from ever running twice.
                 maxLength: 253
                 minLength: 1
                 type: string
               force:
                 default: false
-                description: Go ahead even if the cluster has a quorum, or may have one.
+                description: Recover even if the cluster has a quorum, or may have one.
                 type: boolean
               from:
-                description: What to bring it back from.
+                description: What to recover from.
                 properties:
                   snapshot:
                     description: >-
@@ -89,8 +91,8 @@ spec:
                                 type: string
                               subPath:
                                 description: >-
-                                  The folder that snapshots go in, which is made if it is missing, or the file to
-                                  restore.
+                                  The folder that snapshots go in, which is created if it is missing, or the file
+                                  to restore.
                                 maxLength: 1024
                                 nullable: true
                                 type: string
@@ -101,7 +103,7 @@ spec:
                             - claimName
                             type: object
                           s3:
-                            description: A bucket of S3, or of a server like it.
+                            description: A bucket on S3 or an S3-compatible server.
                             nullable: true
                             properties:
                               bucket:
@@ -127,9 +129,9 @@ spec:
                                 - message: must have a name
                                   rule: has(self.name) && self.name.size() > 0
                               endpoint:
-                                description: >-
-                                  Such as `https://s3.eu-west-1.amazonaws.com` or
-                                  `http://minio.storage.svc:9000`. With no scheme, it is https.
+                                description: |-
+                                  The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                                  scheme, it is https.
                                 maxLength: 512
                                 type: string
                                 x-kubernetes-validations:
@@ -137,9 +139,9 @@ spec:
                                   rule: self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')
                               forcePathStyle:
                                 description: |-
-                                  Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                                  port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                                  capitals or underscores.
+                                  Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                                  host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                                  dots, capitals or underscores.
                                 nullable: true
                                 type: boolean
                               key:
@@ -151,7 +153,9 @@ spec:
                                 - message: must not have .. as one of its parts
                                   rule: "!self.matches('(^|/)[.][.](/|$)')"
                               region:
-                                description: Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
+                                description: >-
+                                  The region. If unset, it is taken from an AWS endpoint's name, and is otherwise
+                                  `us-east-1`.
                                 maxLength: 64
                                 nullable: true
                                 type: string
@@ -177,14 +181,14 @@ spec:
                     nullable: true
                     properties:
                       member:
-                        description: Unset, it is the member with the most data.
+                        description: The member to start from. If unset, it is the member with the most data.
                         maxLength: 253
                         nullable: true
                         type: string
                     type: object
                   volumes:
                     description: >-
-                      Make the member objects again for the Pods and claims that have survived.
+                      Recreate the `EtcdMember` objects for the Pods and claims that have survived.
                       Nothing is lost.
                     nullable: true
                     type: object
@@ -209,7 +213,7 @@ spec:
                 Waiting for the cluster controller. If this lasts, check that it runs and that
                 the cluster exists
               phase: Pending
-            description: How far the recovery has come, and what it may cost.
+            description: The recovery's progress, and which writes it may lose.
             nullable: true
             properties:
               conditions:
@@ -263,7 +267,7 @@ spec:
                 type: string
               message:
                 default: ""
-                description: The step under way, or why it ended.
+                description: The step in progress, or why the recovery ended.
                 type: string
               observedGeneration:
                 description: The `metadata.generation` that this status was written for.
@@ -283,7 +287,7 @@ spec:
                 - Refused
                 type: string
               startedAt:
-                description: When the cluster took it up.
+                description: When the recovery started.
                 format: date-time
                 nullable: true
                 type: string

@@ -57,7 +57,7 @@ spec:
                 - message: must have a name
                   rule: has(self.name) && self.name.size() > 0
               destination:
-                description: The prefix or folder that the file goes under, with a name of its own.
+                description: The prefix or folder to store the file under. The file gets a unique name.
                 properties:
                   pvc:
                     description: A PersistentVolumeClaim in the same namespace.
@@ -70,8 +70,8 @@ spec:
                         type: string
                       subPath:
                         description: >-
-                          The folder that snapshots go in, which is made if it is missing, or the file to
-                          restore.
+                          The folder that snapshots go in, which is created if it is missing, or the file
+                          to restore.
                         maxLength: 1024
                         nullable: true
                         type: string
@@ -82,7 +82,7 @@ spec:
                     - claimName
                     type: object
                   s3:
-                    description: A bucket of S3, or of a server like it.
+                    description: A bucket on S3 or an S3-compatible server.
                     nullable: true
                     properties:
                       bucket:
@@ -108,9 +108,9 @@ spec:
                         - message: must have a name
                           rule: has(self.name) && self.name.size() > 0
                       endpoint:
-                        description: >-
-                          Such as `https://s3.eu-west-1.amazonaws.com` or
-                          `http://minio.storage.svc:9000`. With no scheme, it is https.
+                        description: |-
+                          The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                          scheme, it is https.
                         maxLength: 512
                         type: string
                         x-kubernetes-validations:
@@ -118,9 +118,9 @@ spec:
                           rule: self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')
                       forcePathStyle:
                         description: |-
-                          Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                          port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                          capitals or underscores.
+                          Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                          host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                          dots, capitals or underscores.
                         nullable: true
                         type: boolean
                       key:
@@ -132,7 +132,9 @@ spec:
                         - message: must not have .. as one of its parts
                           rule: "!self.matches('(^|/)[.][.](/|$)')"
                       region:
-                        description: Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
+                        description: >-
+                          The region. If unset, it is taken from an AWS endpoint's name, and is otherwise
+                          `us-east-1`.
                         maxLength: 64
                         nullable: true
                         type: string
@@ -153,7 +155,7 @@ spec:
             - message: cannot change; make another EtcdSnapshot
               rule: self == oldSelf
           status:
-            description: How far the snapshot has come, and its file.
+            description: The snapshot's progress, and its file.
             nullable: true
             properties:
               artifact:
@@ -175,7 +177,7 @@ spec:
                     nullable: true
                     type: string
                   location:
-                    description: The file, as `bootstrap.restore.source` takes it.
+                    description: The file, in the form that `bootstrap.restore.source` takes.
                     properties:
                       pvc:
                         description: A PersistentVolumeClaim in the same namespace.
@@ -188,8 +190,8 @@ spec:
                             type: string
                           subPath:
                             description: >-
-                              The folder that snapshots go in, which is made if it is missing, or the file to
-                              restore.
+                              The folder that snapshots go in, which is created if it is missing, or the file
+                              to restore.
                             maxLength: 1024
                             nullable: true
                             type: string
@@ -200,7 +202,7 @@ spec:
                         - claimName
                         type: object
                       s3:
-                        description: A bucket of S3, or of a server like it.
+                        description: A bucket on S3 or an S3-compatible server.
                         nullable: true
                         properties:
                           bucket:
@@ -226,9 +228,9 @@ spec:
                             - message: must have a name
                               rule: has(self.name) && self.name.size() > 0
                           endpoint:
-                            description: >-
-                              Such as `https://s3.eu-west-1.amazonaws.com` or
-                              `http://minio.storage.svc:9000`. With no scheme, it is https.
+                            description: |-
+                              The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                              scheme, it is https.
                             maxLength: 512
                             type: string
                             x-kubernetes-validations:
@@ -236,9 +238,9 @@ spec:
                               rule: self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')
                           forcePathStyle:
                             description: |-
-                              Whether the bucket goes in the path rather than in the host's name. Unset, it does for a name with a
-                              port, with no dot, or with `.svc`. It always does for an IP address, and for a bucket with dots,
-                              capitals or underscores.
+                              Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                              host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                              dots, capitals or underscores.
                             nullable: true
                             type: boolean
                           key:
@@ -250,7 +252,9 @@ spec:
                             - message: must not have .. as one of its parts
                               rule: "!self.matches('(^|/)[.][.](/|$)')"
                           region:
-                            description: Unset, it is the one in an AWS endpoint's name, or else `us-east-1`.
+                            description: >-
+                              The region. If unset, it is taken from an AWS endpoint's name, and is otherwise
+                              `us-east-1`.
                             maxLength: 64
                             nullable: true
                             type: string
@@ -280,8 +284,8 @@ spec:
                     type: string
                   withoutQuorum:
                     description: >-
-                      That member had no quorum, so the snapshot may lack writes that the cluster
-                      acknowledged.
+                      True if that member had no quorum, so the snapshot may lack writes that the
+                      cluster acknowledged.
                     type: boolean
                 required:
                 - checksum
@@ -291,7 +295,7 @@ spec:
                 - uri
                 type: object
               attempt:
-                description: The attempt under way, or the last one. The first is 1.
+                description: The current attempt, or the last one. The first is 1.
                 format: uint32
                 minimum: 0.0
                 nullable: true
@@ -348,7 +352,7 @@ spec:
                 nullable: true
                 type: string
               startedAt:
-                description: When that attempt began. The snapshot's data is no older.
+                description: When that attempt began. The snapshot's data is at least this recent.
                 format: date-time
                 nullable: true
                 type: string

@@ -1,5 +1,5 @@
-# templates/monitoring.yaml fills in each word that starts with @, and keeps an alert if any component in `of` is on.
-# Alerts drop the labels of the controller's Pod, so that a new leader carries them on. They keep `cluster`, which
+# templates/monitoring.yaml replaces each word that starts with @, and keeps an alert if a component in `of` is enabled.
+# Alerts drop the labels of the controller's Pod, so that they survive a change of leader. They keep `cluster`, which
 # tells Kubernetes clusters apart where one ruler serves many.
 alerts:
   - alert: QuorateQuorumLost
@@ -16,9 +16,9 @@ alerts:
     for: 1m
     severity: critical
     summary: Every EtcdMember of a cluster has been deleted.
-    description: "@subject has no EtcdMembers. Its Pods may still serve, but nothing brings them back."
+    description: "@subject has no EtcdMembers. Its Pods may still serve, but they will not be recreated if they are deleted."
 
-  # A cluster that is new, dormant or waking is not available either, but neither is it degraded.
+  # A cluster that is new, dormant or waking is also unavailable, but it is not degraded, so this does not fire.
   - alert: QuorateClusterUnavailable
     of: *clusters
     expr: |-
@@ -26,7 +26,7 @@ alerts:
       and on (@key) @condition{@clusters, type="Degraded", status="True"}
     for: 5m
     severity: critical
-    summary: A cluster is out of service.
+    summary: A cluster is unavailable.
     description: "@subject is not available: {{ $labels.reason }}."
 
   - alert: QuorateClusterHealthUnknown
@@ -35,7 +35,7 @@ alerts:
     for: 10m
     severity: warning
     summary: A cluster's health cannot be measured.
-    description: "@subject may be down, and no other alert would say so: {{ $labels.reason }}."
+    description: "The health of @subject is unknown: {{ $labels.reason }}. It may be down, and no other alert would fire."
 
   - alert: QuorateClusterUnreadable
     of: *clusters
@@ -46,7 +46,7 @@ alerts:
     for: 10m
     severity: warning
     summary: A controller cannot decode a cluster.
-    description: "{{ $labels.job }} neither measures nor looks after {{ $value }} of its clusters."
+    description: "{{ $labels.job }} cannot decode {{ $value }} of its clusters, so it does not monitor or manage them."
 
   - alert: QuorateClusterDegraded
     of: *clusters
@@ -55,7 +55,7 @@ alerts:
       and on (@key) @condition{@clusters, type="Available", status="True"}
     for: 15m
     severity: warning
-    summary: A cluster serves, but something is wrong with its members.
+    summary: A cluster is available, but degraded.
     description: "@subject is degraded: {{ $labels.reason }}."
 
   - alert: QuorateStepStuck
@@ -67,7 +67,7 @@ alerts:
       )
     for: 5m
     severity: warning
-    summary: A cluster will not reach its spec without help.
+    summary: A change to a cluster is stuck, and needs attention.
     description: "@subject is stuck: {{ $labels.reason }}."
 
   - alert: QuorateClusterPaused
@@ -86,7 +86,7 @@ alerts:
     for: 10m
     severity: warning
     summary: A database is near the size at which etcd refuses writes.
-    description: "@subject takes {{ $value | humanizePercentage }} of its quota."
+    description: "@subject uses {{ $value | humanizePercentage }} of its quota."
 
   - alert: QuorateVolumeNearlyFull
     of: *etcd
@@ -94,7 +94,7 @@ alerts:
     for: 10m
     severity: warning
     summary: A member's volume is nearly full.
-    description: "A volume of @subject is at least 85% full, and etcd stops when it has no room."
+    description: "A volume of @subject is at least 85% full, and etcd stops when it is full."
 
   - alert: QuorateCertificateExpiring
     of: *etcd
@@ -104,10 +104,10 @@ alerts:
       ) - time() < @certificateDays * 86400
     for: 15m
     severity: warning
-    summary: A certificate is near its end, and has not been renewed.
+    summary: A certificate expires soon, and has not been renewed.
     description: >-
-      The {{ $labels.certificate }} certificate of EtcdCluster {{ $labels.namespace }}/{{ $labels.name }} has
-      {{ $value | humanizeDuration }} left.
+      The {{ $labels.certificate }} certificate of EtcdCluster {{ $labels.namespace }}/{{ $labels.name }} expires in
+      {{ $value | humanizeDuration }}.
 
   - alert: QuorateCredentialsUnusable
     of: *etcd
@@ -121,13 +121,13 @@ alerts:
     summary: A cluster's certificates or password cannot be used.
     description: "@subject lacks a usable certificate or password: {{ $labels.reason }}."
 
-  # With no reason among its labels, since a schedule that keeps failing goes from one to another.
+  # It has no `reason` label, because a schedule that keeps failing alternates between reasons.
   - alert: QuorateBackupStale
     of: *etcd
     expr: max by (@key) (@condition{@clusters, type="BackedUp", status="False"})
     for: 30m
     severity: warning
-    summary: A cluster's backup schedule is not being kept.
+    summary: A cluster's scheduled backups are failing or overdue.
     description: "The last good snapshot of @subject is older than its schedule allows, or there is none."
 
   - alert: QuorateBackupOld
@@ -139,7 +139,7 @@ alerts:
       unless on (namespace, name) @condition{@clusters, type="BackedUp", reason="Dormant"}
     for: 15m
     severity: warning
-    summary: A cluster's last good snapshot is old, whatever its schedule.
+    summary: A cluster's last good snapshot is old, regardless of its schedule.
     description: >-
       EtcdCluster {{ $labels.namespace }}/{{ $labels.name }} has had no good snapshot for {{ $value | humanizeDuration }}.
 
@@ -161,7 +161,7 @@ alerts:
     for: 3m
     severity: critical
     summary: A controller has no leader.
-    description: "No replica of @job leads, or none is scraped. The status that it writes is out of date."
+    description: "No replica of @job is the leader, or none is scraped. The status that it writes is out of date."
 
   - alert: QuorateGuardDown
     of: [admission-guard]

@@ -1,11 +1,11 @@
-# The dashboard's panels, left to right on a grid that is 24 wide. templates/monitoring.yaml makes Grafana's JSON of
-# them, and fills in each word that starts with @. `queries` maps a legend to its query.
+# The dashboard's panels, left to right on a grid that is 24 wide. templates/monitoring.yaml turns them into Grafana's
+# JSON, and replaces each word that starts with @. `queries` maps a legend to its query.
 panels:
   - title: Clusters
     type: stat
     size: &tile [4, 4]
     queries: {clusters: 'count(max by (@key) (quorate_cluster_members_wanted{@chosen}))'}
-  - title: Out of service
+  - title: Unavailable
     type: stat
     size: *tile
     alarming: true
@@ -30,7 +30,7 @@ panels:
     size: *tile
     alarming: true
     queries: {clusters: 'count(max by (@key) (@condition{@chosen, type="BackedUp", status="False"})) or @none'}
-  - title: Controllers that lead
+  - title: Controllers with a leader
     type: stat
     size: *tile
     queries: {controllers: 'sum(max by (job) (quorate_leader{@components}))'}
@@ -40,18 +40,18 @@ panels:
     size: &half [12, 8]
     unit: s
     queries: {for: 'time() - max by (@key, reason) (@condition{@chosen, type="Ready", status!="True"})'}
-  - title: Steps under way
+  - title: Steps in progress
     type: table
     size: *half
     unit: s
     queries: {for: 'time() - max by (@key, reason) (quorate_cluster_step_timestamp_seconds{@chosen})'}
 
-  - title: Members that are missing (top 20)
+  - title: Missing members (top 20)
     type: timeseries
     size: &third [8, 8]
     queries:
       "{{namespace}}/{{name}}": topk(20, max by (@key) (quorate_cluster_members_wanted{@chosen} - quorate_cluster_members_ready{@chosen}))
-  - title: Quota taken (top 20)
+  - title: Quota used (top 20)
     type: timeseries
     size: *third
     unit: percentunit
@@ -91,7 +91,7 @@ panels:
     unit: ops
     queries:
       "{{namespace}}/{{etcd_cluster}}": topk(20, max by (namespace, etcd_cluster) (rate(etcd_server_proposals_committed_total{@members}[$__rate_interval])))
-  - title: "etcd: changes of leader in an hour (top 20)"
+  - title: "etcd: leader changes per hour (top 20)"
     description: *members
     type: timeseries
     size: *third

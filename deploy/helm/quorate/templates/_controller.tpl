@@ -72,7 +72,7 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-      {{- /* A standby on the leader's node would fail with it. */}}
+      {{- /* Spread the replicas, because a standby on the leader's node would fail with it. */}}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

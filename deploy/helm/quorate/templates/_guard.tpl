@@ -1,6 +1,6 @@
 {{/* The admission guard's helpers. Each takes the root, unless it says otherwise. */}}
 
-{{/* For objects that have no namespace, beside which a second release has its own. */}}
+{{/* The name of cluster-scoped objects, which must differ from those of a second release. */}}
 {{- define "quorate.guard.sharedName" -}}
 {{ include "quorate.name" (dict "root" . "component" "admission-guard") }}.{{ .Release.Namespace }}
 {{- end }}
@@ -13,7 +13,7 @@
 {{- end }}
 {{- end }}
 
-{{/* A guard that refuses its flags never starts, and its webhook would then let everything through. */}}
+{{/* Validated here, because a guard with an invalid flag never starts, and its webhook would then allow everything. */}}
 {{- define "quorate.guard.lifetime" }}
 {{- $given := .Values.admissionGuard.certificateLifetime }}
 {{- $seconds := 0 }}

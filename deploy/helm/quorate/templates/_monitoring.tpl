@@ -23,7 +23,7 @@
 {{- include "quorate.strings" (merge (deepCopy (.root.Values.monitoring.labels | default dict)) (include "quorate.labels" . | fromYaml)) }}
 {{- end }}
 
-{{/* A file of monitoring/, with its words filled in. Takes root and file. */}}
+{{/* A file of monitoring/, with its @ words replaced. Takes root and file. */}}
 {{- define "quorate.monitoring.file" }}
 {{- $alerts := .root.Values.monitoring.alerts | default dict }}
 {{- $chosen := `namespace=~"$namespace", name=~"$name"` }}
@@ -60,7 +60,7 @@
 {{- $link := printf "%s#%s" ($values.runbookUrl | default "docs/runbook.md") (lower $alert.alert) }}
 {{- $annotations := dict "summary" $alert.summary "description" (replace "@job" $job $alert.description) "runbook_url" $link }}
 {{- $rule := dict "alert" $alert.alert "expr" (replace "@job" $job $alert.expr) "for" $alert.for "labels" $labels "annotations" $annotations }}
-{{- /* Series go with their leader. This lasts until the next has them, or QuorateControllerDown fires. */}}
+{{- /* A leader's series end with it. Keep firing until the next leader exports them, or QuorateControllerDown fires. */}}
 {{- if not . }}{{ $_ := set $rule "keep_firing_for" "5m" }}{{ end }}
 {{- $rules = append $rules $rule }}
 {{- end }}
@@ -94,7 +94,7 @@
 {{- if $isTable }}
 {{- $columns := dict "excludeByName" (dict "Time" true) "renameByName" (dict "Value" (keys .queries | first)) }}
 {{- $_ := set $made "transformations" (list (dict "id" "organize" "options" $columns)) }}
-{{- /* Or Grafana would show a name such as 1234 as a duration. */}}
+{{- /* Otherwise Grafana would show a name such as 1234 as a duration. */}}
 {{- $_ := set $made.fieldConfig "overrides" (list (dict "matcher" (dict "id" "byType" "options" "string") "properties" (list (dict "id" "unit" "value" "string")))) }}
 {{- end }}
 {{- $panels = append $panels $made }}

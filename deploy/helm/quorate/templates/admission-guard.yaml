@@ -106,7 +106,7 @@ webhooks:
       {{- $unreleased | nindent 6 }}
       - name: running
         expression: has(oldObject.status.phase) && oldObject.status.phase == 'Running'
-  {{- /* An eviction has no labels to select by. To fail closed would be to stop every drain, the guard's own too. */}}
+  {{- /* An eviction has no labels to select by. Failing closed would block every drain, including that of the guard's own node. */}}
   - {{ include "quorate.guard.webhook" (dict "root" $ "name" "evictions" "path" "evictions" "failurePolicy" "Ignore") | indent 4 | trim }}
     rules:
       - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods/eviction]}
@@ -132,7 +132,7 @@ webhooks:
       matchLabels: {{ .selector.matchLabels | default dict | toJson }}
       matchExpressions: {{ append (.selector.matchExpressions | default list) (dict "key" .groupLabel "operator" "Exists") | toJson }}
     matchConditions:
-      {{- /* The garbage collector also empties a pool whose cluster lives. Only an owner tells the two apart. */}}
+      {{- /* The garbage collector can also empty a pool whose cluster still exists. Only `owner` tells the two cases apart. */}}
       {{- include "quorate.guard.exemptions" (dict "root" $ "exempt" (ternary (list "namespaces" "collector") (list "namespaces") (empty .owner))) | trim | nindent 6 }}
       {{- $unreleased | nindent 6 }}
   {{- end }}

@@ -3,7 +3,7 @@
 - {apiGroups: [quorate.io], resources: [etcdclusters/status, etcdrecoveries/status], verbs: [patch]}
 # For the finalizer of deletionPolicy: Delete.
 - {apiGroups: [quorate.io], resources: [etcdclusters], verbs: [patch]}
-# Naming an owner takes this, and changing an object's owner takes `delete` on that object.
+# Setting an owner reference needs this, and changing an object's owner needs `delete` on that object.
 - {apiGroups: [quorate.io], resources: [etcdclusters/finalizers], verbs: [update]}
 - {apiGroups: [quorate.io], resources: [etcdmembers], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [services, secrets, configmaps], verbs: [get, list, watch, create, patch, delete]}

@@ -1,7 +1,7 @@
-{{- /* Templates, because Helm never upgrades what is in crds/. Kept, because deleting a CRD deletes its objects. */}}
+{{- /* The CRDs are templates, because Helm never upgrades what is in crds/. They are kept on uninstall, because deleting a CRD deletes its objects. */}}
 {{- if .Values.crds.enabled }}
 {{- $brokers := or (.Values.brokerController).enabled (.Values.brokerClusterController).enabled }}
-{{- /* A release with no controller at all is there for its CRDs. */}}
+{{- /* A release with no controller enabled exists only to install the CRDs. */}}
 {{- $etcd := or .Values.clusterController.enabled .Values.memberController.enabled (.Values.snapshotController).enabled (not $brokers) }}
 {{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
 {{- if ternary $brokers $etcd (hasPrefix "broker" (base $path)) }}

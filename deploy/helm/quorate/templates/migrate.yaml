@@ -4,7 +4,7 @@
 - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch, create, patch, delete]}
 # To see that the old operator has stopped.
 - {apiGroups: [apps], resources: [deployments], verbs: [get, list]}
-# Changing an object's owner takes `delete` on it. No Pod or claim is ever deleted.
+# Changing an object's owner needs `delete` on it. No Pod or claim is ever deleted.
 - {apiGroups: [""], resources: [pods, persistentvolumeclaims, services], verbs: [get, list, patch, delete]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, patch, delete]}
 - {apiGroups: [cert-manager.io], resources: [certificates], verbs: [get, patch, delete]}
@@ -16,7 +16,7 @@
 - {apiGroups: [etcd-operator.cozystack.io], resources: [etcdmembers], verbs: [get, list, create, patch, delete]}
 - {apiGroups: [etcd-operator.cozystack.io], resources: [etcdmembers/status], verbs: [patch]}
 - {apiGroups: [cluster.redpanda.com], resources: [redpandas], verbs: [get]}
-# Naming an owner takes these.
+# Setting an owner reference needs these.
 - {apiGroups: [quorate.io, etcd.aenix.io, operator.etcd.io, etcd-operator.cozystack.io], resources: [etcdclusters/finalizers], verbs: [update]}
 - {apiGroups: [etcd-operator.cozystack.io], resources: [etcdmembers/finalizers], verbs: [update]}
 - {apiGroups: [cluster.redpanda.com], resources: [redpandas/finalizers], verbs: [update]}
@@ -157,7 +157,7 @@ metadata:
   labels: {{- include "quorate.labels" $job | nindent 4 }}
 spec:
   backoffLimit: 3
-  # A failure is resumed. Bad usage and refusals take a person.
+  # A failed migration is retried. Bad usage and refusals are not, because they need a person.
   podFailurePolicy:
     rules: [{action: FailJob, onExitCodes: {operator: In, values: [2, 3, 4]}}]
   template: {{- $template | nindent 4 }}

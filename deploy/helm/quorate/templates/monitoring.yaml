@@ -19,7 +19,7 @@ spec:
       {{- with $values.podMonitors.interval }}
       interval: {{ . }}
       {{- end }}
-      # Or each cluster's namespace would be replaced by the controller's.
+      # Otherwise each cluster's namespace label would be replaced by the controller's.
       honorLabels: true
       relabelings:
         - {action: replace, targetLabel: job, replacement: {{ printf "%s-%s" $install . | quote }}}

@@ -2,13 +2,13 @@
 - {apiGroups: [quorate.io], resources: [etcdclusters], verbs: [get, list, watch]}
 - {apiGroups: [quorate.io], resources: [etcdsnapshots], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [quorate.io], resources: [etcdclusters/status, etcdsnapshots/status], verbs: [patch]}
-# It reads no Secret. The Pods that it makes are given the ones that they need.
+# It reads no Secret. The Pods that it creates reference the ones that they need.
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 {{- end }}
 
 {{- with .Values.snapshotController }}
-{{- /* A release that has turned etcd's controllers off gains no other by an upgrade. */}}
+{{- /* An upgrade must not enable this controller in a release that has disabled the etcd controllers. */}}
 {{- if or .enabled (and (kindIs "invalid" .enabled) $.Values.clusterController.enabled) }}
 {{- $image := $.Values.image }}
 {{- $args := list
