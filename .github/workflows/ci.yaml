@@ -19,5 +19,5 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
-      # The nodes' overlay mounts cannot sit on the container's own.
+      # The nodes' overlay mounts cannot be nested in the container's overlay file system.
       - run: XDG_STATE_HOME="$RUNNER_TEMP" .ci/run

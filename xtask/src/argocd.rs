@@ -13,7 +13,7 @@ fn key(kind: &str) -> String {
     format!("resource.customizations.health.quorate.io_{kind}")
 }
 
-/// A key of a ConfigMap can have no wildcard, so each kind gets a copy of the script.
+/// A ConfigMap key cannot contain a wildcard, so each kind gets a copy of the script.
 pub(crate) fn patch(kinds: &[String]) -> Result<String> {
     let script = fs::read_to_string(workspace::root().join("deploy/argocd/health.lua"))?;
     let script: String =
@@ -22,7 +22,7 @@ pub(crate) fn patch(kinds: &[String]) -> Result<String> {
     Ok(format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: argocd-cm\ndata:\n{entries}"))
 }
 
-/// What the shipped patch makes of an object, such as `Degraded (QuorumLost: No member can serve a read)`.
+/// The health that the shipped patch gives an object, such as `Degraded (QuorumLost: No member can serve a read)`.
 pub fn health(object: &Value) -> Result<String> {
     let patch: Value = serde_saphyr::from_str(&fs::read_to_string(workspace::root().join(PATCH))?)?;
     let kind = object["kind"].as_str().context("the object has no kind")?;
@@ -39,7 +39,7 @@ pub fn health(object: &Value) -> Result<String> {
     Command::new(lua()?).arg("-").feed(&program)
 }
 
-/// The version that Argo CD embeds.
+/// The Lua version that Argo CD embeds.
 pub fn lua() -> Result<PathBuf> {
     conda::tool("lua=5.1", "lua")
 }

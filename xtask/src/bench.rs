@@ -11,9 +11,9 @@ use crate::{
 
 /// The variable that tells the benchmark where the fleet's simulator is.
 pub const SIMULATOR: &str = "QUORATE_FLEET_SIMULATOR";
-/// These share a lab.
+/// These parts share a lab.
 pub const SINGLE: [&str; 6] = ["create", "operate", "recover", "guard", "snapshot", "migrate"];
-/// Each of these needs a lab that nothing has used. `fleet` stands for both.
+/// Each of these needs a fresh lab. `fleet` selects both.
 pub const FLEET: [&str; 2] = ["fleet-real", "fleet-simulated"];
 
 pub fn parts() -> Vec<&'static str> {
@@ -42,6 +42,6 @@ pub fn run(runs: u8, part: Option<&str>) -> Result<()> {
             |lab| lab.command(bench).env(SIMULATOR, &simulator).arg(runs.to_string()).args(part).run(),
         )
     };
-    // A missed target does not keep the other figures from being taken.
+    // Take the other measurements even if one misses its target.
     labs.into_iter().map(measure).collect::<Vec<_>>().into_iter().collect()
 }

@@ -19,14 +19,17 @@ pub struct Options {
     /// How long the schedule runs, such as 10 or 0.5
     #[arg(long, default_value_t = 5.0, value_parser = minutes)]
     pub minutes: f64,
-    /// Keep the history and the logs of a run that passes, too
+    /// Run the fixed 15 s schedule that `cargo xtask test` uses
+    #[arg(long, conflicts_with_all = ["seed", "minutes"])]
+    pub smoke: bool,
+    /// Keep the history and the logs even if the run passes
     #[arg(long)]
     pub keep: bool,
     /// Print the schedule, and run nothing
     #[arg(long)]
     pub list: bool,
-    /// Judge the history that an earlier run left in this directory, and run nothing
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["seed", "minutes", "keep", "list"])]
+    /// Check the history that an earlier run left in this directory, and run nothing
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["seed", "minutes", "smoke", "keep", "list"])]
     pub judge: Option<PathBuf>,
 }
 

@@ -1,4 +1,4 @@
-//! What the Helm chart renders, and the plain manifests that are made of that.
+//! Renders the Helm chart, and splits its output into the plain manifests.
 
 use std::{collections::BTreeMap, process::Command};
 
@@ -11,7 +11,7 @@ use crate::{images::COMPONENTS, lab::NAMESPACE, shell::Run, tools::conda, worksp
 pub const MONITORING: &str = "monitoring.podMonitors.enabled=true,monitoring.members.enabled=true,\
                               monitoring.alerts.enabled=true,monitoring.dashboard.enabled=true";
 
-/// The release `quorate` in a namespace. Each of `values` is as `--set` takes it.
+/// Renders the release `quorate` in a namespace. Each of `values` is passed to `--set`.
 pub fn render(namespace: &str, values: &[&str]) -> Result<String> {
     template(namespace, values)?.read()
 }
@@ -39,7 +39,7 @@ pub fn rules(objects: &[Value]) -> Vec<Value> {
     rules.flatten().cloned().collect()
 }
 
-/// The queries of the dashboard's panels and variables, as Grafana would send them with everything chosen.
+/// The queries of the dashboard's panels and variables, as Grafana sends them when every variable is set to All.
 pub fn dashboard_queries(objects: &[Value]) -> Result<Vec<String>> {
     let files = of_kind(objects, "ConfigMap").find_map(|it| it["data"].as_object());
     let text = files.and_then(|files| files.values().next()?.as_str()).context("there is no dashboard")?;
@@ -78,7 +78,7 @@ pub(crate) fn manifests() -> Result<BTreeMap<&'static str, String>> {
             _ => COMPONENTS
                 .into_iter()
                 .find(|it| *it == source)
-                .with_context(|| format!("what is {source}?"))?,
+                .with_context(|| format!("the template {source} belongs to no component"))?,
         };
         *files.entry(file).or_default() += &document;
     }
@@ -94,13 +94,13 @@ pub(crate) fn manifests() -> Result<BTreeMap<&'static str, String>> {
     Ok(files)
 }
 
-/// Each document with no trace of Helm, after the name of its template.
+/// Each document's template name, and its text without Helm's labels and annotations.
 fn documents(rendered: &str) -> Result<Vec<(&str, String)>> {
-    let is_helms = |line: &str| line.contains("helm.sh/") || line.ends_with("managed-by: Helm");
+    let is_helm_metadata = |line: &str| line.contains("helm.sh/") || line.ends_with("managed-by: Helm");
     let mut documents = Vec::new();
     for document in rendered.split("---\n# Source: quorate/templates/").skip(1) {
         let (source, body) = document.split_once(".yaml\n").context("helm named no template")?;
-        let lines: Vec<_> = body.trim().lines().filter(|line| !is_helms(line)).collect();
+        let lines: Vec<_> = body.trim().lines().filter(|line| !is_helm_metadata(line)).collect();
         documents.push((source, format!("---\n{}\n", lines.join("\n"))));
     }
     Ok(documents)

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, path::PathBuf, process::Command};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use kube::CustomResourceExt;
 use quorate_core::{
     EtcdCluster, EtcdMember, broker::Broker, broker_cluster::BrokerCluster, recovery::EtcdRecovery,
@@ -13,8 +13,8 @@ use serde_json::Value;
 use crate::{argocd, chart, shell::Run, workspace};
 
 const NOTICE: &str = "Written by `cargo xtask gen`. Do not edit.";
-/// Kubernetes' own types, whose pages of description would make each CRD several times larger.
-const BORROWED: [&str; 7] = [
+/// Fields of Kubernetes' own types. Their nested descriptions would make each CRD several times larger.
+const KUBERNETES_FIELDS: [&str; 7] = [
     "affinity",
     "clients",
     "conditions",
@@ -25,35 +25,45 @@ const BORROWED: [&str; 7] = [
 ];
 
 type Files = BTreeMap<PathBuf, String>;
-const STAGES: [fn() -> Result<Files>; 2] = [files, from_the_chart];
 
 pub fn run() -> Result<()> {
-    for stage in STAGES {
-        for (path, content) in stage()? {
-            fs::create_dir_all(path.parent().context("a generated file has no folder")?)?;
-            fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
-        }
+    write(from_sources()?)?;
+    // The chart includes the CRDs that were just written.
+    write(from_the_chart()?)
+}
+
+fn write(files: Files) -> Result<()> {
+    for (path, content) in files {
+        fs::create_dir_all(path.parent().context("a generated file has no folder")?)?;
+        fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())
 }
 
-/// Reads what [`files`] has written.
-fn from_the_chart() -> Result<Files> {
-    let manifests = chart::manifests()?;
-    let mut kinds = Vec::new();
-    for (_, crds) in manifests.iter().filter(|(name, _)| name.ends_with("-crds")) {
-        let kind = |crd: Value| Some(crd["spec"]["names"]["kind"].as_str()?.to_owned());
-        kinds.extend(chart::objects(crds)?.into_iter().filter_map(kind));
+/// Fails unless each file on disk has this content.
+pub fn ensure_current(files: Files) -> Result<()> {
+    for (path, content) in files {
+        let is_current = fs::read_to_string(&path).is_ok_and(|stored| stored == content);
+        ensure!(is_current, "{} is out of date; run `cargo xtask gen`", path.display());
     }
-    let files = manifests.into_iter().map(|(name, text)| (format!("deploy/manifests/{name}.yaml"), text));
-    let files = files.chain([(argocd::PATCH.into(), argocd::patch(&kinds)?)]);
-    Ok(files.map(|(path, text)| (workspace::root().join(path), format!("# {NOTICE}\n{text}"))).collect())
+    Ok(())
 }
 
-fn files() -> Result<BTreeMap<PathBuf, String>> {
+/// The plain manifests. Rendering them needs Helm.
+pub fn from_the_chart() -> Result<Files> {
+    let path = |name| workspace::root().join(format!("deploy/manifests/{name}.yaml"));
+    Ok(chart::manifests()?
+        .into_iter()
+        .map(|(name, text)| (path(name), format!("# {NOTICE}\n{text}")))
+        .collect())
+}
+
+/// The files that need no tool but rustfmt.
+fn from_sources() -> Result<Files> {
     let root = workspace::root();
     let mut files = BTreeMap::from([(root.join("crates/etcd/src/generated/etcdserverpb.rs"), protobuf()?)]);
     files.insert(root.join(crate::reference::PATH), crate::reference::page()?);
+    let mut kinds = BTreeMap::new();
     for crd in [
         EtcdCluster::crd(),
         EtcdMember::crd(),
@@ -63,22 +73,25 @@ fn files() -> Result<BTreeMap<PathBuf, String>> {
         BrokerCluster::crd(),
     ] {
         let path = root.join(format!("deploy/helm/quorate/definitions/{}.yaml", crd.spec.names.plural));
+        kinds.insert(crd.spec.names.plural.clone(), crd.spec.names.kind.clone());
         let mut crd = serde_json::to_value(crd)?;
-        trim(&mut crd, false);
+        drop_descriptions(&mut crd, false);
         files.insert(path, format!("# {NOTICE}\n{}", serde_saphyr::to_string(&crd)?));
     }
+    let patch = argocd::patch(&Vec::from_iter(kinds.into_values()))?;
+    files.insert(root.join(argocd::PATCH), format!("# {NOTICE}\n{patch}"));
     Ok(files)
 }
 
-fn trim(value: &mut Value, is_borrowed: bool) {
+fn drop_descriptions(value: &mut Value, is_kubernetes_type: bool) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| trim(item, is_borrowed)),
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_descriptions(item, is_kubernetes_type)),
         Value::Object(fields) => {
-            fields.retain(|key, value| !(is_borrowed && key == "description" && value.is_string()));
+            fields.retain(|key, value| !(is_kubernetes_type && key == "description" && value.is_string()));
             for (key, value) in fields {
-                match value.as_object_mut().filter(|_| BORROWED.contains(&key.as_str())) {
-                    Some(schema) => schema.values_mut().for_each(|inner| trim(inner, true)),
-                    None => trim(value, is_borrowed),
+                match value.as_object_mut().filter(|_| KUBERNETES_FIELDS.contains(&key.as_str())) {
+                    Some(schema) => schema.values_mut().for_each(|inner| drop_descriptions(inner, true)),
+                    None => drop_descriptions(value, is_kubernetes_type),
                 }
             }
         }
@@ -113,9 +126,6 @@ mod tests {
 
     #[test]
     fn generated_files_are_current() {
-        for (path, content) in super::STAGES.into_iter().flat_map(|stage| stage().unwrap()) {
-            let is_current = std::fs::read_to_string(&path).is_ok_and(|stored| stored == content);
-            assert!(is_current, "{} is out of date; run `cargo xtask gen`", path.display());
-        }
+        super::ensure_current(super::from_sources().unwrap()).unwrap();
     }
 }

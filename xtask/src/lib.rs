@@ -11,6 +11,7 @@ pub mod lab;
 pub mod reference;
 pub mod released;
 pub mod shell;
+pub mod test;
 pub mod tools;
 pub mod up;
 pub mod workspace;

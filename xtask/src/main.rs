@@ -36,7 +36,7 @@ enum Task {
     Down {
         #[command(flatten)]
         lab: LabName,
-        /// Every lab, those left by interrupted tests included
+        /// Remove every lab, including those left by interrupted tests
         #[arg(long)]
         all: bool,
     },
@@ -65,9 +65,11 @@ enum Task {
         #[arg(long, value_name = "REGISTRY")]
         push: Option<images::Registry>,
     },
+    /// Run rustfmt, clippy, the unit tests and the simulations. Needs no root and no lab
+    Check,
     /// Run every linter and every test, on labs of their own
     Test {
-        /// Run only the tests on the lab that have one of these in their name
+        /// Run only the lab tests whose names contain one of these
         filters: Vec<String>,
         /// Also run the slow tests, which have `full::` in their name
         #[arg(long)]
@@ -82,9 +84,9 @@ enum Task {
         #[arg(value_parser = xtask::bench::parts())]
         part: Option<String>,
     },
-    /// Mix edits and faults on clusters under load, on a lab of its own or the one that it is run in
+    /// Inject random edits and faults into clusters under load, on a new lab or the one that this runs in
     Chaos(xtask::chaos::Options),
-    /// Regenerate the CRDs and the protobuf code
+    /// Regenerate the CRDs, the plain manifests, docs/reference.md and the protobuf code
     Gen,
     #[command(subcommand, hide = true)]
     LabDaemon(Daemon),
@@ -100,7 +102,7 @@ struct LabName {
 /// Processes that a lab starts for itself.
 #[derive(Subcommand)]
 enum Daemon {
-    Host { stage: lab::host::Stage, dir: PathBuf, number: u8 },
+    Host { step: lab::host::BootStep, dir: PathBuf, number: u8 },
     Provisioner { dir: PathBuf },
 }
 
@@ -154,11 +156,12 @@ fn run(task: Task) -> Result<()> {
             );
             Ok(())
         }
-        Task::Test { filters, full } => xtask::check::run(&filters, full),
+        Task::Check => xtask::check::run(),
+        Task::Test { filters, full } => xtask::test::run(&filters, full),
         Task::Bench { runs, part } => xtask::bench::run(runs, part.as_deref()),
         Task::Chaos(options) => xtask::chaos::run(&options),
         Task::Gen => xtask::generate::run(),
-        Task::LabDaemon(Daemon::Host { stage, dir, number }) => lab::host::run(stage, &dir, number),
+        Task::LabDaemon(Daemon::Host { step, dir, number }) => lab::host::run(step, &dir, number),
         Task::LabDaemon(Daemon::Provisioner { dir }) => lab::provisioner::run(&dir),
     }
 }

@@ -13,11 +13,13 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 
+/// The variable that names the lab that a process is inside.
+pub const CURRENT: &str = "QUORATE_LAB";
 /// Set inside a lab: a process that stayed in the machine's own namespaces.
 pub(crate) const OUTSIDE_PID: &str = "QUORATE_OUTSIDE_PID";
 const PROXY_VARIABLES: [&str; 6] =
     ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
-/// Root's programs, which are not on every `PATH`.
+/// The folders of system programs, which are not on every `PATH`.
 pub(crate) const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// Runs a command to its end, and fails unless it succeeds.
@@ -46,15 +48,15 @@ impl Run for Command {
         let mut child = self.spawn().with_context(|| format!("cannot run `{}`", describe(self)))?;
         let stdin = child.stdin.take();
         let output = thread::scope(|scope| {
-            // A child that stops reading explains itself through its exit status.
+            // If the child stops reading, its exit status says why.
             scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
             child.wait_with_output()
         })?;
         let stdout = String::from_utf8_lossy(&output.stdout);
         if !output.status.success() {
             let stderr = String::from_utf8_lossy(&output.stderr);
-            let said = if stderr.trim().is_empty() { stdout.trim() } else { stderr.trim() };
-            bail!("`{}` failed ({}): {said}", describe(self), output.status);
+            let output_text = if stderr.trim().is_empty() { stdout.trim() } else { stderr.trim() };
+            bail!("`{}` failed ({}): {output_text}", describe(self), output.status);
         }
         Ok(stdout.trim().to_owned())
     }
@@ -66,7 +68,8 @@ fn describe(command: &Command) -> String {
         [command.get_program()].into_iter().chain(command.get_args()).map(OsStr::to_string_lossy).collect();
     let wrapped = command.get_program() == "nsenter";
     let start = words.iter().position(|word| wrapped && word == "--").map_or(0, |index| index + 1);
-    words[start..].join(" ")
+    // Quoting fails only for a NUL byte, which is allowed here.
+    shlex::Quoter::new().allow_nul(true).join(words[start..].iter().map(AsRef::as_ref)).unwrap_or_default()
 }
 
 /// A command with the machine's own network, even when the caller is inside a lab.
@@ -89,7 +92,7 @@ pub fn outside_in(dir: &Path, program: impl AsRef<OsStr>) -> Command {
         .arg(dir)
         .arg("--")
         .arg(program);
-    command.env_remove(OUTSIDE_PID).env_remove(crate::lab::CURRENT);
+    command.env_remove(OUTSIDE_PID).env_remove(CURRENT);
     for name in PROXY_VARIABLES {
         command.envs(env::var_os(format!("QUORATE_OUTSIDE_{name}")).map(|value| (name, value)));
     }
@@ -105,7 +108,7 @@ pub(crate) fn hide_proxies(command: &mut Command) {
     }
 }
 
-/// Looks for a program on `PATH` and among root's programs.
+/// Looks for a program on `PATH` and in the system folders.
 pub fn which(program: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     env::split_paths(&path)
@@ -142,7 +145,7 @@ pub fn retry<T>(what: impl Display, seconds: u64, mut attempt: impl FnMut() -> R
     })
 }
 
-/// Tells the user what the time is being spent on.
+/// Prints the step that is starting.
 pub fn progress(step: impl Display) {
     eprintln!("==> {step}");
 }
@@ -155,7 +158,7 @@ mod tests {
     fn a_failure_names_the_command_and_quotes_it() {
         let error =
             Command::new("sh").args(["-c", "cat >&2; exit 3"]).feed("no luck").unwrap_err().to_string();
-        assert_eq!(error, "`sh -c cat >&2; exit 3` failed (exit status: 3): no luck");
+        assert_eq!(error, "`sh -c 'cat >&2; exit 3'` failed (exit status: 3): no luck");
     }
 
     #[test]

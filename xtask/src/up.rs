@@ -61,7 +61,7 @@ pub fn run(config: Config, brokers: bool) -> Result<()> {
     Ok(())
 }
 
-/// Returns the flags that give it to etcdctl.
+/// Saves the client certificate, and returns the etcdctl flags that use it.
 fn save_certificate(lab: &Lab) -> Result<Vec<String>> {
     let dir = workspace::root().join(CERTIFICATE);
     fs::DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;

@@ -1,7 +1,7 @@
 //! The Cargo workspace: where it is, and building its programs.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     env,
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -37,10 +37,29 @@ pub(crate) fn forget_package(command: &mut Command) {
     }
 }
 
+/// `cargo metadata` for the workspace's own packages.
+pub fn metadata() -> Result<Value> {
+    Ok(serde_json::from_str(&cargo().args(["metadata", "--no-deps", "--format-version=1"]).read()?)?)
+}
+
 pub fn target_dir() -> Result<PathBuf> {
-    let metadata: Value =
-        serde_json::from_str(&cargo().args(["metadata", "--no-deps", "--format-version=1"]).read()?)?;
-    Ok(metadata["target_directory"].as_str().context("cargo named no target directory")?.into())
+    Ok(metadata()?["target_directory"].as_str().context("cargo named no target directory")?.into())
+}
+
+/// The `--test` flags for the integration tests that `is_wanted` accepts, given the package's and the target's name.
+/// A flag selects every target of its name, and several packages have one named `plan`.
+pub(crate) fn test_flags(is_wanted: impl Fn(&str, &str) -> bool) -> Result<BTreeSet<String>> {
+    let (metadata, mut flags) = (metadata()?, BTreeSet::new());
+    for package in metadata["packages"].as_array().context("cargo listed no packages")? {
+        let tests = package["targets"].as_array().into_iter().flatten().filter(|it| it["kind"][0] == "test");
+        let names = tests.filter_map(|target| package["name"].as_str().zip(target["name"].as_str()));
+        flags.extend(
+            names
+                .filter(|(package, name)| is_wanted(package, name))
+                .map(|(_, name)| format!("--test={name}")),
+        );
+    }
+    Ok(flags)
 }
 
 /// The target triple of this machine.
@@ -53,15 +72,24 @@ pub(crate) fn host_triple() -> Result<String> {
         .to_owned())
 }
 
-/// Runs a `cargo build` command and returns its programs by name.
+/// Runs a `cargo build` command and returns its programs by name. The names must be unique.
 pub(crate) fn executables(build: &mut Command) -> Result<BTreeMap<String, PathBuf>> {
     let output = build.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "cargo build failed");
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
-    Ok(messages
-        .map_while(Result::ok)
-        .filter_map(|m| Some((m["target"]["name"].as_str()?.to_owned(), m["executable"].as_str()?.into())))
-        .collect())
+    let mut programs = BTreeMap::new();
+    for message in
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().map_while(Result::ok)
+    {
+        if let (Some(name), Some(path)) = (message["target"]["name"].as_str(), message["executable"].as_str())
+        {
+            let other = programs.insert(name.to_owned(), PathBuf::from(path));
+            ensure!(
+                other.is_none_or(|other| other == Path::new(path)),
+                "cargo built two programs named {name}"
+            );
+        }
+    }
+    Ok(programs)
 }
 
 /// The `xtask` program, which is not the running one when a test calls this library.

@@ -20,7 +20,7 @@ use xtask::{
     shell::{Run, outside, retry, wait_for},
 };
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 #[test]
 #[ignore = "needs the lab"]
@@ -97,7 +97,7 @@ fn a_retained_volume_outlives_its_claim() -> Result<()> {
 
 #[test]
 #[ignore = "needs the lab"]
-fn dns_caches_denials_except_in_exempt_namespaces() -> Result<()> {
+fn dns_caches_negative_answers_except_in_exempt_namespaces() -> Result<()> {
     let (cached, exempt) = (Namespace::new()?, Namespace::with_prefix(Lab::current()?, UNCACHED_PREFIX)?);
     let resolves = |ns: &Namespace| {
         (format!("late.{}.svc.{}.", ns.name, ns.lab.config().domain), 80).to_socket_addrs().is_ok()
@@ -205,8 +205,8 @@ fn a_frozen_pod_accepts_but_does_not_answer_and_a_killed_one_restarts() -> Resul
     let pod = ns.ready("a")?;
 
     let fault = ns.lab.freeze(&pod)?;
-    let mut stream = TcpStream::connect_timeout(&address(&pod).parse()?, PATIENCE)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
+    let mut stream = TcpStream::connect_timeout(&address(&pod).parse()?, TIMEOUT)?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
     stream.write_all(b"GET / HTTP/1.0\r\n\r\n")?;
     assert_eq!(stream.read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
     let panicked = catch_unwind(AssertUnwindSafe(move || {
@@ -252,7 +252,7 @@ fn a_partition_cuts_only_its_two_sides() -> Result<()> {
 
 #[test]
 #[ignore = "needs the lab"]
-fn an_isolated_pod_hears_only_its_kubelet() -> Result<()> {
+fn only_its_kubelet_reaches_an_isolated_pod() -> Result<()> {
     let ns = Namespace::new()?;
     ns.serve("a", "node1", None)?;
     ns.serve("b", "node1", None)?;
@@ -262,7 +262,7 @@ fn an_isolated_pod_hears_only_its_kubelet() -> Result<()> {
 
     let fault = ns.lab.isolate(&a)?;
     for target in [address(&a).parse()?, service] {
-        assert_eq!(TcpStream::connect_timeout(&target, PATIENCE).unwrap_err().kind(), ErrorKind::TimedOut);
+        assert_eq!(TcpStream::connect_timeout(&target, TIMEOUT).unwrap_err().kind(), ErrorKind::TimedOut);
     }
     assert!(!ns.reaches("a", &address(&b))? && !ns.reaches("b", &address(&a))?);
     assert!(ns.reaches("a", "127.0.0.1:8080")?);
@@ -301,7 +301,7 @@ fn an_ipv6_lab_survives_its_faults_and_leaves_nothing() -> Result<()> {
     assert_eq!(retry("the Pod to return", 120, || ns.sh("a", "cat /data/file"))?, "kept");
     ns.await_reach("b", &service)?;
 
-    daemons_stop_and_go_on(&ns)?;
+    daemons_suspend_and_resume(&ns)?;
 
     assert!(!traces(&name.0)?.is_empty() && has_loop_device(&volume)?);
     lab.down()?;
@@ -311,8 +311,8 @@ fn an_ipv6_lab_survives_its_faults_and_leaves_nothing() -> Result<()> {
     Ok(())
 }
 
-/// These faults reach every test on a lab, so they need one of their own.
-fn daemons_stop_and_go_on(ns: &Namespace) -> Result<()> {
+/// These faults affect every test on a lab, so they need one of their own.
+fn daemons_suspend_and_resume(ns: &Namespace) -> Result<()> {
     let lab = &ns.lab;
     assert!(lab.suspend("kubelet").is_err_and(|error| error.to_string().contains("only kube-scheduler")));
     for (daemon, hosts) in
@@ -326,8 +326,8 @@ fn daemons_stop_and_go_on(ns: &Namespace) -> Result<()> {
     }
 
     let down = lab.restart_api_server()?;
-    // The supervisor's delay is a second, and this is the proof that it did not act.
-    std::thread::sleep(PATIENCE);
+    // The supervisor would restart it within a second, so this wait shows that it does not.
+    std::thread::sleep(TIMEOUT);
     assert!(lab.restart_api_server().is_err_and(|error| error.to_string().contains("down already")));
     assert!(ns.kubectl("get pod/a").is_err_and(|error| error.to_string().contains("refused")));
     down.restore()?;

@@ -7,7 +7,6 @@ use std::{
     collections::BTreeMap,
     env,
     path::{Path, PathBuf},
-    process::Command,
 };
 
 use anyhow::{Context, Result};
@@ -17,11 +16,11 @@ pub use self::{
     registry::{Registry, skopeo},
 };
 use crate::{
-    shell::{Run, progress},
+    shell::progress,
     workspace::{self, VERSION},
 };
 
-/// Each is the package and program `quorate-<component>`.
+/// Each has a package and a program named `quorate-<component>`.
 pub const COMPONENTS: [&str; 7] = [
     "cluster-controller",
     "member-controller",
@@ -38,7 +37,7 @@ const REDPANDA_USER: u32 = 101;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Profile {
-    /// What `cargo build` makes anyway, with this machine's libraries. Goes to `target/debug/images`.
+    /// The normal debug build, with this machine's libraries. Goes to `target/debug/images`.
     Dev,
     /// Optimised and statically linked. Goes to `target/images`.
     Release,
@@ -63,7 +62,7 @@ pub fn build(profile: Profile) -> Result<Vec<Built>> {
     Ok(build_with(profile, &[])?.0)
 }
 
-/// The release images, and the fleet's simulator, which unoptimised would take the cores that it is measured on.
+/// The release images and the fleet simulator. An unoptimised simulator would take CPU from the controllers.
 pub fn build_for_bench() -> Result<(Vec<Built>, PathBuf)> {
     let (built, mut programs) = build_with(Profile::Release, &["fleet-simulator"])?;
     Ok((built, programs.remove("quorate-fleet-simulator").context("cargo built no simulator")?))
@@ -85,11 +84,8 @@ fn build_with(profile: Profile, others: &[&'static str]) -> Result<(Vec<Built>, 
             cargo.args(
                 all().chain(others.iter().copied()).map(|component| format!("--package=quorate-{component}")),
             );
-            // Encoded, because the repository's path may hold a space.
-            cargo.env(
-                "CARGO_ENCODED_RUSTFLAGS",
-                release_flags(&env::var("RUSTFLAGS").unwrap_or_default()).join("\x1f"),
-            );
+            let flags = env::var("RUSTFLAGS").unwrap_or_default();
+            cargo.env("RUSTFLAGS", format!("{flags} -Ctarget-feature=+crt-static"));
             "images"
         }
     };
@@ -101,24 +97,6 @@ fn build_with(profile: Profile, others: &[&'static str]) -> Result<(Vec<Built>, 
         package(component, VERSION, program, &dir)
     };
     Ok((all().map(package).collect::<Result<_>>()?, programs))
-}
-
-fn release_flags(theirs: &str) -> Vec<String> {
-    let mut flags: Vec<_> = theirs.split_whitespace().map(String::from).collect();
-    flags.push("-Ctarget-feature=+crt-static".into());
-    // The script only saves memory, and mold and gold cannot read it.
-    if !["-fuse-ld=", "--ld-path=", "linker="].iter().any(|choice| theirs.contains(choice)) {
-        flags.push(format!("-Clink-arg=-T{}", workspace::root().join("xtask/src/images/rare.ld").display()));
-    }
-    // This saves each program 400 KiB that it would read at its start. With an older glibc it would crash there.
-    if glibc_minor().is_some_and(|minor| minor >= 36) {
-        flags.push("-Clink-arg=-Wl,-z,pack-relative-relocs".into());
-    }
-    flags
-}
-
-fn glibc_minor() -> Option<u32> {
-    Command::new("getconf").arg("GNU_LIBC_VERSION").read().ok()?.strip_prefix("glibc 2.")?.parse().ok()
 }
 
 /// Writes `<dir>/<component>.tar`, an image that runs `program` as an unprivileged user.
@@ -139,16 +117,4 @@ pub fn package(component: &'static str, version: &str, program: &Path, dir: &Pat
 
 pub fn tag(component: &str) -> String {
     format!("quorate/{component}:{VERSION}")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_link_script_is_left_out_for_a_linker_of_the_users_choice() {
-        let has_script = |theirs| release_flags(theirs).iter().any(|flag| flag.ends_with("rare.ld"));
-        assert!(has_script("") && has_script("-C target-cpu=native"));
-        assert!(!has_script("-C link-arg=-fuse-ld=mold") && !has_script("-Clinker=clang"));
-    }
 }

@@ -26,7 +26,7 @@ impl Registry {
         let skopeo = skopeo()?;
         progress(format_args!("Pushing {name}"));
         outside(skopeo)
-            // The policy is about trusting the source, which is our own file.
+            // The policy only decides whether to trust the source, which is our own file.
             .args(["--insecure-policy", "copy", "--quiet"])
             .arg(format!("--dest-tls-verify={}", !self.is_loopback()))
             .arg(format!("docker-archive:{}", std::path::absolute(archive)?.display()))

@@ -1,4 +1,4 @@
-//! A cgroup subtree for each node, which its kubelet takes for the whole machine's.
+//! A cgroup subtree for each node, which its kubelet sees as the root.
 
 use std::{
     ffi::CString,
@@ -14,12 +14,12 @@ use super::config::Host;
 use crate::shell::retry;
 
 const ROOT: &str = "/sys/fs/cgroup";
-/// What the kubelet cannot do without.
+/// The controllers that the kubelet requires.
 const REQUIRED: [&str; 4] = ["cpu", "cpuset", "memory", "pids"];
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(super) struct Cgroups {
-    /// Starts the name of each of this lab's cgroups, and of no other's.
+    /// The name prefix of this lab's cgroups. No other lab has the same one.
     prefix: String,
     hierarchies: Vec<Hierarchy>,
 }
@@ -76,7 +76,7 @@ impl Cgroups {
         Ok(())
     }
 
-    /// Mounts the hierarchies afresh. In the node's cgroup namespace, they show only its subtree.
+    /// Mounts the hierarchies again. In the node's cgroup namespace, they show only its subtree.
     pub fn mount(&self) -> Result<()> {
         let root = Path::new(ROOT);
         if self.hierarchies.iter().all(|hierarchy| hierarchy.controllers.is_empty()) {

@@ -21,10 +21,9 @@ pub struct Config {
     pub nodes: u8,
     pub ip_family: IpFamily,
     pub domain: String,
-    /// For cores that are always busy: most daemons run on one thread, which takes less CPU for the same work. Not
-    /// for measuring.
+    /// Runs most daemons on one thread, which uses less CPU when the cores are always busy. Not for benchmarks.
     #[serde(default)]
-    pub crowded: bool,
+    pub limit_threads: bool,
 }
 
 impl Default for Config {
@@ -41,7 +40,7 @@ impl Config {
             nodes: 3,
             ip_family: IpFamily::V4,
             domain: "cluster.local".to_owned(),
-            crowded: false,
+            limit_threads: false,
         }
     }
 

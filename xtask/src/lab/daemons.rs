@@ -38,7 +38,7 @@ impl Lab {
         Ok(fault)
     }
 
-    /// Ends these faults, where their owner was killed before it could.
+    /// Resumes the daemons that a killed test left stopped.
     pub(super) fn resume_daemons(&self) -> Result<()> {
         let mut all = self.supervisors().flat_map(|it| it.children().into_iter().chain([it]));
         all.try_for_each(|process| process.signal(Signal::CONT))

@@ -1,4 +1,4 @@
-//! Things that go wrong, on demand.
+//! Fault injection: nodes, Pods and the network.
 
 use std::{
     fs,
@@ -14,49 +14,49 @@ use rustix::process::Signal;
 use super::{
     Lab,
     load::PAUSE_PROGRAM,
-    network::beside,
+    network::in_network_of,
     process::{Process, pids},
 };
 use crate::shell::{Run, wait_for};
 
-/// A fault in force. Dropping it, in a panic too, ends the fault.
+/// An active fault. Dropping it ends the fault, even during a panic.
 #[must_use = "the fault ends when this is dropped"]
 #[derive(Default)]
 pub struct Fault {
-    repairs: Vec<Box<dyn FnOnce() -> Result<()> + Send + Sync>>,
+    undo_steps: Vec<Box<dyn FnOnce() -> Result<()> + Send + Sync>>,
 }
 
 impl Fault {
     /// Ends the fault, and returns the error that dropping it would only print.
     pub fn restore(mut self) -> Result<()> {
-        self.repair()
+        self.undo()
     }
 
-    pub(super) fn on_restore(&mut self, repair: impl FnOnce() -> Result<()> + Send + Sync + 'static) {
-        self.repairs.push(Box::new(repair));
+    pub(super) fn on_restore(&mut self, undo: impl FnOnce() -> Result<()> + Send + Sync + 'static) {
+        self.undo_steps.push(Box::new(undo));
     }
 
-    fn repair(&mut self) -> Result<()> {
-        // One repair's failure must not skip the rest.
-        self.repairs.drain(..).map(|repair| repair()).collect::<Vec<_>>().into_iter().collect()
+    fn undo(&mut self) -> Result<()> {
+        // Run every step, even if one fails.
+        self.undo_steps.drain(..).map(|undo| undo()).collect::<Vec<_>>().into_iter().collect()
     }
 }
 
 impl Drop for Fault {
     fn drop(&mut self) {
-        if let Err(error) = self.repair() {
+        if let Err(error) = self.undo() {
             eprintln!("cannot end a fault: {error:#}");
         }
     }
 }
 
 impl Lab {
-    /// Cuts a node's cable and power. Its disk stays.
+    /// Disconnects a node and powers it off. Its disk is kept.
     pub fn power_off(&self, node: &str) -> Result<Fault> {
         self.power_off_many(&[node])
     }
 
-    /// Powers several nodes off together, and later on together.
+    /// Powers several nodes off at once. They also boot at once when the fault ends.
     pub fn power_off_many(&self, nodes: &[impl AsRef<str>]) -> Result<Fault> {
         let mut hosts = nodes.iter().map(|node| self.node(node.as_ref())).collect::<Result<Vec<_>>>()?;
         hosts.sort_by_key(|host| host.0);
@@ -68,8 +68,8 @@ impl Lab {
         Ok(fault)
     }
 
-    /// Takes a node away for good: its power, its Node object and, without the minute that Kubernetes would
-    /// wait, its Pods. Volumes stay pinned to the name. When the fault ends, the node registers anew.
+    /// Powers a node off, and deletes its Node object and its Pods without the minute that Kubernetes would wait.
+    /// Volumes stay pinned to its name. When the fault ends, the node registers again.
     pub fn remove_node(&self, node: &str) -> Result<Fault> {
         let mut fault = self.power_off(node)?;
         let (lab, object) = (self.clone(), format!("node/{node}"));
@@ -96,8 +96,8 @@ impl Lab {
             let mut running = workload(pod)?;
             running.retain(|process| !process.is_stopped() && !seen.contains(process));
             for process in &running {
-                let thawed = process.clone();
-                fault.on_restore(move || thawed.signal(Signal::CONT));
+                let frozen = process.clone();
+                fault.on_restore(move || frozen.signal(Signal::CONT));
                 process.signal(Signal::STOP)?;
             }
             seen.extend_from_slice(&running);
@@ -113,12 +113,12 @@ impl Lab {
         processes.iter().try_for_each(Process::wait_until_gone)
     }
 
-    /// The program that a Pod with one process runs, for as long as it runs.
+    /// The executable of a Pod that has one process. The path is valid while that process runs.
     pub fn program(&self, pod: &Pod) -> Result<std::path::PathBuf> {
         Ok(format!("/proc/{}/exe", workload(pod)?.first().context("the Pod has no process")?.pid).into())
     }
 
-    /// The most memory that a Pod's processes have had resident.
+    /// The peak resident memory of a Pod's processes.
     pub fn peak_resident_bytes(&self, pod: &Pod) -> Result<u64> {
         let peak = |process: &Process| {
             let status = fs::read_to_string(format!("/proc/{}/status", process.pid))?;
@@ -177,18 +177,18 @@ fn filter(fault: &mut Fault, pod: &Pod, input: &str, output: &str) -> Result<()>
     let sandbox = sandbox.with_context(|| format!("{} is not running", pod.name_any()))?;
 
     let table = format!("inet fault_{}_{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed));
-    beside(&sandbox, "nft")?.args(["--file", "-"]).feed(&format!(
+    in_network_of(&sandbox, "nft")?.args(["--file", "-"]).feed(&format!(
         "table {table} {{
             chain input {{ type filter hook input priority 0; {input}; }}
             chain output {{ type filter hook output priority 0; {output}; }}
         }}\n"
     ))?;
     fault.on_restore(move || {
-        // The rules of a deleted Pod went with it.
+        // A deleted Pod's rules are already gone.
         if !sandbox.is_alive() {
             return Ok(());
         }
-        match beside(&sandbox, "nft")?.arg(format!("delete table {table}")).read() {
+        match in_network_of(&sandbox, "nft")?.arg(format!("delete table {table}")).read() {
             Err(error) if sandbox.is_alive() => Err(error),
             _ => Ok(()),
         }

@@ -42,7 +42,7 @@ impl Lab {
         outcome.and(lab.down())
     }
 
-    /// Installs or upgrades the chart as a user would have it, and restarts what was built anew.
+    /// Installs or upgrades the chart with its default values, and restarts the Pods if any image has changed.
     pub fn deploy(&self, images: &[Built], helm_args: &[&str]) -> Result<()> {
         self.load_all(images)?;
         // The tags stay the same when the code changes, so this is what restarts the Pods.

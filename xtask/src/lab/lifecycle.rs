@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use super::{Config, Lab, STATE, cgroups::Cgroups, config::Host, pki};
 use crate::{
     shell::{Run, progress, retry},
-    tools::{self, system},
+    tools::{self, system, toolset::Toolset},
     workspace,
 };
 
@@ -26,7 +26,7 @@ impl Lab {
         config.validate()?;
         system::require_root()?;
         let dir = Self::dir_of(&config.name)?;
-        let tools = system::Toolset::fetch()?;
+        let tools = Toolset::fetch()?;
         for path in [&dir, &tools.kubernetes] {
             ensure!(
                 !["/run", "/var/lib", "/var/log"].iter().any(|hidden| path.starts_with(hidden)),
@@ -144,7 +144,7 @@ impl Lab {
     }
 
     fn halt_all(&self) -> Result<()> {
-        // Every host is tried, whatever becomes of the others.
+        // Try every host, even if one fails.
         let hosts = self.config.node_hosts().chain([Host::CONTROL_PLANE]);
         hosts.map(|host| self.halt(host)).collect::<Vec<_>>().into_iter().collect()
     }

@@ -1,4 +1,4 @@
-//! Getting images onto nodes, which can pull none.
+//! Loads images onto the nodes, which cannot pull any.
 //!
 //! An archive is put in each node's inbox. The node imports it at once, or at its next boot.
 
@@ -83,7 +83,7 @@ impl Lab {
     }
 
     fn deliver(&self, archive: &Path) -> Result<()> {
-        // Named by time, so that of two images with one tag the later wins.
+        // Named by time, so that the later of two images with the same tag wins.
         let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos();
         let name = format!("{now}-{}.tar", rustix::thread::gettid().as_raw_nonzero());
         self.config.node_hosts().try_for_each(|node| fs::hard_link(archive, self.inbox(node).join(&name)))?;
@@ -116,7 +116,7 @@ pub(super) fn import_pending(inbox: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Laid out as the official image: no shell and no entrypoint.
+/// The same layout as the official image: no shell and no entrypoint.
 fn etcd_image(release: EtcdRelease) -> Result<Image> {
     let dir = release.binaries()?;
     ["etcd", "etcdctl", "etcdutl"]

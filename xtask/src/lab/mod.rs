@@ -36,16 +36,14 @@ pub use self::{
     provisioner::{DEFAULT_CLASS, RETAIN_CLASS},
     simulated::SIMULATED_NETWORK,
 };
-pub use crate::tools::etcd::EtcdRelease;
 use crate::{
     shell,
-    tools::{self, system},
+    tools::{self, system, toolset::Toolset},
     workspace,
 };
+pub use crate::{shell::CURRENT, tools::etcd::EtcdRelease};
 
-/// The variable that names the lab a process is inside.
-pub const CURRENT: &str = "QUORATE_LAB";
-/// DNS caches nothing about a namespace whose name starts with this.
+/// DNS does not cache names in a namespace whose name starts with this.
 pub const UNCACHED_PREFIX: &str = "uncached-";
 const STATE: &str = "lab.json";
 
@@ -54,7 +52,7 @@ const STATE: &str = "lab.json";
 pub struct Lab {
     config: Config,
     dir: PathBuf,
-    tools: system::Toolset,
+    tools: Toolset,
     cgroups: Cgroups,
 }
 

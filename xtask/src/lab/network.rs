@@ -1,4 +1,4 @@
-//! One bridge on the control plane, a cable to each node, and no default route anywhere.
+//! One bridge on the control plane, a veth pair to each node, and no default route anywhere.
 //!
 //! The namespaces have no names, so each ends with its last process.
 
@@ -10,7 +10,7 @@ use super::{Lab, config::Host, process::Process};
 use crate::shell::{Run, which};
 
 /// Runs a program in another process's network namespace.
-pub(super) fn beside(process: &Process, program: &str) -> Result<Command> {
+pub(super) fn in_network_of(process: &Process, program: &str) -> Result<Command> {
     let mut command = Command::new("nsenter");
     command.arg(format!("--net=/proc/{}/ns/net", process.pid)).arg("--");
     command.arg(which(program).with_context(|| format!("{program} is not installed"))?);
@@ -50,7 +50,7 @@ impl Lab {
                 "link add {host} up master eth0 type veth peer name eth0 address {mac} netns /proc/{}/ns/net\n",
                 init.pid
             );
-            beside(&switch, "ip")?.args(["-batch", "-"]).feed(&cable)?;
+            in_network_of(&switch, "ip")?.args(["-batch", "-"]).feed(&cable)?;
         }
         script.push("link set eth0 up".to_owned());
         script.push(format!("address add {} dev eth0{}", family.host_cidr(host), family.pick("", " nodad")));
@@ -62,10 +62,10 @@ impl Lab {
         Command::new("ip").args(["-batch", "-"]).feed(&(script.join("\n") + "\n")).map(drop)
     }
 
-    /// Pulls a node's cable, so that not even the resets of its dying connections get out.
+    /// Deletes a node's link, so that its peers get no TCP resets when its processes die.
     pub(super) fn disconnect(&self, node: Host) -> Result<()> {
         let Some(switch) = self.init(Host::CONTROL_PLANE) else { return Ok(()) };
-        let link = |verb| beside(&switch, "ip")?.args(["link", verb, &node.to_string()]).read();
+        let link = |verb| in_network_of(&switch, "ip")?.args(["link", verb, &node.to_string()]).read();
         match link("delete") {
             Err(error) if link("show").is_ok() => Err(error),
             _ => Ok(()),

@@ -13,6 +13,7 @@ use kube::{
     api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
 };
 use kube_runtime::{Controller, controller::Action, watcher};
+use quorate_core::Amount;
 use serde_json::json;
 
 use super::Lab;
@@ -88,7 +89,7 @@ impl Provisioner {
         let policy = Api::<StorageClass>::all(self.client.clone()).get(class).await?.reclaim_policy;
 
         let name = format!("pvc-{}", claim.uid().context("no UID")?);
-        // Root's, as a fresh disk is: a Pod that forgets `fsGroup` fails here as it would elsewhere.
+        // Root owns the new volume, as on a real disk, so a Pod without `fsGroup` fails here too.
         let bytes = size(claim)?;
         self.on_disk(&name, move |lab, name| lab.create_volume(name, bytes)).await?;
         let volume = serde_json::from_value(json!({
@@ -174,17 +175,8 @@ fn request(claim: &PersistentVolumeClaim) -> Option<&str> {
     Some(&claim.spec.as_ref()?.resources.as_ref()?.requests.as_ref()?.get("storage")?.0)
 }
 
-/// The value of a quantity that the API server has accepted.
 fn bytes(quantity: &str) -> Option<f64> {
-    let number = quantity.trim_end_matches(char::is_alphabetic);
-    let suffix = &quantity[number.len()..];
-    let base: f64 = if suffix.ends_with('i') { 1024.0 } else { 1000.0 };
-    let power = match suffix.chars().next() {
-        None => 0,
-        Some('m') => -1,
-        Some(letter) => i32::try_from("KMGTPE".find(letter.to_ascii_uppercase())?).ok()? + 1,
-    };
-    Some(number.parse::<f64>().ok()? * base.powi(power))
+    Amount::new(quantity).value()
 }
 
 #[cfg(test)]

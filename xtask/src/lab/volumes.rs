@@ -32,10 +32,10 @@ use crate::shell::Run;
 
 /// A smaller claim gets this much, since the file system needs some room for itself.
 const SMALLEST: u64 = 32 << 20;
-/// The log is the only part that takes room on the machine at once, and by default it is 64 MiB. `--unsupported`
+/// The XFS log is the only part that uses disk space from the start, and by default it is 64 MiB. `--unsupported`
 /// allows a smaller one, and file systems under 300 MiB.
 const FORMAT: [&str; 6] = ["-q", "--unsupported", "-l", "size=8m", "-m", "reflink=0,rmapbt=0"];
-/// By default XFS reserves room past the end of a growing file, which would blur what tests measure.
+/// By default XFS preallocates space past the end of a growing file, which would distort what tests measure.
 const OPTIONS: &str = "loop,allocsize=64k";
 
 impl Lab {

@@ -23,7 +23,7 @@ const INTRODUCTION: &str = "<!-- Written by `cargo xtask gen`, from the doc comm
 # API reference
 
 Every kind is namespaced, in `quorate.io/v1alpha1` and the category `quorate`. A field is optional unless it is marked
-as required. The API server enforces the limits, and refuses a value that breaks a rule with the message given here.
+as required. The API server enforces the limits. If a value breaks a rule, it answers with the message shown here.
 [Concepts](concepts.md) says how the kinds fit together.
 ";
 
@@ -31,7 +31,7 @@ pub fn page() -> Result<String> {
     Ok(render(&kinds()?))
 }
 
-/// Each kind's name and schema. Those that people write come first.
+/// Each kind's name and schema. The kinds that users create come first.
 fn kinds() -> Result<Vec<(String, Value)>> {
     let crds = [
         EtcdCluster::crd(),
@@ -51,7 +51,7 @@ fn kinds() -> Result<Vec<(String, Value)>> {
 
 fn render(kinds: &[(String, Value)]) -> String {
     let all = Structures::of(kinds);
-    let mut lines = vec![INTRODUCTION.into(), "| Kind | Is |\n|---|---|".into()];
+    let mut lines = vec![INTRODUCTION.into(), "| Kind | Description |\n|---|---|".into()];
     lines.extend(
         kinds.iter().map(|(kind, schema)| format!("| {} | {} |", link(kind), Schema(schema).description())),
     );
@@ -147,7 +147,7 @@ mod tests {
         }
     }
 
-    /// Fields that have no words of their own, but none or those of a Kubernetes type.
+    /// The fields that have no description, or only that of a Kubernetes type.
     fn undescribed(kinds: &[(String, Value)]) -> Vec<String> {
         const BORROWED: [&str; 3] =
             ["Time is a wrapper", "Affinity is a group", "LocalObjectReference contains"];
@@ -169,7 +169,7 @@ mod tests {
     }
 
     #[test]
-    fn the_defaults_that_the_controller_resolves_are_given_rightly() {
+    fn the_documented_defaults_match_the_controllers() {
         let (spec, defaults) = (serde_json::from_value(json!({})).unwrap(), template::defaults());
         let version = template::resolve("demo", &spec, &defaults, None).unwrap().version;
         let page = page().unwrap();
@@ -192,7 +192,7 @@ mod tests {
     }
 
     #[test]
-    fn a_repeated_structure_is_given_once_and_each_use_keeps_its_own_rules() {
+    fn a_repeated_structure_is_listed_once_and_each_use_keeps_its_own_rules() {
         let size = json!({"type": "integer", "description": "In\nbytes.", "default": 3, "maximum": 9.0});
         let disk = |rules: &[&str]| {
             let rules: Vec<_> = rules.iter().map(|message| json!({"message": message})).collect();

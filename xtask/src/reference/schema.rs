@@ -1,4 +1,4 @@
-//! One node of an OpenAPI schema, in words.
+//! Describes one node of an OpenAPI schema as Markdown.
 
 use serde_json::Value;
 
@@ -46,7 +46,7 @@ impl<'a> Schema<'a> {
     }
 
     pub fn kubernetes_type(self, field: &str) -> Option<&'static str> {
-        // Our own references go by some of the same names, and limit the length.
+        // Some of our own reference types have the same field names. Unlike Kubernetes', they limit the length.
         let is_ours = self.element().0["properties"]["name"].get("maxLength").is_some();
         KUBERNETES.iter().find(|(.., fields)| !is_ours && fields.contains(&field)).map(|(name, ..)| *name)
     }
@@ -79,7 +79,7 @@ impl<'a> Schema<'a> {
     pub fn limits(self) -> Vec<String> {
         let mut limits = Vec::new();
         if self.is_quantity() {
-            // They only spell out the type.
+            // A quantity's limits only repeat its type.
             return limits;
         }
         for (least, most, unit) in [
@@ -121,12 +121,12 @@ fn message(rule: &Value) -> String {
     }
 }
 
-/// The text, with its first letter changed.
+/// Changes the case of the first letter.
 pub fn recased(text: &str, change: fn(&str) -> String) -> String {
     text.split_at_checked(1).map_or(text.into(), |(first, rest)| change(first) + rest)
 }
 
-/// Text as it can stand in a table.
+/// Escapes text for a table cell.
 pub fn cell(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ").replace('|', r"\|")
 }

@@ -1,4 +1,4 @@
-//! The distinct objects in the schemas. A CRD spells out each use of a type, and drops the type's name.
+//! The distinct objects in the schemas. A CRD inlines each use of a type, and drops the type's name.
 
 use serde_json::Value;
 
@@ -82,7 +82,7 @@ impl<'a> Structures<'a> {
         if is_taken { format!("{}{title}", structure.chapter) } else { title }
     }
 
-    /// The structure that a field has, or holds many of.
+    /// The structure of a field, or of its elements.
     pub fn find(&self, name: &str, field: Schema) -> Option<&Structure<'a>> {
         self.0.iter().find(|known| known.uses.contains(&name) && known.is(field.element()))
     }

@@ -23,7 +23,7 @@ pub fn files() -> Result<PathBuf> {
         let module = Module::new(dir)?;
         fs::write(module.dir.path().join("main.go"), MAIN)?;
         module.go().args(["get", &format!("{MODULE}@{VERSION}")]).read()?;
-        module.build(&dir.join("cert-manager"), Code::Plain).arg(".").read()?;
+        module.build(&dir.join("cert-manager"), Code::Unoptimised).arg(".").read()?;
 
         let source = PathBuf::from(module.go().args(["list", "-m", "-f={{.Dir}}", MODULE]).read()?);
         fs::create_dir(dir.join("crds"))?;

@@ -42,7 +42,7 @@ impl EtcdRelease {
             Self::V3_5Old => packaged("trixie"),
             Self::V3_5 => packaged("forky"),
             Self::V3_6 => build("3.6.17", Code::Optimised),
-            Self::V3_7 => build("3.7.4", Code::Plain),
+            Self::V3_7 => build("3.7.4", Code::Unoptimised),
         }
     }
 

@@ -26,8 +26,8 @@ pub fn compiler() -> Result<PathBuf> {
 #[derive(Clone, Copy)]
 pub enum Code {
     Optimised,
-    /// Compiles much sooner. For programs that are not measured, and have little to do.
-    Plain,
+    /// Compiles much faster. For programs that are not measured, and have little to do.
+    Unoptimised,
 }
 
 pub struct Module {
@@ -51,11 +51,11 @@ impl Module {
 
     /// `go build`, up to its package.
     pub fn build(&self, program: &Path, code: Code) -> Command {
-        // The linker drops the debugging tables, and there are packages enough to fill the cores with one thread each.
+        // The linker drops the debug information anyway, and one thread per package already keeps the cores busy.
         const FLAGS: &str = "-dwarf=false -c=1";
         let plain = match code {
             Code::Optimised => "",
-            Code::Plain => "-N -l ",
+            Code::Unoptimised => "-N -l ",
         };
         let mut go = self.go();
         go.args(["build", "-mod=mod", "-buildvcs=false", "-trimpath"]);

@@ -1,4 +1,4 @@
-//! Other people's programs, fetched on first need into a cache that all checkouts share.
+//! Third-party programs, fetched on first use into a cache that all checkouts share.
 
 pub mod cert_manager;
 pub mod conda;
@@ -7,6 +7,7 @@ pub mod etcd;
 pub(crate) mod go;
 pub mod prometheus;
 pub(crate) mod system;
+pub(crate) mod toolset;
 
 use std::{
     env,
@@ -14,9 +15,21 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::shell::progress;
+
+/// `cargo xtask check` sets this variable, so that a test fails if it needs a tool or a lab.
+pub(crate) const FORBIDDEN: &str = "QUORATE_NO_TOOLS";
+
+fn ensure_allowed(what: &str) -> Result<()> {
+    ensure!(
+        env::var_os(FORBIDDEN).is_none(),
+        "this test needs {what}, so it cannot run in `cargo xtask check`. Mark it `#[ignore]` if it needs a lab, \
+         or else add its target to NEED_TOOLS in xtask/src/check.rs"
+    );
+    Ok(())
+}
 
 /// Quorate's part of one of the user's XDG directories.
 pub(crate) fn user_dir(variable: &str, under_home: &str) -> Result<PathBuf> {
@@ -27,6 +40,7 @@ pub(crate) fn user_dir(variable: &str, under_home: &str) -> Result<PathBuf> {
 
 /// The cache entry `name`, which `fill` makes if it is not there.
 pub(crate) fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    ensure_allowed(name)?;
     once(&user_dir("XDG_CACHE_HOME", ".cache")?, name, fill)
 }
 

@@ -1,10 +1,7 @@
 //! What the lab needs from the machine itself.
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, ensure};
 
-use super::{conda, debian, etcd::EtcdRelease};
 use crate::shell::{Run, outside, progress, which};
 
 /// Programs, each with the Debian package that has it.
@@ -20,32 +17,18 @@ const PROGRAMS: [(&str, &str); 9] = [
     ("unshare", "util-linux"),
 ];
 
-/// Where the programs that make up a lab are.
-#[derive(Clone, Debug, serde::Deserialize, serde::Serialize)]
-pub(crate) struct Toolset {
-    pub kubernetes: PathBuf,
-    pub containerd: PathBuf,
-    pub etcd: PathBuf,
-}
-
-impl Toolset {
-    pub fn fetch() -> Result<Self> {
-        let mut missing: Vec<_> =
-            PROGRAMS.iter().filter(|(name, _)| which(name).is_none()).map(|p| p.1).collect();
-        missing.dedup();
-        if !missing.is_empty() {
-            install(&missing)?;
-        }
-        // Cheapest first, so that a missing package manager shows before the long build.
-        Ok(Self {
-            containerd: debian::unpack("trixie", &["containerd"])?.join("usr/bin"),
-            kubernetes: conda::kubernetes()?,
-            etcd: EtcdRelease::DEFAULT.binaries()?,
-        })
+pub(super) fn install_missing_programs() -> Result<()> {
+    let mut missing: Vec<_> =
+        PROGRAMS.iter().filter(|(name, _)| which(name).is_none()).map(|p| p.1).collect();
+    missing.dedup();
+    if !missing.is_empty() {
+        install(&missing)?;
     }
+    Ok(())
 }
 
 pub(crate) fn require_root() -> Result<()> {
+    super::ensure_allowed("root")?;
     ensure!(cfg!(target_os = "linux"), "the lab needs Linux: it is built from namespaces and cgroups");
     ensure!(
         rustix::process::geteuid().is_root(),

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fs, process::Command};
 
 use anyhow::Result;
+use quorate_core::Reason;
 use serde_json::{Value, json};
 use xtask::{chart, images::COMPONENTS, shell::Run, tools::prometheus};
 
@@ -104,11 +105,11 @@ impl Case {
         self
     }
 
-    fn because(self, alert: &str, reason: &str) -> Self {
+    fn fires_with_reason(self, alert: &str, reason: &str) -> Self {
         self.fires(alert, &format!(r#"{DB},reason="{reason}""#))
     }
 
-    fn misses(self, alert: &str, component: &str) -> Self {
+    fn fires_as_down(self, alert: &str, component: &str) -> Self {
         self.fires(alert, &format!(r#"{},component="{component}",namespace="home""#, job(component)))
     }
 }
@@ -138,19 +139,19 @@ fn cases() -> Vec<Case> {
         case()
             .with(&lost(&format!("{},{brokers}", job("broker-cluster-controller"))), 0)
             .fires("QuorumLost", brokers),
-        // Another install's.
+        // A cluster of another install.
         case().with(&lost(&format!(r#"job="away/quorate-cluster-controller",{DB}"#)), 0),
-        // A new leader carries the alert on, though for a moment nobody led.
+        // The alert keeps firing through a change of leader.
         until_minute_9()
             .over_time(&lost(&format!(r#"{etcd},{DB},pod="new""#)), "_x11 0+0x9")
             .after(11)
             .fires("QuorumLost", DB),
-        // With no new leader, it lasts until the controller is missed.
+        // With no new leader, it keeps firing until QuorateControllerDown fires.
         until_minute_9()
             .over_time(&format!("quorate_leader{{{etcd}}}"), "1+0x9 stale")
             .after(13)
             .fires("QuorumLost", DB)
-            .misses("ControllerDown", "cluster-controller"),
+            .fires_as_down("ControllerDown", "cluster-controller"),
         until_minute_9().after(16),
         case()
             .outage("AllMembersLost")
@@ -159,21 +160,25 @@ fn cases() -> Vec<Case> {
         case()
             .outage("NoSpace")
             .conditions("Progressing=False/NoSpace")
-            .because("ClusterUnavailable", "NoSpace"),
+            .fires_with_reason("ClusterUnavailable", "NoSpace"),
         case().conditions(dormant).backed_up_hours_ago(1000),
         case().conditions(
             "Available=False/Bootstrapping Degraded=False/Bootstrapping Progressing=True/Bootstrapping",
         ),
         case().conditions("Available=Unknown/Unreachable").after(9),
-        case().conditions("Available=Unknown/Unreachable").because("ClusterHealthUnknown", "Unreachable"),
+        case()
+            .conditions("Available=Unknown/Unreachable")
+            .fires_with_reason("ClusterHealthUnknown", "Unreachable"),
         case().with(&format!("quorate_objects{{{etcd}}}"), 2).fires("ClusterUnreadable", &etcd),
         case().without("quorate_cluster_").fires("ClusterUnreadable", &etcd),
         case().without("quorate_cluster_").with(&format!("quorate_objects{{{etcd}}}"), 0),
         case().conditions(one_down).after(14),
-        case().conditions(one_down).because("ClusterDegraded", "MembersUnhealthy"),
+        case().conditions(one_down).fires_with_reason("ClusterDegraded", "MembersUnhealthy"),
         case().conditions("Progressing=True/Rolling Ready=False/Rolling"),
-        case().conditions("Progressing=False/DeadlineExceeded").because("StepStuck", "DeadlineExceeded"),
-        case().conditions("Ready=False/VersionMismatch").because("StepStuck", "VersionMismatch"),
+        case()
+            .conditions("Progressing=False/DeadlineExceeded")
+            .fires_with_reason("StepStuck", "DeadlineExceeded"),
+        case().conditions("Ready=False/VersionMismatch").fires_with_reason("StepStuck", "VersionMismatch"),
         case().conditions("Progressing=False/Paused"),
         case().conditions("Progressing=False/Paused").after(361).fires("ClusterPaused", DB),
         case().gauge("database_size_bytes", 80).fires("QuotaNearlyFull", DB),
@@ -183,10 +188,12 @@ fn cases() -> Vec<Case> {
         case().conditions("SpaceAvailable=False/VolumeNearlyFull").fires("VolumeNearlyFull", DB),
         case().conditions("Secured=False/Plaintext"),
         case().conditions("Secured=True/RotatingCA"),
-        case().conditions("Secured=True/SecretMissing").because("CredentialsUnusable", "SecretMissing"),
+        case()
+            .conditions("Secured=True/SecretMissing")
+            .fires_with_reason("CredentialsUnusable", "SecretMissing"),
         case()
             .conditions("Secured=Unknown/CertificatePending")
-            .because("CredentialsUnusable", "CertificatePending"),
+            .fires_with_reason("CredentialsUnusable", "CertificatePending"),
         case().conditions("BackedUp=False/NoSnapshotYet").after(29),
         case().conditions("BackedUp=False/SnapshotOverdue").fires("BackupStale", DB),
         case().backed_up_hours_ago(193).fires("BackupOld", r#"namespace="a",name="db""#),
@@ -202,9 +209,9 @@ fn cases() -> Vec<Case> {
         case()
             .with(&format!("quorate_leader{{{members}}}"), 0)
             .with(r#"quorate_leader{job="away/quorate-member-controller"}"#, 1)
-            .misses("ControllerDown", "member-controller"),
-        case().guard_expires_in(60).misses("GuardDown", "admission-guard"),
-        case().with(&format!("up{{{}}}", job("migrate")), 0).misses("MigratorDown", "migrate"),
+            .fires_as_down("ControllerDown", "member-controller"),
+        case().guard_expires_in(60).fires_as_down("GuardDown", "admission-guard"),
+        case().with(&format!("up{{{}}}", job("migrate")), 0).fires_as_down("MigratorDown", "migrate"),
     ];
     for component in COMPONENTS {
         let alert = match component {
@@ -212,7 +219,7 @@ fn cases() -> Vec<Case> {
             "migrate" => "MigratorDown",
             _ => "ControllerDown",
         };
-        cases.push(case().without(&job(component)).misses(alert, component));
+        cases.push(case().without(&job(component)).fires_as_down(alert, component));
     }
     cases
 }
@@ -273,11 +280,10 @@ fn the_dashboards_queries_parse() -> Result<()> {
 
 #[test]
 fn the_rules_name_only_reasons_that_exist() -> Result<()> {
-    let reasons = crate::reasons();
     for rule in chart::rules(&render(&[])?) {
         let matchers = text(&rule["expr"]).split(", reason").filter(|rest| rest.starts_with(['=', '!']));
         for reason in matchers.flat_map(|rest| rest.split('"').nth(1).unwrap().split('|')) {
-            assert!(reasons.iter().any(|it| it == reason), "{} names {reason}", rule["alert"]);
+            assert!(Reason::parse(reason).is_some(), "{} names {reason}", rule["alert"]);
         }
     }
     Ok(())

@@ -1,26 +1,26 @@
 //! The health check, on statuses that have been through the real types. `e2e/monitoring` gives it live ones.
 
 use quorate_core::{
-    EtcdClusterStatus, EtcdMemberStatus, broker::BrokerStatus, broker_cluster::BrokerClusterStatus,
+    EtcdClusterStatus, EtcdMemberStatus, Reason, broker::BrokerStatus, broker_cluster::BrokerClusterStatus,
     recovery::EtcdRecoveryStatus, snapshot::EtcdSnapshotStatus,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use xtask::argocd::health;
 
-/// Each case is the health and reason expected, and then the status: conditions such as `Ready=True/Running`,
-/// of which a later one replaces an earlier, perhaps a phase, and `edited` for a spec that is newer than they.
+/// Each case is the expected health and reason, and then the status. The status is a list of conditions such as
+/// `Ready=True/Running`, where a later one replaces an earlier one. It may also have a phase, and `edited` for a
+/// spec that is newer than the conditions.
 fn check<Status: Serialize + DeserializeOwned>(kind: &str, usual: &str, cases: &[(&str, &str)]) {
     let new = json!({"kind": kind, "metadata": {"generation": 1}});
     assert!(health(&new).unwrap().starts_with("Progressing (Waiting"), "{kind}");
-    let reasons = crate::reasons();
     for (expected, case) in cases {
         let (mut object, mut status, mut conditions) = (new.clone(), json!({}), Vec::<Value>::new());
         for word in usual.split_whitespace().chain(case.split_whitespace()) {
             match word.split(['=', '/']).collect::<Vec<_>>()[..] {
                 ["edited"] => object["metadata"]["generation"] = json!(2),
                 [type_, truth, reason] => {
-                    assert!(reasons.iter().any(|it| it == reason), "{word}");
+                    assert!(Reason::parse(reason).is_some(), "{word}");
                     conditions.retain(|it| it["type"] != type_);
                     conditions.push(json!({
                         "type": type_, "status": truth, "reason": reason, "message": "It's \"so\"",
@@ -42,7 +42,7 @@ fn a_cluster_is_healthy_only_while_it_is_ready() {
     let usual = "Available=True/QuorumHealthy Progressing=False/Reconciled Degraded=False/QuorumHealthy \
                  Ready=True/QuorumHealthy";
     let dead = "Available=False/QuorumLost Degraded=True/QuorumLost Ready=False/QuorumLost";
-    let limping =
+    let degraded =
         "Available=True/QuorumAvailable Degraded=True/MembersUnhealthy Ready=False/MembersUnhealthy";
     let dormant = "Available=False/Dormant Degraded=False/Dormant Ready=False/Dormant";
     let cases = [
@@ -59,9 +59,9 @@ fn a_cluster_is_healthy_only_while_it_is_ready() {
         ("Progressing Adopting", "Available=Unknown/Adopting Degraded=Unknown/Adopting Ready=False/Adopting"),
         ("Progressing Waiting", "edited"),
         ("Suspended Paused", "Progressing=False/Paused"),
-        ("Degraded MembersUnhealthy", &format!("{limping} Progressing=False/Paused")),
-        ("Degraded MembersUnhealthy", limping),
-        ("Progressing Rolling", &format!("{limping} Progressing=True/Rolling Ready=False/Rolling")),
+        ("Degraded MembersUnhealthy", &format!("{degraded} Progressing=False/Paused")),
+        ("Degraded MembersUnhealthy", degraded),
+        ("Progressing Rolling", &format!("{degraded} Progressing=True/Rolling Ready=False/Rolling")),
         ("Suspended Dormant", dormant),
         ("Progressing Waiting", &format!("{dormant} edited")),
         (
@@ -80,7 +80,7 @@ fn a_cluster_is_healthy_only_while_it_is_ready() {
 }
 
 #[test]
-fn a_member_goes_by_its_pod() {
+fn a_members_health_follows_its_pod() {
     let cases = [
         ("Healthy Running", "Provisioned=True/Running"),
         ("Progressing Waiting", "Provisioned=True/Running edited"),
@@ -92,7 +92,7 @@ fn a_member_goes_by_its_pod() {
 }
 
 #[test]
-fn a_request_goes_by_its_phase() {
+fn a_requests_health_follows_its_phase() {
     let snapshots = [
         ("Healthy SnapshotTaken", "Complete Ready=True/SnapshotTaken"),
         ("Progressing Saving", "Started Ready=False/Saving"),

@@ -1,4 +1,4 @@
-//! What ships in `deploy/`, under real Helm, promtool and Lua. None of it needs a lab.
+//! Tests what ships in `deploy/` with real Helm, promtool and Lua. These tests need no lab.
 #![cfg(test)]
 
 mod alerts;
@@ -21,14 +21,4 @@ fn render(values: &[&str]) -> anyhow::Result<Vec<Value>> {
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap()
-}
-
-/// Every variant of `Reason`, from its source, since the type cannot be enumerated.
-fn reasons() -> Vec<String> {
-    let source = read("crates/core/src/conditions.rs");
-    let body = source.split_once("pub enum Reason {").unwrap().1.split_once("\n}").unwrap().0;
-    let lines = body.lines().map(str::trim).filter(|line| line.starts_with(char::is_uppercase));
-    let reasons: Vec<_> = lines.map(|line| line.trim_end_matches(',').to_owned()).collect();
-    assert!(reasons.contains(&"QuorumLost".into()) && reasons.len() > 100, "{reasons:?}");
-    reasons
 }

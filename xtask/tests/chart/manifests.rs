@@ -1,7 +1,7 @@
-//! The plain manifests, as files. `generate` tests that they are current, and the lab that they run.
+//! The plain manifests, as files. `tests/e2e/install` tests that they run.
 
 use anyhow::Result;
-use xtask::{chart, images::COMPONENTS};
+use xtask::{chart, generate, images::COMPONENTS};
 
 use crate::{read, text};
 
@@ -9,7 +9,12 @@ use crate::{read, text};
 const ANNOTATIONS: usize = 256 * 1024;
 
 #[test]
-fn each_can_be_applied_by_kubectl_and_has_no_trace_of_helm() -> Result<()> {
+fn they_match_the_chart() -> Result<()> {
+    generate::ensure_current(generate::from_the_chart()?)
+}
+
+#[test]
+fn each_can_be_applied_by_kubectl_and_has_no_helm_metadata() -> Result<()> {
     for name in COMPONENTS.into_iter().chain(["namespace", "etcd-crds", "broker-crds", "monitoring"]) {
         let manifest = read(&format!("deploy/manifests/{name}.yaml"));
         let objects = chart::objects(&manifest)?;
@@ -33,7 +38,7 @@ fn each_can_be_applied_by_kubectl_and_has_no_trace_of_helm() -> Result<()> {
 
 /// Flags name images and the namespace too, which kustomize's own transformers would miss.
 #[test]
-fn the_manuals_sed_moves_them_just_as_the_charts_values_would() -> Result<()> {
+fn the_sed_command_in_the_docs_has_the_same_effect_as_the_charts_values() -> Result<()> {
     use xtask::shell::Run;
 
     let edits = [r"s|quorate/\([a-z-]*:\)|registry.example.com/quorate/\1|", "s|quorate-system|platform|g"];
@@ -42,7 +47,7 @@ fn the_manuals_sed_moves_them_just_as_the_charts_values_would() -> Result<()> {
     let moved = std::process::Command::new("sed").args(edits.map(|edit| format!("-e{edit}"))).feed(&all)?;
 
     let values = [&*chart::everything(), "crds.enabled=false,image.registry=registry.example.com/quorate"];
-    let essence = |manifest: &str| -> Result<Vec<String>> {
+    let normalized = |manifest: &str| -> Result<Vec<String>> {
         let mut objects = chart::objects(manifest)?;
         for object in &mut objects {
             object["metadata"].as_object_mut().unwrap().retain(|key, _| key.starts_with("name"));
@@ -52,6 +57,6 @@ fn the_manuals_sed_moves_them_just_as_the_charts_values_would() -> Result<()> {
         objects.sort();
         Ok(objects)
     };
-    assert_eq!(essence(&moved)?, essence(&chart::render("platform", &values)?)?);
+    assert_eq!(normalized(&moved)?, normalized(&chart::render("platform", &values)?)?);
     Ok(())
 }

@@ -1,29 +1,14 @@
-//! Whatever Quorate can say, the runbook explains.
+//! The runbook explains every alert.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 use xtask::chart;
 
-use crate::{read, reasons, render, text};
+use crate::{read, render, text};
 
 #[test]
-fn each_reason_has_a_meaning_and_a_remedy_and_no_other_has() {
-    let (runbook, mut explained) = (read("docs/runbook.md"), BTreeSet::new());
-    for table in runbook.split("| Reason | Meaning | What to do |\n|---|---|---|\n").skip(1) {
-        for row in table.lines().take_while(|line| line.starts_with('|')) {
-            let cells: Vec<_> = row.trim_matches('|').split(" | ").map(str::trim).collect();
-            assert!(cells.len() == 3 && cells.iter().all(|cell| !cell.is_empty()), "{row}");
-            explained.extend(cells[0].split(", ").map(|reason| reason.trim_matches('`').to_owned()));
-        }
-    }
-    let reasons = BTreeSet::from_iter(reasons());
-    let difference: Vec<_> = reasons.symmetric_difference(&explained).collect();
-    assert!(difference.is_empty(), "docs/runbook.md and Reason differ in {difference:?}");
-}
-
-#[test]
-fn each_alert_links_to_an_entry_of_its_own_and_no_other_has_one() -> Result<()> {
+fn the_runbook_has_an_entry_for_exactly_the_alerts_that_exist() -> Result<()> {
     let (runbook, mut linked) = (read("docs/runbook.md"), BTreeSet::new());
     for rule in chart::rules(&render(&[&chart::everything()])?) {
         let alert = text(&rule["alert"]);

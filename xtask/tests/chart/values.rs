@@ -7,7 +7,7 @@ use xtask::chart::{self, of_kind};
 use crate::{render, text};
 
 #[test]
-fn nothing_is_monitored_unless_asked_for_nor_under_the_values_of_an_earlier_release() -> Result<()> {
+fn monitoring_is_off_by_default_and_with_the_values_of_an_earlier_release() -> Result<()> {
     for values in ["crds.enabled=false", "crds.enabled=false,monitoring=null"] {
         let chart = chart::render("home", &[values])?;
         assert!(!chart.contains("monitoring.coreos.com") && !chart.contains("grafana"), "{values}");
@@ -16,7 +16,7 @@ fn nothing_is_monitored_unless_asked_for_nor_under_the_values_of_an_earlier_rele
 }
 
 #[test]
-fn only_components_that_are_on_are_scraped_and_missed() -> Result<()> {
+fn only_enabled_components_are_scraped_and_alerted_on() -> Result<()> {
     let objects =
         render(&["clusterController.enabled=false,brokerController.enabled=true,namespaces={a,b}"])?;
     let rules = chart::rules(&objects);

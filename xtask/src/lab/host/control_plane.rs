@@ -76,7 +76,7 @@ fn api_server(lab: &Lab) -> Result<Command> {
         "--authorization-mode=Node,RBAC",
         "--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement",
         "--allow-privileged",
-        // Every request would pay for queues that no lab fills.
+        // It adds a cost to every request, and no lab has enough load to need it.
         "--enable-priority-and-fairness=false",
         "--kubelet-preferred-address-types=InternalIP",
         "--audit-policy-file=audit.yaml",
@@ -113,8 +113,8 @@ fn controller_manager(lab: &Lab) -> Command {
 fn dns(lab: &Lab) -> Result<Command> {
     let (domain, kubeconfig) = (&lab.config.domain, lab.kubeconfig("coredns"));
     let kubeconfig = kubeconfig.display();
-    // The second server has the caching of a kubeadm cluster, denials included: the controllers must cope
-    // with it. A cache can exempt only whole zones, so the first answers for the exempt namespaces itself.
+    // The second server caches like a kubeadm cluster, including NXDOMAIN answers, and the controllers must cope
+    // with that. A cache can exempt only whole zones, so the first answers for the exempt namespaces itself.
     // Names outside the cluster are refused at once.
     let corefile = format!(
         r#"{domain} in-addr.arpa ip6.arpa {{

@@ -26,7 +26,7 @@ use crate::shell::{Run, SYSTEM_PATH, outside, wait_for};
 
 /// The steps of a boot. Each starts the next as a new program, to change namespaces.
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub enum Stage {
+pub enum BootStep {
     /// Stays in the machine's namespaces, as the way back out for processes inside the lab.
     Keep,
     /// Joins the host's network and cgroups, while the machine's `/proc` is still in view.
@@ -35,26 +35,26 @@ pub enum Stage {
     Init,
 }
 
-/// The hidden subcommand behind each [`Stage`].
-pub fn run(stage: Stage, dir: &Path, number: u8) -> Result<()> {
+/// The hidden subcommand behind each [`BootStep`].
+pub fn run(step: BootStep, dir: &Path, number: u8) -> Result<()> {
     let (lab, host) = (Lab::read(dir)?, Host(number));
-    let next = |flags: &[&str], stage| {
+    let next = |flags: &[&str], step| {
         let mut command = Command::new("unshare");
         command
             .args(flags)
             .arg(lab.xtask())
-            .args(["lab-daemon", "host", stage])
+            .args(["lab-daemon", "host", step])
             .arg(dir)
             .arg(number.to_string());
         command.env_clear().env("PATH", lab.daemon_path());
         command
     };
-    match stage {
-        Stage::Keep => {
+    match step {
+        BootStep::Keep => {
             Process::current()?.record(&lab.disk(host).join("keeper.json"))?;
             next(&["--pid", "--net", "--mount", "--uts", "--ipc", "--fork", "--kill-child"], "join").run()
         }
-        Stage::Join => {
+        BootStep::Join => {
             ensure!(std::process::id() == 1, "only the lab may run this");
             let init = Process::current()?;
             init.record(&lab.disk(host).join("init.json"))?;
@@ -65,7 +65,7 @@ pub fn run(stage: Stage, dir: &Path, number: u8) -> Result<()> {
             }
             Err(next(&["--cgroup"], "init").exec().into())
         }
-        Stage::Init => {
+        BootStep::Init => {
             ensure!(std::process::id() == 1, "only the lab may run this");
             rustix::system::sethostname(host.to_string().as_bytes())?;
             mount_system(&lab).context("cannot mount the host's file systems")?;
@@ -170,10 +170,10 @@ impl Lab {
         format!("{}:{SYSTEM_PATH}", dirs.join(":"))
     }
 
-    /// Nodes run one, and so does the control plane, to reach Services whichever nodes are on.
+    /// Every node runs kube-proxy. So does the control plane, so that it reaches Services even when nodes are off.
     fn kube_proxy(&self, host: Host) -> Command {
         let family = self.config.ip_family;
-        // It insists on a Node object, and the control plane has none.
+        // kube-proxy requires a Node object, and the control plane has none.
         let node = Host(host.0.max(1));
         let mut command = Command::new("kube-proxy");
         command.arg("--kubeconfig").arg(self.kubeconfig("kube-proxy"));

@@ -15,7 +15,7 @@ use crate::{
     shell::{Run, retry},
 };
 
-/// The kubelet sets these for the whole machine, unless they already read like this.
+/// The kubelet would set these sysctls for the whole machine, unless they appear to have these values already.
 const KERNEL_SETTINGS: [(&str, &str); 6] = [
     ("kernel/keys/root_maxbytes", "25000000"),
     ("kernel/keys/root_maxkeys", "1000000"),
@@ -50,9 +50,9 @@ fn mount_disk(disk: &Path) -> Result<()> {
         mount_bind(disk.join(dir), Path::new("/var").join(dir))?;
     }
     for (setting, value) in KERNEL_SETTINGS {
-        let decoy = Path::new("/run").join(setting.replace('/', "."));
-        fs::write(&decoy, value)?;
-        mount_bind(decoy, Path::new("/proc/sys").join(setting))?;
+        let substitute = Path::new("/run").join(setting.replace('/', "."));
+        fs::write(&substitute, value)?;
+        mount_bind(substitute, Path::new("/proc/sys").join(setting))?;
     }
     // The mounts were made private first, so this shares them with containers and not the machine.
     Ok(mount_change("/", MountPropagationFlags::SHARED | MountPropagationFlags::REC)?)
@@ -115,7 +115,7 @@ fn kubelet(lab: &Lab, node: Host) -> Result<Command> {
         "kubeAPIBurst": 1000,
         "registryPullQPS": 0,
         "serializeImagePulls": false,
-        // The machine is the user's: take its swap, limits and disk as they are.
+        // This is the user's machine, so accept its swap, limits and disk usage.
         "failSwapOn": false,
         "oomScoreAdj": 0,
         "maxOpenFiles": getrlimit(Resource::Nofile).maximum.unwrap_or(1_000_000),

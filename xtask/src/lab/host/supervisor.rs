@@ -48,7 +48,7 @@ impl<'a> Supervisor<'a> {
         // Trades some memory for much less garbage collection, on a machine that runs a whole cluster.
         command.env("GOGC", "400");
         // The API server alone can have work for more than one core.
-        if self.lab.config.crowded && name != "kube-apiserver" {
+        if self.lab.config.limit_threads && name != "kube-apiserver" {
             command.env("GOMAXPROCS", "1");
         }
         let mut daemon = Daemon { name, command, pid: None, started: Instant::now() };
@@ -57,9 +57,9 @@ impl<'a> Supervisor<'a> {
         Ok(())
     }
 
-    /// Announces the boot, then supervises until the lab's files are gone. `chore` runs on this
-    /// thread, where its children cannot be reaped from under it.
-    pub fn run(mut self, mut chore: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+    /// Announces the boot, then supervises until the lab's files are gone. `on_tick` runs on this
+    /// thread, so that the loop cannot reap its child processes.
+    pub fn run(mut self, mut on_tick: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         File::create(self.lab.booted(self.host))?;
         while self.lab.dir.join(STATE).exists() {
             while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
@@ -71,7 +71,7 @@ impl<'a> Supervisor<'a> {
             }
             let due = |daemon: &&mut Daemon| daemon.pid.is_none() && daemon.started.elapsed() > RESTART_DELAY;
             self.daemons.iter_mut().filter(due).try_for_each(Daemon::spawn)?;
-            if let Err(error) = chore(&mut self) {
+            if let Err(error) = on_tick(&mut self) {
                 eprintln!("{error:#}");
             }
             thread::sleep(TICK);

@@ -1,5 +1,5 @@
-//! Tests that need a lab. Each gets a process of its own, because the test harness runs them only in the order of
-//! their names, and only one program's at a time.
+//! Tests that need a lab. Each runs in its own process, because the test harness can only run tests in name
+//! order, one test target at a time.
 
 use std::{
     fs,
@@ -77,8 +77,8 @@ impl Suite {
     fn failures(&self, at_once: usize, command: &(impl Fn(&Path) -> Command + Sync)) -> Vec<(&str, String)> {
         let next = AtomicUsize::new(0);
         let work = || {
-            let turns = std::iter::from_fn(|| self.0.get(next.fetch_add(1, Ordering::Relaxed)));
-            turns
+            let queue = std::iter::from_fn(|| self.0.get(next.fetch_add(1, Ordering::Relaxed)));
+            queue
                 .filter_map(|test| {
                     Some((&*test.name, cause(&test.report(command(&test.program)).err()?.to_string())))
                 })
@@ -114,13 +114,13 @@ impl Test {
     }
 
     fn run(&self, mut command: Command) -> Result<()> {
-        // Unlike a pipe, a file does not wait for what the test leaves running.
+        // With a pipe, we would wait for any process that the test leaves running.
         let log = tempfile::NamedTempFile::new()?;
         command.args(["--ignored", "--exact", &self.name]).stdin(Stdio::null());
         let status =
             command.stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?).status()?;
         let output = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
-        // The harness is also content when a name matches no test.
+        // The harness also succeeds when a name matches no test.
         ensure!(status.success() && output.contains("ok. 1 passed;"), "{status}\n{output}");
         Ok(())
     }
