@@ -12,7 +12,7 @@ use quorate_tests::{Cluster, eventually};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::clear;
+use crate::report::{print_table, with_verdict};
 
 const LIMIT: Duration = Duration::from_millis(10);
 const REQUESTS_PER_RUN: usize = 500;
@@ -46,15 +46,11 @@ pub async fn measure(runs: u8) -> Result<bool> {
     db.ns.apply(&other)?;
     let users = [pods_as(&db, "alice").await?, pods_as(&db, EXEMPT).await?];
 
-    let mut all_met = true;
-    println!(
-        "\n| Dry run | Median, guarded | Median, exempt | 99th, guarded | 99th, exempt | Added | Target |"
-    );
-    println!("|---|---|---|---|---|---|---|");
+    let (mut rows, mut all_met) = (Vec::new(), true);
     for (name, request, is_refused) in CASES {
         eventually("the guard and the budget", async || time(&users[0], request, is_refused).await).await?;
         let (mut guarded, mut exempt) = (Vec::new(), Vec::new());
-        // In turn, so that both meet the same noise.
+        // Alternate, so that noise affects both equally.
         for _ in 0..usize::from(runs) * REQUESTS_PER_RUN {
             guarded.push(time(&users[0], request, is_refused).await?);
             exempt.push(time(&users[1], request, false).await?);
@@ -64,14 +60,13 @@ pub async fn measure(runs: u8) -> Result<bool> {
         all_met &= added <= LIMIT;
         let cells = [median, base_median, tail, base_tail, added]
             .map(|time| format!("{:.1} ms", time.as_secs_f64() * 1e3));
-        println!(
-            "| {name} | {} | {} ms, {} |",
-            cells.join(" | "),
-            LIMIT.as_millis(),
-            if added <= LIMIT { "met" } else { "MISSED" }
-        );
+        let target = with_verdict(format!("{} ms", LIMIT.as_millis()), added <= LIMIT);
+        rows.push([&[name.to_owned()][..], &cells, &[target]].concat());
     }
-    clear(&db.ns).map(|()| all_met)
+    let header =
+        ["Dry run", "Median, guarded", "Median, exempt", "99th, guarded", "99th, exempt", "Added", "Target"];
+    print_table(&header, rows);
+    db.ns.delete_and_wait().map(|()| all_met)
 }
 
 async fn pods_as(db: &Cluster, user: &str) -> Result<Api<Pod>> {

@@ -6,9 +6,11 @@ mod guard;
 mod migrate;
 mod operate;
 mod recover;
+mod report;
+mod results;
 mod snapshot;
 
-use std::{process::ExitCode, time::Duration};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
@@ -17,65 +19,7 @@ use quorate_tests::{Namespace, eventually};
 use serde_json::json;
 use xtask::{bench::SINGLE, lab::NAMESPACE};
 
-/// One quantity, over every run.
-struct Series {
-    name: &'static str,
-    /// No run may take longer.
-    limit: Option<Duration>,
-    samples: Vec<Duration>,
-}
-
-#[derive(Default)]
-struct Results(Vec<Series>);
-
-impl Results {
-    fn add(&mut self, name: &'static str, limit_seconds: Option<u64>, sample: Duration) {
-        eprintln!("{name}: {:.2} s", sample.as_secs_f64());
-        match self.0.iter_mut().find(|series| series.name == name) {
-            Some(series) => series.samples.push(sample),
-            None => self.0.push(Series {
-                name,
-                limit: limit_seconds.map(Duration::from_secs),
-                samples: vec![sample],
-            }),
-        }
-    }
-
-    fn median(&self, name: &str) -> f64 {
-        let mut samples =
-            self.0.iter().find(|series| series.name == name).map(|s| s.samples.clone()).unwrap_or_default();
-        samples.sort();
-        samples.get(samples.len() / 2).map_or(f64::NAN, Duration::as_secs_f64)
-    }
-
-    /// Prints a table, and returns whether every target was met.
-    fn report(&self) -> bool {
-        let verdict = |met| if met { "met" } else { "MISSED" };
-        let mut all_met = true;
-        println!("\n| Measurement | Median | Worst | Target |\n|---|---|---|---|");
-        for Series { name, limit, samples } in &self.0 {
-            let worst = samples.iter().max().copied().unwrap_or_default();
-            let target = limit.map(|limit| format!("{} s, {}", limit.as_secs(), verdict(worst <= limit)));
-            all_met &= limit.is_none_or(|limit| worst <= limit);
-            println!(
-                "| {name} | {:.2} s | {:.2} s | {} |",
-                self.median(name),
-                worst.as_secs_f64(),
-                target.unwrap_or_default()
-            );
-        }
-        if self.0.iter().any(|series| series.name == create::BY_HAND) {
-            let ratio = self.median(create::BY_QUORATE) / self.median(create::BY_HAND);
-            all_met &= ratio <= create::LIMIT;
-            println!(
-                "| Quorate over by hand | {ratio:.2} | | {}, {} |",
-                create::LIMIT,
-                verdict(ratio <= create::LIMIT)
-            );
-        }
-        all_met
-    }
-}
+use crate::results::Results;
 
 #[tokio::main]
 async fn main() -> Result<ExitCode> {
@@ -84,7 +28,7 @@ async fn main() -> Result<ExitCode> {
     ensure!(runs > 0, "there must be at least one run");
     let is_wanted = |part| only.as_deref().is_none_or(|only| only == part);
     let ns = Namespace::new().await?;
-    until_owners_are_known(&ns).await?;
+    until_kind_can_own(&ns).await?;
     quorate_tests::start_measuring();
     match only.as_deref() {
         Some("fleet-real") => return fleet::real::measure().await.map(exit_code),
@@ -110,7 +54,7 @@ async fn main() -> Result<ExitCode> {
             migrate::measure(&mut results).await?;
         }
     }
-    let mut all_met = results.0.is_empty() || results.report();
+    let mut all_met = results.is_empty() || results.report();
     if is_wanted("guard") {
         all_met &= guard::measure(runs).await?;
     }
@@ -125,8 +69,8 @@ async fn main() -> Result<ExitCode> {
     Ok(exit_code(all_met))
 }
 
-/// For up to 30 s after a CRD is installed, the API server refuses its kind as an owner. That is not ours to time.
-async fn until_owners_are_known(ns: &Namespace) -> Result<()> {
+/// For up to 30 s after a CRD is installed, the API server refuses its kind as an owner. That wait is not measured.
+async fn until_kind_can_own(ns: &Namespace) -> Result<()> {
     let owner = json!({
         "apiVersion": "quorate.io/v1alpha1", "kind": "EtcdCluster", "name": "db", "uid": "0", "blockOwnerDeletion": true,
     });
@@ -141,9 +85,4 @@ async fn until_owners_are_known(ns: &Namespace) -> Result<()> {
 
 fn exit_code(all_met: bool) -> ExitCode {
     if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-/// Removes a namespace and waits for that, so that its teardown does not slow the next measurement.
-fn clear(ns: &Namespace) -> Result<()> {
-    ns.kubectl(&format!("delete namespace {} --timeout=180s", ns.name)).map(drop)
 }

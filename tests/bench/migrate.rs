@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use quorate_tests::migrate::{Source, Tool};
 use tokio::time::Instant;
 
-use crate::{Results, clear};
+use crate::results::Results;
 
 pub async fn measure(results: &mut Results) -> Result<()> {
     let source = Source::bitnami(3).await?;
@@ -21,5 +21,5 @@ pub async fn measure(results: &mut Results) -> Result<()> {
 
     recorder.flawless().await?;
     ensure!(source.processes().await? == before, "a member was restarted");
-    clear(&source.ns)
+    source.ns.delete_and_wait()
 }

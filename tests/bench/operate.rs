@@ -8,7 +8,7 @@ use serde_json::json;
 use tokio::time::Instant;
 use xtask::lab::Fault;
 
-use crate::{Results, clear};
+use crate::results::Results;
 
 pub async fn measure(results: &mut Results) -> Result<()> {
     let db = Cluster::start(json!({})).await?;
@@ -25,21 +25,21 @@ pub async fn measure(results: &mut Results) -> Result<()> {
     let writer = db.writer().await?;
     let start = Instant::now();
     db.wipe(&["db-1"]).await?;
-    let is_whole = |status: &quorate_core::EtcdClusterStatus| {
+    let is_replaced = |status: &quorate_core::EtcdClusterStatus| {
         status.members.iter().any(|m| m.name == "db-3" && m.serving)
     };
-    db.until("the replacement to vote", is_whole).await?;
+    db.until("the replacement to vote", is_replaced).await?;
     results.add("Wiped member replaced and voting", Some(15), start.elapsed());
     db.ready().await?;
 
-    // etcd admits nobody until the last member has been connected for 5 s, which is the healing's time.
+    // etcd admits nobody until the last member has been connected for 5 s, and that wait belongs to the replacement.
     db.ns.cluster_controller().stays_alive(3).await?;
     let start = Instant::now();
     db.edit(json!({"replicas": 5})).await?;
     db.until("five voters", |status| status.ready_members == 5).await?;
     results.add("Grow from three to five", Some(15), start.elapsed());
     writer.verify().await?;
-    clear(&db.ns)
+    db.ns.delete_and_wait()
 }
 
 async fn outages(db: &Cluster, results: &mut Results) -> Result<()> {
@@ -63,7 +63,7 @@ async fn outages(db: &Cluster, results: &mut Results) -> Result<()> {
     .await?;
     shows("Quorum loss shown: all cut off", &|| Ok(vec![lab.isolate(a)?, lab.isolate(b)?, lab.isolate(c)?]))
         .await?;
-    // Paused, or the Pods would be back before it showed.
+    // Pause first, or the Pods would be back before status showed the outage.
     db.pause(true).await?;
     db.shows("Progressing=False/Paused").await?;
     shows("Quorum loss shown: two Pods deleted", &|| {

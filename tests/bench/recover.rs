@@ -6,7 +6,7 @@ use quorate_tests::{Cluster, s3::S3};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::{Results, clear};
+use crate::results::Results;
 
 pub async fn measure(results: &mut Results) -> Result<()> {
     let (db, s3) = (Cluster::start(json!({})).await?, S3::start().await?);
@@ -24,11 +24,11 @@ pub async fn measure(results: &mut Results) -> Result<()> {
     db.ns.kubectl("delete etcdmembers --all")?;
     time("Recovery from volumes", db.advice("volumes").await?).await?;
     db.wipe(&["db-1", "db-2"]).await?;
-    db.says("Available=False/QuorumLost", "it survives on db-0").await?;
+    db.says("Available=False/QuorumLost", "It survives on db-0").await?;
     time("Recovery from a survivor", db.advice("survivor").await?).await?;
     db.wipe(&["db-0", "db-3", "db-4"]).await?;
     let mut request = db.advice("snapshot").await?;
     request["spec"]["from"]["snapshot"] = json!({"source": s3.location("bench")});
     time("Recovery from a snapshot", request).await?;
-    clear(&db.ns)
+    db.ns.delete_and_wait()
 }

@@ -21,17 +21,17 @@ use quorate_tests::{Cluster, eventually, s3::S3};
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
-use crate::clear;
+use crate::report::{print_table, with_verdict};
 
 const MEGABYTES: [usize; 2] = [100, 1000];
 const RATIO: f64 = 1.2;
 const MEBIBYTES: f64 = 64.0;
 const VALUE: usize = 500_000;
 
-/// How long it took, and for a program the most that it had resident, in MiB.
+/// The time in seconds and, for a program, its peak resident memory in MiB.
 type Sample = (f64, Option<f64>);
 
-/// A row's name, and the row whose time it is held to.
+/// A row's name, and the row that its time is compared with.
 const ROWS: [(&str, Option<usize>); 5] = [
     ("`etcdctl snapshot save` to a file", None),
     ("The agent to a file", Some(0)),
@@ -46,7 +46,7 @@ pub async fn measure(runs: u8) -> Result<bool> {
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "8Gi"}}});
     db.ns.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "backups"}, "spec": spec}))?;
     let member = db.pod("db-0").await?;
-    let mut rig = Rig {
+    let mut fixture = Fixture {
         agent: db.ns.lab.program(&db.ns.snapshot_controller().leader().await?)?,
         address: SocketAddr::new(quorate_tests::address(&member)?, CLIENT_PORT),
         s3: S3::start().await?,
@@ -55,48 +55,54 @@ pub async fn measure(runs: u8) -> Result<bool> {
         db,
     };
     // The first Pod waits for the claim's volume.
-    rig.by_object("warm").await?;
-    let claim = rig.db.ns.api::<PersistentVolumeClaim>().get("backups").await?;
-    rig.dir =
-        rig.db.ns.lab.volume_path(&claim.spec.and_then(|spec| spec.volume_name).context("it is not bound")?);
+    fixture.by_object("warm").await?;
+    let claim = fixture.db.ns.api::<PersistentVolumeClaim>().get("backups").await?;
+    fixture.dir = fixture
+        .db
+        .ns
+        .lab
+        .volume_path(&claim.spec.and_then(|spec| spec.volume_name).context("it is not bound")?);
 
-    let (mut lines, mut all_met, mut written) = (Vec::new(), true, 0);
-    let (client, value) = (rig.db.etcd("db-0").await?.within(Duration::from_secs(60)), vec![7; VALUE]);
+    let (mut rows, mut all_met, mut written) = (Vec::new(), true, 0);
+    let (client, value) = (fixture.db.etcd("db-0").await?.within(Duration::from_secs(60)), vec![7; VALUE]);
     for megabytes in MEGABYTES {
         while written * VALUE < megabytes * 1_000_000 {
             client.put(format!("key-{written}").as_bytes(), &value).await?;
             written += 1;
         }
         let mut samples: [Vec<Sample>; ROWS.len()] = Default::default();
-        // In turn, so that all meet the same noise.
+        // Alternate, so that noise affects every row equally.
         for run in 0..runs {
             for (row, samples) in samples.iter_mut().enumerate() {
-                // The kubelet looks for exits once a second, and a row that follows a Pod would always start just after.
+                // The kubelet looks for exits once a second, and a row that follows a Pod would always start just
+                // after.
                 tokio::time::sleep(Duration::from_secs(1) * u32::from(run) / u32::from(runs)).await;
-                samples.push(rig.sample(row, &format!("s{megabytes}-{run}-{row}"), megabytes).await?);
+                samples.push(fixture.sample(row, &format!("s{megabytes}-{run}-{row}"), megabytes).await?);
             }
         }
         let medians = samples.each_ref().map(|samples| median(samples));
         for (((name, base), samples), time) in ROWS.iter().zip(&samples).zip(medians) {
-            let mut judge = |figure: String, met: bool| {
+            let mut against_target = |figure: String, met: bool| {
                 all_met &= met;
-                format!("{figure}, {}", if met { "met" } else { "MISSED" })
+                with_verdict(figure, met)
             };
             let ratio = base.map(|base| time / medians[base]);
-            let ratio = ratio.map(|ratio| judge(format!("{ratio:.2}"), ratio <= RATIO)).unwrap_or_default();
+            let ratio =
+                ratio.map(|ratio| against_target(format!("{ratio:.2}"), ratio <= RATIO)).unwrap_or_default();
             let peak = samples.iter().filter_map(|(_, peak)| *peak).reduce(f64::max);
-            let peak = peak.map(|peak| judge(format!("{peak:.1} MiB"), peak < MEBIBYTES)).unwrap_or_default();
-            lines.push(format!("| {megabytes} MB | {name} | {time:.2} s | {ratio} | {peak} |"));
+            let peak = peak
+                .map(|peak| against_target(format!("{peak:.1} MiB"), peak < MEBIBYTES))
+                .unwrap_or_default();
+            rows.push([format!("{megabytes} MB"), (*name).into(), format!("{time:.2} s"), ratio, peak]);
         }
     }
-    println!(
-        "\n| Data | Snapshot | Median | Over etcdctl, at most {RATIO} | Resident, under {MEBIBYTES} MiB |"
-    );
-    println!("|---|---|---|---|---|\n{}", lines.join("\n"));
-    clear(&rig.db.ns).map(|()| all_met)
+    let (ratio, peak) =
+        (format!("Over etcdctl, at most {RATIO}"), format!("Resident, under {MEBIBYTES} MiB"));
+    print_table(&["Data", "Snapshot", "Median", &ratio, &peak], rows);
+    fixture.db.ns.delete_and_wait().map(|()| all_met)
 }
 
-struct Rig {
+struct Fixture {
     db: Cluster,
     member: Pod,
     address: SocketAddr,
@@ -107,7 +113,7 @@ struct Rig {
     dir: PathBuf,
 }
 
-impl Rig {
+impl Fixture {
     async fn sample(&self, row: usize, name: &str, megabytes: usize) -> Result<Sample> {
         let start = Instant::now();
         let mut etcdctl = Command::new("etcdctl");

@@ -1,4 +1,4 @@
-//! All that a run saw. The judges read this and nothing else.
+//! Everything that a run observed. The invariant checks read only this.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,9 +12,10 @@ use anyhow::{Context, Result};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use quorate_core::EtcdCluster;
+use quorate_tests::lock;
 use serde::{Deserialize, Serialize};
 
-use crate::lock;
+pub const FILE: &str = "history.jsonl";
 
 /// Milliseconds since the run began, on the machine's clock, which the whole lab shares.
 pub type Time = i64;
@@ -22,7 +23,7 @@ pub type Time = i64;
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Entry {
     pub at: Time,
-    /// Empty for what concerns every cluster.
+    /// Empty for an event that concerns every cluster.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub cluster: String,
     pub event: Event,
@@ -30,22 +31,22 @@ pub struct Entry {
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Event {
-    /// For people only.
+    /// A log line, which no check reads.
     Note(String),
     Fault {
         kind: String,
     },
     /// A step that had no target, or was not safe.
     Skipped,
-    /// From `since` until now, a fault of ours kept the cluster controller from the API server.
-    Hindered {
+    /// From `since` until now, an injected fault kept the cluster controller from the API server.
+    ControllerBlocked {
         since: Time,
     },
     /// The cluster controller wrote its Lease, from a Pod that has not been deleted.
     Renewed,
     Replicas(u8),
     /// Whether status says `Available=True`.
-    Green(bool),
+    Available(bool),
     /// Every member was asked for a linearizable read.
     Round {
         served: Vec<Answer>,
@@ -68,7 +69,7 @@ pub enum Event {
         member: String,
         serials: BTreeSet<u64>,
     },
-    /// The cluster did not come back.
+    /// The cluster did not recover.
     Stuck(String),
 }
 
@@ -80,7 +81,7 @@ pub struct Answer {
     pub at: Time,
 }
 
-/// Writes a history down as it goes, so that it outlasts a run that is killed.
+/// Appends each event to the file at once, so that the history survives if the run is killed.
 pub struct Recorder {
     began: Timestamp,
     file: Mutex<File>,
@@ -94,7 +95,7 @@ impl Recorder {
     pub fn create(path: &Path) -> Result<Self> {
         let recorder =
             Self { began: Timestamp::now(), file: File::create(path)?.into(), specs: Mutex::default() };
-        recorder.say(format!("The clock starts at {}", recorder.began));
+        recorder.log(format!("The clock starts at {}", recorder.began));
         Ok(recorder)
     }
 
@@ -120,7 +121,7 @@ impl Recorder {
         }
     }
 
-    /// Both the answer to an edit and the watch tell of it. Whichever is first counts.
+    /// Both the response to an edit and the watch report a new spec. Only the first is recorded.
     pub fn record_replicas(&self, cluster: &EtcdCluster) {
         let (name, seen) = (cluster.name_any(), (cluster.metadata.generation, Some(cluster.spec.replicas)));
         let mut specs = lock(&self.specs);
@@ -131,7 +132,7 @@ impl Recorder {
     }
 
     /// Prints a line, and records it.
-    pub fn say(&self, line: String) {
+    pub fn log(&self, line: String) {
         println!("{:>7}  {line}", seconds(self.now()));
         self.record("", Event::Note(line));
     }

@@ -1,30 +1,23 @@
-//! Edits and faults at random, on real clusters under load, judged from outside. See `docs/chaos.md`.
+//! Injects random edits and faults into real clusters under load, and checks the result from outside. See
+//! `docs/chaos.md`.
 
-mod blows;
+mod client;
+mod executor;
 mod history;
-mod judge;
+mod inject;
+mod invariants;
 mod observe;
-#[allow(dead_code, reason = "the simulations use the rest")]
-#[path = "../simulation/src/rng.rs"]
-mod rng;
 mod run;
 mod safety;
 mod schedule;
-mod stage;
-mod subject;
 
-use std::{
-    fs,
-    path::Path,
-    process::ExitCode,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::{fs, path::Path, process::ExitCode};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
 use xtask::{chaos::Options, workspace};
 
-const HISTORY: &str = "history.jsonl";
+use crate::schedule::Schedule;
 
 #[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
@@ -38,21 +31,25 @@ async fn main() -> ExitCode {
 }
 
 async fn start(options: Options) -> Result<()> {
-    let (seed, length) = (options.seed, (options.minutes * 60_000.0) as history::Time);
     if let Some(dir) = &options.judge {
-        return pass_judgement(dir);
+        return check_history(dir);
     }
+    let (name, schedule) = match options.smoke {
+        true => ("smoke".to_owned(), Schedule::smoke_test()),
+        false => {
+            let length = (options.minutes * 60_000.0) as history::Time;
+            (format!("seed-{}", options.seed), Schedule::random(options.seed, length))
+        }
+    };
     if options.list {
-        schedule::steps(seed, length)
-            .iter()
-            .for_each(|step| println!("{:>7}  {step}", history::seconds(step.at)));
+        schedule.steps.iter().for_each(|step| println!("{:>7}  {step}", history::seconds(step.at)));
         return Ok(());
     }
     xtask::lab::Lab::current()?;
-    let dir = workspace::root().join(format!("target/chaos/seed-{seed}-{}", std::process::id()));
+    let dir = workspace::root().join(format!("target/chaos/{name}-{}", std::process::id()));
     fs::create_dir_all(&dir)?;
-    println!("Seed {seed} for {} minutes, on {}", options.minutes, schedule::clusters(seed).join(", "));
-    let outcome = run::run(seed, length, &dir).await.and_then(|()| pass_judgement(&dir));
+    println!("Running {name} for {}, on {}", history::seconds(schedule.length), schedule.clusters.join(", "));
+    let outcome = run::run(&schedule, &dir).await.and_then(|()| check_history(&dir));
     if outcome.is_ok() && !options.keep {
         fs::remove_dir_all(&dir)?;
     } else {
@@ -61,13 +58,9 @@ async fn start(options: Options) -> Result<()> {
     outcome
 }
 
-fn pass_judgement(dir: &Path) -> Result<()> {
-    let verdict = judge::judge(&history::read(&dir.join(HISTORY))?);
+fn check_history(dir: &Path) -> Result<()> {
+    let verdict = invariants::check(&history::read(&dir.join(history::FILE))?);
     print!("\n{verdict}");
     ensure!(verdict.failures.is_empty(), "the run failed");
     Ok(())
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

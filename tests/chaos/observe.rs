@@ -18,7 +18,9 @@ use kube_runtime::{
     reflector::{Store, store},
     watcher::{self, watcher},
 };
-use quorate_core::{ConditionType, EtcdCluster, find_condition, metadata::is_terminating, names};
+use quorate_core::{
+    ConditionExt, ConditionType, EtcdCluster, find_condition, metadata::is_terminating, names,
+};
 use quorate_tests::Namespace;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -27,7 +29,7 @@ use xtask::lab::NAMESPACE;
 
 use crate::history::{Event, Recorder};
 
-/// Shorter than the controllers', so that they do not act on what has yet to be recorded.
+/// Shorter than the controllers' retry delay, so that a change is recorded before they act on it.
 const RETRY: Duration = Duration::from_millis(150);
 
 pub struct Watches {
@@ -48,7 +50,7 @@ pub fn watch(
             let available = find_condition(conditions, ConditionType::Available);
             let name = cluster.name_any();
             specs.record_replicas(cluster);
-            note(&name, "green", Event::Green(available.is_some_and(|it| it.status == "True")));
+            note(&name, "available", Event::Available(available.is_some_and(|it| it.is_true())));
             for it in
                 conditions.iter().filter(|it| ["Available", "Progressing", "Degraded"].contains(&&*it.type_))
             {
@@ -83,7 +85,7 @@ pub fn watch(
     Watches { pods, controllers }
 }
 
-/// A kubelet that has yet to hear of a deletion restarts the killed container, which leads until the news comes.
+/// A kubelet that has not yet seen a Pod's deletion restarts its killed container, which then holds the Lease briefly.
 fn is_held_by_deleted(lease: &Lease, pods: &[Arc<Pod>]) -> bool {
     let holder = lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_ref());
     pods.iter().any(|pod| pod.metadata.name.as_ref() == holder && is_terminating(&pod.metadata))

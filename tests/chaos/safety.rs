@@ -1,12 +1,12 @@
-//! What a run may not do: anything after which Quorate would be right to wait for a person.
+//! A run must not inject a fault after which the cluster needs a manual recovery.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 
-/// What is known of a cluster just before a blow.
+/// What is known of a cluster just before a fault.
 #[derive(Clone, Default)]
-pub struct Standing {
+pub struct Membership {
     pub replicas: u8,
     /// etcd's members, and whether each votes.
     pub members: BTreeMap<String, bool>,
@@ -16,11 +16,11 @@ pub struct Standing {
     pub leaving: BTreeSet<String>,
 }
 
-impl Standing {
-    /// One member at a time may lose its data, and only while two others stay that have theirs.
-    pub fn may_lose(&self, victim: &str) -> Result<()> {
-        ensure!(self.members.contains_key(victim), "{victim} is not a member of etcd");
-        let others = || self.members.iter().filter(|(name, _)| *name != victim);
+impl Membership {
+    /// One member at a time may lose its data, and only while two other voters keep theirs.
+    pub fn may_lose(&self, affected: &str) -> Result<()> {
+        ensure!(self.members.contains_key(affected), "{affected} is not a member of etcd");
+        let others = || self.members.iter().filter(|(name, _)| *name != affected);
         ensure!(others().all(|(name, _)| !self.damaged.contains(name)), "another member has lost its data");
         let staying = others().filter(|(name, votes)| **votes && !self.leaving.contains(*name)).count();
         ensure!(staying >= 2 && self.replicas >= 3, "too few voters would have their data");
@@ -37,19 +37,23 @@ mod tests {
         let members =
             |list: &[(&str, bool)]| list.iter().map(|(name, votes)| ((*name).into(), *votes)).collect();
         let three = members(&[("a", true), ("b", true), ("c", true)]);
-        let sound =
-            Standing { replicas: 3, members: three, damaged: ["gone".into()].into(), ..Standing::default() };
-        sound.may_lose("a").unwrap();
-        for (standing, why) in [
-            (Standing { damaged: ["b".into()].into(), ..sound.clone() }, "another member"),
-            (Standing { leaving: ["b".into()].into(), ..sound.clone() }, "too few"),
-            (Standing { replicas: 2, ..sound.clone() }, "too few"),
+        let safe = Membership {
+            replicas: 3,
+            members: three,
+            damaged: ["gone".into()].into(),
+            ..Membership::default()
+        };
+        safe.may_lose("a").unwrap();
+        for (membership, why) in [
+            (Membership { damaged: ["b".into()].into(), ..safe.clone() }, "another member"),
+            (Membership { leaving: ["b".into()].into(), ..safe.clone() }, "too few"),
+            (Membership { replicas: 2, ..safe.clone() }, "too few"),
             (
-                Standing { members: members(&[("a", true), ("b", true), ("c", false)]), ..sound.clone() },
+                Membership { members: members(&[("a", true), ("b", true), ("c", false)]), ..safe.clone() },
                 "too few",
             ),
         ] {
-            assert!(standing.may_lose("a").unwrap_err().to_string().contains(why));
+            assert!(membership.may_lose("a").unwrap_err().to_string().contains(why));
         }
     }
 }

@@ -10,8 +10,8 @@ async fn a_default_cluster_serves_and_then_causes_no_writes() -> Result<()> {
     let db = Cluster::create(json!({})).await?;
     db.ns.kubectl("wait --for=condition=Ready etcdcluster/db --timeout=180s")?;
     let status = db.ready().await?;
-    db.memorize().await?;
-    assert!(db.remembers().await?);
+    db.write_marker().await?;
+    assert!(db.has_marker().await?);
     assert_eq!((names(&status), status.ready_members), (vec!["db-0", "db-1", "db-2"], 3));
     assert_eq!(status.cluster_id, Some(db.etcd("db-0").await?.status().await?.cluster));
     assert_eq!(status.auth_enabled, Some(false));
@@ -145,7 +145,7 @@ async fn a_wrong_storage_class_is_named_and_can_be_corrected() -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn objects_in_the_way_are_reported_and_left_alone() -> Result<()> {
+async fn conflicting_objects_are_reported_and_left_alone() -> Result<()> {
     let db = Cluster::within(Namespace::new().await?, "db");
     db.ns.kubectl("create service clusterip db-client --tcp=80")?;
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});

@@ -3,11 +3,10 @@
 mod alone {
     use crate::prelude::*;
 
-    /// This seed splits one cluster and deletes one of its EtcdMembers, while the other rolls.
     #[test]
     #[ignore = "needs the lab"]
     fn a_short_run_keeps_every_promise() -> Result<()> {
         let mut chaos = std::process::Command::new(env!("CARGO_BIN_EXE_quorate-chaos"));
-        chaos.args(["--seed=96", "--minutes=0.25"]).run()
+        chaos.arg("--smoke").run()
     }
 }

@@ -7,7 +7,7 @@ use crate::prelude::*;
 async fn a_client_with_no_retries_sees_no_failure() -> Result<()> {
     let db = Cluster::start(json!({"maintenance": {"minReclaimable": "1Mi"}})).await?;
     db.elect("db-0").await?;
-    let (client, timeline) = (db.impatient_client().await?, db.timeline().await?);
+    let (client, timeline) = (db.no_retry_client().await?, db.timeline().await?);
 
     db.edit(json!({"options": {"snapshotCount": 5000}})).await?;
     db.ready().await?;

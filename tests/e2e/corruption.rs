@@ -20,7 +20,7 @@ async fn fill(db: &Cluster, member: &str) -> Result<()> {
 }
 
 /// Changes a value on a member's disk, and checks that the member serves the wrong value.
-async fn spoil(db: &Cluster, member: &str) -> Result<()> {
+async fn corrupt_value(db: &Cluster, member: &str) -> Result<()> {
     db.change_on_disk(member, "precious 19", "spurious").await?;
     assert_eq!(db.contents_of(member).await?["precious/19"], "spurious 19");
     Ok(())
@@ -35,7 +35,7 @@ async fn a_follower_with_a_wrong_value_is_replaced_with_every_default() -> Resul
     db.elect("db-0").await?;
     fill(&db, "db-1").await?;
     let (before, timeline) = (db.contents().await?, db.timeline().await?);
-    spoil(&db, "db-1").await?;
+    corrupt_value(&db, "db-1").await?;
 
     within(Duration::from_secs(300), "db-1 to be chosen", async || {
         timeline.disrupted().pop().context("nobody is")
@@ -61,10 +61,10 @@ async fn a_corrupt_leader_is_replaced_although_etcd_blames_a_follower() -> Resul
         ensure!(timeline.showed("Available=False/Corrupt"));
         Ok(())
     });
-    tokio::select! { done = spoil(&db, "db-0") => done?, done = noticed => done? }
+    tokio::select! { done = corrupt_value(&db, "db-0") => done?, done = noticed => done? }
     assert_eq!(db.replaced("db-0").await?, ["db-1", "db-2", "db-3"]);
     assert!(timeline.showed("Available=False/Corrupt"));
     assert_eq!(db.contents().await?, before);
     assert!(Record::is_retired(&db.ns.api::<Claim>().get("data-db-0").await?.metadata));
-    db.memorize().await
+    db.write_marker().await
 }

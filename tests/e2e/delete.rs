@@ -28,7 +28,7 @@ async fn survives_deletion(policy: &str) -> Result<Vec<bool>> {
     let db = Cluster::start(spec.clone()).await?;
     let mut kept = Vec::new();
     for cascade in ["orphan", "foreground", "background"] {
-        db.memorize().await?;
+        db.write_marker().await?;
         let (before, processes) = (db.ready().await?, db.processes().await?);
         db.ns.kubectl(&format!("delete etcdcluster db --cascade={cascade}"))?;
         if cascade == "foreground" {
@@ -39,10 +39,10 @@ async fn survives_deletion(policy: &str) -> Result<Vec<bool>> {
             })
             .await?;
         }
-        // At once, while the garbage collector may still be at work.
+        // Apply at once, while the garbage collector may still be deleting.
         db.apply(spec.clone())?;
         let after = db.ready().await?;
-        kept.push(db.remembers().await?);
+        kept.push(db.has_marker().await?);
         assert_eq!(kept.last(), Some(&(ids(&after) == ids(&before))));
         assert_eq!(db.processes().await? == processes, cascade == "orphan");
     }
@@ -58,7 +58,7 @@ async fn retained_data_survives_every_kind_of_deletion() -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn the_delete_policy_takes_the_data_unless_orphaned() -> Result<()> {
+async fn the_delete_policy_deletes_the_data_unless_orphaned() -> Result<()> {
     assert_eq!(survives_deletion("Delete").await?, [true, false, false]);
     Ok(())
 }
@@ -70,7 +70,7 @@ async fn objects_restored_with_new_uids_and_no_status_find_their_volumes() -> Re
     let version = db.ns.lab.load_etcd(EtcdRelease::V3_5)?;
     db.apply(json!({"replicas": 2, "version": version, "storage": {"storageClassName": "local-retain"}}))?;
     let before = db.ready().await?;
-    db.memorize().await?;
+    db.write_marker().await?;
     // The claims, not the spec, now have to say which release this data is of.
     db.edit(json!({"version": null})).await?;
     db.ready().await?;
@@ -93,25 +93,25 @@ async fn objects_restored_with_new_uids_and_no_status_find_their_volumes() -> Re
     db.ns.apply(&backup)?;
     let after = db.ready().await?;
     assert_eq!((ids(&after), after.version), (ids(&before), before.version));
-    assert!(db.remembers().await?);
+    assert!(db.has_marker().await?);
     Ok(())
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn claims_of_two_clusters_are_not_guessed_between() -> Result<()> {
+async fn claims_of_two_clusters_block_the_bootstrap_until_one_is_retired() -> Result<()> {
     let db = Cluster::start(json!({"replicas": 1})).await?;
     let before = db.ready().await?;
-    db.memorize().await?;
+    db.write_marker().await?;
     db.ns.kubectl("delete etcdcluster db --cascade=foreground")?;
     let claim = restored(db.ns.api::<Claim>().get("data-db-0").await?).to_string();
     let id = before.cluster_id.unwrap().to_string();
-    let mut twin: Value = serde_json::from_str(&claim.replace("db-0", "db-7").replace(&id, "abc"))?;
-    twin["spec"]["volumeName"].take();
-    db.ns.apply(&twin)?;
+    let mut copy: Value = serde_json::from_str(&claim.replace("db-0", "db-7").replace(&id, "abc"))?;
+    copy["spec"]["volumeName"].take();
+    db.ns.apply(&copy)?;
 
     let elsewhere = Cluster::within(Namespace::new().await?, "db");
-    elsewhere.ns.apply(&twin)?;
+    elsewhere.ns.apply(&copy)?;
     elsewhere.apply(json!({"replicas": 1}))?;
     elsewhere.says("Available=False/ExistingDataFound", "cannot run in this namespace").await?;
 
@@ -122,12 +122,12 @@ async fn claims_of_two_clusters_are_not_guessed_between() -> Result<()> {
     assert_eq!(db.ns.names::<Pod>().await?, NONE);
     db.ns.kubectl("annotate pvc data-db-7 quorate.io/retired=true")?;
     assert_eq!(ids(&db.ready().await?), ids(&before));
-    assert!(db.ns.event("Resuming").await?.contains("data") && db.remembers().await?);
+    assert!(db.ns.event("Resuming").await?.contains("data") && db.has_marker().await?);
     Ok(())
 }
 
 /// Changes the policy to `Retain` and deletes the cluster at once.
-async fn change_of_mind(db: &Cluster) -> Result<()> {
+async fn switch_to_retain_and_delete(db: &Cluster) -> Result<()> {
     db.edit(json!({"deletionPolicy": "Retain"})).await?;
     db.ns.kubectl("delete etcdcluster db --cascade=foreground --wait=false")?;
     db.ns.holds::<Pod>(&NONE).await
@@ -146,7 +146,7 @@ async fn assert_retained(db: &Cluster) -> Result<()> {
     }
     db.apply(json!({"replicas": 1}))?;
     db.ready().await?;
-    assert!(db.remembers().await?);
+    assert!(db.has_marker().await?);
     Ok(())
 }
 
@@ -154,9 +154,9 @@ async fn assert_retained(db: &Cluster) -> Result<()> {
 #[ignore = "needs the lab"]
 async fn a_policy_that_was_changed_in_a_pause_keeps_the_data() -> Result<()> {
     let db = Cluster::start(json!({"replicas": 1, "deletionPolicy": "Delete"})).await?;
-    db.memorize().await?;
+    db.write_marker().await?;
     db.pause(true).await?;
-    change_of_mind(&db).await?;
+    switch_to_retain_and_delete(&db).await?;
     assert_retained(&db).await
 }
 
@@ -167,9 +167,9 @@ mod alone {
     #[ignore = "needs the lab"]
     async fn a_policy_that_no_controller_has_seen_keeps_the_data() -> Result<()> {
         let db = Cluster::start(json!({"replicas": 1, "deletionPolicy": "Delete"})).await?;
-        db.memorize().await?;
+        db.write_marker().await?;
         let down = (db.ns.cluster_controller().scale(0).await?, db.ns.member_controller().scale(0).await?);
-        change_of_mind(&db).await?;
+        switch_to_retain_and_delete(&db).await?;
         drop(down);
         assert_retained(&db).await
     }

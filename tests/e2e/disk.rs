@@ -4,10 +4,10 @@ use crate::prelude::*;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_full_disk_is_named_and_growing_the_volume_cures_it() -> Result<()> {
+async fn a_full_disk_is_reported_and_growing_the_volume_fixes_it() -> Result<()> {
     let db = Cluster::start(json!({"replicas": 1, "storage": {"size": "1Gi"}})).await?;
     let (before, etcd) = (db.ready().await?, db.etcd("db-0").await?);
-    db.memorize().await?;
+    db.write_marker().await?;
     db.fill_volume("db-0", 1 << 20).await?;
     eventually("etcd to stay down", async || {
         for serial in 0..100 {
@@ -25,7 +25,7 @@ async fn a_full_disk_is_named_and_growing_the_volume_cures_it() -> Result<()> {
     db.edit(json!({"storage": {"size": "3Gi"}})).await?;
     db.shows("SpaceAvailable=True/WithinQuota").await?;
     assert_eq!(ids(&db.ready().await?), ids(&before));
-    assert!(db.remembers().await?);
+    assert!(db.has_marker().await?);
     Ok(())
 }
 

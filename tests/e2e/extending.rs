@@ -17,10 +17,10 @@ fn read(path: &str) -> Result<String> {
 
 #[test]
 fn the_page_shows_all_of_the_example_in_under_100_lines() -> Result<()> {
-    let (page, code) = (read("docs/extending.md")?, read("examples/rescue/src/main.rs")?);
+    let (page, code) = (read("docs/extending.md")?, read("docs/examples/rescue/src/main.rs")?);
     assert!(page.contains(&format!("```rust\n{code}```")));
     assert!(code.lines().count() < 100);
-    assert_eq!(fs::read_dir(root().join("examples/rescue/src"))?.count(), 1, "there is more code");
+    assert_eq!(fs::read_dir(root().join("docs/examples/rescue/src"))?.count(), 1, "there is more code");
     Ok(())
 }
 
@@ -29,7 +29,7 @@ fn the_page_names_the_examples_dependencies_at_the_workspaces_versions() -> Resu
     let (page, workspace) = (read("docs/extending.md")?, read("Cargo.toml")?);
     let (_, rest) = page.split_once("[dependencies]\n").context("the page has no dependencies")?;
     let shown: Vec<_> = rest.lines().map_while(|line| line.split_once(" = ")).collect();
-    let manifest = read("examples/rescue/Cargo.toml")?;
+    let manifest = read("docs/examples/rescue/Cargo.toml")?;
     let used = manifest.lines().skip_while(|line| *line != "[dependencies]");
     let used: Vec<_> = used.filter_map(|line| line.strip_suffix(".workspace = true")).collect();
     assert_eq!(shown.iter().map(|(name, _)| *name).collect::<Vec<_>>(), used);
@@ -65,10 +65,10 @@ async fn the_example_takes_one_snapshot_of_a_cluster_that_is_down() -> Result<()
             .archive,
         )
     })?;
-    ns.kubectl_with("apply --validate=strict --filename=-", &read("examples/rescue/rescue.yaml")?)?;
+    ns.kubectl_with("apply --validate=strict --filename=-", &read("docs/examples/rescue/rescue.yaml")?)?;
     ns.kubectl("rollout status deployment/rescue --timeout=180s")?;
     db.shows("BackedUp=True/SnapshotTaken").await?;
-    db.memorize().await?;
+    db.write_marker().await?;
 
     // Its own writes, refused ones included, from the audit log.
     let account = format!("system:serviceaccount:{}:rescue", ns.name);
@@ -81,8 +81,8 @@ async fn the_example_takes_one_snapshot_of_a_cluster_that_is_down() -> Result<()
             .map(|it| json!([it["verb"], it["objectRef"]["resource"], it["responseStatus"]["code"]]))
             .collect())
     };
-    // It would have acted by the time that it has renewed its Lease twice.
-    let holds_back = async |from: &str| {
+    // If it were going to act, it would do so before it has renewed its Lease twice.
+    let does_not_act_on = async |from: &str| {
         for _ in 0..2 {
             let lease = async || Ok(ns.api::<Lease>().get("quorate-rescue").await?.spec);
             let before = eventually("its Lease", lease).await?;
@@ -92,12 +92,12 @@ async fn the_example_takes_one_snapshot_of_a_cluster_that_is_down() -> Result<()
         ensure!(writes()?.is_empty(), "it acted on {from}: {:?}", writes()?);
         Ok(())
     };
-    holds_back("a healthy cluster").await?;
+    does_not_act_on("a healthy cluster").await?;
     db.pause(true).await?;
     db.shows("Progressing=False/Paused").await?;
     ns.kubectl("delete etcdmember db-0")?;
     db.shows("Available=False/AllMembersLost").await?;
-    holds_back("a paused cluster").await?;
+    does_not_act_on("a paused cluster").await?;
 
     db.pause(false).await?;
     let artifact = eventually("the rescue", async || {
@@ -110,7 +110,7 @@ async fn the_example_takes_one_snapshot_of_a_cluster_that_is_down() -> Result<()
     .await?;
     assert!(artifact.revision >= 2, "it lacks the write that followed the scheduled snapshot");
 
-    // A cache that is a moment behind may have it ask again, which the name turns away.
+    // With a stale cache it may try to create the snapshot again, which fails with a name conflict.
     let mut writes = writes()?;
     writes.retain(|write| *write != json!(["create", "etcdsnapshots", 409]));
     assert_eq!(writes, [json!(["create", "etcdsnapshots", 201])]);

@@ -1,24 +1,23 @@
 //! The installed chart, against real Kubernetes and real etcd. `cargo xtask test` starts the labs for these.
 #![cfg(test)]
 
-mod alone;
+mod all_members_lost;
+mod availability;
 mod bootstrap;
 mod broker;
 mod broker_cluster;
-mod calm;
 mod chaos;
 mod clients;
-mod copies;
+mod copied_member;
 mod corruption;
 mod delete;
 mod disk;
 mod extending;
 mod external;
 mod guard;
-mod heal;
+mod idle;
 mod install;
-mod ipv6;
-mod lost;
+mod install_options;
 mod manual;
 mod memory;
 mod migrate;
@@ -26,7 +25,9 @@ mod monitoring;
 mod namespace;
 mod plugin;
 mod pods;
+mod prelude;
 mod recover;
+mod replace;
 mod restore;
 mod roll;
 mod scale;
@@ -36,58 +37,3 @@ mod space;
 mod status;
 mod validation;
 mod versions;
-
-/// What every module here needs.
-mod prelude {
-    pub use anyhow::{Context, Result, ensure};
-    pub use k8s_openapi::api::core::v1::{PersistentVolumeClaim as Claim, Pod, Secret, Service};
-    pub use kube::ResourceExt;
-    pub use quorate_core::{EtcdCluster, EtcdClusterStatus, EtcdMember};
-    pub use quorate_tests::{Cluster, Namespace, eventually, http_get};
-    pub use serde_json::{Value, json};
-    pub use xtask::{lab::EtcdRelease, shell::Run};
-
-    pub const NONE: [&str; 0] = [];
-
-    pub fn names(status: &EtcdClusterStatus) -> Vec<&str> {
-        status.members.iter().map(|member| member.name.as_str()).collect()
-    }
-
-    /// The cluster's ID and its members'.
-    pub fn ids(status: &EtcdClusterStatus) -> Value {
-        json!([
-            status.cluster_id.unwrap(),
-            status.members.iter().map(|member| member.id.unwrap()).collect::<Vec<_>>()
-        ])
-    }
-
-    /// An object as a backup tool restores it: with no UID, owner or status.
-    pub fn restored(object: impl serde::Serialize) -> Value {
-        let mut object = json!(object);
-        object.as_object_mut().unwrap().remove("status");
-        object["metadata"]
-            .as_object_mut()
-            .unwrap()
-            .retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
-        object
-    }
-
-    /// Keeps a Pod from going away once it is deleted, until dropped.
-    pub struct Held<'a>(&'a Cluster, &'a str);
-
-    pub fn hold<'a>(db: &'a Cluster, pod: &'a str) -> Result<Held<'a>> {
-        db.ns.kubectl(&format!(
-            r#"patch pod {pod} --type=merge --patch={{"metadata":{{"finalizers":["test.quorate.io/hold"]}}}}"#
-        ))?;
-        Ok(Held(db, pod))
-    }
-
-    impl Drop for Held<'_> {
-        fn drop(&mut self) {
-            _ = self.0.ns.kubectl(&format!(
-                r#"patch pod {} --type=merge --patch={{"metadata":{{"finalizers":null}}}}"#,
-                self.1
-            ));
-        }
-    }
-}

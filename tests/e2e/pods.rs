@@ -32,7 +32,7 @@ async fn a_pod_that_is_deleted_evicted_failed_or_succeeded_comes_back() -> Resul
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_pod_stripped_of_its_seal_founds_nothing() -> Result<()> {
+async fn a_pod_without_its_bootstrap_annotations_starts_no_new_cluster() -> Result<()> {
     let db = Cluster::start(json!({"replicas": 1})).await?;
     db.pause(true).await?;
     db.shows("Progressing=False/Paused").await?;
@@ -40,7 +40,8 @@ async fn a_pod_stripped_of_its_seal_founds_nothing() -> Result<()> {
     db.ns.member_controller().stays_alive(1).await?;
     db.wipe(&["db-0"]).await?;
     db.says("Available=False/QuorumLost", "-initial-cluster-state").await?;
-    // A kubelet that is behind starts it once more with the seal, which leaves an empty database. Founding writes a log.
+    // A lagging kubelet may start it once more with the annotations, which leaves an empty database.
+    // Only bootstrapping a new cluster would write a WAL.
     assert!(!db.data_dir("db-0").await?.join("member/wal").exists());
     Ok(())
 }

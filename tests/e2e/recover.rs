@@ -1,4 +1,4 @@
-//! `EtcdRecovery`. Rebuilding from volumes is in `lost`, and each release's tools are tried in `versions`.
+//! `EtcdRecovery`. Rebuilding from volumes is in `all_members_lost`, and each release is tested in `versions`.
 
 use quorate_core::{
     Record,
@@ -21,7 +21,7 @@ async fn are_retired(db: &Cluster, claims: &[String]) -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn the_survivor_with_the_most_data_carries_on_with_tls_and_auth() -> Result<()> {
+async fn recovery_uses_the_survivor_with_the_most_data_and_keeps_tls_and_auth() -> Result<()> {
     let tls = json!({"client": {"managed": {}}});
     let db =
         Cluster::start(json!({"tls": tls, "auth": {"enabled": true}, "deletionPolicy": "Delete"})).await?;
@@ -69,7 +69,7 @@ async fn the_survivor_with_the_most_data_carries_on_with_tls_and_auth() -> Resul
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_snapshot_replaces_a_running_cluster_only_once_it_has_proved_good() -> Result<()> {
+async fn a_snapshot_replaces_a_running_cluster_only_after_it_is_verified() -> Result<()> {
     let (db, s3) = (Cluster::start(json!({"replicas": 1})).await?, S3::start().await?);
     db.fill("db-0", "before").await?;
     let (before, file) = (db.contents().await?, db.save(&s3, "good").await?);
@@ -77,7 +77,7 @@ async fn a_snapshot_replaces_a_running_cluster_only_once_it_has_proved_good() ->
     bytes[9000] ^= 1;
     std::fs::write(&file, bytes)?;
     s3.upload(&file, "corrupt")?;
-    // The snapshot knows nothing of either, and the cluster must have both afterwards.
+    // The snapshot predates both changes. After the recovery the keys must be gone, and auth must still be on.
     db.fill("db-0", "after").await?;
     db.edit(json!({"auth": {"enabled": true}})).await?;
     let (after, processes) = (db.contents().await?, db.processes().await?);
@@ -134,7 +134,7 @@ mod alone {
 
     #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
     #[ignore = "needs the lab"]
-    async fn it_gets_past_a_dead_node_and_a_crash_at_every_stage() -> Result<()> {
+    async fn recovery_survives_a_dead_node_and_a_crash_at_every_stage() -> Result<()> {
         let db = Cluster::start(json!({"replicas": 2})).await?;
         db.fill("db-0", "before").await?;
         let (before, controller) = (db.contents().await?, db.ns.cluster_controller());

@@ -1,4 +1,4 @@
-//! Founding a cluster from a snapshot.
+//! Bootstrapping a cluster from a snapshot.
 
 use std::fs;
 
@@ -8,7 +8,7 @@ use crate::prelude::*;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_bad_file_is_named_a_good_one_is_restored_and_never_again() -> Result<()> {
+async fn a_bad_file_is_reported_and_a_good_one_is_restored_only_once() -> Result<()> {
     let (old, mut s3) = (Cluster::within(Namespace::new().await?, "old"), S3::start().await?);
     old.apply(json!({"replicas": 1}))?;
     old.ready().await?;

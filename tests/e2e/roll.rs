@@ -1,4 +1,4 @@
-//! Changes that take new Pods.
+//! Rolling updates.
 
 use std::time::Instant;
 
@@ -31,7 +31,7 @@ async fn a_roll_takes_one_member_at_a_time_and_the_leader_last() -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_cut_between_followers_stops_the_leaders_restart() -> Result<()> {
+async fn a_partition_between_followers_blocks_the_leaders_restart() -> Result<()> {
     let db = Cluster::start(json!({})).await?;
     db.elect("db-0").await?;
     let writer = db.writer().await?;
@@ -74,7 +74,7 @@ async fn while_a_voter_is_missing_a_member_that_is_cut_off_is_not_restarted_at_o
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_bad_change_stops_at_one_member_and_reverting_heals_it() -> Result<()> {
+async fn a_bad_change_stops_at_one_member_and_reverting_fixes_it() -> Result<()> {
     let db = Cluster::start(json!({})).await?;
     db.elect("db-2").await?;
     let (before, writer, timeline) = (db.ready().await?, db.writer().await?, db.timeline().await?);
@@ -157,7 +157,7 @@ mod full {
         for _ in 0..12 {
             eventually("a write", async || Ok(etcd.put(b"ballast", &vec![1; 1 << 20]).await?)).await?;
         }
-        // A roll would stop at one member, so the limit is given to all of them behind the controller's back.
+        // A roll would stop at one member, so the limit is patched into every EtcdMember directly.
         let starved = json!({"resources": {"requests": null, "limits": {"memory": "8Mi"}}});
         db.pause(true).await?;
         // While its spec is refused, the controller has no template to give them.

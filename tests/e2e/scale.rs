@@ -47,10 +47,10 @@ async fn three_grow_to_five_and_shrink_back_with_no_survivor_restarted() -> Resu
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_stored_victim_waits_for_a_quorum_and_hands_over_if_it_leads() -> Result<()> {
+async fn a_stored_removal_waits_for_a_quorum_and_moves_leadership_first() -> Result<()> {
     let db = Cluster::start(json!({})).await?;
     let writer = db.writer().await?;
-    // The choice was made, and then a survivor fell ill and the victim came to lead.
+    // The member to remove was chosen. Then it became the leader, and another member became unhealthy.
     db.pause(true).await?;
     db.edit(json!({"replicas": 2})).await?;
     let slot = json!({"status": {"disruption": {"member": "db-2", "kind": "ScaleDown", "then": "Discard"}}});
@@ -63,7 +63,7 @@ async fn a_stored_victim_waits_for_a_quorum_and_hands_over_if_it_leads() -> Resu
     let waiting = db
         .says(
             "Progressing=True/ScalingDown",
-            "db-2: removing it would leave 1 serving voters of the 2 needed",
+            "db-2: waiting, because that would leave 1 serving voters of the 2 needed",
         )
         .await?;
     assert_eq!(waiting.leader.as_deref(), Some("db-1"));
@@ -96,7 +96,7 @@ async fn a_join_that_never_starts_is_undone_by_reverting() -> Result<()> {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn hibernation_keeps_ids_and_data_also_for_another_size() -> Result<()> {
-    // With no share of the cores, the first two members to wake can stall for long enough to lose their quorum.
+    // Without a larger CPU request, the first two members to wake can stall for long enough to lose their quorum.
     let db = Cluster::start(json!({"resources": {"requests": {"cpu": "200m"}}})).await?;
     let (before, writer, timeline) = (db.ready().await?, db.writer().await?, db.timeline().await?);
     for size in [3, 1] {
@@ -121,7 +121,7 @@ mod full {
     #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
     #[ignore = "needs the lab"]
     async fn the_policy_picks_among_followers_and_a_broken_member_goes_first() -> Result<()> {
-        // On one node, zones have no say.
+        // On one node, zones do not affect the choice.
         let db = Cluster::start(json!({"replicas": 5, "nodeSelector": {"kubernetes.io/hostname": "node1"}}))
             .await?;
         let writer = db.writer().await?;

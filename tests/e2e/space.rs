@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{calm::has_pulse, prelude::*};
+use crate::{idle::passes_health_check, prelude::*};
 
 static VALUE: [u8; 1 << 17] = [b'x'; 1 << 17];
 
@@ -20,7 +20,7 @@ async fn defragmentations(db: &Cluster) -> Result<Vec<String>> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn space_is_given_back_in_turn_and_a_full_database_recovers_once_keys_are_deleted() -> Result<()> {
+async fn members_are_defragmented_in_turn_and_a_full_database_recovers_once_keys_are_deleted() -> Result<()> {
     let (options, maintenance) =
         (json!({"quotaBackendBytes": 8 << 20}), json!({"minReclaimable": "1Mi", "defragment": false}));
     let resources = json!({"requests": {"cpu": "200m"}});
@@ -31,10 +31,10 @@ async fn space_is_given_back_in_turn_and_a_full_database_recovers_once_keys_are_
         eventually("a write", async || Ok(etcd.put(b"churn", &VALUE).await?)).await?;
     }
     etcd.compact(etcd.status().await?.store.revision).await?;
-    let is_loose = |status: &EtcdClusterStatus| {
+    let is_fragmented = |status: &EtcdClusterStatus| {
         status.database.is_some_and(|it| it.size_bytes - it.in_use_bytes > 2 << 20)
     };
-    db.until("space to give back", is_loose).await?;
+    db.until("space to reclaim", is_fragmented).await?;
     db.elect("db-0").await?;
     assert_eq!(defragmentations(&db).await?, ["0"; 3]);
 
@@ -64,7 +64,7 @@ async fn space_is_given_back_in_turn_and_a_full_database_recovers_once_keys_are_
     db.shows("SpaceAvailable=False/QuotaNearlyFull").await?;
     assert!(db.ns.event("QuotaNearlyFull").await?.contains("quota of 8 MiB"));
     // At first defragmenting makes room again. In the end Quorate has tried, and the alarm stays.
-    eventually("a database that is full for good", async || {
+    eventually("the database to stay full", async || {
         while add().await.is_ok() {}
         let reasons: Vec<_> = db.status().await?.conditions.into_iter().map(|it| it.reason).collect();
         ensure!(reasons[..2] == ["NoSpace", "NoSpace"], "{reasons:?}");
@@ -72,11 +72,11 @@ async fn space_is_given_back_in_turn_and_a_full_database_recovers_once_keys_are_
     })
     .await?;
     db.says("Available=False/NoSpace", "delete keys").await?;
-    assert!(!has_pulse(&db.pod("db-0").await?).await?, "a member at rest would hide the alarm");
+    assert!(!passes_health_check(&db.pod("db-0").await?).await?, "the health check must fail under an alarm");
     eventually("a delete through the Service", async || db.etcdctl("del --prefix big/")).await?;
     assert_eq!(db.contents().await?, before);
     db.shows("SpaceAvailable=True/WithinQuota").await?;
-    db.memorize().await?;
+    db.write_marker().await?;
     assert_eq!(db.processes().await?, processes);
     Ok(())
 }
@@ -93,7 +93,7 @@ async fn a_defragmentation_waits_for_no_snapshot_and_holds_up_no_edit() -> Resul
     }
     etcd.compact(etcd.status().await?.store.revision).await?;
     // etcd counts pages as free only after later writes, and never while an older snapshot is being read.
-    eventually("every member to have space to give back", async || {
+    eventually("every member to have space to reclaim", async || {
         etcd.put(b"later", b"").await?;
         for member in ["db-0", "db-1", "db-2"] {
             let store = db.etcd(member).await?.status().await?.store;
@@ -102,7 +102,7 @@ async fn a_defragmentation_waits_for_no_snapshot_and_holds_up_no_edit() -> Resul
         Ok(())
     })
     .await?;
-    db.memorize().await?;
+    db.write_marker().await?;
     let _unread = db.etcd("db-1").await?.snapshot().await?;
     let (pod, folder) = (db.pod("db-2").await?, db.data_dir("db-2").await?.join("member/snap"));
     db.edit(json!({"maintenance": {"defragment": true}})).await?;
@@ -120,7 +120,11 @@ async fn a_defragmentation_waits_for_no_snapshot_and_holds_up_no_edit() -> Resul
     };
     tokio::time::timeout(Duration::from_secs(180), copying).await.context("db-2 is not defragmented")?;
     let frozen = db.ns.lab.freeze(&pod)?;
-    db.says("SpaceAvailable=True/WithinQuota", "db-1 was cancelled: it is streaming a snapshot").await?;
+    db.says(
+        "SpaceAvailable=True/WithinQuota",
+        "Defragmentation of db-1 cancelled: it is streaming a snapshot",
+    )
+    .await?;
 
     db.edit(json!({"replicas": 2})).await?;
     assert_eq!(db.replaced("db-2").await?, ["db-0", "db-1"]);

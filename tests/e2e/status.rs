@@ -44,10 +44,10 @@ async fn a_lost_quorum_shows_however_it_was_lost() -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn the_controllers_blindness_is_not_an_outage_and_restarts_nothing() -> Result<()> {
+async fn a_partitioned_controller_reports_no_outage_and_restarts_nothing() -> Result<()> {
     let db = Cluster::start(json!({})).await?;
     let (timeline, pods, controller) = (db.timeline().await?, db.pods().await?, db.ns.cluster_controller());
-    let blind = db.ns.lab.partition(&[&controller.leader().await?], &pods.iter().collect::<Vec<_>>())?;
+    let partition = db.ns.lab.partition(&[&controller.leader().await?], &pods.iter().collect::<Vec<_>>())?;
     assert_eq!(db.shows("Available=Unknown/Unreachable").await?.ready_members, 0);
 
     db.edit(json!({"replicas": 2, "options": {"snapshotCount": 5000}})).await?;
@@ -55,7 +55,7 @@ async fn the_controllers_blindness_is_not_an_outage_and_restarts_nothing() -> Re
     controller.stays_alive(3).await?;
     assert_eq!(timeline.stopped(), NONE);
     db.edit(json!({"replicas": 3, "options": null})).await?;
-    drop(blind);
+    drop(partition);
     db.ready().await.map(drop)
 }
 
@@ -108,7 +108,7 @@ async fn a_full_database_is_not_available_and_its_pod_stays_ready() -> Result<()
 #[ignore = "needs the lab"]
 async fn authentication_turned_on_by_hand_is_reported_and_health_still_measured() -> Result<()> {
     let db = Cluster::start(json!({"replicas": 1})).await?;
-    db.memorize().await?;
+    db.write_marker().await?;
     for command in ["user add root:secret", "user grant-role root root", "auth enable"] {
         db.etcdctl(command)?;
     }
@@ -125,14 +125,15 @@ async fn authentication_turned_on_by_hand_is_reported_and_health_still_measured(
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_member_that_we_do_not_know_is_reported_and_left_alone() -> Result<()> {
+async fn an_unknown_member_is_reported_and_left_alone() -> Result<()> {
     let db = Cluster::start(json!({"replicas": 1})).await?;
     let etcd = db.etcd("db-0").await?;
     etcd.add_learner("https://127.0.0.1:9").await?;
     db.says("Degraded=True/UnknownMember", "https://127.0.0.1:9").await?;
     db.ns.cluster_controller().stays_alive(2).await?;
-    let stranger = etcd.members().await?.into_iter().find(|peer| peer.learner).context("it was removed")?;
-    etcd.remove(stranger.id).await?;
+    let foreign_member =
+        etcd.members().await?.into_iter().find(|peer| peer.learner).context("it was removed")?;
+    etcd.remove(foreign_member.id).await?;
     db.ready().await.map(drop)
 }
 

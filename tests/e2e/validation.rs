@@ -169,7 +169,7 @@ async fn bad_specs_are_refused_by_field() -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn ordinary_spellings_are_accepted_and_can_be_read() -> Result<()> {
+async fn valid_specs_are_accepted_and_can_be_read() -> Result<()> {
     let ns = Namespace::new().await?;
     let digest = format!("example.com:5000/a/etcd:v3.6.4@sha256:{}", "0".repeat(64));
     for spec in [

@@ -1,9 +1,9 @@
-//! What differs by etcd release: flags, probes, the seal, the files on a volume, and recovery.
+//! What differs by etcd release: flags, probes, sealing, the files on a volume, and recovery.
 
 use quorate_core::{Record, pods, recovery::RecoveryPhase::Complete};
 use quorate_tests::s3::S3;
 
-use crate::{calm::has_pulse, prelude::*};
+use crate::{idle::passes_health_check, prelude::*};
 
 async fn forms_heals_and_never_restarts_empty(release: EtcdRelease) -> Result<()> {
     let db = Cluster::within(Namespace::new().await?, "db");
@@ -12,7 +12,10 @@ async fn forms_heals_and_never_restarts_empty(release: EtcdRelease) -> Result<()
     let status = db.ready().await?;
     assert_eq!(status.version.unwrap().to_string(), version);
     let pod = db.pod("db-0").await?;
-    eventually("a pulse", async || has_pulse(&pod).await?.then_some(()).context("it gave none")).await?;
+    eventually("a health check", async || {
+        passes_health_check(&pod).await?.then_some(()).context("it failed")
+    })
+    .await?;
     let writer = db.writer().await?;
 
     db.wipe(&["db-0"]).await?;
@@ -36,16 +39,19 @@ async fn forms_heals_and_never_restarts_empty(release: EtcdRelease) -> Result<()
         status.members[..2].iter().all(|member| refuses(&member.message))
     })
     .await?;
-    let lost = db.says("Available=False/QuorumLost", "it survives on db-4").await?;
+    let lost = db.says("Available=False/QuorumLost", "It survives on db-4").await?;
     assert_eq!((lost.cluster_id, names(&lost)), (status.cluster_id, vec!["db-2", "db-3", "db-4"]));
-    assert!(!has_pulse(&db.pod("db-4").await?).await?, "a pulse must take a quorum");
+    assert!(
+        !passes_health_check(&db.pod("db-4").await?).await?,
+        "the health check must fail without a quorum"
+    );
     db.edit(json!({"replicas": 1})).await?;
     db.recover(&db.advice("survivor").await?, Complete).await?;
     assert_eq!(db.contents().await?, before);
     let served = db.assert_revisions_moved_past("db-4", served).await?;
 
     db.wipe(&["db-4"]).await?;
-    db.says("Available=False/QuorumLost", "it survives on no member").await?;
+    db.says("Available=False/QuorumLost", "It survives on no member").await?;
     eventually("its Pod to be unready", async || {
         ensure!(!db.pods().await?.iter().any(pods::is_ready));
         Ok(())

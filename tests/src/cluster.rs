@@ -144,7 +144,7 @@ impl Cluster {
         self.dial(&self.pod(member).await?).await
     }
 
-    /// Makes a member the leader, so that a test knows who is what.
+    /// Makes a member the leader, so that a test knows each member's role.
     pub async fn elect(&self, member: &str) -> Result<()> {
         eventually(&format!("{member} to lead"), async || {
             let leader = self.status().await?.leader.context("there is no leader")?;
@@ -171,12 +171,12 @@ impl Cluster {
         tokio::task::block_in_place(|| command.feed(input))
     }
 
-    /// Writes a key that [`remembers`](Self::remembers) looks for.
-    pub async fn memorize(&self) -> Result<()> {
+    /// Writes a key that [`has_marker`](Self::has_marker) looks for.
+    pub async fn write_marker(&self) -> Result<()> {
         eventually("a write", async || self.etcdctl("put memory kept")).await.map(drop)
     }
 
-    pub async fn remembers(&self) -> Result<bool> {
+    pub async fn has_marker(&self) -> Result<bool> {
         Ok(eventually("a read", async || self.etcdctl("get memory --print-value-only")).await? == "kept")
     }
 }

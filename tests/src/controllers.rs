@@ -78,7 +78,7 @@ impl Controller {
         Ok(())
     }
 
-    /// Kills the leader with no chance to tidy up, and has a new Pod take over at once.
+    /// Kills the leader without a graceful shutdown, and has a new Pod take over at once.
     pub async fn crash(&self) -> Result<()> {
         let leader = self.leader().await?;
         self.lab.kill(&leader)?;

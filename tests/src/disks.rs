@@ -1,4 +1,4 @@
-//! Things that happen to members' volumes.
+//! Damages members' volumes.
 
 use std::{
     fs,
@@ -28,13 +28,13 @@ impl Cluster {
 
     /// Overwrites the start of a member's database.
     pub async fn corrupt(&self, member: &str) -> Result<()> {
-        let scribble = |dir: &Path| {
+        let overwrite = |dir: &Path| {
             Ok(fs::OpenOptions::new()
                 .write(true)
                 .open(dir.join("member/snap/db"))?
                 .write_all_at(&[0xAB; 16384], 0)?)
         };
-        self.tamper(&[member], scribble).await
+        self.tamper(&[member], overwrite).await
     }
 
     /// Waits until a member has committed some text to its database file.
@@ -56,7 +56,7 @@ impl Cluster {
         Ok(places.try_for_each(|(at, _)| file.write_all_at(to.as_bytes(), at as u64))?)
     }
 
-    /// Fills a member's volume with a file of somebody else's, until this much is left for it.
+    /// Fills a member's volume with an unrelated file, until only `left` bytes are free.
     pub async fn fill_volume(&self, member: &str, left: u64) -> Result<()> {
         let filler = self.data_dir(member).await?.with_file_name("filler");
         let volume = rustix::fs::statvfs(self.data_dir(member).await?)?;
@@ -65,7 +65,7 @@ impl Cluster {
     }
 
     /// Swaps a member's data for a copy of `source`.
-    pub async fn transplant(&self, member: &str, source: &Path) -> Result<()> {
+    pub async fn replace_data(&self, member: &str, source: &Path) -> Result<()> {
         let copy = |dir: &Path| {
             fs::remove_dir_all(dir)?;
             Command::new("cp").arg("--archive").arg(source).arg(dir).run()

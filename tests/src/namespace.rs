@@ -88,6 +88,11 @@ impl Namespace {
         self.kubectl_with("apply --filename=-", &object.to_string()).map(drop)
     }
 
+    /// Deletes the namespace and waits until it is gone, so that its teardown does not slow the next measurement.
+    pub fn delete_and_wait(&self) -> Result<()> {
+        self.kubectl(&format!("delete namespace {} --timeout=180s", self.name)).map(drop)
+    }
+
     /// Every write that a controller has tried here, from the API server's audit log.
     pub fn writes(&self) -> Result<Vec<String>> {
         let log = fs::read_to_string(self.lab.audit_log())?;
@@ -114,7 +119,7 @@ impl Namespace {
 impl Drop for Namespace {
     fn drop(&mut self) {
         // The test harness shows this only if the test has failed.
-        if !crate::is_measuring() {
+        if !crate::wait::is_measuring() {
             let state = self.kubectl("get etcdclusters,etcdmembers,pods,pvc --output=wide");
             println!("The namespace {} at the end:\n{}", self.name, state.unwrap_or_default());
         }

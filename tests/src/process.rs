@@ -1,4 +1,4 @@
-//! A program that a test runs beside itself.
+//! A background process that a test starts.
 
 use std::{
     fs::{self, File},

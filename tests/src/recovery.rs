@@ -62,8 +62,8 @@ impl Cluster {
             let mut watch = self.ns.lab.command("timeout");
             let endpoint = format!("--endpoints=http://{}:2379", address(&self.pod(member).await?)?);
             watch.args(["10", "etcdctl", &endpoint, "watch", "a", &format!("--rev={}", served + 1)]);
-            let said = String::from_utf8(tokio::task::block_in_place(|| watch.output())?.stderr)?;
-            ensure!(said.contains("has been compacted"), "{said}");
+            let output = String::from_utf8(tokio::task::block_in_place(|| watch.output())?.stderr)?;
+            ensure!(output.contains("has been compacted"), "{output}");
             Ok(revision)
         })
         .await

@@ -44,7 +44,7 @@ impl S3 {
     }
 
     /// As [`start`](Self::start), on a disk of this size, which lasts only until the server stops.
-    pub async fn cramped(mebibytes: u32) -> Result<Self> {
+    pub async fn with_small_disk(mebibytes: u32) -> Result<Self> {
         Self::with(None, Some(mebibytes)).await
     }
 

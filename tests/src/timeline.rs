@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use anyhow::Result;
@@ -16,7 +16,7 @@ use kube_runtime::{
 use quorate_core::{EtcdCluster, metadata::is_terminating, names, pods};
 use tokio::task::JoinHandle;
 
-use crate::{Cluster, eventually};
+use crate::{Cluster, eventually, lock};
 
 pub struct Timeline {
     log: Arc<Mutex<Log>>,
@@ -51,7 +51,7 @@ impl Cluster {
         let log = Arc::<Mutex<Log>>::default();
         let shared = log.clone();
         let task = tokio::spawn(changes.for_each(move |change| {
-            shared.lock().unwrap_or_else(PoisonError::into_inner).note(change);
+            lock(&shared).note(change);
             async {}
         }));
         let timeline = Timeline { log, task };
@@ -132,7 +132,7 @@ impl Timeline {
     }
 
     fn read<T>(&self, read: impl FnOnce(&Log) -> T) -> T {
-        read(&self.log.lock().unwrap_or_else(PoisonError::into_inner))
+        read(&lock(&self.log))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Client load that remembers every write that etcd acknowledged.
+//! Client load that records every write that etcd acknowledged.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -68,7 +68,7 @@ async fn write(cluster: Cluster, written: watch::Sender<Written>) {
         } else {
             turn += 1;
         }
-        sleep(crate::pace().min(Duration::from_millis(100))).await;
+        sleep(crate::wait::poll_interval().min(Duration::from_millis(100))).await;
     }
 }
 

@@ -1,4 +1,4 @@
-//! Other people's Pods and Secrets.
+//! Pods and Secrets that are not Quorate's.
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -11,7 +11,7 @@ use super::tenants::add_namespace;
 const EACH: usize = 10_000;
 const NAMESPACE: &str = "foreign";
 
-/// Half of them are even some other operator's etcd. No scheduler takes the Pods.
+/// Half of them are labelled as another operator's etcd. The Pods are never scheduled.
 pub async fn create(client: &Client) -> Result<()> {
     add_namespace(client, NAMESPACE).await?;
     let pods = Api::<Pod>::namespaced(client.clone(), NAMESPACE);

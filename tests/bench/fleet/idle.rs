@@ -8,11 +8,11 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use xtask::lab::Lab;
 
-use super::Table;
+use super::table::Table;
 
-/// Long enough for the last cluster's members to rest, and for the memory that its creation took to be returned.
+/// Long enough for probing of the last cluster to back off, and for the memory used in its creation to be freed.
 const SETTLE: Duration = Duration::from_secs(40);
-/// Routine passes and the rarer probes are spread evenly, so this time holds its share of them.
+/// Periodic reconciles and full probes are spread evenly over time, so a minute is a fair sample.
 const SECONDS: u32 = 60;
 
 /// The two leaders' directories in `/proc`.
@@ -32,12 +32,12 @@ impl Leaders {
         let read = |process: &PathBuf| {
             let status = fs::read_to_string(process.join("status"))?;
             let kibibytes = status.lines().find_map(|it| it.strip_prefix(line)?.strip_suffix("kB"));
-            Ok(kibibytes.context("the kernel does not say")?.trim().parse::<f64>()? / 1024.0)
+            Ok(kibibytes.context("/proc has no such line")?.trim().parse::<f64>()? / 1024.0)
         };
         self.0.iter().map(read).sum()
     }
 
-    /// Of every thread, in the kernel too.
+    /// The user and system time of every thread.
     pub fn cpu_seconds(&self) -> Result<f64> {
         let mut nanoseconds = 0.0;
         for process in &self.0 {
@@ -61,7 +61,7 @@ impl Writes {
         Ok(Self { log: lab.audit_log(), from: fs::metadata(lab.audit_log())?.len().try_into()? })
     }
 
-    pub fn but_for_leases(&self) -> Result<Vec<String>> {
+    pub fn except_leases(&self) -> Result<Vec<String>> {
         let log = fs::read(&self.log)?;
         let lines = log.get(self.from..).unwrap_or_default().split(|byte| *byte == b'\n');
         let entries = lines.filter_map(|line| serde_json::from_slice::<Value>(line).ok());
@@ -83,8 +83,8 @@ impl Idle {
         Self { mebibytes, percent: 25.0 }
     }
 
-    /// No worse than this, give or take the noise between two minutes.
-    pub fn again(self) -> Self {
+    /// A limit for a second measurement: this one, plus the usual noise.
+    pub fn with_noise(self) -> Self {
         Self { mebibytes: self.mebibytes * 1.05, percent: self.percent * 1.1 + 0.2 }
     }
 
@@ -110,6 +110,6 @@ pub async fn measure(ns: &Namespace, table: &mut Table, name: &str, limit: Optio
         None,
     );
     table.add(&format!("{name}: CPU"), percent, "% of a core", limit.map(|limit| limit.percent));
-    table.count(&format!("{name}: writes but leases"), &writes.but_for_leases()?);
+    table.count(&format!("{name}: writes other than Leases"), &writes.except_leases()?);
     Ok(Idle { mebibytes, percent })
 }

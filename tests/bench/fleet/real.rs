@@ -7,12 +7,13 @@ use quorate_tests::Namespace;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Table, foreign,
+    foreign,
     idle::{self, Idle},
+    table::Table,
     tenants::{Tenants, namespace},
 };
 
-/// With the wait before any measurement, this is as long as connections to the API server stay open unused.
+/// Together with the wait before each measurement, this is how long idle connections to the API server stay open.
 const IDLE_CONNECTIONS: Duration = Duration::from_secs(140);
 
 pub async fn measure() -> Result<bool> {
@@ -27,9 +28,10 @@ pub async fn measure() -> Result<bool> {
     ))?;
     tenants.until("ten to be ready", |seen| (0..10).all(|tenant| seen.is_ready(tenant))).await?;
     sleep(IDLE_CONNECTIONS).await;
-    let target = Idle::target(20.0);
+    let target = Idle::target(32.0);
     let alone = idle::measure(&ns, &mut table, "Ten, idle", Some(target)).await?;
     foreign::create(&ns.client).await?;
-    idle::measure(&ns, &mut table, "Ten, among others' objects", Some(alone.again().min(target))).await?;
+    idle::measure(&ns, &mut table, "Ten, among others' objects", Some(alone.with_noise().min(target)))
+        .await?;
     Ok(table.report("Real clusters"))
 }

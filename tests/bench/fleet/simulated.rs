@@ -9,15 +9,16 @@ use quorate_tests::{Controller, Namespace, eventually};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Table, foreign,
+    foreign,
     idle::{self, Idle, Leaders, Writes},
     simulator::Simulator,
+    table::Table,
     tenants::{Seen, Tenants, namespace},
 };
 
 const FEW: usize = 100;
 const MANY: usize = 1000;
-/// The tenant whose quorum is lost in the midst of other trouble.
+/// The tenant whose quorum is lost during other faults.
 const CANARY: usize = MANY - 1;
 const GROWTH: f64 = (MANY / FEW) as f64;
 /// More at once would only queue at the API server, until their own deadlines ran out.
@@ -70,7 +71,7 @@ impl Bench {
         let many = idle::measure(ns, table, "1,000, idle", Some(linear.min(target))).await?;
         table.add("1,000: one more created", create_singly(tenants, MANY + ALONE).await?, "ms", None);
         foreign::create(&ns.client).await?;
-        idle::measure(ns, table, "1,000, among others' objects", Some(many.again().min(target))).await?;
+        idle::measure(ns, table, "1,000, among others' objects", Some(many.with_noise().min(target))).await?;
         self.expect_outages("Outages reported so far", |_| false);
         Ok(())
     }
@@ -79,14 +80,14 @@ impl Bench {
         let unreachable: BTreeSet<_> = (0..FEW).map(namespace).collect();
         let cut =
             self.simulator.cut_off(&self.ns.client, |namespace, _| unreachable.contains(namespace)).await?;
-        let are_unreachable = |seen: &Seen| (0..FEW).all(|tenant| seen.says(tenant, "Unreachable"));
+        let are_unreachable = |seen: &Seen| (0..FEW).all(|tenant| seen.has_reason(tenant, "Unreachable"));
         self.tenants.until("100 to be unreachable", are_unreachable).await?;
 
         let (victims, mut worst) = (FEW..FEW + 2 * usize::from(runs), Duration::ZERO);
         for tenant in victims.clone() {
             let start = Instant::now();
             self.simulator.toggle_quorum(tenant)?;
-            self.tenants.until("the quorum to be lost", |seen| seen.says(tenant, "QuorumLost")).await?;
+            self.tenants.until("the quorum to be lost", |seen| seen.has_reason(tenant, "QuorumLost")).await?;
             worst = worst.max(start.elapsed());
             self.simulator.toggle_quorum(tenant)?;
         }
@@ -113,7 +114,7 @@ impl Bench {
         self.simulator.toggle_quorum(CANARY)?;
         tokio::try_join!(successor(&cluster, &old_cluster), successor(&member, &old_member))?;
         self.table.add("Takeover: both Leases taken", start.elapsed().as_secs_f64(), "s", Some(20.0));
-        self.tenants.until("the quorum to be lost", |seen| seen.says(CANARY, "QuorumLost")).await?;
+        self.tenants.until("the quorum to be lost", |seen| seen.has_reason(CANARY, "QuorumLost")).await?;
         self.table.add(
             "Takeover: a quorum lost with the leader shown",
             start.elapsed().as_secs_f64(),
@@ -122,7 +123,7 @@ impl Bench {
         );
         self.simulator.toggle_quorum(CANARY)?;
         sleep(FULL_ROUND).await;
-        let mut writes = writes.but_for_leases()?;
+        let mut writes = writes.except_leases()?;
         writes.retain(|write| !write.contains(&format!("/{}/", namespace(CANARY))));
         self.table.count("Takeover: writes to the other clusters", &writes);
         self.table.add("Takeover: peak resident", self.peak().await?, "MiB", Some(150.0));
@@ -130,19 +131,19 @@ impl Bench {
         Ok(())
     }
 
-    /// Every cluster loses a follower in the same instant, which must not make the rest look silent.
+    /// Every cluster loses a follower in the same instant, which must not make its other members look unreachable.
     async fn lose_a_zone(&mut self) -> Result<()> {
         let _cut = self.simulator.cut_off(&self.ns.client, |_, name| name == "db-2").await?;
         let start = Instant::now();
         self.simulator.toggle_quorum(CANARY)?;
-        self.tenants.until("the quorum to be lost", |seen| seen.says(CANARY, "QuorumLost")).await?;
+        self.tenants.until("the quorum to be lost", |seen| seen.has_reason(CANARY, "QuorumLost")).await?;
         self.table.add(
             "A zone lost: a quorum lost with it shown",
             start.elapsed().as_secs_f64(),
             "s",
             Some(5.0),
         );
-        let are_degraded = |seen: &Seen| (0..CANARY).all(|tenant| seen.says(tenant, "QuorumAvailable"));
+        let are_degraded = |seen: &Seen| (0..CANARY).all(|tenant| seen.has_reason(tenant, "QuorumAvailable"));
         self.tenants.until("all to be degraded", are_degraded).await?;
         self.table.add("A zone lost: all the others show it", start.elapsed().as_secs_f64(), "s", None);
         self.table.add("A zone lost: peak resident", self.peak().await?, "MiB", None);
@@ -158,7 +159,7 @@ impl Bench {
         self.tenants.until("all to be ready", |seen| (0..MANY).all(|tenant| seen.is_ready(tenant))).await
     }
 
-    /// Counts the outages since the last call that were reported of other namespaces than the expected ones.
+    /// Counts the outages reported since the last call, other than in the expected namespaces.
     fn expect_outages(&mut self, name: &str, is_expected: impl Fn(&str) -> bool) {
         let outages =
             self.tenants.take_outages().into_iter().filter(|(namespace, _)| !is_expected(namespace));
@@ -169,7 +170,7 @@ impl Bench {
     }
 }
 
-/// The median milliseconds that a cluster takes with no other under way, and so with no queue for the cores.
+/// The median milliseconds to create one cluster while no other is being created.
 async fn create_singly(tenants: &Tenants, first: usize) -> Result<f64> {
     let mut times = Vec::new();
     for tenant in first..first + ALONE {

@@ -26,7 +26,7 @@ impl Simulator {
     pub fn start(lab: &Lab) -> Result<Self> {
         let program = std::env::var_os(SIMULATOR).context("run this through `cargo xtask bench`")?;
         lab.route_simulated_pods()?;
-        // The simulator does their part, or nobody needs it, and the cores are few.
+        // The simulator replaces these daemons or does not need them, and suspending them frees CPU.
         let daemons = ["kube-scheduler", "kube-controller-manager", "kube-proxy", "provisioner"];
         let suspended = daemons.into_iter().map(|daemon| lab.suspend(daemon)).collect::<Result<_>>()?;
         let process = lab.command(program).arg(SIMULATED_NETWORK).stdin(Stdio::piped()).spawn()?;

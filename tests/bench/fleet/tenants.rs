@@ -10,12 +10,12 @@ use kube::{
     api::{Patch, PatchParams},
 };
 use kube_runtime::{WatchStreamExt, watcher};
-use quorate_core::{ConditionType, EtcdCluster, find_condition};
+use quorate_core::{ConditionExt, ConditionType, EtcdCluster, find_condition};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::timeout};
 
-const PATIENCE: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(600);
 
 pub fn namespace(tenant: usize) -> String {
     format!("tenant-{tenant}")
@@ -34,17 +34,18 @@ impl Seen {
         self.now.get(&namespace(tenant)).is_some_and(|(is_ready, _)| *is_ready)
     }
 
-    pub fn says(&self, tenant: usize, reason: &str) -> bool {
-        self.now.get(&namespace(tenant)).is_some_and(|(_, said)| said == reason)
+    pub fn has_reason(&self, tenant: usize, reason: &str) -> bool {
+        self.now.get(&namespace(tenant)).is_some_and(|(_, shown)| shown == reason)
     }
 
     fn note(&mut self, cluster: &EtcdCluster) {
         let condition = |type_| find_condition(&cluster.status.as_ref()?.conditions, type_);
-        let is_ready = condition(ConditionType::Ready).is_some_and(|ready| ready.status == "True");
+        let is_ready = condition(ConditionType::Ready).is_some_and(|ready| ready.is_true());
         let reason = condition(ConditionType::Available).map(|it| it.reason.clone()).unwrap_or_default();
         let namespace = cluster.namespace().unwrap_or_default();
         let before = self.now.insert(namespace.clone(), (is_ready, reason.clone()));
-        if ["QuorumLost", "Unreachable"].contains(&&*reason) && before.is_none_or(|(_, said)| said != reason)
+        if ["QuorumLost", "Unreachable"].contains(&&*reason)
+            && before.is_none_or(|(_, shown)| shown != reason)
         {
             self.outages.push((namespace, reason));
         }
@@ -70,9 +71,9 @@ impl Tenants {
 
     pub async fn until(&self, what: &str, holds: impl FnMut(&Seen) -> bool) -> Result<()> {
         let mut seen = self.seen.subscribe();
-        timeout(PATIENCE, seen.wait_for(holds))
+        timeout(TIMEOUT, seen.wait_for(holds))
             .await
-            .with_context(|| format!("waited in vain for {what}"))??;
+            .with_context(|| format!("timed out waiting for {what}"))??;
         Ok(())
     }
 
@@ -83,7 +84,7 @@ impl Tenants {
         outages
     }
 
-    /// Creates clusters, with so many under way at any time, and waits until all are ready.
+    /// Creates clusters, `at_once` at a time, and waits until all are ready.
     pub async fn create(&self, tenants: Range<usize>, at_once: usize) -> Result<()> {
         let create = async |tenant| {
             self.apply(tenant).await?;
@@ -106,7 +107,7 @@ impl Tenants {
     }
 }
 
-/// With the account that Pods need, which nothing else may be there to make.
+/// Also creates the default ServiceAccount, because the controller manager may be suspended.
 pub async fn add_namespace(client: &Client, name: &str) -> Result<()> {
     apply(&Api::<Namespace>::all(client.clone()), name, json!({})).await?;
     apply(&Api::<ServiceAccount>::namespaced(client.clone(), name), "default", json!({})).await

@@ -13,13 +13,13 @@ use crate::prelude::*;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_joined_member_never_starts_empty_and_no_other_passes_for_it() -> Result<()> {
+async fn a_joined_member_never_starts_empty_and_a_foreign_member_is_not_mistaken_for_it() -> Result<()> {
     let db = Cluster::within(Namespace::new().await?, "db");
     let mut host = Host::control_plane(&db)?;
     let (spec, data) = (listing(&[&host]), host.folder().join(external::DATA));
     db.apply(spec.clone())?;
     host.export().await?;
-    assert!(complaint(&mut host.exporter()?, true)?.contains("Export them again"));
+    assert!(stderr_of(&mut host.exporter()?, true)?.contains("Export them again"));
     host.place().await?;
     let founded = db.ready().await?;
     dial(&db, host.address).await?.put(b"memory", b"kept").await?;
@@ -28,7 +28,7 @@ async fn a_joined_member_never_starts_empty_and_no_other_passes_for_it() -> Resu
     let sealing = host.export().await?;
     let written: Vec<_> = sealing.lines().filter(|line| line.ends_with(" written")).collect();
     assert!(matches!(*written, [only] if only.contains("/etcd-")), "{sealing}");
-    assert_eq!(complaint(&mut host.exporter()?, true)?, "");
+    assert_eq!(stderr_of(&mut host.exporter()?, true)?, "");
     export_says_why_not(&db, &host).await?;
 
     host.stop()?;
@@ -47,33 +47,33 @@ async fn a_joined_member_never_starts_empty_and_no_other_passes_for_it() -> Resu
     db.shows("Available=False/QuorumLost").await?;
     fs::rename(&data, data.with_extension("aside"))?;
     host.place().await?;
-    assert!(host.last_words().await?.contains("cannot fetch cluster info from peer urls"));
+    assert!(host.exit_log().await?.contains("cannot fetch cluster info from peer urls"));
 
     let other = Cluster::within(db.ns.clone(), "other");
-    let mut stranger = Host::control_plane(&other)?;
+    let mut foreign_member = Host::control_plane(&other)?;
     other.apply(spec)?;
-    stranger.place().await?;
+    foreign_member.place().await?;
     let other_id = other.ready().await?.cluster_id.unwrap();
     let foreign = db.says("Progressing=False/ForeignMember", &format!("of the cluster {other_id}")).await?;
     assert_eq!((foreign.ready_members, foreign.cluster_id), (0, founded.cluster_id));
     db.says("Available=False/QuorumLost", "another cluster").await?;
-    assert!(complaint(&mut read("db")?, false)?.contains(&format!("belongs to the cluster {other_id}")));
+    assert!(stderr_of(&mut read("db")?, false)?.contains(&format!("belongs to the cluster {other_id}")));
 
-    // Nor is it sent a password. etcd logs one that it refuses, as the last lines show.
+    // The foreign member is never sent a password. etcd logs a wrong password, as the last lines here confirm.
     for cluster in [&db, &other] {
         cluster.edit(json!({"auth": {"enabled": true}})).await?;
     }
     assert_eq!(other.ready().await?.auth_enabled, Some(true));
     db.ns.cluster_controller().stays_alive(2).await?;
     db.shows("Progressing=False/ForeignMember").await?;
-    assert!(complaint(&mut read("db")?, false)?.contains("not known to be one of this cluster's members"));
-    complaint(&mut read("other")?, true)?;
-    assert!(!stranger.log()?.contains("invalid password"));
+    assert!(stderr_of(&mut read("db")?, false)?.contains("not known to be one of this cluster's members"));
+    stderr_of(&mut read("other")?, true)?;
+    assert!(!foreign_member.log()?.contains("invalid password"));
     let client = quorate_etcd::Client::new((host.address, 2379).into(), std::time::Duration::from_secs(30))?;
     assert!(client.sign_in(&quorate_etcd::Password::new("wrong")).await.is_err());
-    assert!(stranger.log()?.contains("invalid password"));
+    assert!(foreign_member.log()?.contains("invalid password"));
     db.edit(json!({"auth": {"enabled": false}})).await?;
-    stranger.stop()?;
+    foreign_member.stop()?;
 
     fs::remove_dir_all(&data)?;
     fs::rename(data.with_extension("aside"), &data)?;
@@ -83,12 +83,12 @@ async fn a_joined_member_never_starts_empty_and_no_other_passes_for_it() -> Resu
     Ok(())
 }
 
-/// What a command says on standard error.
-fn complaint(command: &mut Command, succeeds: bool) -> Result<String> {
+/// A command's standard error.
+fn stderr_of(command: &mut Command, succeeds: bool) -> Result<String> {
     let output = block_in_place(|| command.output())?;
-    let said = String::from_utf8(output.stderr)?;
-    ensure!(output.status.success() == succeeds, "it ended with {}: {said}", output.status);
-    Ok(said)
+    let stderr = String::from_utf8(output.stderr)?;
+    ensure!(output.status.success() == succeeds, "it ended with {}: {stderr}", output.status);
+    Ok(stderr)
 }
 
 async fn export_says_why_not(db: &Cluster, host: &Host) -> Result<()> {
@@ -105,8 +105,8 @@ async fn export_says_why_not(db: &Cluster, host: &Host) -> Result<()> {
         (format!("paused --member {address}"), "has published nothing"),
         (format!("db --member {address} --kubeconfig {}", scheduler.display()), "is forbidden"),
     ] {
-        let said = complaint(plugin(ns, &format!("export {args}"))?.arg("--root").arg(&root), false)?;
-        assert!(said.contains(why) && !root.exists(), "{args}: {said}");
+        let output = stderr_of(plugin(ns, &format!("export {args}"))?.arg("--root").arg(&root), false)?;
+        assert!(output.contains(why) && !root.exists(), "{args}: {output}");
     }
     Ok(())
 }

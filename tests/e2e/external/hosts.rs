@@ -1,4 +1,4 @@
-//! The outside tool, and the hosts that it places members on.
+//! Plays the external tool that runs members on hosts.
 
 use std::{
     env, fs,
@@ -91,7 +91,7 @@ impl Host {
         eventually("an export", async || block_in_place(|| self.exporter()?.read())).await
     }
 
-    /// Has the member run what is published.
+    /// Starts the member with its published configuration.
     pub async fn place(&mut self) -> Result<()> {
         eventually("the member to be published", async || self.published(external::files_key).await).await?;
         if self.node.is_some() {
@@ -111,7 +111,7 @@ impl Host {
     }
 
     /// Waits for the process on the control plane to end by itself, and returns its log.
-    pub async fn last_words(&mut self) -> Result<String> {
+    pub async fn exit_log(&mut self) -> Result<String> {
         let process = self.process.as_mut().context("it was never started")?;
         eventually("etcd to end", async || (!process.is_running()).then_some(()).context("it runs")).await?;
         self.log()

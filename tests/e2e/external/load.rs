@@ -1,4 +1,4 @@
-//! A client of hosts, which remembers every write that etcd acknowledged.
+//! Client load on externally managed members, which records every write that etcd acknowledged.
 
 use std::{collections::BTreeSet, net::Ipv4Addr, time::Duration};
 

@@ -1,9 +1,9 @@
-//! Externally managed members. Their ports are fixed, so tests that run side by side share no host: `life` has the
-//! nodes, and `faults` the control plane.
+//! Externally managed members. Their ports are fixed, so parallel tests must not share a host: `static_pods` uses
+//! the nodes, and `faults` the control plane.
 
-mod alone;
 mod faults;
 mod hosts;
-mod life;
 mod load;
+mod power_loss;
+mod static_pods;
 mod validation;

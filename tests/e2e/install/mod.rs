@@ -1,7 +1,8 @@
-//! Ways of installing. Each takes the lab for itself, so all are in the second lab's group.
+//! Ways of installing. Each changes the whole lab's install, so all are in `ipv6` modules, which run one at a time
+//! on the second lab.
 
-mod ipv6;
-mod plain;
+mod components;
+mod manifests;
 mod upgrade;
 
 use tokio::task::block_in_place;

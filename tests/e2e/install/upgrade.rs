@@ -36,7 +36,7 @@ mod ipv6 {
             spec["resources"] = json!({"limits": {"memory": "63Mi"}});
             ns.apply(&secure.manifest_as_written(spec))?;
             let (before, ..) = tokio::try_join!(db.ready(), secure.ready(), retained.ready())?;
-            tokio::try_join!(db.memorize(), retained.memorize())?;
+            tokio::try_join!(db.write_marker(), retained.write_marker())?;
             ns.kubectl("delete etcdcluster retained --cascade=foreground")?;
             ns.apply(&json!({
                 "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "backups"},
@@ -74,7 +74,7 @@ mod ipv6 {
             let copy = Cluster::within(ns.clone(), "copy");
             copy.apply(json!({"replicas": 1, "bootstrap": {"restore": {"source": artifact["location"]}}}))?;
             copy.ready().await?;
-            assert!(retained.remembers().await? && copy.remembers().await?);
+            assert!(retained.has_marker().await? && copy.has_marker().await?);
 
             ns.kubectl("delete etcdcluster secure --cascade=foreground")?;
             eventually("its claim to go", async || {

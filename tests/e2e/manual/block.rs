@@ -72,7 +72,7 @@ impl Block {
 
 #[test]
 fn no_block_goes_unchecked() {
-    for (markdown, complaint) in [
+    for (markdown, expected) in [
         ("```sh\nls\n```", "before the block"),
         ("```yaml\nspec: {}\n```", "before the block"),
         ("- item\n\n  ~~~json\n  {}\n  ~~~", "before the block"),
@@ -89,6 +89,6 @@ fn no_block_goes_unchecked() {
         ("<!-- check: apply -->\n```yaml\nendpoint: example.com\n```", "endpoint"),
     ] {
         let error = Page::parse("a.md", markdown).blocks.last().unwrap().check().err();
-        assert!(error.is_some_and(|error| error.to_string().contains(complaint)), "{markdown}");
+        assert!(error.is_some_and(|error| error.to_string().contains(expected)), "{markdown}");
     }
 }

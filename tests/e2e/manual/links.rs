@@ -33,7 +33,7 @@ fn broken(pages: &[Page]) -> Vec<String> {
 }
 
 #[test]
-fn every_link_leads_somewhere_and_the_readme_leads_to_every_page() -> Result<()> {
+fn every_link_resolves_and_the_readme_links_to_every_page() -> Result<()> {
     let pages = Page::all()?;
     assert_eq!(broken(&pages), [""; 0]);
     let (readme, docs) = pages.split_first().unwrap();

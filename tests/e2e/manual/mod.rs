@@ -1,4 +1,4 @@
-//! The manual is true: its links lead somewhere, its examples apply and its commands run.
+//! Tests the docs: their links resolve, their examples apply and their commands run.
 //!
 //! `docs/architecture.md` describes the comments that say how each block is checked.
 
@@ -52,7 +52,7 @@ async fn the_examples_apply_and_the_commands_run() -> Result<()> {
     ensure!(faults.is_empty(), "{}", faults.join("\n\n"));
 
     // Each way of checking can fail.
-    for (mark, language, text, complaint) in [
+    for (mark, language, text, expected) in [
         ("onto deploy/examples/etcd.yaml", "yaml", "spec: {replica: 3}", "unknown field"),
         ("onto deploy/examples/etcd.yaml", "yaml", "spec: {replicas: 10}", "spec.replicas"),
         ("values", "yaml", "admissionGuard: {replica: 2}", "replica"),
@@ -69,7 +69,7 @@ async fn the_examples_apply_and_the_commands_run() -> Result<()> {
     ] {
         let page = Page::parse("wrong.md", &format!("<!-- check: {mark} -->\n```{language}\n{text}\n```\n"));
         let error = reader.follow(&page.blocks[0]).err().with_context(|| format!("{text:?} passed"))?;
-        ensure!(format!("{error:#}").contains(complaint), "{text:?} failed otherwise: {error:#}");
+        ensure!(format!("{error:#}").contains(expected), "{text:?} failed otherwise: {error:#}");
     }
     Ok(())
 }

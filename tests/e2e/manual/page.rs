@@ -18,11 +18,12 @@ pub struct Page {
 }
 
 impl Page {
-    /// The README, and then `docs/` in the order of their names.
+    /// The README, and then the files in `docs/` in the order of their names.
     pub fn all() -> Result<Vec<Self>> {
         let mut paths = vec!["README.md".to_owned()];
         for file in fs::read_dir(root().join("docs"))? {
-            paths.push(format!("docs/{}", file?.file_name().display()));
+            let file = file?;
+            paths.extend(file.file_type()?.is_file().then(|| format!("docs/{}", file.file_name().display())));
         }
         paths.sort();
         paths.iter().map(|path| Ok(Self::parse(path, &fs::read_to_string(root().join(path))?))).collect()

@@ -13,38 +13,38 @@ use run
 
 real() { PATH=$tools command "$@"; }
 
-# They read the command line before they look for a cluster, and exit with 2 if it is wrong.
-ours() {
+# Our programs parse the command line before they look for a cluster, and exit with 2 if it is wrong.
+our_program() {
   [[ $mode != run ]] || { real "$@"; return; }
-  local said code=0
-  said=$(KUBECONFIG=/nonexistent real timeout 20 "$@" 2>&1) || code=$?
-  ((code < 2)) || { echo "$said" >&2; return 1; }
+  local output code=0
+  output=$(KUBECONFIG=/nonexistent real timeout 20 "$@" 2>&1) || code=$?
+  ((code < 2)) || { echo "$output" >&2; return 1; }
 }
 
-# These check their flags before they print help. For an unknown subcommand it is the help of a group.
-theirs() {
+# Third-party programs check their flags before they print help. For an unknown subcommand they print a group's help.
+third_party() {
   [[ $mode != run ]] || { real "$@"; return; }
-  local said word words=()
+  local output word words=()
   for word; do [[ $word != -- ]] || break; words+=("$word"); done
-  said=$(real "${words[@]}" --help) || return
-  [[ ! $said =~ Available\ Commands:|COMMANDS: ]] || { echo "$*: no such subcommand" >&2; return 1; }
+  output=$(real "${words[@]}" --help) || return
+  [[ ! $output =~ Available\ Commands:|COMMANDS: ]] || { echo "$*: no such subcommand" >&2; return 1; }
 }
 
 kubectl() {
   if [[ $1 == quorate ]]; then
-    ours kubectl-quorate "${@:2}"
+    our_program kubectl-quorate "${@:2}"
   elif [[ $mode == dry ]]; then
     # The lab's administrator is exempt from the guard, and a reader is not.
     real kubectl "$@" --dry-run=server --as=reader --as-group=system:masters
   else
-    theirs kubectl "$@"
+    third_party kubectl "$@"
   fi
 }
 
-helm() { if [[ $mode == dry ]]; then real helm "$@" --dry-run=server >/dev/null; else theirs helm "$@"; fi; }
-etcdctl() { theirs etcdctl "${@/.default.svc/.$NAMESPACE.svc}"; }
-etcdutl() { theirs etcdutl "$@"; }
-quorate-migrate() { ours quorate-migrate "$@"; }
+helm() { if [[ $mode == dry ]]; then real helm "$@" --dry-run=server >/dev/null; else third_party helm "$@"; fi; }
+etcdctl() { third_party etcdctl "${@/.default.svc/.$NAMESPACE.svc}"; }
+etcdutl() { third_party etcdutl "$@"; }
+quorate-migrate() { our_program quorate-migrate "$@"; }
 
 # Nothing is ever built here, and no lab is started.
 cargo() {
@@ -55,7 +55,7 @@ cargo() {
     real xtask "${@:2}" --help >/dev/null
   else
     [[ ! $* =~ --path[\ =]([^\ ]+) || -f ${BASH_REMATCH[1]}/Cargo.toml ]] || { echo "$*: no such crate" >&2; return 1; }
-    mode=parse theirs cargo "$@"
+    mode=parse third_party cargo "$@"
   fi
 }
 

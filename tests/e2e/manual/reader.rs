@@ -1,4 +1,4 @@
-//! Somebody who follows the manual: a namespace with the README's cluster, and a shell in a checkout.
+//! Follows the docs as a reader would, with a namespace with the README's cluster, and a shell in a checkout.
 
 use std::{fs, os::unix::fs::symlink, path::PathBuf, process::Command};
 
@@ -10,14 +10,14 @@ use crate::prelude::*;
 
 pub struct Reader {
     demo: Cluster,
-    /// Where dry runs go, so that they are judged as new objects.
+    /// Dry runs go here, so that they are validated as new objects.
     empty: Namespace,
     dir: PathBuf,
     built: PathBuf,
 }
 
 impl Reader {
-    /// Leaves things as `cargo xtask up` does, but for the number of members.
+    /// Leaves things as `cargo xtask up` does, except that the cluster has one member.
     pub async fn new() -> Result<Self> {
         let (demo, empty) = (Cluster::within(Namespace::new().await?, "demo"), Namespace::new().await?);
         let dir = demo.ns.lab.dir().join(format!("manual-{}", demo.ns.name));
@@ -26,7 +26,7 @@ impl Reader {
         ns.apply(&merged("deploy/examples/etcd.yaml", "spec: {replicas: 1}")?)?;
 
         fs::create_dir_all(dir.join("target/demo"))?;
-        for folder in ["crates", "deploy", "examples"] {
+        for folder in ["crates", "deploy", "docs"] {
             symlink(root().join(folder), dir.join(folder))?;
         }
         fs::copy(ns.lab.kubeconfig("admin"), dir.join("kubeconfig"))?;

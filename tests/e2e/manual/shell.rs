@@ -57,16 +57,16 @@ impl Script {
                 String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into(),
             ))
         };
-        let (succeeded, said) = part(&self.given)?;
-        ensure!(succeeded, "`given` failed: {said}");
+        let (succeeded, output) = part(&self.given)?;
+        ensure!(succeeded, "`given` failed: {output}");
         // `then` may put things back, so it runs whatever has happened.
-        let ((succeeded, said), (then_succeeded, then_said)) = (part(&self.commands)?, part(&self.then)?);
-        ensure!(succeeded != self.fails, "it {}: {said}", if succeeded { "succeeded" } else { "failed" });
+        let ((succeeded, output), (then_succeeded, then_output)) = (part(&self.commands)?, part(&self.then)?);
+        ensure!(succeeded != self.fails, "it {}: {output}", if succeeded { "succeeded" } else { "failed" });
         let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
         for text in &self.shows {
-            ensure!(words(&said).contains(&words(text)), "it did not show {text:?}: {said}");
+            ensure!(words(&output).contains(&words(text)), "it did not show {text:?}: {output}");
         }
-        ensure!(then_succeeded, "`then` failed: {then_said}");
+        ensure!(then_succeeded, "`then` failed: {then_output}");
         Ok(())
     }
 }

@@ -66,7 +66,8 @@ async fn uses_only_what_is_served(prometheus: &Prometheus, query: &str) -> Resul
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn prometheus_finds_what_the_chart_uses_and_it_and_argo_cd_see_a_cluster_die() -> Result<()> {
+async fn prometheus_has_every_series_that_the_chart_uses_and_alerts_and_argo_cd_show_an_outage() -> Result<()>
+{
     let backup = json!({"schedule": "0 0 30 2 *", "destination": {"pvc": {"claimName": "none"}}});
     let db = Cluster::create(json!({"replicas": 1, "backup": backup})).await?;
     let (ns, stuck) = (&db.ns, Cluster::within(db.ns.clone(), "stuck"));
@@ -74,7 +75,7 @@ async fn prometheus_finds_what_the_chart_uses_and_it_and_argo_cd_see_a_cluster_d
     let objects = render(ns)?;
     db.ready().await?;
     stuck.shows("Progressing=False/BootstrapFailed").await?;
-    // The guard counts reviews from its first.
+    // The guard exports its review counter only after the first review.
     _ = ns.kubectl("delete pod db-0 --dry-run=server --as=alice --as-group=system:masters");
 
     let prometheus = Prometheus::start(ns, &objects).await?;

@@ -1,4 +1,4 @@
-//! A real Prometheus that scrapes what the chart's PodMonitors select, as the Prometheus Operator would have it.
+//! A real Prometheus that scrapes what the chart's PodMonitors select, as the Prometheus Operator would configure it.
 
 use std::{fs, net::TcpListener};
 

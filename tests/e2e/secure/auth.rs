@@ -22,7 +22,7 @@ async fn a_new_cluster_is_never_open_and_its_password_follows_the_secret() -> Re
     let options = json!({"extraArgs": ["--auth-token=simple", "--auth-token-ttl=2"]});
     let db = Cluster::create(json!({"replicas": 1, "auth": auth, "options": options})).await?;
 
-    // With no password to be had, the member serves anybody who can find it, but the Service does not.
+    // Until the Secret exists, the member has no authentication, so the client Service must not route to it.
     db.until("the member to serve", |status| status.ready_members == 1 && status.cluster_id.is_some())
         .await?;
     db.says("Available=False/SecretMissing", "stays closed").await?;
@@ -46,7 +46,7 @@ async fn a_new_cluster_is_never_open_and_its_password_follows_the_secret() -> Re
     set(passwords[1])?;
     is_changed_to(&db, passwords[1]).await?;
     assert!(opens(&db, passwords[0]).await.is_err());
-    // A learner cannot sign anybody in, and has not heard of older tokens.
+    // A learner cannot authenticate clients, and does not know older tokens.
     db.edit(json!({"replicas": 2})).await?;
     assert_eq!(db.ready().await?.ready_members, 2);
 
@@ -66,18 +66,18 @@ async fn a_new_cluster_is_never_open_and_its_password_follows_the_secret() -> Re
     }
     db.edit(json!({"auth": {"enabled": false}})).await?;
     db.until("auth to be off", |status| status.auth_enabled == Some(false)).await?;
-    db.memorize().await?;
+    db.write_marker().await?;
 
     let controller = db.ns.cluster_controller();
-    let said = [
+    let output = [
         db.ns.kubectl("get etcdclusters,etcdmembers,pods,configmaps,events --output=json")?,
         db.ns.kubectl("logs --selector=quorate.io/cluster=db --tail=-1")?,
         controller.kubectl(&["logs", &controller.leader().await?.name_any()])?,
     ]
     .concat();
-    assert!(said.contains("change root's password"));
+    assert!(output.contains("change root's password"));
     for secret in passwords.into_iter().chain(["PRIVATE KEY"]) {
-        assert!(!said.contains(secret), "{secret}");
+        assert!(!output.contains(secret), "{secret}");
     }
     Ok(())
 }
@@ -85,10 +85,10 @@ async fn a_new_cluster_is_never_open_and_its_password_follows_the_secret() -> Re
 mod full {
     use super::*;
 
-    /// What etcd lets a stranger ask, and how it words a refusal, differ by release.
+    /// Which calls etcd allows without credentials, and its error messages, differ by release.
     #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
     #[ignore = "needs the lab"]
-    async fn on_every_release_a_running_cluster_can_be_locked_and_a_root_certificate_mends_its_password()
+    async fn on_every_release_a_running_cluster_can_be_locked_and_a_root_certificate_resets_its_password()
     -> Result<()> {
         for release in [EtcdRelease::V3_4, EtcdRelease::V3_5, EtcdRelease::V3_7] {
             let db = Cluster::within(Namespace::new().await?, "db");

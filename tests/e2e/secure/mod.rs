@@ -1,12 +1,12 @@
 //! TLS and auth.
 
-mod alone;
 mod api_server;
 mod auth;
-mod given;
-mod ipv6;
+mod ca_rotation;
+mod cert_manager;
 mod managed;
 mod plaintext;
+mod user_secrets;
 
 use crate::prelude::*;
 

@@ -1,4 +1,4 @@
-//! Clusters without TLS, and their way over to it.
+//! Clusters without TLS, and moving them to TLS.
 
 use quorate_tests::etcd_at;
 
@@ -8,16 +8,16 @@ use crate::prelude::*;
 #[ignore = "needs the lab"]
 async fn a_retained_cluster_stays_as_it_was_and_moves_to_tls_with_no_outage() -> Result<()> {
     let db = Cluster::start(json!({})).await?;
-    db.memorize().await?;
+    db.write_marker().await?;
     db.ns.kubectl("delete etcdcluster db --cascade=foreground")?;
     db.ns.apply(&db.manifest_as_written(json!({"minReadySeconds": 0})))?;
     db.ready().await?;
     db.says("Secured=False/Plaintext", "allowPlaintext: true").await?;
-    assert!(db.remembers().await?);
+    assert!(db.has_marker().await?);
     let refusal = format!("{:#}", db.edit(json!({"tls": {"client": {"managed": {}}}})).await.unwrap_err());
     assert!(refusal.contains("allowPlaintext first"), "{refusal}");
 
-    let (old_client, timeline) = (db.impatient_client().await?, db.timeline().await?);
+    let (old_client, timeline) = (db.no_retry_client().await?, db.timeline().await?);
     db.edit(json!({"tls": {"client": {"allowPlaintext": true}}})).await?;
     db.ready().await?;
     db.says("Secured=False/Plaintext", "TLS or plain HTTP, as they choose. ").await?;

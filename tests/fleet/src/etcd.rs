@@ -95,7 +95,12 @@ impl Member {
         }
     }
 
-    /// A gRPC call's answer, or etcd's words of refusal.
+    /// The series that the controller reads.
+    pub fn metrics(&self) -> String {
+        format!("etcd_server_id{{server_id=\"{:x}\"}} 1\netcd_debugging_mvcc_current_revision 1\n", self.id)
+    }
+
+    /// A gRPC call's response, or etcd's error message.
     pub async fn call(&self, method: &str, has_token: bool) -> Result<Vec<u8>, &'static str> {
         let Cluster { id, founders, has_quorum, has_auth } = &*self.cluster;
         let header = Some(pb::ResponseHeader { cluster_id: *id, member_id: self.id, revision: 1 });

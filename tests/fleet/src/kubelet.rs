@@ -1,4 +1,4 @@
-//! Takes each new etcd Pod to where a real one would be: on a node, with a bound claim, running and ready.
+//! Schedules each new etcd Pod, binds its claim, and marks it running and ready.
 
 use std::{collections::HashSet, net::Ipv4Addr};
 

@@ -1,7 +1,7 @@
-//! Plays the scheduler, the kubelets, the provisioner and etcd itself, for every etcd Pod that it finds.
+//! Simulates the scheduler, the kubelets, the provisioner and etcd itself, for every etcd Pod that it finds.
 //!
-//! Its clusters are founded and then idle: they hold no keys, and their members never change. Connections,
-//! mutual TLS, gRPC and `/health` are real, since those are what the controller pays for.
+//! Its clusters bootstrap and then idle: they hold no keys, and their members never change. Connections,
+//! mutual TLS, gRPC and `/health` are real, since those are what costs the controller CPU and memory.
 //!
 //! The first argument is a /16 whose addresses are all local. Each line of standard input names a namespace whose
 //! cluster loses its quorum, or gets it back. It ends with its input.

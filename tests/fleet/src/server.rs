@@ -4,7 +4,7 @@ use std::{convert::Infallible, net::Ipv4Addr, sync::Arc};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Response};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, combinators::BoxBody};
 use hyper::{
     body::Incoming,
@@ -65,14 +65,23 @@ async fn serve(stream: TcpStream, fleet: Arc<Fleet>) -> Result<()> {
         let service = service_fn(|request| grpc(member.clone(), request));
         Ok(http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await?)
     } else {
-        let service = service_fn(|_| health(member.clone()));
+        let service = service_fn(|request| http_get(member.clone(), request));
         Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?)
     }
 }
 
-async fn health(member: Arc<Member>) -> Result<Response<Full<Bytes>>, Infallible> {
-    member.read().await;
-    Ok(Response::new(r#"{"health":"true","reason":""}"#.into()))
+/// Of these paths, only `/health` needs a quorum. No Pod here has a volume monitor, so nobody asks for `/volume`.
+async fn http_get(member: Arc<Member>, request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
+    let body = match request.uri().path() {
+        "/health" => {
+            member.read().await;
+            r#"{"health":"true","reason":""}"#.into()
+        }
+        "/metrics" => member.metrics().into(),
+        "/debug/vars" => r#"{"cmdline":["etcd"]}"#.into(),
+        _ => return Ok(Response::builder().status(StatusCode::NOT_FOUND).body(Full::default())?),
+    };
+    Ok(Response::new(body))
 }
 
 async fn grpc(
@@ -82,12 +91,12 @@ async fn grpc(
     let (head, body) = request.into_parts();
     body.collect().await?;
     let method = head.uri.path().rsplit('/').next().unwrap_or_default();
-    let (frame, code, words) = match member.call(method, head.headers.contains_key("token")).await {
+    let (frame, code, error) = match member.call(method, head.headers.contains_key("token")).await {
         Ok(message) => ([&[0][..], &u32::try_from(message.len())?.to_be_bytes(), &message].concat(), "0", ""),
-        Err(words) => (Vec::new(), "3", words),
+        Err(error) => (Vec::new(), "3", error),
     };
     let trailer = |(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value));
-    let trailers = HeaderMap::from_iter([("grpc-status", code), ("grpc-message", words)].map(trailer));
+    let trailers = HeaderMap::from_iter([("grpc-status", code), ("grpc-message", error)].map(trailer));
     let body = Full::new(frame.into()).with_trailers(std::future::ready(Some(Ok(trailers))));
     Ok(Response::builder().header("content-type", "application/grpc").body(body.boxed())?)
 }

@@ -1,10 +1,10 @@
-//! What a person who writes Brokers by hand must bring: a Service, configuration and a Pod template.
+//! What a user who writes Brokers by hand must provide: a Service, configuration and a Pod template.
 
 use anyhow::Result;
 use quorate_redpanda::{ADMIN_PORT, RPC_PORT};
 use serde_json::{Value, json};
 
-use super::{DATA, image, is_stand_in, prompt_health};
+use super::{DATA, fast_health_properties, image, is_stand_in};
 use crate::Namespace;
 
 /// The volume that the Pod template mounts, and that a claim must back.
@@ -23,7 +23,8 @@ pub struct Handwritten<'a> {
 impl<'a> Handwritten<'a> {
     /// The Pods `<cluster>-0` and onwards are its `founders`. Any other Pod joins them.
     pub fn new(ns: &'a Namespace, cluster: &str, founders: u32) -> Self {
-        let mut this = Self { ns, cluster: cluster.into(), node: Value::Null, properties: prompt_health() };
+        let mut this =
+            Self { ns, cluster: cluster.into(), node: Value::Null, properties: fast_health_properties() };
         let any = if ns.lab.config().ip_family == xtask::lab::IpFamily::V6 { "::" } else { "0.0.0.0" };
         let seed =
             |index| json!({"host": {"address": this.host(&format!("{cluster}-{index}")), "port": RPC_PORT}});
@@ -92,7 +93,7 @@ impl<'a> Handwritten<'a> {
                 "volumes": [{"name": "config", "emptyDir": {}}, {"name": "source", "configMap": {"name": self.cluster}}],
             },
         });
-        // Starting a container is the dearest thing a test does, and only the real rpk replaces its files.
+        // Starting a container is the most expensive thing that a test does, and only the real rpk replaces its files.
         if is_stand_in() {
             let file = |name| json!({"name": "source", "subPath": name, "mountPath": format!("/etc/redpanda/{name}")});
             if let Some(mounts) = template["spec"]["containers"][0]["volumeMounts"].as_array_mut() {

@@ -42,7 +42,7 @@ pub async fn namespace() -> Result<Namespace> {
 }
 
 /// Redpanda's own cluster properties that bring its health data up to date sooner.
-pub fn prompt_health() -> Value {
+pub fn fast_health_properties() -> Value {
     json!({"health_monitor_max_metadata_age": 1000, "alive_timeout_ms": 3000})
 }
 

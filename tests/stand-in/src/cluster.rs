@@ -2,10 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorate_redpanda::{BrokerUuid, ConfigPatch, Endpoint, NodeId, Properties};
+use quorate_redpanda::{BrokerUuid, ConfigPatch, Endpoint, NodeId, Properties, REDACTED};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use crate::{Refusal, Sight, properties};
+use crate::{
+    Refusal,
+    properties::{Kind::*, LIVE, NEED_RESTART, check, kind},
+};
 
 /// The state that the controller log holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -64,7 +68,7 @@ pub enum Command {
 impl Cluster {
     /// Founders take their place among the seeds as their ID. Unknown and invalid properties are ignored.
     pub fn found(uuid: String, founders: Vec<(String, Endpoint)>, mut config: Properties) -> Self {
-        config.retain(|name, value| properties::check(name, Some(value)).is_ok());
+        config.retain(|name, value| check(name, Some(value)).is_ok());
         let mut cluster = Self { uuid, config, config_version: 1, ..Self::default() };
         for ((disk, rpc), id) in founders.into_iter().zip(0..) {
             cluster.admit(NodeId(id), disk, rpc);
@@ -87,10 +91,10 @@ impl Cluster {
         if voters.clone().count() * 2 <= self.members.len() {
             return None;
         }
-        let reluctance = |(id, member): &(&NodeId, &Member)| {
+        let priority = |(id, member): &(&NodeId, &Member)| {
             (member.maintenance || member.decommissioned_at.is_some(), Some(**id) != current)
         };
-        voters.min_by_key(reluctance).map(|(id, _)| *id)
+        voters.min_by_key(priority).map(|(id, _)| *id)
     }
 
     /// What the leader does with a command.
@@ -135,31 +139,6 @@ impl Cluster {
         Ok(())
     }
 
-    /// What the leader does unasked: it records reports, moves replicas and removes brokers that hold none.
-    pub fn advance(&mut self, sight: &Sight, now: i64) {
-        for (id, member) in &mut self.members {
-            if let Some(report) = sight.reports.get(id) {
-                (member.config_version, member.needs_restart) = (report.config_version, report.needs_restart);
-            }
-        }
-        let due = now - self.number("stand_in_move_ms");
-        let leavers = self.members.iter().filter(|(_, m)| m.decommissioned_at.is_some_and(|at| at <= due));
-        for leaver in leavers.map(|(id, _)| *id).collect::<Vec<_>>() {
-            let is_throttled = self.number("raft_learner_recovery_rate") <= 1;
-            let step = |partition: &Partition| {
-                let target = self.targets(partition).find(|id| sight.reports.contains_key(id));
-                let target = target.filter(|_| !is_throttled && sight.has_quorum(partition));
-                let replicas = partition.replicas.iter();
-                let replicas = replicas.map(|id| target.filter(|_| *id == leaver).unwrap_or(*id)).collect();
-                Partition { name: partition.name.clone(), replicas }
-            };
-            self.partitions = self.partitions.iter().map(step).collect();
-            if self.held_by(leaver).next().is_none() && self.active().next().is_some() {
-                self.members.remove(&leaver);
-            }
-        }
-    }
-
     pub fn held_by(&self, id: NodeId) -> impl Iterator<Item = &Partition> {
         self.partitions.iter().filter(move |partition| partition.replicas.contains(&id))
     }
@@ -169,7 +148,7 @@ impl Cluster {
         self.active().filter(|id| !partition.replicas.contains(id))
     }
 
-    fn active(&self) -> impl Iterator<Item = NodeId> {
+    pub(crate) fn active(&self) -> impl Iterator<Item = NodeId> {
         self.members.iter().filter(|(_, member)| member.decommissioned_at.is_none()).map(|(id, _)| *id)
     }
 
@@ -209,6 +188,59 @@ impl Cluster {
             name: format!("kafka/{name}/{index}"),
             replicas: active.iter().cycle().skip(index).take(replicas).copied().collect(),
         }));
+        Ok(())
+    }
+}
+
+/// Cluster properties.
+impl Cluster {
+    pub fn property(&self, name: &str) -> Value {
+        self.config.get(name).cloned().unwrap_or_else(|| match kind(name) {
+            Some(Flag(default)) => default.into(),
+            Some(Number(default)) => default.into(),
+            Some(Text(default)) => default.into(),
+            Some(List) => json!([]),
+            Some(Secret) | None => Value::Null,
+        })
+    }
+
+    pub fn number(&self, name: &str) -> i64 {
+        self.property(name).as_i64().unwrap_or_default()
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.property(name) == true
+    }
+
+    /// What `GET /v1/cluster_config` shows.
+    pub fn properties(&self, include_defaults: bool) -> Properties {
+        let shown = LIVE.iter().chain(&NEED_RESTART);
+        let shown = shown.filter(|(name, _)| include_defaults || self.config.contains_key(*name));
+        let value = |name, kind| match (kind, self.property(name)) {
+            (Secret, Value::String(_)) => REDACTED.into(),
+            (_, value) => value,
+        };
+        shown.map(|&(name, kind)| (name.to_owned(), value(name, kind))).collect()
+    }
+
+    pub(crate) fn configure(&mut self, mut patch: ConfigPatch) -> Result<(), Refusal> {
+        let upserts = patch.upsert.iter_mut().map(|(name, value)| (name, check(name, Some(value))));
+        let removals = patch.remove.iter().map(|name| (name, check(name, None)));
+        let faults: BTreeMap<_, _> =
+            upserts.chain(removals).filter_map(|(name, checked)| Some((name, checked.err()?))).collect();
+        if !faults.is_empty() {
+            return Err(Refusal { status: 400, body: json!(faults).to_string() });
+        }
+        if patch.remove.is_empty() && patch.upsert.iter().all(|(name, value)| self.property(name) == *value) {
+            return Ok(());
+        }
+        let before = NEED_RESTART.map(|(name, _)| self.property(name));
+        self.config.append(&mut patch.upsert);
+        self.config.retain(|name, _| !patch.remove.contains(name));
+        self.config_version += 1;
+        if NEED_RESTART.map(|(name, _)| self.property(name)) != before {
+            self.restart_version = self.config_version;
+        }
         Ok(())
     }
 }

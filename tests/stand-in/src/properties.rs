@@ -1,16 +1,12 @@
 //! Cluster properties: a few of Redpanda's, and the stand-in's own.
 
-use std::collections::BTreeMap;
-
-use quorate_redpanda::{ConfigPatch, Properties, REDACTED};
 use serde_json::{Value, json};
 
 use self::Kind::*;
-use crate::{Cluster, Refusal};
 
 /// A type, with its default.
 #[derive(Clone, Copy)]
-enum Kind {
+pub(crate) enum Kind {
     Flag(bool),
     Number(i64),
     Text(&'static str),
@@ -18,7 +14,7 @@ enum Kind {
     List,
 }
 
-const NEED_RESTART: [(&str, Kind); 5] = [
+pub(crate) const NEED_RESTART: [(&str, Kind); 5] = [
     ("cloud_storage_secret_key", Secret),
     ("kafka_qdc_enable", Flag(false)),
     ("kafka_qdc_max_latency_ms", Number(80)),
@@ -26,7 +22,7 @@ const NEED_RESTART: [(&str, Kind); 5] = [
     ("storage_read_buffer_size", Number(131_072)),
 ];
 
-const LIVE: [(&str, Kind); 19] = [
+pub(crate) const LIVE: [(&str, Kind); 19] = [
     ("admin_api_require_auth", Flag(false)),
     ("alive_timeout_ms", Number(5000)),
     ("auto_create_topics_enabled", Flag(false)),
@@ -48,7 +44,7 @@ const LIVE: [(&str, Kind); 19] = [
     ("stand_in_restart_probes", Flag(true)),
 ];
 
-fn kind(name: &str) -> Option<Kind> {
+pub(crate) fn kind(name: &str) -> Option<Kind> {
     LIVE.iter().chain(&NEED_RESTART).find(|(known, _)| *known == name).map(|(_, kind)| *kind)
 }
 
@@ -74,56 +70,4 @@ pub(crate) fn check(name: &str, value: Option<&mut Value>) -> Result<(), &'stati
         *value = parse(kind, value)?;
     }
     Ok(())
-}
-
-impl Cluster {
-    pub fn property(&self, name: &str) -> Value {
-        self.config.get(name).cloned().unwrap_or_else(|| match kind(name) {
-            Some(Flag(default)) => default.into(),
-            Some(Number(default)) => default.into(),
-            Some(Text(default)) => default.into(),
-            Some(List) => json!([]),
-            Some(Secret) | None => Value::Null,
-        })
-    }
-
-    pub fn number(&self, name: &str) -> i64 {
-        self.property(name).as_i64().unwrap_or_default()
-    }
-
-    pub fn flag(&self, name: &str) -> bool {
-        self.property(name) == true
-    }
-
-    /// What `GET /v1/cluster_config` shows.
-    pub fn properties(&self, include_defaults: bool) -> Properties {
-        let shown = LIVE.iter().chain(&NEED_RESTART);
-        let shown = shown.filter(|(name, _)| include_defaults || self.config.contains_key(*name));
-        let value = |name, kind| match (kind, self.property(name)) {
-            (Secret, Value::String(_)) => REDACTED.into(),
-            (_, value) => value,
-        };
-        shown.map(|&(name, kind)| (name.to_owned(), value(name, kind))).collect()
-    }
-
-    pub(crate) fn configure(&mut self, mut patch: ConfigPatch) -> Result<(), Refusal> {
-        let upserts = patch.upsert.iter_mut().map(|(name, value)| (name, check(name, Some(value))));
-        let removals = patch.remove.iter().map(|name| (name, check(name, None)));
-        let faults: BTreeMap<_, _> =
-            upserts.chain(removals).filter_map(|(name, checked)| Some((name, checked.err()?))).collect();
-        if !faults.is_empty() {
-            return Err(Refusal { status: 400, body: json!(faults).to_string() });
-        }
-        if patch.remove.is_empty() && patch.upsert.iter().all(|(name, value)| self.property(name) == *value) {
-            return Ok(());
-        }
-        let before = NEED_RESTART.map(|(name, _)| self.property(name));
-        self.config.append(&mut patch.upsert);
-        self.config.retain(|name, _| !patch.remove.contains(name));
-        self.config_version += 1;
-        if NEED_RESTART.map(|(name, _)| self.property(name)) != before {
-            self.restart_version = self.config_version;
-        }
-        Ok(())
-    }
 }

@@ -2,12 +2,12 @@
 
 use quorate_redpanda::{Broker, ConfigStatus, Decommission, Health, Maintenance, Membership, NodeId, Risks};
 
-use crate::{Cluster, Member, Partition, Refusal, Sight};
+use crate::{Cluster, Member, Partition, Refusal, View};
 
 const LISTED_PARTITIONS: usize = 128;
 
 impl Cluster {
-    pub fn brokers(&self, present: &Sight, cached: Option<&Sight>) -> Result<Vec<Broker>, Refusal> {
+    pub fn brokers(&self, present: &View, cached: Option<&View>) -> Result<Vec<Broker>, Refusal> {
         let cached = cached.ok_or_else(Refusal::no_health)?;
         let version = if self.has_restart_probes() { "v25.1.1 - stand-in" } else { "v24.3.1 - stand-in" };
         let entry = |(&id, member)| Broker {
@@ -19,32 +19,32 @@ impl Cluster {
     }
 
     /// As version 24.3 answers, without `is_alive` and `version`.
-    pub fn broker(&self, id: NodeId, cached: Option<&Sight>) -> Result<Broker, Refusal> {
+    pub fn broker(&self, id: NodeId, cached: Option<&View>) -> Result<Broker, Refusal> {
         let unknown = || Refusal::new(404, format!("broker with id: {id} not found"));
         Ok(entry(id, self.members.get(&id).ok_or_else(unknown)?, cached))
     }
 
-    pub fn health(&self, present: &Sight, cached: Option<&Sight>) -> Health {
-        let sight = cached.unwrap_or(present);
+    pub fn health(&self, present: &View, cached: Option<&View>) -> Health {
+        let view = cached.unwrap_or(present);
         let partitions = |is_listed: &dyn Fn(&Partition) -> bool| {
             let all = self.partitions.iter().filter(|partition| cached.is_some() && is_listed(partition));
             (all.clone().count() as u64, all.take(LISTED_PARTITIONS).map(|p| p.name.clone()).collect())
         };
-        let (leaderless_count, leaderless_partitions) = partitions(&|p| !sight.has_quorum(p));
+        let (leaderless_count, leaderless_partitions) = partitions(&|p| !view.has_quorum(p));
         let (under_replicated_count, under_replicated_partitions) =
-            partitions(&|p| sight.has_quorum(p) && !p.replicas.iter().all(|id| sight.is_in_sync(*id)));
-        let nodes_down: Vec<_> = self.members.keys().copied().filter(|id| sight.down.contains(id)).collect();
+            partitions(&|p| view.has_quorum(p) && !p.replicas.iter().all(|id| view.is_in_sync(*id)));
+        let nodes_down: Vec<_> = self.members.keys().copied().filter(|id| view.down.contains(id)).collect();
         let reasons = [
             ("nodes_down", !nodes_down.is_empty()),
             ("leaderless_partitions", leaderless_count > 0),
             ("under_replicated_partitions", under_replicated_count > 0),
-            ("no_elected_controller", sight.leader.is_none()),
+            ("no_elected_controller", view.leader.is_none()),
             ("no_health_report", cached.is_none()),
         ];
         Health {
             is_healthy: reasons.iter().all(|(_, holds)| !holds),
             unhealthy_reasons: reasons.iter().filter(|(_, holds)| *holds).map(|r| r.0.into()).collect(),
-            controller_id: sight.leader,
+            controller_id: view.leader,
             all_nodes: self.members.keys().copied().collect(),
             nodes_down,
             leaderless_partitions,
@@ -59,13 +59,13 @@ impl Cluster {
     }
 
     /// What restarting `id` would harm.
-    pub fn risks(&self, id: NodeId, cached: Option<&Sight>) -> Result<Risks, Refusal> {
-        let sight = cached.ok_or_else(Refusal::no_health)?;
+    pub fn risks(&self, id: NodeId, cached: Option<&View>) -> Result<Risks, Refusal> {
+        let view = cached.ok_or_else(Refusal::no_health)?;
         let mut risks = Risks::default();
         for Partition { name, replicas } in self.held_by(id) {
             let others = replicas.iter().filter(|other| **other != id);
-            let up = others.clone().filter(|other| !sight.down.contains(other)).count();
-            let in_sync = others.filter(|other| sight.is_in_sync(**other)).count();
+            let up = others.clone().filter(|other| !view.down.contains(other)).count();
+            let in_sync = others.filter(|other| view.is_in_sync(**other)).count();
             let list = match replicas.len() {
                 1 => &mut risks.rf1_offline,
                 all if up * 2 <= all => &mut risks.unavailable,
@@ -110,8 +110,8 @@ impl Cluster {
     }
 }
 
-fn entry(node_id: NodeId, member: &Member, cached: Option<&Sight>) -> Broker {
-    let report = cached.and_then(|sight| sight.reports.get(&node_id));
+fn entry(node_id: NodeId, member: &Member, cached: Option<&View>) -> Broker {
+    let report = cached.and_then(|view| view.reports.get(&node_id));
     let finished = report.and_then(|report| report.drained).filter(|_| member.maintenance);
     Broker {
         node_id,

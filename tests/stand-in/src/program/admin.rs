@@ -105,7 +105,7 @@ fn authorize(head: &Parts, needed: Role, cluster: &Cluster) -> Result<(), Refusa
 
 fn read(node: &Node, route: &[&str], query: &str) -> Result<Value, Refusal> {
     let mut state = node.state();
-    let (present, report) = (state.sight(), state.report());
+    let (present, report) = (state.view(), state.report());
     let State { log, health, is_ready, .. } = &mut *state;
     let cluster = &log.cluster;
     let mut cached = || health.read(cluster, &present, now()).cloned();

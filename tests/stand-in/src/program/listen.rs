@@ -32,9 +32,9 @@ pub async fn rpc(settings: &Arc<Settings>, disk: &str, joined: &Arc<OnceLock<Arc
                 (None, _) => {
                     Reply::Empty { disk, advertised: settings.advertised(), seeds: settings.seeds() }
                 }
-                (Some(node), Request::Beat(beat)) => {
+                (Some(node), Request::Heartbeat(beat)) => {
                     let from = beat.from;
-                    Reply::Beat(node.hear(beat, source).then(|| node.beat(from)).flatten())
+                    Reply::Heartbeat(node.hear(beat, source).then(|| node.beat(from)).flatten())
                 }
                 (Some(node), Request::Change { command, is_forwarded }) => {
                     Reply::Changed(node.change(command, is_forwarded).await)

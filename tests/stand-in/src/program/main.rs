@@ -99,7 +99,7 @@ async fn topic(verb: &str, name: &str, flags: &[&str]) -> Result<()> {
     }
 }
 
-/// What the Helm chart's hooks do with a shell and `curl`. Like them, it gives up in silence.
+/// What the Helm chart's hooks do with a shell and `curl`. Like them, it gives up without an error.
 async fn maintenance(is_on: bool) -> Result<()> {
     let settings = Settings::read(&Flags::parse(&[], &[], &[])?)?;
     let Some(id) = Disk::node(&settings.data_directory)? else { return Ok(()) };

@@ -1,4 +1,4 @@
-//! A member at work: heartbeats, elections and changes.
+//! A running member: heartbeats, elections and changes.
 //!
 //! This is much less than Raft. The leader changes the whole state and waits until a majority has it, and a
 //! broker takes over only while it hears from a majority, whose newest state it therefore has.
@@ -12,14 +12,14 @@ use std::{
 
 use anyhow::{Result, ensure};
 use quorate_redpanda::NodeId;
-use quorate_redpanda_stand_in::{Cluster, Command, HealthCache, Process, Refusal, Report, Sight};
+use quorate_redpanda_stand_in::{Cluster, Command, HealthCache, Process, Refusal, Report, View};
 use tokio::{sync::Notify, task::JoinSet, time::timeout};
 
 use crate::{
     disk::{Disk, Log, Stamp},
     join::BAD_REJOIN,
     now,
-    rpc::{self, Beat, Reply, Request},
+    rpc::{self, Heartbeat, Reply, Request},
     settings::Settings,
 };
 
@@ -31,7 +31,7 @@ pub struct Node {
     disk: Disk,
     state: Mutex<State>,
     /// Brings the next round of heartbeats forward.
-    news: Notify,
+    wake: Notify,
 }
 
 pub struct State {
@@ -68,10 +68,10 @@ impl State {
         self.process.report(self.id, &self.log.cluster, self.leader().is_some(), now())
     }
 
-    pub fn sight(&mut self) -> Sight {
+    pub fn view(&mut self) -> View {
         let (now, own) = (now(), self.report());
         let heard = |id| if id == self.id { Some((now, own)) } else { self.peers.get(&id)?.heard };
-        Sight::new(&self.log.cluster, self.leader(), now, heard)
+        View::new(&self.log.cluster, self.leader(), now, heard)
     }
 }
 
@@ -80,7 +80,7 @@ impl Node {
         let (process, health, peers) =
             (Process::start(&log.cluster), HealthCache::default(), BTreeMap::new());
         let state = Mutex::new(State { id, log, health, is_ready: false, process, peers });
-        Arc::new(Self { id, settings, disk, state, news: Notify::new() })
+        Arc::new(Self { id, settings, disk, state, wake: Notify::new() })
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -89,7 +89,7 @@ impl Node {
 
     /// Tries each member once. A broker becomes ready with or without a quorum.
     pub async fn boot(self: &Arc<Self>) -> Result<()> {
-        self.greet_all(true).join_all().await;
+        self.heartbeat_all(true).join_all().await;
         self.tick()?;
         self.state().is_ready = true;
         Ok(())
@@ -98,8 +98,8 @@ impl Node {
     pub async fn run(self: &Arc<Self>) -> Result<()> {
         loop {
             self.tick()?;
-            self.greet_all(false).detach_all();
-            _ = timeout(HEARTBEAT, self.news.notified()).await;
+            self.heartbeat_all(false).detach_all();
+            _ = timeout(HEARTBEAT, self.wake.notified()).await;
         }
     }
 
@@ -107,7 +107,7 @@ impl Node {
         let mut state = self.state();
         let is_removed = state.log.cluster.was_removed(self.id);
         ensure!(!is_removed || state.process.has_connected(), BAD_REJOIN);
-        let (sight, up, mut log) = (state.sight(), state.up(), state.log.clone());
+        let (view, up, mut log) = (state.view(), state.up(), state.log.clone());
         let current = log.stamp.leader;
         match log.cluster.elect(Some(current), &up).filter(|_| !is_removed) {
             // A leader that is there hands over by itself, so that none of its changes is lost.
@@ -117,7 +117,7 @@ impl Node {
                 log.stamp = Stamp { term: log.stamp.term + 1, leader: next, offset: log.stamp.offset };
             }
             Some(_) if current == self.id => {
-                log.cluster.advance(&sight, now());
+                log.cluster.advance(&view, now());
                 log.stamp.offset += u64::from(log.cluster != state.log.cluster);
             }
             _ => {}
@@ -133,13 +133,13 @@ impl Node {
                 std::process::exit(1);
             }
             state.log = log;
-            self.news.notify_one();
+            self.wake.notify_one();
         }
     }
 
     /// Each task says whether its member now has what this broker had. Unless `is_urgent`, a member that is
     /// still being called is left out.
-    fn greet_all(self: &Arc<Self>, is_urgent: bool) -> JoinSet<bool> {
+    fn heartbeat_all(self: &Arc<Self>, is_urgent: bool) -> JoinSet<bool> {
         let (mut state, mut tasks) = (self.state(), JoinSet::new());
         let State { log, peers, .. } = &mut *state;
         for (&id, member) in log.cluster.members.iter().filter(|(id, _)| **id != self.id) {
@@ -154,7 +154,7 @@ impl Node {
                     known => known,
                 };
                 let began = now();
-                let theirs = async { node.greet(id, socket?).await }.await;
+                let theirs = async { node.heartbeat(id, socket?).await }.await;
                 let mut state = node.state();
                 let peer = state.peers.entry(id).or_default();
                 peer.is_being_called = false;
@@ -167,23 +167,31 @@ impl Node {
         tasks
     }
 
-    async fn greet(&self, id: NodeId, socket: SocketAddr) -> Option<Stamp> {
-        let request = Request::Beat(self.beat(id)?);
-        let Ok(Reply::Beat(Some(beat))) = rpc::call(socket, &request).await else { return None };
+    async fn heartbeat(&self, id: NodeId, socket: SocketAddr) -> Option<Stamp> {
+        let request = Request::Heartbeat(self.beat(id)?);
+        let Ok(Reply::Heartbeat(Some(beat))) = rpc::call(socket, &request).await else { return None };
         let stamp = beat.stamp;
         self.hear(beat, socket.ip()).then_some(stamp)
     }
 
-    pub fn beat(&self, to: NodeId) -> Option<Beat> {
+    pub fn beat(&self, to: NodeId) -> Option<Heartbeat> {
         let mut state = self.state();
         let (report, stamp) = (state.report(), state.log.stamp);
         let is_behind = state.peers.get(&to).and_then(|peer| peer.stamp) < Some(stamp);
         let (listens, log) = (self.settings.rpc_server.socket().ok()?, is_behind.then(|| state.log.clone()));
-        Some(Beat { cluster: state.log.cluster.uuid.clone(), from: self.id, to, listens, report, stamp, log })
+        Some(Heartbeat {
+            cluster: state.log.cluster.uuid.clone(),
+            from: self.id,
+            to,
+            listens,
+            report,
+            stamp,
+            log,
+        })
     }
 
     /// Returns whether the heartbeat was for this broker. A ghost's reaches its successor.
-    pub fn hear(&self, beat: Beat, source: IpAddr) -> bool {
+    pub fn hear(&self, beat: Heartbeat, source: IpAddr) -> bool {
         let mut state = self.state();
         if beat.cluster != state.log.cluster.uuid || beat.to != self.id {
             return false;
@@ -191,7 +199,7 @@ impl Node {
         let ip = if beat.listens.ip().is_unspecified() { source } else { beat.listens.ip() };
         let peer = state.peers.entry(beat.from).or_default();
         if peer.socket.replace((ip, beat.listens.port()).into()).is_none() {
-            self.news.notify_one();
+            self.wake.notify_one();
         }
         (peer.heard, peer.stamp) = (Some((now(), beat.report)), Some(beat.stamp));
         if let Some(log) = beat.log {
@@ -226,7 +234,7 @@ impl Node {
         log.cluster.apply(command, now())?;
         log.stamp.offset += 1;
         self.adopt(&mut self.state(), log.clone());
-        let mut copies = self.greet_all(true);
+        let mut copies = self.heartbeat_all(true);
         while missing > 0 {
             let copied = copies.join_next().await.ok_or_else(|| Refusal::new(504, "Timeout: no majority"))?;
             missing -= usize::from(copied.unwrap_or_default());

@@ -20,7 +20,7 @@ const MESSAGE_LIMIT: u64 = 4 << 20;
 #[derive(Serialize, Deserialize)]
 #[expect(clippy::large_enum_variant, reason = "each connection has one")]
 pub enum Request {
-    Beat(Beat),
+    Heartbeat(Heartbeat),
     Change { command: Command, is_forwarded: bool },
 }
 
@@ -33,12 +33,12 @@ pub enum Reply {
         seeds: Vec<Endpoint>,
     },
     /// `None` if the heartbeat was meant for somebody else.
-    Beat(Option<Beat>),
+    Heartbeat(Option<Heartbeat>),
     Changed(Result<Log, Refusal>),
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Beat {
+pub struct Heartbeat {
     pub cluster: String,
     pub from: NodeId,
     pub to: NodeId,

@@ -43,7 +43,7 @@ async fn tls_checks_the_authority_the_name_and_if_asked_the_client() -> Result<(
     becomes(true, async || Ok(admin.is_ready().await?)).await?;
     refuses(&broker, "rp-0.rp.other.svc", tls(&ca, None)?, "not valid for name").await;
     refuses(&broker, NAME, tls(&other_ca, None)?, "UnknownIssuer").await;
-    refuses(&broker, NAME, Access::default(), "may want TLS").await;
+    refuses(&broker, NAME, Access::default(), "may require TLS").await;
 
     broker.config["admin_api_tls"][0]["require_client_auth"] = true.into();
     broker.start();

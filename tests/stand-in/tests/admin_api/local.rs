@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const NAME: &str = "rp-0.rp.test.svc";
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Local {
     pub ip: Ipv4Addr,
@@ -98,7 +98,7 @@ impl Local {
         fs::remove_dir_all(self.file("data")).unwrap();
     }
 
-    /// Waits for it to fail, and returns its last words.
+    /// Waits for it to fail, and returns its log.
     pub async fn failure(&mut self) -> Result<String> {
         let process = self.process.as_mut().context("not started")?;
         ensure!(!until(async || process.try_wait()?.context("it still runs")).await?.success());
@@ -116,7 +116,7 @@ impl Local {
     }
 
     pub fn admin_with(&self, name: &str, access: &Access) -> Client {
-        Client::new(SocketAddr::from((self.ip, ADMIN_PORT)), name, access, PATIENCE).unwrap()
+        Client::new(SocketAddr::from((self.ip, ADMIN_PORT)), name, access, TIMEOUT).unwrap()
     }
 
     pub async fn set(&self, properties: Value) -> Result<i64, Error> {
@@ -136,7 +136,7 @@ impl Drop for Local {
 }
 
 pub async fn until<T>(mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         match attempt().await {
             Err(_) if Instant::now() < deadline => tokio::time::sleep(Duration::from_millis(20)).await,

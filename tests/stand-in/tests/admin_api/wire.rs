@@ -9,12 +9,12 @@ use tokio::{
     net::TcpListener,
 };
 
-use crate::local::PATIENCE;
+use crate::local::TIMEOUT;
 
 /// A client of a server that has one answer. `head` is the status, and any headers.
 async fn answering(head: &str, body: &str) -> Client {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let client = Client::new(listener.local_addr().unwrap(), "", &Access::default(), PATIENCE).unwrap();
+    let client = Client::new(listener.local_addr().unwrap(), "", &Access::default(), TIMEOUT).unwrap();
     let answer = format!("HTTP/1.1 {head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
     tokio::spawn(async move {
         let (mut stream, _) = listener.accept().await?;
@@ -26,7 +26,7 @@ async fn answering(head: &str, body: &str) -> Client {
 }
 
 #[tokio::test]
-async fn answers_in_redpandas_words_are_understood() -> Result<()> {
+async fn redpandas_own_responses_are_parsed() -> Result<()> {
     let brokers = r#"[{"node_id":4,"num_cores":2,"membership_status":"active","is_alive":true,
         "internal_rpc_address":"rp-1.rp.","internal_rpc_port":33145,"version":"v24.3.1 - 0a1b2c",
         "maintenance_status":{"draining":true,"finished":true,"partitions":3}},
@@ -102,7 +102,7 @@ async fn a_call_has_a_size_limit_and_a_deadline() -> Result<()> {
     assert_eq!(answering("200", &long).await.brokers().await, Err(refusal));
 
     let silent = TcpListener::bind("127.0.0.1:0").await?;
-    let client = Client::new(silent.local_addr()?, "", &Access::default(), PATIENCE)?;
+    let client = Client::new(silent.local_addr()?, "", &Access::default(), TIMEOUT)?;
     assert_eq!(client.within(Duration::from_millis(50)).health().await, Err(Error::Timeout));
     Ok(())
 }

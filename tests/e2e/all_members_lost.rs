@@ -69,7 +69,7 @@ async fn the_recovery_in_its_message_restarts_nothing() -> Result<()> {
     db.ns.kubectl("delete etcdrecoveries --all")?;
     assert!(db.recover(&request, Refused).await?.message.contains("has run already"));
 
-    // A new object takes charge of what its predecessor left, too.
+    // A new EtcdCluster also adopts what the deleted one left.
     db.ns.kubectl("delete etcdcluster db --cascade=orphan")?;
     let timeline = db.timeline().await?;
     db.apply(spec)?;

@@ -1,4 +1,4 @@
-//! Carrying out the schedule's steps, each beside the others.
+//! Executes the schedule's steps concurrently.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,85 +10,85 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, ResourceExt, api::DeleteParams};
 use kube_runtime::reflector::Store;
-use quorate_tests::Namespace;
+use quorate_tests::{Namespace, lock};
 use tokio::{
     sync::watch,
     task::block_in_place,
     time::{Instant, timeout},
 };
-use xtask::lab::{Fault, NAMESPACE};
+use xtask::lab::{Fault as FaultGuard, NAMESPACE};
 
 use crate::{
-    blows::{Hit, Target},
     history::{Event, Recorder, Time},
-    lock,
-    schedule::{Act, Component, Harm, Step},
+    inject::{Injected, Injector},
+    schedule::{Action, Component, ControllerFault, Step},
 };
 
 /// How long a step waits for a moment at which it is possible and safe.
-const PATIENCE: Duration = Duration::from_secs(8);
+const START_TIMEOUT: Duration = Duration::from_secs(8);
 const RETRY: Duration = Duration::from_millis(500);
 /// Longer than any outage of the API server.
-const REVERT_PATIENCE: Duration = Duration::from_secs(180);
+const REVERT_TIMEOUT: Duration = Duration::from_secs(180);
 
-pub struct Stage {
+pub struct Executor {
     pub ns: Arc<Namespace>,
     pub recorder: Arc<Recorder>,
     pub controllers: Store<Pod>,
-    pub targets: BTreeMap<&'static str, tokio::sync::Mutex<Target>>,
-    /// The kinds of step that are in force, and on which cluster. One would undo another of its kind.
-    pub in_force: Mutex<BTreeSet<(String, Option<&'static str>)>>,
+    pub injectors: BTreeMap<&'static str, tokio::sync::Mutex<Injector>>,
+    /// The kinds of step that are active, and on which cluster. Ending one would undo another of the same kind.
+    pub active: Mutex<BTreeSet<(String, Option<&'static str>)>>,
     /// The UIDs of controllers' Pods that a fault has killed. Their restart counts can be slow to show it.
-    pub have_died: Mutex<BTreeSet<String>>,
+    pub killed_pods: Mutex<BTreeSet<String>>,
     /// Once set, no step begins and all are undone.
     pub is_over: watch::Sender<bool>,
 }
 
-impl Stage {
+impl Executor {
     /// Fails only if the step cannot be undone.
     pub async fn perform(self: Arc<Self>, step: Step) -> Result<()> {
-        let (kind, cluster, deadline) = (step.act.kind(), step.act.cluster(), Instant::now() + PATIENCE);
+        let (kind, cluster, deadline) =
+            (step.action.kind(), step.action.cluster(), Instant::now() + START_TIMEOUT);
         let key = (kind.clone(), cluster);
-        if !lock(&self.in_force).insert(key.clone()) {
-            self.skip(&step, "another of its kind is in force");
+        if !lock(&self.active).insert(key.clone()) {
+            self.skip(&step, "another step of its kind is active");
             return Ok(());
         }
         let (since, outcome) = loop {
-            let (since, outcome) = (self.recorder.now(), self.begin(step.act).await);
+            let (since, outcome) = (self.recorder.now(), self.begin(step.action).await);
             if outcome.is_ok() || Instant::now() > deadline || !self.wait(RETRY).await {
                 break (since, outcome);
             }
         };
         match outcome {
-            Ok((whom, faults)) => {
-                self.recorder.say(if whom.is_empty() {
+            Ok((affected, faults)) => {
+                self.recorder.log(if affected.is_empty() {
                     step.to_string()
                 } else {
-                    format!("{step}, on {whom}")
+                    format!("{step}, on {affected}")
                 });
                 self.recorder.record("", Event::Fault { kind });
-                let hindered_at_first = self.hindered_since(step.act, since);
+                let blocked_at_first = self.controller_blocked_since(step.action, since);
                 self.wait(Duration::from_millis(step.lasts.unsigned_abs())).await;
-                let hindered = hindered_at_first.or(self.hindered_since(step.act, since));
-                block_in_place(|| faults.into_iter().try_for_each(Fault::restore))?;
-                hindered.inspect(|&since| self.recorder.record("", Event::Hindered { since }));
-                // An edit that seemed to fail may have landed, so a skipped one is reverted too.
-                self.revert(step.act).await?;
+                let blocked = blocked_at_first.or(self.controller_blocked_since(step.action, since));
+                block_in_place(|| faults.into_iter().try_for_each(FaultGuard::restore))?;
+                blocked.inspect(|&since| self.recorder.record("", Event::ControllerBlocked { since }));
+                // An edit that seemed to fail may have been applied, so a skipped one is reverted too.
+                self.revert(step.action).await?;
                 if step.lasts > 0 {
-                    self.recorder.say(format!("  over: {step}"));
+                    self.recorder.log(format!("  ended: {step}"));
                 }
             }
             Err(error) => {
                 self.skip(&step, &error.to_string());
-                self.revert(step.act).await?;
+                self.revert(step.action).await?;
             }
         }
-        lock(&self.in_force).remove(&key);
+        lock(&self.active).remove(&key);
         Ok(())
     }
 
     fn skip(&self, step: &Step, why: &str) {
-        self.recorder.say(format!("  skipped: {step}, because {why}"));
+        self.recorder.log(format!("  skipped: {step}, because {why}"));
         self.recorder.record("", Event::Skipped);
     }
 
@@ -97,48 +97,51 @@ impl Stage {
         timeout(time, self.is_over.subscribe().wait_for(|is_over| *is_over)).await.is_err()
     }
 
-    async fn begin(&self, act: Act) -> Result<Hit> {
+    async fn begin(&self, action: Action) -> Result<Injected> {
         let lab = &self.ns.lab;
-        match act {
-            Act::On(cluster, blow) => {
-                self.targets[cluster].lock().await.strike(blow, &self.pods_of(Component::Cluster)).await
+        match action {
+            Action::On(cluster, fault) => {
+                self.injectors[cluster].lock().await.inject(fault, &self.pods_of(Component::Cluster)).await
             }
-            Act::Controller(component, harm) => self.harm(component, harm).await,
-            Act::PowerCut { count, first } => {
+            Action::Controller(component, kind) => self.inject_controller_fault(component, kind).await,
+            Action::PowerCut { count, first } => {
                 let (nodes, pods) = (self.nodes(count, first), self.controllers.state());
                 let dying = pods.iter().filter(|pod| is_on(pod, &nodes));
-                lock(&self.have_died).extend(dying.filter_map(|pod| pod.uid()));
+                lock(&self.killed_pods).extend(dying.filter_map(|pod| pod.uid()));
                 Ok((nodes.join(" "), vec![block_in_place(|| lab.power_off_many(&nodes))?]))
             }
-            Act::RestartApiServer => Ok((String::new(), vec![block_in_place(|| lab.restart_api_server())?])),
+            Action::RestartApiServer => {
+                Ok((String::new(), vec![block_in_place(|| lab.restart_api_server())?]))
+            }
         }
     }
 
-    async fn revert(&self, act: Act) -> Result<()> {
-        let Act::On(cluster, blow) = act else { return Ok(()) };
-        let deadline = Instant::now() + REVERT_PATIENCE;
+    async fn revert(&self, action: Action) -> Result<()> {
+        let Action::On(cluster, fault) = action else { return Ok(()) };
+        let deadline = Instant::now() + REVERT_TIMEOUT;
         loop {
-            let outcome = self.targets[cluster].lock().await.revert(blow).await;
+            let outcome = self.injectors[cluster].lock().await.revert(fault).await;
             if outcome.is_ok() || Instant::now() > deadline {
-                return outcome.with_context(|| format!("cannot revert {blow:?} on {cluster}"));
+                return outcome.with_context(|| format!("cannot revert {fault:?} on {cluster}"));
             }
             tokio::time::sleep(RETRY).await;
         }
     }
 
-    async fn harm(&self, component: Component, harm: Harm) -> Result<Hit> {
+    async fn inject_controller_fault(&self, component: Component, kind: ControllerFault) -> Result<Injected> {
         let lab = &self.ns.lab;
         let pods = self.pods_of(component);
         let pod =
             pods.iter().find(|pod| lab.program(pod).is_ok()).context("the controller is not running")?;
-        let fault =
-            block_in_place(|| if harm == Harm::Isolate { lab.isolate(pod) } else { lab.freeze(pod) })?;
-        if harm != Harm::Kill {
+        let fault = block_in_place(|| {
+            if kind == ControllerFault::Isolate { lab.isolate(pod) } else { lab.freeze(pod) }
+        })?;
+        if kind != ControllerFault::Kill {
             return Ok((pod.name_any(), vec![fault]));
         }
-        // The kubelet waits ever longer to restart a container, so a second death is the Pod's too.
+        // The kubelet backs off before it restarts a container again, so the second kill also deletes the Pod.
         let mut containers = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
-        let is_first = lock(&self.have_died).insert(pod.uid().unwrap_or_default());
+        let is_first = lock(&self.killed_pods).insert(pod.uid().unwrap_or_default());
         let is_replaced = !is_first || containers.any(|container| container.restart_count > 0);
         if is_replaced {
             let api = Api::<Pod>::namespaced(self.ns.client.clone(), NAMESPACE);
@@ -149,11 +152,11 @@ impl Stage {
         Ok((pod.name_any(), Vec::new()))
     }
 
-    /// Since when an act that began at `since` has kept the cluster controller from the API server, if it does.
-    fn hindered_since(&self, act: Act, since: Time) -> Option<Time> {
-        match act {
-            Act::Controller(Component::Cluster, _) | Act::RestartApiServer => Some(since),
-            Act::PowerCut { count, first } => {
+    /// If an action that began at `since` keeps the cluster controller from the API server, when that started.
+    fn controller_blocked_since(&self, action: Action, since: Time) -> Option<Time> {
+        match action {
+            Action::Controller(Component::Cluster, _) | Action::RestartApiServer => Some(since),
+            Action::PowerCut { count, first } => {
                 let (nodes, pods) = (self.nodes(count, first), self.pods_of(Component::Cluster));
                 // The scheduler goes on using a node for a while after its power is cut.
                 let pod = pods.iter().find(|pod| is_on(pod, &nodes))?;

@@ -1,7 +1,7 @@
 use super::*;
-use crate::history::Answer;
+use crate::history::{Answer, Time};
 
-/// A history that passes, to be added to. Members are letters, and a capital is a member's second Pod.
+/// Builds a history, starting from one that passes. Members are letters, and a capital is a member's second Pod.
 struct Script {
     entries: Vec<Entry>,
     now: Time,
@@ -19,12 +19,12 @@ impl Script {
     fn new() -> Self {
         let start =
             Self::empty().then(Event::Replicas(3)).then(Event::Pods(names("abc"))).then(Event::Wrote(1));
-        let outage = start.green(true).serve(1, "abc", "abc").dead(4).green(false).dead(4);
-        outage.serve(1, "abc", "abc").green(true).holds("a", &[1])
+        let outage = start.available(true).serve(1, "abc", "abc").down(4).available(false).down(4);
+        outage.serve(1, "abc", "abc").available(true).holds("a", &[1])
     }
 
     fn then(mut self, event: Event) -> Self {
-        let is_shared = matches!(event, Event::Hindered { .. } | Event::Renewed);
+        let is_shared = matches!(event, Event::ControllerBlocked { .. } | Event::Renewed);
         self.entries.push(Entry { at: self.now, cluster: if is_shared { "" } else { "db" }.into(), event });
         self.now += 1;
         self
@@ -44,12 +44,12 @@ impl Script {
         self
     }
 
-    fn dead(self, seconds: Time) -> Self {
+    fn down(self, seconds: Time) -> Self {
         self.serve(seconds, "", "")
     }
 
-    fn green(self, is_green: bool) -> Self {
-        self.then(Event::Green(is_green))
+    fn available(self, is_available: bool) -> Self {
+        self.then(Event::Available(is_available))
     }
 
     fn holds(self, member: &str, serials: &[u64]) -> Self {
@@ -60,31 +60,31 @@ impl Script {
         self.then(Event::Stopped { member: member.into(), by: format!("quorate-{controller}-controller") })
     }
 
-    /// The cluster is dead throughout.
-    fn hindered(self, seconds: Time) -> Self {
+    /// The cluster is down throughout.
+    fn blocked(self, seconds: Time) -> Self {
         let since = self.now;
-        self.dead(seconds).then(Event::Hindered { since })
+        self.down(seconds).then(Event::ControllerBlocked { since })
     }
 
     #[track_caller]
     fn passes(self) -> Verdict {
-        let verdict = judge(&self.entries);
+        let verdict = check(&self.entries);
         assert!(verdict.failures.is_empty(), "{verdict}");
         verdict
     }
 
     #[track_caller]
     fn fails(self, words: &str) {
-        let verdict = judge(&self.entries);
+        let verdict = check(&self.entries);
         let is_expected = |failure: &String| failure.contains(words);
         assert!(!verdict.failures.is_empty() && verdict.failures.iter().all(is_expected), "{verdict}");
     }
 }
 
 #[test]
-fn a_sound_run_passes_and_is_counted() {
+fn a_correct_run_passes_and_is_counted() {
     let verdict = Script::new().passes();
-    assert_eq!((verdict.writes, verdict.outages, verdict.longest_green), (1, 1, 4000));
+    assert_eq!((verdict.writes, verdict.outages, verdict.longest_stale_status), (1, 1, 4000));
 }
 
 #[test]
@@ -94,8 +94,8 @@ fn every_voter_must_hold_every_acknowledged_write() {
 }
 
 #[test]
-fn a_cluster_must_come_back() {
-    Script::new().then(Event::Stuck("QuorumLost".into())).fails("did not come back");
+fn a_cluster_must_recover() {
+    Script::new().then(Event::Stuck("QuorumLost".into())).fails("did not recover");
 }
 
 #[test]
@@ -109,8 +109,8 @@ fn a_run_without_writes_or_outages_proves_nothing() {
     without(|event| matches!(event, Event::Wrote(_))).fails("no write was acknowledged");
     without(|event| matches!(event, Event::Holds { .. })).fails("not read back");
     without(|event| matches!(event, Event::Round { served, .. } if served.is_empty())).fails("no outage");
-    without(|event| matches!(event, Event::Green(_))).fails("no outage");
-    Script::new().then(Event::Hindered { since: 0 }).fails("no outage");
+    without(|event| matches!(event, Event::Available(_))).fails("no outage");
+    Script::new().then(Event::ControllerBlocked { since: 0 }).fails("no outage");
 }
 
 #[test]
@@ -121,31 +121,38 @@ fn a_roll_that_shows_no_restart_proves_nothing() {
 }
 
 #[test]
-fn green_may_not_stand_or_return_five_seconds_into_an_outage() {
-    Script::new().dead(5).green(false).dead(9).passes();
-    Script::new().dead(6).green(false).dead(9).fails("True 6.0 s into an outage");
-    Script::new().dead(3).green(false).dead(6).green(true).green(false).dead(1).fails("True 9.0 s into");
-    Script::new().dead(4).then(Event::Wrote(1)).dead(4).passes();
+fn available_must_not_stay_or_become_true_five_seconds_into_an_outage() {
+    Script::new().down(5).available(false).down(9).passes();
+    Script::new().down(6).available(false).down(9).fails("True 6.0 s into an outage");
+    Script::new()
+        .down(3)
+        .available(false)
+        .down(6)
+        .available(true)
+        .available(false)
+        .down(1)
+        .fails("True 9.0 s into");
+    Script::new().down(4).then(Event::Wrote(1)).down(4).passes();
 }
 
 #[test]
 fn a_slow_read_ends_an_outage_when_it_is_answered_and_no_sooner() {
-    let down = || Script::new().dead(3).green(false).dead(9);
-    down().then(Event::ReadLate).green(true).dead(1).passes();
-    down().green(true).dead(1).then(Event::ReadLate).fails("into an outage");
-    down().then(Event::ReadLate).green(true).dead(6).fails("into an outage");
+    let down = || Script::new().down(3).available(false).down(9);
+    down().then(Event::ReadLate).available(true).down(1).passes();
+    down().available(true).down(1).then(Event::ReadLate).fails("into an outage");
+    down().then(Event::ReadLate).available(true).down(6).fails("into an outage");
 }
 
 #[test]
-fn a_hindered_controller_is_excused_until_it_leads_again_and_no_longer() {
-    let back = || Script::new().dead(2).hindered(20).dead(15).then(Event::Renewed);
-    back().dead(4).green(false).dead(9).passes();
-    back().dead(6).green(false).dead(9).fails("into an outage");
+fn a_blocked_controller_is_exempt_until_it_leads_again_and_no_longer() {
+    let back = || Script::new().down(2).blocked(20).down(15).then(Event::Renewed);
+    back().down(4).available(false).down(9).passes();
+    back().down(6).available(false).down(9).fails("into an outage");
     // It never leads again.
-    Script::new().hindered(1).dead(34).passes();
-    Script::new().hindered(1).dead(37).fails("into an outage");
+    Script::new().blocked(1).down(34).passes();
+    Script::new().blocked(1).down(37).fails("into an outage");
     // It was late before the fault.
-    Script::new().dead(6).hindered(5).then(Event::Renewed).green(false).fails("into an outage");
+    Script::new().down(6).blocked(5).then(Event::Renewed).available(false).fails("into an outage");
 }
 
 #[test]
@@ -160,16 +167,16 @@ fn a_restart_lasts_until_the_new_pod_serves() {
             .serve(1, "c", "abc")
             .fails("the restart of b at 11.0 s, during the restart of a");
     }
-    stopped().serve(1, "bc", "abc").serve(2, "c", "abc").stop("b", "cluster").dead(1).passes();
+    stopped().serve(1, "bc", "abc").serve(2, "c", "abc").stop("b", "cluster").down(1).passes();
     stopped().serve(1, "bc", "abc").serve(1, "c", "ac").fails("the removal of b");
 }
 
 #[test]
-fn hibernation_excuses_each_member_once() {
-    let asleep = || Script::new().then(Event::Replicas(0)).stop("a", "member").stop("b", "member").dead(1);
+fn hibernation_may_stop_each_member_once() {
+    let asleep = || Script::new().then(Event::Replicas(0)).stop("a", "member").stop("b", "member").down(1);
     asleep().passes();
     let awake = asleep().then(Event::Replicas(3)).serve(1, "ABc", "abc");
-    awake.stop("a", "member").stop("b", "member").dead(1).fails("two disruptions");
+    awake.stop("a", "member").stop("b", "member").down(1).fails("two disruptions");
 }
 
 #[test]

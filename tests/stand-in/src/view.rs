@@ -36,7 +36,7 @@ impl Process {
         self.connected_at.is_some()
     }
 
-    /// Lets time pass, and says how the broker is.
+    /// Advances to `now`, and returns the broker's state.
     pub fn report(&mut self, id: NodeId, cluster: &Cluster, has_leader: bool, now: i64) -> Report {
         self.connected_at = self.connected_at.or(has_leader.then_some(now));
         let in_maintenance = cluster.members.get(&id).is_some_and(|member| member.maintenance);
@@ -53,7 +53,7 @@ impl Process {
 
 /// The cluster as one broker sees it at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Sight {
+pub struct View {
     pub leader: Option<NodeId>,
     /// From each member whose last heartbeat is recent enough.
     pub reports: BTreeMap<NodeId, Report>,
@@ -61,7 +61,7 @@ pub struct Sight {
     pub down: BTreeSet<NodeId>,
 }
 
-impl Sight {
+impl View {
     /// `heard` gives the time and the content of a member's last heartbeat.
     pub fn new(
         cluster: &Cluster,
@@ -69,14 +69,14 @@ impl Sight {
         now: i64,
         heard: impl Fn(NodeId) -> Option<(i64, Report)>,
     ) -> Self {
-        let (mut sight, timeout) = (Self { leader, ..Self::default() }, cluster.number("alive_timeout_ms"));
+        let (mut view, timeout) = (Self { leader, ..Self::default() }, cluster.number("alive_timeout_ms"));
         for &id in cluster.members.keys() {
             match heard(id).filter(|(at, _)| now - at <= timeout) {
-                Some((_, report)) => _ = sight.reports.insert(id, report),
-                None => _ = sight.down.insert(id),
+                Some((_, report)) => _ = view.reports.insert(id, report),
+                None => _ = view.down.insert(id),
             }
         }
-        sight
+        view
     }
 
     pub fn has_quorum(&self, partition: &Partition) -> bool {
@@ -90,15 +90,42 @@ impl Sight {
 
 /// A broker's health data, which it fetches from the leader only when a read finds it too old.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct HealthCache(Option<(i64, Sight)>);
+pub struct HealthCache(Option<(i64, View)>);
 
 impl HealthCache {
     /// `None` if the data is too old and there is no leader to ask.
-    pub fn read(&mut self, cluster: &Cluster, present: &Sight, now: i64) -> Option<&Sight> {
+    pub fn read(&mut self, cluster: &Cluster, present: &View, now: i64) -> Option<&View> {
         self.0.take_if(|(at, _)| now - *at >= cluster.number("health_monitor_max_metadata_age"));
         if self.0.is_none() && present.leader.is_some() {
             self.0 = Some((now, present.clone()));
         }
-        self.0.as_ref().map(|(_, sight)| sight)
+        self.0.as_ref().map(|(_, view)| view)
+    }
+}
+
+impl Cluster {
+    /// What the leader does in the background: it records reports, moves replicas and removes brokers that hold none.
+    pub fn advance(&mut self, view: &View, now: i64) {
+        for (id, member) in &mut self.members {
+            if let Some(report) = view.reports.get(id) {
+                (member.config_version, member.needs_restart) = (report.config_version, report.needs_restart);
+            }
+        }
+        let due = now - self.number("stand_in_move_ms");
+        let leavers = self.members.iter().filter(|(_, m)| m.decommissioned_at.is_some_and(|at| at <= due));
+        for leaver in leavers.map(|(id, _)| *id).collect::<Vec<_>>() {
+            let is_throttled = self.number("raft_learner_recovery_rate") <= 1;
+            let step = |partition: &Partition| {
+                let target = self.targets(partition).find(|id| view.reports.contains_key(id));
+                let target = target.filter(|_| !is_throttled && view.has_quorum(partition));
+                let replicas = partition.replicas.iter();
+                let replicas = replicas.map(|id| target.filter(|_| *id == leaver).unwrap_or(*id)).collect();
+                Partition { name: partition.name.clone(), replicas }
+            };
+            self.partitions = self.partitions.iter().map(step).collect();
+            if self.held_by(leaver).next().is_none() && self.active().next().is_some() {
+                self.members.remove(&leaver);
+            }
+        }
     }
 }

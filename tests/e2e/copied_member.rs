@@ -1,4 +1,4 @@
-//! Copies of a cluster's objects in another namespace, as a drill with a backup tool makes them.
+//! Copies of a cluster's objects in another namespace, as a test restore with a backup tool makes them.
 
 use std::process::Command;
 
@@ -10,29 +10,29 @@ use crate::prelude::*;
 #[ignore = "needs the lab"]
 async fn a_copy_of_a_members_pod_and_volume_never_reaches_the_original() -> Result<()> {
     let db = Cluster::start(json!({"replicas": 2})).await?;
-    let (drill, pod) = (Namespace::new().await?, db.pod("db-1").await?);
-    drill.apply(&restored(db.ns.api::<Secret>().get("db-peer-tls").await?))?;
+    let (other_ns, pod) = (Namespace::new().await?, db.pod("db-1").await?);
+    other_ns.apply(&restored(db.ns.api::<Secret>().get("db-peer-tls").await?))?;
     let (data, frozen) = (db.data_dir("db-1").await?, db.ns.lab.freeze(&pod)?);
     std::fs::create_dir(data.with_file_name("copy"))?;
     Command::new("cp").arg("--archive").arg(&data).arg(data.with_file_name("copy")).run()?;
     drop(frozen);
     let name = db.ns.kubectl("get pvc data-db-1 --output=jsonpath={.spec.volumeName}")?;
     let volume = db.ns.kubectl(&format!("get pv {name} --output=jsonpath={{.spec.local.path}}"))? + "/copy";
-    drill.kubectl(&format!(
+    other_ns.kubectl(&format!(
         "label --overwrite namespace {} pod-security.kubernetes.io/enforce=privileged",
-        drill.name
+        other_ns.name
     ))?;
     let mut copy = restored(&pod);
     let volumes = copy["spec"]["volumes"].as_array_mut().unwrap();
     *volumes.iter_mut().find(|it| it["name"] == "data").unwrap() =
         json!({"name": "data", "hostPath": {"path": volume}});
-    drill.apply(&copy)?;
+    other_ns.apply(&copy)?;
 
-    let last_words = eventually("the copy to exit", async || {
-        let copy = drill.api::<Pod>().get("db-1").await?;
+    let exit_log = eventually("the copy to exit", async || {
+        let copy = other_ns.api::<Pod>().get("db-1").await?;
         pods::last_exit(&copy).and_then(|exit| exit.message.clone()).context("it runs")
     });
-    let last_words = last_words.await?;
-    assert!(last_words.contains(&format!("etcd-in-namespace/{}", drill.name)), "{last_words}");
-    db.memorize().await
+    let exit_log = exit_log.await?;
+    assert!(exit_log.contains(&format!("etcd-in-namespace/{}", other_ns.name)), "{exit_log}");
+    db.write_marker().await
 }

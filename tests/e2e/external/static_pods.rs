@@ -1,4 +1,4 @@
-//! One cluster's life as static Pods, with TLS and authentication.
+//! The lifecycle of one cluster of static Pods, with TLS and authentication.
 
 use std::fs;
 
@@ -20,7 +20,7 @@ const MEGABYTE: usize = 1_000_000;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn static_pods_are_founded_maintained_updated_and_replaced_under_load() -> Result<()> {
+async fn static_pods_are_bootstrapped_maintained_updated_and_replaced_under_load() -> Result<()> {
     let db = Cluster::within(Namespace::new().await?, "db");
     let [mut first, mut second, mut third] = Host::nodes(&db)?;
     let mut spec = listing(&[&first, &second]);

@@ -13,33 +13,30 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube_runtime::reflector::Store;
 use quorate_core::{ClusterId, names};
-use quorate_etcd::{Client, Error, Password, Peer, Tls, Token};
-use quorate_tests::{Cluster, address};
+use quorate_etcd::{Client, Error, Password, Peer, Refusal, Tls, Token};
+use quorate_tests::{Cluster, address, lock};
 use serde_json::json;
 use tokio::{
     task::JoinSet,
     time::{Instant, MissedTickBehavior, interval},
 };
 
-use crate::{
-    history::{Answer, Event, Recorder, Time},
-    lock,
-};
+use crate::history::{Answer, Event, Recorder, Time};
 
 const PROBE_PERIOD: Duration = Duration::from_millis(250);
 const WRITE_PERIOD: Duration = Duration::from_millis(100);
 const DEADLINE: Duration = Duration::from_secs(1);
-/// The controller waits 1.8 s for a read. With less patience we would call a cluster dead that it has seen serve.
+/// The controller waits 1.8 s for a read. A shorter timeout could count an outage where it saw a read succeed.
 const LATE: Duration = Duration::from_secs(2);
-/// Keys to a read, which keeps it under gRPC's limit.
+/// Keys per read, which keeps a response under gRPC's size limit.
 const PAGE: u64 = 10_000;
 
 /// A Pod's UID and address.
 type Destination = (Option<String>, SocketAddr);
 
-pub struct Subject {
+pub struct ClusterClient {
     pub db: Cluster,
-    /// Of the whole namespace. Unlike the API server, it answers at any time.
+    /// The Pods of the whole namespace. The cache answers even while the API server is down.
     store: Store<Pod>,
     recorder: Arc<Recorder>,
     id: ClusterId,
@@ -48,10 +45,10 @@ pub struct Subject {
     /// Connections whose last call went through.
     idle: Mutex<BTreeMap<Destination, Vec<Client>>>,
     /// etcd's latest member list, and when it came.
-    roster: Mutex<(Time, Vec<Peer>)>,
+    member_list: Mutex<(Time, Vec<Peer>)>,
 }
 
-impl Subject {
+impl ClusterClient {
     pub async fn new(db: Cluster, store: Store<Pod>, recorder: Arc<Recorder>) -> Result<Self> {
         let status = db.ready().await?;
         let mut secrets = None;
@@ -62,11 +59,11 @@ impl Subject {
             secrets = Some((files.tls(&format!("any.{}.{}.svc", db.name, db.ns.name))?, password));
         }
         let id = status.cluster_id.context("the cluster has no ID")?;
-        let (token, idle, roster) = Default::default();
-        Ok(Self { db, store, recorder, id, secrets, token, idle, roster })
+        let (token, idle, member_list) = Default::default();
+        Ok(Self { db, store, recorder, id, secrets, token, idle, member_list })
     }
 
-    /// After a restart of the API server, our watch can hear of this seconds later than the controller does.
+    /// After a restart of the API server, our watch can see this edit seconds later than the controller does.
     pub async fn scale(&self, replicas: u8) -> Result<()> {
         self.recorder.record_replicas(&self.db.patch(json!({"spec": {"replicas": replicas}})).await?);
         Ok(())
@@ -80,14 +77,14 @@ impl Subject {
         pods
     }
 
-    /// Each member's name, and whether it votes, if etcd has only just said so.
+    /// Each member's name, and whether it votes, if etcd has listed them within the last second.
     pub fn members(&self) -> Result<BTreeMap<String, bool>> {
-        let (at, peers) = &*lock(&self.roster);
+        let (at, peers) = &*lock(&self.member_list);
         ensure!(self.recorder.now() - at < 1000, "etcd gives no member list");
         Ok(peers.iter().map(|peer| (name(peer), !peer.learner)).collect())
     }
 
-    /// Rounds overlap, so that a member that hangs does not hide when the others answer.
+    /// Rounds overlap, so that one member that hangs does not delay the reads from the others.
     pub async fn probe(self: Arc<Self>) {
         let (mut ticks, mut rounds) = (interval(PROBE_PERIOD), JoinSet::new());
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -124,17 +121,17 @@ impl Subject {
         self.recorder.record_at(asked, &self.db.name, Event::Round { served, voters });
     }
 
-    /// Takes a list only if its read was asked for after the last list came, so that none goes back in time.
+    /// Accepts a member list only if its round began after the last list arrived, so that lists never go back in time.
     async fn list(&self, client: &Client, asked: Time) -> Option<BTreeSet<String>> {
-        if lock(&self.roster).0 >= asked {
+        if lock(&self.member_list).0 >= asked {
             return None;
         }
         let peers = self.as_root(client).members().await.ok()?;
-        let mut roster = lock(&self.roster);
+        let mut member_list = lock(&self.member_list);
         // A member that hung may answer for a much later time than it was asked at.
-        (roster.0 < asked && self.recorder.now() - asked < PROBE_PERIOD.as_millis() as Time).then(|| {
-            *roster = (self.recorder.now(), peers);
-            roster.1.iter().filter(|peer| !peer.learner).map(name).collect()
+        (member_list.0 < asked && self.recorder.now() - asked < PROBE_PERIOD.as_millis() as Time).then(|| {
+            *member_list = (self.recorder.now(), peers);
+            member_list.1.iter().filter(|peer| !peer.learner).map(name).collect()
         })
     }
 
@@ -156,7 +153,7 @@ impl Subject {
 
     async fn put(self: Arc<Self>, pod: Arc<Pod>, serial: u64) {
         let Ok(client) = self.connect(&pod).await else { return };
-        if self.heed(self.as_root(&client).put(&key(serial), &key(serial)).await).is_ok() {
+        if self.drop_expired_token(self.as_root(&client).put(&key(serial), &key(serial)).await).is_ok() {
             self.recorder.record(&self.db.name, Event::Wrote(serial));
             self.keep(&pod, client);
         }
@@ -169,7 +166,7 @@ impl Subject {
         let mut serials = BTreeSet::new();
         for first in (0..=self.recorder.now() as u64 / WRITE_PERIOD.as_millis() as u64).step_by(PAGE as usize)
         {
-            let pairs = self.heed(client.range(&key(first), &key(first + PAGE)).await)?;
+            let pairs = self.drop_expired_token(client.range(&key(first), &key(first + PAGE)).await)?;
             for (_, value) in pairs.into_iter().filter(|(key, value)| key == value) {
                 serials.insert(String::from_utf8(value)?.parse()?);
             }
@@ -190,12 +187,12 @@ impl Subject {
         client.with(lock(&self.token).clone())
     }
 
-    fn heed<T>(&self, answer: Result<T, Error>) -> Result<T, Error> {
-        lock(&self.token).take_if(|_| answer.as_ref().is_err_and(Error::wants_new_token));
+    fn drop_expired_token<T>(&self, answer: Result<T, Error>) -> Result<T, Error> {
+        lock(&self.token).take_if(|_| answer.as_ref().is_err_and(|error| error.is(Refusal::InvalidToken)));
         answer
     }
 
-    /// After any failure the connection is a new one, because an old one is slow to notice that a cut has healed.
+    /// Opens a new connection after any failure, because an old one is slow to notice that a partition has ended.
     async fn connect(&self, pod: &Pod) -> Result<Client> {
         let address = SocketAddr::new(address(pod)?, names::CLIENT_PORT);
         if let Some(client) = lock(&self.idle).get_mut(&(pod.uid(), address)).and_then(Vec::pop) {

@@ -66,7 +66,7 @@ async fn a_lone_member_is_replaced_by_adding_first() -> Result<()> {
     db.ns.kubectl(r#"patch etcdmember db-0 --type=merge --patch={"spec":{"decommission":true}}"#)?;
     assert_eq!(db.replaced("db-0").await?, ["db-1"]);
 
-    // Its Pod is now all that keeps the only copy, so neither hibernating nor a roll may stop it.
+    // Only its running Pod now keeps the last copy of the data, so neither hibernating nor a roll may stop it.
     db.pause(true).await?;
     db.ns.kubectl("delete pvc data-db-1 --wait=false")?;
     db.says("Degraded=True/ClaimTerminating", "data-db-1").await?;
@@ -99,7 +99,7 @@ mod full {
 
     #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
     #[ignore = "needs the lab"]
-    async fn another_clusters_data_is_retired_and_kept_for_good() -> Result<()> {
+    async fn another_clusters_data_is_retired_and_never_deleted() -> Result<()> {
         let db = Cluster::create(json!({"deletionPolicy": "Delete"})).await?;
         let other = Cluster::within(db.ns.clone(), "other");
         other.apply(json!({"replicas": 2}))?;
@@ -109,7 +109,7 @@ mod full {
         db.ready().await?;
         let writer = db.writer().await?;
 
-        db.transplant("db-1", &other.data_dir("other-0").await?).await?;
+        db.replace_data("db-1", &other.data_dir("other-0").await?).await?;
         assert_eq!(db.replaced("db-1").await?, ["db-0", "db-2", "db-3"]);
         writer.verify().await?;
         db.ns.kubectl("delete etcdcluster db")?;

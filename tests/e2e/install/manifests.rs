@@ -12,21 +12,21 @@ pub fn manifest(home: &Namespace, name: &str) -> Result<String> {
 }
 
 /// Removes the component when dropped.
-pub struct Plain<'a> {
+pub struct Component<'a> {
     home: &'a Namespace,
     manifest: String,
     pub pod: Pod,
 }
 
-impl<'a> Plain<'a> {
+impl<'a> Component<'a> {
     /// Returns once it is ready and, if it is a controller, leads.
     pub async fn apply(home: &'a Namespace, component: &str) -> Result<Self> {
-        let mut plain = Self { home, manifest: manifest(home, component)?, pod: Pod::default() };
-        plain.apply_again()?;
+        let mut installed = Self { home, manifest: manifest(home, component)?, pod: Pod::default() };
+        installed.apply_again()?;
         let (name, selector) =
             (format!("quorate-{component}"), format!("app.kubernetes.io/component={component}"));
         let params = kube::api::ListParams::default().labels(&selector);
-        plain.pod = eventually(&format!("{component} to be ready, and to lead"), async || {
+        installed.pod = eventually(&format!("{component} to be ready, and to lead"), async || {
             let pod = home.api::<Pod>().list(&params).await?.into_iter().find(pods::is_ready);
             let pod = pod.context("no Pod is ready")?;
             if component.ends_with("-controller") {
@@ -36,14 +36,14 @@ impl<'a> Plain<'a> {
             Ok(pod)
         })
         .await?;
-        Ok(plain)
+        Ok(installed)
     }
 
     pub fn apply_again(&self) -> Result<String> {
         self.home.kubectl_with("apply --filename=-", &self.manifest)
     }
 
-    /// Requires that its role was enough, and waits until it is gone.
+    /// Checks that its role had every permission that it needed, and waits until it is gone.
     pub async fn remove(self) -> Result<()> {
         let (home, pod) = (self.home, self.pod.name_any());
         let log = home.kubectl(&format!("logs {pod}"))?;
@@ -62,7 +62,7 @@ impl<'a> Plain<'a> {
     }
 }
 
-impl Drop for Plain<'_> {
+impl Drop for Component<'_> {
     fn drop(&mut self) {
         _ = self.home.kubectl_with("delete --ignore-not-found --wait=false --filename=-", &self.manifest);
     }

@@ -1,0 +1,41 @@
+//! The failures and the totals of a run.
+
+use std::{collections::BTreeMap, fmt};
+
+use super::events::ClusterEvents;
+use crate::history::{Time, seconds};
+
+#[derive(Debug, Default)]
+pub struct Verdict {
+    pub failures: Vec<String>,
+    pub faults: BTreeMap<String, usize>,
+    pub skipped: usize,
+    pub writes: usize,
+    pub outages: usize,
+    /// The outages that began while `Available` was `True`, and lasted past the limit outside any exemption.
+    pub tested_outages: usize,
+    pub longest_stale_status: Time,
+    pub exempt: Time,
+    pub restarts: usize,
+    pub removals: usize,
+}
+
+impl Verdict {
+    pub fn fail(&mut self, cluster_events: &ClusterEvents, why: impl fmt::Display) {
+        self.failures.push(format!("{}: {why}", cluster_events.cluster));
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kinds: Vec<_> = self.faults.iter().map(|(kind, count)| format!("{kind} {count}")).collect();
+        let total: usize = self.faults.values().sum();
+        writeln!(f, "Faults and edits: {total}, and {} skipped ({})", self.skipped, kinds.join(", "))?;
+        writeln!(f, "Acknowledged writes: {}", self.writes)?;
+        writeln!(f, "Outages: {}, of which {} tested the status", self.outages, self.tested_outages)?;
+        writeln!(f, "Longest Available=True during an outage: {}", seconds(self.longest_stale_status))?;
+        writeln!(f, "Exempt from the status check: {}", seconds(self.exempt))?;
+        writeln!(f, "Disruptions by Quorate: {} restarts, {} removals", self.restarts, self.removals)?;
+        self.failures.iter().try_for_each(|failure| writeln!(f, "FAILED: {failure}"))
+    }
+}
