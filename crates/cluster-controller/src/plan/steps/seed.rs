@@ -1,7 +1,10 @@
 //! Preparing and starting the first member of a restore or a recovery.
 
 use k8s_openapi::api::core::v1::Pod;
-use quorate_core::{ConditionExt, EtcdMember, Intent, Reason, Record, Write, named, pods, recovery::Seed};
+use quorate_core::{
+    ConditionExt, EtcdMember, Intent, Reason, Record, Write, metadata::is_terminating, named, pods,
+    recovery::Seed,
+};
 use quorate_pki::Login;
 
 use super::{in_place, members};
@@ -57,7 +60,8 @@ pub fn prepare(facts: &Facts, record: &Record, seed: &Seed, activity: Activity) 
         condition.reason().filter(|it| matches!(it, Reason::SnapshotInvalid | Reason::RestoreFailed));
     let pause = if failure == Some(Reason::SnapshotInvalid) { RETRY_INVALID_SECONDS } else { RETRY_SECONDS };
     let pod = named(&facts.objects.pods, &record.layout.pod_name);
-    let retry = pod.filter(|pod| pods::has_ended(pod) && seconds_since_end(facts, pod) >= pause);
+    let ended = pod.filter(|pod| pods::has_ended(pod) && !is_terminating(&pod.metadata));
+    let retry = ended.filter(|pod| seconds_since_end(facts, pod) >= pause);
     let activity = activity.adding(&condition.message).doing(retry.map(Step::stop));
     Some(match failure {
         Some(reason) => activity.blocked_by(reason),
