@@ -5,10 +5,14 @@ use quorate_cluster_controller::plan::{Call, Step};
 use quorate_core::{EtcdCluster, MemberId, Write, metadata::annotation, metadata::label, names};
 use quorate_member_controller::plan::Step as MemberStep;
 
-use crate::model::{
-    api::name,
-    etcd::{Etcd, host},
-};
+use quorate_runtime::Failure;
+use quorate_simulation_kit::name;
+
+use crate::model::etcd::{Etcd, host};
+
+pub fn result(result: &Result<(), Failure>) -> String {
+    result.as_ref().map_or_else(Failure::to_string, |()| "done".into())
+}
 
 fn write<K: Resource<DynamicType = ()>>(write: &Write<K>, detail: impl Fn(&K) -> String) -> String {
     let (verb, object) = match write {
@@ -26,16 +30,13 @@ pub fn member(etcd: &Etcd, id: MemberId) -> String {
 
 pub fn cluster_step(step: &Step, etcd: &Etcd) -> String {
     match step {
-        Step::Confirm | Step::Locate => format!("{step:?}"),
-        Step::Record(status) => {
+        Step::ProbeAgain | Step::LookUpNodes => format!("{step:?}"),
+        Step::SaveStatus(status) => {
             let slot = status.disruption.as_ref().map(|slot| format!("{:?} {}", slot.kind, slot.member));
             let (slot, id) = (slot.unwrap_or("free".into()), status.cluster_id.map(String::from));
             let (token, serial) =
                 (status.cluster_token.as_deref().unwrap_or("-"), status.next_serial.unwrap_or(0));
-            format!(
-                "record slot {slot}, ID {}, token {token}, next serial {serial}",
-                id.unwrap_or("-".into())
-            )
+            format!("save slot {slot}, ID {}, token {token}, next serial {serial}", id.unwrap_or("-".into()))
         }
         Step::Member(step) => write(step, |member| {
             let spec = &member.spec;
@@ -48,16 +49,16 @@ pub fn cluster_step(step: &Step, etcd: &Etcd) -> String {
             format!(" as voter={}", label(&pod.metadata, names::VOTER_LABEL).unwrap_or_default())
         }),
         Step::Claim(step) => write(step, |_| String::new()),
-        Step::Attach { pod, container } => format!("add {} to {}", container.name, name(&**pod)),
-        Step::Policy(_)
-        | Step::Cluster(_)
-        | Step::Secure(_)
-        | Step::Auth { .. }
-        | Step::Answer { .. }
-        | Step::Start { .. }
-        | Step::Cancel(_)
-        | Step::ConfigMap(_) => "something that is not modelled".into(),
-        Step::Restart(pod) => format!("restart {}", name(&**pod)),
+        Step::AddContainer { pod, container } => format!("add {} to {}", container.name, name(&**pod)),
+        Step::RecoveryStatus { request, status, .. } => {
+            format!("{} is {:?}: {}", name(&**request), status.phase, status.message)
+        }
+        Step::StartJob { job, .. } => format!("start {:?} on {}", job.task, member(etcd, job.member)),
+        Step::CancelJob(why) => format!("cancel the job, because {why}"),
+        Step::Policy(_) | Step::Cluster(_) | Step::Pki(_) | Step::ConfigMap(_) => {
+            "something that is not modelled".into()
+        }
+        Step::StopPod(pod) => format!("stop {}", name(&**pod)),
         Step::Etcd { call, .. } => match call {
             Call::AddLearner { peer_url } => format!("add the learner {}", host(peer_url)),
             Call::Promote(id) => format!("promote {}", member(etcd, *id)),

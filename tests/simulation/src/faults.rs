@@ -1,18 +1,21 @@
 //! What goes wrong, and what people do.
 
-use std::sync::Arc;
-
-use quorate_core::{EtcdVersion, MemberId, ScaleDownPolicy, metadata::is_paused, names};
+use k8s_openapi::api::core::v1::Pod;
+use quorate_core::{
+    EtcdCluster, EtcdVersion, MemberId, ScaleDownPolicy, budget::MIB, metadata::is_paused, names,
+    recovery::SourceKind,
+};
+use quorate_simulation_kit::{Rng, Server, name, note, uid};
 
 use crate::{
+    controllers::{cluster::ClusterController, member::MemberController},
     describe,
-    drivers::{cluster::ClusterDriver, member::MemberDriver},
     model::{
-        api::{Store, name, named, uid},
+        api::{Objects, Stored},
         etcd::{BAD_WAL, Disk},
         kubelet::{BAD_FLAG, BAD_IMAGE},
     },
-    rng::Rng,
+    person,
     schedule::Sim,
 };
 
@@ -44,10 +47,22 @@ enum Fault {
     CrashMemberController,
     StallWatch,
     SilenceKubelets,
+    Fragment,
+    FillQuota,
+    ChangeValue,
+    RequestRecovery,
+    DeleteRecovery,
 }
 
-const EDITS: &[(Fault, usize)] =
-    &[(Fault::Scale, 8), (Fault::ChangeTemplate, 4), (Fault::BreakTemplate, 2), (Fault::Decommission, 2)];
+const EDITS: &[(Fault, usize)] = &[
+    (Fault::Scale, 8),
+    (Fault::ChangeTemplate, 4),
+    (Fault::BreakTemplate, 2),
+    (Fault::Decommission, 2),
+    (Fault::Fragment, 2),
+    (Fault::FillQuota, 1),
+    (Fault::RequestRecovery, 1),
+];
 
 const FAULTS: &[(Fault, usize)] = &[
     (Fault::Scale, 6),
@@ -76,11 +91,16 @@ const FAULTS: &[(Fault, usize)] = &[
     (Fault::CrashMemberController, 2),
     (Fault::StallWatch, 6),
     (Fault::SilenceKubelets, 2),
+    (Fault::Fragment, 2),
+    (Fault::FillQuota, 2),
+    (Fault::ChangeValue, 2),
+    (Fault::RequestRecovery, 2),
+    (Fault::DeleteRecovery, 2),
 ];
 
-/// A fault that passes by itself.
+/// A fault that ends by itself.
 #[derive(Clone)]
-enum Passing {
+enum Temporary {
     Frozen(MemberId),
     Hidden(String),
     Cut(MemberId, MemberId),
@@ -88,73 +108,78 @@ enum Passing {
 }
 
 #[derive(Clone)]
-pub struct Storm {
+pub struct Faults {
     /// One turn in this many is a fault.
-    pub pace: usize,
-    pub struck: u64,
+    pub interval: usize,
+    injected: u64,
     left: i64,
     /// No fault comes before this time.
     resumes_at: i64,
     /// Each schedule draws on a part of the faults, so that rare ones also come in pairs.
-    menu: Vec<(Fault, usize)>,
-    passing: Vec<(i64, Passing)>,
+    choices: Vec<(Fault, usize)>,
+    temporary: Vec<(i64, Temporary)>,
     /// The API server at the last fault, which a lagging replica may serve to a restarted controller.
-    past: Store,
+    past: Server,
 }
 
-impl Storm {
-    pub fn none(api: &Store) -> Self {
+impl Faults {
+    pub fn none(api: &Server) -> Self {
         Self {
-            pace: 1,
-            struck: 0,
+            interval: 1,
+            injected: 0,
             left: 0,
             resumes_at: 0,
-            menu: Vec::new(),
-            passing: Vec::new(),
+            choices: Vec::new(),
+            temporary: Vec::new(),
             past: api.clone(),
         }
     }
 
-    pub fn brew(rng: &mut Rng, api: &Store) -> Self {
-        let menu = FAULTS.iter().copied().filter(|_| rng.one_in(2)).collect();
-        Self { pace: 8 << rng.below(3), left: rng.between(4, 9), menu, ..Self::none(api) }
+    pub fn choose(rng: &mut Rng, api: &Server) -> Self {
+        let choices = FAULTS.iter().copied().filter(|_| rng.one_in(2)).collect();
+        Self { interval: 8 << rng.below(3), left: rng.between(4, 9), choices, ..Self::none(api) }
     }
 
-    pub fn is_raging(&self) -> bool {
+    pub fn are_active(&self) -> bool {
         self.left > 0
     }
 }
 
 impl Sim {
-    pub fn strike(&mut self) {
-        if self.now < self.storm.resumes_at {
+    pub fn inject_fault(&mut self) {
+        if self.now < self.faults.resumes_at {
             return;
         }
-        // The last strike only ends the storm, so that the fault before it has had time to bite.
-        self.storm.left -= 1;
-        if !self.storm.is_raging() {
+        // The last turn injects nothing, so that the fault before it has time to take effect.
+        self.faults.left -= 1;
+        if !self.faults.are_active() {
             return;
         }
         // A settled cluster is given something to do first, so that faults land in the middle of it.
-        let menu = if self.storm.struck == 0 && self.api.is_formed() { EDITS } else { &self.storm.menu };
-        let Some(fault) = self.rng.weighted(menu) else { return };
+        let choices = if self.faults.injected == 0 && self.api.cluster().is_formed() {
+            EDITS
+        } else {
+            &self.faults.choices
+        };
+        let Some(fault) = self.rng.weighted(choices) else { return };
         let before = self.api.clone();
-        if let Some(detail) = self.inflict(fault) {
+        if let Some(detail) = self.inject(fault) {
             note!(self, "FAULT {fault:?} {detail}");
-            self.storm.struck += 1;
+            self.faults.injected += 1;
+            self.count("faults and edits");
             // A roll waits at each member, so without a gap, faults would never meet its later steps.
-            if self.storm.struck == 1 && self.rng.one_in(2) {
-                self.storm.resumes_at = self.now + self.rng.between(0, 30);
+            if self.faults.injected == 1 && self.rng.one_in(2) {
+                self.faults.resumes_at = self.now + self.rng.between(0, 30);
             }
         }
-        if uid(&*before.cluster) == uid(&*self.api.cluster) {
-            self.storm.past = before;
+        if uid(&**before.cluster()) == uid(&**self.api.cluster()) {
+            self.faults.past = before;
         }
         self.settle();
     }
 
     /// Returns what was hit, or `None` if there was nothing to hit.
-    fn inflict(&mut self, fault: Fault) -> Option<String> {
+    fn inject(&mut self, fault: Fault) -> Option<String> {
         let until = self.now + self.rng.between(1, 12);
         match fault {
             Fault::Scale | Fault::Hibernate => {
@@ -167,7 +192,7 @@ impl Sim {
             }
             Fault::ChangeTemplate | Fault::Outgrow => {
                 let (memory, patch) =
-                    (self.api.cluster.spec.options.snapshot_count? + 1, self.rng.between(11, 12));
+                    (self.api.cluster().spec.options.snapshot_count? + 1, self.rng.between(11, 12));
                 if fault == Fault::Outgrow {
                     self.kubelet.memory_needed = memory;
                 }
@@ -190,23 +215,23 @@ impl Sim {
             Fault::RevertTemplate => self.revert_template().then(String::new),
             Fault::Pause => {
                 self.set_paused(true);
-                self.storm.passing.push((until, Passing::Paused));
+                self.faults.temporary.push((until, Temporary::Paused));
                 Some(format!("until {until}s"))
             }
             Fault::Decommission | Fault::DeleteMember => {
-                let member = self.rng.pick(&self.api.objects.members)?.clone();
+                let member = self.rng.pick(self.api.members())?.clone();
                 if fault == Fault::Decommission {
                     self.checker.decommissioned.push(name(&*member).into());
                     self.api.edit(&*member, |member| member.spec.decommission = true);
                 } else {
-                    self.note_forgotten(name(&*member));
+                    self.note_object_deleted(name(&*member));
                     self.api.remove(&*member);
                 }
                 Some(name(&*member).into())
             }
             Fault::DeleteAllMembers => {
-                self.note_all_forgotten();
-                self.api.objects.members.clone().iter().for_each(|member| self.api.remove(&**member));
+                self.note_all_objects_deleted();
+                self.api.members().to_vec().iter().for_each(|member| self.api.remove(&**member));
                 Some(String::new())
             }
             Fault::RecreateCluster => {
@@ -214,15 +239,15 @@ impl Sim {
                 self.recreate_cluster(orphan);
                 Some(format!("orphan={orphan}"))
             }
-            Fault::Kill | Fault::Freeze | Fault::Hide | Fault::Isolate => self.flap(fault, until),
+            Fault::Kill | Fault::Freeze | Fault::Hide | Fault::Isolate => self.disturb(fault, until),
             // A cut between two followers shows nowhere, so it may last through a whole roll.
             Fault::CutLink => {
                 let until = until + self.rng.between(0, 40);
-                self.flap(fault, until)
+                self.disturb(fault, until)
             }
             Fault::Wipe | Fault::Corrupt | Fault::LoseNode | Fault::DeleteClaim => self.damage(fault),
             Fault::DeletePod => {
-                let pod = self.rng.pick(&self.api.objects.pods)?.clone();
+                let pod = self.rng.pick(self.api.pods())?.clone();
                 self.api.delete(&*pod, self.now);
                 Some(name(&*pod).into())
             }
@@ -241,14 +266,28 @@ impl Sim {
             }
             Fault::StallWatch => {
                 let is_clusters = !self.rng.one_in(3);
-                let cache = if is_clusters { &mut self.cluster.cache } else { &mut self.members.cache };
-                cache.stalled_until.iter_mut().filter(|_| self.rng.one_in(2)).for_each(|at| *at = until);
+                let caches = if is_clusters { &mut self.cluster.caches } else { &mut self.members.caches };
+                caches.stall(until, || self.rng.one_in(2));
                 Some(format!(
-                    "of the {} controller {:?}",
-                    if is_clusters { "cluster" } else { "member" },
-                    cache.stalled_until
+                    "of the {} controller until {until}s",
+                    if is_clusters { "cluster" } else { "member" }
                 ))
             }
+            Fault::Fragment | Fault::FillQuota => {
+                let group =
+                    self.checker.group.filter(|group| self.etcd.groups[*group].keys.alarms().is_empty())?;
+                let quota = self.etcd.running(self.etcd.groups[group].leader?)?.launch.quota;
+                let is_fragmentation = fault == Fault::Fragment;
+                self.etcd.churn(group, if is_fragmentation { 200 * MIB } else { quota }, is_fragmentation);
+                Some(String::new())
+            }
+            Fault::ChangeValue => self.change_value(),
+            Fault::RequestRecovery => {
+                let kind = *self.rng.pick(&[SourceKind::Survivor, SourceKind::Snapshot])?;
+                let (from, force) = (person::source(kind, !self.rng.one_in(4)), !self.rng.one_in(3));
+                self.request_recovery(from, force)
+            }
+            Fault::DeleteRecovery => self.delete_open_recoveries().then(String::new),
             Fault::SilenceKubelets => {
                 self.kubelet.silent_until = until;
                 Some(format!("until {until}s"))
@@ -256,37 +295,51 @@ impl Sim {
         }
     }
 
-    fn flap(&mut self, fault: Fault, until: i64) -> Option<String> {
+    fn disturb(&mut self, fault: Fault, until: i64) -> Option<String> {
         let ids: Vec<_> = self.etcd.processes.iter().map(|process| process.data.id).collect();
         let id = *self.rng.pick(&ids)?;
         let pod = self.etcd.running(id)?.launch.pod.clone();
         let mut others: Vec<_> = ids.into_iter().filter(|other| *other != id).collect();
         let mut detail = describe::member(&self.etcd, id);
-        let passing = match fault {
+        let temporary = match fault {
             Fault::Kill => {
                 self.etcd.crash(&pod, "killed");
                 return Some(detail);
             }
-            Fault::Freeze => vec![Passing::Frozen(id)],
-            Fault::Hide => vec![Passing::Hidden(pod)],
+            Fault::Freeze => vec![Temporary::Frozen(id)],
+            Fault::Hide => vec![Temporary::Hidden(pod)],
             _ => {
                 if fault == Fault::CutLink {
                     others = vec![*self.rng.pick(&others)?];
                     detail = format!("{detail} from {}", describe::member(&self.etcd, others[0]));
                 }
-                others.into_iter().map(|other| Passing::Cut(id, other)).collect()
+                others.into_iter().map(|other| Temporary::Cut(id, other)).collect()
             }
         };
-        self.storm.passing.extend(passing.into_iter().map(|passing| (until, passing)));
+        self.faults.temporary.extend(temporary.into_iter().map(|temporary| (until, temporary)));
         self.lift_faults();
         Some(format!("{detail} until {until}s"))
     }
 
+    /// A value changes on one member's disk. etcd's own check may notice, and then blames whoever differs from the leader.
+    fn change_value(&mut self) -> Option<String> {
+        let index = self.checker.group?;
+        let group = &self.etcd.groups[index];
+        let (leader, voters) = (group.leader?, group.voters().map(|peer| peer.id).collect::<Vec<_>>());
+        let id = *self.rng.pick(&voters)?;
+        self.etcd.processes.iter_mut().find(|process| process.data.id == id)?.data.has_wrong_value = true;
+        let blamed = voters.iter().copied().find(|other| *other != leader && (*other == id || id == leader));
+        let blamed = blamed.filter(|_| self.rng.one_in(2));
+        let keys = &mut self.etcd.groups[index].keys;
+        keys.corrupt_member = keys.corrupt_member.or(blamed);
+        Some(format!("of {}, alarm={}", describe::member(&self.etcd, id), blamed.is_some()))
+    }
+
     fn damage(&mut self, fault: Fault) -> Option<String> {
-        let claim = self.rng.pick(&self.api.objects.claims)?.clone();
+        let claim = self.rng.pick(self.api.claims())?.clone();
         let member = name(&*claim).strip_prefix("data-")?;
         self.etcd.disks.get(uid(&*claim)).filter(|disk| **disk != Disk::Stranded)?;
-        let pod = named(&self.api.objects.pods, member).cloned();
+        let pod = self.api.get::<Pod>(member).cloned();
         if fault == Fault::DeleteClaim {
             self.api.delete(&*claim, self.now);
         } else {
@@ -306,38 +359,42 @@ impl Sim {
     }
 
     fn recreate_cluster(&mut self, orphan: bool) {
-        self.note_all_forgotten();
-        self.api.recreate_cluster();
-        while orphan && self.api.collect(self.now, true) {}
-        self.storm.past = self.api.clone();
-        self.cluster = ClusterDriver::new(&self.api, self.now);
+        self.note_all_objects_deleted();
+        if self.api.cluster().is_recovering() {
+            self.note_recovery_interrupted();
+        }
+        self.api.create(EtcdCluster { status: None, ..EtcdCluster::clone(self.api.cluster()) }, self.now);
+        while orphan && self.api.collect_garbage(self.now, true) {}
+        self.faults.past = self.api.clone();
+        self.cluster = ClusterController::new(&self.api, self.now);
     }
 
     pub fn crash_cluster_controller(&mut self) {
         let starts_at = self.now + self.rng.between(0, 2);
         let is_stale = self.rng.one_in(3);
         note!(self, "FAULT the cluster controller is down until {starts_at}s; stale view: {is_stale}");
-        self.cluster = ClusterDriver::new(if is_stale { &self.storm.past } else { &self.api }, starts_at);
-        self.cluster.cache.stalled_until = [if is_stale { starts_at + 2 } else { 0 }; 5];
+        self.cluster =
+            ClusterController::new(if is_stale { &self.faults.past } else { &self.api }, starts_at);
+        self.cluster.caches.stall(starts_at + 2, || is_stale);
     }
 
     pub fn crash_member_controller(&mut self) {
         let starts_at = self.now + self.rng.between(0, 6);
         let is_stale = self.rng.one_in(3);
         note!(self, "FAULT the member controller is down until {starts_at}s; stale view: {is_stale}");
-        self.members = MemberDriver::new(if is_stale { &self.storm.past } else { &self.api }, starts_at);
-        self.members.cache.stalled_until = [if is_stale { starts_at + 2 } else { 0 }; 5];
+        self.members = MemberController::new(if is_stale { &self.faults.past } else { &self.api }, starts_at);
+        self.members.caches.stall(starts_at + 2, || is_stale);
     }
 
     fn set_paused(&mut self, paused: bool) {
-        if is_paused(&self.api.cluster.metadata) != paused {
+        if is_paused(&self.api.cluster().metadata) != paused {
             let annotations = paused.then(|| [(names::PAUSED.into(), "true".into())].into());
             self.api.edit_cluster(|cluster| cluster.metadata.annotations = annotations);
         }
     }
 
     fn revert_template(&mut self) -> bool {
-        let spec = &Arc::clone(&self.api.cluster).spec;
+        let spec = &self.api.cluster().spec;
         let is_broken = spec.image.is_some() || !spec.options.extra_args.is_empty();
         if is_broken {
             self.api.edit_cluster(|c| (c.spec.image, c.spec.options.extra_args) = (None, Vec::new()));
@@ -345,28 +402,32 @@ impl Sim {
         is_broken
     }
 
-    /// Leaves in force exactly the passing faults whose time is not up.
+    /// Leaves in force exactly the temporary faults whose time is not up.
     pub fn lift_faults(&mut self) {
-        self.storm.passing.retain(|(until, _)| self.now < *until);
+        self.faults.temporary.retain(|(until, _)| self.now < *until);
         self.etcd.cuts.clear();
         self.hidden.clear();
-        self.etcd.processes.iter_mut().for_each(|process| process.is_frozen = false);
+        self.etcd.end_defragmentations(self.now);
+        self.etcd
+            .processes
+            .iter_mut()
+            .for_each(|process| process.is_frozen = process.defragments_until.is_some());
         let mut paused = false;
-        for (_, passing) in &self.storm.passing {
-            match passing {
-                Passing::Frozen(id) => {
+        for (_, temporary) in &self.faults.temporary {
+            match temporary {
+                Temporary::Frozen(id) => {
                     self.etcd.processes.iter_mut().for_each(|p| p.is_frozen |= p.data.id == *id);
                 }
-                Passing::Hidden(pod) => self.hidden.push(pod.clone()),
-                Passing::Cut(a, b) => self.etcd.cuts.push((*a, *b)),
-                Passing::Paused => paused = true,
+                Temporary::Hidden(pod) => self.hidden.push(pod.clone()),
+                Temporary::Cut(a, b) => self.etcd.cuts.push((*a, *b)),
+                Temporary::Paused => paused = true,
             }
         }
         self.set_paused(paused);
     }
 
     /// Faults under way run their course. Only a bad template needs a person to end it.
-    pub fn end_storm(&mut self) {
+    pub fn stop_faults(&mut self) {
         let reverted = self.revert_template();
         note!(self, "no more faults{}", if reverted { "; the bad template is reverted" } else { "" });
     }

@@ -1,85 +1,89 @@
-//! One schedule: a storm of faults and edits, and then a calm in which the cluster must settle.
+//! One schedule: faults and edits, and then a quiet time in which the cluster must settle.
 
-use std::cell::Cell;
+use std::collections::BTreeMap;
 
 use quorate_core::EtcdCluster;
+use quorate_simulation_kit::{Outcome, Rng, Server, Simulator, note};
 use serde_json::json;
 
 use crate::{
-    Ending, Promise, Safeguard, Violation,
+    Ending, Promise, Safeguard,
     check::Checker,
-    drivers::{cluster::ClusterDriver, member::MemberDriver},
-    faults::Storm,
-    model::{api::Store, etcd::Etcd, kubelet::Kubelet},
-    rng::Rng,
+    controllers::{cluster::ClusterController, member::MemberController},
+    faults::Faults,
+    model::{
+        api::{self, CLUSTER, NAMESPACE, Objects, Stored},
+        etcd::Etcd,
+        kubelet::Kubelet,
+    },
 };
 
 const SIZES: [u8; 6] = [1, 2, 3, 3, 3, 5];
 const DEADLINE_SECONDS: i64 = 40;
-/// Longer than every grace and deadline in the controllers.
+/// Longer than every grace period and deadline in the controllers.
 const QUIET_SECONDS: i64 = 123;
-/// A calm that takes more turns than this is a livelock.
-const CALM_TURNS: usize = 5000;
+/// Longer than the backoff after a failed defragmentation, and than two comparisons of hashes.
+const QUIET_MAINTENANCE_SECONDS: i64 = 720;
+/// Needing more turns than this to settle is a livelock.
+const MAX_QUIET_TURNS: usize = 5000;
 
-pub struct Outcome {
-    pub seed: u64,
-    pub result: Result<Ending, Violation>,
-    pub faults: u64,
-    pub plans: u64,
-    /// Empty, unless the schedule was replayed.
-    pub trace: Vec<String>,
-}
-
-pub struct Simulator {
+pub struct EtcdSimulator {
     without: Option<Safeguard>,
     /// Most schedules start from one of these, rather than spend their time on the same bootstrap.
     settled: Vec<Sim>,
 }
 
-impl Simulator {
-    pub fn new(without: Option<Safeguard>) -> Self {
+impl Simulator for EtcdSimulator {
+    const COMMAND: &'static str = "quorate-simulation";
+    type Safeguard = Safeguard;
+    type Ending = Ending;
+    type Promise = Promise;
+
+    fn new(without: Option<Safeguard>) -> Self {
         let settled = |replicas| {
-            // Seals are the kubelet's to forget, from the first start on.
+            // The kubelet must remember each member's first start.
             let mut sim = Sim::new(replicas, without.filter(|without| *without == Safeguard::Sealing))?;
-            sim.calm();
+            sim.run_until_quiet();
             Some(sim)
         };
         Self { without, settled: SIZES.into_iter().filter_map(settled).collect() }
     }
 
-    pub fn run(&self, seed: u64) -> Outcome {
-        self.schedule(seed, None)
-    }
-
-    pub fn replay(&self, seed: u64) -> Outcome {
-        self.schedule(seed, Some(Vec::new()))
-    }
-
-    fn schedule(&self, seed: u64, trace: Option<Vec<String>>) -> Outcome {
-        let mut rng = Rng(seed);
+    fn run(&self, seed: u64, trace: Option<Vec<String>>) -> Outcome<Self> {
+        let mut rng = Rng::new(seed);
         let start = &self.settled[rng.below(self.settled.len())];
-        let replicas = start.api.cluster.spec.replicas;
-        let new = rng.one_in(6).then(|| Sim::new(replicas, None)).flatten();
-        let mut sim = new.unwrap_or_else(|| start.clone());
-        (sim.rng, sim.trace, sim.without, sim.plans) = (rng, trace, self.without, Cell::new(0));
-        note!(sim, "a {} cluster of {replicas}", if sim.api.is_formed() { "settled" } else { "new" });
+        let replicas = start.api.cluster().spec.replicas;
+        let mut sim =
+            rng.one_in(6).then(|| Sim::new(replicas, None)).flatten().unwrap_or_else(|| start.clone());
+        (sim.rng, sim.trace, sim.without, sim.counts) = (rng, trace, self.without, BTreeMap::new());
+        sim.api.ignores_versions = self.without == Some(Safeguard::ConditionalWrites);
+        note!(
+            sim,
+            "a {} cluster of {replicas}",
+            if sim.api.cluster().is_formed() { "settled" } else { "new" }
+        );
 
-        sim.storm = Storm::brew(&mut sim.rng, &sim.api);
-        while sim.storm.is_raging() && sim.checker.violation.is_none() {
-            sim.stormy_turn();
+        sim.run_with_faults();
+        let mut ending = sim.check_ending();
+        // The first recovery meets more faults. The second does not, and the third restores a snapshot.
+        for attempt in 0..3 {
+            if ending.needs_recovery() && sim.checker.violation.is_none() {
+                sim.recover(attempt == 2);
+                if attempt == 0 && sim.rng.one_in(2) {
+                    sim.run_with_faults()
+                } else {
+                    sim.run_until_quiet()
+                }
+                ending = sim.check_ending();
+            }
         }
-        sim.end_storm();
-        sim.calm();
-        let ending = sim.check_ending();
+        if ending.needs_recovery() {
+            sim.violate(Promise::Converges, format!("a forced restore left the cluster {ending:?}"));
+        }
         sim.check_silence();
+        sim.count_recoveries();
         let result = sim.checker.violation.map_or(Ok(ending), Err);
-        Outcome {
-            seed,
-            result,
-            faults: sim.storm.struck,
-            plans: sim.plans.get(),
-            trace: sim.trace.unwrap_or_default(),
-        }
+        Outcome { seed, result, counts: sim.counts, trace: sim.trace.unwrap_or_default() }
     }
 }
 
@@ -87,17 +91,17 @@ impl Simulator {
 pub struct Sim {
     pub now: i64,
     pub rng: Rng,
-    pub api: Store,
+    pub api: Server,
     pub etcd: Etcd,
     pub kubelet: Kubelet,
     /// The UIDs of Pods that the controller cannot reach, though everyone else can.
     pub hidden: Vec<String>,
-    pub cluster: ClusterDriver,
-    pub members: MemberDriver,
-    pub storm: Storm,
+    pub cluster: ClusterController,
+    pub members: MemberController,
+    pub faults: Faults,
     pub checker: Checker,
     pub without: Option<Safeguard>,
-    pub plans: Cell<u64>,
+    counts: BTreeMap<&'static str, u64>,
     pub trace: Option<Vec<String>>,
     /// The API version and time at which the kubelets and the garbage collector last had nothing left to do.
     kube_seen: Option<(u64, i64)>,
@@ -120,33 +124,42 @@ impl Sim {
             "options": {"snapshotCount": 1},
             "progressDeadlineSeconds": DEADLINE_SECONDS,
         });
-        let mut cluster = EtcdCluster::new("db", serde_json::from_value(spec).ok()?);
-        cluster.metadata.namespace = Some("ns".into());
-        let api = Store::new(cluster);
+        let mut cluster = EtcdCluster::new(CLUSTER, serde_json::from_value(spec).ok()?);
+        cluster.metadata.namespace = Some(NAMESPACE.into());
+        let api = api::server(cluster);
         Some(Self {
             now: 0,
-            rng: Rng(0),
+            rng: Rng::new(0),
             etcd: Etcd::default(),
             kubelet: Kubelet::default(),
             hidden: Vec::new(),
-            cluster: ClusterDriver::new(&api, 0),
-            members: MemberDriver::new(&api, 0),
-            storm: Storm::none(&api),
+            cluster: ClusterController::new(&api, 0),
+            members: MemberController::new(&api, 0),
+            faults: Faults::none(&api),
             checker: Checker::default(),
             without,
-            plans: Cell::new(0),
+            counts: BTreeMap::new(),
             trace: None,
             kube_seen: None,
             api,
         })
     }
 
-    pub fn is_conditional(&self) -> bool {
-        self.without != Some(Safeguard::ConditionalWrites)
+    pub fn count(&mut self, what: &'static str) {
+        *self.counts.entry(what).or_default() += 1;
+    }
+
+    fn run_with_faults(&mut self) {
+        self.faults = Faults::choose(&mut self.rng, &self.api);
+        while self.faults.are_active() && self.checker.violation.is_none() {
+            self.turn_with_faults();
+        }
+        self.stop_faults();
+        self.run_until_quiet();
     }
 
     pub fn is_unlucky(&mut self, odds: usize) -> bool {
-        self.storm.is_raging() && self.rng.one_in(odds)
+        self.faults.are_active() && self.rng.one_in(odds)
     }
 
     /// Lets etcd react to whatever just happened. A client writes whenever it can.
@@ -165,8 +178,8 @@ impl Sim {
     }
 
     fn refresh_caches(&mut self) {
-        self.cluster.cache.follow(&self.api, self.now);
-        self.members.cache.follow(&self.api, self.now);
+        self.cluster.caches.follow(&self.api, self.now);
+        self.members.caches.follow(&self.api, self.now);
         self.members.supervise(self.now);
     }
 
@@ -177,17 +190,17 @@ impl Sim {
         // A pass of the cluster is the slowest of these, so it usually sees several changes at once.
         let mut actors = Vec::with_capacity(16);
         actors.extend((self.kube_seen != Some((self.api.version, now))).then_some((Actor::Kube, 30)));
-        actors.extend(self.cluster.may_report(now).then_some((Actor::ClusterReport, 1)));
-        actors.extend(self.cluster.may_act(now).then_some((Actor::ClusterAction, 10)));
+        actors.extend(self.cluster.needs_pass(now).then_some((Actor::ClusterReport, 1)));
+        actors.extend(self.cluster.worker.may_act(now).then_some((Actor::ClusterAction, 10)));
         for (index, task) in self.members.tasks.iter().enumerate() {
-            actors.extend(task.may_report.then_some((Actor::MemberReport(index), 8)));
-            actors.extend(task.may_act(now).then_some((Actor::MemberAction(index), 15)));
+            actors.extend(task.worker.needs_pass(now).then_some((Actor::MemberReport(index), 8)));
+            actors.extend(task.worker.may_act(now).then_some((Actor::MemberAction(index), 15)));
         }
         match self.rng.weighted(&actors) {
             None => return false,
             Some(Actor::Kube) => {
                 self.kube_seen = Some((self.api.version, now));
-                if !self.api.collect(now, false) || self.rng.one_in(2) {
+                if !self.api.collect_garbage(now, false) || self.rng.one_in(2) {
                     self.run_kubelets();
                 }
             }
@@ -200,14 +213,14 @@ impl Sim {
         true
     }
 
-    fn stormy_turn(&mut self) {
-        if self.rng.one_in(self.storm.pace) {
-            self.strike();
+    fn turn_with_faults(&mut self) {
+        if self.rng.one_in(self.faults.interval) {
+            self.inject_fault();
         } else if self.rng.one_in(40) || !self.turn() {
             let seconds = self.rng.between(1, 2);
             self.advance(seconds);
             if self.rng.one_in(3) {
-                self.strike();
+                self.inject_fault();
             }
         }
     }
@@ -215,17 +228,17 @@ impl Sim {
     /// The world does not stand still between a controller's read and each of its writes.
     pub fn meanwhile(&mut self) {
         if self.is_unlucky(20) {
-            self.strike();
+            self.inject_fault();
         }
         if self.is_unlucky(8) {
-            (0..self.rng.between(1, 6)).for_each(|_| self.stormy_turn());
+            (0..self.rng.between(1, 6)).for_each(|_| self.turn_with_faults());
         }
     }
 
     pub fn advance(&mut self, seconds: i64) {
         // A pass takes milliseconds, so none is left waiting while a second goes by.
         self.refresh_caches();
-        if self.cluster.may_report(self.now) {
+        if self.cluster.needs_pass(self.now) {
             self.report_cluster();
         }
         self.check_available();
@@ -233,22 +246,32 @@ impl Sim {
         self.lift_faults();
         self.settle();
         self.poll();
+        self.finish_job();
+        self.compare_hashes();
+    }
+
+    fn has_pending_maintenance(&self) -> bool {
+        self.etcd
+            .processes
+            .iter()
+            .any(|process| process.data.file_bytes > 0 || self.etcd.is_inconsistent(process.data.group))
     }
 
     /// Runs until nothing has been written for [`QUIET_SECONDS`].
-    pub fn calm(&mut self) {
+    pub fn run_until_quiet(&mut self) {
         let (mut version, mut quiet) = (self.api.version, 0);
-        for _ in 0..CALM_TURNS {
+        for _ in 0..MAX_QUIET_TURNS {
             if self.checker.violation.is_some() {
                 return;
             }
             if self.turn() {
                 continue;
             }
-            if version != self.api.version {
+            if version != self.api.version && !self.is_recovery_stuck() {
                 (version, quiet) = (self.api.version, 0);
             }
-            if quiet >= QUIET_SECONDS {
+            if quiet >= if self.has_pending_maintenance() { QUIET_MAINTENANCE_SECONDS } else { QUIET_SECONDS }
+            {
                 return;
             }
             // Nothing is happening, so time may as well go by in strides.
@@ -256,6 +279,9 @@ impl Sim {
             self.advance(stride);
             quiet += stride;
         }
-        self.violate(Promise::Settles, format!("still writing after {CALM_TURNS} turns without a fault"));
+        self.violate(
+            Promise::Settles,
+            format!("still writing after {MAX_QUIET_TURNS} turns without a fault"),
+        );
     }
 }

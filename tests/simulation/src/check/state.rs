@@ -7,12 +7,15 @@ use quorate_core::{
     names,
 };
 
+use quorate_simulation_kit::{name, uid};
+
 use super::{Promise, WINDOW};
 use crate::{
     describe,
     model::{
-        api::{name, uid},
-        etcd::Disk,
+        api::{Objects, Stored},
+        etcd::{Disk, Process},
+        kubelet::Program,
     },
     schedule::Sim,
 };
@@ -25,9 +28,10 @@ pub(super) fn is_sealed(pod: &Pod) -> bool {
 
 impl Sim {
     pub fn check_etcd(&mut self) {
-        if self.group().or(self.etcd.groups.last()).is_some_and(|group| group.leader.is_some()) {
+        if [self.group(), self.next_group()].iter().flatten().any(|group| group.leader.is_some()) {
             self.checker.last_quorum = self.now;
         }
+        self.check_fence();
         let Some(group) = self.group() else { return };
         let acknowledged = group.acknowledged;
         let is_back = |id| self.etcd.reads(id) || !group.is_voter(id);
@@ -42,17 +46,40 @@ impl Sim {
         self.checker.restarted = restarted;
     }
 
+    fn check_fence(&mut self) {
+        let serves_clients = |process: &&Process| {
+            self.kubelet
+                .containers
+                .iter()
+                .any(|it| it.launch.pod == process.launch.pod && it.program == Program::Etcd)
+        };
+        let running = || self.etcd.processes.iter().filter(serves_clients);
+        let is_recovered =
+            |process: &&Process| self.checker.recovered.contains(&self.etcd.groups[process.data.group].token);
+        let pair = running()
+            .filter(is_recovered)
+            .find_map(|new| Some((new, running().find(|old| old.data.group < new.data.group)?)));
+        if let Some((new, old)) = pair {
+            self.violate(
+                Promise::OneCluster,
+                format!("{} runs beside {}, of the old cluster", new.launch.name, old.launch.name),
+            );
+        }
+    }
+
     pub fn check_objects(&mut self) {
         if std::mem::replace(&mut self.checker.checked, self.api.version) == self.api.version {
             return;
         }
         let is_exposed = |pod: &Pod| label(&pod.metadata, names::VOTER_LABEL).is_some() && !is_sealed(pod);
-        if let Some(pod) = self.api.objects.pods.iter().find(|pod| is_exposed(pod)) {
+        if let Some(pod) = self.api.pods().iter().find(|pod| is_exposed(pod)) {
             let detail = format!("{} is in the client Service unsealed", name(&**pod));
             self.violate(Promise::SealsFirst, detail);
         }
-        let Some(group) = self.group() else { return };
-        let mut leavers = self.api.objects.members.iter().filter(|member| member.spec.intent.has_left());
+        // A recovery retires the old voters once it has given the cluster a new token.
+        let is_replaced = |old: &String| self.checker.recovered.last().is_some_and(|new| new != old);
+        let Some(group) = self.group().filter(|group| !is_replaced(&group.token)) else { return };
+        let mut leavers = self.api.members().iter().filter(|member| member.spec.intent.has_left());
         let votes = |url: &String| group.voters().any(|peer| peer.urls.contains(url));
         if let Some(member) = leavers.find(|member| votes(&member.spec.layout.peer_url)) {
             let detail = format!("{} is a voter, and was told to {:?}", name(&**member), member.spec.intent);
@@ -68,20 +95,29 @@ impl Sim {
                 (s.cluster_id, s.cluster_token.clone(), s.disruption.clone())
             })
         };
-        let (was, is) = (decisions(before), decisions(&self.api.cluster));
+        let (was, is) = (decisions(before), decisions(self.api.cluster()));
         if was != is {
             self.violate(Promise::KeepsDecisions, format!("a report changed {was:?} to {is:?}"));
         }
-        if self.api.condition(ConditionType::Available).0 != "True" {
+        if !self.api.cluster().is(ConditionType::Available) {
             return;
         }
-        let group = self.etcd.groups.iter().position(|group| Some(group.id) == is.0);
+        let group = self
+            .etcd
+            .groups
+            .iter()
+            .rposition(|group| (Some(group.id), Some(&group.token)) == (is.0, is.1.as_ref()));
         match (self.checker.group, group) {
             (_, None) => self.violate(Promise::TellsTheTruth, "Available, with no such cluster".into()),
+            (Some(old), Some(new))
+                if old != new && self.checker.recovered.contains(&self.etcd.groups[new].token) =>
+            {
+                self.checker.former_groups.push(old);
+                (self.checker.group, self.checker.restarted) = (group, None);
+            }
             (Some(old), Some(new)) if old != new => {
                 // Nothing can tell a new object of a cluster whose every volume is gone, or was deleted and is going.
-                let mut kept =
-                    self.api.objects.claims.iter().filter(|claim| !is_terminating(&claim.metadata));
+                let mut kept = self.api.claims().iter().filter(|claim| !is_terminating(&claim.metadata));
                 let is_old =
                     |disk: &Disk| matches!(disk, Disk::Data(data) if self.etcd.groups[old].is_voter(data.id));
                 if kept.any(|claim| self.etcd.disks.get(uid(&**claim)).is_some_and(is_old)) {
@@ -101,7 +137,7 @@ impl Sim {
         let has_quorum = self.group().is_some_and(|group| group.leader.is_some());
         // A controller that is down cannot report, and a new one first listens for a whole window.
         let silence = self.now - self.checker.last_quorum.max(self.cluster.starts_at);
-        if !has_quorum && silence > WINDOW && self.api.condition(ConditionType::Available).0 == "True" {
+        if !has_quorum && silence > WINDOW && self.api.cluster().is(ConditionType::Available) {
             self.violate(Promise::TellsTheTruth, format!("Available after {silence} s without a quorum"));
         }
     }

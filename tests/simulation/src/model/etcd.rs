@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use quorate_cluster_controller::world::{Contact, Probe};
+use quorate_cluster_controller::observations::{Contact, Probe};
 use quorate_core::{
     ClusterId, EtcdVersion, MemberId, quorum,
     volumes::{DataState, VolumeReport},
 };
-use quorate_etcd::{Peer, Read, Status};
+use quorate_etcd::{Peer, Read, Status, Store};
+use quorate_simulation_kit::Rng;
 
-use crate::rng::Rng;
+use super::database::Keys;
 
 const NO_PEERS: &str = "cannot fetch cluster info from peer urls";
 pub const BAD_WAL: &str = "walpb: crc mismatch";
@@ -34,7 +35,11 @@ pub struct Data {
     /// How many writes it holds.
     pub index: u64,
     /// It took an ID that had run before, without that ID's log.
-    pub has_amnesia: bool,
+    pub has_lost_log: bool,
+    /// The size of its database file, which only a defragmentation lowers.
+    pub file_bytes: i64,
+    /// A value has changed on its disk, or on that of the leader that it copied.
+    pub has_wrong_value: bool,
 }
 
 /// One raft cluster. Every member is taken to know its current member list.
@@ -45,6 +50,7 @@ pub struct Group {
     pub peers: Vec<Peer>,
     pub leader: Option<MemberId>,
     pub acknowledged: u64,
+    pub keys: Keys,
     election_at: i64,
 }
 
@@ -68,6 +74,7 @@ pub struct Launch {
     pub url: String,
     pub token: String,
     pub version: EtcdVersion,
+    pub quota: i64,
 }
 
 #[derive(Clone)]
@@ -77,6 +84,8 @@ pub struct Process {
     pub data: Data,
     pub since: i64,
     pub is_frozen: bool,
+    /// It answers nothing until its defragmentation ends.
+    pub defragments_until: Option<i64>,
     /// It serves clients only once it has been part of a quorum.
     has_joined: bool,
 }
@@ -88,7 +97,7 @@ pub struct Etcd {
     pub groups: Vec<Group>,
     pub processes: Vec<Process>,
     pub cuts: Vec<(MemberId, MemberId)>,
-    /// The last words of processes that stopped by themselves, by Pod UID, until the kubelet collects them.
+    /// The last log lines of processes that stopped by themselves, by Pod UID, until the kubelet collects them.
     pub exits: BTreeMap<String, &'static str>,
     /// The volume of each Pod that has a volume monitor, by their UIDs.
     pub monitors: BTreeMap<String, String>,
@@ -135,13 +144,17 @@ impl Etcd {
     }
 
     pub fn linked(&self, a: MemberId, b: MemberId) -> bool {
-        let is_awake = |id| self.running(id).is_some_and(|process| !process.is_frozen);
-        is_awake(a) && is_awake(b) && !self.is_cut(a, b)
+        let group =
+            |id| self.running(id).filter(|process| !process.is_frozen).map(|process| process.data.group);
+        group(a).is_some() && group(a) == group(b) && !self.is_cut(a, b)
     }
 
     /// Whether a linearizable read would go through.
     pub fn reads(&self, id: MemberId) -> bool {
-        self.groups.iter().any(|group| group.is_voter(id) && group.leader.is_some_and(|l| self.linked(l, id)))
+        let group = self.running(id).map(|process| &self.groups[process.data.group]);
+        group.is_some_and(|group| {
+            group.is_voter(id) && group.leader.is_some_and(|leader| self.linked(leader, id))
+        })
     }
 
     /// Whether `candidate` reaches a quorum of `size` among `voters`.
@@ -163,7 +176,7 @@ impl Etcd {
     ) -> Result<(), &'static str> {
         let data = match self.disks.get(&launch.volume).copied().unwrap_or(Disk::Empty) {
             Disk::Data(data) => data,
-            Disk::Corrupt(words) => return Err(words),
+            Disk::Corrupt(message) => return Err(message),
             Disk::Empty | Disk::Stranded => self.enter(launch, initial, state)?,
         };
         self.disks.insert(launch.volume.clone(), Disk::Data(data));
@@ -175,6 +188,7 @@ impl Etcd {
             data,
             since: now,
             is_frozen: false,
+            defragments_until: None,
             has_joined: false,
         });
         Ok(())
@@ -186,7 +200,7 @@ impl Etcd {
         if !urls.contains(&launch.url.as_str()) {
             return Err("couldn't find local name in the initial cluster configuration");
         }
-        let known = self.groups.iter().position(|group| group.token == launch.token);
+        let known = self.groups.iter().rposition(|group| group.token == launch.token);
         let group = match known {
             Some(group) => group,
             None if state == "new" => self.found(&launch.token, &urls),
@@ -209,13 +223,20 @@ impl Etcd {
             }
         }
         let me = me.ok_or(REMOVED)?;
-        if state == "new" && me.started && self.processes.iter().any(|p| answers(p) && !p.data.has_amnesia) {
+        if state == "new" && me.started && self.processes.iter().any(|p| answers(p) && !p.data.has_lost_log) {
             return Err("member has already been bootstrapped");
         }
-        Ok(Data { group, id: me.id, index: 0, has_amnesia: me.started })
+        Ok(Data {
+            group,
+            id: me.id,
+            index: 0,
+            has_lost_log: me.started,
+            file_bytes: 0,
+            has_wrong_value: false,
+        })
     }
 
-    fn found(&mut self, token: &str, urls: &[&str]) -> usize {
+    pub(super) fn found(&mut self, token: &str, urls: &[&str]) -> usize {
         let peers = urls.iter().map(|url| self.new_peer(url, false)).collect();
         let id = ClusterId(0xc0 + self.groups.len() as u64);
         self.groups.push(Group {
@@ -224,6 +245,7 @@ impl Etcd {
             peers,
             leader: None,
             acknowledged: 0,
+            keys: Keys::default(),
             election_at: 0,
         });
         self.groups.len() - 1
@@ -235,14 +257,14 @@ impl Etcd {
         }
     }
 
-    pub fn crash(&mut self, pod: &str, words: &'static str) {
+    pub fn crash(&mut self, pod: &str, message: &'static str) {
         if self.process(pod).is_some() {
             self.stop(pod);
-            self.exits.insert(pod.into(), words);
+            self.exits.insert(pod.into(), message);
         }
     }
 
-    /// Runs raft until it is at rest.
+    /// Runs raft until nothing changes.
     pub fn settle(&mut self, now: i64, rng: &mut Rng) {
         let is_removed =
             |p: &&Process| self.groups[p.data.group].peers.iter().all(|peer| peer.id != p.data.id);
@@ -257,9 +279,11 @@ impl Etcd {
 
     fn elect(&mut self, index: usize, now: i64, rng: &mut Rng) {
         let group = &self.groups[index];
-        let (voters, size) = (|| group.voters().map(|peer| peer.id), group.voters().count());
+        // A survivor keeps its ID in the new cluster that it is forced into.
+        let is_here = |id: &MemberId| self.running(*id).is_some_and(|process| process.data.group == index);
+        let (voters, size) = (|| group.voters().map(|peer| peer.id).filter(is_here), group.voters().count());
         if let Some(leader) = group.leader {
-            if !group.is_voter(leader) || !self.is_backed(leader, voters(), size) {
+            if !voters().any(|id| id == leader) || !self.is_backed(leader, voters(), size) {
                 let group = &mut self.groups[index];
                 (group.leader, group.election_at) = (None, now + rng.between(1, 2));
             }
@@ -272,7 +296,7 @@ impl Etcd {
         }
     }
 
-    fn replicate(&mut self, group: usize) {
+    pub(super) fn replicate(&mut self, group: usize) {
         let Some(leader) = self.groups[group].leader.and_then(|id| self.running(id)).map(|p| p.data) else {
             return;
         };
@@ -283,11 +307,17 @@ impl Etcd {
                 continue;
             }
             let process = &mut self.processes[index];
-            if data.has_amnesia && data.index < leader.index {
+            if data.has_lost_log && data.index < leader.index {
                 panicked.push(process.launch.clone());
                 continue;
             }
-            (process.data.index, process.data.has_amnesia, process.has_joined) = (leader.index, false, true);
+            // A new member gets a copy of the leader's database.
+            if data.index == 0 && !process.has_joined {
+                (process.data.file_bytes, process.data.has_wrong_value) =
+                    (leader.file_bytes, leader.has_wrong_value);
+            }
+            process.data.file_bytes = process.data.file_bytes.max(self.groups[group].keys.bytes_in_use());
+            (process.data.index, process.data.has_lost_log, process.has_joined) = (leader.index, false, true);
             for peer in self.groups[group].peers.iter_mut().filter(|peer| peer.id == data.id && !peer.started)
             {
                 (peer.started, peer.name) = (true, process.launch.name.clone());
@@ -301,8 +331,8 @@ impl Etcd {
 
     /// A client writes, if the cluster can take it.
     pub fn write(&mut self, group: usize) {
-        let Group { leader, peers, .. } = &self.groups[group];
-        let Some(leader) = *leader else { return };
+        let Group { leader, peers, keys, .. } = &self.groups[group];
+        let Some(leader) = leader.filter(|_| keys.alarms().is_empty()) else { return };
         let voters = || peers.iter().filter(|peer| !peer.learner).map(|peer| peer.id);
         if !self.is_backed(leader, voters(), voters().count()) {
             return;
@@ -317,11 +347,15 @@ impl Etcd {
     fn check_volume(&self, pod: &str) -> Option<VolumeReport> {
         let data = match self.disks.get(self.monitors.get(pod)?)? {
             Disk::Empty => DataState::Empty,
-            Disk::Corrupt(words) => DataState::Damaged((*words).into()),
+            Disk::Corrupt(message) => DataState::Damaged((*message).into()),
             Disk::Data(_) => DataState::Intact,
             Disk::Stranded => return None,
         };
-        Some(VolumeReport { capacity_bytes: 8 << 30, available_bytes: 7 << 30, data: Some(data) })
+        Some(VolumeReport {
+            capacity_bytes: 8 << 30,
+            available_bytes: 7 << 30,
+            data: Some(data).filter(|_| self.process(pod).is_none()),
+        })
     }
 
     /// What the controller's probe of a Pod finds.
@@ -330,9 +364,12 @@ impl Etcd {
             return Probe { volume: self.check_volume(pod), ..Probe::default() };
         };
         let (id, group) = (process.data.id, &self.groups[process.data.group]);
-        let mut probe = Probe { contact: Contact::Stalled, ..Probe::default() };
+        let revision = process.data.index.cast_signed();
+        let mut probe =
+            Probe { contact: Contact::Stalled, volume: self.check_volume(pod), ..Probe::default() };
         if process.is_frozen || !process.has_joined {
-            probe.metrics_id = (!process.is_frozen).then_some(id);
+            (probe.metrics_id, probe.metrics_revision) =
+                (!process.is_frozen).then_some((id, revision)).unzip();
             return probe;
         }
         probe.status = Some(Status {
@@ -341,12 +378,17 @@ impl Etcd {
             leader: group.leader.filter(|leader| self.linked(*leader, id)),
             learner: !group.is_voter(id),
             version: Some(process.launch.version),
-            alarms: Vec::new(),
-            accused: Vec::new(),
-            store: Default::default(),
+            alarms: group.keys.alarms(),
+            corrupt_members: group.keys.corrupt_member.into_iter().collect(),
+            store: Store {
+                revision,
+                size: process.data.file_bytes,
+                in_use: group.keys.bytes_in_use().min(process.data.file_bytes),
+                quota: Some(process.launch.quota),
+            },
         });
         if self.reads(id) {
-            (probe.contact, probe.roster) = (Contact::Reads(Read::Served), Some(group.peers.clone()));
+            (probe.contact, probe.member_list) = (Contact::Reads(Read::Served), Some(group.peers.clone()));
         }
         probe
     }

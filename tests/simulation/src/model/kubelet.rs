@@ -2,63 +2,51 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::{
-    api::core::v1::{
-        ContainerState, ContainerStateRunning, ContainerStateTerminated, ContainerStateWaiting,
-        ContainerStatus, EphemeralContainer, PersistentVolumeClaimStatus, Pod, PodCondition, PodSpec,
-        PodStatus,
-    },
-    apimachinery::pkg::apis::meta::v1::Time,
-};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimStatus, Pod, PodSpec};
 use quorate_core::{
-    EtcdVersion, Write,
+    EtcdVersion,
+    budget::ETCD_QUOTA,
     metadata::{annotation, is_terminating},
     names,
 };
+use quorate_simulation_kit::{name, note, uid};
 
 use super::{
-    api::{Conflict, name, named, uid},
-    etcd::{Disk, Launch, REMOVED},
-    timestamp,
+    api::{CLUSTER, Objects},
+    etcd::{Disk, Launch},
+    pod_status::{INVALID_SNAPSHOT, OOM_KILLED, Report, State},
 };
 use crate::{Safeguard, schedule::Sim};
 
 pub const BAD_FLAG: &str = "--no-such-flag";
 pub const BAD_IMAGE: &str = "example.com/missing";
+pub const BAD_SNAPSHOT: &str = "not-a-snapshot.db";
 /// Three failed readiness probes.
 const UNREADY_SECONDS: i64 = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum State {
-    Pending,
-    Unschedulable,
-    Unpullable,
-    Running { since: i64, ready: bool },
-    Exited(&'static str),
-}
-
-impl State {
-    fn is_ready(self) -> bool {
-        matches!(self, Self::Running { ready: true, .. })
-    }
+#[derive(Clone, Copy, PartialEq)]
+pub enum Program {
+    Etcd,
+    ForceNewCluster,
+    RaiseRevision,
+    Restore { is_valid: bool },
 }
 
 #[derive(Clone)]
 pub struct Container {
     pub launch: Launch,
+    pub program: Program,
     /// `--snapshot-count`, which stands for the template's memory: see [`Kubelet::memory_needed`].
     pub memory: i64,
-    pub has_bad_flag: bool,
-    pub has_bad_image: bool,
+    has_bad_flag: bool,
+    has_bad_image: bool,
     /// When it may next start.
-    pub due: i64,
-    /// A finalizer keeps the Pod for this long after it is deleted.
+    due: i64,
+    /// A finalizer keeps the Pod until then, if it is deleted.
     pub held_until: i64,
     last_read: i64,
-    /// Whether it has ever been started again. No planner counts further unless etcd panics.
-    has_restarted: bool,
-    state: State,
-    shown: (State, bool),
+    current: Report,
+    reported: Report,
     /// When the Pod's status last went from ready to unready or back.
     readiness_since: i64,
 }
@@ -66,7 +54,7 @@ pub struct Container {
 #[derive(Clone, Default)]
 pub struct Kubelet {
     pub containers: Vec<Container>,
-    /// Members with less crash, until the spec gives them more.
+    /// Members with less are OOM-killed, until the spec gives them more.
     pub memory_needed: i64,
     /// No Pod's status is written until then.
     pub silent_until: i64,
@@ -75,61 +63,19 @@ pub struct Kubelet {
 }
 
 impl Sim {
-    /// Creates a Pod. The kubelet takes what it needs from the spec, which no planner reads again.
-    pub fn create_pod(&mut self, mut pod: Box<Pod>) -> Result<(), Conflict> {
-        let node = names::serial("db", name(&*pod)).unwrap_or_default() % 4;
-        let placed = PodSpec { node_name: Some(format!("node{node}")), ..PodSpec::default() };
-        let container =
-            pod.spec.replace(placed).and_then(|mut spec| spec.containers.pop()).unwrap_or_default();
-        let (args, image) = (container.args.unwrap_or_default(), container.image.unwrap_or_default());
-        let flag = |flag| args.iter().find_map(|arg| arg.strip_prefix(flag)).unwrap_or_default();
-        let member = name(&*pod).to_owned();
-        self.api.write(Write::Create(pod), self.now, true)?;
-        let version = image.rsplit(':').next().and_then(|tag| tag.parse().ok());
-        let launch = Launch {
-            pod: named(&self.api.objects.pods, &member).map(|pod| uid(&**pod).into()).unwrap_or_default(),
-            volume: String::new(),
-            name: member,
-            url: flag("--initial-advertise-peer-urls=").into(),
-            token: flag("--initial-cluster-token=").into(),
-            version: version.unwrap_or(EtcdVersion::v3(0, 0)),
-        };
-        self.kubelet.containers.push(Container {
-            launch,
-            memory: flag("--snapshot-count=").parse().unwrap_or_default(),
-            has_bad_flag: args.iter().any(|arg| arg == BAD_FLAG),
-            has_bad_image: image.starts_with(BAD_IMAGE),
-            due: self.now + self.rng.between(0, 1),
-            held_until: 0,
-            last_read: i64::MIN,
-            state: State::Pending,
-            has_restarted: false,
-            shown: (State::Pending, false),
-            readiness_since: self.now,
-        });
-        Ok(())
-    }
-
-    /// Every ephemeral container in the model is a volume monitor.
-    pub fn attach(&mut self, seen: &Pod, added: EphemeralContainer) -> Result<(), Conflict> {
-        let pod = named(&self.api.objects.pods, name(seen)).filter(|pod| uid(&***pod) == uid(seen));
-        let pod = pod.cloned().ok_or(Conflict)?;
-        let container =
-            self.kubelet.containers.iter().find(|it| it.launch.pod == uid(seen)).ok_or(Conflict)?;
-        self.etcd.monitors.insert(uid(seen).into(), container.launch.volume.clone());
-        self.api.edit(&*pod, |pod| pod.spec.get_or_insert_default().ephemeral_containers = Some(vec![added]));
-        Ok(())
-    }
-
     pub fn run_kubelets(&mut self) {
+        let is_new = |pod: &&_| self.kubelet.containers.iter().all(|it| it.launch.pod != uid::<Pod>(pod));
+        let new: Vec<_> = self.api.pods().iter().map(|pod| &**pod).filter(is_new).cloned().collect();
+        new.iter().for_each(|pod| self.schedule(pod));
+
         let mut containers = std::mem::take(&mut self.kubelet.containers);
         self.rng.shuffle(&mut containers);
         containers.retain_mut(|container| self.sync(container));
         self.kubelet.containers = containers;
 
         // Claim protection: a deleted claim stays while a Pod has it mounted.
-        let doomed = self.api.objects.claims.iter().filter(|claim| is_terminating(&claim.metadata));
-        for claim in doomed.cloned().collect::<Vec<_>>() {
+        let deleted = self.api.claims().iter().filter(|claim| is_terminating(&claim.metadata));
+        for claim in deleted.cloned().collect::<Vec<_>>() {
             if self.kubelet.containers.iter().all(|container| container.launch.volume != uid(&*claim)) {
                 note!(self, "kube: {} is gone, with its volume", name(&*claim));
                 self.etcd.disks.remove(uid(&*claim));
@@ -138,9 +84,55 @@ impl Sim {
         }
     }
 
+    /// This drops the rest of the Pod's spec, as the controllers' caches do.
+    fn schedule(&mut self, pod: &Pod) {
+        let (spec, member) = (pod.spec.clone().unwrap_or_default(), name(pod));
+        let container = spec.containers.into_iter().next().unwrap_or_default();
+        let (args, image) = (container.args.unwrap_or_default(), container.image.unwrap_or_default());
+        let flag = |flag| args.iter().find_map(|arg| arg.strip_prefix(flag)).unwrap_or_default();
+        let mut fetch_args = spec.init_containers.iter().flatten().flat_map(|it| it.args.iter().flatten());
+        let program = match args.first().map(String::as_str) {
+            Some("raise-revision") => Program::RaiseRevision,
+            Some("snapshot") => {
+                Program::Restore { is_valid: !fetch_args.any(|arg| arg.contains(BAD_SNAPSHOT)) }
+            }
+            _ if args.iter().any(|arg| arg == "--force-new-cluster") => Program::ForceNewCluster,
+            _ => Program::Etcd,
+        };
+        let launch = Launch {
+            pod: uid(pod).into(),
+            volume: String::new(),
+            name: member.into(),
+            url: flag("--initial-advertise-peer-urls=").into(),
+            token: flag("--initial-cluster-token=").into(),
+            version: image
+                .rsplit(':')
+                .next()
+                .and_then(|tag| tag.parse().ok())
+                .unwrap_or(EtcdVersion::v3(0, 0)),
+            quota: flag("--quota-backend-bytes=").parse().unwrap_or(ETCD_QUOTA),
+        };
+        let pending = Report { state: State::Pending, last_exit: None, has_monitor: false };
+        self.kubelet.containers.push(Container {
+            launch,
+            program,
+            memory: flag("--snapshot-count=").parse().unwrap_or(i64::MAX),
+            has_bad_flag: args.iter().any(|arg| arg == BAD_FLAG),
+            has_bad_image: image.starts_with(BAD_IMAGE),
+            due: self.now + self.rng.between(0, 1),
+            held_until: 0,
+            last_read: i64::MIN,
+            current: pending,
+            reported: pending,
+            readiness_since: self.now,
+        });
+        let node_name = Some(format!("node{}", names::serial(CLUSTER, member).unwrap_or_default() % 4));
+        self.api.edit(pod, |pod| pod.spec = Some(PodSpec { node_name, ..PodSpec::default() }));
+    }
+
     /// Returns whether the Pod still exists.
     fn sync(&mut self, container: &mut Container) -> bool {
-        let Some(pod) = named(&self.api.objects.pods, &container.launch.name).cloned() else { return false };
+        let Some(pod) = self.api.get::<Pod>(&container.launch.name).cloned() else { return false };
         if is_terminating(&pod.metadata) {
             self.etcd.stop(&container.launch.pod);
             self.settle();
@@ -151,37 +143,56 @@ impl Sim {
             }
             return !is_gone;
         }
-        if container.memory < self.kubelet.memory_needed {
-            self.etcd.crash(&container.launch.pod, "out of memory");
+        self.run_container(container, &pod);
+        // Every ephemeral container that the model starts is a volume monitor.
+        let mut added = pod.spec.iter().flat_map(|spec| spec.ephemeral_containers.iter().flatten());
+        if added.any(|it| it.name == "volume-monitor-1") {
+            container.current.has_monitor = true;
+            self.etcd.monitors.insert(container.launch.pod.clone(), container.launch.volume.clone());
         }
-        if let Some(words) = self.etcd.exits.remove(&container.launch.pod) {
-            (container.state, container.due) = (State::Exited(words), self.now + self.rng.between(1, 3));
+        if container.reported != container.current && self.kubelet.silent_until <= self.now {
+            note!(self, "kube: Pod {} is {:?}", container.launch.name, container.current.state);
+            if container.reported.state.is_ready() != container.current.state.is_ready() {
+                container.readiness_since = self.now;
+            }
+            container.reported = container.current;
+            self.api
+                .edit(&*pod, |pod| pod.status = Some(container.current.status(container.readiness_since)));
+        }
+        true
+    }
+
+    fn run_container(&mut self, container: &mut Container, pod: &Pod) {
+        if container.memory < self.kubelet.memory_needed {
+            self.etcd.crash(&container.launch.pod, OOM_KILLED);
+        }
+        if let Some(cause) = self.etcd.exits.remove(&container.launch.pod) {
+            (container.current.state, container.due) =
+                (container.exit(cause), self.now + self.rng.between(1, 3));
             self.settle();
         }
-        if !matches!(container.state, State::Running { .. }) && container.due <= self.now {
-            container.has_restarted |= matches!(container.state, State::Exited(_));
-            container.state = self.start(container, &pod);
+        let may_start =
+            !matches!(container.current.state, State::Running { .. } | State::Succeeded | State::Failed(_));
+        if may_start && container.due <= self.now {
+            if let State::Exited(cause) = container.current.state {
+                container.current.last_exit = Some(cause);
+            }
+            container.current.state = self.start(container, pod);
             container.due = self.now + self.rng.between(1, 3);
             self.settle();
         }
-        if let State::Running { since, ready } = &mut container.state {
-            let reads = self.etcd.process(&container.launch.pod).is_some_and(|p| self.etcd.reads(p.data.id));
-            if reads && *since < self.now {
+        if let State::Running { since, ready } = &mut container.current.state {
+            // The readiness probe fails under a CORRUPT alarm, except in the Pod that forces a new cluster.
+            let is_healthy = self.etcd.process(&container.launch.pod).is_some_and(|process| {
+                let is_corrupt = self.etcd.groups[process.data.group].keys.corrupt_member.is_some();
+                self.etcd.reads(process.data.id) && !(is_corrupt && container.program == Program::Etcd)
+            });
+            if is_healthy && *since < self.now {
                 container.last_read = self.now;
             }
             *ready = self.now < container.last_read.saturating_add(UNREADY_SECONDS)
                 && container.last_read > *since;
         }
-        let current = (container.state, container.has_restarted);
-        if container.shown != current && self.kubelet.silent_until <= self.now {
-            note!(self, "kube: Pod {} is {:?}", container.launch.name, container.state);
-            if container.shown.0.is_ready() != container.state.is_ready() {
-                container.readiness_since = self.now;
-            }
-            container.shown = current;
-            self.api.edit(&*pod, |pod| pod.status = Some(status(current, container.readiness_since)));
-        }
-        true
     }
 
     fn start(&mut self, container: &mut Container, pod: &Pod) -> State {
@@ -189,30 +200,41 @@ impl Sim {
             let Some(volume) = self.mount(&container.launch.name) else { return State::Unschedulable };
             container.launch.volume = volume;
         }
-        if container.has_bad_image {
-            return State::Unpullable;
-        }
-        if container.has_bad_flag {
-            return State::Exited("flag provided but not defined: -no-such-flag");
-        }
-        if container.memory < self.kubelet.memory_needed {
-            return State::Exited("out of memory");
-        }
+        let launch = &container.launch;
         let read = |key| annotation(&pod.metadata, key).unwrap_or_default().to_owned();
         let mut join = (read(names::INITIAL_CLUSTER), read(names::INITIAL_CLUSTER_STATE));
         if self.without == Some(Safeguard::Sealing) {
-            join = self.kubelet.first_joins.entry(container.launch.name.clone()).or_insert(join).clone();
+            join = self.kubelet.first_joins.entry(launch.name.clone()).or_insert(join).clone();
         }
-        match self.etcd.start(&container.launch, &join.0, &join.1, self.now) {
-            Ok(()) => State::Running { since: self.now, ready: false },
-            Err(words) => State::Exited(words),
-        }
+        let started = match container.program {
+            _ if container.has_bad_image => return State::Unpullable,
+            _ if container.has_bad_flag => Err("flag provided but not defined: -no-such-flag"),
+            _ if container.memory < self.kubelet.memory_needed => Err(OOM_KILLED),
+            Program::Etcd => self.etcd.start(launch, &join.0, &join.1, self.now),
+            Program::ForceNewCluster => {
+                self.etcd.force_new_cluster(launch).and_then(|()| self.etcd.start(launch, "", "", self.now))
+            }
+            Program::Restore { is_valid: false } => Err(INVALID_SNAPSHOT),
+            Program::Restore { is_valid: true } => {
+                self.etcd.restore(launch);
+                return State::Succeeded;
+            }
+            Program::RaiseRevision if matches!(self.etcd.disks.get(&launch.volume), Some(Disk::Data(_))) => {
+                return State::Succeeded;
+            }
+            Program::RaiseRevision => Err("cannot open the database"),
+        };
+        started
+            .map_or_else(|cause| container.exit(cause), |()| State::Running { since: self.now, ready: false })
     }
 
     /// Binds the member's claim if this is its first Pod, and returns the claim's UID.
     fn mount(&mut self, member: &str) -> Option<String> {
-        let claims = &self.api.objects.claims;
-        let claim = named(claims, &names::claim(member)).filter(|c| !is_terminating(&c.metadata))?.clone();
+        let claim = self
+            .api
+            .get::<PersistentVolumeClaim>(&names::claim(member))
+            .filter(|c| !is_terminating(&c.metadata))?
+            .clone();
         if claim.status.is_none() {
             self.etcd.disks.insert(uid(&*claim).into(), Disk::Empty);
             self.api.edit(&*claim, |claim| {
@@ -230,46 +252,8 @@ impl Sim {
     }
 }
 
-fn status((state, has_restarted): (State, bool), readiness_since: i64) -> PodStatus {
-    let condition = |type_: &str, holds| PodCondition {
-        type_: type_.into(),
-        status: if holds { "True" } else { "False" }.into(),
-        last_transition_time: Some(Time(timestamp(readiness_since))),
-        ..Default::default()
-    };
-    let mut shown = ContainerState::default();
-    match state {
-        State::Pending => return PodStatus::default(),
-        State::Unschedulable => {
-            return PodStatus {
-                conditions: Some(vec![condition("PodScheduled", false)]),
-                ..Default::default()
-            };
-        }
-        State::Unpullable => {
-            shown.waiting =
-                Some(ContainerStateWaiting { reason: Some("ImagePullBackOff".into()), message: None });
-        }
-        State::Running { since, .. } => {
-            shown.running = Some(ContainerStateRunning { started_at: Some(Time(timestamp(since))) });
-        }
-        // It exits with 0, so the kubelet keeps none of its log.
-        State::Exited(REMOVED) => shown.terminated = Some(ContainerStateTerminated::default()),
-        State::Exited(words) => {
-            let message = Some(format!("panic: {words}"));
-            shown.terminated = Some(ContainerStateTerminated { exit_code: 1, message, ..Default::default() });
-        }
-    }
-    let container = ContainerStatus {
-        name: names::ETCD_CONTAINER.into(),
-        state: Some(shown),
-        restart_count: has_restarted.into(),
-        ..Default::default()
-    };
-    PodStatus {
-        conditions: Some(vec![condition("Ready", state.is_ready())]),
-        container_statuses: Some(vec![container]),
-        pod_ip: Some("192.0.2.1".into()),
-        ..Default::default()
+impl Container {
+    fn exit(&self, cause: &'static str) -> State {
+        if self.program == Program::Etcd { State::Exited(cause) } else { State::Failed(cause) }
     }
 }

@@ -1,12 +1,9 @@
-//! What the controllers act on. Time is in whole seconds.
+//! What the controllers act on.
 
 pub mod api;
+pub mod database;
 pub mod etcd;
 pub mod kubelet;
+mod pod_status;
 mod reconfigure;
-
-use k8s_openapi::jiff::Timestamp;
-
-pub fn timestamp(now: i64) -> Timestamp {
-    Timestamp::from_second(now).unwrap_or_default()
-}
+mod seed;

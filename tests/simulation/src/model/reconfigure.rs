@@ -2,6 +2,7 @@
 
 use quorate_cluster_controller::plan::Call;
 use quorate_core::{MemberId, quorum};
+use quorate_etcd::Alarm;
 
 use super::etcd::Etcd;
 
@@ -56,8 +57,13 @@ impl Etcd {
                 }
                 self.groups[index].peers.remove(at);
             }
-            Call::Disarm(_) => {
-                return Err("the model has no database");
+            Call::Disarm(Alarm::NoSpace) => {
+                self.groups[index].keys.has_no_space = false;
+                self.check_quota(index);
+            }
+            Call::Disarm(Alarm::Corrupt) => self.groups[index].keys.corrupt_member = None,
+            Call::EnableAuth(_) | Call::SetPassword(_) | Call::DisableAuth => {
+                return Err("the model has no users");
             }
             Call::MoveLeader(id) => {
                 refuse(group.leader != Some(me), "etcdserver: not leader")?;
@@ -70,6 +76,6 @@ impl Etcd {
     }
 }
 
-fn refuse(is_refused: bool, words: &'static str) -> Result<(), &'static str> {
-    if is_refused { Err(words) } else { Ok(()) }
+fn refuse(is_refused: bool, message: &'static str) -> Result<(), &'static str> {
+    if is_refused { Err(message) } else { Ok(()) }
 }
