@@ -1,46 +1,56 @@
-//! What one broker is asked.
+//! Probes one broker.
 
 use std::time::Duration;
 
-use quorate_redpanda::{Client, Error};
-use tokio::time::{Instant, timeout_at};
+use quorate_redpanda::{AdminApi, Error};
 
-use crate::world::{Answer, RestartProbes};
+use crate::observations::{Answer, RestartProbes};
 
-/// For a whole probe, so that one hung broker holds up a round no longer than this.
+/// For a whole probe, so that one hung broker delays a round by no more than this.
 pub const DEADLINE: Duration = Duration::from_secs(3);
 
-pub async fn probe(client: &Client, with_restart: bool) -> Result<Answer, Error> {
-    let deadline = Instant::now() + DEADLINE;
-    let mut answer = timeout_at(deadline, own(client)).await.map_err(|_| Error::Timeout)??;
-    // Without a leader these calls hang or fail, which must not hide that the broker itself is there.
-    _ = timeout_at(deadline, shared(client, &mut answer, with_restart)).await;
-    Ok(answer)
+pub async fn probe<R: AdminApi>(
+    redpanda: &R,
+    broker: &R::Connection,
+    with_restart: bool,
+) -> Result<Answer, Error> {
+    let mut result = Err(Error::Timeout);
+    let calls = async {
+        result = about_itself(redpanda, broker).await;
+        // These calls may hang or fail. The first part of the answer stands even then.
+        if let Ok(answer @ Answer { leader: Some(_), .. }) = &mut result {
+            about_cluster(redpanda, broker, answer, with_restart).await;
+        }
+    };
+    redpanda.within(DEADLINE, calls).await;
+    result
 }
 
-async fn own(client: &Client) -> Result<Answer, Error> {
-    if !client.is_ready().await? {
+async fn about_itself<R: AdminApi>(redpanda: &R, broker: &R::Connection) -> Result<Answer, Error> {
+    if !redpanda.is_ready(broker).await? {
         return Ok(Answer::default());
     }
     Ok(Answer {
         is_ready: true,
-        node_id: client.node_config().await?.node_id,
-        cluster_uuid: client.cluster_uuid().await.ok().filter(|uuid| !uuid.is_empty()),
-        leader: client.leader().await.ok().flatten(),
+        node_id: redpanda.node_config(broker).await?.node_id,
+        cluster_uuid: redpanda.cluster_uuid(broker).await.ok().filter(|uuid| !uuid.is_empty()),
+        leader: redpanda.leader(broker).await.ok().flatten(),
         ..Answer::default()
     })
 }
 
-async fn shared(client: &Client, answer: &mut Answer, with_restart: bool) {
-    if answer.leader.is_none() {
-        return;
-    }
-    answer.members = client.brokers().await.ok();
-    answer.health = client.health().await.ok();
-    answer.config = client.config_status().await.ok();
+async fn about_cluster<R: AdminApi>(
+    redpanda: &R,
+    broker: &R::Connection,
+    answer: &mut Answer,
+    with_restart: bool,
+) {
+    answer.members = redpanda.brokers(broker).await.ok();
+    answer.health = redpanda.health(broker).await.ok();
+    answer.config = redpanda.config_status(broker).await.ok();
     if with_restart
-        && let Ok(risks) = client.pre_restart_probe().await
-        && let Ok(percent_in_sync) = client.post_restart_probe().await
+        && let Ok(risks) = redpanda.pre_restart_probe(broker).await
+        && let Ok(percent_in_sync) = redpanda.post_restart_probe(broker).await
     {
         answer.restart = Some(RestartProbes { risks, percent_in_sync });
     }

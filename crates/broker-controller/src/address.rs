@@ -1,4 +1,4 @@
-//! Where a Pod's broker is found.
+//! The addresses that a Pod's broker may advertise.
 
 use std::net::IpAddr;
 

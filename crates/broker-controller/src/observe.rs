@@ -1,10 +1,10 @@
-//! Reading Kubernetes: from the caches to report, and from the API server to act.
+//! Reads a Broker's objects: from caches for status, and from the API server for an action.
 
 use std::sync::Arc;
 
 use futures::future::try_join_all;
 use k8s_openapi::{
-    api::core::v1::{Container, Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod, PodSpec},
+    api::core::v1::{Container, Namespace, PersistentVolume, PersistentVolumeClaim, Pod, PodSpec},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::{Resource, ResourceExt, core::PartialObjectMeta};
@@ -15,9 +15,9 @@ use quorate_core::{
     names::PAUSED,
     volumes::pin,
 };
-use quorate_runtime::{Cache, Failure, Group, Kube, Waker, Watches};
+use quorate_runtime::{Api, Cache, Failure, Group, Waker, Watches};
 
-use crate::world::Objects;
+use crate::observations::Objects;
 
 pub struct Caches {
     clusters: Cache<PartialObjectMeta<BrokerCluster>>,
@@ -36,26 +36,39 @@ impl Caches {
         }
     }
 
-    /// `unwatched` is what the last direct read found beyond the caches.
-    pub fn read(&self, broker: &Broker, unwatched: &Objects, waker: &Waker) -> Objects {
+    pub fn read(&self, broker: &Broker, waker: &Waker) -> Objects {
         let (namespace, cluster) = (broker.namespace().unwrap_or_default(), &broker.spec.cluster_ref.name);
         let (mut peers, name) = (self.pods.read(&namespace, cluster, waker), broker.spec.pod_name());
-        let pod = peers.iter().position(|pod| pod.name_any() == name).map(|index| peers.remove(index));
-        let claim = |name: &String| {
-            let unwatched = || unwatched.claims.iter().find(|claim| claim.name_any() == *name).cloned();
-            self.claims.read(&namespace, name, waker).pop().or_else(unwatched)
-        };
         Objects {
-            cluster: self.clusters.read(&namespace, cluster, waker).pop().map(|c| c.metadata.clone()),
-            pod: pod.or_else(|| unwatched.pod.clone()),
-            claims: broker.spec.claim_names().iter().filter_map(claim).collect(),
+            cluster: self.clusters.read(&namespace, cluster, waker).pop().map(|it| it.metadata.clone()),
+            pod: peers.iter().position(|pod| pod.name_any() == name).map(|index| peers.remove(index)),
+            claims: broker
+                .spec
+                .claim_names()
+                .iter()
+                .flat_map(|name| self.claims.read(&namespace, name, waker))
+                .collect(),
             peers,
-            ..unwatched.clone()
+            ..Objects::default()
         }
     }
 }
 
-/// What the caches will not show of a direct read.
+/// Adds to the cached objects what [`unwatched`] kept of the last uncached read.
+pub fn with_unwatched(broker: &Broker, cached: Objects, unwatched: &Objects) -> Objects {
+    let claim = |name: &String| {
+        cached.claims.iter().chain(&unwatched.claims).find(|it| it.name_any() == *name).cloned()
+    };
+    Objects {
+        claims: broker.spec.claim_names().iter().filter_map(claim).collect(),
+        cluster: cached.cluster,
+        pod: cached.pod.or_else(|| unwatched.pod.clone()),
+        peers: cached.peers,
+        ..unwatched.clone()
+    }
+}
+
+/// The part of an uncached read that the caches do not show.
 pub fn unwatched(broker: &Broker, objects: &Objects) -> Objects {
     Objects {
         cluster: None,
@@ -78,30 +91,30 @@ pub fn caches_suffice(broker: &Broker, objects: &Objects) -> bool {
             == broker.spec.claim_names().len()
 }
 
-/// Reads all but `cluster` and `peers` anew.
-pub async fn read(kube: &Kube, broker: &Broker, cached: Objects) -> Result<Objects, Failure> {
+/// Reads everything except `cluster` and `peers` from the API server.
+pub async fn live(api: &impl Api, broker: &Broker, cached: Objects) -> Result<Objects, Failure> {
     let (namespace, pod_name) = (&broker.namespace().unwrap_or_default(), broker.spec.pod_name());
     let (claims, same_name) = (broker.spec.claim_names(), format!("{}={pod_name}", names::POD_LABEL));
     let (pod, claims, rivals, own_namespace) = tokio::try_join!(
-        kube.get::<Pod>(namespace, &pod_name),
-        try_join_all(claims.iter().map(|name| kube.get::<PersistentVolumeClaim>(namespace, name))),
-        kube.list::<Broker>(namespace, &same_name),
-        kube.get_global::<PartialObjectMeta<Namespace>>(namespace),
+        api.get::<Pod>(namespace, &pod_name),
+        try_join_all(claims.iter().map(|name| api.get::<PersistentVolumeClaim>(namespace, name))),
+        api.list::<Broker>(namespace, &same_name),
+        api.get_global::<PartialObjectMeta<Namespace>>(namespace),
     )?;
     let claims: Vec<_> = claims.into_iter().flatten().map(Arc::new).collect();
     let mut stranded = Vec::new();
     if !pod.as_ref().is_some_and(is_scheduled) {
         for claim in &claims {
-            stranded.extend(stranded_volume(kube, claim).await);
+            stranded.extend(stranded_volume(api, claim).await);
         }
     }
     let namespace_is_terminating = own_namespace.is_some_and(|namespace| is_terminating(&namespace.metadata));
     Ok(Objects { pod: pod.map(Arc::new), claims, rivals, stranded, namespace_is_terminating, ..cached })
 }
 
-/// The Brokers of the cluster that have taken their turn to leave.
-pub async fn leavers(kube: &Kube, broker: &Broker) -> Result<Vec<Broker>, Failure> {
-    let mut all = kube.list::<Broker>(&broker.namespace().unwrap_or_default(), names::POD_LABEL).await?;
+/// The Brokers of the cluster that have started to decommission.
+pub async fn leavers(api: &impl Api, broker: &Broker) -> Result<Vec<Arc<Broker>>, Failure> {
+    let mut all = api.list::<Broker>(&broker.namespace().unwrap_or_default(), names::POD_LABEL).await?;
     all.retain(|other| {
         other.spec.cluster_ref == broker.spec.cluster_ref
             && other.status.as_ref().is_some_and(|status| status.decommission_started)
@@ -109,11 +122,10 @@ pub async fn leavers(kube: &Kube, broker: &Broker) -> Result<Vec<Broker>, Failur
     Ok(all)
 }
 
-/// An install for a list of namespaces may not read Nodes. What cannot be read is not evidence.
-async fn stranded_volume(kube: &Kube, claim: &PersistentVolumeClaim) -> Option<PersistentVolume> {
-    let volume = kube.get_global(claim.spec.as_ref()?.volume_name.as_ref()?).await.ok()??;
-    let nodes = kube.list_global::<PartialObjectMeta<Node>>(&pin(claim, &volume)?).await.ok()?;
-    nodes.is_empty().then_some(volume)
+/// An install for a list of namespaces may not read Nodes. A node that cannot be read is assumed to exist.
+async fn stranded_volume(api: &impl Api, claim: &PersistentVolumeClaim) -> Option<PersistentVolume> {
+    let volume = api.get_global(claim.spec.as_ref()?.volume_name.as_ref()?).await.ok()??;
+    (!api.has_node(&pin(claim, &volume)?).await.ok()?).then_some(volume)
 }
 
 fn is_scheduled(pod: &Pod) -> bool {

@@ -1,4 +1,4 @@
-//! The Pod and the claims that a Broker's templates stand for.
+//! Renders the Pod and the claims from a Broker's templates.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use quorate_core::{
     metadata::{label, prevent_pruning},
 };
 
-/// Neither has its owners or what the controller records on it.
+/// Without owner references and the controller's annotations.
 pub struct Desired {
     pub pod: Pod,
     pub claims: Vec<PersistentVolumeClaim>,
@@ -31,8 +31,8 @@ pub fn desired(broker: &Broker) -> Result<Desired, String> {
     spec.hostname = Some(pod_name.clone());
     spec.subdomain.get_or_insert_with(|| broker.spec.cluster_ref.name.clone());
 
-    let made = storage.volume_claim_templates.iter().map(|template| Some(&template.metadata.name));
-    let volume_names = made.chain(storage.existing_claims.iter().map(|claim| claim.volume.as_ref()));
+    let templated = storage.volume_claim_templates.iter().map(|template| Some(&template.metadata.name));
+    let volume_names = templated.chain(storage.existing_claims.iter().map(|claim| claim.volume.as_ref()));
     let volumes = spec.volumes.get_or_insert_default();
     for (name, claim_name) in volume_names.zip(broker.spec.claim_names()) {
         let Some(name) = name else { continue };
@@ -54,10 +54,10 @@ pub fn desired(broker: &Broker) -> Result<Desired, String> {
 
     let claims = storage.volume_claim_templates.iter().enumerate().map(|(index, template)| {
         let at = |cause| format!("spec.storage.volumeClaimTemplates[{index}].spec: {cause}");
-        let (mut spec, given) = (template.spec.parse().map_err(at)?, &template.metadata);
+        let (mut spec, provided) = (template.spec.parse().map_err(at)?, &template.metadata);
         spec.access_modes.get_or_insert_with(|| vec!["ReadWriteOnce".into()]);
         let mut metadata =
-            meta(broker, names::claim(&given.name, &pod_name), &given.labels, &given.annotations);
+            meta(broker, names::claim(&provided.name, &pod_name), &provided.labels, &provided.annotations);
         protect(broker, &mut metadata);
         Ok(PersistentVolumeClaim { metadata, spec: Some(spec), status: None })
     });

@@ -1,4 +1,4 @@
-//! What it takes to be let in.
+//! The TLS settings and credentials for the Admin API.
 
 use std::sync::Arc;
 
@@ -33,7 +33,7 @@ impl std::fmt::Debug for Access {
 }
 
 impl Access {
-    /// Trusts the CAs in `ca` alone, and shows `client`, a certificate chain and its key, if asked. All PEM.
+    /// Trusts the CAs in `ca` alone, and presents `client`, a certificate chain and its key. All are PEM.
     pub fn with_tls(mut self, ca: &[u8], client: Option<(&[u8], &[u8])>) -> Result<Self, AccessError> {
         let bundle = Bundle::parse(ca).map_err(AccessError::Authority)?;
         let identity = client.map(|(chain, key)| Identity::parse(chain, key));

@@ -1,4 +1,4 @@
-//! Telling which member runs in which Pod.
+//! Matches a member's advertised address to a Pod.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -11,7 +11,7 @@ pub struct Location<'a> {
 }
 
 impl Location<'_> {
-    /// Whether `address` is one of the Pod's IPs, its name, or its name cut short at a dot. A port, a final
+    /// Whether `address` is one of the Pod's IPs, its name, or the first labels of its name. A port, a final
     /// dot and letter case make no difference.
     pub fn has(&self, address: &str) -> bool {
         let ip = address.parse::<SocketAddr>().map(|socket| socket.ip());

@@ -18,9 +18,9 @@ pub enum Error {
     Unreachable(String),
     #[error("TLS with the broker failed: {0}")]
     Tls(String),
-    #[error("the broker refused the credentials, or wants some")]
+    #[error("the broker refused the credentials, or none were sent")]
     Unauthorized,
-    #[error("the broker wants the credentials of a superuser")]
+    #[error("the broker requires the credentials of a superuser")]
     Forbidden,
     /// Decommissioning twice, recommissioning an active broker, or a maintenance slot that is taken.
     #[error("the broker's state does not allow the change")]
@@ -66,9 +66,9 @@ impl Error {
             400 if says("invalid state transition") => Self::InvalidTransition,
             400 if says("single node cluster") => Self::SingleNode,
             400 if says("is not decommissioning") => Self::NotDecommissioning,
-            // The faults come as the whole body, or as JSON inside the usual message.
-            400 if let Ok(faults) = serde_json::from_str::<BTreeMap<String, String>>(message) => {
-                Self::InvalidConfig(faults.iter().map(|(key, why)| (shorten(key), shorten(why))).collect())
+            // The errors come as the whole body, or as JSON inside the usual message.
+            400 if let Ok(errors) = serde_json::from_str::<BTreeMap<String, String>>(message) => {
+                Self::InvalidConfig(errors.iter().map(|(key, why)| (shorten(key), shorten(why))).collect())
             }
             401 => Self::Unauthorized,
             403 => Self::Forbidden,
@@ -85,6 +85,6 @@ pub(crate) fn shorten(text: &str) -> String {
     text.chars().take(MESSAGE_LIMIT).collect()
 }
 
-fn list(faults: &BTreeMap<String, String>) -> String {
-    faults.iter().map(|(property, why)| format!("{property}: {why}")).collect::<Vec<_>>().join("; ")
+fn list(errors: &BTreeMap<String, String>) -> String {
+    errors.iter().map(|(property, why)| format!("{property}: {why}")).collect::<Vec<_>>().join("; ")
 }

@@ -1,14 +1,14 @@
-//! From the Secrets that a Broker's `admin` names to a way in. No message quotes their contents.
+//! Reads the Secrets that a Broker's `admin` names. No message quotes their contents.
 
 use k8s_openapi::api::core::v1::Secret;
 use quorate_core::{Reason, broker::Admin};
 
-use crate::Access;
+use crate::access::Access;
 
-/// A reason, and a message that reads on from a colon.
-pub type Fault = (Reason, String);
+/// A reason, and a message that starts in lower case.
+pub type SecretError = (Reason, String);
 
-/// The contents of the Secrets, which show whether connections have to be made again.
+/// The contents of the Secrets, which are compared to see whether to reconnect.
 #[derive(Clone, Default, PartialEq)]
 pub struct Keys {
     ca: Option<Vec<u8>>,
@@ -17,7 +17,7 @@ pub struct Keys {
 }
 
 /// A value of the Secret called `name`. An empty one counts as missing.
-pub fn secret_value<'a>(name: &str, secret: Option<&'a Secret>, key: &str) -> Result<&'a [u8], Fault> {
+pub fn secret_value<'a>(name: &str, secret: Option<&'a Secret>, key: &str) -> Result<&'a [u8], SecretError> {
     let missing = |what: &str| (Reason::SecretMissing, format!("the Secret {name} {what}"));
     let data = secret.ok_or_else(|| missing("does not exist"))?.data.as_ref();
     let value = data.and_then(|data| data.get(key)).filter(|value| !value.0.is_empty());
@@ -26,7 +26,7 @@ pub fn secret_value<'a>(name: &str, secret: Option<&'a Secret>, key: &str) -> Re
 
 impl Keys {
     /// `get` reads a Secret by its name, so that no right to list them is needed.
-    pub async fn read<'a, F, E>(admin: &'a Admin, get: impl Fn(&'a str) -> F) -> Result<Self, Fault>
+    pub async fn read<'a, F, E>(admin: &'a Admin, get: impl Fn(&'a str) -> F) -> Result<Self, SecretError>
     where
         F: Future<Output = Result<Option<Secret>, E>>,
         E: std::fmt::Display,
@@ -45,7 +45,7 @@ impl Keys {
         Ok(keys)
     }
 
-    pub fn access(&self) -> Result<Access, Fault> {
+    pub fn access(&self) -> Result<Access, SecretError> {
         let mut access = Access::default();
         if let Some(ca) = &self.ca {
             let client = self.client.as_ref().map(|[chain, key]| (&chain[..], &key[..]));
@@ -71,7 +71,7 @@ async fn values<'a, const N: usize, F, E>(
     name: &'a str,
     keys: [&str; N],
     get: &impl Fn(&'a str) -> F,
-) -> Result<[Vec<u8>; N], Fault>
+) -> Result<[Vec<u8>; N], SecretError>
 where
     F: Future<Output = Result<Option<Secret>, E>>,
     E: std::fmt::Display,

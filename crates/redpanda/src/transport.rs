@@ -18,7 +18,7 @@ use tokio::{
 };
 use tokio_rustls::TlsConnector;
 
-use crate::{Access, Error};
+use crate::{access::Access, error::Error};
 
 /// The longest answer is a decommission's list of moving partitions, at about 200 bytes each.
 const BODY_LIMIT: usize = 4 << 20;
@@ -113,7 +113,7 @@ async fn handshake(
     Ok(sender)
 }
 
-/// Names the deepest cause. With TLS 1.3 a refused client certificate shows only at the first read.
+/// Reports the root cause. With TLS 1.3 a refused client certificate shows only at the first read.
 fn failure(mut error: &(dyn std::error::Error + 'static)) -> Error {
     loop {
         let inner = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
@@ -121,7 +121,7 @@ fn failure(mut error: &(dyn std::error::Error + 'static)) -> Error {
             return Error::Tls(crate::error::shorten(&tls.to_string()));
         }
         if error.downcast_ref::<hyper::Error>().is_some_and(hyper::Error::is_parse) {
-            return Error::Tls("the answer is not HTTP; the listener may want TLS".into());
+            return Error::Tls("the answer is not HTTP; the listener may require TLS".into());
         }
         match error.source() {
             Some(source) => error = source,

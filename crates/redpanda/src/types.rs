@@ -1,25 +1,20 @@
-//! What the Admin API says. It leaves out unset fields and empty lists, and so do these types.
+//! The Admin API's responses. It leaves out unset fields and empty lists, and so do these types.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, time::Duration};
 
+use quorate_core::broker::NodeId;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// How the value of a secret cluster property reads.
+/// How old health data can be.
+pub const HEALTH_LAG: Duration = Duration::from_secs(10);
+/// How long a broker that died is still reported as alive.
+pub const ALIVE_TIMEOUT: Duration = Duration::from_secs(5);
+/// What Redpanda returns in place of a secret cluster property's value.
 pub const REDACTED: &str = "[secret]";
 
 /// Cluster properties by name.
 pub type Properties = BTreeMap<String, Value>;
-
-/// A member's ID. It belongs to a disk, not to a Pod, and is never given out twice.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct NodeId(pub i32);
-
-impl fmt::Display for NodeId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -62,13 +57,6 @@ impl Broker {
     }
 }
 
-impl Maintenance {
-    /// Whether the broker is in maintenance and has handed over its leaderships. A dead broker never gets there.
-    pub fn is_drained(&self) -> bool {
-        self.draining && self.finished == Some(true)
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Maintenance {
@@ -83,6 +71,14 @@ pub struct Maintenance {
     pub transferring: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed: Option<i64>,
+}
+
+impl Maintenance {
+    /// Whether the broker is in maintenance and has handed over its leaderships. A dead broker is never
+    /// drained.
+    pub fn is_drained(&self) -> bool {
+        self.draining && self.finished == Some(true)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -105,7 +101,7 @@ pub struct BrokerUuid {
     pub uuid: String,
 }
 
-/// Up to [`HEALTH_LAG`](crate::HEALTH_LAG) old. Maintenance and decommissioning do not count against it.
+/// Up to [`HEALTH_LAG`] old. Maintenance and decommissioning do not count against it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Health {
@@ -126,6 +122,11 @@ pub struct Health {
 }
 
 impl Health {
+    /// Whether some broker's report is missing, so that the counts may be too low.
+    pub fn is_incomplete(&self) -> bool {
+        self.unhealthy_reasons.iter().any(|reason| reason == "no_health_report")
+    }
+
     /// How many partitions have no leader, also where the count is left out.
     pub fn leaderless(&self) -> u64 {
         self.leaderless_count.max(self.leaderless_partitions.len() as u64)
@@ -179,7 +180,7 @@ pub struct ConfigStatus {
     pub unknown: Vec<String>,
 }
 
-/// Redpanda wants both fields, even when empty.
+/// Redpanda requires both fields, even when empty.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ConfigPatch {
     pub upsert: Properties,

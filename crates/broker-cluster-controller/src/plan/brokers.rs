@@ -1,42 +1,47 @@
-//! Making the Brokers, and keeping them as the spec says. None of this stops a broker.
+//! Creates the Brokers and keeps their specs up to date. None of this stops a broker.
 
+use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
 use kube::ResourceExt;
 use quorate_core::{
-    ConditionType, Reason, Write,
+    Amount, ConditionType, Reason, Write,
     broker::{Broker, BrokerSpec, Phase, names},
     metadata::{annotation, is_terminating},
+    named, volumes,
 };
+use quorate_pods::DATA_VOLUME;
 
 use super::{
-    Activity, Step, claims, config, deletion,
-    seat::{Seat, set_grant},
-    view::View,
+    facts::{Facts, Member, problems, set_grant},
+    step::{Activity, Step},
 };
+use crate::messages::{Problem, SpecError, Work};
 
-/// Changes to the Brokers that exist, or what is wrong with the spec.
-pub fn updates(view: &View) -> Result<Vec<Step>, String> {
+/// Changes to the Brokers that exist.
+pub fn updates(facts: &Facts) -> Result<Vec<Step>, SpecError> {
     let mut steps = Vec::new();
-    for seat in &view.seats {
-        let Some(broker) = seat.broker.filter(|broker| !is_terminating(&broker.metadata)) else { continue };
-        if seat.phase() == Some(Phase::Decommissioned) {
+    for member in &facts.members {
+        let Some(broker) = member.broker.filter(|broker| !is_terminating(&broker.metadata)) else { continue };
+        if member.phase() == Some(Phase::Decommissioned) {
             let is_cleaned_up = broker.status.as_ref().is_some_and(|status| status.pod_name.is_none());
             steps.extend(is_cleaned_up.then(|| Step::Broker(Write::delete(broker))));
             continue;
         }
-        let wanted = view.keeps(seat).then(|| view.site().broker(seat.pool, seat.index)).transpose()?;
-        if let Some(wanted) = &wanted {
-            claims::check_size(view, seat, wanted)?;
+        let wanted = facts.follows_spec(member).then(|| render(facts, member)).transpose()?;
+        if let Some(error) = wanted.as_ref().and_then(|wanted| check_size(facts, member, wanted)) {
+            return Err(error);
         }
-        steps.extend(seat.edit(|broker| {
-            stamp(view, broker);
-            broker.spec.admin = crate::render::admin(view.spec);
+        steps.extend(member.edit(|broker| {
+            facts.set_ownership(&mut broker.metadata);
+            facts.copy_deletion_policy(broker);
+            broker.spec.admin = quorate_pods::admin(facts.spec);
             if let Some(wanted) = wanted {
-                follow(&mut broker.spec, wanted);
+                update_templates(&mut broker.spec, wanted);
             }
-            if !view.holds_slot(seat) {
+            if facts.stored.disruption.as_ref().is_none_or(|slot| slot.broker != member.name) {
                 set_grant(broker, None);
-                if let Some(version) = config::restart_version(view, seat).filter(|_| !seat.is_outdated()) {
-                    broker.spec.restart_config_version = Some(version);
+                let pending = facts.config_status(member).filter(|status| status.restart);
+                if let Some(status) = pending.filter(|_| member.is_serving() && !member.is_outdated()) {
+                    broker.spec.restart_config_version = Some(status.config_version);
                 }
             }
         }));
@@ -44,8 +49,12 @@ pub fn updates(view: &View) -> Result<Vec<Step>, String> {
     Ok(steps)
 }
 
-/// An adopted Broker may have claims of other names, which stay.
-fn follow(spec: &mut BrokerSpec, wanted: BrokerSpec) {
+fn render(facts: &Facts, member: &Member) -> Result<BrokerSpec, SpecError> {
+    quorate_pods::broker_spec(&facts.render_context(), member.pool, member.index).map_err(SpecError::Render)
+}
+
+/// An adopted Broker may have claim templates with other names. Those are kept.
+fn update_templates(spec: &mut BrokerSpec, wanted: BrokerSpec) {
     spec.pod_template = wanted.pod_template;
     for claim in wanted.storage.volume_claim_templates {
         let mut templates = spec.storage.volume_claim_templates.iter_mut();
@@ -55,59 +64,68 @@ fn follow(spec: &mut BrokerSpec, wanted: BrokerSpec) {
     }
 }
 
-fn stamp(view: &View, broker: &mut Broker) {
-    view.stamp(&mut broker.metadata);
-    deletion::copy_policy(view, broker);
+/// Refuses a size that is lowered below the volume's. An increase that never took effect can be undone.
+fn check_size(facts: &Facts, member: &Member, wanted: &BrokerSpec) -> Option<SpecError> {
+    let request = |spec: &PersistentVolumeClaimSpec| {
+        Some(Amount(spec.resources.as_ref()?.requests.as_ref()?.get("storage")?.clone()))
+    };
+    let size = |spec: &BrokerSpec| {
+        let mut templates = spec.storage.volume_claim_templates.iter();
+        request(&templates.find(|template| template.metadata.name == DATA_VOLUME)?.spec.parse().ok()?)
+    };
+    let claim = named(&facts.observed.objects.claims, &names::claim(DATA_VOLUME, &member.name))?;
+    let (capacity, wanted, before) = (volumes::capacity(claim)?, size(wanted)?, size(&member.broker?.spec)?);
+    let shrinks =
+        [&before, &request(claim.spec.as_ref()?)?, &capacity].iter().all(|it| it.value() > wanted.value());
+    shrinks.then(|| SpecError::Shrinks { claim: claim.name_any(), wanted: wanted.0.0, before: before.0.0 })
 }
 
 /// Creates the missing Brokers, and waits for new brokers to join.
-pub fn growth(view: &View) -> Result<Option<Activity>, String> {
-    let missing = view.seats.iter().filter(|seat| seat.broker.is_none());
-    let steps = missing.map(|seat| create(view, seat)).collect::<Result<Vec<_>, _>>()?;
+pub fn growth(facts: &Facts) -> Result<Option<Activity>, SpecError> {
+    let missing = facts.members.iter().filter(|member| member.broker.is_none());
+    let steps = missing.map(|member| create(facts, member)).collect::<Result<Vec<_>, _>>()?;
 
-    let is_deleted = |seat: &&Seat| match seat.broker {
-        Some(broker) if seat.status().is_none() && seat.recorded_id().is_none() => {
+    let was_deleted = |member: &&Member| match member.broker {
+        Some(broker) if member.status().is_none() && member.recorded_id().is_none() => {
             annotation(&broker.metadata, names::NODE_ID).is_some()
         }
-        Some(broker) => is_terminating(&broker.metadata) && !seat.is_leaving(),
-        None => remembered_id(view, seat).is_some(),
+        Some(broker) => is_terminating(&broker.metadata) && !member.is_leaving(),
+        None => remembered_id(facts, member).is_some(),
     };
-    let is_new = |seat: &&Seat| seat.is_wanted && !seat.is_leaving() && seat.recorded_id().is_none();
-    let activity = if view.stored.cluster_uuid.is_none() && view.witness.is_none() {
-        let founders = view.founders.join(", ");
-        let message =
-            format!("Waiting for {founders} to start. {}", super::health::troubles(view.seats.iter()));
-        let unused = claims::unused(view).unwrap_or_default();
-        Activity::new(Reason::Bootstrapping, format!("{message} {unused}"))
-    } else if let Some(seat) = view.seats.iter().find(is_deleted) {
-        Activity::new(Reason::RecreatingMember, format!("Making Broker {} again", seat.name)).on(&seat.name)
-    } else if let Some(seat) = view.seats.iter().find(is_new) {
-        let why = seat.trouble.as_deref().unwrap_or(seat.word(ConditionType::BrokerRegistered));
-        let bootstrapping = Reason::Bootstrapping.to_string();
-        let was_founding = view.stored.step.as_ref().is_some_and(|step| step.reason == bootstrapping);
-        let reason = if was_founding { Reason::Bootstrapping } else { Reason::ScalingUp };
-        Activity::new(reason, format!("Waiting for {} to join: {why}", seat.name)).on(&seat.name)
+    let is_new =
+        |member: &&Member| member.is_wanted && !member.is_leaving() && member.recorded_id().is_none();
+    let activity = if facts.awaits_first_leader() {
+        Activity::new(Reason::Bootstrapping, Work::Bootstrapping(&facts.founders, problems(&facts.members)))
+    } else if let Some(Member { name, .. }) = facts.members.iter().find(was_deleted) {
+        Activity::new(Reason::RecreatingMember, Work::Recreating(name)).on(name)
+    } else if let Some(member) = facts.members.iter().find(is_new) {
+        let problem =
+            member.problem.unwrap_or(Problem::Reported(member.message(ConditionType::BrokerRegistered)));
+        let is_bootstrapping = facts.stored.step.as_ref().is_some_and(|step| step.is(Reason::Bootstrapping));
+        let reason = if is_bootstrapping { Reason::Bootstrapping } else { Reason::ScalingUp };
+        Activity::new(reason, Work::Joining(&member.name, problem)).on(&member.name)
     } else if steps.is_empty() {
         return Ok(None);
     } else {
-        Activity::new(Reason::RecreatingMember, "Making a deleted Broker again")
+        Activity::new(Reason::RecreatingMember, Work::RecreatingAny)
     };
     Ok(Some(activity.doing(steps)))
 }
 
-fn create(view: &View, seat: &Seat) -> Result<Step, String> {
-    let mut broker = Broker::new(&seat.name, view.site().broker(seat.pool, seat.index)?);
-    broker.metadata.namespace = Some(view.namespace.into());
-    stamp(view, &mut broker);
-    // With it, a claim that has gone too is reported rather than made again empty.
-    if let Some(id) = remembered_id(view, seat) {
+fn create(facts: &Facts, member: &Member) -> Result<Step, SpecError> {
+    let mut broker = Broker::new(&member.name, render(facts, member)?);
+    broker.metadata.namespace = Some(facts.namespace.into());
+    facts.set_ownership(&mut broker.metadata);
+    facts.copy_deletion_policy(&mut broker);
+    // With the ID, the broker controller reports a missing claim instead of creating an empty one.
+    if let Some(id) = remembered_id(facts, member) {
         broker.annotations_mut().insert(names::NODE_ID.into(), id.to_string());
     }
     Ok(Step::Broker(Write::create(broker)))
 }
 
-/// The node that was in this seat, unless it is known to have left the cluster.
-fn remembered_id(view: &View, seat: &Seat) -> Option<i32> {
-    let is_listed = |id: &i32| view.members().iter().any(|member| member.node_id.0 == *id);
-    seat.last?.node_id.filter(|id| view.witness.is_none() || is_listed(id))
+/// The member's last node ID, unless that node is known to have left the cluster.
+fn remembered_id(facts: &Facts, member: &Member) -> Option<i32> {
+    let is_listed = |id: &i32| facts.nodes().iter().any(|node| node.node_id.0 == *id);
+    member.last?.node_id.filter(|id| facts.source.is_none() || is_listed(id))
 }

@@ -1,208 +1,73 @@
-//! Every choice that the broker cluster controller makes, as a pure function of a [`World`].
+//! Every decision of the controller, as a pure function of the [`Observations`].
+//!
+//! The policies read the `facts` and do not use one another. This file puts them in order.
 
 mod brokers;
-mod choose;
-mod claims;
 mod config;
 mod deletion;
-mod gate;
-mod health;
-mod infrastructure;
-mod report;
-mod seat;
-mod slot;
-mod view;
+mod disruption;
+mod facts;
+mod preconditions;
+mod resources;
+mod status;
+mod step;
 
-use std::time::Duration;
-
-use k8s_openapi::api::{
-    core::v1::{ConfigMap, Service},
-    policy::v1::PodDisruptionBudget,
-};
-use quorate_core::{
-    Reason, Write,
-    broker::Broker,
-    broker_cluster::{AppliedConfig, BrokerCluster, BrokerClusterStatus},
-    metadata::is_paused,
-};
-use quorate_redpanda::ConfigPatch;
-use quorate_runtime::Notice;
-use view::View;
+use facts::Facts;
+use quorate_core::{Reason, metadata::is_paused};
+use step::Activity;
+pub use step::{Plan, Step};
 
 use crate::{
-    render,
-    world::{Freshness, World},
+    messages::{SpecError, Work},
+    observations::{Freshness, Observations},
 };
 
-/// Deadlines and waits are whole seconds.
-const TICK: Duration = Duration::from_secs(1);
-
-pub struct Plan {
-    /// Independent of one another: any of them may land without the rest.
-    pub steps: Vec<Step>,
-    pub status: BrokerClusterStatus,
-    pub notices: Vec<Notice>,
-    /// When time alone may change the plan.
-    pub again_in: Option<Duration>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Step {
-    /// Take a [`Freshness::Fresh`] survey, and plan again.
-    Confirm,
-    /// Store a decision in status, if the cluster object is still as it was seen.
-    Record(Box<BrokerClusterStatus>),
-    /// Add or remove the cluster's finalizer.
-    Cluster(Write<BrokerCluster>),
-    Broker(Write<Broker>),
-    Service(Write<Service>),
-    Budget(Write<PodDisruptionBudget>),
-    ConfigMap(Write<ConfigMap>),
-    /// Set cluster properties through the Pod with this UID. Then store `applied`, with the version that
-    /// Redpanda returned, as `status.appliedConfig`.
-    Configure {
-        via: String,
-        patch: ConfigPatch,
-        applied: AppliedConfig,
-    },
-}
-
-/// What the controller is doing, or waiting for.
-#[derive(Clone, Debug)]
-struct Activity {
-    reason: Reason,
-    broker: Option<String>,
-    message: String,
-    /// Waiting will not help: a person has to change something.
-    blocked: bool,
-    steps: Vec<Step>,
-}
-
-impl Activity {
-    fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, broker: None, message: message.into(), blocked: false, steps: Vec::new() }
+pub fn plan(observed: &Observations) -> Plan {
+    let facts = Facts::new(observed);
+    // These steps protect data, so a pause, an error or the initial sync does not delay them.
+    let deletion = deletion::steps(&facts);
+    if observed.probes.freshness == Freshness::InitialSync {
+        return Plan::unchanged(facts.stored.clone(), deletion);
     }
-
-    fn blocked(reason: Reason, message: impl Into<String>) -> Self {
-        Self { blocked: true, ..Self::new(reason, message) }
-    }
-
-    fn on(self, broker: &str) -> Self {
-        Self { broker: Some(broker.into()), ..self }
-    }
-
-    fn doing(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
-        self.steps.extend(steps);
-        self
-    }
-
-    /// For steps that rest on what Redpanda said: they wait until it has been asked again.
-    fn once_confirmed(self, view: &View, steps: impl IntoIterator<Item = Step>) -> Self {
-        match view.world.survey.freshness {
-            Freshness::Fresh => self.doing(steps),
-            _ => self.doing([Step::Confirm]),
-        }
-    }
-
-    /// Does both, under the name of the first.
-    fn both(first: Option<Self>, second: Option<Self>) -> Option<Self> {
-        match (first, second) {
-            (Some(first), Some(second)) => Some(first.doing(second.steps)),
-            (first, second) => first.or(second),
-        }
-    }
-}
-
-pub fn plan(world: &World) -> Plan {
-    let view = View::new(world);
-    // Data depends on these, so neither a pause, a fault nor another write holds them back.
-    let policies = deletion::steps(&view);
-    if world.survey.freshness == Freshness::Warming {
-        // A change of leader must disturb nothing, so the last report stands until there is a new one.
-        let status = view.stored.clone();
-        return Plan { steps: policies, status, notices: Vec::new(), again_in: Some(TICK) };
-    }
-    let mut activity = decide(&view).unwrap_or_else(Some);
+    let mut activity = preconditions::check(&facts).or_else(|| {
+        next_activity(&facts).unwrap_or_else(|error| Some(Activity::blocked(Reason::ConfigRejected, error)))
+    });
     let mut steps = match &mut activity {
-        Some(activity) if !is_paused(&world.cluster.metadata) => std::mem::take(&mut activity.steps),
+        Some(activity) if !is_paused(&observed.cluster.metadata) => std::mem::take(&mut activity.steps),
         _ => Vec::new(),
     };
-    if !policies.is_empty() {
-        // The rest would race with them for the same Broker, or wait for a survey first.
+    if !deletion.is_empty() {
+        // The other steps would conflict with them on the same Broker, or make them wait for a probe.
         steps.retain(|step| matches!(step, Step::Service(_) | Step::Budget(_) | Step::ConfigMap(_)));
-        steps.splice(0..0, policies);
+        steps.splice(0..0, deletion);
         if activity.as_ref().is_none_or(|activity| activity.reason == Reason::Updating) {
-            activity = Some(Activity::new(Reason::Updating, "Applying the deletion policy"));
+            activity = Some(Activity::new(Reason::Updating, Work::DeletionPolicy));
         }
     }
-    let (status, notices) = report::report(&view, activity.as_ref(), !steps.is_empty());
-    // Waiting for a reservation to expire is a step too.
-    let is_timing =
-        status.step.is_some() || view.seats.iter().any(|seat| seat.is_unready() && !seat.is_steady());
-    let again_in = is_timing.then_some(TICK);
-    Plan { steps, status, notices, again_in }
+    status::report(&facts, activity.as_ref(), steps)
 }
 
-/// `Err` is what stands in the way of everything else.
-fn decide(view: &View) -> Result<Option<Activity>, Activity> {
-    check(view)?;
-    let rejected = |message| Activity::blocked(Reason::ConfigRejected, message);
-    let properties = render::properties(view.spec, view.world.survey.superuser.as_ref()).map_err(rejected)?;
-    let shared = infrastructure::steps(view, &properties).map_err(rejected)?;
-    if let Some(message) = health::uuid_changed(view) {
-        return Err(Activity::blocked(Reason::ClusterUUIDChanged, message).doing(shared));
+fn next_activity(facts: &Facts) -> Result<Option<Activity>, SpecError> {
+    let properties = quorate_pods::properties(facts.spec, facts.superuser()).map_err(SpecError::Render)?;
+    let resources = resources::steps(facts, &properties)?;
+    if let Some(blocker) = facts.uuid_mismatch() {
+        return Ok(Some(Activity::blocked(Reason::ClusterUUIDChanged, blocker).doing(resources)));
     }
-    let updates = brokers::updates(view).map_err(rejected)?;
-    let growth = brokers::growth(view).map_err(rejected)?;
-
-    let disruption = match &view.stored.disruption {
-        Some(slot) => Some(slot::advance(view, slot)),
-        None => choose::next(view),
-    };
-    let config = config::next(view, &properties);
-    let mut activity = match (&view.stored.disruption, &growth) {
-        (None, Some(_)) => Activity::both(growth, Activity::both(disruption, config)),
-        _ => Activity::both(disruption, Activity::both(growth, config)),
-    };
-    // These go first, as Pods need the one and grants must name the other. They do not rename the step under
-    // way, so that its deadline keeps running.
-    let first = if shared.is_empty() { updates } else { shared };
+    let (updates, growth) = (brokers::updates(facts)?, brokers::growth(facts)?);
+    let config = config::next(facts, &properties);
+    let mut activity = Activity::merge(match &facts.stored.disruption {
+        Some(slot) => [Some(disruption::advance(facts, slot)), growth, config],
+        None => [growth, disruption::choose(facts), config],
+    });
+    // The quorum may need the brokers whose claims are unused. Say so, whatever else is under way.
+    if let Some(unused) = facts.unused_claims().filter(|_| facts.awaits_first_leader()) {
+        activity = activity.map(|activity| activity.adding(unused));
+    }
+    // These go first, because Pods need the resources and a grant names the updated spec. The activity keeps
+    // its reason, so that its deadline keeps running.
+    let first = if resources.is_empty() { updates } else { resources };
     if !first.is_empty() {
-        let in_place = || Activity::new(Reason::Updating, "Updating the cluster's objects in place");
-        activity.get_or_insert_with(in_place).steps = first;
+        activity.get_or_insert_with(|| Activity::new(Reason::Updating, Work::Updating)).steps = first;
     }
-    Ok(activity.or_else(|| Some(Activity::blocked(Reason::QuorumLost, claims::beyond_repair(view)?))))
-}
-
-fn check(view: &View) -> Result<(), Activity> {
-    let (objects, survey) = (view.world.objects, view.world.survey);
-    if view.world.is_being_deleted() {
-        let left: Vec<_> = objects.brokers.iter().filter_map(|it| it.metadata.name.as_deref()).collect();
-        let message = match left.join(", ") {
-            left if left.is_empty() => "The cluster is being deleted".into(),
-            left => format!("The cluster is being deleted. The broker controller has yet to release {left}"),
-        };
-        return Err(Activity::blocked(Reason::Terminating, message));
-    }
-    if let Some(name) = objects.unreadable.first() {
-        let message = format!("Broker {name} cannot be read; correct it, or delete it to have it made again");
-        return Err(Activity::blocked(Reason::InvalidObject, message));
-    }
-    if let Some(name) = view.leftover {
-        let message = format!("Waiting for Broker {name}, of an earlier cluster of this name, to go");
-        return Err(Activity::new(Reason::WaitingForCleanup, message));
-    }
-    if let Some((reason, message)) = &survey.fault {
-        return Err(Activity::blocked(*reason, message));
-    }
-    if let Some(message) = (!view.is_formed).then(|| claims::unused(view)).flatten() {
-        return Err(Activity::blocked(Reason::ExistingDataFound, message));
-    }
-    let is_founding = !view.is_formed && objects.pods.is_empty();
-    if is_founding && survey.superuser.as_ref().is_some_and(|user| user.password_has_colon) {
-        let message =
-            "The password in the Secret of spec.auth has a colon, which Redpanda's first user cannot";
-        return Err(Activity::blocked(Reason::CredentialsInvalid, message));
-    }
-    Ok(())
+    Ok(activity.or_else(|| Some(Activity::blocked(Reason::QuorumLost, facts.lost_claims()?))))
 }

@@ -1,20 +1,49 @@
-//! Taking a broker out of its cluster, on `spec.decommission` alone.
+//! Removes a broker from its cluster. Only `spec.decommission` starts this.
 
-use kube::{Resource, ResourceExt};
+use kube::Resource;
 use quorate_core::{
     Reason,
-    broker::{Broker, Need, NodeId, Phase, names},
+    broker::{Need, NodeId, Phase, names},
 };
 use quorate_redpanda::{Broker as Member, Decommission, Membership};
 
 use super::{
-    Call, Identity, Planner, Service, Step, Work,
-    identity::{id, list},
-    provision::is_bound,
-    remove,
+    facts::{Facts, Identity, Liveness, is_bound, list, liveness, registration, seniority},
+    step::{Call, Step, Work, remove},
 };
 
-fn under_way(message: impl Into<String>) -> Work {
+/// What other policies would do now. Some of it goes on during a decommission.
+pub struct OtherWork {
+    pub ensure_pod: Option<Work>,
+    pub restart: Option<Work>,
+    pub accept_loss: Option<Work>,
+    pub remove_replaced: Option<Work>,
+}
+
+pub fn next(facts: &Facts, other: OtherWork) -> Work {
+    let OtherWork { ensure_pod, restart, accept_loss, remove_replaced } = other;
+    let work = match facts.stored.node_id {
+        Some(node) if facts.broker.spec.decommission => {
+            leave(facts, node, accept_loss, remove_replaced).beside(ensure_pod)
+        }
+        Some(node) => {
+            // Recommissioning needs a controller leader, and electing one may need this broker to be fixed
+            // first.
+            let may_restart = facts.desired.is_ok()
+                && !facts.has_lost_a_claim()
+                && ensure_pod.is_none()
+                && !has_left(facts, node);
+            match restart.filter(|work| may_restart && work.need == Some(Need::Broken)) {
+                Some(restart) => restart.beside(Some(recommission(facts, node))),
+                None => recommission(facts, node).beside(ensure_pod),
+            }
+        }
+        None => leave_unregistered(facts, ensure_pod),
+    };
+    Work { phase: work.phase.or(Some(Phase::Decommissioning)), ..work }
+}
+
+fn in_progress(message: impl Into<String>) -> Work {
     Work::new(Reason::Decommissioning, message)
 }
 
@@ -22,173 +51,156 @@ fn blocked(message: impl Into<String>) -> Work {
     Work::new(Reason::DecommissionBlocked, message)
 }
 
-impl Planner<'_> {
-    pub(super) fn decommission(&self) -> Work {
-        let work = match self.stored.node_id {
-            Some(node) if self.broker.spec.decommission => self.leave(node).beside(self.keep_pod()),
-            Some(node) => match self.mend().filter(|_| !self.has_left(node)) {
-                Some(mend) => mend.beside(Some(self.recommission(node))),
-                None => self.recommission(node).beside(self.keep_pod()),
-            },
-            None => self.leave_unregistered(),
-        };
-        Work { phase: work.phase.or(Some(Phase::Decommissioning)), ..work }
+fn progress<'a>(facts: &Facts<'a>, node: NodeId) -> Option<&'a Decommission> {
+    facts.cluster()?.decommission.as_ref().filter(|(of, _)| *of == node).map(|(_, progress)| progress)
+}
+
+/// Only a finished decommission counts. A member list that lacks the node may be stale.
+fn has_left(facts: &Facts, node: NodeId) -> bool {
+    progress(facts, node).is_some_and(|progress| progress.finished) && facts.successor(node).is_none()
+}
+
+fn finish(facts: &Facts, message: &str) -> Work {
+    in_progress(message).chain([facts.save_status(|status| status.phase = Phase::Decommissioned)])
+}
+
+fn leave(facts: &Facts, node: NodeId, accept_loss: Option<Work>, remove_replaced: Option<Work>) -> Work {
+    // The claims hold another node's data, which removing this one would not move.
+    if matches!(facts.identity, Identity::Changed { .. }) {
+        let verdict = registration(facts);
+        return Work::stuck(verdict.reason, verdict.message).beside(accept_loss);
+    }
+    if let Err(error) = facts.checked_cluster() {
+        return Work::new(error.reason, format!("Cannot decommission node {node}: {}", error.message));
+    }
+    if let Some(removal) = remove_replaced.filter(|_| matches!(facts.identity, Identity::Member(_))) {
+        return removal;
+    }
+    if has_left(facts, node) {
+        return finish(facts, "The node has left the cluster");
+    }
+    let Some(member) = facts.member(node) else {
+        return blocked(format!(
+            "Redpanda does not list node {node} for this Pod, and has not reported that it left"
+        ));
+    };
+    let has_started = facts.stored.decommission_started;
+    let start = (!has_started).then(|| facts.save_status(|status| status.decommission_started = true));
+    let others = || facts.members().iter().filter(|other| other.node_id != node && other.is_live());
+    let last = (!others().any(|other| other.membership_status == Membership::Active)).then(|| {
+        blocked(format!(
+            "Node {node} is the last live broker that is not leaving; add another, or unset spec.decommission"
+        ))
+    });
+    if member.membership_status == Membership::Draining {
+        return last.unwrap_or_else(|| draining(facts, node)).chain(start);
     }
 
-    /// A recommission needs a controller leader, and the leader may need this broker.
-    fn mend(&self) -> Option<Work> {
-        let may_rotate = self.desired.is_ok() && !self.has_lost_a_claim() && self.keep_pod().is_none();
-        self.rotate().filter(|work| may_rotate && work.need == Some(Need::Broken))
-    }
+    // `decommissionStarted` is a lock. A Broker calls Redpanda only if it has set the field, and no other
+    // Broker has.
+    let after = |other: NodeId| in_progress(format!("Waiting for node {other} to leave first"));
+    let draining =
+        others().find(|other| other.membership_status == Membership::Draining).map(|member| member.node_id);
 
-    fn progress(&self, node: NodeId) -> Option<&Decommission> {
-        self.cluster()?.decommission.as_ref().filter(|(of, _)| *of == node).map(|(_, progress)| progress)
+    let rivals = facts.observed.objects.leavers.iter().filter_map(|rival| {
+        let status = rival.status.as_ref().filter(|status| status.pod_name.is_some())?;
+        let node = status.node_id.filter(|node| others().any(|other| other.node_id == *node))?;
+        Some((seniority(rival), node))
+    });
+    let rival = rivals.min();
+    let older = rival.as_ref().filter(|(rank, _)| *rank < seniority(facts.broker)).map(|(_, node)| *node);
+    if let Some(wait) = last.or(draining.or(older).map(after)) {
+        // It may have called Redpanda already, and the member list may not show that yet.
+        let undo = [
+            Step::Admin(Call::Recommission, node),
+            facts.save_status(|status| status.decommission_started = false),
+        ];
+        return wait.chain(undo.into_iter().filter(|_| has_started));
     }
-
-    /// Only Redpanda's word that the node was removed counts. A list that lacks it may be behind.
-    fn has_left(&self, node: NodeId) -> bool {
-        self.progress(node).is_some_and(|progress| progress.finished) && self.successor(node).is_none()
+    match rival {
+        Some((_, newer)) => after(newer),
+        None => in_progress(format!("Asking Redpanda to decommission node {node}"))
+            .chain([start.unwrap_or(Step::Admin(Call::Decommission, node))]),
     }
+}
 
-    fn finish(&self, message: &str) -> Work {
-        under_way(message).chain([self.record(|status| status.phase = Phase::Decommissioned)])
-    }
-
-    fn leave(&self, node: NodeId) -> Work {
-        // The claims hold another node's data, which removing this one would not move.
-        if matches!(self.identity, Identity::Changed { .. }) {
-            let verdict = self.registered();
-            return Work::stuck(verdict.reason, verdict.message).beside(self.accept_loss());
-        }
-        if let Err(silence) = self.believed() {
-            return Work::new(
-                silence.reason,
-                format!("Cannot decommission node {node}: {}", silence.message),
-            );
-        }
-        if let Some(ghosts) = self.remove_ghosts().filter(|_| matches!(self.identity, Identity::Member(_))) {
-            return ghosts;
-        }
-        if self.has_left(node) {
-            return self.finish("The node has left the cluster");
-        }
-        let Some(member) = self.member(node) else {
-            return blocked(format!(
-                "The cluster neither lists node {node} as this Pod's nor says that it has left"
-            ));
-        };
-        let has_started = self.stored.decommission_started;
-        let start = (!has_started).then(|| self.record(|status| status.decommission_started = true));
-        let others = || self.members().iter().filter(|other| id(other) != node && other.is_live());
-        let last = (!others().any(|other| other.membership_status == Membership::Active)).then(|| {
+fn draining(facts: &Facts, node: NodeId) -> Work {
+    match progress(facts, node) {
+        Some(Decommission { allocation_failures: partitions, .. }) if !partitions.is_empty() => {
             blocked(format!(
-                "Node {node} is the last live broker that is not leaving; add another, or unset spec.decommission"
-            ))
-        });
-        if member.membership_status == Membership::Draining {
-            return last.unwrap_or_else(|| self.watch(node)).chain(start);
-        }
-
-        // The stored start is a lock: Redpanda is asked only by a Broker that has it and sees no other with it.
-        let after = |other: NodeId| under_way(format!("Waiting for node {other} to leave first"));
-        let draining = others().find(|other| other.membership_status == Membership::Draining).map(id);
-        let seniority = |broker: &Broker| (broker.creation_timestamp(), broker.name_any());
-        let rivals = self.world.objects.leavers.iter().filter_map(|rival| {
-            let status = rival.status.as_ref().filter(|status| status.pod_name.is_some())?;
-            let node = status.node_id.filter(|node| others().any(|other| id(other) == *node))?;
-            Some((seniority(rival), node))
-        });
-        let rival = rivals.min();
-        let senior = rival.as_ref().filter(|(rank, _)| *rank < seniority(self.broker)).map(|(_, node)| *node);
-        if let Some(wait) = last.or(draining.or(senior).map(after)) {
-            // It may have asked already, with a view that does not show it yet.
-            let give_way = [
-                Step::Admin(Call::Recommission, node),
-                self.record(|status| status.decommission_started = false),
-            ];
-            return wait.chain(give_way.into_iter().filter(|_| has_started));
-        }
-        match rival {
-            Some((_, junior)) => after(junior),
-            None => under_way(format!("Asking Redpanda to decommission node {node}"))
-                .chain([start.unwrap_or(Step::Admin(Call::Decommission, node))]),
-        }
-    }
-
-    fn watch(&self, node: NodeId) -> Work {
-        match self.progress(node) {
-            Some(Decommission { allocation_failures: unfit, .. }) if !unfit.is_empty() => blocked(format!(
                 "The replicas of {} fit on no other broker; add one, lower the replication factor, or unset \
                  spec.decommission",
-                unfit.iter().take(3).cloned().collect::<Vec<_>>().join(", ")
-                    + if unfit.len() > 3 { " and more" } else { "" },
-            )),
-            Some(progress) => {
-                under_way(format!("Node {node} has {} replicas left to move", progress.replicas_left))
-            }
-            None => under_way(format!("Node {node} is moving its replicas")),
+                partitions.iter().take(3).cloned().collect::<Vec<_>>().join(", ")
+                    + if partitions.len() > 3 { " and more" } else { "" },
+            ))
         }
+        Some(progress) => {
+            in_progress(format!("Node {node} has {} replicas left to move", progress.replicas_left))
+        }
+        None => in_progress(format!("Node {node} is moving its replicas")),
     }
+}
 
-    fn recommission(&self, node: NodeId) -> Work {
-        if self.has_left(node) {
-            return self.finish("The node left the cluster before the intent was withdrawn");
-        }
-        let work =
-            Work::new(Reason::Recommissioning, format!("Keeping node {node} in the cluster after all"));
-        let call_off = || self.record(|status| status.decommission_started = false);
-        // With no node to keep, what is wrong with the identity must come to light.
-        let Some(member) = self.member(node) else { return work.chain(self.cluster().map(|_| call_off())) };
-        // The call is made even so, because a view that shows the node as active may be behind.
-        let is_back = member.membership_status == Membership::Active;
-        let record = is_back.then(call_off);
-        work.chain([Step::Admin(Call::Recommission, node)].into_iter().chain(record))
+fn recommission(facts: &Facts, node: NodeId) -> Work {
+    if has_left(facts, node) {
+        return finish(facts, "The node left the cluster before spec.decommission was unset");
     }
+    let work = Work::new(
+        Reason::Recommissioning,
+        format!("Decommission of node {node} cancelled: spec.decommission was unset"),
+    );
+    let cancel = || facts.save_status(|status| status.decommission_started = false);
+    // There is no node to recommission. Cancel, so that status shows the problem with the identity.
+    let Some(member) = facts.member(node) else { return work.chain(facts.cluster().map(|_| cancel())) };
+    // Call even if the node is listed as active, because the list may be stale.
+    let is_back = member.membership_status == Membership::Active;
+    let save = is_back.then(cancel);
+    work.chain([Step::Admin(Call::Recommission, node)].into_iter().chain(save))
+}
 
-    /// No ID is known. The claims may go only if the broker cannot be a member.
-    fn leave_unregistered(&self) -> Work {
-        let unknown = |why: String| {
-            let hint = format!("{} {}=<ID>", self.kubectl("annotate"), names::NODE_ID);
-            blocked(format!("The node ID is not known. {why}. To name it: {hint}")).beside(self.keep_pod())
-        };
-        if self.claims().any(is_bound) {
-            // A dead member under an address that is no Pod's name could be this one.
-            let prefix = format!("{}-", self.broker.spec.cluster_ref.name);
-            let is_stray =
-                |member: &&Member| !member.is_live() && !member.internal_rpc_address.starts_with(&prefix);
-            let suspects: Vec<_> =
-                self.entries().chain(self.members().iter().filter(is_stray)).map(id).collect();
-            if !suspects.is_empty() {
-                return unknown(format!("It may be {}", list(&suspects)));
-            }
-            if self.cluster().is_none() || !matches!(self.service(), Service::Down) {
-                return unknown(self.registered().message);
-            }
+/// No ID is known. The claims may be deleted only if the broker cannot be a member.
+fn leave_unregistered(facts: &Facts, ensure_pod: Option<Work>) -> Work {
+    let unknown = |why: String| {
+        let hint = format!("{} {}=<ID>", facts.kubectl("annotate"), names::NODE_ID);
+        blocked(format!("The node ID is not known. {why}. To set it: {hint}")).beside(ensure_pod)
+    };
+    if facts.claims().any(is_bound) {
+        // A dead member under an address that is no Pod's name could be this one.
+        let prefix = format!("{}-", facts.broker.spec.cluster_ref.name);
+        let is_unmatched =
+            |member: &&Member| !member.is_live() && !member.internal_rpc_address.starts_with(&prefix);
+        let candidates: Vec<_> = facts
+            .members_at_address()
+            .chain(facts.members().iter().filter(is_unmatched))
+            .map(|member| member.node_id)
+            .collect();
+        if !candidates.is_empty() {
+            return unknown(format!("It may be {}", list(&candidates)));
         }
-        // It could join at any moment, so the last look is taken after its Pod has gone.
-        match self.pod.filter(|pod| self.holds(pod.meta())) {
-            Some(pod) => under_way("Stopping a broker that never joined").chain(remove(pod).map(Step::Pod)),
-            None => self.finish("The broker never joined the cluster"),
+        if facts.cluster().is_none() || !matches!(liveness(facts), Liveness::Down) {
+            return unknown(registration(facts).message);
         }
     }
+    // It could join at any moment, so the last check comes after its Pod is gone.
+    match facts.pod.filter(|pod| facts.holds(pod.meta())) {
+        Some(pod) => in_progress("Stopping a broker that never joined").chain(remove(pod).map(Step::Pod)),
+        None => finish(facts, "The broker never joined the cluster"),
+    }
+}
 
-    /// The name is given up last, so that a Broker that reuses the index finds nothing of this one's.
-    pub(super) fn clean_up(&self) -> Work {
-        if self.stored.pod_name.is_none() {
-            return Work::done(
-                Reason::Decommissioned,
-                "The broker has left, and its Pod and claims are gone",
-            );
-        }
-        // What was never adopted goes only with a node that is known to have left.
-        let has_left = self.stored.node_id.is_some() && self.obstacle.is_none();
-        let pod = self.world.objects.pod.as_deref().filter(|pod| has_left || self.holds(pod.meta()));
-        let claims: Vec<_> = self.claims().filter(|claim| has_left || self.holds(claim.meta())).collect();
-        let work = under_way("The broker has left; deleting its Pod and claims");
-        if pod.is_none() && claims.is_empty() {
-            return work.chain([self.record(|status| status.pod_name = None)]);
-        }
-        let claims = claims.into_iter().filter_map(remove).map(Step::Claim);
-        work.chain(pod.and_then(remove).map(Step::Pod).into_iter().chain(claims))
+/// The name is released last, so that a Broker that reuses the index finds none of this one's objects.
+pub fn clean_up(facts: &Facts) -> Work {
+    if facts.stored.pod_name.is_none() {
+        return Work::done(Reason::Decommissioned, "The broker has left, and its Pod and claims are gone");
     }
+    // Objects that were never adopted are deleted only if the node is known to have left.
+    let has_left = facts.stored.node_id.is_some() && facts.obstacle.is_none();
+    let pod = facts.observed.objects.pod.as_deref().filter(|pod| has_left || facts.holds(pod.meta()));
+    let claims: Vec<_> = facts.claims().filter(|claim| has_left || facts.holds(claim.meta())).collect();
+    let work = in_progress("The broker has left; deleting its Pod and claims");
+    if pod.is_none() && claims.is_empty() {
+        return work.chain([facts.save_status(|status| status.pod_name = None)]);
+    }
+    let claims = claims.into_iter().filter_map(remove).map(Step::Claim);
+    work.chain(pod.and_then(remove).map(Step::Pod).into_iter().chain(claims))
 }

@@ -1,4 +1,5 @@
-//! What a deleted Broker had started in Redpanda. Its successor would otherwise take it for a person's doing.
+//! What a deleted Broker had started in Redpanda, stored on its claims. Without it, the next Broker would
+//! assume that a person had started it.
 
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
@@ -11,7 +12,8 @@ use serde_json::json;
 pub struct Unfinished {
     maintenance: Option<NodeId>,
     decommission: Option<NodeId>,
-    ghosts: Vec<NodeId>,
+    #[serde(rename = "ghosts")]
+    replaced: Vec<NodeId>,
 }
 
 impl Unfinished {
@@ -19,7 +21,7 @@ impl Unfinished {
         Self {
             maintenance: status.maintenance_node_id,
             decommission: status.node_id.filter(|_| status.decommission_started),
-            ghosts: status.replaced_node_ids.clone(),
+            replaced: status.replaced_node_ids.clone(),
         }
     }
 
@@ -39,7 +41,7 @@ impl Unfinished {
         status.maintenance_node_id = status.maintenance_node_id.or(self.maintenance);
         status.decommission_started |= self.decommission.is_some() && self.decommission == status.node_id;
         if status.replaced_node_ids.is_empty() {
-            status.replaced_node_ids = self.ghosts;
+            status.replaced_node_ids = self.replaced;
         }
     }
 }

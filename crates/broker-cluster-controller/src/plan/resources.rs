@@ -1,0 +1,98 @@
+//! The objects that the brokers share: Services, the PodDisruptionBudget and the bootstrap ConfigMap.
+
+use k8s_openapi::api::{
+    core::v1::{ConfigMap, Service},
+    policy::v1::PodDisruptionBudget,
+};
+use quorate_core::{Write, broker::names, named, names::client_service, services};
+use quorate_lifecycle::limit_evictions;
+use quorate_pods::{ADMIN, BOOTSTRAP_KEY, KAFKA, RPC, seeds_key};
+use quorate_redpanda::Properties;
+
+use super::{
+    facts::{Facts, Member},
+    step::Step,
+};
+use crate::messages::SpecError;
+
+/// Enough to reach the cluster, and few enough to keep the ConfigMap small.
+const MAX_SEEDS: usize = 5;
+
+pub fn steps(facts: &Facts, properties: &Properties) -> Result<Vec<Step>, SpecError> {
+    let (kafka, client_name) = ((KAFKA.0, quorate_pods::kafka_port(facts.spec)), client_service(facts.name));
+    let shape =
+        |service: &mut Service, ports: &[_]| _ = services::shape(service, names::selector(facts.name), ports);
+    let headless = service(facts, facts.name, |service| {
+        shape(service, &[kafka, ADMIN, RPC]);
+        let spec = service.spec.get_or_insert_default();
+        spec.cluster_ip.get_or_insert_with(|| "None".into());
+        spec.publish_not_ready_addresses = Some(true);
+    })?;
+    let client = service(facts, &client_name, |service| shape(service, &[kafka, ADMIN]))?;
+    let mut steps = vec![headless, client, budget(facts), config_map(facts, properties)];
+    for kept in facts.spec.kept_services.iter().filter(|it| it.name != facts.name && it.name != client_name) {
+        steps.push(service(facts, &kept.name, |_| {})?);
+    }
+    Ok(steps.into_iter().flatten().collect())
+}
+
+fn service(facts: &Facts, name: &str, shape: impl FnOnce(&mut Service)) -> Result<Option<Step>, SpecError> {
+    let existing = named(&facts.observed.objects.services, name);
+    let kept = facts.spec.kept_services.iter().find(|kept| kept.name == name);
+    let spec = kept.map(|kept| kept.spec.parse()).transpose();
+    let spec = spec.map_err(|cause| SpecError::KeptService { name: name.into(), cause })?;
+    let write = Write::ensure(existing, facts.namespace, name, |service: &mut Service| {
+        if let Some(kept) = kept.filter(|_| existing.is_none()) {
+            service.metadata.labels = Some(kept.labels.clone());
+            service.metadata.annotations = Some(kept.annotations.clone());
+            service.spec = spec;
+        }
+        facts.set_ownership(&mut service.metadata);
+        let selector = service.spec.as_ref().and_then(|spec| spec.selector.clone());
+        shape(service);
+        // A Pod that the previous owner recreates lacks our labels, and must stay in DNS.
+        if kept.is_some() && selector.is_some() && !facts.members.iter().all(Member::is_adopted) {
+            service.spec.get_or_insert_default().selector = selector;
+        }
+    });
+    Ok(write.map(Step::Service))
+}
+
+fn budget(facts: &Facts) -> Option<Step> {
+    let existing = named(&facts.observed.objects.budgets, facts.name);
+    let write = Write::ensure(existing, facts.namespace, facts.name, |budget: &mut PodDisruptionBudget| {
+        facts.set_ownership(&mut budget.metadata);
+        limit_evictions(budget, names::selector(facts.name), facts.members.len());
+    });
+    write.map(Step::Budget)
+}
+
+fn config_map(facts: &Facts, properties: &Properties) -> Option<Step> {
+    let name = facts.render_context().config_map();
+    let bootstrap = quorate_pods::bootstrap(properties, facts.superuser(), facts.founders.len());
+    let seeds = facts.members.iter().map(|member| (seeds_key(&member.name), seeds(facts, member)));
+    let data = seeds.chain([(BOOTSTRAP_KEY.into(), bootstrap)]).collect();
+    let existing = named(&facts.observed.objects.config_maps, &name);
+    let write = Write::ensure(existing, facts.namespace, &name, |config_map: &mut ConfigMap| {
+        facts.set_ownership(&mut config_map.metadata);
+        config_map.data = Some(data);
+    });
+    write.map(Step::ConfigMap)
+}
+
+/// Until the cluster has formed this is empty, so the founders in `redpanda.yaml` are the seeds. After that no
+/// broker is its own seed, so one that starts on an empty disk can join the cluster but cannot form a new one.
+fn seeds(facts: &Facts, member: &Member) -> String {
+    if !facts.is_formed {
+        return String::new();
+    }
+    let context = facts.render_context();
+    let mut others: Vec<_> = facts.others(member).collect();
+    others.sort_by_key(|other| other.id().is_none());
+    let mut hosts: Vec<_> = others.iter().take(MAX_SEEDS).map(|other| context.host(&other.name)).collect();
+    hosts.sort();
+    if hosts.is_empty() {
+        hosts.push(context.service());
+    }
+    hosts.iter().map(|host| format!("{host}:{}", RPC.1)).collect::<Vec<_>>().join(",")
+}

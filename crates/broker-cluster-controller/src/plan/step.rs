@@ -1,0 +1,40 @@
+//! What the driver can be told to do.
+
+use k8s_openapi::api::{
+    core::v1::{ConfigMap, Service},
+    policy::v1::PodDisruptionBudget,
+};
+use quorate_core::{
+    Write,
+    broker::Broker,
+    broker_cluster::{AppliedConfig, BrokerCluster, BrokerClusterStatus},
+};
+use quorate_redpanda::ConfigPatch;
+
+pub type Activity = quorate_lifecycle::Activity<Step>;
+pub type Plan = quorate_lifecycle::Plan<Step, BrokerClusterStatus>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Probe every broker, and plan again.
+    ProbeAgain,
+    /// Store a decision in status, if the cluster object has not changed.
+    SaveStatus(Box<BrokerClusterStatus>),
+    /// Add or remove the cluster's finalizer.
+    Cluster(Write<BrokerCluster>),
+    Broker(Write<Broker>),
+    Service(Write<Service>),
+    Budget(Write<PodDisruptionBudget>),
+    ConfigMap(Write<ConfigMap>),
+    /// Set cluster properties through the Pod with the UID `via`. Then store `applied` in status, with the
+    /// version that Redpanda returned.
+    Configure {
+        via: String,
+        patch: ConfigPatch,
+        applied: AppliedConfig,
+    },
+}
+
+impl quorate_lifecycle::Step for Step {
+    const PROBE_AGAIN: Self = Self::ProbeAgain;
+}

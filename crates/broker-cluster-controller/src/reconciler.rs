@@ -1,0 +1,126 @@
+//! Connects the driver to the runtime, the real API server and real brokers.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use futures::future::join_all;
+use kube::ResourceExt;
+use quorate_core::{
+    ConditionType,
+    broker_cluster::{BrokerCluster, BrokerClusterStatus},
+};
+use quorate_lifecycle::{ClusterMetrics, Collector, cluster_domain};
+use quorate_redpanda::{Client, Http};
+use quorate_runtime::{
+    Assessment, Failure, Kube, Pass, Progress, Reconciler, SystemClock, Waker, Watches, lock,
+};
+use tokio::{task::JoinSet, time::timeout};
+
+use crate::{
+    controller::{Decision, Driver},
+    monitor::Monitor,
+    observations::Observations,
+    observe::Caches,
+    plan::plan,
+};
+
+pub struct BrokerClusterController {
+    caches: Caches,
+    domain: String,
+    metrics: Collector,
+}
+
+pub struct Memory {
+    prober: Arc<Prober>,
+    /// Dropping it stops the probes.
+    task: OnceLock<JoinSet<()>>,
+    metrics: ClusterMetrics,
+}
+
+/// Probes one cluster in the background.
+struct Prober {
+    monitor: Mutex<Monitor<Client>>,
+    next_round: Waker,
+    next_pass: Waker,
+}
+
+impl Prober {
+    fn driver<'a>(&'a self, api: &'a Kube) -> Driver<'a, Kube, Http, SystemClock> {
+        Driver { api, redpanda: &Http, clock: &SystemClock, monitor: &self.monitor }
+    }
+
+    async fn run(self: Arc<Self>, kube: Kube) {
+        loop {
+            if self.driver(&kube).probe_round().await {
+                self.next_pass.wake();
+            }
+            let period = lock(&self.monitor).period();
+            _ = timeout(period, self.next_round.woken()).await;
+        }
+    }
+}
+
+impl BrokerClusterController {
+    pub fn new(watches: &mut Watches) -> Self {
+        let resolv_conf = std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
+        let metrics = Collector::register(watches.registry(), "BrokerCluster");
+        Self { metrics, caches: Caches::new(watches), domain: cluster_domain(&resolv_conf).into() }
+    }
+}
+
+impl Reconciler for BrokerClusterController {
+    type Object = BrokerCluster;
+    type Status = BrokerClusterStatus;
+    type Memory = Memory;
+
+    const CONDITIONS: &'static [ConditionType] = &[
+        ConditionType::Available,
+        ConditionType::Progressing,
+        ConditionType::Degraded,
+        ConditionType::Ready,
+    ];
+    const MEASURED: &'static [&'static str] = &["readyBrokers", "leader", "brokers"];
+
+    fn memory(&self, cluster: &BrokerCluster, waker: &Waker) -> Memory {
+        let prober =
+            Prober { monitor: Mutex::default(), next_round: Waker::default(), next_pass: waker.clone() };
+        Memory { prober: prober.into(), task: OnceLock::new(), metrics: self.metrics.add(&cluster.metadata) }
+    }
+
+    fn unreadable(&self, memory: &Memory) {
+        memory.metrics.clear();
+    }
+
+    fn assess(&self, pass: Pass<'_, BrokerCluster, Memory>) -> Assessment<BrokerClusterStatus> {
+        let Pass { object: cluster, memory, waker, failure, now, is_namespace_terminating, .. } = pass;
+        let objects = &self.caches.read(&cluster.namespace().unwrap_or_default(), &cluster.name_any(), waker);
+        let mut monitor = lock(&memory.prober.monitor);
+        if monitor.set_targets(cluster, &objects.pods) {
+            memory.prober.next_round.wake();
+        }
+        let (probes, domain) = (monitor.results(), &self.domain);
+        let plan =
+            plan(&Observations { cluster, objects, probes, domain, failure, now, is_namespace_terminating });
+        let status = &plan.status;
+        memory.metrics.set_status(
+            &status.conditions,
+            status.step.as_ref(),
+            status.ready_brokers,
+            status.wanted_brokers,
+        );
+        // The prober reads Secrets, so it needs the client that only an action gets.
+        let mut assessment =
+            Assessment::new(plan.status, !plan.steps.is_empty() || memory.task.get().is_none());
+        (assessment.notices, assessment.again_in) = (plan.notices, plan.again_in);
+        assessment
+    }
+
+    async fn act(&self, kube: &Kube, cached: &BrokerCluster, memory: &Memory) -> Result<Progress, Failure> {
+        if memory.task.get().is_none() {
+            memory.task.get_or_init(|| JoinSet::from_iter([memory.prober.clone().run(kube.clone())]));
+            return Ok(Progress::Made);
+        }
+        let driver = memory.prober.driver(kube);
+        let Decision { cluster, steps } = driver.decide(cached, &self.domain).await?;
+        Progress::of(join_all(steps.iter().map(|step| driver.execute(&cluster, step))).await)
+    }
+}

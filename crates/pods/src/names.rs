@@ -1,0 +1,24 @@
+//! The ports, names and paths inside a broker's Pod.
+
+use quorate_core::broker::names::{ADMIN_PORT, RPC_PORT};
+
+pub const KAFKA: (&str, u16) = ("kafka", 9093);
+pub const ADMIN: (&str, u16) = ("admin", ADMIN_PORT);
+pub const RPC: (&str, u16) = ("rpc", RPC_PORT);
+
+pub const CONTAINER: &str = "redpanda";
+pub const BOOTSTRAP_KEY: &str = "bootstrap.yaml";
+/// The Redpanda Helm chart's name, so that its claims are found.
+pub const DATA_VOLUME: &str = "datadir";
+pub const DATA_PATH: &str = "/var/lib/redpanda/data";
+/// The Kafka and Admin API listeners that Quorate sets up.
+pub const LISTENER: &str = "internal";
+
+/// The key of a broker's seeds in the ConfigMap.
+pub fn seeds_key(pod: &str) -> String {
+    format!("{pod}.seeds")
+}
+
+pub fn tls_path(listener: &str) -> String {
+    format!("/etc/tls/{listener}")
+}
