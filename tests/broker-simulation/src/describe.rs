@@ -20,8 +20,8 @@ fn write<K: Resource<DynamicType = ()>>(write: &Write<K>) -> String {
 
 pub fn cluster_step(step: &ClusterStep) -> String {
     match step {
-        ClusterStep::Confirm => "confirm".into(),
-        ClusterStep::Record(status) => {
+        ClusterStep::ProbeAgain => "probe again".into(),
+        ClusterStep::SaveStatus(status) => {
             format!(
                 "slot {:?}",
                 status.disruption.as_ref().map(|slot| (&slot.broker, slot.kind, &slot.grant))
@@ -48,9 +48,9 @@ pub fn cluster_step(step: &ClusterStep) -> String {
 pub fn broker_step(name: &str, step: &BrokerStep) -> String {
     match step {
         BrokerStep::Broker(step) => write(step),
-        BrokerStep::Record(status) => format!("record on {name}: {}", decisions(status)),
+        BrokerStep::SaveStatus(status) => format!("save status of {name}: {}", decisions(status)),
         BrokerStep::Pod(step) => write(step),
-        BrokerStep::Rehearse(pod) => format!("rehearse Pod {}", pod.name_any()),
+        BrokerStep::DryRun(pod) => format!("dry run of Pod {}", pod.name_any()),
         BrokerStep::Claim(step) => write(step),
         BrokerStep::Retain(volume) => format!("retain volume {}", volume.name_any()),
         BrokerStep::Admin(call, node) => format!("{call:?} node {node}"),

@@ -1,18 +1,19 @@
-//! What goes wrong, and the edits that come at the worst time.
+//! The faults and edits that a schedule injects.
 
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use quorate_core::{
     broker::{Broker, names::DELETION_POLICY},
     names::PAUSED,
 };
+use quorate_simulation_kit::{Rng, note};
 
 use crate::{
     model::{
-        api::{Stall, named},
+        api,
         kubelet::{BAD_IMAGE, claim_of, node_of},
         redpanda::Disk,
     },
-    rng::Rng,
     schedule::Sim,
 };
 
@@ -26,7 +27,7 @@ pub enum Fault {
     Pause,
     DeleteCluster,
     DeleteBroker,
-    DecommissionByHand,
+    ManualDecommission,
     CrashClusterController,
     CrashBrokerController,
     StallWatches,
@@ -41,7 +42,7 @@ pub enum Fault {
     ReturnNode,
 }
 
-const ODDS: [(Fault, usize); 21] = [
+const WEIGHTS: [(Fault, usize); 21] = [
     (Fault::NewImage, 12),
     (Fault::BadImage, 3),
     (Fault::Scale, 10),
@@ -50,7 +51,7 @@ const ODDS: [(Fault, usize); 21] = [
     (Fault::Pause, 1),
     (Fault::DeleteCluster, 2),
     (Fault::DeleteBroker, 4),
-    (Fault::DecommissionByHand, 1),
+    (Fault::ManualDecommission, 1),
     (Fault::CrashClusterController, 2),
     (Fault::CrashBrokerController, 2),
     (Fault::StallWatches, 4),
@@ -67,30 +68,30 @@ const ODDS: [(Fault, usize); 21] = [
 
 impl Fault {
     pub(crate) fn draw(rng: &mut Rng) -> Self {
-        rng.weighted(&ODDS).unwrap_or(Self::NewImage)
+        rng.weighted(&WEIGHTS).unwrap_or(Self::NewImage)
     }
 
     /// The fault that a seed's schedule begins with.
-    pub fn opening(seed: u64) -> Self {
-        Self::draw(&mut Rng(!seed))
+    pub fn first(seed: u64) -> Self {
+        Self::draw(&mut Rng::new(!seed))
     }
 }
 
 impl Sim {
-    pub fn strike(&mut self) {
+    pub fn inject_random(&mut self) {
         let fault = Fault::draw(&mut self.rng);
-        self.strike_with(fault);
+        self.inject(fault);
     }
 
-    pub fn strike_with(&mut self, fault: Fault) {
+    pub fn inject(&mut self, fault: Fault) {
         self.faults_left -= 1;
-        let target = self.strike_spec(fault).or_else(|| self.strike_controller(fault));
-        let target = target.or_else(|| self.strike_broker(fault));
+        let target = self.inject_into_spec(fault).or_else(|| self.inject_into_controller(fault));
+        let target = target.or_else(|| self.inject_into_broker(fault));
         note!(self, "FAULT {fault:?} {}", target.as_deref().unwrap_or("(no target)"));
         self.settle();
     }
 
-    fn strike_spec(&mut self, fault: Fault) -> Option<String> {
+    fn inject_into_spec(&mut self, fault: Fault) -> Option<String> {
         let (spec, serial) = (&mut self.manifest.spec, self.rng.below(3));
         match fault {
             Fault::NewImage => spec.image = Some(format!("redpanda:{}", self.api.version)),
@@ -112,12 +113,12 @@ impl Sim {
             Fault::Pause if self.manifest.annotations_mut().remove(PAUSED).is_some() => {}
             Fault::Pause => _ = self.manifest.annotations_mut().insert(PAUSED.into(), "true".into()),
             Fault::DeleteCluster => {
-                self.api.cluster()?;
-                // The person decides at the last moment to keep the data.
+                api::cluster(&self.api)?;
+                // The user decides at the last moment to keep the data.
                 self.manifest.annotations_mut().remove(DELETION_POLICY);
                 self.apply();
-                let cluster = self.api.cluster()?.clone();
-                self.api.delete(&*cluster);
+                let cluster = api::cluster(&self.api)?.clone();
+                self.api.delete(&*cluster, self.now);
                 self.checker.was_deleted = true;
                 return Some(String::new());
             }
@@ -127,19 +128,20 @@ impl Sim {
         Some(format!("{} replicas", self.manifest.spec.replicas))
     }
 
-    fn strike_controller(&mut self, fault: Fault) -> Option<String> {
+    fn inject_into_controller(&mut self, fault: Fault) -> Option<String> {
         match fault {
             Fault::CrashClusterController => self.crash_cluster_controller(),
             Fault::CrashBrokerController => self.crash_broker_controller(),
             Fault::StallWatches => {
-                let (until, kinds) =
-                    (self.now + self.rng.between(3, 30), [(); 4].map(|()| self.rng.one_in(2)));
-                let (whose, watches) = match self.rng.one_in(2) {
-                    true => ("cluster", &mut self.cluster.watches),
-                    false => ("broker", &mut self.brokers.watches),
+                let until = self.now + self.rng.between(3, 30);
+                let (whose, caches, stalled_until) = match self.rng.one_in(2) {
+                    true => ("cluster", &mut self.cluster.caches, &mut self.cluster.stalled_until),
+                    false => ("broker", &mut self.brokers.caches, &mut self.brokers.stalled_until),
                 };
-                watches.stall = Some(Stall { at: watches.read(&self.api), until, kinds });
-                return Some(format!("of the {whose} controller, {kinds:?}, until {until}"));
+                caches.follow(&self.api, self.now);
+                caches.stall(until, || self.rng.one_in(2));
+                *stalled_until = until.max(*stalled_until);
+                return Some(format!("of the {whose} controller, until {until}"));
             }
             _ => return None,
         }
@@ -147,36 +149,37 @@ impl Sim {
     }
 
     pub fn crash_cluster_controller(&mut self) {
-        self.cluster.restart(self.now + self.rng.between(0, 15));
+        self.cluster.restart(&self.api, self.now + self.rng.between(0, 15));
         note!(self, "the cluster controller is down until {}", self.cluster.starts_at);
     }
 
     pub fn crash_broker_controller(&mut self) {
-        self.brokers.restart(self.now + self.rng.between(0, 15));
+        self.brokers.restart(&self.api, self.now + self.rng.between(0, 15));
         note!(self, "the broker controller is down until {}", self.brokers.starts_at);
     }
 
-    fn strike_broker(&mut self, fault: Fault) -> Option<String> {
-        let (pod, now) = (self.rng.pick(&self.api.pods)?.clone(), self.now);
+    fn inject_into_broker(&mut self, fault: Fault) -> Option<String> {
+        let (pod, now) = (self.rng.pick(self.api.all::<Pod>())?.clone(), self.now);
         let (name, node, until) = (pod.name_any(), node_of(&pod)?, now + self.rng.between(2, 70));
         let machine = &mut self.machines[node];
         match fault {
             Fault::DeleteBroker => {
-                let broker = named(&self.api.brokers, &name)?.clone();
-                self.api.delete(&*broker);
+                let broker = self.api.get::<Broker>(&name)?.clone();
+                self.api.delete(&*broker, self.now);
             }
-            // With no broker to spare, it would rightly wait for ever.
-            Fault::DecommissionByHand
+            // With no broker to spare, the decommission would never finish.
+            Fault::ManualDecommission
                 if self.manifest.spec.replicas > 3 && !self.checker.has_manual_leaver =>
             {
                 self.checker.has_manual_leaver = true;
-                self.api.edit(&name, |broker: &mut Broker| broker.spec.decommission = true);
+                let broker = self.api.get::<Broker>(&name)?.clone();
+                self.api.edit(&*broker, |broker| broker.spec.decommission = true);
             }
-            Fault::DeletePod => self.api.delete(&*pod),
+            Fault::DeletePod => self.api.delete(&*pod, self.now),
             Fault::DeleteClaim => {
-                let claim = named(&self.api.claims, claim_of(&pod))?.clone();
-                self.api.delete(&*claim);
-                self.api.delete(&*pod);
+                let claim = self.api.get::<PersistentVolumeClaim>(claim_of(&pod))?.clone();
+                self.api.delete(&*claim, self.now);
+                self.api.delete(&*pod, self.now);
             }
             Fault::Kill => machine.kill(now + 2),
             Fault::PowerOff => {
@@ -193,7 +196,7 @@ impl Sim {
             Fault::ReturnNode => self.machines.iter_mut().find(|machine| machine.is_gone)?.is_gone = false,
             _ => return None,
         }
-        self.checker.struck_at = now;
+        self.checker.last_fault_at = now;
         Some(format!("{name}, until {until} if it lasts"))
     }
 
@@ -202,12 +205,10 @@ impl Sim {
         self.machines[node].disk = Disk::default();
     }
 
-    /// No fault lasts any longer.
+    /// Whether every temporary fault has ended.
     pub fn is_undisturbed(&self) -> bool {
-        let (cluster, brokers) = (&self.cluster, &self.brokers);
-        let ends = self.machines.iter().map(|machine| machine.off.1.max(machine.hidden_until));
-        ends.chain([cluster.starts_at, brokers.starts_at]).all(|end| end < self.now)
-            && !cluster.watches.is_stalled(self.now - 1)
-            && !brokers.watches.is_stalled(self.now - 1)
+        self.machines.iter().all(|machine| machine.off.1.max(machine.hidden_until) < self.now)
+            && self.cluster.starts_at.max(self.cluster.stalled_until) < self.now
+            && self.brokers.starts_at.max(self.brokers.stalled_until) < self.now
     }
 }

@@ -1,7 +1,7 @@
 //! Hand-written Brokers, with the test as the issuer of their grants.
 
 mod alone;
-mod life;
+mod lifecycle;
 mod ownership;
 mod secure;
 mod validation;

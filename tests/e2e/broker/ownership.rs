@@ -82,7 +82,7 @@ fn idle(ns: &Namespace, index: u32) -> Value {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_claim_is_released_without_its_pod_and_never_made_again_for_a_known_node() -> Result<()> {
+async fn a_claim_is_released_without_its_pod_and_never_recreated_for_a_known_node() -> Result<()> {
     let ns = &brokers::namespace().await?;
     let (broker, mut known) = (Handle(ns, "rp-0"), idle(ns, 0));
     ns.apply(&known)?;
@@ -106,7 +106,7 @@ async fn a_claim_is_released_without_its_pod_and_never_made_again_for_a_known_no
     assert_eq!(status.phase, Phase::Stuck);
     assert!(!json!(status).to_string().contains(marks::REPLACE_NODE_ID), "there is no cluster to join");
     broker.annotate(marks::REPLACE_NODE_ID, Some("7")).await?;
-    broker.says("Stable=False/Replacing", "could found a new cluster").await?;
+    broker.says("Stable=False/Replacing", "could form a new cluster").await?;
     assert!(ns.names::<Claim>().await?.is_empty() && ns.names::<Pod>().await?.is_empty());
     Ok(())
 }
@@ -127,7 +127,7 @@ async fn the_deletion_policy_decides_only_when_the_cluster_is_torn_down() -> Res
         ];
         let mut objects = Vec::new();
         for (cluster, policy) in policies {
-            // A paused cluster pauses its Brokers too, so they get their objects ready made.
+            // A paused cluster pauses its Brokers too, so the test creates their objects.
             let annotations = json!({"quorate.io/paused": "true", marks::DELETION_POLICY: policy});
             ns.apply(&json!({
                 "apiVersion": "quorate.io/v1alpha1", "kind": "BrokerCluster",

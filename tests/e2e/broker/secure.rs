@@ -108,15 +108,15 @@ async fn clusters_of_one_name_in_two_namespaces_each_get_their_own_calls() -> Re
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_stranger_at_the_pods_ip_is_not_believed_even_with_the_right_id() -> Result<()> {
+async fn another_broker_at_the_pods_ip_is_ignored_even_with_the_right_id() -> Result<()> {
     let ns = &brokers::namespace().await?;
     let mut files = Handwritten::new(ns, "rp", 0);
     files.node["empty_seed_starts_cluster"] = true.into();
     files.apply()?;
-    let mut stranger = manifest(&files, 0);
-    stranger["spec"]["podTemplate"]["spec"]["containers"][0]["args"][0] =
+    let mut other_broker = manifest(&files, 0);
+    other_broker["spec"]["podTemplate"]["spec"]["containers"][0]["args"][0] =
         "--advertise-rpc-addr=127.0.0.1:33145".into();
-    ns.apply(&stranger)?;
+    ns.apply(&other_broker)?;
     let broker = Handle(ns, "rp-0");
     broker.says("StorageBound=True", "").await?;
     broker.annotate(marks::NODE_ID, Some("0")).await?;

@@ -17,7 +17,7 @@ fn secret(ns: &Namespace, name: &str, data: Value) -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_secured_cluster_admits_only_its_superuser_and_never_starts_empty_in_silence() -> Result<()> {
+async fn a_secured_cluster_admits_only_its_superuser_and_never_silently_starts_empty() -> Result<()> {
     let demo = Demo::new().await?;
     let (ns, named) = (&demo.ns, |name| json!({"name": name}));
     let admin = json!({"secretRef": named("tls"), "clientSecretRef": named("tls")});
@@ -45,7 +45,7 @@ async fn a_secured_cluster_admits_only_its_superuser_and_never_starts_empty_in_s
     let plain = ns.kubectl(r#"patch brokercluster demo --type=merge --patch={"spec":{"tls":null}}"#);
     assert!(format!("{:#}", plain.unwrap_err()).contains("cannot be turned on or off"));
 
-    // Its own seed no longer, it waits for a cluster to join instead of founding one.
+    // It is no longer its own seed, so it waits to join a cluster instead of forming one.
     ns.wipe_brokers(&["demo-0"]).await?;
     let pod = eventually("the container to run again", async || {
         let pod = ns.api::<Pod>().get("demo-0").await?;

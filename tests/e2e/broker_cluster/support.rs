@@ -35,7 +35,7 @@ impl Demo {
 
     pub fn apply(&self, mut spec: Value) -> Result<()> {
         spec["image"] = json!(brokers::image());
-        spec["config"]["cluster"] = brokers::prompt_health();
+        spec["config"]["cluster"] = brokers::fast_health_properties();
         let metadata = json!({"name": "demo"});
         self.ns.apply(&json!({"apiVersion": "quorate.io/v1alpha1", "kind": "BrokerCluster", "metadata": metadata, "spec": spec}))
     }

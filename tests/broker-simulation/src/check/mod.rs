@@ -3,9 +3,10 @@
 mod state;
 mod steps;
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 use quorate_redpanda::NodeId;
+use quorate_simulation_kit::note;
 
 use crate::schedule::Sim;
 
@@ -22,21 +23,11 @@ pub enum Promise {
     Settles,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Violation {
-    pub promise: Promise,
-    pub what: String,
-}
+pub type Violation = quorate_simulation_kit::Violation<Promise>;
 
 impl Promise {
-    fn broken(self, what: impl Into<String>) -> Option<Violation> {
-        Some(Violation { promise: self, what: what.into() })
-    }
-}
-
-impl fmt::Display for Violation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {}", self.promise, self.what)
+    fn broken(self, detail: impl Into<String>) -> Option<Violation> {
+        Some(Violation { promise: self, detail: detail.into() })
     }
 }
 
@@ -51,13 +42,13 @@ pub enum Ending {
 pub struct Checker {
     pub violation: Option<Violation>,
     /// When a fault last hit a broker.
-    pub struck_at: i64,
+    pub last_fault_at: i64,
     pub was_deleted: bool,
     pub has_manual_leaver: bool,
     was_ready: bool,
-    /// When there last was a leader, and when every member last ran too.
-    led_at: i64,
-    whole_at: i64,
+    /// When there last was a leader, and when there last was a leader with every member running.
+    had_leader_at: i64,
+    all_running_at: i64,
     /// When each Pod, by name, last ran a member.
     served_at: BTreeMap<String, i64>,
     /// Each node that a Broker has recorded, with the Broker's UID.

@@ -1,13 +1,14 @@
-//! A step is judged by what was true when it was decided, since no controller can know of a later fault.
+//! A step is checked against the state in which it was planned, because no controller can know of a later
+//! fault.
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use quorate_broker_cluster_controller::plan::Step as ClusterStep;
 use quorate_broker_controller::{
+    observations::Objects,
     plan::{Call, Step},
-    world::Objects,
 };
 use quorate_core::{
     Write,
@@ -15,22 +16,22 @@ use quorate_core::{
     broker_cluster::BrokerCluster,
 };
 use quorate_redpanda::{ALIVE_TIMEOUT, HEALTH_LAG, NodeId};
+use quorate_simulation_kit::{timestamp, uid};
 
 use super::{Promise, Violation};
 use crate::{
     model::{
-        api::{named, uid},
+        api,
         kubelet::{machine_of, node_of},
         redpanda::Identity,
-        timestamp,
     },
     schedule::Sim,
 };
 
 /// How long it can take for a fault to show.
-pub const BLINDNESS: i64 = (ALIVE_TIMEOUT.as_secs() + HEALTH_LAG.as_secs()) as i64;
+pub const DETECTION_SECONDS: i64 = (ALIVE_TIMEOUT.as_secs() + HEALTH_LAG.as_secs()) as i64;
 
-/// How a Broker's Pod was when the controller looked.
+/// How a Broker's Pod was when the controller probed it.
 pub struct Truth {
     /// Its volume holds a member's data.
     is_member: bool,
@@ -50,8 +51,8 @@ impl Sim {
         disk.identity.filter(|_| !self.was_removed(disk))
     }
 
-    fn lasting_cluster(&self) -> Option<&Arc<BrokerCluster>> {
-        self.api.cluster().filter(|cluster| cluster.metadata.deletion_timestamp.is_none())
+    fn live_cluster(&self) -> Option<&Arc<BrokerCluster>> {
+        api::cluster(&self.api).filter(|cluster| cluster.metadata.deletion_timestamp.is_none())
     }
 
     pub fn truth_about(&self, objects: &Objects) -> Truth {
@@ -66,10 +67,10 @@ impl Sim {
         });
         let mut nodes = objects.claims.iter().filter_map(|claim| machine_of(claim));
         let is_member = nodes.any(|node| self.member_on(node).is_some());
-        Truth { is_member, is_undrained, is_torn_down: self.lasting_cluster().is_none() }
+        Truth { is_member, is_undrained, is_torn_down: self.live_cluster().is_none() }
     }
 
-    pub fn judge_broker_step(
+    pub fn check_broker_step(
         &self,
         broker: &Broker,
         truth: &Truth,
@@ -80,7 +81,7 @@ impl Sim {
         let is_granted = has_grant(broker, decided_at);
         let is_owner =
             |cluster: &Arc<BrokerCluster>| broker.owner_references().iter().any(|o| o.uid == uid(&**cluster));
-        let is_torn_down = truth.is_torn_down || !self.lasting_cluster().is_some_and(is_owner);
+        let is_torn_down = truth.is_torn_down || !self.live_cluster().is_some_and(is_owner);
         match step {
             Step::Pod(Write::Delete(pod)) if truth.is_member && !is_torn_down => match node_of(pod) {
                 // The grant was for the claims, which are going already.
@@ -91,7 +92,7 @@ impl Sim {
                 }
                 _ => None,
             },
-            Step::Claim(Write::Delete(claim)) => self.judge_claim(claim, is_granted),
+            Step::Claim(Write::Delete(claim)) => self.check_claim(claim, is_granted),
             Step::Admin(Call::EnterMaintenance, node) if !is_granted => {
                 Promise::NeedsGrant.broken(format!("node {node} was drained without a grant"))
             }
@@ -99,9 +100,10 @@ impl Sim {
                 let holds = |claim: &Arc<PersistentVolumeClaim>| {
                     machine_of(claim)
                         .and_then(|machine| self.member_on(machine))
-                        .is_some_and(|it| it.id.0 == node.0)
+                        .is_some_and(|it| it.id == *node)
                 };
-                let claim = self.api.claims.iter().find(|claim| holds(claim))?.name_any();
+                let claim =
+                    self.api.all::<PersistentVolumeClaim>().iter().find(|claim| holds(claim))?.name_any();
                 if broker.spec.decommission && broker.spec.claim_names().contains(&claim) {
                     return None;
                 }
@@ -112,17 +114,17 @@ impl Sim {
         }
     }
 
-    fn judge_claim(&self, claim: &PersistentVolumeClaim, is_granted: bool) -> Option<Violation> {
+    fn check_claim(&self, claim: &PersistentVolumeClaim, is_granted: bool) -> Option<Violation> {
         let (name, node) = (claim.name_any(), machine_of(claim)?);
         let id = self.member_on(node)?.id;
         match self.machines[node].is_retained {
             false => Promise::KeepsData.broken(format!("{name} was deleted with the data of node {id}")),
-            true if !is_granted => Promise::NeedsGrant.broken(format!("{name} was given up without a grant")),
+            true if !is_granted => Promise::NeedsGrant.broken(format!("{name} was deleted without a grant")),
             true => None,
         }
     }
 
-    pub fn judge_cluster_step(&self, cluster: &BrokerCluster, step: &ClusterStep) -> Option<Violation> {
+    pub fn check_cluster_step(&self, cluster: &BrokerCluster, step: &ClusterStep) -> Option<Violation> {
         let ClusterStep::Broker(Write::Update { before, after }) = step else { return None };
         let (name, leaves) = (after.name_any(), after.spec.decommission && !before.spec.decommission);
         if leaves && after.spec.network_index < cluster.spec.replicas.into() {
@@ -132,11 +134,11 @@ impl Sim {
             return None;
         }
         // One that is down has nothing to lose, and one that needs no restart will not use its grant.
-        let pod = named(&self.api.pods, &name).filter(|pod| pod.metadata.deletion_timestamp.is_none())?;
+        let pod = self.api.get::<Pod>(&name).filter(|pod| pod.metadata.deletion_timestamp.is_none())?;
         let running = self.machines[node_of(pod)?].running().filter(|it| it.report.recovered == 100)?;
         let Identity { group, id } = running.identity;
         let redpanda = &self.groups[group].cluster;
-        if self.now - self.checker.struck_at <= BLINDNESS || !redpanda.members.contains_key(&id) {
+        if self.now - self.checker.last_fault_at <= DETECTION_SECONDS || !redpanda.members.contains_key(&id) {
             return None;
         }
         let fault = |other: NodeId| match self.running(Identity { group, id: other }) {
@@ -147,12 +149,12 @@ impl Sim {
             }
             Some(_) => None,
         };
-        // Its own ghost is ill health that it causes itself, as long as it has taken over no replica.
-        let is_own_ghost = |other: &NodeId| {
+        // The dead node that it replaced does not count, as long as it has taken over no replica.
+        let is_predecessor = |other: &NodeId| {
             redpanda.members[other].rpc == redpanda.members[&id].rpc && redpanda.held_by(id).next().is_none()
         };
-        let mut others = redpanda.members.keys().filter(|other| **other != id && !is_own_ghost(other));
+        let mut others = redpanda.members.keys().filter(|other| **other != id && !is_predecessor(other));
         let (other, fault) = others.find_map(|other| Some((other, fault(*other)?)))?;
-        Promise::OneDisruption.broken(format!("{name} got its turn while node {other} {fault}"))
+        Promise::OneDisruption.broken(format!("{name} got the slot while node {other} {fault}"))
     }
 }

@@ -1,22 +1,26 @@
 //! The scheduler, the volumes and the kubelets. Each volume has a machine to itself.
 
-use std::sync::Arc;
+use std::{
+    net::{IpAddr, Ipv4Addr},
+    sync::Arc,
+};
 
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use quorate_core::metadata::is_terminating;
 use quorate_redpanda::Endpoint;
+use quorate_simulation_kit::{name, uid};
 use serde_json::{Value, json};
 
 use super::{
-    api::{name, named, uid},
+    api,
     redpanda::{Boot, Disk},
 };
-use crate::{Safeguard, schedule::Sim};
+use crate::{safeguards::Safeguard, schedule::Sim};
 
 /// The image that never starts.
 pub const BAD_IMAGE: &str = "redpanda:bad";
-/// How long a Pod stays ready on a machine that has fallen silent.
+/// How long a Pod stays ready on a machine that has stopped responding.
 const NODE_GRACE: i64 = 40;
 
 #[derive(Clone, Debug, Default)]
@@ -34,7 +38,7 @@ pub struct Machine {
 
 #[derive(Clone, Debug)]
 pub struct Container {
-    pub pod: String,
+    pub ip: IpAddr,
     pub starts_at: i64,
     pub restarts: i32,
     pub boot: Option<Boot>,
@@ -69,22 +73,38 @@ pub fn machine_of(claim: &PersistentVolumeClaim) -> Option<usize> {
     claim.spec.as_ref()?.volume_name.as_ref()?.parse().ok()
 }
 
+/// Each Pod has an address of its own, from its UID.
+fn ip_of(pod: &Pod) -> IpAddr {
+    Ipv4Addr::from_bits((10 << 24) + uid(pod).parse().unwrap_or(0)).into()
+}
+
 pub fn node_of(pod: &Pod) -> Option<usize> {
     pod.spec.as_ref()?.node_name.as_ref()?.parse().ok()
 }
 
 impl Sim {
     pub fn run_kubernetes(&mut self) {
-        self.api.collect();
-        for pod in self.api.pods.clone() {
+        api::collect_garbage(&mut self.api, self.now);
+        for pod in self.api.all::<Pod>().to_vec() {
             match node_of(&pod) {
                 None if is_terminating(&pod.metadata) => self.api.remove(&*pod),
                 None => self.schedule_pod(&pod),
                 Some(node) => self.run_pod(&pod, node),
             }
         }
-        for claim in self.api.claims.clone().iter().filter(|claim| is_terminating(&claim.metadata)) {
-            if !self.api.pods.iter().any(|pod| claim_of(pod) == name(&**claim) && node_of(pod).is_some()) {
+        for claim in self
+            .api
+            .all::<PersistentVolumeClaim>()
+            .to_vec()
+            .iter()
+            .filter(|claim| is_terminating(&claim.metadata))
+        {
+            if !self
+                .api
+                .all::<Pod>()
+                .iter()
+                .any(|pod| claim_of(pod) == name(&**claim) && node_of(pod).is_some())
+            {
                 self.api.remove(&**claim);
                 if let Some(node) = machine_of(claim).filter(|node| !self.machines[*node].is_retained) {
                     self.machines[node].disk = Disk::default();
@@ -95,13 +115,16 @@ impl Sim {
     }
 
     fn schedule_pod(&mut self, pod: &Pod) {
-        let claim = named(&self.api.claims, claim_of(pod)).filter(|claim| !is_terminating(&claim.metadata));
+        let claim = self
+            .api
+            .get::<PersistentVolumeClaim>(claim_of(pod))
+            .filter(|claim| !is_terminating(&claim.metadata));
         let node = claim.cloned().map(|claim| machine_of(&claim).unwrap_or_else(|| self.provision(&claim)));
         let node = node.filter(|node| !self.machines[*node].is_gone);
         if node.is_some() || pod.status.is_none() {
             let refusal = json!({"type": "PodScheduled", "status": "False", "message": "no node fits"});
             let status = json!({"phase": "Pending", "conditions": node.is_none().then_some([refusal])});
-            self.api.edit(name(pod), |pod: &mut Pod| {
+            self.api.edit(pod, |pod| {
                 pod.spec.get_or_insert_default().node_name = node.map(|node| node.to_string());
                 pod.status = serde_json::from_value(status).ok();
             });
@@ -111,7 +134,7 @@ impl Sim {
     fn provision(&mut self, claim: &PersistentVolumeClaim) -> usize {
         let node = self.machines.len();
         self.machines.push(Machine::default());
-        self.api.edit(name(claim), |claim: &mut PersistentVolumeClaim| {
+        self.api.edit(claim, |claim| {
             claim.spec.get_or_insert_default().volume_name = Some(node.to_string());
             claim.status.get_or_insert_default().phase = Some("Bound".into());
         });
@@ -131,13 +154,7 @@ impl Sim {
             }
             return;
         }
-        let new = || Container {
-            pod: uid(&**pod).into(),
-            starts_at: now + 1,
-            restarts: 0,
-            boot: None,
-            shown: None,
-        };
+        let new = || Container { ip: ip_of(pod), starts_at: now + 1, restarts: 0, boot: None, shown: None };
         let container = self.machines[node].container.get_or_insert_with(new);
         if !is_off && container.boot.is_none() && container.starts_at <= now {
             let is_bad = pod.spec.iter().any(|spec| spec.containers[0].image.as_deref() == Some(BAD_IMAGE));
@@ -160,11 +177,11 @@ impl Sim {
             };
             let status = json!({
                 "phase": "Running",
-                "podIP": format!("10.0.0.{node}"),
+                "podIP": container.ip,
                 "conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}],
                 "containerStatuses": [{"name": "redpanda", "restartCount": restarts, "state": state}],
             });
-            self.api.edit(name(&**pod), |pod: &mut Pod| pod.status = serde_json::from_value(status).ok());
+            self.api.edit(&**pod, |pod| pod.status = serde_json::from_value(status).ok());
         }
     }
 
@@ -178,10 +195,10 @@ impl Sim {
         let mut variables = pod.spec.as_ref()?.containers[0].env.iter().flatten();
         let source = variables.find(|variable| variable.name == "REDPANDA_SEEDS")?.value_from.as_ref()?;
         let source = source.config_map_key_ref.as_ref()?;
-        let data = named(&self.api.config_maps, &source.name)?.data.as_ref()?;
+        let data = self.api.get::<ConfigMap>(&source.name)?.data.as_ref()?;
         let seeds = match data.get(&source.key)? {
-            given if given.is_empty() || self.without == Some(Safeguard::Seeds) => seeds.collect(),
-            given => given.split(',').filter_map(|seed| Some(seed.split_once(':')?.0.into())).collect(),
+            listed if listed.is_empty() || self.without == Some(Safeguard::Seeds) => seeds.collect(),
+            listed => listed.split(',').filter_map(|seed| Some(seed.split_once(':')?.0.into())).collect(),
         };
         let bootstrap = serde_json::from_str(data.get("bootstrap.yaml")?).ok()?;
         Some(Boot { rpc, seeds, bootstrap, member: None })

@@ -1,15 +1,18 @@
 //! The stand-in's model of Redpanda, run on the machines. Every member knows the cluster's state at once.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
 
-use k8s_openapi::api::core::v1::Pod;
 use quorate_redpanda::{Endpoint, Error, NodeId, Properties};
-use quorate_redpanda_stand_in::{Cluster, Command, HealthCache, Process, Refusal, Report, Sight};
+use quorate_redpanda_stand_in::{Cluster, Command, HealthCache, Process, Refusal, Report, View};
+use quorate_simulation_kit::note;
 
-use super::{api::uid, kubelet::Machine};
+use super::kubelet::Machine;
 use crate::schedule::Sim;
 
-/// A node of one of the clusters that have been founded.
+/// A node of one of the clusters that have formed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Identity {
     pub group: usize,
@@ -53,8 +56,8 @@ pub struct Reply<'a> {
     pub identity: Identity,
     pub report: Report,
     pub cluster: &'a Cluster,
-    pub present: Sight,
-    pub cached: Option<Sight>,
+    pub present: View,
+    pub cached: Option<View>,
 }
 
 impl Machine {
@@ -91,8 +94,8 @@ impl Sim {
                 disk.config_version = group.cluster.config_version;
             }
             if group.leader.is_some() {
-                let sight = Sight::new(&group.cluster, group.leader, now, |id| group.heard.get(&id).copied());
-                group.cluster.advance(&sight, now);
+                let view = View::new(&group.cluster, group.leader, now, |id| group.heard.get(&id).copied());
+                group.cluster.advance(&view, now);
             }
         }
         self.observe_truth();
@@ -115,7 +118,7 @@ impl Sim {
             let mut members = seeds.filter_map(|seed| Some(seed.member.as_ref()?.identity));
             match members.find(|seed| self.leader_for(*seed).is_some()) {
                 Some(Identity { group, .. }) => self.admit(node, group, boot.rpc),
-                None => self.found(&boot),
+                None => self.form_cluster(&boot),
             }
         }
         let (Disk { identity: Some(identity), config_version }, since) =
@@ -145,8 +148,8 @@ impl Sim {
         }
     }
 
-    /// Founds a cluster, if every seed runs on an empty disk with the same seeds.
-    fn found(&mut self, boot: &Boot) {
+    /// Forms a cluster, if every seed runs on an empty disk with the same seeds.
+    fn form_cluster(&mut self, boot: &Boot) {
         let founder = |seed: &String| {
             self.machines.iter().enumerate().find_map(|(node, machine)| {
                 let other =
@@ -157,17 +160,17 @@ impl Sim {
         let Some(founders) = boot.seeds.iter().map(founder).collect::<Option<Vec<_>>>() else { return };
         let group = self.groups.len();
         let mut cluster = Cluster::found(format!("uuid-{group}"), Vec::new(), boot.bootstrap.clone());
-        cluster.config.extend(self.pace.clone());
+        cluster.config.extend(self.timing.clone());
         self.groups.push(Group { cluster, leader: None, heard: BTreeMap::new() });
         founders.into_iter().for_each(|(node, rpc)| self.admit(node, group, rpc));
         if boot.seeds.len() >= 3 {
             let topic = Command::CreateTopic { name: "orders".into(), partitions: 3, replicas: Some(3) };
             _ = self.groups[group].cluster.apply(topic, 0);
         }
-        self.check_founding();
+        self.check_new_cluster();
     }
 
-    fn leader_for(&self, Identity { group, id }: Identity) -> Option<NodeId> {
+    pub fn leader_for(&self, Identity { group, id }: Identity) -> Option<NodeId> {
         self.groups[group].leader.filter(|_| !self.groups[group].cluster.was_removed(id))
     }
 
@@ -176,18 +179,21 @@ impl Sim {
         address.split('.').next().unwrap_or_default()
     }
 
-    /// Dials a Pod, as a controller does.
-    pub fn ask(&mut self, pod: &Pod) -> Result<Reply<'_>, Error> {
-        let closed = || Error::Unreachable("connection refused".into());
-        let runs_pod = |machine: &Machine| machine.container.as_ref().is_some_and(|it| it.pod == uid(pod));
+    /// Connects to a Pod's Admin API. Returns its machine, and the node that answers.
+    pub fn reach(&self, ip: IpAddr) -> Result<(usize, Identity), Error> {
+        let runs_pod = |machine: &Machine| machine.container.as_ref().is_some_and(|it| it.ip == ip);
         let node = self.machines.iter().position(runs_pod).ok_or(Error::Timeout)?;
         if self.now < self.machines[node].hidden_until.max(self.machines[node].off.1) {
             return Err(Error::Timeout);
         }
-        let identity = self.machines[node].running().ok_or_else(closed)?.identity;
+        Ok((node, self.machines[node].running().ok_or_else(closed)?.identity))
+    }
+
+    pub fn ask(&mut self, ip: IpAddr) -> Result<Reply<'_>, Error> {
+        let (node, identity) = self.reach(ip)?;
         let (leader, now) = (self.leader_for(identity), self.now * 1000);
         let Group { cluster, heard, .. } = &self.groups[identity.group];
-        let present = Sight::new(cluster, leader, now, |id| heard.get(&id).copied());
+        let present = View::new(cluster, leader, now, |id| heard.get(&id).copied());
         let running =
             self.machines[node].boot_mut().and_then(|boot| boot.member.as_mut()).ok_or_else(closed)?;
         let cached = running.health.read(cluster, &present, now).cloned();
@@ -195,8 +201,8 @@ impl Sim {
     }
 
     /// Sends a change to a Pod, and returns the version of the configuration after it.
-    pub fn command(&mut self, pod: &Pod, command: Command) -> Result<i64, Error> {
-        let reply = self.ask(pod)?;
+    pub fn command(&mut self, ip: IpAddr, command: Command) -> Result<i64, Error> {
+        let reply = self.ask(ip)?;
         let group = reply.identity.group;
         reply.present.leader.ok_or_else(Refusal::no_leader)?;
         self.groups[group].cluster.apply(command, self.now * 1000)?;
@@ -208,4 +214,8 @@ impl Sim {
 fn up(machines: &[Machine], group: usize) -> BTreeSet<NodeId> {
     let identities = machines.iter().filter_map(Machine::running).map(|running| running.identity);
     identities.filter(|identity| identity.group == group).map(|identity| identity.id).collect()
+}
+
+fn closed() -> Error {
+    Error::Unreachable("connection refused".into())
 }

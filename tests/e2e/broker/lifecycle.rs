@@ -1,4 +1,4 @@
-//! One cluster, through rotation and then through changes of membership.
+//! One cluster, through restart and then through changes of membership.
 
 use quorate_core::broker::Need;
 use quorate_redpanda::Membership;
@@ -17,14 +17,14 @@ async fn in_maintenance(ns: &Namespace, expected: &[i32]) -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_broker_is_rotated_removed_or_replaced_only_when_asked() -> Result<()> {
+async fn a_broker_is_restarted_removed_or_replaced_only_when_asked() -> Result<()> {
     let ns = &brokers::namespace().await?;
     let files = &start(ns, 3).await?;
-    a_pod_is_rotated_only_with_a_valid_grant_and_after_its_drain(ns, files).await?;
+    a_pod_is_restarted_only_with_a_valid_grant_and_after_its_drain(ns, files).await?;
     a_node_leaves_or_is_replaced_only_when_asked(ns, files).await
 }
 
-async fn a_pod_is_rotated_only_with_a_valid_grant_and_after_its_drain(
+async fn a_pod_is_restarted_only_with_a_valid_grant_and_after_its_drain(
     ns: &Namespace,
     files: &Handwritten<'_>,
 ) -> Result<()> {
@@ -62,7 +62,7 @@ async fn a_pod_is_rotated_only_with_a_valid_grant_and_after_its_drain(
     assert_eq!((status.maintenance_node_id, broker.uids().await?), (None, before.clone()));
     broker.edit(json!({"podTemplate": files.pod_template()})).await?;
 
-    // Nothing listens here, so the next news comes by the settings that the Pods last matched.
+    // Nothing listens here, so the controller falls back to the settings that the Pods last matched.
     broker.edit(json!({"admin": {"port": 1}})).await?;
     let (person, two) = (ns.admin("rp-0").await?, quorate_redpanda::NodeId(2));
     person.enable_maintenance(two).await?;
@@ -107,7 +107,7 @@ async fn a_pod_is_rotated_only_with_a_valid_grant_and_after_its_drain(
 }
 
 async fn a_node_leaves_or_is_replaced_only_when_asked(ns: &Namespace, files: &Handwritten<'_>) -> Result<()> {
-    let (wiped, leaver, heir) = (Handle(ns, "rp-1"), Handle(ns, "rp-2"), Handle(ns, "heir"));
+    let (wiped, leaver, successor) = (Handle(ns, "rp-1"), Handle(ns, "rp-2"), Handle(ns, "successor"));
     ns.create_topic("rp-0", "orders", 3).await?;
 
     ns.wipe_brokers(&["rp-1"]).await?;
@@ -139,10 +139,10 @@ async fn a_node_leaves_or_is_replaced_only_when_asked(ns: &Namespace, files: &Ha
 
     // The index is used again beside the old Broker, which stays as it is whatever its spec says.
     let mut again = manifest(files, 2);
-    again["metadata"]["name"] = "heir".into();
+    again["metadata"]["name"] = "successor".into();
     ns.apply(&again)?;
     leaver.edit(json!({"decommission": false})).await?;
-    assert_eq!(heir.stable().await?.node_id, Some(NodeId(4)));
+    assert_eq!(successor.stable().await?.node_id, Some(NodeId(4)));
     let (status, reused) = (leaver.says("Ready=False/Decommissioned", "").await?, leaver.uids().await?);
     assert_eq!((status.phase, status.node_id), (Phase::Decommissioned, Some(NodeId(2))));
     ns.kubectl("delete broker rp-2")?;
@@ -151,9 +151,9 @@ async fn a_node_leaves_or_is_replaced_only_when_asked(ns: &Namespace, files: &Ha
     // Deleted with the intent set, it serves until its replicas have moved.
     ns.create_topic("rp-0", "single", 1).await?;
     ns.hold_moves("rp-0", true).await?;
-    heir.edit(json!({"decommission": true})).await?;
-    ns.kubectl("delete broker heir --cascade=foreground --wait=false")?;
-    heir.says("Quiesced=False/Decommissioning", "left to move").await?;
+    successor.edit(json!({"decommission": true})).await?;
+    ns.kubectl("delete broker successor --cascade=foreground --wait=false")?;
+    successor.says("Quiesced=False/Decommissioning", "left to move").await?;
     assert_eq!(leaver.uids().await?, reused);
     ns.hold_moves("rp-0", false).await?;
     ns.holds::<Broker>(&["rp-0", "rp-1"]).await?;

@@ -1,35 +1,35 @@
-//! Whoever owns the cluster.
+//! The user who owns the cluster.
 
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
 use quorate_core::{
-    ConditionType, Write,
+    ConditionExt, ConditionType, Reason,
     broker::{Broker, names},
-    broker_cluster::BrokerCluster,
     find_condition,
     names::PAUSED,
 };
-
 use quorate_redpanda_stand_in::Command;
+use quorate_simulation_kit::note;
 
 use crate::{
-    model::{api::named, kubelet::BAD_IMAGE},
+    model::{api, kubelet::BAD_IMAGE},
     schedule::Sim,
 };
 
 impl Sim {
     pub fn apply(&mut self) {
         let manifest = self.manifest.clone();
-        match self.api.cluster() {
-            None => _ = self.api.write(&Write::create(manifest)),
+        match api::cluster(&self.api).cloned() {
+            None => self.api.create(manifest, self.now),
             Some(live) if live.spec == manifest.spec && live.annotations() == manifest.annotations() => {}
-            Some(_) => self.api.edit(&manifest.name_any(), |live: &mut BrokerCluster| {
+            Some(live) => self.api.edit(&*live, |live| {
                 (live.spec, live.metadata.annotations) = (manifest.spec, manifest.metadata.annotations);
             }),
         }
     }
 
-    /// The person takes back what could never work, and applies the cluster again if it was deleted.
-    pub fn put_spec_right(&mut self) {
+    /// Reverts a spec that could never work, and applies the cluster again if it was deleted.
+    pub fn fix_spec(&mut self) {
         let spec = &mut self.manifest.spec;
         if spec.image.as_deref() == Some(BAD_IMAGE) {
             spec.image = Some("redpanda:fixed".into());
@@ -47,26 +47,34 @@ impl Sim {
         self.apply();
     }
 
-    /// The person runs the commands that status gives, and does nothing that it does not ask for.
+    /// Does what status advises, and nothing else.
     pub fn follow_advice(&mut self) {
-        self.put_spec_right();
-        for broker in self.api.brokers.clone() {
-            let claim =
-                advised(&broker, "delete pvc ").and_then(|name| named(&self.api.claims, &name).cloned());
+        if let Some(replicas) =
+            api::condition(&self.api, ConditionType::Ready).and_then(|it| advised_replicas(&it.message))
+        {
+            note!(self, "USER sets replicas to {replicas}, to start from the retained claims");
+            self.manifest.spec.replicas = replicas;
+        }
+        self.fix_spec();
+        for broker in self.api.all::<Broker>().to_vec() {
+            let claim = advised(&broker, "delete pvc ")
+                .and_then(|name| self.api.get::<PersistentVolumeClaim>(&name).cloned());
             if let Some(claim) = claim {
-                note!(self, "PERSON deletes {}", claim.name_any());
-                self.api.delete(&*claim);
+                note!(self, "USER deletes {}", claim.name_any());
+                self.api.delete(&*claim, self.now);
             }
 
             let Some(id) = advised(&broker, &format!("{}=", names::REPLACE_NODE_ID)) else { continue };
             if broker.annotations().get(names::REPLACE_NODE_ID) != Some(&id) {
-                note!(self, "PERSON gives up node {id} of {}", broker.name_any());
-                self.api.edit(&broker.name_any(), |broker: &mut Broker| {
+                note!(self, "USER confirms that node {id} of {} is lost", broker.name_any());
+                self.api.edit(&*broker, |broker| {
                     broker.annotations_mut().insert(names::REPLACE_NODE_ID.into(), id);
                 });
             }
         }
-        if self.api.condition(ConditionType::Degraded).1 == "UnknownMember" {
+        if api::condition(&self.api, ConditionType::Degraded)
+            .is_some_and(|it| it.has_reason(Reason::UnknownMember))
+        {
             self.unaccounted_members().into_iter().for_each(|id| self.run_rpk(Command::Decommission(id)));
         }
     }
@@ -74,7 +82,7 @@ impl Sim {
     fn run_rpk(&mut self, command: Command) {
         let group = self.groups.last_mut().filter(|group| group.leader.is_some());
         if group.is_some_and(|group| group.cluster.apply(command.clone(), self.now * 1000).is_ok()) {
-            note!(self, "PERSON runs {command:?}");
+            note!(self, "USER runs {command:?}");
         }
     }
 }
@@ -84,4 +92,11 @@ fn advised(broker: &Broker, command: &str) -> Option<String> {
     let message = &find_condition(&broker.status.as_ref()?.conditions, ConditionType::Stable)?.message;
     let is_name = |c: &char| c.is_ascii_alphanumeric() || *c == '-';
     Some(message.split_once(command)?.1.chars().take_while(is_name).collect())
+}
+
+/// The number of brokers that would use every retained claim, if status advises going back to it.
+fn advised_replicas(message: &str) -> Option<u8> {
+    let (claims, _) = message.split_once("set replicas and pools as they were")?;
+    let indexes = claims.split("datadir-rp-").skip(1).filter_map(|rest| rest.get(..1)?.parse::<u8>().ok());
+    Some(indexes.max()? + 1)
 }
