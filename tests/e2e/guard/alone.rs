@@ -1,10 +1,10 @@
-//! The guard's absence, which no other test may meet.
+//! The guard is down. No other test may run meanwhile.
 
 use xtask::lab::NAMESPACE;
 
 use super::{
+    fixture::{self, Fixture},
     replica::{self, CONFIGURATION},
-    stage::{self, Stage},
     user::refused,
 };
 use crate::prelude::*;
@@ -28,10 +28,10 @@ impl Drop for Down<'_> {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn while_it_is_down_the_static_rules_hold_and_it_comes_back_with_new_certificates() -> Result<()> {
-    let stage = Stage::new(1).await?;
-    let (ns, alice) = (&*stage.db.ns, stage.alice.dry());
-    stage.claim("db-0")?;
-    stage.run(stage::pod("web", json!({}))).await?;
+    let fixture = Fixture::new(1).await?;
+    let (ns, alice) = (&*fixture.db.ns, fixture.alice.dry());
+    fixture.claim("db-0")?;
+    fixture.run(fixture::pod("web", json!({}))).await?;
     let is_guarded = async || refused(alice.delete::<Pod>("db-0").await, 403, "would lose its quorum");
     is_guarded().await?;
 
@@ -39,7 +39,7 @@ async fn while_it_is_down_the_static_rules_hold_and_it_comes_back_with_new_certi
     down.scale(0)?;
     eventually("it to fail open", async || alice.delete::<Pod>("db-0").await).await?;
     refused(alice.delete::<Claim>("data-db-0").await, 403, "holds the data")?;
-    stage.alice.evict("web").await?;
+    fixture.alice.evict("web").await?;
     drop(down);
     eventually("both replicas", async || {
         let pods = replica::pods(ns, NAMESPACE).await?;

@@ -1,4 +1,4 @@
-//! What the chart makes of values that no test installs it with.
+//! How the chart renders values that no test installs it with.
 
 use xtask::{lab::Lab, workspace};
 
@@ -34,7 +34,7 @@ fn values_that_the_guard_could_not_start_with_are_refused_by_name() -> Result<()
 
 #[test]
 #[ignore = "needs the lab"]
-fn the_right_to_see_a_namespace_go_does_not_go_with_it() -> Result<()> {
+fn the_right_to_read_a_namespace_outlives_the_namespace() -> Result<()> {
     let chart = render("namespaces={a,b},admissionGuard.machinePools.rancher.enabled=true")?;
     let guards = chart.split("\n---").filter(|object| object.contains("component: admission-guard"));
     let roles: Vec<_> = guards.filter(|role| role.contains("resources: [namespaces]")).collect();

@@ -3,7 +3,7 @@
 use futures::future::join_all;
 
 use super::{
-    stage::{self, reserved},
+    fixture::{self, reserved},
     user::{EXEMPT, LOOKALIKES, User, follow_advice, refused},
 };
 use crate::prelude::*;
@@ -21,10 +21,10 @@ async fn a_cluster_keeps_its_members_claims_and_quorum_until_it_is_deleted() -> 
         .await?;
     assert_eq!(reserved(&db).await?, None);
 
-    // Paused, so that whatever goes stays gone.
+    // Paused, so that nothing is recreated.
     db.pause(true).await?;
     db.shows("Progressing=False/Paused").await?;
-    db.memorize().await?;
+    db.write_marker().await?;
     let (gone, outcomes) = eventually("one of twenty to pass", async || {
         let pods = ["db-0", "db-1", "db-2"].into_iter().cycle().take(20);
         let outcomes = join_all(pods.map(async |pod| (pod, alice.delete::<Pod>(pod).await))).await;
@@ -36,7 +36,7 @@ async fn a_cluster_keeps_its_members_claims_and_quorum_until_it_is_deleted() -> 
     }
     let staying: Vec<_> = ["db-0", "db-1", "db-2"].into_iter().filter(|pod| *pod != gone).collect();
     ns.holds::<Pod>(&staying).await?;
-    assert!(db.remembers().await?);
+    assert!(db.has_marker().await?);
     let loss = format!("would lose its quorum, with 1 of 3 up and 2 needed: {gone}");
     eventually("the survivors to settle", async || {
         refused(alice.delete_all::<Pod>().await, 403, &loss)?;
@@ -45,8 +45,8 @@ async fn a_cluster_keeps_its_members_claims_and_quorum_until_it_is_deleted() -> 
     .await?;
     ns.holds::<Pod>(&staying).await?;
 
-    // Orphans serve on with no cluster object. A stranger of its name keeps the missing Pod away meanwhile.
-    ns.apply(&stage::pod(&gone, json!({})))?;
+    // Orphans keep serving. An unrelated Pod takes the missing Pod's name, so that it is not recreated.
+    ns.apply(&fixture::pod(&gone, json!({})))?;
     ns.kubectl("delete etcdcluster db --cascade=orphan")?;
     eventually("the orphans to be guarded", async || {
         refused(alice.dry().delete::<Pod>(staying[0]).await, 403, "only 2 of its 3 Pods exist")

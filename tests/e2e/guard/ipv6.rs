@@ -3,8 +3,8 @@
 use xtask::workspace;
 
 use super::{
+    fixture::{self, Fixture},
     replica::{self, metric},
-    stage::{self, Stage},
     user::{User, refused},
 };
 use crate::prelude::*;
@@ -42,13 +42,13 @@ impl Drop for Release {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn a_release_for_one_namespace_warns_refuses_renews_fails_closed_and_uninstalls() -> Result<()> {
-    let (stage, unserved, release) =
-        (Stage::new(3).await?, Stage::new(1).await?, Release(Namespace::new().await?));
-    let (ns, home) = (&*stage.db.ns, &release.0);
+    let (fixture, unserved, release) =
+        (Fixture::new(3).await?, Fixture::new(1).await?, Release(Namespace::new().await?));
+    let (ns, home) = (&*fixture.db.ns, &release.0);
     // An earlier test may have left the first release without its guard.
     tokio::task::block_in_place(|| ns.lab.install(&[]))?;
     let admin = User::named(ns, "lab:admin").await?.dry();
-    stage.claim("db-0")?;
+    fixture.claim("db-0")?;
     unserved.claim("db-0")?;
 
     release.install(ns, "admissionGuard.warnOnly=true")?;
@@ -63,7 +63,7 @@ async fn a_release_for_one_namespace_warns_refuses_renews_fails_closed_and_unins
         .await?;
         ns.kubectl(&format!("delete {what} --dry-run=server"))?;
     }
-    assert_eq!(stage::reserved(&stage.db).await?, None);
+    assert_eq!(fixture::reserved(&fixture.db).await?, None);
 
     // A third of that is all the time that a renewal has, on cores that other tests share.
     release.install(ns, "admissionGuard.certificateLifetime=30s")?;
@@ -89,7 +89,7 @@ async fn a_release_for_one_namespace_warns_refuses_renews_fails_closed_and_unins
     })
     .await?;
 
-    stage.run(stage::pod("web", json!({}))).await?;
+    fixture.run(fixture::pod("web", json!({}))).await?;
     home.kubectl("scale deployment/second-admission-guard --replicas=0")?;
     eventually("it to fail closed", async || {
         let outcome = admin.delete::<Pod>("db-0").await;
@@ -106,5 +106,5 @@ async fn a_release_for_one_namespace_warns_refuses_renews_fails_closed_and_unins
     })
     .await?;
     assert_eq!(ns.names::<Claim>().await?, ["data-db-0"]);
-    refused(stage.alice.dry().delete::<Pod>("db-0").await, 403, "would lose its quorum")
+    refused(fixture.alice.dry().delete::<Pod>("db-0").await, 403, "would lose its quorum")
 }

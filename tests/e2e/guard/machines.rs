@@ -1,4 +1,4 @@
-//! Machine pools, with Cluster API's CRDs in outline. A finalizer stands for the time that a machine takes to go.
+//! Machine pools, with Cluster API's CRDs simplified. A finalizer simulates a slow deletion.
 
 use futures::future::join_all;
 use kube::{

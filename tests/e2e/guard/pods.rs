@@ -1,4 +1,4 @@
-//! The rule for Pods, on staged clusters, with Kubernetes' own components doing the deleting.
+//! The rule for Pods, on fake clusters, with Kubernetes' own components doing the deleting.
 
 use std::{
     io::{BufRead, BufReader},
@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    stage::{self, Stage, hasten, reserved},
+    fixture::{self, Fixture, reserved, shorten_reservation},
     user::{EXEMPT, LOOKALIKES, User, follow_advice, refused},
 };
 use crate::prelude::*;
@@ -16,8 +16,8 @@ const NO_SPARE: &str = "scale it up first";
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn only_a_running_pod_of_a_living_cluster_is_guarded_and_not_from_everyone() -> Result<()> {
-    let stage = Stage::new(2).await?;
-    let (db, ns, alice) = (&stage.db, &*stage.db.ns, stage.alice.dry());
+    let fixture = Fixture::new(2).await?;
+    let (db, ns, alice) = (&fixture.db, &*fixture.db.ns, fixture.alice.dry());
     let is_guarded = async |pod| {
         refused(alice.delete::<Pod>(pod).await, 403, NO_SPARE)?;
         eventually("a refusal", async || refused(alice.evict(pod).await, 429, NO_SPARE)).await
@@ -41,11 +41,11 @@ async fn only_a_running_pod_of_a_living_cluster_is_guarded_and_not_from_everyone
         refused(User::named(ns, name).await?.dry().delete::<Pod>("db-0").await, 403, NO_SPARE)?;
     }
 
-    stage.run(stage::pod("web", json!({"app.kubernetes.io/name": "etcd"}))).await?;
+    fixture.run(fixture::pod("web", json!({"app.kubernetes.io/name": "etcd"}))).await?;
     is_free("web").await?;
-    stage.set_ready("db-0", false).await?;
+    fixture.set_ready("db-0", false).await?;
     is_free("db-0").await?;
-    stage.set_ready("db-0", true).await?;
+    fixture.set_ready("db-0", true).await?;
     follow_advice(ns, alice.delete::<Pod>("db-0").await)?;
     is_free("db-0").await?;
     ns.kubectl("annotate pod db-0 quorate.io/allow-deletion-")?;
@@ -67,9 +67,9 @@ async fn only_a_running_pod_of_a_living_cluster_is_guarded_and_not_from_everyone
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn a_disruption_or_a_budget_holds_evictions_back_and_a_namespace_still_goes() -> Result<()> {
-    let stage = Stage::new(3).await?;
-    let (db, ns, alice) = (&stage.db, &*stage.db.ns, &stage.alice);
+async fn a_disruption_or_a_budget_blocks_evictions_but_not_namespace_deletion() -> Result<()> {
+    let fixture = Fixture::new(3).await?;
+    let (db, ns, alice) = (&fixture.db, &*fixture.db.ns, &fixture.alice);
     let disrupt = |value: Value| {
         ns.kubectl(&format!(
             "patch etcdcluster db --subresource=status --type=merge --patch={}",
@@ -84,7 +84,7 @@ async fn a_disruption_or_a_budget_holds_evictions_back_and_a_namespace_still_goe
     assert_eq!(reserved(db).await?, None);
     disrupt(Value::Null)?;
 
-    // The budget has its say after the guard. Trying again must not keep the slot from the controller.
+    // The budget is checked after the guard. Trying again must not keep the slot from the controller.
     ns.kubectl("create poddisruptionbudget all --selector=quorate.io/cluster=db --min-available=3")?;
     eventually("the budget's refusal", async || {
         let outcome = alice.evict("db-0").await;
@@ -92,7 +92,7 @@ async fn a_disruption_or_a_budget_holds_evictions_back_and_a_namespace_still_goe
         Ok(())
     })
     .await?;
-    hasten(db, 12).await?;
+    shorten_reservation(db, 12).await?;
     let first = db.status().await?.reservation;
     eventually("the guard's", async || {
         refused(alice.evict("db-0").await, 429, "was admitted but did not happen")
@@ -101,7 +101,7 @@ async fn a_disruption_or_a_budget_holds_evictions_back_and_a_namespace_still_goe
     assert!(first.is_some() && db.status().await?.reservation == first);
 
     for member in ["db-0", "db-1"] {
-        stage.claim(member)?;
+        fixture.claim(member)?;
     }
     ns.kubectl("annotate pvc data-db-1 quorate.io/retired=true")?;
     alice.delete::<Claim>("data-db-1").await?;
@@ -118,8 +118,8 @@ impl<'a> Node<'a> {
         let node = json!({
             "apiVersion": "v1",
             "kind": "Node",
-            "metadata": {"name": ns.name, "labels": {"test.quorate.io/stage": ns.name}},
-            "spec": {"taints": [{"key": "test.quorate.io/stage", "effect": "NoSchedule"}]},
+            "metadata": {"name": ns.name, "labels": {"test.quorate.io/fixture": ns.name}},
+            "spec": {"taints": [{"key": "test.quorate.io/fixture", "effect": "NoSchedule"}]},
             "status": {"allocatable": {"pods": "2"}, "capacity": {"pods": "2"}},
         });
         ns.kubectl_with("create --filename=-", &node.to_string()).map(|_| Self(ns))
@@ -135,34 +135,34 @@ impl Drop for Node<'_> {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn a_drain_waits_its_turn_but_the_scheduler_and_a_taint_do_not() -> Result<()> {
-    let stage = Stage::empty(3).await?;
-    let (ns, alice) = (&*stage.db.ns, stage.alice.dry());
+    let fixture = Fixture::empty(3).await?;
+    let (ns, alice) = (&*fixture.db.ns, fixture.alice.dry());
     let (_node, node) = (Node::new(ns)?, ns.name.as_str());
-    stage.seat("db-0", Some(node)).await?;
-    stage.seat("db-1", None).await?;
+    fixture.add_member("db-0", Some(node)).await?;
+    fixture.add_member("db-1", None).await?;
 
     let mut drain = ns.lab.command("kubectl");
     drain.args(["drain", node, "--force", "--timeout=180s", "--as=alice", "--as-group=system:masters"]);
     let mut drain = drain.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
     let mut said = BufReader::new(drain.stderr.take().context("no pipe")?).lines().map_while(Result::ok);
     assert!(said.any(|line| line.contains("will retry") && line.contains("only 2 of its 3 Pods exist")));
-    stage.seat("db-2", None).await?;
+    fixture.add_member("db-2", None).await?;
     assert!(drain.wait()?.success(), "{:?}", said.collect::<Vec<_>>());
     ns.holds::<Pod>(&["db-1", "db-2"]).await?;
 
-    stage.db.edit(json!({"replicas": 2})).await?;
+    fixture.db.edit(json!({"replicas": 2})).await?;
     ns.kubectl("delete pods --all")?;
     for member in ["db-0", "db-1"] {
-        stage.seat(member, Some(node)).await?;
+        fixture.add_member(member, Some(node)).await?;
     }
     eventually("a refusal", async || refused(alice.delete::<Pod>("db-1").await, 403, NO_SPARE)).await?;
-    let mut urgent = stage::pod("urgent", json!({}));
+    let mut urgent = fixture::pod("urgent", json!({}));
     urgent["spec"]["schedulerName"] = Value::Null;
     urgent["spec"]["priorityClassName"] = json!("system-cluster-critical");
-    urgent["spec"]["nodeSelector"] = json!({"test.quorate.io/stage": node});
+    urgent["spec"]["nodeSelector"] = json!({"test.quorate.io/fixture": node});
     urgent["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
     ns.apply(&urgent)?;
-    let survivor = eventually("a preemption", async || match &stage.db.pods().await?[..] {
+    let survivor = eventually("a preemption", async || match &fixture.db.pods().await?[..] {
         [survivor] => Ok(survivor.name_any()),
         pods => anyhow::bail!("there are {} Pods", pods.len()),
     })

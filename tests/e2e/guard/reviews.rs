@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, sync::Barrier, thread};
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
+    fixture::{Fixture, reserved, shorten_reservation},
     replica::{Connection, Replica, metric},
-    stage::{Stage, hasten, reserved},
     user::refused,
 };
 use crate::prelude::*;
@@ -27,11 +27,11 @@ fn review(pod: &Pod, dry_run: bool) -> String {
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string()
 }
 
-/// No Pod goes here, so nothing but the reservation can stop the second.
+/// No Pod is deleted here, so nothing but the reservation can stop the second.
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn two_replicas_admit_one_pod_of_twenty_requests_until_the_reservation_ends() -> Result<()> {
-    let Stage { db, alice } = Stage::new(5).await?;
+    let Fixture { db, alice } = Fixture::new(5).await?;
     let (replicas, pods, start) = (Replica::both(&db.ns).await?, db.pods().await?, Barrier::new(20));
     for replica in &replicas {
         eventually("it to see five Pods", async || {
@@ -69,7 +69,7 @@ async fn two_replicas_admit_one_pod_of_twenty_requests_until_the_reservation_end
 
     let second = if first == "db-0" { "db-1" } else { "db-0" };
     refused(alice.evict(second).await, 429, "has just been admitted")?;
-    let expires = hasten(&db, 3).await?;
+    let expires = shorten_reservation(&db, 3).await?;
     eventually("the reservation to end", async || alice.delete::<Pod>(second).await).await?;
     assert!(Timestamp::now() >= expires);
 
@@ -82,8 +82,8 @@ async fn two_replicas_admit_one_pod_of_twenty_requests_until_the_reservation_end
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn oversized_and_malformed_reviews_get_an_error() -> Result<()> {
-    let stage = Stage::new(1).await?;
-    let [replica, _] = Replica::both(&stage.db.ns).await?;
+    let fixture = Fixture::new(1).await?;
+    let [replica, _] = Replica::both(&fixture.db.ns).await?;
     let post = |path, body: &str| replica.connect()?.post(path, body.len(), body);
 
     // None of it is sent, so the answer cannot have waited for it.
@@ -101,7 +101,7 @@ async fn oversized_and_malformed_reviews_get_an_error() -> Result<()> {
             assert!(answer.starts_with("HTTP/1.0 400") && answer.contains(words), "{path}: {answer}");
         }
     }
-    let mut pod = stage.db.pod("db-0").await?;
+    let mut pod = fixture.db.pod("db-0").await?;
     pod.labels_mut().insert("quorate.io/cluster".into(), "db/status".into());
     assert!(post("/pods", &review(&pod, false))?.contains("is not a name"));
     assert!(

@@ -85,7 +85,7 @@ async fn etcdctl_has_what_it_needs(ns: &Namespace) -> Result<()> {
     eventually("a write from standard input", async || block_in_place(|| etcdctl("put key")?.feed(TEXT)))
         .await?;
 
-    // What the user's shell has set for another etcd counts for nothing, and nothing stays on disk.
+    // What the user's shell has set for another etcd is ignored, and nothing stays on disk.
     let scratch = ns.lab.dir().join(&ns.name);
     std::fs::create_dir(&scratch)?;
     let mut read = etcdctl("get key --print-value-only")?;

@@ -10,7 +10,7 @@ use crate::prelude::*;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn only_a_sound_file_is_fetched_and_clears_the_way() -> Result<()> {
+async fn only_a_valid_file_is_fetched_and_clears_the_old_data() -> Result<()> {
     let (claim, work, mut s3) = (Scratch::new()?, Scratch::new()?, S3::secure().await?);
     let etcd = Etcd::start(EtcdRelease::DEFAULT).await?;
     let keys = fill(&etcd.client, 2).await?;

@@ -3,9 +3,9 @@
 mod fetch;
 mod object;
 mod queue;
-mod quirks;
+mod relay;
+mod s3_compatibility;
 mod save;
 mod schedule;
 mod support;
 mod validation;
-mod valve;

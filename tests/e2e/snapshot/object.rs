@@ -1,4 +1,4 @@
-//! `EtcdSnapshot`s of a cluster with TLS and auth, in sickness and in health.
+//! `EtcdSnapshot`s of a cluster with TLS and auth, healthy and broken.
 
 use std::path::PathBuf;
 
@@ -54,7 +54,7 @@ async fn one_is_taken_with_tls_and_auth_with_all_members_lost_and_without_quorum
         reaches(ns, "lost", "Complete/SnapshotTaken", "pvc://backups/a/b/lost-").await?.artifact.unwrap();
     restores_to(&file_on_claim(ns, &lost).await?, &keys, Some(password)).await?;
 
-    // No password can be checked now, so this rests on the certificate.
+    // No password can be checked now, so this relies on the certificate.
     let frozen = ns.lab.freeze(&db.pod("db-1").await?)?;
     ns.apply(&manifest("alone", on_claim("a/b")))?;
     let alone = reaches(ns, "alone", "Complete/TakenWithoutQuorum", "from db-0").await?.artifact.unwrap();

@@ -16,7 +16,7 @@ async fn they_are_taken_in_turn_and_not_again_when_they_are_restored() -> Result
     let items = NAMES.map(|name| manifest(name, on_claim("db")));
     ns.apply(&json!({"apiVersion": "v1", "kind": "List", "items": items}))?;
 
-    // The claim is missing, so the first holds up the others.
+    // The claim is missing, so the first blocks the others.
     reaches(ns, "a", "Started/PodPending", "").await?;
     for name in &NAMES[1..] {
         reaches(ns, name, "Pending/Queued", "one at a time").await?;

@@ -9,19 +9,19 @@ use std::{
 use quorate_tests::s3::S3;
 
 use super::{
+    relay::{Relay, Then},
     support::*,
-    valve::{Then, Valve},
 };
 use crate::prelude::*;
 
 /// An etcd with enough data for three parts, and a claim.
-struct Rig {
+struct Fixture {
     etcd: Etcd,
     keys: Keys,
     claim: Scratch,
 }
 
-impl Rig {
+impl Fixture {
     async fn new() -> Result<Self> {
         let etcd = Etcd::start(EtcdRelease::DEFAULT).await?;
         Ok(Self { keys: fill(&etcd.client, 17).await?, etcd, claim: Scratch::new()? })
@@ -32,16 +32,16 @@ impl Rig {
     }
 
     /// Starts a save, and holds it once it has written something.
-    async fn halfway(&self, s3: Option<&S3>, file: &str) -> Result<(Child, Valve)> {
-        let mut valve = Valve::before(self.etcd.address).await?;
-        let agent = save(&self.claim, s3, file, valve.address)?.spawn()?;
-        valve.reached().await?;
+    async fn halfway(&self, s3: Option<&S3>, file: &str) -> Result<(Child, Relay)> {
+        let mut relay = Relay::before(self.etcd.address).await?;
+        let agent = save(&self.claim, s3, file, relay.address)?.spawn()?;
+        relay.reached().await?;
         eventually("the upload to begin", async || {
             let begun = s3.map_or_else(|| Ok(files(&self.claim.0)), |s3| s3.uploads(file))?;
             begun.iter().any(|name| name.contains(file)).then_some(()).context("it has not")
         })
         .await?;
-        Ok((agent, valve))
+        Ok((agent, relay))
     }
 
     /// Checks a file against its report, and against etcd.
@@ -79,46 +79,46 @@ fn fails(agent: Child, words: &str) -> Result<()> {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn a_file_appears_whole_or_not_at_all_and_never_over_another() -> Result<()> {
-    let (rig, server) = (Rig::new().await?, S3::start().await?);
+    let (fixture, server) = (Fixture::new().await?, S3::start().await?);
     for s3 in [None, Some(&server)] {
-        let listing = || s3.map_or_else(|| Ok(files(&rig.claim.0)), S3::keys);
+        let listing = || s3.map_or_else(|| Ok(files(&fixture.claim.0)), S3::keys);
         let is_clean = || anyhow::Ok(listing()?.is_empty() && server.uploads("a.db")?.is_empty());
 
-        let (agent, valve) = rig.halfway(s3, "a.db").await?;
+        let (agent, relay) = fixture.halfway(s3, "a.db").await?;
         assert!(!listing()?.contains(&"a.db".into()));
-        drop(valve);
+        drop(relay);
         fails(agent, "The member m gave no snapshot")?;
         assert!(is_clean()?);
 
-        let (agent, valve) = rig.halfway(s3, "a.db").await?;
-        valve.then(Then::Garble);
+        let (agent, relay) = fixture.halfway(s3, "a.db").await?;
+        relay.then(Then::Corrupt);
         fails(agent, "does not match its SHA-256 trailer")?;
         assert!(is_clean()?);
 
-        let (agent, _valve) = rig.halfway(s3, "a.db").await?;
+        let (agent, _valve) = fixture.halfway(s3, "a.db").await?;
         Command::new("kill").arg(agent.id().to_string()).run()?;
         fails(agent, "told to stop")?;
         assert!(is_clean()?);
 
         // Somebody takes the name after the agent has seen it free.
-        let (work, (agent, valve)) = (Scratch::new()?, rig.halfway(s3, "a.db").await?);
-        let theirs = s3.map_or(&rig.claim, |_| &work).0.join("a.db");
+        let (work, (agent, relay)) = (Scratch::new()?, fixture.halfway(s3, "a.db").await?);
+        let theirs = s3.map_or(&fixture.claim, |_| &work).0.join("a.db");
         fs::write(&theirs, "theirs")?;
         s3.map_or(Ok(()), |s3| s3.upload(&theirs, "a.db"))?;
-        valve.then(Then::Open);
+        relay.then(Then::Open);
         fails(agent, "a.db: a file of that name is already there")?;
-        fails(rig.save(s3, "a.db")?.spawn()?, "a.db: a file of that name is already there")?;
+        fails(fixture.save(s3, "a.db")?.spawn()?, "a.db: a file of that name is already there")?;
         s3.map_or(Ok(()), |s3| s3.download("a.db", &theirs))?;
         assert_eq!(fs::read_to_string(theirs)?, "theirs");
 
-        // One attempt is killed, the next is not heard from, and the third tidies up after both.
-        let (mut agent, _valve) = rig.halfway(s3, "b.db").await?;
+        // One attempt is killed, the next one's report is lost, and the third cleans up after both.
+        let (mut agent, _valve) = fixture.halfway(s3, "b.db").await?;
         agent.kill().and_then(|()| agent.wait())?;
-        saved(&finish(&mut rig.save(s3, "b-2.db")?)?)?;
+        saved(&finish(&mut fixture.save(s3, "b-2.db")?)?)?;
         let report =
-            saved(&finish(rig.save(s3, "b-3.db")?.args(["--supersedes=b.db", "--supersedes=b-2.db"]))?)?;
+            saved(&finish(fixture.save(s3, "b-3.db")?.args(["--supersedes=b.db", "--supersedes=b-2.db"]))?)?;
         assert_eq!(listing()?, ["a.db", "b-3.db"]);
-        rig.check(s3, "b-3.db", &report).await?;
+        fixture.check(s3, "b-3.db", &report).await?;
     }
     Ok(())
 }
@@ -126,51 +126,51 @@ async fn a_file_appears_whole_or_not_at_all_and_never_over_another() -> Result<(
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn an_outage_or_wrong_credentials_publish_nothing_and_harm_nothing() -> Result<()> {
-    let (rig, mut s3) = (Rig::new().await?, S3::start().await?);
-    let before = saved(&finish(&mut rig.save(Some(&s3), "before.db")?)?)?;
+    let (fixture, mut s3) = (Fixture::new().await?, S3::start().await?);
+    let before = saved(&finish(&mut fixture.save(Some(&s3), "before.db")?)?)?;
 
     for (name, value, words) in [
         ("AWS_SECRET_ACCESS_KEY", "wrong", "refuses the credentials (SignatureDoesNotMatch)"),
         ("AWS_ACCESS_KEY_ID", "nobody", "refuses the credentials (InvalidAccessKeyId)"),
     ] {
-        fails(rig.save(Some(&s3), "a.db")?.env(name, value).spawn()?, words)?;
+        fails(fixture.save(Some(&s3), "a.db")?.env(name, value).spawn()?, words)?;
     }
-    let (agent, valve) = rig.halfway(Some(&s3), "a.db").await?;
+    let (agent, relay) = fixture.halfway(Some(&s3), "a.db").await?;
     s3.stop();
-    valve.then(Then::Open);
+    relay.then(Then::Open);
     fails(agent, "Cannot write s3://backups/a.db: the endpoint does not answer")?;
     s3.resume().await?;
     assert_eq!(s3.keys()?, ["before.db"]);
 
     // As `echo` would have stored it.
     let key = format!("{}\n", quorate_tests::s3::SECRET_KEY);
-    let after = saved(&finish(rig.save(Some(&s3), "a.db")?.env("AWS_SECRET_ACCESS_KEY", key))?)?;
-    rig.check(Some(&s3), "before.db", &before).await?;
-    rig.check(Some(&s3), "a.db", &after).await
+    let after = saved(&finish(fixture.save(Some(&s3), "a.db")?.env("AWS_SECRET_ACCESS_KEY", key))?)?;
+    fixture.check(Some(&s3), "before.db", &before).await?;
+    fixture.check(Some(&s3), "a.db", &after).await
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
 async fn a_full_disk_leaves_the_earlier_snapshot_and_no_other_file() -> Result<()> {
-    let (rig, server) = (Rig::new().await?, S3::cramped(48).await?);
-    rig.claim.resize("30m")?;
+    let (fixture, server) = (Fixture::new().await?, S3::with_small_disk(48).await?);
+    fixture.claim.resize("30m")?;
     // What MinIO answers depends on where in a part its disk fills up.
     for (s3, words) in [(None, "the volume is full"), (Some(&server), "Cannot write s3://backups/")] {
-        let report = saved(&finish(&mut rig.save(s3, "0.db")?)?)?;
+        let report = saved(&finish(&mut fixture.save(s3, "0.db")?)?)?;
         let mut kept = vec!["0.db".to_owned()];
         let line = loop {
             let file = format!("{}.db", kept.len());
-            match failure(&finish(&mut rig.save(s3, &file)?)?) {
+            match failure(&finish(&mut fixture.save(s3, &file)?)?) {
                 (0, _) if kept.len() < 3 => kept.push(file),
                 (_, line) => break line,
             }
         };
         assert!(line.contains(words), "{line}");
-        assert_eq!(s3.map_or_else(|| Ok(files(&rig.claim.0)), S3::keys)?, kept);
-        rig.check(s3, "0.db", &report).await?;
+        assert_eq!(s3.map_or_else(|| Ok(files(&fixture.claim.0)), S3::keys)?, kept);
+        fixture.check(s3, "0.db", &report).await?;
     }
-    rig.claim.resize("60m")?;
-    rig.check(None, "1.db", &saved(&finish(&mut rig.save(None, "1.db")?)?)?).await
+    fixture.claim.resize("60m")?;
+    fixture.check(None, "1.db", &saved(&finish(&mut fixture.save(None, "1.db")?)?)?).await
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]

@@ -46,7 +46,7 @@ async fn it_reports_faults_prunes_files_and_its_snapshots_outlive_the_cluster() 
     assert_eq!(reaches(ns, name, "Failed/DestinationRefused", "").await?.attempt, Some(1));
     ns.event("SnapshotFailed").await?;
 
-    // As the message says to, though during an outage.
+    // Follow the message's advice, during an outage.
     s3.grant(ns)?;
     s3.stop();
     ns.kubectl(&format!("delete etcdsnapshot {name}"))?;

@@ -20,7 +20,7 @@ use crate::prelude::*;
 
 pub type Keys = Vec<(Vec<u8>, Vec<u8>)>;
 
-/// A directory that goes when this does.
+/// A directory that is removed on drop.
 pub struct Scratch(pub PathBuf);
 
 impl Scratch {

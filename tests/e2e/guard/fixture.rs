@@ -7,12 +7,12 @@ use kube::api::{Patch, PatchParams, PostParams};
 use super::user::User;
 use crate::prelude::*;
 
-pub struct Stage {
+pub struct Fixture {
     pub db: Cluster,
     pub alice: User,
 }
 
-/// A Pod that no kubelet will run, and that goes as soon as it is deleted.
+/// A Pod that no kubelet will run, and that is removed as soon as it is deleted.
 pub fn pod(name: &str, labels: Value) -> Value {
     let security = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
     json!({
@@ -32,13 +32,13 @@ fn labels(member: &str) -> Value {
     json!({"app.kubernetes.io/name": "etcd", "quorate.io/cluster": "db", "quorate.io/member": member, "quorate.io/voter": "true"})
 }
 
-impl Stage {
+impl Fixture {
     pub async fn new(replicas: usize) -> Result<Self> {
-        let stage = Self::empty(replicas).await?;
+        let fixture = Self::empty(replicas).await?;
         for serial in 0..replicas {
-            stage.seat(&format!("db-{serial}"), None).await?;
+            fixture.add_member(&format!("db-{serial}"), None).await?;
         }
-        Ok(stage)
+        Ok(fixture)
     }
 
     pub async fn empty(replicas: usize) -> Result<Self> {
@@ -49,7 +49,7 @@ impl Stage {
         Ok(Self { alice: User::alice(&db.ns).await?, db })
     }
 
-    pub async fn seat(&self, member: &str, node: Option<&str>) -> Result<()> {
+    pub async fn add_member(&self, member: &str, node: Option<&str>) -> Result<()> {
         let mut pod = pod(member, labels(member));
         pod["spec"]["nodeName"] = json!(node);
         self.run(pod).await
@@ -77,14 +77,14 @@ impl Stage {
     }
 }
 
-/// The Pod that has the guard's half of a cluster's slot.
+/// The Pod that the guard has reserved the cluster's slot for.
 pub async fn reserved(db: &Cluster) -> Result<Option<String>> {
     let status = db.ns.api::<EtcdCluster>().get(&db.name).await?.status;
     Ok(status.and_then(|status| status.reservation).map(|reservation| reservation.pod))
 }
 
-/// Leaves the reservation this many seconds, to save waiting for that. Returns when it now ends.
-pub async fn hasten(db: &Cluster, seconds: i64) -> Result<Timestamp> {
+/// Shortens the reservation to this many seconds, to save time. Returns when it now ends.
+pub async fn shorten_reservation(db: &Cluster, seconds: i64) -> Result<Timestamp> {
     let expires = db.status().await?.reservation.context("nothing is reserved")?.expires.0;
     ensure!(expires <= Timestamp::now() + SignedDuration::from_secs(20), "it would last until {expires}");
     let sooner = Timestamp::from_second(Timestamp::now().as_second() + seconds)?.min(expires);

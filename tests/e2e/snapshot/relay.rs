@@ -1,4 +1,4 @@
-//! A stop halfway through a snapshot, so that a fault comes at a known point.
+//! Pauses a snapshot halfway, so that a fault comes at a known point.
 
 use std::net::SocketAddr;
 
@@ -17,17 +17,17 @@ const STOP_AT: usize = 10_000_000;
 pub enum Then {
     Open,
     /// Changes one byte of one value.
-    Garble,
+    Corrupt,
 }
 
 /// Relays one connection to etcd. Dropping it cuts the connection.
-pub struct Valve {
+pub struct Relay {
     pub address: SocketAddr,
     reached: oneshot::Receiver<()>,
     order: oneshot::Sender<Then>,
 }
 
-impl Valve {
+impl Relay {
     pub async fn before(etcd: SocketAddr) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let (address, (tell, reached), (order, ordered)) =
@@ -39,7 +39,7 @@ impl Valve {
             let down = async {
                 tokio::io::copy(&mut (&mut from_etcd).take(STOP_AT as u64), &mut to_agent).await?;
                 _ = tell.send(());
-                if ordered.await? == Then::Garble {
+                if ordered.await? == Then::Corrupt {
                     let mut bytes = vec![0; 100_000];
                     from_etcd.read_exact(&mut bytes).await?;
                     // Values are runs of one byte, and framing is not.

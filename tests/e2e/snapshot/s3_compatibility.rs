@@ -1,4 +1,4 @@
-//! S3 servers that behave as MinIO cannot be made to.
+//! S3 server behaviour that MinIO cannot reproduce.
 
 use std::sync::{Arc, Mutex};
 
@@ -16,7 +16,7 @@ enum Quirk {
     NoConditions,
     /// It stores the file, and hangs up.
     LosesTheAnswer,
-    /// The keys may not look at the file that is there.
+    /// The credentials may not read the existing file.
     WriteOnly,
 }
 
