@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
 use quorate_core::{
     ConditionExt, ConditionType, Reason,
-    broker::{Broker, names},
+    broker::{Broker, Phase, names},
     find_condition,
     names::PAUSED,
 };
@@ -56,6 +56,7 @@ impl Sim {
             self.manifest.spec.replicas = replicas;
         }
         self.fix_spec();
+        self.withdraw_blocked_decommission();
         for broker in self.api.all::<Broker>().to_vec() {
             let claim = advised(&broker, "delete pvc ")
                 .and_then(|name| self.api.get::<PersistentVolumeClaim>(&name).cloned());
@@ -76,6 +77,20 @@ impl Sim {
             .is_some_and(|it| it.has_reason(Reason::UnknownMember))
         {
             self.unaccounted_members().into_iter().for_each(|id| self.run_rpk(Command::Decommission(id)));
+        }
+    }
+
+    /// It keeps the slot, so a stuck broker that could take the replicas gets no grant until it is withdrawn.
+    fn withdraw_blocked_decommission(&mut self) {
+        let brokers = self.api.all::<Broker>().to_vec();
+        let is_stuck = |broker: &Broker| broker.status.as_ref().is_some_and(|it| it.phase == Phase::Stuck);
+        let is_blocked = api::condition(&self.api, ConditionType::Progressing)
+            .is_some_and(|it| it.has_reason(Reason::DecommissionBlocked));
+        if is_blocked && self.checker.has_manual_leaver && brokers.iter().any(|broker| is_stuck(broker)) {
+            for broker in brokers.iter().filter(|broker| broker.spec.decommission) {
+                note!(self, "USER unsets spec.decommission of {}", broker.name_any());
+                self.api.edit(&**broker, |broker| broker.spec.decommission = false);
+            }
         }
     }
 
