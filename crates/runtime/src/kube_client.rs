@@ -77,23 +77,6 @@ impl Kube {
         }
     }
 
-    /// Asks whether an object could replace the one that has its name. Nothing is stored.
-    pub async fn dry_run_create<K: Kind + Serialize>(&self, object: &K) -> Result<(), Failure> {
-        match self.post(object, true).await {
-            // Both are checked last, and the old object still has the name and its share of the quota.
-            Err(Failure::Refused { cause: Cause::AlreadyExists | Cause::QuotaExceeded, .. }) => Ok(()),
-            outcome => outcome,
-        }
-    }
-
-    /// Updates an object that has no namespace, unless it has changed since it was read.
-    pub async fn update_global<K>(&self, before: &K, after: &K) -> Result<(), Failure>
-    where
-        K: Kind<ClusterResourceScope> + Serialize,
-    {
-        self.update(kube::Api::all(self.client.clone()), before, after).await
-    }
-
     /// Deletes an object, unless it has changed since it was read.
     pub async fn delete<K: Kind>(
         &self,
@@ -235,13 +218,10 @@ impl Api for Kube {
     }
 
     async fn has_node(&self, selector: &str) -> Result<bool, Failure> {
-        let (nodes, params) =
+        let (api, params) =
             (kube::Api::<Node>::all(self.client.clone()), ListParams::default().labels(selector));
-        Ok(!Request::new::<Node, _>(Verb::List, selector)
-            .send(nodes.list_metadata(&params))
-            .await?
-            .items
-            .is_empty())
+        let nodes = Request::new::<Node, _>(Verb::List, selector).send(api.list_metadata(&params)).await?;
+        Ok(!nodes.items.is_empty())
     }
 
     async fn write<K: Kind + Serialize>(&self, write: &Write<K>) -> Result<(), Failure> {
@@ -249,14 +229,18 @@ impl Api for Kube {
     }
 
     async fn dry_run_create<K: Kind + Serialize>(&self, object: &K) -> Result<(), Failure> {
-        self.dry_run_create(object).await
+        match self.post(object, true).await {
+            // Both are checked last, and the old object still has the name and its share of the quota.
+            Err(Failure::Refused { cause: Cause::AlreadyExists | Cause::QuotaExceeded, .. }) => Ok(()),
+            outcome => outcome,
+        }
     }
 
     async fn update_global<K>(&self, before: &K, after: &K) -> Result<(), Failure>
     where
         K: Kind<ClusterResourceScope> + Serialize,
     {
-        self.update_global(before, after).await
+        self.update(kube::Api::all(self.client.clone()), before, after).await
     }
 
     async fn set_status<K>(&self, object: &K, status: &K::Status) -> Result<(), Failure>

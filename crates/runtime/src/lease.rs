@@ -20,7 +20,7 @@ use crate::lock;
 /// How long others wait after the last renewal that they saw.
 const DURATION: Duration = Duration::from_secs(15);
 /// How long a renewal lets us act. What is left of [`DURATION`] is for requests still in flight.
-const TENURE: Duration = Duration::from_secs(10);
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const INTERVAL: Duration = Duration::from_secs(2);
 /// A takeover may be late by this much, once for seeing the last renewal and once for acting on it.
 const STANDBY_INTERVAL: Duration = Duration::from_millis(500);
@@ -99,7 +99,7 @@ impl Election {
         let started = Instant::now();
         match timeout(REQUEST_DEADLINE, self.claim()).await.context("no answer").flatten() {
             Ok(won) => {
-                self.fence.set(won.then(|| started + TENURE));
+                self.fence.set(won.then(|| started + RENEW_DEADLINE));
                 won
             }
             Err(error) => {
@@ -176,17 +176,17 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn holding_ends_with_the_tenure_when_the_server_never_answers() {
+    async fn holding_ends_at_the_renew_deadline_when_the_server_never_answers() {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
         let client = kube::Client::try_from(kube::Config::new(url)).unwrap();
         let (fence, started) = (Fence::default(), Instant::now());
-        fence.set(Some(started + TENURE));
+        fence.set(Some(started + RENEW_DEADLINE));
 
         Election::new(Api::default_namespaced(client), "lease".into(), "a".into(), fence.clone())
             .hold()
             .await;
         assert!(!fence.is_open());
-        assert!((TENURE..DURATION).contains(&started.elapsed()));
+        assert!((RENEW_DEADLINE..DURATION).contains(&started.elapsed()));
     }
 }
