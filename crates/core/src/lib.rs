@@ -7,6 +7,7 @@ mod cluster;
 mod conditions;
 mod disruption;
 pub mod external;
+mod hash;
 mod ids;
 mod lookup;
 mod member;

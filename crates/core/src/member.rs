@@ -10,14 +10,15 @@ use k8s_openapi::{
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use serde_with::skip_serializing_none;
 
 use crate::{
-    AdditionalMetadata, ClusterId, EtcdVersion, MemberId, Resources, Storage, metadata::annotation, names,
-    recovery::Seed,
+    AdditionalMetadata, ClusterId, EtcdVersion, MemberId, Resources, Storage, hash::hash,
+    metadata::annotation, names, recovery::Seed,
 };
 
 /// The cluster controller writes every field but `decommission`.
+#[skip_serializing_none]
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[kube(
     group = "quorate.io",
@@ -55,11 +56,9 @@ pub struct EtcdMemberSpec {
     pub intent: Intent,
 
     /// How the member enters the cluster. If unset, the member is sealed: it can start only on its existing data.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub join: Option<Join>,
 
     /// While this is set the member does not start: its volume is prepared instead.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Seed>,
 
     /// True if etcd lists the member as a voter.
@@ -81,6 +80,7 @@ pub struct EtcdMemberSpec {
 
 /// A member's object names, paths and addresses. They are stored and never derived again, because an adopted member
 /// can differ in all of them.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -99,14 +99,12 @@ pub struct Layout {
     #[serde(rename = "peerURL")]
     pub peer_url: String,
     /// The member's own Service, if its peer URL names one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peer_service: Option<String>,
     /// The Secret with its peer certificate. If this is unset and the peer URL is https, etcd uses self-signed
     /// certificates.
-    #[serde(rename = "peerTLSSecret", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "peerTLSSecret")]
     pub peer_tls_secret: Option<String>,
     /// The DNS domain in the member's advertised client URL. If unset, the host name ends at `svc`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub domain: Option<String>,
 }
 
@@ -213,6 +211,7 @@ pub struct Join {
 
 /// The settings that can change only with a new Pod, with every default resolved.
 // Fields added later must be skipped when unset, or every revision would change and every cluster roll.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -232,7 +231,6 @@ pub struct PodTemplate {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub image_pull_secrets: Vec<LocalObjectReference>,
     /// Copied from the cluster's spec.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub affinity: Option<Affinity>,
     /// Copied from the cluster's spec, or the default constraints.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -244,18 +242,14 @@ pub struct PodTemplate {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub node_selector: BTreeMap<String, String>,
     /// Copied from the cluster's spec.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub priority_class_name: Option<String>,
     /// The size of the data volume, when that is in memory and so part of the Pod.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_volume: Option<crate::Amount>,
     #[serde(default, skip_serializing_if = "PodTls::is_unset")]
     pub tls: PodTls,
     /// The space for write-ahead log entries that the flags were derived from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wal_bytes: Option<i64>,
     /// The Secret with the keys that sign tokens.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auth_token_secret: Option<String>,
 }
 
@@ -349,9 +343,7 @@ impl PodTemplate {
 
     /// A short hash, which each Pod carries to show which template it was created from.
     pub fn revision(&self) -> String {
-        let mut value = serde_json::json!(self);
-        value.sort_all_objects();
-        Sha256::digest(value.to_string()).iter().take(6).map(|byte| format!("{byte:02x}")).collect()
+        hash(serde_json::json!(self))
     }
 }
 

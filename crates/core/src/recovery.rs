@@ -7,6 +7,7 @@ use k8s_openapi::{
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::snapshot::Location;
 
@@ -52,18 +53,16 @@ pub struct EtcdRecoverySpec {
     pub force: bool,
 }
 
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new("[has(self.volumes), has(self.survivor), has(self.snapshot)].exists_one(x, x)")
     .message("must have exactly one of volumes, survivor and snapshot"))]
 #[non_exhaustive]
 pub struct RecoverySource {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub volumes: Option<FromVolumes>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub survivor: Option<FromSurvivor>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<FromSnapshot>,
 }
 
@@ -83,6 +82,7 @@ pub struct FromSurvivor {
 }
 
 /// Stop every member, and start a new cluster from a snapshot. Every later write is lost.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new("has(self.name) != has(self.source)").message("must have exactly one of name and source"))]
 #[non_exhaustive]
@@ -90,12 +90,10 @@ pub struct FromSnapshot {
     /// An `EtcdSnapshot` in this namespace.
     #[x_kube(validation = Rule::new("self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')").message("must be the name of an EtcdSnapshot"))]
     #[schemars(length(max = 253))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
 
     /// A snapshot's file, such as one from `etcdctl snapshot save`.
     #[x_kube(validation = Rule::new(NAMES_A_FILE).message(MUST_NAME_A_FILE))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Location>,
 }
 
@@ -104,6 +102,7 @@ pub(crate) const NAMES_A_FILE: &str =
 pub(crate) const MUST_NAME_A_FILE: &str = "must name the snapshot's file, in s3.key or pvc.subPath";
 
 /// The recovery's progress, and which writes it may lose.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 // No controller sees a request whose cluster does not exist, so the API server sets this default status.
@@ -114,7 +113,6 @@ pub(crate) const MUST_NAME_A_FILE: &str = "must name the snapshot's file, in s3.
 #[non_exhaustive]
 pub struct EtcdRecoveryStatus {
     /// The `metadata.generation` that this status was written for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
     /// It is `Complete` once `replicas` members serve. `Refused` means that nothing was done.
@@ -131,11 +129,9 @@ pub struct EtcdRecoveryStatus {
     pub conditions: Vec<Condition>,
 
     /// Which acknowledged writes the recovered cluster may lack, and each old member's revision.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub may_lose: Option<String>,
 
     /// The member that the new cluster starts from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<String>,
 
     /// The old members' claims. They are retired, and Quorate never deletes them.
@@ -143,11 +139,9 @@ pub struct EtcdRecoveryStatus {
     pub kept_claims: Vec<String>,
 
     /// When the recovery started.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
 
     /// When it ended.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<Time>,
 }
 
@@ -197,6 +191,7 @@ pub enum SourceKind {
 }
 
 /// The recovery that the cluster is carrying out. It is stored before anything happens, so that it can be resumed.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -209,20 +204,18 @@ pub struct Recovering {
     pub generation: i64,
     pub stage: RecoveryStage,
     /// The member that the new cluster starts from, unless all the old members are kept.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Seed>,
     /// Which acknowledged writes the recovered cluster may lack.
     pub may_lose: String,
     /// The old members' claims.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kept_claims: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub displaced: Option<Displaced>,
 }
 
 /// An earlier recovery that had gone too far to be undone. It resumes if the recovery that replaced it is cancelled.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Displaced {
@@ -231,9 +224,7 @@ pub struct Displaced {
     /// The stage that it had reached.
     pub stage: RecoveryStage,
     /// The member that it starts from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Seed>,
 }
 
@@ -275,17 +266,15 @@ pub enum RecoveryStage {
 }
 
 /// The data to prepare a member's volume with. Without a snapshot, the member's own data becomes a one-member cluster.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Seed {
     /// The file to restore.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Location>,
     /// The checksum that the snapshot's file must have.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,
     /// The revision to start from, with all earlier revisions compacted. For a survivor it is set in a second step,
     /// once that is a one-member cluster.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<i64>,
 }

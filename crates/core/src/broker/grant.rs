@@ -1,14 +1,15 @@
 //! The roll grant: permission to disrupt one broker.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
+use derive_more::Display;
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 
 use super::names::ROLL_GRANT;
 use crate::metadata::annotation;
 
-/// Written `<checksum>/<unix-deadline>`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Display, PartialEq, Eq)]
+#[display("{checksum}/{}", deadline.as_second())]
 pub struct Grant {
     pub checksum: String,
     pub deadline: Timestamp,
@@ -26,12 +27,6 @@ impl Grant {
 
     pub fn permits(&self, checksum: &str, now: Timestamp) -> bool {
         self.checksum == checksum && now < self.deadline
-    }
-}
-
-impl fmt::Display for Grant {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.checksum, self.deadline.as_second())
     }
 }
 

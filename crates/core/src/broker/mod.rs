@@ -10,7 +10,9 @@ mod template;
 
 pub use deletion::DeletionPolicy;
 pub use grant::{Grant, InvalidGrant};
-pub use revision::{Revision, hash};
+pub use revision::Revision;
 pub use spec::{Admin, AdminTls, Broker, BrokerSpec, BrokerStorage, ExistingClaim, NameRef};
 pub use status::{BrokerStatus, Need, NodeId, Phase, Unbinding};
 pub use template::{ClaimMetadata, ClaimTemplate, PodMetadata, PodTemplate, Verbatim};
+
+pub use crate::hash::hash;

@@ -1,11 +1,10 @@
 //! The version of a Broker's spec that a Pod was created from.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use serde_json::json;
 
 use super::{names, spec::BrokerSpec};
-use crate::{metadata::annotation, names::REVISION};
+use crate::{hash::hash, metadata::annotation, names::REVISION};
 
 /// Everything that can be changed only by recreating the Pod.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,10 +72,4 @@ impl Revision {
             None
         }
     }
-}
-
-/// A short hash that does not depend on the order of keys.
-pub fn hash(mut value: Value) -> String {
-    value.sort_all_objects();
-    Sha256::digest(value.to_string()).iter().take(6).map(|byte| format!("{byte:02x}")).collect()
 }

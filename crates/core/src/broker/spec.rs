@@ -4,6 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{
     names,
@@ -13,6 +14,7 @@ use super::{
 use crate::metadata::annotation;
 
 /// The desired state of one broker. A `BrokerCluster` writes it for its own Brokers.
+#[skip_serializing_none]
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[kube(
     group = "quorate.io",
@@ -53,7 +55,6 @@ pub struct BrokerSpec {
 
     /// The pool in the Pod's name, if any.
     #[schemars(length(max = 63), regex(pattern = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pool: Option<String>,
 
     /// The number in the Pod's name, `<cluster>[-<pool>]-<networkIndex>`. It is not the node ID.
@@ -68,12 +69,10 @@ pub struct BrokerSpec {
 
     /// Any text, such as a hash, that represents configuration which the Pod reads only when it starts. A change makes the Pod outdated.
     #[schemars(length(max = 128))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_checksum: Option<String>,
 
     /// The version of the cluster config that needs a restart. A Pod created with another is outdated. Unset
     /// asks for no restart.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restart_config_version: Option<i64>,
 
     #[serde(default)]
@@ -163,6 +162,7 @@ pub struct ExistingClaim {
 }
 
 /// How to call the Admin API on the cluster's Pods. Changing it restarts nothing.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -173,11 +173,9 @@ pub struct Admin {
     pub port: u16,
 
     /// Turns on TLS.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls: Option<AdminTls>,
 
     /// A Secret with a superuser's `username` and `password`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credentials_secret_ref: Option<NameRef>,
 }
 
@@ -198,6 +196,7 @@ impl Admin {
     }
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -206,12 +205,10 @@ pub struct AdminTls {
     pub ca_secret_ref: NameRef,
 
     /// A Secret with the `tls.crt` and `tls.key` to present, if the brokers ask for a client certificate.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client_secret_ref: Option<NameRef>,
 
     /// The name to expect in every broker's certificate. Unset, it is `<pod>.<subdomain>.<namespace>.svc`.
     #[schemars(length(min = 1, max = 253))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server_name: Option<String>,
 }
 

@@ -2,18 +2,20 @@
 
 use std::{num::ParseIntError, str::FromStr};
 
+use derive_more::Display;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 /// What is known of the broker, and what its controller has decided.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct BrokerStatus {
     /// The `metadata.generation` that this status was written for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
     /// Where the broker is in its life. `Ready` says whether it serves.
@@ -21,31 +23,28 @@ pub struct BrokerStatus {
     pub phase: Phase,
 
     /// Set while this Broker, and no other, has the right to the name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_name: Option<String>,
 
     /// Redpanda's ID of the node, once it has registered.
-    #[serde(rename = "nodeID", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "nodeID")]
     pub node_id: Option<NodeId>,
 
     /// The cluster that the node's data belongs to. Answers from any other cluster are ignored.
-    #[serde(rename = "clusterUUID", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "clusterUUID")]
     pub cluster_uuid: Option<String>,
 
     /// What a roll grant must name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,
 
     /// Why a roll grant is wanted. It stays set for as long as the grant is needed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub needs_grant: Option<Need>,
 
     /// The node that the controller put in maintenance mode. It leaves any other node's maintenance mode alone.
-    #[serde(rename = "maintenanceNodeID", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "maintenanceNodeID")]
     pub maintenance_node_id: Option<NodeId>,
 
     /// An adopted Pod whose `preStop` hook may turn on maintenance mode, which the controller turns off once the Pod is replaced.
-    #[serde(rename = "hookedPodUID", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "hookedPodUID")]
     pub hooked_pod_uid: Option<String>,
 
     /// The controller has asked Redpanda to decommission the node, or is about to.
@@ -56,7 +55,6 @@ pub struct BrokerStatus {
     #[serde(rename = "replacedNodeIDs", default, skip_serializing_if = "Vec::is_empty")]
     pub replaced_node_ids: Vec<NodeId>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unbinding: Option<Unbinding>,
 
     /// `Ready`, `PodScheduled`, `StorageBound`, `BrokerRegistered`, `ConfigSynced`, `Quiesced` and `Stable`.
@@ -102,7 +100,7 @@ pub struct Unbinding {
     Copy,
     Debug,
     Default,
-    derive_more::Display,
+    Display,
     PartialEq,
     Eq,
     PartialOrd,

@@ -6,6 +6,7 @@ use kube::KubeSchema;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use serde_with::skip_serializing_none;
 
 use crate::Amount;
 
@@ -77,17 +78,15 @@ pub struct Config {
 }
 
 /// TLS for each listener. One that is left out is plain.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Tls {
     /// For the Admin API.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub admin: Option<AdminTls>,
     /// For Kafka clients.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kafka: Option<ListenerTls>,
     /// Between brokers. The certificate must also be good for client use.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rpc: Option<ListenerTls>,
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::ServiceSpec;
 use kube::{CustomResource, KubeSchema};
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{
     settings::{Auth, Config, Fields, Storage, Tls},
@@ -13,6 +14,7 @@ use super::{
 use crate::{Resources, broker::Verbatim};
 
 /// The cluster that is wanted.
+#[skip_serializing_none]
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[kube(
     group = "quorate.io",
@@ -73,7 +75,6 @@ pub struct BrokerClusterSpec {
     #[x_kube(validation = Rule::new("self.matches('^v?[0-9]{2}[.][0-9]{1,2}[.][0-9]{1,3}(-[-.a-z0-9]+)?$')")
         .message("must be a full Redpanda release, such as 25.2.1 or v25.2.1"))]
     #[schemars(length(max = 64))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
 
     /// The image's repository, to which `:v<version>` is added. The default is
@@ -83,7 +84,6 @@ pub struct BrokerClusterSpec {
         r"self.matches('^(([a-zA-Z0-9.-]+|\\[[0-9a-fA-F:]+\\])(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*(:\\w[\\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$')"
     ).message("must be an image reference such as example.com:5000/redpanda, with or without a tag or digest"))]
     #[schemars(length(max = 512))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
 
     #[serde(default)]
@@ -118,10 +118,8 @@ pub struct BrokerClusterSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kept_services: Vec<KeptService>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auth: Option<Auth>,
 
     /// The DNS domain in `<pod>.<cluster>.<namespace>.svc.<domain>.`, which brokers advertise. Unset, it is
@@ -129,7 +127,6 @@ pub struct BrokerClusterSpec {
     #[x_kube(validation = Rule::new("self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?[.]?$')")
         .message("must be a DNS domain, such as cluster.local"))]
     #[schemars(length(max = 80))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_domain: Option<String>,
 
     /// How long one step may take before status reports it as stalled. The step is still retried.
@@ -147,6 +144,7 @@ fn default_progress_deadline() -> u32 {
 }
 
 /// Brokers named `<cluster>-<pool>-<index>`.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -162,11 +160,9 @@ pub struct Pool {
     pub replicas: u8,
 
     /// Replaces the cluster's.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub storage: Option<Storage>,
 
     /// Replaces the cluster's.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<Resources>,
 
     /// Merged over the cluster's `config.node`.

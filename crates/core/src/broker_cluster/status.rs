@@ -7,16 +7,17 @@ use k8s_openapi::{
 use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::{DisruptionKind, Reservation, StepTimer};
 
 /// What the broker cluster controller has measured, and what it has decided.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct BrokerClusterStatus {
     /// The `metadata.generation` that this status was written for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
     /// `Ready`, `Available`, `Progressing` and `Degraded`.
@@ -33,15 +34,12 @@ pub struct BrokerClusterStatus {
     pub wanted_brokers: u16,
 
     /// Selects the cluster's Pods.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,
 
     /// The broker that leads Redpanda's controller.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leader: Option<String>,
 
     /// The lowest release among the brokers that report one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
 
     /// Each broker, as measured.
@@ -49,11 +47,10 @@ pub struct BrokerClusterStatus {
     pub brokers: Vec<BrokerReport>,
 
     /// The step under way, which `progressDeadlineSeconds` times.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<StepTimer>,
 
     /// Set once the cluster has formed. Brokers that report another are not this cluster.
-    #[serde(rename = "clusterUUID", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "clusterUUID")]
     pub cluster_uuid: Option<String>,
 
     /// The brokers that form the new cluster. They stay as they are once it has formed, so that scaling rolls nothing.
@@ -61,20 +58,17 @@ pub struct BrokerClusterStatus {
     pub founders: Vec<String>,
 
     /// The DNS domain that the controller found, kept so that moving the controller rolls nothing.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_domain: Option<String>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub applied_config: Option<AppliedConfig>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub disruption: Option<Disruption>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reservation: Option<Reservation>,
 }
 
 /// One broker, as measured.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -83,7 +77,7 @@ pub struct BrokerReport {
     pub name: String,
 
     /// Redpanda's ID of the node.
-    #[serde(rename = "nodeID", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "nodeID")]
     pub node_id: Option<i32>,
 
     /// It has just answered as a ready member of this cluster, which has a leader and counts it as alive.
@@ -91,19 +85,15 @@ pub struct BrokerReport {
     pub serving: bool,
 
     /// When it was first seen serving in this process, or not serving. Health data can be 10 s older.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<Time>,
 
     /// The serving Pod's UID and restart count, which show a restart that fell between two probes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub process: Option<String>,
 
     /// The release that it reports.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
 
     /// Why it is not serving.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
 

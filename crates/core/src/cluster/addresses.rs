@@ -6,29 +6,28 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::Resource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::{EtcdCluster, EtcdClusterSpec, Layout, UnverifiedPeers, external, names};
 
 const LABEL: &str = "^[a-z]([-a-z0-9]*[a-z0-9])?$";
 
 /// Overrides the names of the cluster's Services, for example to keep those that it had before it was adopted.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ServiceNames {
     /// The headless Service, which gives each Pod its DNS name. The default is the cluster's name.
     #[schemars(length(max = 63), pattern(LABEL))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub headless: Option<String>,
 
     /// The Service that clients connect to. The default is `<cluster>-client`.
     #[schemars(length(max = 63), pattern(LABEL))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client: Option<String>,
 
     /// The DNS domain, such as `cluster.local`, for certificates that have only fully qualified names. If unset,
     /// names end at `svc`.
     #[schemars(length(max = 128), pattern("^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub domain: Option<String>,
 }
 

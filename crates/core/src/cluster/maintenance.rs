@@ -3,33 +3,31 @@
 use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::Amount;
 
 /// Automatic defragmentation and recovery from a NOSPACE alarm. Both are on by default.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Maintenance {
     /// Defragment a member that meets both `minReclaimable` and `minReclaimablePercent`, or that is at 80% of its
     /// quota and can free 10%. The default is true.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub defragment: Option<bool>,
 
     /// The least space that defragmenting a member must free. The default is 100Mi.
     #[x_kube(validation = Rule::new("isQuantity(string(self)) && quantity(string(self)).compareTo(quantity('1Mi')) >= 0")
         .message("must be a quantity of at least 1Mi, such as 100Mi"))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_reclaimable: Option<Amount>,
 
     /// The least percentage of its database that defragmenting a member must free. The default is 30.
     #[schemars(range(min = 1, max = 100))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_reclaimable_percent: Option<u8>,
 
     /// On a NOSPACE alarm, compact, defragment, and disarm the alarm if that has freed enough space. The default is
     /// true. Compacting drops all history, so it is skipped if the spec sets `autoCompactionRetention`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recover_space: Option<bool>,
 }
 

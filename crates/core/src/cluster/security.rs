@@ -6,6 +6,7 @@ use k8s_openapi::{api::networking::v1::NetworkPolicyPeer, jiff::SignedDuration};
 use kube::KubeSchema;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::{EtcdCluster, EtcdClusterSpec};
 
@@ -15,17 +16,17 @@ const AT_LEAST_TEN_MINUTES: &str =
     "self.matches('[1-9][0-9]*[dh]|[1-9][0-9]+m|([6-9][0-9]{2}|[1-9][0-9]{3,})s')";
 
 /// Transport security. Peers use mutual TLS, by default with a CA created for this cluster only.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Tls {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client: Option<ClientTls>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peer: Option<PeerTls>,
 }
 
 /// Where the certificates of the client port come from. The default is `managed`. If this field is unset, a new
 /// cluster also gets `managed`, and an existing cluster keeps the TLS or plain HTTP that it has.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[x_kube(
     validation = Rule::new(
@@ -40,23 +41,18 @@ pub struct Tls {
 #[non_exhaustive]
 pub struct ClientTls {
     /// Certificates that Quorate issues, from a CA for this cluster only. Every client needs a certificate.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub managed: Option<ManagedTls>,
 
     /// A Secret with the members' `tls.crt`, `tls.key` and `ca.crt`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server_secret_ref: Option<SecretRef>,
 
     /// A Secret with a client certificate for Quorate. If this is set, every client needs a certificate.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operator_client_secret_ref: Option<SecretRef>,
 
     /// Certificates that cert-manager issues.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cert_manager: Option<ClientIssuers>,
 
     /// No TLS. Anyone who can reach a member can read, write and remove members, unless `auth` is on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plaintext: Option<Plaintext>,
 
     /// Also serve plain HTTP on the client port, while clients move to TLS or away from it.
@@ -115,6 +111,7 @@ pub struct ClientIssuers {
 }
 
 /// Where the peer certificate comes from. The default is `managed`.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new("[has(self.managed), has(self.secretRef), has(self.certManager)].filter(set, set).size() <= 1")
     .message("takes only one of managed, secretRef and certManager"),
@@ -123,19 +120,15 @@ pub struct ClientIssuers {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PeerTls {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub managed: Option<ManagedTls>,
 
     /// A Secret with `tls.crt`, `tls.key` and `ca.crt`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<SecretRef>,
 
     /// A certificate that cert-manager issues.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cert_manager: Option<PeerIssuer>,
 
     /// For an adopted cluster whose peers do not verify certificates: `Plain` HTTP, or etcd's `AutoTLS`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unverified: Option<UnverifiedPeers>,
 }
 
@@ -155,6 +148,7 @@ pub struct PeerIssuer {
 }
 
 /// Certificates that Quorate issues, from a CA for this cluster only.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -162,18 +156,15 @@ pub struct ManagedTls {
     /// How long a certificate lasts, in `d`, `h`, `m` and `s`. It is renewed when a third of that time is left. The
     /// default is 365d.
     #[x_kube(validation = Rule::new(AT_LEAST_A_MINUTE).message("must be at least 1m"))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub duration: Option<Period>,
 
     /// How long the CA lasts. It is rotated when a third of that time is left, which must be long enough for a
     /// rolling restart. The default is 3650d.
     #[x_kube(validation = Rule::new(AT_LEAST_TEN_MINUTES).message("must be at least 10m, because a rotation rolls the members"))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_duration: Option<Period>,
 
     /// How long the old CA is still trusted once a rotation has replaced the certificates. For a client CA that
     /// Quorate created, the default is `duration`, so that no valid certificate is locked out. Otherwise it is 0s.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_overlap: Option<Period>,
 }
 
@@ -187,6 +178,7 @@ pub struct SecretRef {
 }
 
 /// One of cert-manager's issuers.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct IssuerRef {
@@ -195,11 +187,9 @@ pub struct IssuerRef {
     pub name: String,
 
     /// `Issuer`, which is the default, `ClusterIssuer`, or an external issuer's kind.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
 
     /// An external issuer's API group.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
 }
 

@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::{Amount, SecretRef};
 
@@ -16,6 +17,7 @@ const ARE_RESOURCES: &str =
     "self.all(name, name.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))";
 
 /// Each member's volume.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new("self.?medium.orValue('') != 'Memory' || !has(self.storageClassName)")
     .message("cannot be set with medium Memory, which uses no claim").field_path(".storageClassName"))]
@@ -30,13 +32,11 @@ pub struct Storage {
     pub size: Amount,
 
     /// Empty for a PersistentVolumeClaim, or `Memory` for a volume that lasts only as long as its Pod.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub medium: Option<Medium>,
 
     /// The StorageClass. If unset, the default class is used.
     #[x_kube(validation = Rule::new(IS_NAME_OR_EMPTY).message("must be the name of a StorageClass"))]
     #[schemars(length(max = 253))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub storage_class_name: Option<String>,
 }
 
@@ -64,6 +64,7 @@ pub enum Medium {
 }
 
 /// Settings of etcd itself.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new(
     "self.?autoCompactionMode.orValue('') != 'revision' \
@@ -75,11 +76,9 @@ pub struct Options {
     /// The database size at which etcd stops accepting writes. 0 means etcd's default, 2 GiB. If unset, a new
     /// cluster gets up to two ninths of `storage.size`, and at most 8 GiB.
     #[schemars(range(min = 0))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quota_backend_bytes: Option<i64>,
 
     /// Whether `autoCompactionRetention` is a time or a number of revisions. The default is `periodic`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auto_compaction_mode: Option<CompactionMode>,
 
     /// How much history to keep: a duration such as `30m`, a number of hours, or a number of revisions.
@@ -87,13 +86,11 @@ pub struct Options {
     #[x_kube(validation = Rule::new("string(self).matches('^([0-9]{1,9}|([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+)$')")
         .message("must be a whole number or a duration such as 30m or 1h30m"))]
     #[schemars(extend("maxLength" = 32))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auto_compaction_retention: Option<IntOrString>,
 
     /// Committed transactions between raft snapshots. The default is the number of maximum-size requests that fit
     /// both the volume and a quarter of the memory limit, and at most 10,000.
     #[schemars(range(min = 1))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot_count: Option<i64>,
 
     /// More flags for etcd, each `--name` or `--name=value`. They are passed as written.
@@ -114,7 +111,6 @@ pub struct Options {
     pub extra_args: Vec<String>,
 
     /// A Secret to mount at `/etc/etcd/token`, with the signing keys that `--auth-token` in `extraArgs` names.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auth_token_secret_ref: Option<SecretRef>,
 }
 

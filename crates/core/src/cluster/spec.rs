@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::{Affinity, LocalObjectReference, Toleration, Top
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::settings::{IS_NAME_OR_EMPTY, KEYS_ARE_VALID};
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
 };
 
 /// The desired state of the cluster. Every field is optional.
+#[skip_serializing_none]
 #[derive(CustomResource, KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[kube(
     group = "quorate.io",
@@ -149,7 +151,6 @@ pub struct EtcdClusterSpec {
     /// one keeps its release.
     #[x_kube(validation = Rule::new("self.matches('^v?3[.][4-7][.](0|[1-9][0-9]{0,3})$')")
         .message("must be a full etcd release from 3.4 to 3.7, such as 3.6.4 or v3.6.4"))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<EtcdVersion>,
 
     /// The image's repository, to which `:v<version>` is added. The default is
@@ -159,7 +160,6 @@ pub struct EtcdClusterSpec {
         r"self.matches('^(([a-zA-Z0-9.-]+|\\[[0-9a-fA-F:]+\\])(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*(:\\w[\\w.-]*)?(@[a-z0-9]+:[0-9a-f]{32,})?$')"
     ).message("must be an image reference such as example.com:5000/etcd, with or without a tag or digest"))]
     #[schemars(length(max = 512))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
 
     /// Pull secrets for the members' Pods, and for the Pods that take and restore snapshots.
@@ -193,14 +193,12 @@ pub struct EtcdClusterSpec {
     pub resources: Resources,
 
     /// As in a Pod. If it has a mistake, the roll stops at the first Pod, and status says why.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub affinity: Option<Affinity>,
 
     /// If unset, members are spread over nodes and zones where possible. An empty list turns that off.
     #[x_kube(validation = Rule::new("self.all(c, c.maxSkew > 0 && c.whenUnsatisfiable in ['DoNotSchedule', 'ScheduleAnyway'])")
         .message("each needs a maxSkew of at least 1, and whenUnsatisfiable DoNotSchedule or ScheduleAnyway"))]
     #[schemars(length(max = 64))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
 
     /// As in a Pod. The Pods that take snapshots get them too.
@@ -223,7 +221,6 @@ pub struct EtcdClusterSpec {
     /// As in a Pod.
     #[x_kube(validation = Rule::new(IS_NAME_OR_EMPTY).message("must be the name of a PriorityClass"))]
     #[schemars(length(max = 253))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub priority_class_name: Option<String>,
 
     #[serde(default)]
@@ -249,26 +246,19 @@ pub struct EtcdClusterSpec {
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub services: Option<ServiceNames>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auth: Option<Auth>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network_policy: Option<NetworkPolicySpec>,
 
     /// The data that a new cluster starts with. If unset, it starts empty.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bootstrap: Option<Bootstrap>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backup: Option<Backup>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub maintenance: Option<Maintenance>,
 
     /// The hosts on which another tool runs the members, as static Pods. Quorate then runs none itself.
@@ -281,7 +271,6 @@ pub struct EtcdClusterSpec {
         validation = Rule::new("self.all(a, self.exists_one(b, a == b))").message("must not have an address twice"),
     )]
     #[schemars(with = "Option<Vec<String>>", length(max = 9), inner(length(max = 64)))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub externally_managed_member_addresses: Option<Vec<Ipv4Addr>>,
 }
 

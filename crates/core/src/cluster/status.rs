@@ -4,6 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::{
     ClusterId, Database, Disruption, EtcdVersion, MemberId, Reason, Reservation, VolumeUse,
@@ -11,12 +12,12 @@ use crate::{
 };
 
 /// What the cluster controller has measured, and what it has decided.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct EtcdClusterStatus {
     /// The `metadata.generation` that this status was written for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
     /// `Ready`, `Available`, `Progressing`, `Degraded`, `Secured`, `SpaceAvailable`, `FaultTolerant`, and with
@@ -30,46 +31,37 @@ pub struct EtcdClusterStatus {
     pub ready_members: u8,
 
     /// Selects the cluster's Pods.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,
 
     /// The name of the leader.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leader: Option<String>,
 
     /// The lowest release among the voters, as of the last time that they all answered.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<EtcdVersion>,
 
     /// Whether etcd required credentials when it last served.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auth_enabled: Option<bool>,
 
     /// Each member, as measured.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<MemberReport>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub database: Option<Database>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub volume: Option<VolumeUse>,
 
     /// The step in progress. `progressDeadlineSeconds` applies to it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<StepTimer>,
 
     /// Set once the cluster has formed. Only an `EtcdRecovery` from a snapshot changes it.
-    #[serde(rename = "clusterID", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "clusterID")]
     pub cluster_id: Option<ClusterId>,
 
     /// etcd's `--initial-cluster-token`. An `EtcdRecovery` must have it in its `clusterToken`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_token: Option<String>,
 
     /// How many times the membership has been created anew, by a bootstrap or a recovery. It tells older claims
     /// from current ones.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub incarnation: Option<u32>,
 
     /// The members that bootstrap the cluster. Set only until it has formed.
@@ -77,30 +69,24 @@ pub struct EtcdClusterStatus {
     pub founders: Vec<String>,
 
     /// The snapshot that the cluster was bootstrapped from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored_from: Option<String>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recovery: Option<Recovering>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suggested_recovery: Option<SuggestedRecovery>,
 
     /// The number in the next member's name. No number is used twice.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_serial: Option<u32>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub defaults: Option<Defaults>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub disruption: Option<Disruption>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reservation: Option<Reservation>,
 }
 
 /// One member, as measured.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -109,7 +95,6 @@ pub struct MemberReport {
     pub name: String,
 
     /// etcd's ID of the member, in hex.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<MemberId>,
 
     /// True for a voting member, and false for a learner.
@@ -121,7 +106,6 @@ pub struct MemberReport {
     pub serving: bool,
 
     /// The release that it reports.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<EtcdVersion>,
 
     /// True if an externally managed member does not run the release or configuration that is published for it.
@@ -129,15 +113,12 @@ pub struct MemberReport {
     pub behind: bool,
 
     /// The node that its Pod is on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
 
     /// That node's zone, if it has one and the controller may read Nodes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zone: Option<String>,
 
     /// Why it is not serving.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
 
@@ -159,6 +140,7 @@ impl StepTimer {
 }
 
 /// The defaults that the cluster was created with, stored so that upgrading Quorate restarts no member.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -169,17 +151,14 @@ pub struct Defaults {
     pub auto_compaction_retention: String,
     /// The quota, derived from the volume's size. After the volume grows, it is raised only when the space is
     /// needed, because that requires a roll.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quota_backend_bytes: Option<i64>,
     /// The space on the volume for write-ahead log entries. `--snapshot-count` is derived from it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wal_bytes: Option<i64>,
     /// The version of Quorate's Pod spec that members get. It moves to the newest when every member has to restart
     /// anyway.
     pub pod_edition: u32,
     /// The release that the cluster was bootstrapped on, if known. A cluster that may have run 3.4 needs an extra
     /// roll when it upgrades to 3.6.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub founded_on: Option<EtcdVersion>,
     /// Used if `spec.tls.client` is unset: managed TLS if true, and plain HTTP otherwise. It follows the spec, so
     /// removing that field does not switch between TLS and plain HTTP.

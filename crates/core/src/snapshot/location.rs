@@ -3,6 +3,7 @@ use k8s_openapi::api::core::v1::{
 };
 use kube::KubeSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 const STAYS_INSIDE: &str = "!self.matches('(^|/)[.][.](/|$)')";
 const MUST_STAY_INSIDE: &str = "must not have .. as one of its parts";
@@ -10,19 +11,19 @@ pub(super) const HAS_NAME: &str = "has(self.name) && self.name.size() > 0";
 pub(super) const MUST_HAVE_NAME: &str = "must have a name";
 
 /// Where snapshots are stored, or the file to restore.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new("has(self.s3) != has(self.pvc)").message("must have exactly one of s3 and pvc"))]
 #[non_exhaustive]
 pub struct Location {
     /// A bucket on S3 or an S3-compatible server.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub s3: Option<S3Location>,
 
     /// A PersistentVolumeClaim in the same namespace.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pvc: Option<ClaimLocation>,
 }
 
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -43,18 +44,15 @@ pub struct S3Location {
     /// The prefix that snapshots go under, or the object to restore.
     #[schemars(length(max = 1024))]
     #[x_kube(validation = Rule::new(STAYS_INSIDE).message(MUST_STAY_INSIDE))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
 
     /// The region. If unset, it is taken from an AWS endpoint's name, and is otherwise `us-east-1`.
     #[schemars(length(max = 64))]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
 
     /// Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
     /// host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
     /// dots, capitals or underscores.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub force_path_style: Option<bool>,
 
     /// A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and

@@ -7,6 +7,7 @@ use k8s_openapi::{
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{
     Location,
@@ -68,6 +69,7 @@ impl EtcdSnapshotSpec {
 }
 
 /// The snapshot's progress, and its file.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -82,22 +84,17 @@ pub struct EtcdSnapshotStatus {
     pub conditions: Vec<Condition>,
 
     /// The current attempt, or the last one. The first is 1.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<u32>,
 
     /// When the next attempt starts, after one that failed or after a wait in the queue.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_at: Option<Time>,
 
     /// When that attempt began. The snapshot's data is at least this recent.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
 
     /// When it became `Complete` or `Failed`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<Time>,
 
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub artifact: Option<Artifact>,
 }
 
@@ -113,6 +110,7 @@ pub enum SnapshotPhase {
 }
 
 /// The file that was published.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -128,13 +126,11 @@ pub struct Artifact {
     /// The file has every write up to this revision, and may have a few more.
     pub revision: i64,
     /// The ID of the cluster that it came from, in hex.
-    #[serde(rename = "clusterID", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "clusterID")]
     pub cluster_id: Option<ClusterId>,
     /// The release that wrote it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub etcd_version: Option<EtcdVersion>,
     /// The member that it came from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<String>,
     /// True if that member had no quorum, so the snapshot may lack writes that the cluster acknowledged.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
