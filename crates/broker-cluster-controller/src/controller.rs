@@ -10,13 +10,10 @@ use quorate_redpanda::{AdminApi, ConfigPatch, Error, Keys};
 use quorate_runtime::{Api, Clock, Failure, lock};
 use tracing::info;
 
-use crate::{
-    monitor::Monitor,
-    observations::{Answers, Freshness, Observations, ProbeResults},
-    observe,
-    plan::{Step, plan},
-    probe::{DEADLINE, probe},
-};
+use crate::observations::{Answers, Freshness, Observations, ProbeResults};
+use crate::plan::{Step, plan};
+use crate::probe::{DEADLINE, probe};
+use crate::{monitor::Monitor, observe};
 
 /// The driver of one cluster.
 pub struct Driver<'a, A, R: AdminApi, C> {
@@ -57,24 +54,15 @@ impl<A: Api, R: AdminApi, C: Clock> Driver<'_, A, R, C> {
         let cluster = cluster.filter(|cluster| cluster.uid() == cached.uid()).ok_or(Failure::Outdated)?;
 
         let plan_with = |probes: &ProbeResults| {
-            let (cluster, now) = (&cluster, self.clock.now());
+            let (cluster, failure, now) = (&cluster, None, self.clock.now());
             let is_namespace_terminating = self.api.is_namespace_terminating(&namespace);
-            plan(&Observations {
-                cluster,
-                objects,
-                probes,
-                domain,
-                failure: None,
-                now,
-                is_namespace_terminating,
-            })
-            .steps
+            plan(&Observations { cluster, objects, probes, domain, failure, now, is_namespace_terminating })
         };
         let recent = lock(self.monitor).results().clone();
-        let mut steps = plan_with(&recent);
+        let mut steps = plan_with(&recent).steps;
         if steps.contains(&Step::ProbeAgain) {
             let answers = self.probe_all(true).await;
-            steps = plan_with(&ProbeResults { answers, freshness: Freshness::Fresh, ..recent });
+            steps = plan_with(&ProbeResults { answers, freshness: Freshness::Fresh, ..recent }).steps;
         }
         Ok(Decision { cluster, steps })
     }
@@ -115,14 +103,10 @@ impl<A: Api, R: AdminApi, C: Clock> Driver<'_, A, R, C> {
             }
             Err(Error::InvalidConfig(mut errors)) => {
                 // Redpanda's text can quote the value.
-                errors
-                    .iter_mut()
-                    .filter(|(name, _)| is_secret(name))
-                    .for_each(|(_, text)| *text = "invalid".into());
-                Err(Failure::Blocked {
-                    reason: Reason::ConfigRejected,
-                    message: Error::InvalidConfig(errors).to_string(),
-                })
+                let secrets = errors.iter_mut().filter(|(name, _)| is_secret(name));
+                secrets.for_each(|(_, text)| *text = "invalid".into());
+                let message = Error::InvalidConfig(errors).to_string();
+                Err(Failure::Blocked { reason: Reason::ConfigRejected, message })
             }
             Err(error) => Err(Failure::failed(format!("cannot set the cluster properties: {error}"))),
         }

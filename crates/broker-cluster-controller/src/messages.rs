@@ -3,9 +3,8 @@
 //! Policies choose a variant, and no decision reads the text. The text of the health conditions is in
 //! `plan/status`.
 
-use std::fmt;
-
 use derive_more::Display;
+use itertools::Itertools;
 use quorate_core::broker::names::CLUSTER_LABEL;
 use quorate_redpanda::{Error, NodeId};
 
@@ -46,14 +45,9 @@ pub enum BrokerMessage<'a> {
 }
 
 /// Several brokers' problems, by name.
+#[derive(Display)]
+#[display("{}", _0.iter().map(|(name, problem)| format!("{name}: {problem}.")).join(" "))]
 pub struct Problems<'a>(pub Vec<(&'a str, Problem<'a>)>);
-
-impl fmt::Display for Problems<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sentences: Vec<_> = self.0.iter().map(|(name, problem)| format!("{name}: {problem}.")).collect();
-        f.write_str(&sentences.join(" "))
-    }
-}
 
 /// Why a broker may not be disrupted yet, or has not recovered yet.
 #[derive(Clone, Copy, Display)]
@@ -198,7 +192,7 @@ pub enum Blocker<'a> {
 
 /// Brokers' names, and the cluster UUID that each reports.
 #[derive(Display)]
-#[display("{}", _0.iter().map(|(name, uuid)| format!("{name} reports {uuid}")).collect::<Vec<_>>().join(", "))]
+#[display("{}", _0.iter().map(|(name, uuid)| format!("{name} reports {uuid}")).join(", "))]
 pub struct Uuids<'a>(pub Vec<(&'a str, &'a str)>);
 
 #[derive(Display)]

@@ -42,13 +42,8 @@ pub(crate) struct Targets {
 impl<C> Default for Monitor<C> {
     fn default() -> Self {
         let results = ProbeResults { freshness: Freshness::InitialSync, ..ProbeResults::default() };
-        Self {
-            targets: Targets::default(),
-            keys: None,
-            connections: BTreeMap::new(),
-            last_good: BTreeMap::new(),
-            results,
-        }
+        let (connections, last_good) = (BTreeMap::new(), BTreeMap::new());
+        Self { targets: Targets::default(), keys: None, connections, last_good, results }
     }
 }
 

@@ -2,13 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use k8s_openapi::{
-    api::{
-        core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service},
-        policy::v1::PodDisruptionBudget,
-    },
-    jiff::Timestamp,
-};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::jiff::Timestamp;
 use quorate_core::{Reason, broker::Broker, broker_cluster::BrokerCluster};
 pub use quorate_lifecycle::Freshness;
 use quorate_redpanda::{self as redpanda, ConfigStatus, Error, Health, NodeId, Risks, SecretError};

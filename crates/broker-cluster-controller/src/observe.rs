@@ -1,9 +1,7 @@
 //! Reads a cluster's objects: from caches for status, and from the API server for an action.
 
-use k8s_openapi::api::{
-    core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service},
-    policy::v1::PodDisruptionBudget,
-};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use quorate_core::broker::{Broker, names};
 use quorate_runtime::{Api, Cache, Decoded, DeserializeGuard, Failure, Group, Waker, Watches};
 

@@ -19,7 +19,15 @@ pub async fn probe<R: AdminApi>(
         result = about_itself(redpanda, broker).await;
         // These calls may hang or fail. The first part of the answer stands even then.
         if let Ok(answer @ Answer { leader: Some(_), .. }) = &mut result {
-            about_cluster(redpanda, broker, answer, with_restart).await;
+            answer.members = redpanda.brokers(broker).await.ok();
+            answer.health = redpanda.health(broker).await.ok();
+            answer.config = redpanda.config_status(broker).await.ok();
+            if with_restart
+                && let Ok(risks) = redpanda.pre_restart_probe(broker).await
+                && let Ok(percent_in_sync) = redpanda.post_restart_probe(broker).await
+            {
+                answer.restart = Some(RestartProbes { risks, percent_in_sync });
+            }
         }
     };
     redpanda.within(DEADLINE, calls).await;
@@ -37,21 +45,4 @@ async fn about_itself<R: AdminApi>(redpanda: &R, broker: &R::Connection) -> Resu
         leader: redpanda.leader(broker).await.ok().flatten(),
         ..Answer::default()
     })
-}
-
-async fn about_cluster<R: AdminApi>(
-    redpanda: &R,
-    broker: &R::Connection,
-    answer: &mut Answer,
-    with_restart: bool,
-) {
-    answer.members = redpanda.brokers(broker).await.ok();
-    answer.health = redpanda.health(broker).await.ok();
-    answer.config = redpanda.config_status(broker).await.ok();
-    if with_restart
-        && let Ok(risks) = redpanda.pre_restart_probe(broker).await
-        && let Ok(percent_in_sync) = redpanda.post_restart_probe(broker).await
-    {
-        answer.restart = Some(RestartProbes { risks, percent_in_sync });
-    }
 }

@@ -4,10 +4,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use futures::future::join_all;
 use kube::ResourceExt;
-use quorate_core::{
-    ConditionType,
-    broker_cluster::{BrokerCluster, BrokerClusterStatus},
-};
+use quorate_core::ConditionType;
+use quorate_core::broker_cluster::{BrokerCluster, BrokerClusterStatus};
 use quorate_lifecycle::{ClusterMetrics, Collector, cluster_domain};
 use quorate_redpanda::{Client, Http};
 use quorate_runtime::{
@@ -15,13 +13,8 @@ use quorate_runtime::{
 };
 use tokio::{task::JoinSet, time::timeout};
 
-use crate::{
-    controller::{Decision, Driver},
-    monitor::Monitor,
-    observations::Observations,
-    observe::Caches,
-    plan::plan,
-};
+use crate::controller::{Decision, Driver};
+use crate::{monitor::Monitor, observations::Observations, observe::Caches, plan::plan};
 
 pub struct BrokerClusterController {
     caches: Caches,
@@ -100,13 +93,8 @@ impl Reconciler for BrokerClusterController {
         let (probes, domain) = (monitor.results(), &self.domain);
         let plan =
             plan(&Observations { cluster, objects, probes, domain, failure, now, is_namespace_terminating });
-        let status = &plan.status;
-        memory.metrics.set_status(
-            &status.conditions,
-            status.step.as_ref(),
-            status.ready_brokers,
-            status.wanted_brokers,
-        );
+        let BrokerClusterStatus { conditions, step, ready_brokers, wanted_brokers, .. } = &plan.status;
+        memory.metrics.set_status(conditions, step.as_ref(), *ready_brokers, *wanted_brokers);
         // The prober reads Secrets, so it needs the client that only an action gets.
         let mut assessment =
             Assessment::new(plan.status, !plan.steps.is_empty() || memory.task.get().is_none());

@@ -3,21 +3,16 @@
 use std::{sync::Mutex, time::Duration};
 
 use kube::ResourceExt;
-use quorate_core::{
-    Reason,
-    broker::{Broker, BrokerStatus, NodeId},
-    broker_cluster::BrokerCluster,
-};
+use quorate_core::broker::{Broker, BrokerStatus, NodeId};
+use quorate_core::{Reason, broker_cluster::BrokerCluster};
 use quorate_redpanda::AdminApi;
 use quorate_runtime::{Api, Assessment, Clock, Failure, Progress, lock};
 use tokio::time::Instant;
 
-use crate::{
-    observations::{Objects, Observations, ProbeResults},
-    observe,
-    plan::{Call, Step, plan},
-    probe::{Connections, Prober},
-};
+use crate::observations::{Objects, Observations, ProbeResults};
+use crate::observe;
+use crate::plan::{Call, Step, plan};
+use crate::probe::{Connections, Prober};
 
 /// Probe results that are older than this are discarded.
 const RESULTS_LIFETIME: Duration = Duration::from_secs(30);
@@ -68,16 +63,9 @@ impl<C> Memory<C> {
             unchanged.again_in = Some(INITIAL_SYNC_RETRY);
             return unchanged;
         }
-        let (objects, unbind_after) =
-            (&observe::with_unwatched(broker, cached, &self.unwatched), self.unbind_after);
-        let plan = plan(&Observations {
-            broker,
-            objects,
-            probes: &self.results,
-            failure,
-            unbind_after,
-            now: clock.now(),
-        });
+        let objects = &observe::with_unwatched(broker, cached, &self.unwatched);
+        let (probes, unbind_after, now) = (&self.results, self.unbind_after, clock.now());
+        let plan = plan(&Observations { broker, objects, probes, failure, unbind_after, now });
         self.is_steady = plan.chains.is_empty() && observe::caches_suffice(broker, objects);
 
         let period = plan.probe_period;
@@ -138,12 +126,11 @@ impl<A: Api, R: AdminApi, C: Clock> Driver<'_, A, R, C> {
         if !is_steady {
             objects = observe::live(api, cached, objects).await?;
         }
+        let prober = Prober { api, redpanda, now: clock.instant(), broker: cached, objects: &objects };
         // Deleting a namespace must not wait for probes of brokers that are stopping.
         let (probes, via) = match objects.namespace_is_terminating {
             true => (ProbeResults::default(), None),
-            false => {
-                Prober::new(api, redpanda, clock.instant(), cached, &objects).probe(&mut connections).await
-            }
+            false => prober.probe(&mut connections).await,
         };
         {
             let mut memory = lock(memory);

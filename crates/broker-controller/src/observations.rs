@@ -2,16 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use k8s_openapi::{
-    api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod},
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
-    jiff::Timestamp,
-};
-use quorate_core::{
-    Reason,
-    broker::{Broker, NodeId, names},
-    metadata::annotation,
-};
+use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
+use quorate_core::broker::{Broker, NodeId, names};
+use quorate_core::{Reason, metadata::annotation};
 use quorate_redpanda::{self as redpanda, Decommission, Health};
 
 #[derive(Clone, Copy)]
@@ -66,9 +60,7 @@ impl ProbeResults {
     /// it on.
     pub fn end_maintenance(&mut self, node: NodeId) {
         let members = self.cluster.iter_mut().flat_map(|cluster| &mut cluster.members);
-        members
-            .filter(|member| member.node_id == node)
-            .for_each(|member| member.maintenance_status.draining = false);
+        members.filter(|it| it.node_id == node).for_each(|it| it.maintenance_status.draining = false);
     }
 }
 

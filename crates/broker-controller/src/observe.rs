@@ -3,21 +3,17 @@
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use k8s_openapi::{
-    api::core::v1::{Container, Namespace, PersistentVolume, PersistentVolumeClaim, Pod, PodSpec},
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+use k8s_openapi::api::core::v1::{
+    Container, Namespace, PersistentVolume, PersistentVolumeClaim, Pod, PodSpec,
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{Resource, ResourceExt, core::PartialObjectMeta};
-use quorate_core::{
-    broker::{Broker, names},
-    broker_cluster::BrokerCluster,
-    metadata::{is_terminating, label},
-    names::PAUSED,
-    volumes::pin,
-};
+use quorate_core::broker::{Broker, names};
+use quorate_core::metadata::{is_terminating, label};
+use quorate_core::{broker_cluster::BrokerCluster, names::PAUSED, volumes::pin};
 use quorate_runtime::{Api, Cache, Failure, Group, Waker, Watches};
 
-use crate::observations::Objects;
+use crate::{observations::Objects, render::has_cluster_labels};
 
 pub struct Caches {
     clusters: Cache<PartialObjectMeta<BrokerCluster>>,
@@ -39,15 +35,11 @@ impl Caches {
     pub fn read(&self, broker: &Broker, waker: &Waker) -> Objects {
         let (namespace, cluster) = (broker.namespace().unwrap_or_default(), &broker.spec.cluster_ref.name);
         let (mut peers, name) = (self.pods.read(&namespace, cluster, waker), broker.spec.pod_name());
+        let claims = broker.spec.claim_names();
         Objects {
             cluster: self.clusters.read(&namespace, cluster, waker).pop().map(|it| it.metadata.clone()),
             pod: peers.iter().position(|pod| pod.name_any() == name).map(|index| peers.remove(index)),
-            claims: broker
-                .spec
-                .claim_names()
-                .iter()
-                .flat_map(|name| self.claims.read(&namespace, name, waker))
-                .collect(),
+            claims: claims.iter().flat_map(|name| self.claims.read(&namespace, name, waker)).collect(),
             peers,
             ..Objects::default()
         }
@@ -70,10 +62,11 @@ pub fn with_unwatched(broker: &Broker, cached: Objects, unwatched: &Objects) -> 
 
 /// The part of an uncached read that the caches do not show.
 pub fn unwatched(broker: &Broker, objects: &Objects) -> Objects {
+    let is_watched = |meta: &ObjectMeta| has_cluster_labels(broker, meta);
     Objects {
         cluster: None,
-        pod: objects.pod.clone().filter(|pod| !is_watched(broker, pod.meta())),
-        claims: objects.claims.iter().filter(|claim| !is_watched(broker, claim.meta())).cloned().collect(),
+        pod: objects.pod.clone().filter(|pod| !is_watched(pod.meta())),
+        claims: objects.claims.iter().filter(|claim| !is_watched(claim.meta())).cloned().collect(),
         peers: Vec::new(),
         ..objects.clone()
     }
@@ -82,7 +75,8 @@ pub fn unwatched(broker: &Broker, objects: &Objects) -> Objects {
 /// Whether the caches show all that matters, as they do while a Broker's own Pod stays on its node.
 pub fn caches_suffice(broker: &Broker, objects: &Objects) -> bool {
     let is_held = |meta: &ObjectMeta| {
-        is_watched(broker, meta) && label(meta, names::BROKER_LABEL) == broker.metadata.name.as_deref()
+        has_cluster_labels(broker, meta)
+            && label(meta, names::BROKER_LABEL) == broker.metadata.name.as_deref()
     };
     let stays = |pod: &Arc<Pod>| is_held(pod.meta()) && !is_terminating(pod.meta()) && is_scheduled(pod);
     !broker.spec.decommission
@@ -132,27 +126,16 @@ fn is_scheduled(pod: &Pod) -> bool {
     pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some())
 }
 
-fn is_watched(broker: &Broker, meta: &ObjectMeta) -> bool {
-    names::selector(&broker.spec.cluster_ref.name).iter().all(|(key, value)| label(meta, key) == Some(value))
-}
-
 fn trim(pod: &mut Pod) {
-    pod.spec = pod.spec.take().map(|spec| {
-        let image = |Container { name, image, lifecycle, .. }| Container {
-            name,
-            image,
-            lifecycle,
-            ..Container::default()
-        };
-        let claims =
-            spec.volumes.into_iter().flatten().filter(|volume| volume.persistent_volume_claim.is_some());
-        PodSpec {
-            hostname: spec.hostname,
-            subdomain: spec.subdomain,
-            node_name: spec.node_name,
-            containers: spec.containers.into_iter().map(image).collect(),
-            volumes: Some(claims.collect()),
-            ..PodSpec::default()
-        }
-    });
+    let Some(PodSpec { hostname, subdomain, node_name, containers, volumes, .. }) = pod.spec.take() else {
+        return;
+    };
+    let slim = |container| {
+        let Container { name, image, lifecycle, .. } = container;
+        Container { name, image, lifecycle, ..Container::default() }
+    };
+    let containers = containers.into_iter().map(slim).collect();
+    let volumes =
+        Some(volumes.into_iter().flatten().filter(|it| it.persistent_volume_claim.is_some()).collect());
+    pod.spec = Some(PodSpec { hostname, subdomain, node_name, containers, volumes, ..PodSpec::default() });
 }

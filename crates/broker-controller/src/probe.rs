@@ -4,21 +4,14 @@ use std::{net::SocketAddr, time::Duration};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    broker::{Admin, Broker, NodeId},
-    metadata::is_terminating,
-    pods,
-};
+use quorate_core::broker::{Admin, Broker, NodeId};
+use quorate_core::{metadata::is_terminating, pods};
 use quorate_redpanda::{Access, AdminApi, Keys, Membership};
 use quorate_runtime::Api;
 use tokio::time::Instant;
 
-use crate::{
-    address::Address,
-    observations::{
-        ClusterAnswer, Objects, OwnAnswer, ProbeError, ProbeRequest, ProbeResults, recorded_uuid,
-    },
-};
+use crate::address::Address;
+use crate::observations::{self, ClusterAnswer, Objects, OwnAnswer, ProbeError, ProbeRequest, ProbeResults};
 
 const DEADLINE: Duration = Duration::from_secs(2);
 const SECRETS_LIFETIME: Duration = Duration::from_secs(60);
@@ -48,19 +41,14 @@ impl<C> Default for Connections<C> {
 }
 
 pub struct Prober<'a, A, R> {
-    api: &'a A,
-    redpanda: &'a R,
-    now: Instant,
-    broker: &'a Broker,
-    objects: &'a Objects,
-    request: ProbeRequest,
+    pub api: &'a A,
+    pub redpanda: &'a R,
+    pub now: Instant,
+    pub broker: &'a Broker,
+    pub objects: &'a Objects,
 }
 
-impl<'a, A: Api, R: AdminApi<Connection = C>, C: Clone> Prober<'a, A, R> {
-    pub fn new(api: &'a A, redpanda: &'a R, now: Instant, broker: &'a Broker, objects: &'a Objects) -> Self {
-        Self { api, redpanda, now, broker, objects, request: ProbeRequest::about(broker, objects) }
-    }
-
+impl<A: Api, R: AdminApi<Connection = C>, C: Clone> Prober<'_, A, R> {
     /// Also returns the connection that the member list came from.
     pub async fn probe(&self, connections: &mut Connections<C>) -> (ProbeResults, Option<C>) {
         let (own, peer) =
@@ -71,10 +59,8 @@ impl<'a, A: Api, R: AdminApi<Connection = C>, C: Clone> Prober<'a, A, R> {
             (Err(_), Ok((_, via))) => self.ask_about_cluster(via).await.map(|answer| (answer, via.clone())),
             (Err(peer), Err(own)) => Err(peer.unwrap_or_else(|| own.clone())),
         };
-        let (pod_uid, via) = (
-            self.objects.pod.as_ref().and_then(|pod| pod.uid()),
-            cluster.as_ref().ok().map(|it| it.1.clone()),
-        );
+        let pod_uid = self.objects.pod.as_ref().and_then(|pod| pod.uid());
+        let via = cluster.as_ref().ok().map(|it| it.1.clone());
         (ProbeResults { pod_uid, own: own.map(|it| it.0), cluster: cluster.map(|it| it.0) }, via)
     }
 
@@ -83,8 +69,9 @@ impl<'a, A: Api, R: AdminApi<Connection = C>, C: Clone> Prober<'a, A, R> {
         let (via, id) = self.open(session, pod).await?;
         let is_ready = self.redpanda.is_ready(&via).await?;
         let knows_leader = is_ready && self.redpanda.leader(&via).await?.is_some();
+        let request = ProbeRequest::about(self.broker, self.objects);
         let is_drained =
-            is_ready && self.request.is_drained && self.redpanda.own_maintenance(&via).await?.is_drained();
+            is_ready && request.is_drained && self.redpanda.own_maintenance(&via).await?.is_drained();
         let cluster_uuid = if is_ready { self.uuid(&via).await } else { None };
         Ok((OwnAnswer { id, cluster_uuid, is_ready, knows_leader, is_drained }, via))
     }
@@ -107,21 +94,21 @@ impl<'a, A: Api, R: AdminApi<Connection = C>, C: Clone> Prober<'a, A, R> {
     async fn ask_peer(&self, session: &mut Session<C>, pod: &Pod) -> Result<(ClusterAnswer, C), ProbeError> {
         let (via, id) = self.open(session, pod).await?;
         let cluster = self.ask_about_cluster(&via).await?;
-        cluster.check_uuid(recorded_uuid(self.broker, self.objects))?;
-        match cluster.members.iter().any(|it| it.node_id == id && it.membership_status == Membership::Active)
-        {
-            true => Ok((cluster, via)),
-            false => Err(ProbeError::unreachable("the broker that answered is leaving the cluster")),
+        cluster.check_uuid(observations::recorded_uuid(self.broker, self.objects))?;
+        if !cluster.members.iter().any(|it| it.node_id == id && it.membership_status == Membership::Active) {
+            return Err(ProbeError::unreachable("the broker that answered is leaving the cluster"));
         }
+        Ok((cluster, via))
     }
 
     async fn ask_about_cluster(&self, via: &C) -> Result<ClusterAnswer, ProbeError> {
         let members = self.redpanda.brokers(via).await?;
         let mut cluster = ClusterAnswer { members, uuid: self.uuid(via).await, ..ClusterAnswer::default() };
-        if self.request.health {
+        let request = ProbeRequest::about(self.broker, self.objects);
+        if request.health {
             cluster.health = self.redpanda.health(via).await.ok();
         }
-        if let Some(node) = self.request.decommission {
+        if let Some(node) = request.decommission {
             cluster.decommission =
                 self.redpanda.decommission_status(via, node).await.ok().map(|it| (node, it));
         }
@@ -154,31 +141,20 @@ impl<'a, A: Api, R: AdminApi<Connection = C>, C: Clone> Prober<'a, A, R> {
         let socket =
             SocketAddr::new(*ip.ok_or_else(|| ProbeError::unreachable("the Pod has no IP"))?, admin.port);
         session.secrets.take_if(|(of, read_at, _)| of != admin || self.now - *read_at > SECRETS_LIFETIME);
-        let kept = session
-            .open
-            .take()
-            .filter(|(uid, at, of, _)| (uid, at, of) == (&pod.metadata.uid, &socket, admin));
-        let via = match (kept, &session.secrets) {
-            (Some((.., via)), Some(_)) => via,
-            (_, secrets) => {
-                let (read_at, access) = match secrets {
-                    Some((_, read_at, access)) => (*read_at, access.clone()),
-                    None => (self.now, self.read_secrets(admin).await?),
-                };
-                let name =
-                    admin.tls.as_ref().and_then(|tls| tls.server_name.as_ref()).unwrap_or(&address.host);
-                let via = self.redpanda.connect(socket, name, &access, DEADLINE)?;
-                session.secrets = Some((admin.clone(), read_at, access));
-                via
-            }
+        let same = (&pod.metadata.uid, &socket, admin);
+        let kept = session.open.take().filter(|(uid, at, of, _)| (uid, at, of) == same);
+        let (kept, read_at, access) = match &session.secrets {
+            Some((_, read_at, access)) => (kept.map(|(.., via)| via), *read_at, access.clone()),
+            None => (None, self.now, self.read_secrets(admin).await?),
         };
+        let name = admin.tls.as_ref().and_then(|tls| tls.server_name.as_ref()).unwrap_or(&address.host);
+        let via = kept.map_or_else(|| self.redpanda.connect(socket, name, &access, DEADLINE), Ok)?;
+        session.secrets = Some((admin.clone(), read_at, access));
         let config = self.redpanda.node_config(&via).await.inspect_err(|error| {
             session.secrets.take_if(|_| error.is_about_access());
         })?;
-        if let Some(other) = config.advertised_rpc_api.filter(|advertised| !address.has(&advertised.address))
-        {
-            let message =
-                format!("the broker at its IP advertises {}, which is not {}", other.address, address.host);
+        if let Some(other) = config.advertised_rpc_api.map(|it| it.address).filter(|it| !address.has(it)) {
+            let message = format!("the broker at its IP advertises {other}, which is not {}", address.host);
             return Err(ProbeError::unreachable(message));
         }
         let id = config.node_id.ok_or_else(|| ProbeError::unreachable("the broker has no node ID yet"))?;

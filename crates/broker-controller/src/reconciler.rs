@@ -3,19 +3,15 @@
 use std::{sync::Mutex, time::Duration};
 
 use k8s_openapi::jiff::SignedDuration;
-use quorate_core::{
-    ConditionType,
-    broker::{Broker, BrokerStatus},
-};
+use quorate_core::ConditionType;
+use quorate_core::broker::{Broker, BrokerStatus};
 use quorate_redpanda::{Client, Http};
 use quorate_runtime::{
     Assessment, Failure, Kube, Pass, Progress, Reconciler, SystemClock, Waker, Watches, lock,
 };
 
-use crate::{
-    controller::{Driver, Memory},
-    observe::Caches,
-};
+use crate::controller::{Driver, Memory};
+use crate::observe::Caches;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -57,12 +53,8 @@ impl Reconciler for BrokerController {
         lock(&pass.memory.0).assess(&SystemClock, pass.object, cached, pass.failure)
     }
 
-    async fn act(
-        &self,
-        api: &Kube,
-        broker: &Broker,
-        (memory, waker): &Self::Memory,
-    ) -> Result<Progress, Failure> {
+    async fn act(&self, api: &Kube, broker: &Broker, memory: &Self::Memory) -> Result<Progress, Failure> {
+        let (memory, waker) = memory;
         let driver = Driver { api, redpanda: &Http, clock: &SystemClock, memory };
         let Some(decision) = driver.decide(broker, self.caches.read(broker, waker)).await? else {
             return Ok(Progress::Made);

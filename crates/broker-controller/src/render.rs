@@ -2,15 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::{
-    api::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimVolumeSource, Pod, Volume},
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
-};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimVolumeSource, Pod, Volume};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
-use quorate_core::{
-    broker::{Broker, names},
-    metadata::{label, prevent_pruning},
-};
+use quorate_core::broker::{Broker, names};
+use quorate_core::metadata::{label, prevent_pruning};
 
 /// Without owner references and the controller's annotations.
 pub struct Desired {
@@ -37,12 +33,8 @@ pub fn desired(broker: &Broker) -> Result<Desired, String> {
     for (name, claim_name) in volume_names.zip(broker.spec.claim_names()) {
         let Some(name) = name else { continue };
         volumes.retain(|volume| volume.name != *name);
-        let source = PersistentVolumeClaimVolumeSource { claim_name, read_only: None };
-        volumes.push(Volume {
-            name: name.clone(),
-            persistent_volume_claim: Some(source),
-            ..Volume::default()
-        });
+        let persistent_volume_claim = Some(PersistentVolumeClaimVolumeSource { claim_name, read_only: None });
+        volumes.push(Volume { name: name.clone(), persistent_volume_claim, ..Volume::default() });
     }
     let metadata = meta(broker, pod_name.clone(), &template.metadata.labels, &template.metadata.annotations);
     let pod = Pod { metadata, spec: Some(spec), status: None };
@@ -71,6 +63,15 @@ pub fn unmounted(broker: &Broker, pod: &Pod) -> Option<String> {
     broker.spec.claim_names().into_iter().find(|name| !used().any(|source| source.claim_name == *name))
 }
 
+pub fn is_existing_claim(broker: &Broker, name: &str) -> bool {
+    broker.spec.storage.existing_claims.iter().any(|claim| claim.name == name)
+}
+
+/// Whether an object has the labels of the Broker's cluster, which the caches select by.
+pub fn has_cluster_labels(broker: &Broker, meta: &ObjectMeta) -> bool {
+    names::selector(&broker.spec.cluster_ref.name).iter().all(|(key, value)| label(meta, key) == Some(value))
+}
+
 /// Marks an object as the Broker's.
 pub fn mark(broker: &Broker, meta: &mut ObjectMeta) {
     let labels = meta.labels.get_or_insert_default();
@@ -83,8 +84,7 @@ pub fn mark(broker: &Broker, meta: &mut ObjectMeta) {
 pub fn protect(broker: &Broker, claim: &mut ObjectMeta) {
     const INSTANCE: &str = "app.kubernetes.io/instance";
     // An existing claim may itself be in Git, and Argo CD would put its label back for ever.
-    let is_existing =
-        broker.spec.storage.existing_claims.iter().any(|it| Some(&it.name) == claim.name.as_ref());
+    let is_existing = claim.name.as_ref().is_some_and(|name| is_existing_claim(broker, name));
     let kept = label(claim, INSTANCE).filter(|_| is_existing).map(String::from);
     prevent_pruning(claim);
     if let Some(kept) = kept {

@@ -1,10 +1,8 @@
 //! The spec of a `Broker`.
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaimSpec, VolumeResourceRequirements};
-use quorate_core::{
-    broker::{Admin, AdminTls, BrokerSpec, BrokerStorage, ClaimTemplate, NameRef, names},
-    broker_cluster::BrokerClusterSpec,
-};
+use quorate_core::broker::{Admin, AdminTls, BrokerSpec, BrokerStorage, ClaimTemplate, NameRef, names};
+use quorate_core::broker_cluster::BrokerClusterSpec;
 
 use crate::{context::RenderContext, names::DATA_VOLUME, pod};
 

@@ -1,7 +1,5 @@
-use quorate_core::{
-    Resources,
-    broker_cluster::{BrokerClusterSpec, Pool},
-};
+use quorate_core::Resources;
+use quorate_core::broker_cluster::{BrokerClusterSpec, Pool};
 
 use crate::names::{ADMIN, KAFKA, RPC};
 

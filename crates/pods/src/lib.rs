@@ -3,7 +3,6 @@
 
 mod broker;
 mod context;
-mod merge;
 mod names;
 mod node_config;
 mod overlay;

@@ -1,17 +1,12 @@
 //! A broker's `redpanda.yaml`. It is written as JSON, which is valid YAML and needs no special escaping.
 
-use quorate_core::{
-    Amount, Resources,
-    broker_cluster::{BrokerClusterSpec, Pool},
-};
+use quorate_core::broker_cluster::{BrokerClusterSpec, Pool};
+use quorate_core::{Amount, Resources};
 use serde_json::{Value, json};
 
-use crate::{
-    context::RenderContext,
-    merge::merge,
-    names::{ADMIN, DATA_PATH, KAFKA, LISTENER, RPC, tls_path},
-    overlay::Overlays,
-};
+use crate::context::RenderContext;
+use crate::names::{ADMIN, DATA_PATH, KAFKA, LISTENER, RPC, tls_path};
+use crate::overlay::{Overlays, merge};
 
 /// Properties that users may not set. They decide a broker's identity, its data directory and how it is
 /// reached.

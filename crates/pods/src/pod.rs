@@ -3,19 +3,15 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
-use quorate_core::{
-    broker::{Verbatim, names},
-    broker_cluster::{BrokerClusterSpec, Pool},
-};
+use quorate_core::broker::{Verbatim, names};
+use quorate_core::broker_cluster::{BrokerClusterSpec, Pool};
 use serde_json::{Value, json};
 
-use crate::{
-    context::RenderContext,
-    merge::merge,
-    names::{ADMIN, BOOTSTRAP_KEY, CONTAINER, DATA_PATH, DATA_VOLUME, KAFKA, RPC, seeds_key, tls_path},
-    node_config,
-    overlay::Overlays,
+use crate::names::{
+    ADMIN, BOOTSTRAP_KEY, CONTAINER, DATA_PATH, DATA_VOLUME, KAFKA, RPC, seeds_key, tls_path,
 };
+use crate::overlay::{Overlays, merge};
+use crate::{context::RenderContext, node_config};
 
 const REPOSITORY: &str = "docker.redpanda.com/redpandadata/redpanda";
 const USER: u32 = 101;

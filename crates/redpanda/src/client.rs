@@ -6,12 +6,8 @@ use http::Method;
 use quorate_core::broker::NodeId;
 use serde::de::DeserializeOwned;
 
-use crate::{
-    access::Access,
-    error::{self, Error},
-    transport::Transport,
-    types::*,
-};
+use crate::error::{self, Error};
+use crate::{access::Access, transport::Transport, types::*};
 
 /// A client of one broker. It keeps its connection, and puts a deadline and a size limit on every call.
 #[derive(Clone, Debug)]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -35,7 +36,7 @@ pub enum Error {
     #[error("this version of Redpanda does not have the call")]
     NoSuchRoute,
     /// What is wrong with each property. Redpanda's text can quote the value.
-    #[error("Redpanda refused the configuration: {}", list(.0))]
+    #[error("Redpanda refused the configuration: {}", .0.iter().map(|(name, why)| format!("{name}: {why}")).join("; "))]
     InvalidConfig(BTreeMap<String, String>),
     /// Leadership moved during the call. The redirect is not followed, since any broker forwards a retry.
     #[error("the controller leader changed")]
@@ -83,8 +84,4 @@ impl Error {
 
 pub(crate) fn shorten(text: &str) -> String {
     text.chars().take(MESSAGE_LIMIT).collect()
-}
-
-fn list(errors: &BTreeMap<String, String>) -> String {
-    errors.iter().map(|(property, why)| format!("{property}: {why}")).collect::<Vec<_>>().join("; ")
 }

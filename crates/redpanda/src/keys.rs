@@ -1,7 +1,8 @@
 //! Reads the Secrets that a Broker's `admin` names. No message quotes their contents.
 
+use futures::TryFutureExt;
 use k8s_openapi::api::core::v1::Secret;
-use quorate_core::{Reason, broker::Admin};
+use quorate_core::{Reason, broker::Admin, broker::NameRef};
 
 use crate::access::Access;
 
@@ -31,16 +32,21 @@ impl Keys {
         F: Future<Output = Result<Option<Secret>, E>>,
         E: std::fmt::Display,
     {
+        let read = |name: &'a str| get(name).map_err(|error| (Reason::RequestFailed, error.to_string()));
+        let pair = |name, secret: Option<Secret>, first, second| -> Result<_, SecretError> {
+            let value = |key| secret_value(name, secret.as_ref(), key).map(Vec::from);
+            Ok(Some([value(first)?, value(second)?]))
+        };
         let mut keys = Self::default();
         if let Some(tls) = &admin.tls {
-            let [ca] = values(&tls.ca_secret_ref.name, ["ca.crt"], &get).await?;
-            keys.ca = Some(ca);
-            if let Some(client) = &tls.client_secret_ref {
-                keys.client = Some(values(&client.name, ["tls.crt", "tls.key"], &get).await?);
+            let name = &tls.ca_secret_ref.name;
+            keys.ca = Some(secret_value(name, read(name).await?.as_ref(), "ca.crt")?.into());
+            if let Some(NameRef { name, .. }) = &tls.client_secret_ref {
+                keys.client = pair(name, read(name).await?, "tls.crt", "tls.key")?;
             }
         }
-        if let Some(credentials) = &admin.credentials_secret_ref {
-            keys.user = Some(values(&credentials.name, ["username", "password"], &get).await?);
+        if let Some(NameRef { name, .. }) = &admin.credentials_secret_ref {
+            keys.user = pair(name, read(name).await?, "username", "password")?;
         }
         Ok(keys)
     }
@@ -65,21 +71,4 @@ impl Keys {
     pub fn user(&self) -> Option<&[Vec<u8>; 2]> {
         self.user.as_ref()
     }
-}
-
-async fn values<'a, const N: usize, F, E>(
-    name: &'a str,
-    keys: [&str; N],
-    get: &impl Fn(&'a str) -> F,
-) -> Result<[Vec<u8>; N], SecretError>
-where
-    F: Future<Output = Result<Option<Secret>, E>>,
-    E: std::fmt::Display,
-{
-    let secret = get(name).await.map_err(|error| (Reason::RequestFailed, error.to_string()))?;
-    let mut values = keys.map(|_| Vec::new());
-    for (value, key) in values.iter_mut().zip(keys) {
-        *value = secret_value(name, secret.as_ref(), key)?.into();
-    }
-    Ok(values)
 }

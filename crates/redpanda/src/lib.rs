@@ -16,8 +16,6 @@ pub use client::Client;
 pub use error::Error;
 pub use http::Method;
 pub use keys::{Keys, SecretError, secret_value};
-pub use quorate_core::broker::{
-    NodeId,
-    names::{ADMIN_PORT, RPC_PORT},
-};
+pub use quorate_core::broker::NodeId;
+pub use quorate_core::broker::names::{ADMIN_PORT, RPC_PORT};
 pub use types::*;

@@ -1,10 +1,7 @@
 //! One request and its answer, over a connection that is kept.
 
-use std::{
-    io,
-    net::SocketAddr,
-    sync::{Mutex, PoisonError},
-};
+use std::sync::{Mutex, PoisonError};
+use std::{io, net::SocketAddr};
 
 use bytes::Bytes;
 use http::{Method, Request, StatusCode, header};
@@ -12,10 +9,8 @@ use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
 use quorate_tls::rustls::{self, pki_types::ServerName};
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    net::TcpStream,
-};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use crate::{access::Access, error::Error};
@@ -24,6 +19,7 @@ use crate::{access::Access, error::Error};
 const BODY_LIMIT: usize = 4 << 20;
 
 type Connection = SendRequest<Full<Bytes>>;
+type Answer = (StatusCode, Bytes);
 
 #[derive(Debug)]
 pub struct Transport {
@@ -44,12 +40,7 @@ impl Transport {
         Ok(Self { address, name, access: access.clone(), idle: Mutex::default() })
     }
 
-    pub async fn exchange(
-        &self,
-        method: Method,
-        path: &str,
-        body: Bytes,
-    ) -> Result<(StatusCode, Bytes), Error> {
+    pub async fn exchange(&self, method: Method, path: &str, body: Bytes) -> Result<Answer, Error> {
         let mut request = Request::builder().method(&method).uri(path);
         request = request.header(header::HOST, self.address.to_string());
         if !body.is_empty() {
@@ -72,11 +63,7 @@ impl Transport {
         self.send(self.connect().await?, request).await
     }
 
-    async fn send(
-        &self,
-        mut connection: Connection,
-        request: Request<Full<Bytes>>,
-    ) -> Result<(StatusCode, Bytes), Error> {
+    async fn send(&self, mut connection: Connection, request: Request<Full<Bytes>>) -> Result<Answer, Error> {
         connection.ready().await.map_err(|error| failure(&error))?;
         let response = connection.send_request(request).await.map_err(|error| failure(&error))?;
         let status = response.status();

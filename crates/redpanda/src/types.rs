@@ -27,20 +27,19 @@ pub enum Membership {
     Unknown,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Broker {
     pub node_id: NodeId,
     #[serde(default)]
     pub membership_status: Membership,
     /// A broker that has just died still looks alive.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub is_alive: Option<bool>,
     #[serde(default)]
     pub internal_rpc_address: String,
     #[serde(default)]
     pub internal_rpc_port: u16,
     /// Such as `v24.3.1 - 0a1b2c`. Absent until the broker has sent a health report.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     #[serde(default)]
     pub maintenance_status: Maintenance,
@@ -57,19 +56,16 @@ impl Broker {
     }
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Maintenance {
     /// Maintenance mode is on. This has nothing to do with [`Membership::Draining`].
     pub draining: bool,
     /// This and the rest appear once the broker reports a drain.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub finished: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub errors: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub transferring: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub failed: Option<i64>,
 }
 

@@ -2,18 +2,13 @@
 
 use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
 use kube::ResourceExt;
-use quorate_core::{
-    Amount, ConditionType, Reason, Write,
-    broker::{Broker, BrokerSpec, Phase, names},
-    metadata::{annotation, is_terminating},
-    named, volumes,
-};
+use quorate_core::broker::{Broker, BrokerSpec, Phase, names};
+use quorate_core::metadata::{annotation, is_terminating};
+use quorate_core::{Amount, ConditionType, Reason, Write, named, volumes};
 use quorate_pods::DATA_VOLUME;
 
-use super::{
-    facts::{Facts, Member, problems, set_grant},
-    step::{Activity, Step},
-};
+use super::facts::{Facts, Member, problems, set_grant};
+use super::step::{Activity, Step};
 use crate::messages::{Problem, SpecError, Work};
 
 /// Changes to the Brokers that exist.

@@ -5,10 +5,8 @@ use quorate_pods::SUPERUSERS;
 use quorate_redpanda::{ConfigPatch, Properties};
 use serde_json::json;
 
-use super::{
-    facts::Facts,
-    step::{Activity, Step},
-};
+use super::facts::Facts;
+use super::step::{Activity, Step};
 use crate::messages::{Blocker, Work};
 
 pub fn next(facts: &Facts, properties: &Properties) -> Option<Activity> {
@@ -31,11 +29,8 @@ pub fn next(facts: &Facts, properties: &Properties) -> Option<Activity> {
         let mut applied = AppliedConfig::default();
         (applied.checksum, applied.properties) = (checksum, properties.keys().cloned().collect());
         let patch = ConfigPatch { upsert: properties.clone(), remove };
-        return Some(applying(Work::Configuring).doing([Step::Configure {
-            via: via.into(),
-            patch,
-            applied,
-        }]));
+        let step = Step::Configure { via: via.into(), patch, applied };
+        return Some(applying(Work::Configuring).doing([step]));
     }
 
     facts.members.iter().filter(|member| member.is_serving() && !member.is_leaving()).find_map(|member| {
@@ -44,10 +39,8 @@ pub fn next(facts: &Facts, properties: &Properties) -> Option<Activity> {
         };
         let mut rejected = status.invalid.iter().chain(&status.unknown);
         if let Some(property) = rejected.find(|property| properties.contains_key(*property)) {
-            return Some(Activity::blocked(
-                Reason::ConfigRejected,
-                Blocker::PropertyRejected(&member.name, property),
-            ));
+            let blocker = Blocker::PropertyRejected(&member.name, property);
+            return Some(Activity::blocked(Reason::ConfigRejected, blocker));
         }
         status.restart.then(|| applying(Work::ConfigNeedsRestart(&member.name)))
     })

@@ -3,11 +3,8 @@
 //! Claims have no owner. The broker controller deletes one only if it reads `cascade` from the cluster that
 //! is being deleted. So under that policy, a finalizer keeps the cluster object until its Brokers are gone.
 
-use quorate_core::{
-    Write,
-    broker::{Broker, DeletionPolicy, names},
-    metadata::is_terminating,
-};
+use quorate_core::broker::{Broker, DeletionPolicy, names};
+use quorate_core::{Write, metadata::is_terminating};
 
 use super::{facts::Facts, step::Step};
 

@@ -17,10 +17,8 @@ use quorate_core::{Reason, metadata::is_paused};
 use step::Activity;
 pub use step::{Plan, Step};
 
-use crate::{
-    messages::{SpecError, Work},
-    observations::{Freshness, Observations},
-};
+use crate::messages::{SpecError, Work};
+use crate::observations::{Freshness, Observations};
 
 pub fn plan(observed: &Observations) -> Plan {
     let facts = Facts::new(observed);

@@ -10,10 +10,8 @@ pub fn check(facts: &Facts) -> Option<Activity> {
     let has_colon = probes.superuser.as_ref().is_some_and(|user| user.password_has_colon);
     let (reason, blocker) = if facts.observed.is_being_deleted() {
         let left: Vec<_> = objects.brokers.iter().filter_map(|it| it.metadata.name.as_deref()).collect();
-        (
-            Reason::Terminating,
-            if left.is_empty() { Blocker::Deleting } else { Blocker::ReleasingBrokers(left) },
-        )
+        let blocker = if left.is_empty() { Blocker::Deleting } else { Blocker::ReleasingBrokers(left) };
+        (Reason::Terminating, blocker)
     } else if let Some(name) = objects.unreadable.first() {
         (Reason::InvalidObject, Blocker::UnreadableBroker(name))
     } else if let Some(name) = facts.leftover {

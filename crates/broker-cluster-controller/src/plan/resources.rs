@@ -1,18 +1,15 @@
 //! The objects that the brokers share: Services, the PodDisruptionBudget and the bootstrap ConfigMap.
 
-use k8s_openapi::api::{
-    core::v1::{ConfigMap, Service},
-    policy::v1::PodDisruptionBudget,
-};
+use itertools::Itertools;
+use k8s_openapi::api::core::v1::{ConfigMap, Service};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use quorate_core::{Write, broker::names, named, names::client_service, services};
 use quorate_lifecycle::limit_evictions;
 use quorate_pods::{ADMIN, BOOTSTRAP_KEY, KAFKA, RPC, seeds_key};
 use quorate_redpanda::Properties;
 
-use super::{
-    facts::{Facts, Member},
-    step::Step,
-};
+use super::facts::{Facts, Member};
+use super::step::Step;
 use crate::messages::SpecError;
 
 /// Enough to reach the cluster, and few enough to keep the ConfigMap small.
@@ -87,12 +84,10 @@ fn seeds(facts: &Facts, member: &Member) -> String {
         return String::new();
     }
     let context = facts.render_context();
-    let mut others: Vec<_> = facts.others(member).collect();
-    others.sort_by_key(|other| other.id().is_none());
-    let mut hosts: Vec<_> = others.iter().take(MAX_SEEDS).map(|other| context.host(&other.name)).collect();
-    hosts.sort();
+    let others = facts.others(member).sorted_by_key(|other| other.id().is_none()).take(MAX_SEEDS);
+    let mut hosts = others.map(|other| context.host(&other.name)).sorted().collect_vec();
     if hosts.is_empty() {
         hosts.push(context.service());
     }
-    hosts.iter().map(|host| format!("{host}:{}", RPC.1)).collect::<Vec<_>>().join(",")
+    hosts.iter().map(|host| format!("{host}:{}", RPC.1)).join(",")
 }

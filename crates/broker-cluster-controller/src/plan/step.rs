@@ -1,14 +1,9 @@
 //! What the driver can be told to do.
 
-use k8s_openapi::api::{
-    core::v1::{ConfigMap, Service},
-    policy::v1::PodDisruptionBudget,
-};
-use quorate_core::{
-    Write,
-    broker::Broker,
-    broker_cluster::{AppliedConfig, BrokerCluster, BrokerClusterStatus},
-};
+use k8s_openapi::api::core::v1::{ConfigMap, Service};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use quorate_core::broker_cluster::{AppliedConfig, BrokerCluster, BrokerClusterStatus};
+use quorate_core::{Write, broker::Broker};
 use quorate_redpanda::ConfigPatch;
 
 pub type Activity = quorate_lifecycle::Activity<Step>;

@@ -4,18 +4,12 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    ConditionExt, ConditionType, Reason, Write,
-    broker::{Phase, Revision, names},
-    find_condition,
-    metadata::{annotation, is_terminating},
-};
+use quorate_core::broker::{Phase, Revision, names};
+use quorate_core::{ConditionExt, ConditionType, Reason, Write, find_condition, metadata::annotation};
 
-use super::{
-    facts::{Facts, Obstacle, set_pod_owners},
-    step::{Step, Work},
-    unfinished::Unfinished,
-};
+use super::facts::{Facts, Obstacle, set_pod_owners};
+use super::step::{Step, Work};
+use super::unfinished::Unfinished;
 use crate::render;
 
 /// How long the controller that owned a Pod gets to recreate it.
@@ -29,17 +23,14 @@ pub fn add_finalizer(facts: &Facts) -> Option<Work> {
             broker.finalizers_mut().push(names::FINALIZER.into());
         }
     })?;
-    Some(
-        Work::new(Reason::Updating, "Adding the finalizer")
-            .phase(facts.stored.phase)
-            .chain([Step::Broker(write)]),
-    )
+    let work = Work::new(Reason::Updating, "Adding the finalizer").phase(facts.stored.phase);
+    Some(work.chain([Step::Broker(write)]))
 }
 
 /// Returns `None` once the Broker has the Pod's name, and nobody else owns its objects.
 pub fn take_name(facts: &Facts) -> Option<Work> {
     if let Some(Obstacle::Conflict(message)) = &facts.obstacle {
-        let keeps_pod = facts.observed.objects.pod.as_ref().is_some_and(|pod| facts.holds(&pod.metadata));
+        let keeps_pod = facts.objects.pod.as_ref().is_some_and(|pod| facts.holds(&pod.metadata));
         let release = facts.stored.pod_name.is_some() && !keeps_pod;
         let step = release.then(|| facts.save_status(|status| status.pod_name = None));
         return Some(Work::stuck(Reason::NameConflict, message).chain(step));
@@ -73,14 +64,13 @@ fn owner_may_recreate(facts: &Facts) -> bool {
 }
 
 pub fn adopt(facts: &Facts) -> Option<Work> {
-    let claims = facts.claims().filter(|claim| !is_terminating(claim.meta()));
-    let claims = claims.filter_map(|claim| {
+    let claims = facts.live_claims().filter_map(|claim| {
         Write::update(claim, |claim| {
             render::mark(facts.broker, claim.meta_mut());
             Unfinished::default().write(claim);
         })
     });
-    let pod = facts.pod.filter(|pod| !is_terminating(pod.meta())).and_then(|pod| {
+    let pod = facts.live_pod().and_then(|pod| {
         Write::update(pod, |pod| {
             if Revision::read(pod.meta()).is_none() {
                 adopted_revision(facts, pod).write(pod.meta_mut());

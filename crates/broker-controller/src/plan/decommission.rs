@@ -1,16 +1,13 @@
 //! Removes a broker from its cluster. Only `spec.decommission` starts this.
 
+use itertools::Itertools;
 use kube::Resource;
-use quorate_core::{
-    Reason,
-    broker::{Need, NodeId, Phase, names},
-};
+use quorate_core::Reason;
+use quorate_core::broker::{Need, NodeId, Phase, names};
 use quorate_redpanda::{Broker as Member, Decommission, Membership};
 
-use super::{
-    facts::{Facts, Identity, Liveness, is_bound, list, liveness, registration, seniority},
-    step::{Call, Step, Work, remove},
-};
+use super::facts::{Facts, Identity, Liveness, is_bound, liveness, registration, seniority};
+use super::step::{Call, Step, Work, remove};
 
 /// What other policies would do now. Some of it goes on during a decommission.
 pub struct OtherWork {
@@ -99,22 +96,19 @@ fn leave(facts: &Facts, node: NodeId, accept_loss: Option<Work>, remove_replaced
     // `decommissionStarted` is a lock. A Broker calls Redpanda only if it has set the field, and no other
     // Broker has.
     let after = |other: NodeId| in_progress(format!("Waiting for node {other} to leave first"));
-    let draining =
-        others().find(|other| other.membership_status == Membership::Draining).map(|member| member.node_id);
+    let draining = others().find(|other| other.membership_status == Membership::Draining);
 
-    let rivals = facts.observed.objects.leavers.iter().filter_map(|rival| {
+    let rivals = facts.objects.leavers.iter().filter_map(|rival| {
         let status = rival.status.as_ref().filter(|status| status.pod_name.is_some())?;
         let node = status.node_id.filter(|node| others().any(|other| other.node_id == *node))?;
         Some((seniority(rival), node))
     });
     let rival = rivals.min();
     let older = rival.as_ref().filter(|(rank, _)| *rank < seniority(facts.broker)).map(|(_, node)| *node);
-    if let Some(wait) = last.or(draining.or(older).map(after)) {
+    if let Some(wait) = last.or(draining.map(|other| other.node_id).or(older).map(after)) {
         // It may have called Redpanda already, and the member list may not show that yet.
-        let undo = [
-            Step::Admin(Call::Recommission, node),
-            facts.save_status(|status| status.decommission_started = false),
-        ];
+        let unlock = facts.save_status(|status| status.decommission_started = false);
+        let undo = [Step::Admin(Call::Recommission, node), unlock];
         return wait.chain(undo.into_iter().filter(|_| has_started));
     }
     match rival {
@@ -125,30 +119,24 @@ fn leave(facts: &Facts, node: NodeId, accept_loss: Option<Work>, remove_replaced
 }
 
 fn draining(facts: &Facts, node: NodeId) -> Work {
-    match progress(facts, node) {
-        Some(Decommission { allocation_failures: partitions, .. }) if !partitions.is_empty() => {
-            blocked(format!(
-                "The replicas of {} fit on no other broker; add one, lower the replication factor, or unset \
-                 spec.decommission",
-                partitions.iter().take(3).cloned().collect::<Vec<_>>().join(", ")
-                    + if partitions.len() > 3 { " and more" } else { "" },
-            ))
-        }
-        Some(progress) => {
-            in_progress(format!("Node {node} has {} replicas left to move", progress.replicas_left))
-        }
-        None => in_progress(format!("Node {node} is moving its replicas")),
+    let Some(Decommission { allocation_failures, replicas_left, .. }) = progress(facts, node) else {
+        return in_progress(format!("Node {node} is moving its replicas"));
+    };
+    if allocation_failures.is_empty() {
+        return in_progress(format!("Node {node} has {replicas_left} replicas left to move"));
     }
+    let partitions = allocation_failures.iter().take(3).join(", ");
+    let more = if allocation_failures.len() > 3 { " and more" } else { "" };
+    let advice = "add one, lower the replication factor, or unset spec.decommission";
+    blocked(format!("The replicas of {partitions}{more} fit on no other broker; {advice}"))
 }
 
 fn recommission(facts: &Facts, node: NodeId) -> Work {
     if has_left(facts, node) {
         return finish(facts, "The node left the cluster before spec.decommission was unset");
     }
-    let work = Work::new(
-        Reason::Recommissioning,
-        format!("Decommission of node {node} cancelled: spec.decommission was unset"),
-    );
+    let message = format!("Decommission of node {node} cancelled: spec.decommission was unset");
+    let work = Work::new(Reason::Recommissioning, message);
     let cancel = || facts.save_status(|status| status.decommission_started = false);
     // There is no node to recommission. Cancel, so that status shows the problem with the identity.
     let Some(member) = facts.member(node) else { return work.chain(facts.cluster().map(|_| cancel())) };
@@ -169,20 +157,17 @@ fn leave_unregistered(facts: &Facts, ensure_pod: Option<Work>) -> Work {
         let prefix = format!("{}-", facts.broker.spec.cluster_ref.name);
         let is_unmatched =
             |member: &&Member| !member.is_live() && !member.internal_rpc_address.starts_with(&prefix);
-        let candidates: Vec<_> = facts
-            .members_at_address()
-            .chain(facts.members().iter().filter(is_unmatched))
-            .map(|member| member.node_id)
-            .collect();
+        let candidates = facts.members_at_address().chain(facts.members().iter().filter(is_unmatched));
+        let candidates = candidates.map(|member| member.node_id).join(", ");
         if !candidates.is_empty() {
-            return unknown(format!("It may be {}", list(&candidates)));
+            return unknown(format!("It may be {candidates}"));
         }
         if facts.cluster().is_none() || !matches!(liveness(facts), Liveness::Down) {
             return unknown(registration(facts).message);
         }
     }
     // It could join at any moment, so the last check comes after its Pod is gone.
-    match facts.pod.filter(|pod| facts.holds(pod.meta())) {
+    match facts.held_pod() {
         Some(pod) => in_progress("Stopping a broker that never joined").chain(remove(pod).map(Step::Pod)),
         None => finish(facts, "The broker never joined the cluster"),
     }
@@ -195,7 +180,7 @@ pub fn clean_up(facts: &Facts) -> Work {
     }
     // Objects that were never adopted are deleted only if the node is known to have left.
     let has_left = facts.stored.node_id.is_some() && facts.obstacle.is_none();
-    let pod = facts.observed.objects.pod.as_deref().filter(|pod| has_left || facts.holds(pod.meta()));
+    let pod = facts.objects.pod.as_deref().filter(|pod| has_left || facts.holds(pod.meta()));
     let claims: Vec<_> = facts.claims().filter(|claim| has_left || facts.holds(claim.meta())).collect();
     let work = in_progress("The broker has left; deleting its Pod and claims");
     if pod.is_none() && claims.is_empty() {

@@ -2,22 +2,15 @@
 
 use std::time::Duration;
 
-use k8s_openapi::{
-    api::core::v1::{PersistentVolumeClaim, Pod},
-    apimachinery::pkg::apis::meta::v1::OwnerReference,
-};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    Notice, Reason, Write,
-    broker::{DeletionPolicy as Policy, Phase, names},
-    metadata::is_terminating,
-};
+use quorate_core::broker::{DeletionPolicy as Policy, Phase, names};
+use quorate_core::{Notice, Reason, Write, metadata::is_terminating};
 
-use super::{
-    facts::{Facts, Obstacle, annotate_id, is_broker},
-    step::{Step, Work, remove},
-    unfinished::Unfinished,
-};
+use super::facts::{Facts, Obstacle, annotate_id, is_broker};
+use super::step::{Step, Work, remove};
+use super::unfinished::Unfinished;
 use crate::render;
 
 /// How long a deletion waits for the broker to leave maintenance mode.
@@ -27,7 +20,7 @@ const MAINTENANCE_TIMEOUT: Duration = Duration::from_secs(30);
 pub fn next(facts: &Facts, leave_maintenance: &[Step]) -> Option<Work> {
     let work = |message: &str| Work::new(Reason::Terminating, message).phase(facts.stored.phase);
     // Remove the finalizer at once, because the controller's own Role may be deleted with the namespace.
-    if facts.observed.objects.namespace_is_terminating {
+    if facts.objects.namespace_is_terminating {
         return Some(work("The namespace is being deleted").chain(remove_finalizer(facts)));
     }
     let since = facts.broker.metadata.deletion_timestamp.as_ref()?;
@@ -50,10 +43,8 @@ pub fn next(facts: &Facts, leave_maintenance: &[Step]) -> Option<Work> {
         Ok(policy) => (policy, None),
         Err(warning) => (Policy::Orphan, Some(warning)),
     };
-    if policy != Policy::Cascade
-        && !leave_maintenance.is_empty()
-        && !facts.has_passed(since, MAINTENANCE_TIMEOUT)
-    {
+    let may_wait = policy != Policy::Cascade && !facts.has_passed(since, MAINTENANCE_TIMEOUT);
+    if may_wait && !leave_maintenance.is_empty() {
         return Some(work("Leaving maintenance mode").chain(leave_maintenance.to_vec()));
     }
     let is_ours = |meta| facts.holds(meta) && !is_terminating(meta);
@@ -61,7 +52,7 @@ pub fn next(facts: &Facts, leave_maintenance: &[Step]) -> Option<Work> {
         Policy::Cascade => remove(claim).map(Step::Claim),
         Policy::Orphan | Policy::Retain => release_claim(facts, claim),
     });
-    let pod = facts.observed.objects.pod.as_deref().filter(|pod| is_ours(pod.meta()));
+    let pod = facts.objects.pod.as_deref().filter(|pod| is_ours(pod.meta()));
     let pod = pod.and_then(|pod| match policy {
         Policy::Orphan => release_pod(facts, pod),
         Policy::Cascade | Policy::Retain => remove(pod).map(Step::Pod),
@@ -90,7 +81,7 @@ fn effective_policy(facts: &Facts) -> Result<Policy, String> {
     let Some(owner) = facts.owning_cluster().filter(|_| facts.is_cluster_deleted()) else {
         return Ok(Policy::Orphan);
     };
-    let cluster = facts.observed.objects.cluster.as_ref();
+    let cluster = facts.objects.cluster.as_ref();
     if cluster.is_some_and(|cluster| cluster.uid.as_ref() != Some(&owner.uid)) {
         return Err(format!("there is a new BrokerCluster {}, which may use them", owner.name));
     }

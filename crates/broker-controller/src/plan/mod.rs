@@ -14,11 +14,8 @@ mod step;
 mod unfinished;
 
 use facts::Facts;
-use quorate_core::{
-    Reason,
-    broker::Phase,
-    metadata::{is_paused, is_terminating},
-};
+use quorate_core::metadata::{is_paused, is_terminating};
+use quorate_core::{Reason, broker::Phase};
 use step::Work;
 pub use step::{Call, Plan, Step};
 
@@ -35,19 +32,15 @@ fn work(facts: &Facts) -> Work {
         return work;
     }
     let work = next(facts).chain(leave_maintenance);
-    let stopped = if is_paused(&facts.broker.metadata)
-        || facts.observed.objects.cluster.as_ref().is_some_and(is_paused)
-    {
-        Work::new(
-            Reason::Paused,
-            "quorate.io/paused is set on the Broker or its cluster, so nothing is changed",
-        )
+    let stopped = |reason, message| Work { phase: work.phase, ..Work::new(reason, message) };
+    if is_paused(&facts.broker.metadata) || facts.objects.cluster.as_ref().is_some_and(is_paused) {
+        let message = "quorate.io/paused is set on the Broker or its cluster, so nothing is changed";
+        stopped(Reason::Paused, message)
     } else if facts.is_cluster_deleted() && !is_terminating(&facts.broker.metadata) {
-        Work::new(Reason::Terminating, "The cluster is being deleted")
+        stopped(Reason::Terminating, "The cluster is being deleted")
     } else {
-        return work;
-    };
-    Work { phase: work.phase, ..stopped }
+        work
+    }
 }
 
 fn next(facts: &Facts) -> Work {
@@ -60,10 +53,8 @@ fn next(facts: &Facts) -> Work {
     let (accept_loss, remove_replaced) = (replace::accept_loss(facts), replace::remove_replaced(facts));
     if facts.is_leaving() {
         let (ensure_pod, restart) = (provision::ensure_pod(facts), restart::restart(facts));
-        return decommission::next(
-            facts,
-            decommission::OtherWork { ensure_pod, restart, accept_loss, remove_replaced },
-        );
+        let other = decommission::OtherWork { ensure_pod, restart, accept_loss, remove_replaced };
+        return decommission::next(facts, other);
     }
     let main = adoption::adopt(facts)
         .or(accept_loss)
@@ -80,11 +71,9 @@ fn next(facts: &Facts) -> Work {
         }
         (None, Some(main)) if facts.stored.unbinding.is_some() => main,
         (None, Some(main)) => main.beside(remove_replaced).beside(updates),
-        (None, None) => match remove_replaced {
-            Some(removal) => removal.beside(updates),
-            None => updates.or_else(|| restart::maintenance(facts)).unwrap_or_else(|| {
-                Work::done(Reason::Reconciled, "Nothing is under way, and no grant is needed")
-            }),
-        },
+        (None, None) if let Some(removal) = remove_replaced => removal.beside(updates),
+        (None, None) => updates.or_else(|| restart::maintenance(facts)).unwrap_or_else(|| {
+            Work::done(Reason::Reconciled, "Nothing is under way, and no grant is needed")
+        }),
     }
 }

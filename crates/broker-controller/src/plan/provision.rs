@@ -4,12 +4,8 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::{Resource, ResourceExt};
 use quorate_core::{Amount, Reason, Verdict, Write, broker::Phase, metadata::is_terminating, pods};
 
-use super::{
-    facts::{
-        Facts, NO_MAJORITY, annotate_admin, annotate_id, is_bound, kubelet, new_pod, outdated, storage_state,
-    },
-    step::{Step, Work, remove},
-};
+use super::facts::{self, Facts, NO_MAJORITY, annotate_admin, annotate_id, is_bound, kubelet, new_pod};
+use super::step::{Step, Work, remove};
 use crate::render;
 
 /// Returns `None` once the Pod and its claims exist, and none of them is terminating.
@@ -18,7 +14,7 @@ pub fn provision(facts: &Facts) -> Option<Work> {
         Ok(desired) => desired,
         Err(cause) => return Some(Work::stuck(Reason::InvalidObject, cause)),
     };
-    let Verdict { reason, message, .. } = storage_state(facts);
+    let Verdict { reason, message, .. } = facts::storage_state(facts);
     if facts.has_lost_a_claim() {
         return Some(Work::stuck(reason, message));
     }
@@ -65,14 +61,14 @@ pub fn ensure_pod(facts: &Facts) -> Option<Work> {
 
 /// Changes that restart nothing. Each is a chain of its own, because an expansion may be refused.
 pub fn update_in_place(facts: &Facts) -> Option<Work> {
-    let claims = facts.claims().filter(|claim| !is_terminating(claim.meta())).filter_map(|claim| {
+    let claims = facts.live_claims().filter_map(|claim| {
         Write::update(claim, |claim| {
             annotate_id(facts, claim);
             render::protect(facts.broker, claim.meta_mut());
         })
         .or_else(|| Write::update(claim, |claim| expand(facts, claim)))
     });
-    let pod = facts.pod.filter(|pod| !is_terminating(pod.meta()) && outdated(facts).is_none());
+    let pod = facts.live_pod().filter(|_| facts::outdated(facts).is_none());
     let pod = pod.and_then(|pod| Write::update(pod, |pod| annotate_admin(facts, pod)));
     let work = Work::new(Reason::Updating, "Updating the claims and the Pod in place");
     let work = claims.map(Step::Claim).chain(pod.map(Step::Pod)).fold(work, |work, step| work.chain([step]));

@@ -1,19 +1,15 @@
 //! Replaces a node whose data is lost, and removes the old node from Redpanda.
 
-use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
-use kube::{Resource, ResourceExt};
-use quorate_core::{
-    Reason, Verdict,
-    broker::{BrokerStatus, Need, NodeId, Phase, Unbinding, names},
-    metadata::{annotation, is_terminating},
-    names::ALLOW_DELETION,
-};
+use itertools::Itertools;
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use kube::ResourceExt;
+use quorate_core::broker::{Need, NodeId, Phase, Unbinding, names};
+use quorate_core::{Reason, Verdict, metadata::annotation, names::ALLOW_DELETION};
 use quorate_redpanda::Membership;
 
-use super::{
-    facts::{Facts, Identity, check_grant, kubelet, list, registration},
-    step::{Call, Step, Work, remove},
-};
+use super::facts::{Facts, Identity, check_grant, kubelet, registration};
+use super::step::{Call, Step, Work, remove};
+use crate::render::is_existing_claim;
 
 /// A problem with the node's identity that only a person can fix.
 pub fn identity_problem(facts: &Facts) -> Option<Work> {
@@ -21,6 +17,10 @@ pub fn identity_problem(facts: &Facts) -> Option<Work> {
         let Verdict { reason, message, .. } = registration(facts);
         Work::stuck(reason, message)
     })
+}
+
+fn replacing(message: impl Into<String>) -> Work {
+    Work::new(Reason::Replacing, message)
 }
 
 /// Acts on the user's confirmation that the recorded node is lost, if the observations agree.
@@ -31,9 +31,8 @@ pub fn accept_loss(facts: &Facts) -> Option<Work> {
     let is_lost = matches!(facts.identity, Identity::Changed { .. })
         || facts.broker.spec.claim_names().iter().any(is_gone);
     let step = facts.save_status(|status| status.replaced_node_ids.push(old));
-    (named == old && is_lost).then(|| {
-        Work::new(Reason::Replacing, format!("Replacing node {old}, whose data is lost")).chain([step])
-    })
+    (named == old && is_lost)
+        .then(|| replacing(format!("Replacing node {old}, whose data is lost")).chain([step]))
 }
 
 pub fn dead_node(facts: &Facts) -> Option<Work> {
@@ -42,8 +41,7 @@ pub fn dead_node(facts: &Facts) -> Option<Work> {
     let gone = |claim: &PersistentVolumeClaim| {
         format!("The volume of the claim {} is on a node that no longer exists", claim.name_any())
     };
-    let existing = &facts.broker.spec.storage.existing_claims;
-    if let Some(claim) = claims.iter().find(|claim| existing.iter().any(|e| e.name == claim.name_any())) {
+    if let Some(claim) = claims.iter().find(|claim| is_existing_claim(facts.broker, &claim.name_any())) {
         let message =
             format!("{}. An existing claim is never replaced: restore it, or decommission", gone(claim));
         return Some(Work::stuck(Reason::NodeGone, message));
@@ -62,11 +60,7 @@ pub fn dead_node(facts: &Facts) -> Option<Work> {
         let claim_uids = claims.iter().filter_map(|claim| claim.uid()).collect();
         status.unbinding = Some(Unbinding { pod_uid: pod.uid().unwrap_or_default(), claim_uids });
     });
-    Some(
-        Work::new(Reason::Replacing, format!("{gone}. Replacing the broker"))
-            .need(Need::DeadNode)
-            .chain([step]),
-    )
+    Some(replacing(format!("{gone}. Replacing the broker")).need(Need::DeadNode).chain([step]))
 }
 
 fn may_unbind(facts: &Facts, gone: &str) -> Result<(), Work> {
@@ -83,7 +77,7 @@ fn may_unbind(facts: &Facts, gone: &str) -> Result<(), Work> {
         _ if facts.stored.node_id.and_then(|id| facts.member(id)).is_some_and(|old| old.is_live()) => {
             "Its broker is still alive"
         }
-        _ => return check_grant(facts).or_else(|why| wait(Reason::WaitingForGrant, &why.to_string())),
+        _ => return check_grant(facts).or_else(|why| wait(Reason::WaitingForGrant, &why)),
     };
     // Forming a cluster needs every seed, so a cluster that never formed will never have a leader.
     let unused =
@@ -101,67 +95,58 @@ fn may_unbind(facts: &Facts, gone: &str) -> Result<(), Work> {
 
 pub fn continue_unbinding(facts: &Facts) -> Option<Work> {
     let Unbinding { pod_uid, claim_uids } = facts.stored.unbinding.as_ref()?;
-    let replacing = |message: &str| Work::new(Reason::Replacing, message).phase(Phase::Provisioning);
-    let old_claims =
-        || facts.claims().filter(|claim| claim.uid().is_some_and(|uid| claim_uids.contains(&uid)));
-    let intact: Vec<_> = old_claims().filter(|claim| !is_terminating(claim.meta())).collect();
+    let provisioning = |message: &str| replacing(message).phase(Phase::Provisioning);
+    let is_old = |claim: &&PersistentVolumeClaim| claim.uid().is_some_and(|uid| claim_uids.contains(&uid));
+    let intact: Vec<_> = facts.live_claims().filter(is_old).collect();
 
     if intact.is_empty() {
+        let finish = facts.save_status(|status| status.unbinding = None);
         return Some(match facts.pod.filter(|pod| pod.uid().as_ref() == Some(pod_uid)) {
-            Some(pod) => replacing("Deleting the Pod").chain(remove(pod).map(Step::Pod)),
-            None if old_claims().next().is_some() => replacing("Waiting for the old claims to be deleted"),
-            None => replacing("The old claims are gone")
-                .chain([facts.save_status(|status| status.unbinding = None)]),
+            Some(pod) => provisioning("Deleting the Pod").chain(remove(pod).map(Step::Pod)),
+            None if facts.claims().any(|it| is_old(&it)) => {
+                provisioning("Waiting for the old claims to be deleted")
+            }
+            None => provisioning("The old claims are gone").chain([finish]),
         });
     }
-    let volumes: Option<Vec<_>> = intact.iter().map(|claim| facts.stranded(claim)).collect();
     let is_untouched = intact.len() == claim_uids.len();
-    let cancel = |status: &mut BrokerStatus| {
+    let cancel = facts.save_status(|status| {
         status.unbinding = None;
         status.replaced_node_ids.retain(|id| !is_untouched || Some(*id) != facts.stored.node_id);
+    });
+    let Some(volumes) = intact.iter().map(|claim| facts.stranded(claim)).collect::<Option<Vec<_>>>() else {
+        return Some(provisioning("The node is back").chain([cancel]));
     };
-    Some(match (volumes, may_unbind(facts, "A volume is on a node that no longer exists")) {
-        (Some(volumes), Ok(())) => {
-            let is_kept = |volume: &PersistentVolume| {
-                volume.spec.as_ref().and_then(|spec| spec.persistent_volume_reclaim_policy.as_deref())
-                    == Some("Retain")
-            };
-            let retain = volumes.into_iter().filter(|volume| !is_kept(volume));
-            let retain = retain.map(|volume| Step::Retain(Box::new(volume.clone())));
-            let delete = intact.into_iter().filter_map(remove).map(Step::Claim);
-            replacing("Keeping the volumes and deleting their claims")
-                .need(Need::DeadNode)
-                .chain(retain.chain(delete))
-        }
-        (Some(_), Err(wait)) if !is_untouched => wait,
-        (Some(_), Err(wait)) => wait.chain([facts.save_status(cancel)]),
-        (None, _) => replacing("The node is back").chain([facts.save_status(cancel)]),
-    })
+    if let Err(wait) = may_unbind(facts, "A volume is on a node that no longer exists") {
+        return Some(wait.chain(is_untouched.then_some(cancel)));
+    }
+    let retain = volumes.into_iter().filter_map(|volume| {
+        let policy = volume.spec.as_ref().and_then(|spec| spec.persistent_volume_reclaim_policy.as_deref());
+        (policy != Some("Retain")).then(|| Step::Retain(Box::new(volume.clone())))
+    });
+    let steps = retain.chain(intact.into_iter().filter_map(remove).map(Step::Claim));
+    Some(provisioning("Keeping the volumes and deleting their claims").need(Need::DeadNode).chain(steps))
 }
 
 /// A replaced node keeps the cluster unhealthy. It is decommissioned once the new node can take its replicas.
 pub fn remove_replaced(facts: &Facts) -> Option<Work> {
     let replaced = &facts.stored.replaced_node_ids;
     let lost = *replaced.first()?;
-    let work = |message: String| Work::new(Reason::Replacing, message);
     let Identity::Member(current) = facts.identity else {
-        return Some(work(format!("Waiting for a new node to replace node {}", list(replaced))));
+        let replaced = replaced.iter().join(", ");
+        return Some(replacing(format!("Waiting for a new node to replace node {replaced}")));
     };
     // A restored claim brings the old node back.
     let Some(member) = facts.member(lost).filter(|_| lost != current) else {
         let forget = facts.save_status(|status| status.replaced_node_ids.retain(|id| *id != lost));
-        return Some(work(format!("Node {lost} no longer needs to be removed")).chain([forget]));
+        return Some(replacing(format!("Node {lost} no longer needs to be removed")).chain([forget]));
     };
-    Some(match member.membership_status {
-        Membership::Active if member.is_alive == Some(false) => {
-            work(format!("Decommissioning the lost node {lost}"))
-                .chain([Step::Admin(Call::Decommission, lost)])
-        }
-        Membership::Active => {
-            work(format!("The replaced node {lost} is still reported as alive, so it is not decommissioned"))
-        }
-        Membership::Draining | Membership::Unknown => {
-            work(format!("The replicas of the lost node {lost} are being rebuilt"))
-        }
+    Some(if member.membership_status != Membership::Active {
+        replacing(format!("The replicas of the lost node {lost} are being rebuilt"))
+    } else if member.is_alive == Some(false) {
+        let call = Step::Admin(Call::Decommission, lost);
+        replacing(format!("Decommissioning the lost node {lost}")).chain([call])
+    } else {
+        replacing(format!("The replaced node {lost} is still reported as alive, so it is not decommissioned"))
     })
 }

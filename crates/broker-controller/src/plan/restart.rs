@@ -8,10 +8,8 @@ use quorate_core::{
 };
 use quorate_redpanda::Membership;
 
-use super::{
-    facts::{Facts, Liveness, check_grant, liveness, new_pod, outdated},
-    step::{Call, Step, Work, remove},
-};
+use super::facts::{Facts, Liveness, check_grant, liveness, new_pod, outdated};
+use super::step::{Call, Step, Work, remove};
 use crate::observations::OwnAnswer;
 
 /// Far longer than an election takes.
@@ -56,26 +54,20 @@ fn has_long_been_unready(facts: &Facts) -> bool {
 /// Returns `None` once the Pod may be deleted.
 fn drain(facts: &Facts, own: &OwnAnswer) -> Option<Work> {
     let (node, members) = (own.id, facts.members());
-    let wait = |message: String| Some(Work::new(Reason::Draining, message));
+    let draining = |message: String| Work::new(Reason::Draining, message);
+    let wait = |message| Some(draining(message));
     if let Err(error) = facts.checked_cluster() {
         return wait(format!("Cannot drain node {node}: {}", error.message));
     }
     let Some(member) = facts.member(node) else {
         // A node that has just joined may not be listed yet. One that was removed leads nothing.
-        return facts
-            .expected_id()
-            .is_none()
-            .then(|| Work::new(Reason::Draining, "Waiting for the broker to register"));
+        return facts.expected_id().is_none().then(|| draining("Waiting for the broker to register".into()));
     };
-    if members.len() == 1 {
+    if members.len() == 1 || (member.in_maintenance() && own.is_drained) {
         return None;
     }
     if member.in_maintenance() {
-        return if own.is_drained {
-            None
-        } else {
-            wait(format!("Node {node} is handing over its leaderships"))
-        };
+        return wait(format!("Node {node} is handing over its leaderships"));
     }
     if let Some(other) = members.iter().find(|member| member.in_maintenance()) {
         return wait(format!("Waiting for node {} to leave maintenance mode", other.node_id));
@@ -86,7 +78,7 @@ fn drain(facts: &Facts, own: &OwnAnswer) -> Option<Work> {
         Some(other) => return wait(format!("Taking node {other} out of maintenance mode")),
     };
     let steps = save.into_iter().chain([Step::Admin(Call::EnterMaintenance, node)]);
-    Some(Work::new(Reason::Draining, format!("Putting node {node} in maintenance mode")).chain(steps))
+    Some(draining(format!("Putting node {node} in maintenance mode")).chain(steps))
 }
 
 /// Only one broker can be in maintenance mode, so it is kept only while a granted restart needs it. Status is
@@ -95,10 +87,7 @@ pub fn leave_maintenance(facts: &Facts) -> Vec<Step> {
     let Some(node) = facts.stored.maintenance_node_id.filter(|_| facts.cluster().is_some()) else {
         return Vec::new();
     };
-    let is_over = match liveness(facts) {
-        Liveness::Up(own) => own.id != node || outdated(facts).is_none(),
-        Liveness::Down | Liveness::Unknown(_) => false,
-    };
+    let is_over = matches!(liveness(facts), Liveness::Up(own) if own.id != node || outdated(facts).is_none());
     let is_needed = !is_over
         && check_grant(facts).is_ok()
         && facts.desired.is_ok()
@@ -110,10 +99,8 @@ pub fn leave_maintenance(facts: &Facts) -> Vec<Step> {
     if is_needed {
         return Vec::new();
     }
-    vec![
-        Step::Admin(Call::LeaveMaintenance, node),
-        facts.save_status(|status| status.maintenance_node_id = None),
-    ]
+    let forget = facts.save_status(|status| status.maintenance_node_id = None);
+    vec![Step::Admin(Call::LeaveMaintenance, node), forget]
 }
 
 /// Reports the end of a restart, or maintenance or a decommission that somebody else started.
@@ -128,8 +115,6 @@ pub fn maintenance(facts: &Facts) -> Option<Work> {
         _ if member.in_maintenance() => (Reason::InMaintenance, "was put in maintenance mode"),
         Membership::Active | Membership::Unknown => return None,
     };
-    Some(Work::new(
-        reason,
-        format!("Node {} {what} by somebody else. Quorate does not undo that", member.node_id),
-    ))
+    let message = format!("Node {} {what} by somebody else. Quorate does not undo that", member.node_id);
+    Some(Work::new(reason, message))
 }

@@ -3,20 +3,12 @@
 use std::time::Duration;
 
 use kube::Resource;
-use quorate_core::{
-    ConditionType, Notice, Reason, Truth, Verdict,
-    broker::{BrokerStatus, Phase, Revision},
-    metadata::is_terminating,
-    pods, reason_of, truth_of,
-};
+use quorate_core::broker::{BrokerStatus, Phase, Revision};
+use quorate_core::metadata::is_terminating;
+use quorate_core::{ConditionType, Notice, Reason, Truth, Verdict, pods, reason_of, truth_of};
 
-use super::{
-    facts::{
-        Facts, Identity, Liveness, Obstacle, check_grant, kubelet, liveness, outdated, registration,
-        storage_state,
-    },
-    step::{Plan, Work, no, yes},
-};
+use super::facts::{self, Facts, Identity, Liveness, Obstacle, kubelet, liveness, outdated, registration};
+use super::step::{Plan, Work, no, unknown, yes};
 
 /// The scheduler refuses a Pod for a moment while its claims bind.
 const SCHEDULING_TIMEOUT: Duration = Duration::from_secs(30);
@@ -33,14 +25,12 @@ pub fn report(facts: &Facts, mut work: Work) -> Plan {
     let mut verdicts = vec![
         (ConditionType::Ready, ready(facts)),
         (ConditionType::PodScheduled, scheduled(facts)),
-        (ConditionType::StorageBound, storage_state(facts)),
+        (ConditionType::StorageBound, facts::storage_state(facts)),
         (ConditionType::BrokerRegistered, registration(facts)),
         (ConditionType::ConfigSynced, synced(facts)),
     ];
-    let phase = match facts.stored.phase == Phase::Decommissioned {
-        true => Phase::Decommissioned,
-        false => work.phase.unwrap_or_else(|| infer_phase(facts, verdicts[0].1.reason)),
-    };
+    let final_phase = Some(facts.stored.phase).filter(|phase| *phase == Phase::Decommissioned);
+    let phase = final_phase.or(work.phase).unwrap_or_else(|| infer_phase(facts, verdicts[0].1.reason));
     // Any objects with its names belong to somebody else, so they are not reported on.
     let absence = match &facts.obstacle {
         _ if phase == Phase::Decommissioned => {
@@ -89,11 +79,9 @@ fn ready(facts: &Facts) -> Verdict {
     let Some(pod) = facts.pod else { return no(Reason::PodPending, "There is no Pod") };
     match liveness(facts) {
         _ if is_terminating(pod.meta()) => no(Reason::PodTerminating, "The Pod is terminating"),
-        Liveness::Unknown(error) => Verdict::new(
-            Truth::Unknown,
-            error.reason,
-            format!("The broker may be alive, but {}", error.message),
-        ),
+        Liveness::Unknown(error) => {
+            unknown(error.reason, format!("The broker may be alive, but {}", error.message))
+        }
         Liveness::Down => match (kubelet::failure(pod), kubelet::unschedulable(pod)) {
             (Some(failure), _) => no(Reason::PodFailing, failure),
             (None, Some(why)) => no(Reason::Unschedulable, why),
@@ -140,8 +128,8 @@ fn synced(facts: &Facts) -> Verdict {
             no(Reason::PodOutdated, format!("The {what} has changed since the Pod was created"))
         }
         (Some(Some(_)), None) => yes(Reason::PodCurrent, "The Pod matches the spec"),
-        (Some(None), None) => Verdict::new(Truth::Unknown, Reason::Adopting, "The Pod has not been adopted"),
-        (None, None) => Verdict::new(Truth::Unknown, Reason::PodPending, "There is no Pod"),
+        (Some(None), None) => unknown(Reason::Adopting, "The Pod has not been adopted"),
+        (None, None) => unknown(Reason::PodPending, "There is no Pod"),
     }
 }
 
@@ -165,6 +153,7 @@ fn probe_period(facts: &Facts, status: &BrokerStatus) -> Duration {
     if status.phase == Phase::Decommissioned && status.pod_name.is_none() {
         return Duration::from_secs(60);
     }
-    let is_busy = !is(ConditionType::Stable) && (check_grant(facts).is_ok() || (is_recent && !only_waits));
+    let is_busy =
+        !is(ConditionType::Stable) && (facts::check_grant(facts).is_ok() || (is_recent && !only_waits));
     Duration::from_secs(if is_busy { 1 } else { 5 })
 }

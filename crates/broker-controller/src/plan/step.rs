@@ -3,11 +3,8 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
-use quorate_core::{
-    Notice, Reason, Truth, Verdict, Write,
-    broker::{Broker, BrokerStatus, Need, NodeId, Phase},
-    metadata::is_terminating,
-};
+use quorate_core::broker::{Broker, BrokerStatus, Need, NodeId, Phase};
+use quorate_core::{Notice, Reason, Truth, Verdict, Write, metadata::is_terminating};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -109,6 +106,10 @@ pub fn yes(reason: Reason, message: impl Into<String>) -> Verdict {
 
 pub fn no(reason: Reason, message: impl Into<String>) -> Verdict {
     Verdict::new(Truth::False, reason, message)
+}
+
+pub fn unknown(reason: Reason, message: impl Into<String>) -> Verdict {
+    Verdict::new(Truth::Unknown, reason, message)
 }
 
 /// Deletes an object, unless it is terminating already.

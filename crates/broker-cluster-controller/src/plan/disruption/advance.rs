@@ -1,20 +1,13 @@
 //! Takes the next step for the broker in the disruption slot.
 
-use quorate_core::{
-    ConditionExt, ConditionType, DisruptionKind, Reason,
-    broker::{Grant, Phase},
-    broker_cluster::Disruption,
-};
+use quorate_core::broker::{Grant, Phase};
+use quorate_core::{ConditionExt, ConditionType, DisruptionKind, Reason, broker_cluster::Disruption};
 use quorate_lifecycle::Slot;
 
 use super::grant;
-use crate::{
-    messages::{Outcome, Progress},
-    plan::{
-        facts::{Facts, Member, STEADY_SECONDS, safety},
-        step::Activity,
-    },
-};
+use crate::messages::{Outcome, Progress};
+use crate::plan::facts::{Facts, Member, STEADY_SECONDS, safety};
+use crate::plan::step::Activity;
 
 /// How long another broker must be down before it gets a spec that the slot's holder fails on.
 const LONG_OUTAGE_SECONDS: i64 = 300;
@@ -58,22 +51,18 @@ impl Holder<'_> {
             return slot.ends(Outcome::WantedAgain).doing(mark(false).or_else(free));
         }
         if !member.is_marked_to_leave() {
-            let needs_fix = facts.follows_spec(member) && member.need().is_some();
             // Check again: the slot may have been taken long ago, by a controller that then stopped.
-            return match safety::may_decommission(facts, member) {
-                Ok(()) => {
-                    slot.says(Progress::Starting).when_fresh(facts.observed.probes.freshness, mark(true))
-                }
-                Err(obstacle) => slot
-                    .says(Progress::Waiting(obstacle))
-                    .doing((needs_fix || self.blocks_a_fix()).then(|| facts.save_slot(None))),
+            let Err(obstacle) = safety::may_decommission(facts, member) else {
+                return slot.says(Progress::Starting).when_fresh(facts.observed.probes.freshness, mark(true));
             };
+            let needs_fix = facts.follows_spec(member) && member.need().is_some();
+            let free = (needs_fix || self.blocks_a_fix()).then(|| facts.save_slot(None));
+            return slot.says(Progress::Waiting(obstacle)).doing(free);
         }
         let progress = Progress::Decommissioning(member.message(ConditionType::Quiesced));
         let activity = slot.says(progress).doing(member.set_grant(None));
-        let is_blocked = member
-            .condition(ConditionType::Quiesced)
-            .is_some_and(|it| it.has_reason(Reason::DecommissionBlocked));
+        let quiesced = member.condition(ConditionType::Quiesced);
+        let is_blocked = quiesced.is_some_and(|it| it.has_reason(Reason::DecommissionBlocked));
         if is_blocked { activity.blocked_by(Reason::DecommissionBlocked) } else { activity }
     }
 
@@ -83,12 +72,8 @@ impl Holder<'_> {
         let checksum = member.broker.map(|broker| broker.spec.checksum()).unwrap_or_default();
         let issued = member.grant().and_then(|grant| grant.parse::<Grant>().ok());
         let is_issued = issued.is_some_and(|grant| grant.permits(&checksum, member.now));
-        let gate = if is_issued {
-            safety::may_keep_grant(facts, member)
-        } else {
-            safety::may_get_grant(facts, member)
-        };
-        if let Err(obstacle) = gate {
+        let gate = if is_issued { safety::may_keep_grant } else { safety::may_get_grant };
+        if let Err(obstacle) = gate(facts, member) {
             // Until the grant expires, the broker controller may be about to stop the broker.
             let has_expired = grant::stored(disruption).is_none_or(|grant| grant.deadline <= member.now);
             let free = || (has_expired && self.blocks_a_fix()).then(|| facts.save_slot(None));

@@ -2,38 +2,28 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
 use quorate_core::{ConditionType, DisruptionKind, broker::Need, broker_cluster::Disruption};
 use quorate_lifecycle::Slot;
 
 use super::grant;
-use crate::{
-    messages::{Obstacle, Progress},
-    plan::{
-        facts::{
-            Facts, Member,
-            safety::{self, Gate},
-        },
-        step::Activity,
-    },
-};
-
-struct Candidate<'a> {
-    member: &'a Member<'a>,
-    kind: DisruptionKind,
-    gate: Gate<'a>,
-}
+use crate::messages::{Obstacle, Progress};
+use crate::plan::facts::{Facts, Member, safety, safety::Gate};
+use crate::plan::step::Activity;
 
 pub fn choose(facts: &Facts) -> Option<Activity> {
-    let mut candidates = in_order(facts).into_iter().map(|member| candidate(facts, member));
+    let mut candidates = in_order(facts).map(|member| candidate(facts, member));
     let Some(first) = candidates.next() else {
         let member = facts.members.iter().find(|member| member.is_outdated())?;
         let slot = Slot { member: &member.name, kind: DisruptionKind::Restart };
         return Some(slot.says(Progress::GrantNotRequested(member.message(ConditionType::Stable))));
     };
     // A broken broker may go ahead of one that has to wait. Healthy brokers keep their order.
-    let Candidate { member, kind, gate } = match first.gate {
-        Ok(()) => first,
-        Err(_) => candidates.find(|other| other.gate.is_ok() && other.member.is_broken()).unwrap_or(first),
+    let (member, kind, gate) = match first {
+        (.., Ok(())) => first,
+        (.., Err(_)) => {
+            candidates.find(|(other, _, gate)| gate.is_ok() && other.is_broken()).unwrap_or(first)
+        }
     };
     let (slot, now) = (Slot { member: &member.name, kind }, facts.observed.now);
     if let Some(waiting) = slot.await_reservation(facts.stored.reservation.as_ref(), now) {
@@ -50,12 +40,11 @@ pub fn choose(facts: &Facts) -> Option<Activity> {
 }
 
 /// Broken brokers go first. Then those that leave, to spare them a restart. The leader goes last.
-fn in_order<'a>(facts: &'a Facts) -> Vec<&'a Member<'a>> {
+fn in_order<'a>(facts: &'a Facts) -> impl Iterator<Item = &'a Member<'a>> {
     let needs_slot = |it: &&Member| {
         it.broker.is_some() && (!it.is_wanted || it.is_marked_to_leave() || it.need().is_some())
     };
-    let mut members: Vec<_> = facts.members.iter().filter(needs_slot).collect();
-    members.sort_by_key(|member| {
+    facts.members.iter().filter(needs_slot).sorted_by_key(|member| {
         (
             !(member.is_down() && member.need().is_some() && facts.follows_spec(member)),
             !member.is_marked_to_leave(),
@@ -66,27 +55,23 @@ fn in_order<'a>(facts: &'a Facts) -> Vec<&'a Member<'a>> {
             facts.is_leader(member),
             Reverse(member.index),
         )
-    });
-    members
+    })
 }
 
-fn candidate<'a>(facts: &'a Facts, member: &'a Member) -> Candidate<'a> {
+/// The broker, what would be done to it, and whether that is safe now.
+fn candidate<'a>(facts: &'a Facts, member: &'a Member) -> (&'a Member<'a>, DisruptionKind, Gate<'a>) {
     let stays = member.is_wanted || (facts.follows_spec(member) && member.need().is_some());
+    let is_lost = member.need() == Some(Need::DeadNode);
     let (kind, gate) = match (stays, member.is_marked_to_leave()) {
         // Somebody else has started the decommission. The slot only keeps other disruptions from starting.
         (true, true) => (DisruptionKind::Replace, Ok(())),
         (false, true) => (DisruptionKind::ScaleDown, Ok(())),
         (false, false) => (DisruptionKind::ScaleDown, safety::may_decommission(facts, member)),
-        (true, false) => {
-            let is_lost = member.need() == Some(Need::DeadNode);
-            (
-                if is_lost { DisruptionKind::Replace } else { DisruptionKind::Restart },
-                safety::may_get_grant(facts, member),
-            )
-        }
+        (true, false) if is_lost => (DisruptionKind::Replace, safety::may_get_grant(facts, member)),
+        (true, false) => (DisruptionKind::Restart, safety::may_get_grant(facts, member)),
     };
     // A Broker that has not seen its new spec cannot ask for a grant yet, and it may have to go first.
     let late = facts.others(member).find(|other| other.is_outdated() && other.status().is_none());
     let gate = late.filter(|_| !member.is_down()).map_or(gate, |late| Err(Obstacle::NotReported(&late.name)));
-    Candidate { member, kind, gate }
+    (member, kind, gate)
 }

@@ -3,10 +3,8 @@
 use k8s_openapi::jiff::SignedDuration;
 use quorate_core::{broker::Grant, broker_cluster::Disruption};
 
-use crate::plan::{
-    facts::{Facts, Member},
-    step::Step,
-};
+use crate::plan::facts::{Facts, Member};
+use crate::plan::step::Step;
 
 /// Short, so that a grant soon expires if this controller stops. It is renewed halfway.
 const LIFETIME: SignedDuration = SignedDuration::from_secs(60);

@@ -1,30 +1,22 @@
 //! Everything that is known about the cluster as a whole.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, LazyLock},
-};
+use std::sync::{Arc, LazyLock};
 
-use k8s_openapi::{
-    api::core::v1::PersistentVolumeClaim,
-    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
-};
+use itertools::Itertools;
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    broker::{Broker, names},
-    broker_cluster::{BrokerClusterSpec, BrokerClusterStatus, Disruption},
-    metadata::{annotation, is_terminating},
-    named, quorum,
-};
+use quorate_core::broker::{Broker, names};
+use quorate_core::broker_cluster::{BrokerClusterSpec, BrokerClusterStatus, Disruption};
+use quorate_core::metadata::{annotation, is_terminating};
+use quorate_core::{named, quorum};
 use quorate_pods::{FOUNDERS, RenderContext};
 use quorate_redpanda::{self as redpanda, ConfigStatus, Health, Location};
 
-use super::{from_objects, member::Member};
-use crate::{
-    messages::{Blocker, Uuids},
-    observations::{Answer, Observations},
-    plan::step::Step,
-};
+use super::member::{self, Member};
+use crate::messages::{Blocker, Uuids};
+use crate::observations::{Answer, Observations};
+use crate::plan::step::Step;
 
 static NO_STATUS: LazyLock<BrokerClusterStatus> = LazyLock::new(BrokerClusterStatus::default);
 
@@ -54,13 +46,10 @@ impl<'a> Facts<'a> {
             cluster_owner(&broker.metadata).is_some_and(|owner| Some(&owner.uid) != meta.uid.as_ref())
         };
         let leftover = objects.brokers.iter().find(is_leftover).and_then(|it| it.metadata.name.as_deref());
-        let mut members =
-            if leftover.is_some() { Vec::new() } else { from_objects::members(observed, stored) };
+        let mut members = if leftover.is_some() { Vec::new() } else { member::members(observed, stored) };
 
-        let reported: BTreeSet<_> =
-            members.iter().filter_map(|it| it.answer()?.cluster_uuid.as_deref()).collect();
-        let uuid =
-            stored.cluster_uuid.as_deref().or(reported.first().copied().filter(|_| reported.len() == 1));
+        let reported = members.iter().filter_map(|it| it.answer()?.cluster_uuid.as_deref()).collect_vec();
+        let uuid = stored.cluster_uuid.as_deref().or(reported.iter().copied().all_equal_value().ok());
         let source = source(&members, uuid);
         let list = source.and_then(|(_, answer)| answer.members.as_deref()).unwrap_or_default();
         for member in &mut members {
@@ -68,12 +57,8 @@ impl<'a> Facts<'a> {
             member.problem = member.diagnose(uuid, source.is_some());
         }
         // An unwanted member with no Broker matters only while Redpanda may still list it.
-        members.retain(|it| {
-            it.is_wanted
-                || it.broker.is_some()
-                || it.listed.is_some()
-                || (source.is_none() && it.pod.is_some())
-        });
+        let may_be_listed = |it: &Member| it.listed.is_some() || (source.is_none() && it.pod.is_some());
+        members.retain(|it| it.is_wanted || it.broker.is_some() || may_be_listed(it));
 
         let has_run =
             |it: &Member| it.recorded_id().is_some() || it.claims.iter().any(|claim| has_data(claim));
@@ -177,8 +162,7 @@ impl<'a> Facts<'a> {
         let used = || self.members.iter().flat_map(|member| &member.claims);
         let with_data = self.observed.objects.claims.iter().filter(|claim| has_data(claim));
         let unused = with_data.filter(|claim| used().all(|it| it.metadata.name != claim.metadata.name));
-        let mut names: Vec<_> = unused.filter_map(|claim| claim.metadata.name.as_deref()).collect();
-        names.sort_unstable();
+        let names = unused.filter_map(|claim| claim.metadata.name.as_deref()).sorted().collect_vec();
         (!names.is_empty()).then_some(Blocker::UnusedClaims(names))
     }
 

@@ -1,26 +1,19 @@
-//! Everything that is known about one broker.
+//! Finds the members, and everything that is known about each.
 
-use k8s_openapi::{
-    api::core::v1::{ContainerStatus, PersistentVolumeClaim, Pod},
-    apimachinery::pkg::apis::meta::v1::Condition,
-    jiff::Timestamp,
-};
-use quorate_core::{
-    ConditionExt, ConditionType, Write,
-    broker::{Broker, BrokerStatus, Need, Phase, Revision, names},
-    broker_cluster::BrokerReport,
-    find_condition,
-    metadata::{annotation, is_terminating},
-    pods,
-};
-use quorate_pods::CONTAINER;
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::api::core::v1::{ContainerStatus, PersistentVolumeClaim, Pod};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
+use quorate_core::broker::{Broker, BrokerStatus, Need, Phase, Revision, names};
+use quorate_core::broker_cluster::{BrokerClusterStatus, BrokerReport};
+use quorate_core::metadata::{annotation, is_terminating, label};
+use quorate_core::{ConditionExt, ConditionType, Write, find_condition, named, pods};
+use quorate_pods::{CONTAINER, DATA_VOLUME};
 use quorate_redpanda::{self as redpanda, Error, HEALTH_LAG, NodeId, Risks};
 
-use crate::{
-    messages::{BrokerMessage, Problem, Problems},
-    observations::{Answer, RestartProbes},
-    plan::step::Step,
-};
+use crate::messages::{BrokerMessage, Problem, Problems};
+use crate::observations::{Answer, Observations, RestartProbes};
+use crate::plan::step::Step;
 
 /// Once a broker has served for this long, no health data can be older than its start. The extra second is
 /// because stored times are rounded down.
@@ -185,9 +178,7 @@ impl<'a> Member<'a> {
 
     pub fn is_outdated(&self) -> bool {
         let revision = self.pod.and_then(|pod| Revision::read(&pod.metadata));
-        revision
-            .zip(self.broker)
-            .is_some_and(|(has, broker)| has.difference(&broker.spec.revision()).is_some())
+        revision.and_then(|has| has.difference(&self.broker?.spec.revision())).is_some()
     }
 
     pub fn grant(&self) -> Option<&'a str> {
@@ -227,6 +218,54 @@ impl<'a> Member<'a> {
                 .map_or(Some(Problem::NotListed), |it| (!it.is_live()).then_some(Problem::ReportedDown))
         }
     }
+}
+
+/// The members that the spec asks for, and those that the cluster still has. A Broker that somebody else
+/// created with any other pool and index is ignored.
+pub fn members<'a>(observed: &'a Observations<'a>, stored: &'a BrokerClusterStatus) -> Vec<Member<'a>> {
+    let Observations { cluster, objects, .. } = observed;
+    let position = |broker: &'a Broker| (broker.spec.pool.as_deref(), broker.spec.network_index);
+    let is_owned = |broker: &Broker| broker.metadata.owner_references.iter().flatten().any(names::is_cluster);
+    let last = |name: &str| stored.brokers.iter().find(|report| report.name == name);
+    let brokers = || objects.brokers.iter().map(Arc::as_ref);
+
+    let owned = brokers().filter(|broker| is_owned(broker)).map(position);
+    let released = objects.pods.iter().filter_map(|pod| {
+        let index = last(pod.metadata.name.as_deref()?)?.name.rsplit('-').next()?.parse().ok()?;
+        Some((label(&pod.metadata, names::POOL_LABEL), index))
+    });
+    let mut wanted: BTreeMap<_, _> = owned.chain(released).map(|position| (position, false)).collect();
+    let pools = cluster.spec.pools.iter().map(|pool| (Some(&*pool.name), pool.replicas));
+    for (pool, replicas) in pools.chain([(None, cluster.spec.replicas)]) {
+        wanted.extend((0..replicas.into()).map(|index| ((pool, index), true)));
+    }
+
+    let member = |((pool, index), is_wanted)| {
+        let name = names::pod(cluster.metadata.name.as_deref().unwrap_or_default(), pool, index);
+        let broker = brokers().filter(|it| position(it) == (pool, index)).min_by_key(|it| !is_owned(it));
+        let pod = named(&objects.pods, &name);
+        let probed =
+            pod.filter(|pod| !is_terminating(&pod.metadata)).and_then(|pod| pod.metadata.uid.as_ref());
+        let claim_names =
+            broker.map_or_else(|| vec![names::claim(DATA_VOLUME, &name)], |it| it.spec.claim_names());
+        let claims: Vec<_> = claim_names.iter().filter_map(|name| named(&objects.claims, name)).collect();
+        Member {
+            probe: probed.and_then(|uid| observed.probes.answers.get(uid)),
+            last: last(&name),
+            lacks_claim: claims.len() < claim_names.len(),
+            listed: None,
+            problem: None,
+            now: observed.now,
+            name,
+            pool,
+            index,
+            is_wanted,
+            broker,
+            pod,
+            claims,
+        }
+    };
+    wanted.into_iter().map(member).collect()
 }
 
 pub fn problems<'a>(members: impl IntoIterator<Item = &'a Member<'a>>) -> Problems<'a> {

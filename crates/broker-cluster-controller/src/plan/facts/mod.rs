@@ -1,7 +1,6 @@
 //! What follows from the observations: the state of each member and of the cluster, and the safety gates.
 
 mod cluster;
-mod from_objects;
 mod member;
 pub mod safety;
 

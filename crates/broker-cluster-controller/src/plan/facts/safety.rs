@@ -14,10 +14,8 @@ pub fn may_get_grant<'a>(facts: &'a Facts, member: &'a Member) -> Gate<'a> {
     }
     if member.need() == Some(Need::DeadNode) {
         // Abandoning a volume is safe only if every partition has a copy elsewhere.
-        return require_none(
-            facts.health().ok_or(Obstacle::NoLeader)?.leaderless(),
-            Obstacle::MayHoldOnlyCopy,
-        );
+        let health = facts.health().ok_or(Obstacle::NoLeader)?;
+        return require_none(health.leaderless(), Obstacle::MayHoldOnlyCopy);
     }
     // Stopping it does no harm, and its new spec may be the only fix.
     if member.is_down() || (facts.members.len() == 1 && facts.nodes().len() <= 1) {
@@ -64,13 +62,11 @@ pub fn has_recovered<'a>(facts: &'a Facts, member: &'a Member) -> Gate<'a> {
     if !member.is_steady() {
         return Err(Obstacle::JustStarted(&member.name));
     }
+    let health = facts.health().ok_or(Obstacle::NoHealth);
     match member.restart_probes().ok_or(Obstacle::NoRestartProbe(&member.name))?.percent_in_sync {
         Some(100..) => Ok(()),
         Some(percent) => Err(Obstacle::Lagging(&member.name, percent)),
-        None => require_none(
-            facts.health().ok_or(Obstacle::NoHealth)?.under_replicated(),
-            Obstacle::UnderReplicated,
-        ),
+        None => require_none(health?.under_replicated(), Obstacle::UnderReplicated),
     }
 }
 
@@ -88,10 +84,7 @@ fn others_serve_and_stay<'a>(facts: &'a Facts, member: &'a Member) -> Gate<'a> {
     if let Some(other) = facts.others(member).find(|other| other.is_unready() && !member.is_broken()) {
         return Err(Obstacle::PodNotReady(&other.name));
     }
-    facts
-        .others(member)
-        .find(|other| other.is_leaving())
-        .map_or(Ok(()), |it| Err(Obstacle::Leaving(&it.name)))
+    facts.others(member).find(|it| it.is_leaving()).map_or(Ok(()), |it| Err(Obstacle::Leaving(&it.name)))
 }
 
 /// Problems that `member` itself causes do not count.

@@ -5,10 +5,8 @@ use quorate_core::{Reason, Truth, Verdict, metadata::is_terminating, quorum};
 use quorate_lifecycle::Health;
 use quorate_redpanda::Error;
 
-use crate::{
-    messages::Blocker,
-    plan::facts::{Facts, Member, problems},
-};
+use crate::messages::Blocker;
+use crate::plan::facts::{Facts, Member, problems};
 
 /// `work` is what `Progressing` would be without a pause.
 pub fn assess(facts: &Facts, has_activity: bool, work: &Verdict) -> Health {
@@ -55,11 +53,8 @@ fn unreachable(facts: &Facts) -> Option<Health> {
             (Reason::Unreachable, "Check spec.tls.admin, and that the controller may connect to port 9644")
         }
     };
-    let message = format!(
-        "The brokers' Pods are ready, but the controller cannot probe them. {advice}. {}",
-        problems(ready)
-    );
-    Some(Health::unknown(reason, message))
+    let message = "The brokers' Pods are ready, but the controller cannot probe them";
+    Some(Health::unknown(reason, format!("{message}. {advice}. {}", problems(ready))))
 }
 
 fn with_leader(facts: &Facts) -> Health {
@@ -69,10 +64,8 @@ fn with_leader(facts: &Facts) -> Health {
     let (problems, all) = (problems(counted()), counted().count());
     let summary = format!("{} of {all} brokers serve", all - problems.0.len());
     let Some(health) = facts.health() else {
-        return Health::unknown(
-            Reason::Unreachable,
-            format!("{summary}, but the cluster's health cannot be read"),
-        );
+        let message = format!("{summary}, but the cluster's health cannot be read");
+        return Health::unknown(Reason::Unreachable, message);
     };
     if health.leaderless() > 0 {
         let example =

@@ -3,17 +3,13 @@
 mod health;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use quorate_core::{
-    ConditionType, Reason, Truth, Verdict,
-    broker::{Phase, names},
-    broker_cluster::{BrokerClusterStatus, BrokerReport},
-};
+use quorate_core::broker::{Phase, names};
+use quorate_core::broker_cluster::{BrokerClusterStatus, BrokerReport};
+use quorate_core::{ConditionType, Reason, Truth, Verdict};
 use quorate_lifecycle::{Conditions, QuorumCluster, Report, TICK};
 
-use super::{
-    facts::{Facts, Member},
-    step::{Activity, Plan, Step},
-};
+use super::facts::{Facts, Member};
+use super::step::{Activity, Plan, Step};
 
 pub fn report(facts: &Facts, activity: Option<&Activity>, steps: Vec<Step>) -> Plan {
     let observed = facts.observed;

@@ -2,27 +2,20 @@
 
 use std::time::Duration;
 
-use k8s_openapi::{
-    api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod},
-    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time},
-};
+use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time};
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    broker::{Broker, BrokerStatus, NodeId, names},
-    metadata::{annotation, is_terminating},
-};
+use quorate_core::broker::{Broker, BrokerStatus, NodeId, names};
+use quorate_core::metadata::{annotation, is_terminating};
 use quorate_redpanda::Broker as Member;
 
 use super::ownership::{Obstacle, holder};
-use crate::{
-    address::Address,
-    observations::{ClusterAnswer, Observations, OwnAnswer, ProbeError, recorded_uuid},
-    plan::step::Step,
-    render::Desired,
-};
+use crate::observations::{ClusterAnswer, Objects, Observations, OwnAnswer, ProbeError, recorded_uuid};
+use crate::{address::Address, plan::step::Step, render::Desired};
 
 pub struct Facts<'a> {
     pub observed: &'a Observations<'a>,
+    pub objects: &'a Objects,
     pub broker: &'a Broker,
     /// The status that is stored, with the node ID that has just been found.
     pub stored: BrokerStatus,
@@ -72,7 +65,21 @@ impl<'a> Facts<'a> {
     }
 
     pub fn claims(&self) -> impl Iterator<Item = &'a PersistentVolumeClaim> + use<'a> {
-        self.observed.objects.claims.iter().map(AsRef::as_ref)
+        self.objects.claims.iter().map(AsRef::as_ref)
+    }
+
+    /// The claims that are not terminating.
+    pub fn live_claims(&self) -> impl Iterator<Item = &'a PersistentVolumeClaim> + use<'a> {
+        self.claims().filter(|claim| !is_terminating(claim.meta()))
+    }
+
+    /// The Pod, unless it is terminating.
+    pub fn live_pod(&self) -> Option<&'a Pod> {
+        self.pod.filter(|pod| !is_terminating(pod.meta()))
+    }
+
+    pub fn held_pod(&self) -> Option<&'a Pod> {
+        self.pod.filter(|pod| self.holds(pod.meta()))
     }
 
     pub fn has_passed(&self, since: &Time, wait: Duration) -> bool {
@@ -90,15 +97,15 @@ impl<'a> Facts<'a> {
 
     /// The node ID that an earlier Broker left behind, while status has none.
     pub fn inherited_id(&self) -> Option<NodeId> {
-        let claims = self.claims().map(Resource::meta).filter(|meta| !is_terminating(meta));
-        let mut ids = claims.chain([&self.broker.metadata]).map(|meta| annotation(meta, names::NODE_ID));
-        ids.find_map(|id| id?.parse().ok()).filter(|_| self.stored.node_id.is_none())
+        let mut metas = self.live_claims().map(Resource::meta).chain([&self.broker.metadata]);
+        let id = metas.find_map(|meta| annotation(meta, names::NODE_ID)?.parse().ok());
+        id.filter(|_| self.stored.node_id.is_none())
     }
 
     /// The claim's volume, if it is pinned to a node that does not exist.
     pub fn stranded(&self, claim: &PersistentVolumeClaim) -> Option<&'a PersistentVolume> {
         let name = claim.spec.as_ref()?.volume_name.as_ref()?;
-        self.observed.objects.stranded.iter().find(|volume| volume.metadata.name.as_ref() == Some(name))
+        self.objects.stranded.iter().find(|volume| volume.metadata.name.as_ref() == Some(name))
     }
 
     /// Whether a claim is missing or terminating, and cannot be replaced by an empty one.
@@ -111,15 +118,13 @@ impl<'a> Facts<'a> {
     }
 
     pub fn owning_cluster(&self) -> Option<&OwnerReference> {
-        self.broker
-            .owner_references()
-            .iter()
-            .find(|owner| names::is_cluster(owner) && owner.name == self.broker.spec.cluster_ref.name)
+        let mut owners = self.broker.owner_references().iter();
+        owners.find(|owner| names::is_cluster(owner) && owner.name == self.broker.spec.cluster_ref.name)
     }
 
     /// Whether the `BrokerCluster` that owns this Broker is gone or terminating.
     pub fn is_cluster_deleted(&self) -> bool {
-        let cluster = self.observed.objects.cluster.as_ref();
+        let cluster = self.objects.cluster.as_ref();
         self.owning_cluster().is_some_and(|owner| {
             cluster.is_none_or(|cluster| is_terminating(cluster) || cluster.uid.as_ref() != Some(&owner.uid))
         })
@@ -137,8 +142,7 @@ impl<'a> Facts<'a> {
     /// The answer about the cluster, if its UUID is the one that the Broker's data belongs to.
     pub fn checked_cluster(&self) -> Result<&'a ClusterAnswer, ProbeError> {
         let cluster = self.observed.probes.cluster.as_ref().map_err(Clone::clone)?;
-        let recorded =
-            self.stored.cluster_uuid.as_deref().or(recorded_uuid(self.broker, self.observed.objects));
+        let recorded = self.stored.cluster_uuid.as_deref().or(recorded_uuid(self.broker, self.objects));
         cluster.check_uuid(recorded).map(|()| cluster)
     }
 
@@ -159,7 +163,7 @@ impl<'a> Facts<'a> {
     pub fn member(&self, wanted: NodeId) -> Option<&'a Member> {
         let member = self.members().iter().find(|member| member.node_id == wanted)?;
         let address = &member.internal_rpc_address;
-        let is_a_peer = || self.observed.objects.peers.iter().any(|peer| Address::of(peer).has(address));
+        let is_a_peer = || self.objects.peers.iter().any(|peer| Address::of(peer).has(address));
         // A dead member's IP may have gone to a peer since.
         let is_stale_ip = !member.is_live() && address.parse::<std::net::IpAddr>().is_ok();
         (self.address.has(address) || is_stale_ip || !is_a_peer()).then_some(member)
@@ -177,15 +181,9 @@ impl<'a> Facts<'a> {
 
     /// A node that came to the Pod's address after this one. IDs only grow.
     pub fn successor(&self, of: NodeId) -> Option<NodeId> {
-        self.members_at_address()
-            .map(|member| member.node_id)
-            .filter(|id| *id > of && !self.stored.replaced_node_ids.contains(id))
-            .max()
+        let ids = self.members_at_address().map(|member| member.node_id);
+        ids.filter(|id| *id > of && !self.stored.replaced_node_ids.contains(id)).max()
     }
-}
-
-pub fn list(ids: &[NodeId]) -> String {
-    ids.iter().map(NodeId::to_string).collect::<Vec<_>>().join(", ")
 }
 
 pub fn is_bound(claim: &PersistentVolumeClaim) -> bool {

@@ -1,20 +1,16 @@
 //! Builds the [`Facts`] from the observations.
 
+use itertools::Itertools;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::pods;
 use quorate_redpanda::{Broker as Member, Membership};
 
-use super::{
-    broker::{Facts, Identity},
-    ownership::{self, Obstacle},
-    pod::statefulset_pod,
-};
-use crate::{
-    address::Address,
-    observations::{Observations, recorded_uuid},
-    render,
-};
+use super::broker::{Facts, Identity};
+use super::ownership::{self, Obstacle};
+use super::pod::statefulset_pod;
+use crate::observations::{Observations, recorded_uuid};
+use crate::{address::Address, render};
 
 pub fn derive<'a>(observed: &'a Observations<'a>) -> Facts<'a> {
     let (broker, desired) = (observed.broker, render::desired(observed.broker));
@@ -27,6 +23,7 @@ pub fn derive<'a>(observed: &'a Observations<'a>) -> Facts<'a> {
     );
     let mut facts = Facts {
         observed,
+        objects: observed.objects,
         broker,
         stored: broker.status.clone().unwrap_or_default(),
         name: broker.name_any(),
@@ -56,13 +53,10 @@ pub fn derive<'a>(observed: &'a Observations<'a>) -> Facts<'a> {
 /// The first UUID comes from the Pod. It changes only if all the brokers have formed a new cluster, and not
 /// if this broker has formed one alone.
 fn uuid_to_record(facts: &Facts) -> Option<String> {
-    let recorded = recorded_uuid(facts.broker, facts.observed.objects);
-    let is_shared = |uuid: &&str| {
-        facts.observed.probes.cluster.as_ref().is_ok_and(|cluster| {
-            cluster.uuid.as_deref() == Some(*uuid)
-                && (cluster.members.len() > 1 || facts.observed.objects.peers.is_empty())
-        })
-    };
+    let recorded = recorded_uuid(facts.broker, facts.objects);
+    let cluster = facts.observed.probes.cluster.as_ref().ok();
+    let shared = cluster.filter(|cluster| cluster.members.len() > 1 || facts.objects.peers.is_empty());
+    let is_shared = |uuid: &str| shared.is_some_and(|cluster| cluster.uuid.as_deref() == Some(uuid));
     let expected = facts.expected_id().or(facts.inherited_id());
     let own = facts.own().ok().filter(|own| expected.is_none_or(|id| id == own.id));
     let own = own.and_then(|own| own.cluster_uuid.as_deref());
@@ -89,20 +83,14 @@ fn identify(facts: &Facts) -> Identity {
         return facts.member(expected).map_or(Identity::Removed(expected), |_| Identity::Member(expected));
     }
     let is_live = |member: &&Member| member.membership_status == Membership::Active && member.is_live();
-    let candidates: Vec<_> =
-        facts.members_at_address().filter(is_live).map(|member| member.node_id).collect();
-    match candidates[..] {
+    let candidates = facts.members_at_address().filter(is_live).map(|member| member.node_id).collect_vec();
+    Identity::Absent(match candidates[..] {
         // A node that has just died still looks alive, so the Pod must say the same.
-        [only] if live == Some(only) => Identity::Member(only),
-        [only] => {
-            Identity::Absent(format!("Node {only} has the Pod's address, but the Pod has not confirmed it"))
-        }
-        [] => Identity::Absent(format!(
-            "No active, live node advertises {} or the Pod's IP",
-            facts.address.host
-        )),
-        _ => Identity::Ambiguous(candidates),
-    }
+        [only] if live == Some(only) => return Identity::Member(only),
+        [only] => format!("Node {only} has the Pod's address, but the Pod has not confirmed it"),
+        [] => format!("No active, live node advertises {} or the Pod's IP", facts.address.host),
+        _ => return Identity::Ambiguous(candidates),
+    })
 }
 
 /// The Helm chart's `preStop` hook turns on maintenance mode, and leaves it to the next Pod's `postStart`

@@ -27,8 +27,7 @@ pub fn failure(pod: &Pod) -> Option<String> {
         let is_init = status.init_container_statuses.iter().flatten().any(|init| init.name == *name);
         let waiting = state.waiting.as_ref();
         let waiting_for = waiting.and_then(|waiting| waiting.reason.as_deref()).unwrap_or_default();
-        match state.terminated.as_ref().or(container.last_state.as_ref().and_then(|s| s.terminated.as_ref()))
-        {
+        match state.terminated.as_ref().or_else(|| container.last_state.as_ref()?.terminated.as_ref()) {
             Some(exit) if is_init && exit.exit_code == 0 => None,
             Some(exit) => {
                 let (code, reason) = (exit.exit_code, exit.reason.as_deref().unwrap_or("Error"));

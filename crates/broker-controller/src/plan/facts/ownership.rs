@@ -2,10 +2,8 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time};
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    broker::{Broker, names},
-    metadata::label,
-};
+use quorate_core::broker::{Broker, names};
+use quorate_core::metadata::label;
 
 use crate::{observations::Objects, render};
 
@@ -16,75 +14,47 @@ pub enum Obstacle {
     Shadow(String),
 }
 
-#[derive(Clone, Copy, derive_more::Display)]
-enum Kind {
-    Pod,
-    #[display("claim")]
-    Claim,
-}
-
 pub fn obstacle(broker: &Broker, objects: &Objects) -> Option<Obstacle> {
-    let (name, pod) = (broker.name_any(), objects.pod.as_deref());
+    let (name, pod_name, pod) = (broker.name_any(), broker.spec.pod_name(), objects.pod.as_deref());
     let is_mine = |meta: &ObjectMeta| holder(meta) == Some(&name);
-    let claims = objects.claims.iter().map(|claim| (Kind::Claim, &claim.metadata));
-    let metas: Vec<_> = pod.map(|pod| (Kind::Pod, &pod.metadata)).into_iter().chain(claims).collect();
-    let describe =
-        |kind, meta: &ObjectMeta| format!("The {kind} {}", meta.name.as_deref().unwrap_or_default());
+    let conflict = |problem: String| Some(Obstacle::Conflict(format!("{problem}; use another networkIndex")));
+    let claims = objects.claims.iter().map(|claim| (format!("The claim {}", claim.name_any()), claim.meta()));
+    let described_pod = pod.map(|pod| (format!("The Pod {}", pod.name_any()), pod.meta()));
+    let foreign_claims = claims.filter(|(_, meta)| !is_mine(meta));
+    let foreign_pod = described_pod.clone().filter(|(_, meta)| !is_mine(meta));
 
-    for (kind, meta) in metas.iter().filter(|(_, meta)| !is_mine(meta)) {
-        let selector = names::selector(&broker.spec.cluster_ref.name);
-        let is_of_cluster = || selector.iter().all(|(key, value)| label(meta, key) == Some(value));
-        let whose = match holder(meta) {
-            Some(other) => format!("the Broker {other} (see its label {})", names::BROKER_LABEL),
-            None if label(meta, names::CLUSTER_LABEL).is_some() && !is_of_cluster() => {
-                "another cluster".into()
-            }
-            None => continue,
-        };
-        let what = describe(*kind, meta);
-        return Some(Obstacle::Conflict(format!("{what} belongs to {whose}; use another networkIndex")));
-    }
-
-    let holds_name = |broker: &Broker| broker.status.as_ref().is_some_and(|status| status.pod_name.is_some());
-
-    let outranks = |rival: &&Broker| {
-        rival.name_any() != name
-            && holds_name(rival)
-            && (!holds_name(broker) || seniority(rival) < seniority(broker))
-    };
-    if let Some(rival) = objects
-        .rivals
-        .iter()
-        .map(AsRef::as_ref)
-        .find(outranks)
-        .filter(|_| !pod.is_some_and(|p| is_mine(p.meta())))
-    {
-        let (rival, pod) = (rival.name_any(), broker.spec.pod_name());
-        return Some(Obstacle::Conflict(format!(
-            "The Broker {rival} has the Pod name {pod}; use another networkIndex"
-        )));
-    }
-
-    for (kind, meta) in &metas {
-        // For a claim, any owner counts, because deleting it deletes the claim. For a Pod, only a controller
-        // counts.
-        let counts = |owner: &&OwnerReference| match *kind {
-            Kind::Pod => owner.controller == Some(true) && !is_broker(owner),
-            Kind::Claim => !is_mine(meta),
-        };
-        if let Some(OwnerReference { kind: owner, name, .. }) =
-            meta.owner_references.iter().flatten().find(counts)
-        {
-            let what = describe(*kind, meta);
-            return Some(Obstacle::Shadow(format!(
-                "{what} is owned by the {owner} {name}. It is adopted once that owner reference is removed"
-            )));
+    for (what, meta) in foreign_pod.into_iter().chain(foreign_claims.clone()) {
+        if let Some(other) = holder(meta) {
+            let label = names::BROKER_LABEL;
+            return conflict(format!("{what} belongs to the Broker {other} (see its label {label})"));
+        }
+        if label(meta, names::CLUSTER_LABEL).is_some() && !render::has_cluster_labels(broker, meta) {
+            return conflict(format!("{what} belongs to another cluster"));
         }
     }
 
+    let holds_name = |broker: &Broker| broker.status.as_ref().is_some_and(|status| status.pod_name.is_some());
+    let outranks = |rival: &Broker| !holds_name(broker) || seniority(rival) < seniority(broker);
+    let mut rivals = objects.rivals.iter().filter(|rival| rival.name_any() != name && holds_name(rival));
+    if let Some(rival) = rivals.find(|rival| outranks(rival))
+        && !pod.is_some_and(|pod| is_mine(pod.meta()))
+    {
+        return conflict(format!("The Broker {} has the Pod name {pod_name}", rival.name_any()));
+    }
+
+    // For a claim, any owner counts, because deleting it deletes the claim. For a Pod, only a controller counts.
+    let controls = |owner: &&OwnerReference| owner.controller == Some(true) && !is_broker(owner);
+    let pod_owner = described_pod.and_then(|(what, meta)| Some((what, owners(meta).find(controls)?)));
+    let mut claim_owners = foreign_claims.filter_map(|(what, meta)| Some((what, owners(meta).next()?)));
+    if let Some((what, OwnerReference { kind, name, .. })) = pod_owner.or_else(|| claim_owners.next()) {
+        return Some(Obstacle::Shadow(format!(
+            "{what} is owned by the {kind} {name}. It is adopted once that owner reference is removed"
+        )));
+    }
+
     let claim = render::unmounted(broker, pod.filter(|pod| !is_mine(pod.meta()))?)?;
-    let pod = broker.spec.pod_name();
-    Some(Obstacle::Conflict(format!("The Pod {pod} does not use the claim {claim}, so it is not adopted")))
+    let message = format!("The Pod {pod_name} does not use the claim {claim}, so it is not adopted");
+    Some(Obstacle::Conflict(message))
 }
 
 /// Of two Brokers that compete, the one that sorts first by this wins.
@@ -94,10 +64,14 @@ pub fn seniority(broker: &Broker) -> (Option<Time>, String) {
 
 /// The Broker that holds an object.
 pub fn holder(meta: &ObjectMeta) -> Option<&str> {
-    let owner = meta.owner_references.iter().flatten().find(|owner| is_broker(owner));
+    let owner = owners(meta).find(|owner| is_broker(owner));
     owner.map(|owner| owner.name.as_str()).or(label(meta, names::BROKER_LABEL))
 }
 
 pub fn is_broker(owner: &OwnerReference) -> bool {
     owner.kind == "Broker" && owner.api_version.starts_with("quorate.io/")
+}
+
+fn owners(meta: &ObjectMeta) -> impl Iterator<Item = &OwnerReference> {
+    meta.owner_references.iter().flatten()
 }

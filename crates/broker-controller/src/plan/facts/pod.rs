@@ -2,26 +2,17 @@
 
 use std::time::Duration;
 
-use derive_more::Display;
-use k8s_openapi::{
-    api::core::v1::{PersistentVolumeClaim, Pod},
-    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
-};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    Reason,
-    broker::{Grant, Revision, names},
-    metadata::is_terminating,
-    pods,
-};
+use quorate_core::broker::{Grant, Revision, names};
+use quorate_core::{Reason, pods};
 use quorate_redpanda::Broker as Member;
 use serde_json::json;
 
 use super::{broker::Facts, kubelet};
-use crate::{
-    observations::{OwnAnswer, ProbeError},
-    render,
-};
+use crate::observations::{OwnAnswer, ProbeError};
+use crate::render;
 
 const STATEFULSET_REVISION: &str = "controller-revision-hash";
 /// Far longer than mounting volumes takes.
@@ -35,7 +26,7 @@ pub enum Liveness<'a> {
 }
 
 pub fn liveness<'a>(facts: &Facts<'a>) -> Liveness<'a> {
-    let Some(pod) = facts.pod.filter(|pod| !is_terminating(pod.meta())) else { return Liveness::Down };
+    let Some(pod) = facts.live_pod() else { return Liveness::Down };
     let error = match facts.own() {
         Ok(own) if own.is_ready => return Liveness::Up(own),
         Ok(_) => return Liveness::Down,
@@ -59,9 +50,7 @@ pub fn outdated(facts: &Facts) -> Option<&'static str> {
 /// An adopted Pod that a StatefulSet created. It counts as current, though it differs from the template.
 pub fn statefulset_pod<'a>(facts: &Facts<'a>) -> Option<&'a Pod> {
     let is_copied = facts.broker.spec.pod_template.metadata.labels.contains_key(STATEFULSET_REVISION);
-    facts.pod.filter(|pod| {
-        facts.holds(pod.meta()) && pod.labels().contains_key(STATEFULSET_REVISION) && !is_copied
-    })
+    facts.held_pod().filter(|pod| pod.labels().contains_key(STATEFULSET_REVISION) && !is_copied)
 }
 
 /// Whether an adopted Pod cannot restart, for example because the Helm release's ConfigMaps and Secrets were
@@ -71,40 +60,23 @@ fn lacks_its_config(facts: &Facts) -> bool {
     let mut waits =
         pods::containers(pod).filter_map(|it| it.state.as_ref()?.waiting.as_ref()?.reason.as_deref());
     let unmounted = pods::condition(pod, "PodReadyToStartContainers").filter(|ready| ready.status == "False");
+    let since = unmounted.and_then(|it| it.last_transition_time.as_ref());
     waits.any(|reason| reason == "CreateContainerConfigError")
-        || unmounted
-            .and_then(|it| it.last_transition_time.as_ref())
-            .is_some_and(|since| facts.has_passed(since, MOUNT_TIMEOUT))
+        || since.is_some_and(|since| facts.has_passed(since, MOUNT_TIMEOUT))
 }
 
-#[derive(Display)]
-#[display("{problem}. To grant one, set the annotation {}={checksum}/<unix-deadline>", names::ROLL_GRANT)]
-pub struct NoGrant<'a> {
-    problem: GrantProblem,
-    checksum: &'a str,
-}
-
-#[derive(Display)]
-enum GrantProblem {
-    #[display("There is no roll grant")]
-    Missing,
-    #[display("The roll grant is malformed")]
-    Malformed,
-    #[display("The roll grant is for another checksum")]
-    OtherChecksum,
-    #[display("The roll grant has expired")]
-    Expired,
-}
-
-pub fn check_grant<'a>(facts: &'a Facts) -> Result<(), NoGrant<'a>> {
+/// The error is the message for status.
+pub fn check_grant(facts: &Facts) -> Result<(), String> {
+    let checksum = &facts.checksum;
     let problem = match Grant::read(&facts.broker.metadata) {
-        Some(Ok(grant)) if grant.permits(&facts.checksum, facts.observed.now) => return Ok(()),
-        Some(Ok(grant)) if grant.checksum == facts.checksum => GrantProblem::Expired,
-        Some(Ok(_)) => GrantProblem::OtherChecksum,
-        Some(Err(_)) => GrantProblem::Malformed,
-        None => GrantProblem::Missing,
+        Some(Ok(grant)) if grant.permits(checksum, facts.observed.now) => return Ok(()),
+        Some(Ok(grant)) if grant.checksum == *checksum => "The roll grant has expired",
+        Some(Ok(_)) => "The roll grant is for another checksum",
+        Some(Err(_)) => "The roll grant is malformed",
+        None => "There is no roll grant",
     };
-    Err(NoGrant { problem, checksum: &facts.checksum })
+    let annotation = names::ROLL_GRANT;
+    Err(format!("{problem}. To grant one, set the annotation {annotation}={checksum}/<unix-deadline>"))
 }
 
 pub fn new_pod(facts: &Facts) -> Option<Pod> {
