@@ -3,15 +3,9 @@
 
 use std::fs::{self, File};
 
-use crate::{
-    DataDir,
-    bolt::Bolt,
-    data_dir::{DB, SNAP, WAL, if_present},
-    database::Database,
-    error::{Result, damaged},
-    snap,
-    wal::Wal,
-};
+use crate::data_dir::{DB, SNAP, WAL, if_present};
+use crate::error::{Result, damaged};
+use crate::{DataDir, bolt::Bolt, database::Database, snap, wal::Wal};
 
 /// The four pages with which bbolt begins a file. A full disk can cut that write short.
 const NEW_DATABASE: u64 = 4 * 4096;

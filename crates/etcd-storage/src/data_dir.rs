@@ -1,12 +1,9 @@
 //! Where a member's files are, whether etcd has them open, and whether they have changed.
 
-use std::{
-    fs::{self, File, TryLockError},
-    hash::{DefaultHasher, Hash, Hasher},
-    io,
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-};
+use std::fs::{self, File, TryLockError};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::{io, os::unix::fs::MetadataExt};
 
 pub const SNAP: &str = "member/snap";
 pub const WAL: &str = "member/wal";
@@ -52,6 +49,7 @@ impl DataDir {
     }
 }
 
+/// `None` if the file or folder does not exist.
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

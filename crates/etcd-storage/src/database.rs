@@ -2,15 +2,11 @@
 
 use serde::de::IgnoredAny;
 
-use crate::{
-    bolt::Bolt,
-    error::{Result, damaged},
-    proto::{
-        Kind::{Bytes, Number},
-        decode,
-    },
-    reader::{Reader, Span},
-};
+use crate::bolt::Bolt;
+use crate::error::{Result, damaged};
+use crate::proto::Kind::{Bytes, Number};
+use crate::proto::decode;
+use crate::reader::{Reader, Span};
 
 pub const META_BUCKET: &[u8] = b"meta";
 pub const FINISHED_COMPACTION: &[u8] = b"finishedCompactRev";
@@ -60,7 +56,7 @@ impl Database {
     /// Checks every page and record.
     pub fn read(bolt: &mut Bolt) -> Result<Self> {
         let mut database = Self::default();
-        bolt.walk(|reader, record| database.take(reader, record.bucket, record.key, record.value))?;
+        bolt.walk(|reader, bucket, key, value| database.take(reader, bucket, key, value))?;
         Ok(database)
     }
 
@@ -82,7 +78,10 @@ impl Database {
             b"authRoles" => _ = decode(reader, value, [Bytes; 2])?,
             b"members" => {
                 self.members += 1;
-                json(reader, value)?;
+                let is_checked = value.end - value.start <= MAX_TEXT;
+                if is_checked && serde_json::from_slice::<IgnoredAny>(reader.bytes(value)?).is_err() {
+                    return damaged("a record cannot be decoded");
+                }
             }
             b"cluster" if reader.bytes(key.clone())? == b"clusterVersion" => {
                 let text =
@@ -103,12 +102,4 @@ impl Database {
         }
         Ok(())
     }
-}
-
-fn json(reader: &mut Reader, span: Span) -> Result<()> {
-    if span.end - span.start <= MAX_TEXT && serde_json::from_slice::<IgnoredAny>(reader.bytes(span)?).is_err()
-    {
-        return damaged("a record cannot be decoded");
-    }
-    Ok(())
 }

@@ -14,6 +14,6 @@ mod snap;
 mod wal;
 
 pub use check::{Contents, check};
-pub use data_dir::{DataDir, Fingerprint};
+pub use data_dir::{DataDir, Fingerprint, if_present};
 pub use error::Error;
 pub use revision::{raise_member_revision, raise_snapshot_revision};

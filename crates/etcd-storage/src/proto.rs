@@ -1,9 +1,7 @@
 //! Decodes a protobuf message where it lies in a file, without loading its byte fields.
 
-use crate::{
-    error::Error,
-    reader::{Reader, Span},
-};
+use crate::error::Error;
+use crate::reader::{Reader, Span};
 
 /// A wire type.
 #[derive(Clone, Copy)]

@@ -9,22 +9,6 @@ pub type Span = Range<u64>;
 
 const BLOCK: u64 = 4096;
 
-/// CRC-32C, a byte at a time.
-static CASTAGNOLI: [u32; 256] = {
-    let mut table = [0; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        let (mut crc, mut bit) = (byte as u32, 0);
-        while bit < 8 {
-            crc = (crc >> 1) ^ ((crc & 1) * 0x82F6_3B78);
-            bit += 1;
-        }
-        table[byte] = crc;
-        byte += 1;
-    }
-    table
-};
-
 pub struct Reader {
     pub file: File,
     pub size: u64,
@@ -79,13 +63,7 @@ impl Reader {
 
     /// Continues a CRC-32C over the span.
     pub fn crc(&mut self, crc: u32, span: Span) -> Result<u32> {
-        let mut crc = !crc;
-        for piece in pieces(span, BLOCK) {
-            for byte in self.bytes(piece)? {
-                crc = CASTAGNOLI[usize::from(crc as u8 ^ byte)] ^ (crc >> 8);
-            }
-        }
-        Ok(!crc)
+        pieces(span, BLOCK).try_fold(crc, |crc, piece| Ok(crc32c::crc32c_append(crc, self.bytes(piece)?)))
     }
 }
 

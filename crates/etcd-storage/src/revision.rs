@@ -1,22 +1,12 @@
 //! Raises a database's revision by recording a compaction at the new one. etcd starts at no lower revision than
 //! its last compaction, and answers a watch from before it with the compaction error.
 
-use std::{
-    fs::{File, TryLockError},
-    path::Path,
-    thread,
-    time::Duration,
-};
+use std::fs::{File, TryLockError};
+use std::{path::Path, thread, time::Duration};
 
-use crate::{
-    DataDir,
-    bolt::Bolt,
-    data_dir::DB,
-    database::{Database, FINISHED_COMPACTION, META_BUCKET, Revision, SCHEDULED_COMPACTION},
-    error::{Error, Result},
-    snap,
-    wal::Wal,
-};
+use crate::database::{Database, FINISHED_COMPACTION, META_BUCKET, Revision, SCHEDULED_COMPACTION};
+use crate::error::{Error, Result};
+use crate::{DataDir, bolt::Bolt, data_dir::DB, snap, wal::Wal};
 
 /// Added to the revision of a database that has already reached the wanted one.
 const MARGIN: i64 = 1_000_000_000;

@@ -1,15 +1,10 @@
 //! Raft snapshots: the `.snap` files, which mark a position in the log and hold no keys.
 
-use crate::{
-    DataDir,
-    data_dir::{SNAP, names},
-    error::{Result, damaged, unless_damaged},
-    proto::{
-        Kind::{Bytes, Number},
-        decode,
-    },
-    reader::Reader,
-};
+use crate::data_dir::{SNAP, names};
+use crate::error::{Result, damaged, unless_damaged};
+use crate::proto::Kind::{Bytes, Number};
+use crate::proto::decode;
+use crate::{DataDir, reader::Reader};
 
 /// The default is the start of the log.
 #[derive(Clone, Copy, Default, PartialEq)]

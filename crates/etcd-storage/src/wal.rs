@@ -3,18 +3,12 @@
 
 use std::{collections::VecDeque, path::PathBuf};
 
-use crate::{
-    DataDir,
-    data_dir::{SNAP, WAL, names},
-    error::{Error, Result, damaged},
-    proto::{
-        Failure,
-        Kind::{Bytes, Number},
-        decode,
-    },
-    reader::{Reader, Span, pieces},
-    snap::Snapshot,
-};
+use crate::data_dir::{SNAP, WAL, names};
+use crate::error::{Error, Result, damaged};
+use crate::proto::Kind::{Bytes, Number};
+use crate::proto::{Failure, decode};
+use crate::reader::{Reader, Span, pieces};
+use crate::{DataDir, snap::Snapshot};
 
 const METADATA: u64 = 1;
 const ENTRY: u64 = 2;
@@ -93,10 +87,8 @@ impl Wal {
     /// Checks the log from a snapshot on, and returns its last index.
     pub fn replay(&self, start: Snapshot) -> Result<u64> {
         let Some(first) = self.segments.iter().rposition(|segment| segment.first_index <= start.index) else {
-            return damaged(format!(
-                "{WAL}: the entries after index {} are gone, and {SNAP} has no later raft snapshot",
-                start.index,
-            ));
+            let gone = format!("the entries after index {} are gone", start.index);
+            return damaged(format!("{WAL}: {gone}, and {SNAP} has no later raft snapshot"));
         };
         let segments = &self.segments[first..];
         for (before, after) in segments.iter().zip(&segments[1..]) {
@@ -162,7 +154,7 @@ impl Wal {
             let (mut at, is_last) = (0, index + 1 == segments.len());
             loop {
                 let place = move |error: Error| error.at(format_args!("{}: offset {at}", segment.path()));
-                match frame(&mut reader, at, &mut crc, is_last, self.short_is_torn).map_err(place)? {
+                match self.frame(&mut reader, at, &mut crc, is_last).map_err(place)? {
                     Frame::Record { kind, data, next } => {
                         visit(&mut reader, kind, data).map_err(place)?;
                         at = next;
@@ -174,54 +166,48 @@ impl Wal {
         }
         Ok(None)
     }
-}
 
-/// `crc` runs through all the records of all the files.
-fn frame(
-    reader: &mut Reader,
-    at: u64,
-    crc: &mut u32,
-    is_last_file: bool,
-    short_is_torn: bool,
-) -> Result<Frame> {
-    let header = match reader.size - at {
-        0 => 0,
-        1..FRAME => return Ok(Frame::Torn),
-        _ => u64::from_le_bytes(reader.array(at)?),
-    };
-    if header == 0 {
-        return Ok(Frame::End);
-    }
-    let padding = if header >> 63 == 1 { (header >> 56) & 7 } else { 0 };
-    let record = at + FRAME..at + FRAME + (header & (u64::MAX >> 8));
-    let next = record.end + padding;
-    if next > reader.size {
-        return Ok(Frame::Torn);
-    }
+    /// `crc` runs through all the records of all the files.
+    fn frame(&self, reader: &mut Reader, at: u64, crc: &mut u32, is_last_file: bool) -> Result<Frame> {
+        let header = match reader.size - at {
+            0 => 0,
+            1..FRAME => return Ok(Frame::Torn),
+            _ => u64::from_le_bytes(reader.array(at)?),
+        };
+        if header == 0 {
+            return Ok(Frame::End);
+        }
+        let padding = if header >> 63 == 1 { (header >> 56) & 7 } else { 0 };
+        let record = at + FRAME..at + FRAME + (header & (u64::MAX >> 8));
+        let next = record.end + padding;
+        if next > reader.size {
+            return Ok(Frame::Torn);
+        }
 
-    let decoded = decode(reader, record.clone(), [Number, Number, Bytes]);
-    if short_is_torn && matches!(decoded, Err(Failure::Short)) {
-        return Ok(Frame::Torn);
-    }
-    let checked = decoded.map_err(Error::from).and_then(|[kind, stated, data]| {
-        let stated = stated.number as u32;
-        if kind.number != CRC && reader.crc(*crc, data.bytes.clone())? != stated {
-            return damaged("a record's CRC does not match");
+        let decoded = decode(reader, record.clone(), [Number, Number, Bytes]);
+        if self.short_is_torn && matches!(decoded, Err(Failure::Short)) {
+            return Ok(Frame::Torn);
         }
-        Ok((kind.number, stated, data.bytes))
-    });
-    match checked {
-        Ok((CRC, stated, _)) if *crc != 0 && *crc != stated => {
-            damaged("it does not follow on from the file before it")
+        let checked = decoded.map_err(Error::from).and_then(|[kind, stated, data]| {
+            let stated = stated.number as u32;
+            if kind.number != CRC && reader.crc(*crc, data.bytes.clone())? != stated {
+                return damaged("a record's CRC does not match");
+            }
+            Ok((kind.number, stated, data.bytes))
+        });
+        match checked {
+            Ok((CRC, stated, _)) if *crc != 0 && *crc != stated => {
+                damaged("it does not follow on from the file before it")
+            }
+            Ok((kind, stated, data)) => {
+                *crc = stated;
+                Ok(Frame::Record { kind, data, next })
+            }
+            Err(Error::Damaged(_)) if is_last_file && has_blank_sector(reader, record.start..next)? => {
+                Ok(Frame::Torn)
+            }
+            Err(error) => Err(error),
         }
-        Ok((kind, stated, data)) => {
-            *crc = stated;
-            Ok(Frame::Record { kind, data, next })
-        }
-        Err(Error::Damaged(_)) if is_last_file && has_blank_sector(reader, record.start..next)? => {
-            Ok(Frame::Torn)
-        }
-        Err(error) => Err(error),
     }
 }
 

@@ -4,10 +4,8 @@ use std::{fmt, sync::Arc};
 
 use tonic::metadata::AsciiMetadataValue;
 
-use crate::{
-    Client, Error, Refusal, Service, health_key,
-    pb::{self, auth_client::AuthClient, kv_client::KvClient},
-};
+use crate::pb::{self, auth_client::AuthClient, kv_client::KvClient};
+use crate::{Client, Error, Refusal, Service, health_key};
 
 const ROOT: &str = "root";
 

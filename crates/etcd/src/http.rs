@@ -6,10 +6,8 @@ use http_body_util::{BodyExt, Limited};
 use hyper::{Request, client::conn::http1, header::HOST};
 use hyper_util::rt::TokioIo;
 use quorate_core::{MemberId, names, volumes::VolumeReport};
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    net::TcpStream,
-};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
 
 use crate::{Client, Tls};
 
@@ -33,7 +31,7 @@ pub async fn member_metrics(client: &Client, address: SocketAddr) -> Metrics {
     let is_direct = address.port() == names::CLIENT_PORT;
     tokio::select! {
         Some(metrics) = ask((address.ip(), names::METRICS_PORT).into(), is_direct) => metrics,
-        Some(metrics) = ask(address, !client.is_secure()) => metrics,
+        Some(metrics) = ask(address, !client.is_secure) => metrics,
         else => Metrics::default(),
     }
 }

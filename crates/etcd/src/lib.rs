@@ -26,11 +26,9 @@ use pb::{cluster_client::ClusterClient, kv_client::KvClient, maintenance_client:
 use quorate_core::MemberId;
 pub use snapshot::{Flaw, Snapshot, Summary, Verifier};
 pub use tls::Tls;
-use tonic::{
-    metadata::MetadataValue,
-    service::{Interceptor, interceptor::InterceptedService},
-    transport::{Channel, Endpoint},
-};
+use tonic::service::{Interceptor, interceptor::InterceptedService};
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Response, metadata::MetadataValue};
 pub use types::{Alarm, Peer, Read, Status, Store};
 
 #[derive(Clone, Debug)]
@@ -55,12 +53,8 @@ impl Client {
             let tls = tls.clone();
             async move { tls.connect(address).await.map(hyper_util::rt::TokioIo::new) }
         });
-        Ok(Self {
-            channel: endpoint(address, deadline)?.connect_with_connector_lazy(connect),
-            deadline,
-            token: None,
-            is_secure: true,
-        })
+        let channel = endpoint(address, deadline)?.connect_with_connector_lazy(connect);
+        Ok(Self { channel, deadline, token: None, is_secure: true })
     }
 
     /// The same connection, with another deadline for each call.
@@ -70,10 +64,6 @@ impl Client {
 
     pub fn deadline(&self) -> Duration {
         self.deadline
-    }
-
-    pub fn is_secure(&self) -> bool {
-        self.is_secure
     }
 
     /// The same connection, as whoever a token stands for.
@@ -149,10 +139,7 @@ impl Client {
         InterceptedService::new(self.channel.clone(), Bearer(self.token.clone()))
     }
 
-    async fn call<T>(
-        &self,
-        call: impl Future<Output = tonic::Result<tonic::Response<T>>>,
-    ) -> Result<T, Error> {
+    async fn call<T>(&self, call: impl Future<Output = tonic::Result<Response<T>>>) -> Result<T, Error> {
         let response = tokio::time::timeout(self.deadline, call).await.map_err(|_| Error::Timeout)?;
         Ok(response?.into_inner())
     }

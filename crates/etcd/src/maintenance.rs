@@ -1,9 +1,7 @@
 //! Space and alarms. All these calls need root.
 
-use crate::{
-    Alarm, Client, Error, Refusal,
-    pb::{self, kv_client::KvClient, maintenance_client::MaintenanceClient},
-};
+use crate::pb::{self, kv_client::KvClient, maintenance_client::MaintenanceClient};
+use crate::{Alarm, Client, Error, Refusal};
 
 const GET: i32 = 0;
 const DEACTIVATE: i32 = 2;

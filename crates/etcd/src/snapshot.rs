@@ -5,10 +5,8 @@ use std::time::Duration;
 use ring::digest::{Context, SHA256};
 use tonic::Streaming;
 
-use crate::{
-    Client, Error,
-    pb::{self, maintenance_client::MaintenanceClient},
-};
+use crate::pb::{self, maintenance_client::MaintenanceClient};
+use crate::{Client, Error};
 
 const TRAILER: usize = 32;
 /// A database is whole pages, which is how etcd tells that a file has a trailer.
@@ -98,10 +96,8 @@ impl Snapshot {
     /// The client's deadline applies to each call.
     pub async fn chunk(&mut self) -> Result<Option<Vec<u8>>, Error> {
         // `remaining_bytes` reaches zero before the trailer, so only the end of the stream counts.
-        match tokio::time::timeout(self.deadline, self.messages.message())
-            .await
-            .map_err(|_| Error::Timeout)??
-        {
+        let message = tokio::time::timeout(self.deadline, self.messages.message()).await;
+        match message.map_err(|_| Error::Timeout)?? {
             Some(message) => self.verifier.update(&message.blob).map(|()| Some(message.blob)).map_err(flawed),
             None => self.summary().map(|_| None),
         }

@@ -2,10 +2,8 @@
 
 use std::{io, net::SocketAddr, sync::Arc};
 
-use quorate_tls::{
-    Bundle, Certificate, Identity,
-    rustls::{ClientConfig, client::Resumption, pki_types::ServerName},
-};
+use quorate_tls::rustls::{ClientConfig, client::Resumption, pki_types::ServerName};
+use quorate_tls::{Bundle, Certificate, Identity};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
 

@@ -47,15 +47,13 @@ impl TryFrom<pb::StatusResponse> for Status {
 
     fn try_from(status: pb::StatusResponse) -> Result<Self, Error> {
         let header = status.header.ok_or_else(|| Error::Transport("the answer has no header".into()))?;
-        let alarms = [("NOSPACE", Alarm::NoSpace), ("CORRUPT", Alarm::Corrupt)]
-            .into_iter()
-            .filter(|(name, _)| status.errors.iter().any(|error| error.contains(name)))
-            .map(|(_, alarm)| alarm);
+        let errors = |alarm| status.errors.iter().filter(move |error| error.contains::<&str>(alarm));
+        let alarms = [("NOSPACE", Alarm::NoSpace), ("CORRUPT", Alarm::Corrupt)].into_iter();
+        let alarms = alarms.filter_map(|(name, alarm)| errors(name).next().map(|_| alarm));
         // Such as `memberID:123 alarm:CORRUPT`, in decimal.
-        let corrupt_members =
-            status.errors.iter().filter(|error| error.contains("CORRUPT")).filter_map(|error| {
-                error.split_once("memberID:")?.1.split_whitespace().next()?.parse().ok().map(MemberId)
-            });
+        let corrupt_members = errors("CORRUPT").filter_map(|error| {
+            error.split_once("memberID:")?.1.split_whitespace().next()?.parse().ok().map(MemberId)
+        });
         Ok(Self {
             cluster: ClusterId(header.cluster_id),
             member: MemberId(header.member_id),

@@ -12,8 +12,3 @@ pub fn until(time: Timestamp, now: Timestamp) -> Option<Duration> {
 pub fn after(time: Timestamp, pause: Duration) -> Timestamp {
     time.checked_add(pause).unwrap_or(Timestamp::MAX)
 }
-
-/// Formats a time for use in a name, so that names sort by time.
-pub fn stamp(time: Timestamp) -> String {
-    time.strftime("%Y%m%d-%H%M%S").to_string()
-}

@@ -1,10 +1,7 @@
 //! Issuing certificates.
 
 use k8s_openapi::jiff::Timestamp;
-use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
-    KeyPair, KeyUsagePurpose,
-};
+use rcgen::{CertificateParams, ExtendedKeyUsagePurpose, Issuer, KeyPair, KeyUsagePurpose};
 use time::OffsetDateTime;
 
 use crate::{Error, Identity, Issued, Usage, Validity};
@@ -48,12 +45,11 @@ impl Authority {
         let mut params = params(&request.common_name, request.names.clone(), request.validity)?;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.use_authority_key_identifier_extension = true;
-        params.extended_key_usages = (request.usages.iter())
-            .map(|usage| match usage {
-                Usage::Server => ExtendedKeyUsagePurpose::ServerAuth,
-                Usage::Client => ExtendedKeyUsagePurpose::ClientAuth,
-            })
-            .collect();
+        let purpose = |usage: &Usage| match usage {
+            Usage::Server => ExtendedKeyUsagePurpose::ServerAuth,
+            Usage::Client => ExtendedKeyUsagePurpose::ClientAuth,
+        };
+        params.extended_key_usages = request.usages.iter().map(purpose).collect();
         let key = new_key()?;
         let certificate = params.signed_by(&key, &self.0).map_err(Error::refused)?;
         Ok(Issued { certificate: certificate.pem(), key: key.serialize_pem() })
@@ -71,7 +67,7 @@ fn key_pair(identity: &Identity) -> Result<KeyPair, Error> {
 
 fn ca_params(common_name: &str, validity: Validity) -> Result<CertificateParams, Error> {
     let mut params = params(common_name, Vec::new(), validity)?;
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
     Ok(params)
 }
@@ -81,9 +77,9 @@ fn params(common_name: &str, names: Vec<String>, validity: Validity) -> Result<C
         |time: Timestamp| OffsetDateTime::from_unix_timestamp(time.as_second()).map_err(Error::refused);
     let mut params = CertificateParams::new(names).map_err(Error::refused)?;
     (params.not_before, params.not_after) = (time(validity.from)?, time(validity.until)?);
-    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name = rcgen::DistinguishedName::new();
     if !common_name.is_empty() {
-        params.distinguished_name.push(DnType::CommonName, common_name);
+        params.distinguished_name.push(rcgen::DnType::CommonName, common_name);
     }
     Ok(params)
 }

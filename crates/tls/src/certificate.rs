@@ -1,14 +1,15 @@
-//! Parsed certificates.
+//! Certificates, and the PEM text that they are read from.
 
 use std::net::IpAddr;
 
 use derive_more::Display;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use pem::{EncodeConfig, LineEnding, Pem};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use sha2::{Digest, Sha256};
-use x509_parser::{extensions::GeneralName, prelude::X509Certificate};
+use x509_parser::{extensions::GeneralName, prelude::X509Certificate, time::ASN1Time};
 
-use crate::{Error, text};
+use crate::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Validity {
@@ -21,10 +22,8 @@ impl Validity {
     /// a machine whose clock is behind accepts it.
     pub fn starting(now: Timestamp, lifetime: SignedDuration) -> Self {
         let slack = (lifetime / 10).min(SignedDuration::from_hours(1));
-        Self {
-            from: now.checked_sub(slack).unwrap_or(now),
-            until: now.checked_add(lifetime).unwrap_or(Timestamp::MAX),
-        }
+        let from = now.checked_sub(slack).unwrap_or(now);
+        Self { from, until: now.checked_add(lifetime).unwrap_or(Timestamp::MAX) }
     }
 
     /// When a third of it is left.
@@ -56,7 +55,7 @@ pub struct Certificate {
 impl Certificate {
     /// Every certificate in a PEM file, of which there is at least one. Other blocks and text are skipped.
     pub(crate) fn parse_all(pem: &[u8]) -> Result<Vec<Self>, Error> {
-        let all = CertificateDer::pem_slice_iter(&text::tidy(pem))
+        let all = CertificateDer::pem_slice_iter(&tidy_pem(pem))
             .map(|der| der.ok().and_then(Self::decode).ok_or(Error::MalformedCertificate))
             .collect::<Result<Vec<_>, _>>()?;
         if all.is_empty() { Err(Error::NoCertificate) } else { Ok(all) }
@@ -64,17 +63,13 @@ impl Certificate {
 
     fn decode(der: CertificateDer<'static>) -> Option<Self> {
         let (_, parsed) = x509_parser::parse_x509_certificate(&der).ok()?;
-        let time = |time: x509_parser::time::ASN1Time| {
-            // The year 9999, which means "never", is just past what a Timestamp holds.
-            Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX)
-        };
+        // The year 9999, which means "never", is just past what a Timestamp holds.
+        let time = |time: ASN1Time| Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX);
+        let (from, until) = (time(parsed.validity().not_before), time(parsed.validity().not_after));
         let common_name = parsed.subject().iter_common_name().next().and_then(|name| name.as_str().ok());
         Some(Self {
             common_name: common_name.unwrap_or_default().into(),
-            validity: Validity {
-                from: time(parsed.validity().not_before),
-                until: time(parsed.validity().not_after),
-            },
+            validity: Validity { from, until },
             names: names(&parsed)?,
             usages: usages(&parsed)?,
             is_ca: parsed.is_ca(),
@@ -85,10 +80,8 @@ impl Certificate {
     /// Whether a client that dials `name` accepts this. A `name` that starts with `*.` needs that wildcard.
     pub fn covers(&self, name: &str) -> bool {
         let wildcard = name.split_once('.').map(|(_, parent)| format!("*.{parent}"));
-        self.names.iter().any(|own| {
-            own.eq_ignore_ascii_case(name)
-                || wildcard.as_ref().is_some_and(|any| own.eq_ignore_ascii_case(any))
-        })
+        let has = |name: &str| self.names.iter().any(|own| own.eq_ignore_ascii_case(name));
+        has(name) || wildcard.is_some_and(|wildcard| has(&wildcard))
     }
 
     /// Whether `issuer`'s key made the signature, whatever the dates say.
@@ -100,7 +93,7 @@ impl Certificate {
     }
 
     pub fn pem(&self) -> String {
-        text::encode("CERTIFICATE", &self.der)
+        encode_pem("CERTIFICATE", &self.der)
     }
 
     /// Sixteen hex digits that tell certificates apart.
@@ -156,4 +149,14 @@ impl Bundle {
     pub fn certificates(&self) -> &[Certificate] {
         &self.0
     }
+}
+
+/// Takes off what editors and YAML leave behind: a byte-order mark, and spaces around lines.
+pub(crate) fn tidy_pem(pem: &[u8]) -> Vec<u8> {
+    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
+    pem.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::trim_ascii).collect::<Vec<_>>().join(&b'\n')
+}
+
+pub(crate) fn encode_pem(label: &str, der: &[u8]) -> String {
+    pem::encode_config(&Pem::new(label, der), EncodeConfig::new().set_line_ending(LineEnding::LF))
 }

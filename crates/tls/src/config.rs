@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use rustls::{
-    ClientConfig, RootCertStore, ServerConfig, server::WebPkiClientVerifier, sign::SingleCertAndKey,
-};
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{server::WebPkiClientVerifier, sign::SingleCertAndKey};
 
 use crate::{Bundle, Error, Identity, provider::provider};
 
@@ -20,12 +19,8 @@ pub fn client_config(servers: &Bundle, identity: Option<&Identity>) -> Result<Cl
         .with_safe_default_protocol_versions()
         .map_err(Error::refused)?
         .with_root_certificates(roots(servers));
-    Ok(match identity {
-        Some(identity) => {
-            builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity.key.clone())))
-        }
-        None => builder.with_no_client_auth(),
-    })
+    let Some(identity) = identity else { return Ok(builder.with_no_client_auth()) };
+    Ok(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity.key.clone()))))
 }
 
 /// A server that presents `identity`. With `clients`, it requires a client certificate from one of those CAs.

@@ -3,13 +3,12 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
-use rustls::{
-    pki_types::{PrivateKeyDer, UnixTime, pem::PemObject},
-    sign::CertifiedKey,
-};
+use rustls::pki_types::{PrivateKeyDer, UnixTime, pem::PemObject};
+use rustls::sign::CertifiedKey;
 use webpki::{EndEntityCert, KeyUsage};
 
-use crate::{Bundle, Certificate, Error, Usage, provider::provider, text};
+use crate::certificate::{Bundle, Certificate, Usage, encode_pem, tidy_pem};
+use crate::{Error, provider::provider};
 
 /// A certificate and its key, as PEM.
 #[derive(Clone, PartialEq, Eq)]
@@ -47,14 +46,14 @@ impl Identity {
         let intermediates: Vec<_> = chain.collect();
 
         let is_encrypted = || key.windows(9).any(|word| word == b"ENCRYPTED");
-        let der = PrivateKeyDer::from_pem_slice(&text::tidy(key))
+        let der = PrivateKeyDer::from_pem_slice(&tidy_pem(key))
             .map_err(|_| if is_encrypted() { Error::EncryptedKey } else { Error::NoKey })?;
         let label = match der {
             PrivateKeyDer::Pkcs1(_) => "RSA PRIVATE KEY",
             PrivateKeyDer::Sec1(_) => "EC PRIVATE KEY",
             _ => "PRIVATE KEY",
         };
-        let key_pem = text::encode(label, der.secret_der());
+        let key_pem = encode_pem(label, der.secret_der());
         let signer = provider().key_provider.load_private_key(der).map_err(|_| Error::UnusableKey)?;
         let chain = [&leaf].into_iter().chain(&intermediates).map(|certificate| certificate.der.clone());
         let key = CertifiedKey::new(chain.collect(), signer);

@@ -6,7 +6,6 @@ mod config;
 mod error;
 mod identity;
 mod provider;
-mod text;
 
 pub use authority::{Authority, Request};
 pub use certificate::{Bundle, Certificate, Usage, Validity};
@@ -18,9 +17,7 @@ pub use rustls;
 /// 128 random bits, for a password.
 pub fn random_hex() -> Result<String, Error> {
     let mut bytes = [0; 16];
-    provider::provider()
-        .secure_random
-        .fill(&mut bytes)
-        .map_err(|_| Error::refused("the system gave no randomness"))?;
+    let random = provider::provider().secure_random;
+    random.fill(&mut bytes).map_err(|_| Error::refused("the system gave no randomness"))?;
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
 }

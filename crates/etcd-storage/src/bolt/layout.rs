@@ -8,6 +8,7 @@ pub const BUCKET_HEADER: u64 = 16;
 
 pub const BRANCH: u16 = 0x01;
 pub const LEAF: u16 = 0x02;
+pub const META: u16 = 0x04;
 pub const FREELIST: u16 = 0x10;
 pub const IS_BUCKET: u32 = 0x01;
 

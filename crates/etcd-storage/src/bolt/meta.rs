@@ -1,10 +1,10 @@
 //! The two meta pages. The valid one with the later transaction is current.
 
+use std::hash::Hasher;
+
 use super::layout::PAGE_HEADER;
-use crate::{
-    error::{Result, damaged, unless_damaged},
-    reader::Reader,
-};
+use crate::error::{Result, damaged, unless_damaged};
+use crate::reader::Reader;
 
 const MAGIC: u32 = 0xED0C_DAED;
 const VERSION: u32 = 2;
@@ -87,7 +87,7 @@ impl Meta {
 
 /// FNV-1a.
 fn checksum(bytes: &[u8]) -> u64 {
-    bytes
-        .iter()
-        .fold(0xCBF2_9CE4_8422_2325, |sum, byte| (sum ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01B3))
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(bytes);
+    hasher.finish()
 }

@@ -2,14 +2,10 @@
 
 use std::fs::File;
 
-use super::{
-    layout::{BRANCH, BUCKET_HEADER, ELEMENT, IS_BUCKET, LEAF, MAX_KEY, PAGE_HEADER},
-    meta::Meta,
-};
-use crate::{
-    error::{Result, damaged},
-    reader::{Reader, Span},
-};
+use super::layout::{BRANCH, BUCKET_HEADER, ELEMENT, IS_BUCKET, LEAF, MAX_KEY, PAGE_HEADER};
+use super::meta::Meta;
+use crate::error::{Result, damaged};
+use crate::reader::{Reader, Span};
 
 pub struct Bolt {
     pub(super) reader: Reader,

@@ -1,19 +1,9 @@
 //! Visits every record, and checks the tree on the way, as bbolt does when it rebuilds its freelist.
 
-use super::{
-    layout::{FREELIST, IS_BUCKET, MAX_DEPTH},
-    read::{Bolt, Node},
-};
-use crate::{
-    error::{Result, damaged},
-    reader::{Reader, Span},
-};
-
-pub struct Record<'a> {
-    pub bucket: &'a [u8],
-    pub key: Span,
-    pub value: Span,
-}
+use super::layout::{FREELIST, IS_BUCKET, MAX_DEPTH};
+use super::read::{Bolt, Node};
+use crate::error::{Result, damaged};
+use crate::reader::{Reader, Span};
 
 struct Walk<'a, F> {
     bolt: &'a mut Bolt,
@@ -26,8 +16,8 @@ struct Walk<'a, F> {
 type Bounds<'a> = (Option<&'a [u8]>, Option<&'a [u8]>);
 
 impl Bolt {
-    /// Gives each bucket's records in the order of their keys.
-    pub fn walk(&mut self, visit: impl FnMut(&mut Reader, Record) -> Result<()>) -> Result<()> {
+    /// Gives each record's bucket, key and value. A bucket's records come in the order of their keys.
+    pub fn walk(&mut self, visit: impl FnMut(&mut Reader, &[u8], Span, Span) -> Result<()>) -> Result<()> {
         let root = self.node(self.meta.root)?;
         let mut walk = Walk { bolt: self, seen: Vec::new(), visit };
         if let Some(id) = walk.bolt.meta.freelist {
@@ -40,7 +30,7 @@ impl Bolt {
     }
 }
 
-impl<F: FnMut(&mut Reader, Record) -> Result<()>> Walk<'_, F> {
+impl<F: FnMut(&mut Reader, &[u8], Span, Span) -> Result<()>> Walk<'_, F> {
     fn mark(&mut self, pages: Span) -> Result<()> {
         for id in pages {
             let (index, bit) = ((id / 64) as usize, 1 << (id % 64));
@@ -54,8 +44,8 @@ impl<F: FnMut(&mut Reader, Record) -> Result<()>> Walk<'_, F> {
     }
 
     fn key(&mut self, node: &Node, index: usize) -> Result<Option<Vec<u8>>> {
-        let read = |span: &Span| self.bolt.reader.bytes(span.clone()).map(<[u8]>::to_vec);
-        node.elements.get(index).map(|element| &element.key).map(read).transpose()
+        let Some(element) = node.elements.get(index) else { return Ok(None) };
+        Ok(Some(self.bolt.reader.bytes(element.key.clone())?.to_vec()))
     }
 
     fn tree(&mut self, node: &Node, bucket: &[u8], (low, high): Bounds, depth: usize) -> Result<()> {
@@ -75,13 +65,11 @@ impl<F: FnMut(&mut Reader, Record) -> Result<()>> Walk<'_, F> {
                 self.tree(&child, bucket, (Some(&key), limit), depth + 1)?;
             } else if element.flags & IS_BUCKET != 0 {
                 let name = key.get(..32).unwrap_or(&key).escape_ascii();
-                self.bolt
-                    .bucket(&element.value)
-                    .and_then(|root| self.tree(&root, &key, (None, None), depth + 1))
-                    .map_err(|error| error.at(format_args!("bucket {name}")))?;
+                let root = self.bolt.bucket(&element.value);
+                let walked = root.and_then(|root| self.tree(&root, &key, (None, None), depth + 1));
+                walked.map_err(|error| error.at(format_args!("bucket {name}")))?;
             } else {
-                let record = Record { bucket, key: element.key.clone(), value: element.value.clone() };
-                (self.visit)(&mut self.bolt.reader, record)?;
+                (self.visit)(&mut self.bolt.reader, bucket, element.key.clone(), element.value.clone())?;
             }
         }
         Ok(())

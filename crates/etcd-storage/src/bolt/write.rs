@@ -5,21 +5,13 @@
 
 use std::os::unix::fs::FileExt;
 
-use super::{
-    layout::{BRANCH, BUCKET_HEADER, ELEMENT, IS_BUCKET, LEAF, MAX_DEPTH, PAGE_HEADER},
-    meta::Meta,
-    read::{Bolt, Node},
-};
+use super::layout::{BRANCH, BUCKET_HEADER, ELEMENT, IS_BUCKET, LEAF, MAX_DEPTH, META, PAGE_HEADER};
+use super::meta::Meta;
+use super::read::{Bolt, Node};
 use crate::error::{Result, damaged};
 
 /// etcd's root and meta buckets hold a few kilobytes.
 const MAX_NODE: u64 = 16 << 20;
-
-/// A node in memory.
-struct NewNode {
-    is_leaf: bool,
-    items: Vec<Item>,
-}
 
 #[derive(Default)]
 struct Item {
@@ -52,21 +44,20 @@ impl Bolt {
                     items.insert(index, Item { key: key.to_vec(), value: value.to_vec(), ..Item::default() });
                     Ok(())
                 })?;
-                let id = bolt.append(&new)?;
-                node = bolt.node(id)?;
+                node = bolt.node(new.child)?;
             }
             // The header's sequence stays, and any inline page goes.
             item.value.truncate(BUCKET_HEADER as usize);
             item.value.splice(..8, node.pages.start.to_ne_bytes());
             Ok(())
         })?;
-        meta.root = self.append(&changed)?;
-        meta.pages = self.meta.pages;
+        (meta.root, meta.pages) = (changed.child, self.meta.pages);
         self.commit(&meta)
     }
 
-    /// Edits the leaf in which `key` belongs, and copies the nodes between it and `node`.
-    fn change(&mut self, node: &Node, key: &[u8], depth: usize, edit: &mut Edit) -> Result<NewNode> {
+    /// Edits the leaf in which `key` belongs, and writes a copy of each node from it up to `node`.
+    /// Returns the branch item that refers to the copy of `node`.
+    fn change(&mut self, node: &Node, key: &[u8], depth: usize, edit: &mut Edit) -> Result<Item> {
         let size: u64 = node.elements.iter().map(|element| element.value.end - element.key.start).sum();
         if depth > MAX_DEPTH || size > MAX_NODE {
             return damaged("its buckets are not those of etcd");
@@ -81,28 +72,27 @@ impl Bolt {
         match items.get_mut(index).filter(|_| !node.is_leaf) {
             Some(item) => {
                 let child = self.node(item.child)?;
-                let child = self.change(&child, key, depth + 1, edit)?;
-                item.key = child.items.first().map(|first| first.key.clone()).unwrap_or_default();
-                item.child = self.append(&child)?;
+                *item = self.change(&child, key, depth + 1, edit)?;
             }
             None => edit(self, node, &mut items)?,
         }
-        Ok(NewNode { is_leaf: node.is_leaf, items })
+        let key = items.first().map(|first| first.key.clone()).unwrap_or_default();
+        Ok(Item { key, child: self.append(node.is_leaf, &items)?, ..Item::default() })
     }
 
     /// Writes a node after the last page in use, and returns its ID.
-    fn append(&mut self, new: &NewNode) -> Result<u64> {
+    fn append(&mut self, is_leaf: bool, items: &[Item]) -> Result<u64> {
         let (id, page_size) = (self.meta.pages, self.meta.page_size);
-        let Ok(count) = u16::try_from(new.items.len()) else { return damaged("a page is too full") };
+        let Ok(count) = u16::try_from(items.len()) else { return damaged("a page is too full") };
         if id > self.reader.size / page_size {
             return damaged("the file is truncated");
         }
         let (mut elements, mut data) = (Vec::new(), Vec::<u8>::new());
-        for (item, left) in new.items.iter().zip((1..=u64::from(count)).rev()) {
+        for (item, left) in items.iter().zip((1..=u64::from(count)).rev()) {
             // From the element to its key.
             let offset = (left * ELEMENT) as u32 + data.len() as u32;
             let (key_size, value_size) = (item.key.len() as u32, item.value.len() as u32);
-            if new.is_leaf {
+            if is_leaf {
                 elements.extend([item.flags, offset, key_size, value_size].map(u32::to_ne_bytes).concat());
             } else {
                 elements.extend([offset, key_size].map(u32::to_ne_bytes).concat());
@@ -111,7 +101,7 @@ impl Bolt {
             data.extend(item.key.iter().chain(&item.value));
         }
         let pages = (PAGE_HEADER + (elements.len() + data.len()) as u64).div_ceil(page_size);
-        let header = header(id, if new.is_leaf { LEAF } else { BRANCH }, count, pages as u32 - 1);
+        let header = header(id, if is_leaf { LEAF } else { BRANCH }, count, pages as u32 - 1);
         let mut bytes = [header, elements, data].concat();
         bytes.resize((pages * page_size) as usize, 0);
         self.reader.write(id * page_size, &bytes)?;
@@ -120,7 +110,6 @@ impl Bolt {
     }
 
     fn commit(&self, meta: &Meta) -> Result<()> {
-        const META: u16 = 0x04;
         let file = &self.reader.file;
         file.sync_all()?;
         let page = [header(meta.slot, META, 0, 0), meta.encode()].concat();

@@ -1,20 +1,14 @@
 //! `fetch`: a verified local copy of a snapshot, for a restore.
 
-use std::{
-    fs, io,
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
+use std::{fs, io, os::unix::fs::MetadataExt};
 
 use quorate_core::snapshot::Location;
-use quorate_etcd_storage::{Error, raise_snapshot_revision};
+use quorate_etcd_storage::{Error, if_present, raise_snapshot_revision};
 
-use super::{
-    json::json,
-    report::{Cause, Fault},
-    space::{Space, nearest, occupied},
-    store::{Spool, Store},
-};
+use super::report::{Cause, Fault};
+use super::space::{Space, nearest, occupied};
+use super::store::{Spool, Store};
 
 const MIB: u64 = 1 << 20;
 /// etcd preallocates the log file that it writes, and the next.
@@ -23,7 +17,7 @@ const WAL_FILES: u64 = 2 * 64_000_000;
 #[derive(clap::Args)]
 pub struct Args {
     /// The file, as JSON
-    #[arg(long, value_parser = json::<Location>)]
+    #[arg(long, value_parser = |text: &str| serde_json::from_str::<Location>(text))]
     location: Location,
 
     /// Where to put the copy
@@ -55,9 +49,8 @@ pub async fn run(args: &Args, mount: &Path) -> Result<(), Fault> {
     let mut copy = Spool::create(&args.to).map_err(local)?;
     // A copy from an earlier attempt would take up the room for this one.
     _ = fs::remove_file(&args.to);
-    let summary = store
-        .verify_if(|size| check_size(args, &uri, size), |bytes| copy.write(bytes).map_err(local))
-        .await?;
+    let admit = |size| check_size(args, &uri, size);
+    let summary = store.verify(admit, |bytes| copy.write(bytes).map_err(local)).await?;
     let digits = |checksum: &str| checksum.trim().to_lowercase().trim_start_matches("sha256:").to_owned();
     if let Some(expected) = args.checksum.as_ref().filter(|it| digits(it) != digits(&summary.checksum)) {
         let message = format!("The file {uri} has the checksum {}, not {expected}", summary.checksum);
@@ -72,12 +65,9 @@ pub async fn run(args: &Args, mount: &Path) -> Result<(), Fault> {
     }
 
     let Some(dir) = &args.clear else { return Ok(()) };
-    match fs::remove_dir_all(dir) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => {
-            Err(Fault::new(Cause::Refused, format!("Cannot clear {} for {uri}: {error}", dir.display())))
-        }
-        _ => Ok(()),
-    }
+    if_present(fs::remove_dir_all(dir)).map(drop).map_err(|error| {
+        Fault::new(Cause::Refused, format!("Cannot clear {} for {uri}: {error}", dir.display()))
+    })
 }
 
 /// Refuses a file that the cluster could not hold, before it is downloaded and before any data is cleared.
@@ -103,15 +93,11 @@ fn check_size(args: &Args, uri: &str, size: u64) -> Result<(), Fault> {
 
 fn require_room(uri: &str, folder: &Path, needed: u64, freed: u64, advice: &str) -> Result<(), Fault> {
     // A file system that does not state its size is assumed to have room.
-    let space = Space::of(folder).ok().filter(|space| space.capacity() > 0);
-    match space.map(|space| space.available.saturating_add(freed)) {
-        Some(room) if room < needed => {
-            let (folder, needed, room) = (folder.display(), needed.div_ceil(MIB), room / MIB);
-            let message = format!(
-                "Restoring {uri} needs {needed} MiB in {folder}, which has room for {room} MiB. {advice}"
-            );
-            Err(Fault::new(Cause::Full, message))
-        }
-        _ => Ok(()),
-    }
+    let space = Space::of(folder).ok().filter(|space| space.capacity > 0);
+    let room = space.map(|space| space.available.saturating_add(freed));
+    let Some(room) = room.filter(|room| *room < needed) else { return Ok(()) };
+    let (folder, needed, room) = (folder.display(), needed.div_ceil(MIB), room / MIB);
+    let message =
+        format!("Restoring {uri} needs {needed} MiB in {folder}, which has room for {room} MiB. {advice}");
+    Err(Fault::new(Cause::Full, message))
 }

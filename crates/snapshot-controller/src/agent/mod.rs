@@ -4,20 +4,20 @@
 
 mod checker;
 mod fetch;
-mod json;
 mod monitor;
-mod raise_revision;
 mod report;
 mod save;
 mod source;
 mod space;
 mod store;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use json::json;
+use futures::future::Either::{Left, Right};
 use quorate_core::snapshot::Location;
+use quorate_etcd_storage::{DataDir, raise_member_revision};
 pub use report::{Cause, Fault, Report, Saved};
 pub use source::Member;
 use store::Store;
@@ -47,13 +47,21 @@ enum Command {
     /// Removes a snapshot's file, if it is there
     Remove {
         /// The file, as JSON
-        #[arg(long, value_parser = json::<Location>)]
+        #[arg(long, value_parser = |text: &str| serde_json::from_str::<Location>(text))]
         location: Location,
     },
     /// Reports a member's free space, and the state of its files while etcd is not running
     MonitorVolume(monitor::Args),
     /// Raises a stopped member's revision, and marks all earlier ones as compacted
-    RaiseRevision(raise_revision::Args),
+    RaiseRevision {
+        /// The data directory of a stopped member that is alone in its cluster
+        #[arg(long)]
+        data_dir: PathBuf,
+
+        /// The revision at which etcd is to start
+        #[arg(long, value_parser = clap::value_parser!(i64).range(1..))]
+        to: i64,
+    },
 }
 
 /// Whether this process was started as the agent rather than as the controller.
@@ -77,16 +85,8 @@ pub fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     };
     eprintln!("{}", fault.message);
-    match fault.cause {
-        Cause::Invalid => u8::try_from(Location::EXIT_INVALID).map_or(ExitCode::FAILURE, ExitCode::from),
-        Cause::Unreachable
-        | Cause::Denied
-        | Cause::Unavailable
-        | Cause::Refused
-        | Cause::Full
-        | Cause::Exists
-        | Cause::Interrupted => ExitCode::FAILURE,
-    }
+    let invalid = u8::try_from(Location::EXIT_INVALID).map_or(ExitCode::FAILURE, ExitCode::from);
+    if fault.cause == Cause::Invalid { invalid } else { ExitCode::FAILURE }
 }
 
 async fn run(args: &Args) -> Result<Report, Fault> {
@@ -95,15 +95,22 @@ async fn run(args: &Args) -> Result<Report, Fault> {
         Command::Save(save) => return save::run(save, &args.mount, stop).await.map(Report::Saved),
         Command::MonitorVolume(monitor) => {
             // Install the signal handlers first. For a monitor, a signal is the normal way to end.
-            return tokio::select! { biased; _ = stop => Ok(Report::Done), fault = monitor::run(monitor) => Err(fault) };
+            return tokio::select! { biased; _ = stop => Ok(Report::Done), Err(fault) = monitor::run(monitor) => Err(fault) };
         }
-        Command::RaiseRevision(args) => return raise_revision::run(args).map(|()| Report::Done),
-        Command::Fetch(fetch) => futures::future::Either::Left(fetch::run(fetch, &args.mount)),
-        Command::Remove { location } => {
-            futures::future::Either::Right(async { Store::open(location, &args.mount)?.remove().await })
-        }
+        Command::RaiseRevision { data_dir, to } => return raise_revision(data_dir, *to),
+        Command::Fetch(fetch) => Left(fetch::run(fetch, &args.mount)),
+        Command::Remove { location } => Right(async { Store::open(location, &args.mount)?.remove().await }),
     };
     tokio::select! { done = work => done.map(|()| Report::Done), fault = stop => Err(fault) }
+}
+
+/// Keeps a recovered cluster's revision from going backwards.
+fn raise_revision(dir: &Path, to: i64) -> Result<Report, Fault> {
+    let revision = raise_member_revision(&DataDir(dir.into()), to).map_err(|error| {
+        Fault::new(Cause::Refused, format!("Cannot raise the revision in {}: {error}", dir.display()))
+    })?;
+    eprintln!("etcd will start at revision {revision}");
+    Ok(Report::Done)
 }
 
 /// A container's first process ignores the signals that it does not handle.

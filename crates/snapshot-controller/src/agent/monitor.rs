@@ -1,14 +1,8 @@
 //! `monitor-volume`: runs beside etcd, and reports the volume's free space and the state of etcd's files.
 //! It does nothing between requests.
 
-use std::{
-    collections::VecDeque,
-    io,
-    net::{Ipv4Addr, Ipv6Addr},
-    path::PathBuf,
-    sync::Arc,
-    time::Duration,
-};
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::{collections::VecDeque, convert::Infallible, io, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::future::select_all;
 use http::{Method, Request, Response, StatusCode, header::CONTENT_TYPE};
@@ -16,18 +10,12 @@ use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use quorate_core::volumes::VolumeReport;
 use quorate_etcd_storage::DataDir;
-use tokio::{
-    net::{TcpListener, TcpStream},
-    sync::Mutex,
-    task::JoinHandle,
-    time::{sleep, timeout},
-};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{sleep, timeout};
+use tokio::{sync::Mutex, task::JoinHandle};
 
-use super::{
-    checker::Checker,
-    report::{Cause, Fault},
-    space::Space,
-};
+use super::report::{Cause, Fault};
+use super::{checker::Checker, space::Space};
 
 const MAX_REQUEST: usize = 8192;
 const MAX_CONNECTIONS: usize = 32;
@@ -54,13 +42,9 @@ struct Monitor {
 }
 
 /// Returns only if it cannot listen.
-pub async fn run(args: &Args) -> Fault {
-    let listeners = match listen(args.port).await {
-        Ok(listeners) => listeners,
-        Err(error) => {
-            return Fault::new(Cause::Refused, format!("Cannot listen on port {}: {error}", args.port));
-        }
-    };
+pub async fn run(args: &Args) -> Result<Infallible, Fault> {
+    let refused = |error| Fault::new(Cause::Refused, format!("Cannot listen on port {}: {error}", args.port));
+    let listeners = listen(args.port).await.map_err(refused)?;
     let checker = Mutex::new(Checker::new(DataDir(args.data_dir.clone())));
     let monitor = Arc::new(Monitor { volume: args.volume.clone(), checker });
     let mut connections = VecDeque::<JoinHandle<_>>::new();
@@ -115,7 +99,7 @@ impl Monitor {
         let space = Space::of(&self.volume)?;
         let signed = |bytes| i64::try_from(bytes).unwrap_or(i64::MAX);
         Ok(VolumeReport {
-            capacity_bytes: signed(space.capacity()),
+            capacity_bytes: signed(space.capacity),
             available_bytes: signed(space.available),
             data: self.checker.lock().await.state(),
         })

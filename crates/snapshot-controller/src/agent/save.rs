@@ -1,24 +1,19 @@
 //! `save`: streams a snapshot from a member to its destination, with no local copy.
 
-use std::{
-    path::{Path, PathBuf},
-    pin::pin,
-};
+use std::path::{Path, PathBuf};
+use std::pin::pin;
 
 use quorate_core::{ClusterId, MemberId, snapshot::Location};
 use quorate_etcd::{Expected, Summary};
 
-use super::{
-    json::json,
-    report::{Cause, Fault, Saved},
-    source::{self, Member, Source},
-    store::{Store, Upload},
-};
+use super::report::{Cause, Fault, Saved};
+use super::source::{self, Member, Source};
+use super::store::{Store, Upload};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The prefix or folder, as JSON
-    #[arg(long, value_parser = json::<Location>)]
+    #[arg(long, value_parser = |text: &str| serde_json::from_str::<Location>(text))]
     destination: Location,
 
     /// The file's name there
@@ -30,7 +25,7 @@ pub struct Args {
     supersedes: Vec<String>,
 
     /// A member to choose from, as JSON: `name`, `address` and, for TLS, `tlsName`
-    #[arg(long, required = true, value_parser = json::<Member>)]
+    #[arg(long, required = true, value_parser = |text: &str| serde_json::from_str::<Member>(text))]
     member: Vec<Member>,
 
     /// The ID of the cluster that the member must belong to
@@ -71,8 +66,8 @@ pub async fn run(args: &Args, mount: &Path, stop: impl Future<Output = Fault>) -
     };
     if let Err(fault) = upload.publish().await {
         // If only the response was lost, the retry found the file that this attempt wrote.
-        let is_ours = fault.cause != Cause::Full && store.verify(|_| Ok(())).await.as_ref() == Ok(&summary);
-        if !is_ours {
+        let stored = store.verify(|_| Ok(()), |_| Ok(()));
+        if fault.cause == Cause::Full || stored.await.as_ref() != Ok(&summary) {
             return Err(fault);
         }
     }

@@ -40,12 +40,6 @@ pub struct Source {
     pub status: Status,
 }
 
-impl Source {
-    fn is_leader(&self) -> bool {
-        self.status.leader == Some(self.status.member)
-    }
-}
-
 /// Prefers a follower with quorum, to keep load off the leader. Next comes the leader, and then the member with
 /// the most data.
 pub async fn choose(members: &[Member], expected: &Expected, dir: Option<&Path>) -> Result<Source, Fault> {
@@ -56,9 +50,11 @@ pub async fn choose(members: &[Member], expected: &Expected, dir: Option<&Path>)
     let mut deadline = Instant::now() + 4 * DEADLINE;
     while let Ok(Some(probe)) = timeout_at(deadline, probes.next()).await {
         match probe {
-            Ok(source) if source.has_quorum && !source.is_leader() => return Ok(source),
             Ok(source) => {
-                if source.has_quorum {
+                let is_leader = source.status.leader == Some(source.status.member);
+                if source.has_quorum && !is_leader {
+                    return Ok(source);
+                } else if source.has_quorum {
                     deadline = Instant::now() + FOLLOWER_GRACE;
                 }
                 sources.push(source);
@@ -66,14 +62,13 @@ pub async fn choose(members: &[Member], expected: &Expected, dir: Option<&Path>)
             Err(fault) => faults.push(fault),
         }
     }
-    sources.into_iter().max_by_key(|source| (source.has_quorum, source.status.store.revision)).ok_or_else(
-        || {
-            faults.sort_by(|a, b| a.message.cmp(&b.message));
-            let is_denied = faults.iter().any(|fault| fault.cause == Cause::Denied);
-            let messages: Vec<_> = faults.into_iter().map(|fault| fault.message).collect();
-            Fault::new(if is_denied { Cause::Denied } else { Cause::Unreachable }, messages.join(". "))
-        },
-    )
+    let best = sources.into_iter().max_by_key(|source| (source.has_quorum, source.status.store.revision));
+    best.ok_or_else(|| {
+        let is_denied = faults.iter().any(|fault| fault.cause == Cause::Denied);
+        let mut messages: Vec<_> = faults.into_iter().map(|fault| fault.message).collect();
+        messages.sort();
+        Fault::new(if is_denied { Cause::Denied } else { Cause::Unreachable }, messages.join(". "))
+    })
 }
 
 async fn probe(member: &Member, expected: &Expected, credentials: &Credentials) -> Result<Source, Fault> {

@@ -3,7 +3,8 @@
 use std::{fs, io, os::unix::fs::MetadataExt, path::Path};
 
 pub struct Space {
-    pub used: u64,
+    /// Zero on a file system that does not state its size.
+    pub capacity: u64,
     /// To a user other than root.
     pub available: u64,
 }
@@ -12,15 +13,8 @@ impl Space {
     pub fn of(path: &Path) -> io::Result<Self> {
         let volume = rustix::fs::statvfs(path)?;
         let bytes = |blocks: u64| blocks.saturating_mul(volume.f_frsize);
-        Ok(Self {
-            used: bytes(volume.f_blocks.saturating_sub(volume.f_bfree)),
-            available: bytes(volume.f_bavail),
-        })
-    }
-
-    /// Zero on a file system that does not state its size.
-    pub fn capacity(&self) -> u64 {
-        self.used.saturating_add(self.available)
+        let (used, available) = (volume.f_blocks.saturating_sub(volume.f_bfree), volume.f_bavail);
+        Ok(Self { capacity: bytes(used.saturating_add(available)), available: bytes(available) })
     }
 }
 

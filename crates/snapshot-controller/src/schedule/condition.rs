@@ -4,15 +4,11 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use quorate_core::{
-    ConditionType, Reason, Truth, Verdict, find_condition,
-    snapshot::{EtcdSnapshot, SnapshotPhase as Phase},
-};
+use quorate_core::snapshot::{EtcdSnapshot, SnapshotPhase as Phase};
+use quorate_core::{ConditionType, Reason, Truth, Verdict, find_condition};
 
-use super::{
-    cron::Schedule,
-    history::{History, is_recovering, is_under_way, phase},
-};
+use super::cron::Schedule;
+use super::history::{History, is_recovering, is_under_way, phase};
 use crate::time::{after, until};
 
 /// A snapshot is late once the next one is due, but the grace period stays within these bounds.
@@ -39,10 +35,8 @@ pub fn backed_up(
         }
     };
     if history.is_dormant() {
-        return (
-            Verdict::new(Truth::Unknown, Reason::Dormant, format!("{last}. None is taken at zero replicas")),
-            None,
-        );
+        let message = format!("{last}. None is taken at zero replicas");
+        return (Verdict::new(Truth::Unknown, Reason::Dormant, message), None);
     }
 
     let ended = |it: &&EtcdSnapshot| matches!(phase(it), Phase::Complete | Phase::Failed);
@@ -53,10 +47,8 @@ pub fn backed_up(
     if let Some(snapshot) = history.series().find(ended).filter(is_later) {
         let without_quorum = snapshot.status.iter().flat_map(|it| &it.artifact).any(|it| it.without_quorum);
         if phase(snapshot) == Phase::Failed {
-            return no(
-                Reason::SnapshotFailed,
-                format!("{}. Delete it to try again now", quote(snapshot, "failed")),
-            );
+            let failed = quote(snapshot, "failed");
+            return no(Reason::SnapshotFailed, format!("{failed}. Delete it to try again now"));
         } else if without_quorum {
             return no(Reason::TakenWithoutQuorum, quote(snapshot, "may be stale"));
         }
@@ -81,10 +73,6 @@ pub fn backed_up(
         failure.map(|(_, message)| format!(". The schedule is blocked: {message}")).unwrap_or_default();
     let message = format!("{last}. The next is due at {due}{blocked}");
     (Verdict::new(Truth::True, Reason::SnapshotTaken, message), Some(late))
-}
-
-pub fn is_alarming(verdict: &Verdict) -> bool {
-    verdict.truth == Truth::False && verdict.reason != Reason::NoSnapshotYet
 }
 
 fn quote(snapshot: &EtcdSnapshot, what: &str) -> String {

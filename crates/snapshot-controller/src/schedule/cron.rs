@@ -1,10 +1,8 @@
 //! Cron expressions, in UTC.
 
 use chrono::DateTime;
-use croner::{
-    Cron,
-    parser::{CronParser, Year},
-};
+use croner::Cron;
+use croner::parser::{CronParser, Year};
 use k8s_openapi::jiff::Timestamp;
 
 pub struct Schedule {

@@ -4,17 +4,13 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use quorate_core::{
-    ClusterId, EtcdCluster,
-    metadata::{is_terminating, label},
-    snapshot::{Backup, EtcdSnapshot, SCHEDULE_LABEL, SnapshotPhase as Phase},
-};
+use quorate_core::metadata::{is_terminating, label};
+use quorate_core::snapshot::{Backup, EtcdSnapshot, SCHEDULE_LABEL, SnapshotPhase as Phase};
+use quorate_core::{ClusterId, EtcdCluster};
 use ring::digest::{SHA256, digest};
 
-use crate::{
-    snapshot::{plan::is_marked, record},
-    time::{after, stamp},
-};
+use crate::snapshot::{plan::is_marked, record};
+use crate::time::after;
 
 pub struct History<'a> {
     pub cluster: &'a EtcdCluster,
@@ -69,7 +65,8 @@ impl<'a> History<'a> {
     }
 
     pub fn name(&self, time: Timestamp) -> String {
-        let name = format!("{}-{}{}", self.cluster.name_any(), stamp(time), self.series);
+        // This format makes names sort by time.
+        let name = format!("{}-{}{}", self.cluster.name_any(), time.strftime("%Y%m%d-%H%M%S"), self.series);
         if self.restored.contains(&name) { self.name(after(time, Duration::from_secs(1))) } else { name }
     }
 

@@ -1,18 +1,11 @@
 //! How old each cluster's last good snapshot is, as of each scrape.
 
-use std::{
-    collections::BTreeMap,
-    fmt,
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
+use std::{collections::BTreeMap, fmt};
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use prometheus_client::{
-    collector::Collector,
-    encoding::{DescriptorEncoder, EncodeMetric},
-    metrics::{MetricType, gauge::ConstGauge},
-};
+use prometheus_client::{collector::Collector, encoding::DescriptorEncoder, metrics::MetricType};
 use quorate_core::EtcdCluster;
 use quorate_runtime::{Watches, lock};
 
@@ -45,8 +38,7 @@ impl Collector for Ages {
         let now = Timestamp::now();
         for ((namespace, cluster, _), since) in lock(&self.0).iter() {
             let labels = [("namespace", namespace.as_str()), ("cluster", cluster.as_str())];
-            ConstGauge::new(now.duration_since(*since).as_secs().max(0))
-                .encode(family.encode_family(&labels)?)?;
+            family.encode_family(&labels)?.encode_gauge(&now.duration_since(*since).as_secs().max(0))?;
         }
         Ok(())
     }

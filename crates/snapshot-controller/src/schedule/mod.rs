@@ -11,13 +11,10 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use metrics::{Ages, Series};
-use quorate_core::{
-    ConditionType, EtcdCluster, EtcdClusterStatus, find_condition, reason_of,
-    snapshot::{EtcdSnapshot, SCHEDULE_LABEL},
-};
-use quorate_runtime::{
-    Assessment, Cache, DeserializeGuard, Failure, Kube, Pass, Progress, Reconciler, Waker, Watches,
-};
+use quorate_core::snapshot::{EtcdSnapshot, SCHEDULE_LABEL};
+use quorate_core::{ConditionType, EtcdCluster, EtcdClusterStatus, Reason, Truth, find_condition, reason_of};
+use quorate_runtime::{Assessment, Cache, DeserializeGuard, Failure, Kube};
+use quorate_runtime::{Pass, Progress, Reconciler, Waker, Watches};
 
 type Guarded = DeserializeGuard<EtcdSnapshot>;
 
@@ -43,13 +40,10 @@ impl Reconciler for Scheduler {
     type Status = EtcdClusterStatus;
     type Memory = Series;
 
-    const CONDITIONS: &'static [ConditionType] = &[];
-
     fn is_concerned(&self, cluster: &EtcdCluster) -> bool {
-        let is_reported = |status: &EtcdClusterStatus| {
-            find_condition(&status.conditions, ConditionType::BackedUp).is_some()
-        };
-        cluster.spec.backup.is_some() || cluster.status.as_ref().is_some_and(is_reported)
+        let ours =
+            cluster.status.as_ref().and_then(|it| find_condition(&it.conditions, ConditionType::BackedUp));
+        cluster.spec.backup.is_some() || ours.is_some()
     }
 
     fn memory(&self, cluster: &EtcdCluster, _: &Waker) -> Series {
@@ -67,13 +61,12 @@ impl Reconciler for Scheduler {
         assessment.again_in = plan.again_in;
         let conditions = &mut assessment.status.conditions;
         let before = reason_of(conditions, ConditionType::BackedUp);
-        let alarm =
-            plan.verdict.as_ref().filter(|it| condition::is_alarming(it) && before != Some(it.reason));
+        let alarm = plan.verdict.as_ref().filter(|it| {
+            it.truth == Truth::False && it.reason != Reason::NoSnapshotYet && before != Some(it.reason)
+        });
         assessment.notices.extend(alarm.map(|verdict| verdict.notice(true)));
-        let generation = cluster.metadata.generation;
-        let ours = plan
-            .verdict
-            .map(|verdict| verdict.stamp(ConditionType::BackedUp, conditions, generation, pass.now));
+        let (generation, now) = (cluster.metadata.generation, pass.now);
+        let ours = plan.verdict.map(|it| it.stamp(ConditionType::BackedUp, conditions, generation, now));
         // In place, so that two controllers do not keep reordering the list.
         let index = conditions.iter().position(|it| it.type_ == ConditionType::BackedUp.to_string());
         conditions.splice(index.map_or(conditions.len()..conditions.len(), |at| at..at + 1), ours);

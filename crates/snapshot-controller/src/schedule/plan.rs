@@ -4,22 +4,14 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use quorate_core::{
-    EtcdCluster, Reason, Verdict, Write,
-    metadata::{is_paused, is_terminating, prevent_pruning},
-    names::CLUSTER_LABEL,
-    snapshot::{EtcdSnapshot, EtcdSnapshotSpec, PRUNE, SCHEDULE_LABEL, SnapshotPhase as Phase},
-};
+use quorate_core::metadata::{is_paused, is_terminating, prevent_pruning};
+use quorate_core::snapshot::{EtcdSnapshot, EtcdSnapshotSpec, PRUNE, SCHEDULE_LABEL, SnapshotPhase as Phase};
+use quorate_core::{EtcdCluster, Reason, Verdict, Write, names::CLUSTER_LABEL};
 
-use super::{
-    condition,
-    cron::Schedule,
-    history::{History, is_recovering, is_under_way, phase},
-};
-use crate::{
-    snapshot::{plan::is_marked, record},
-    time::until,
-};
+use super::history::{History, is_recovering, is_under_way, phase};
+use super::{condition, cron::Schedule};
+use crate::snapshot::{plan::is_marked, record};
+use crate::time::until;
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -90,12 +82,8 @@ fn prune(history: &History) -> Option<Write<EtcdSnapshot>> {
         })
         .collect();
     // One at a time in each destination, so that neither a lower `keep` nor a failing removal starts many Pods.
-    let is_being_pruned = |it: &EtcdSnapshot| is_marked(it) || phase(it) == Phase::Pruning;
-    let is_free = |it: &&EtcdSnapshot| {
-        !history
-            .scheduled()
-            .any(|other| is_being_pruned(other) && other.spec.destination == it.spec.destination)
-    };
+    let busy = || history.scheduled().filter(|it| is_marked(it) || phase(it) == Phase::Pruning);
+    let is_free = |it: &&EtcdSnapshot| busy().all(|other| other.spec.destination != it.spec.destination);
     let oldest = expired.into_iter().rfind(is_free)?;
     Write::update(oldest, |it| drop(it.annotations_mut().insert(PRUNE.into(), "true".into())))
 }

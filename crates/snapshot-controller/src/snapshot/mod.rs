@@ -14,13 +14,10 @@ use kube::ResourceExt;
 use plan::Step;
 use pod::Flags;
 use queue::{Permit, Queue, QueueHandle, Request};
-use quorate_core::{
-    ConditionType, EtcdCluster, Reason, Write,
-    snapshot::{EtcdSnapshot, EtcdSnapshotStatus},
-};
-use quorate_runtime::{
-    Assessment, Cache, DeserializeGuard, Failure, Group, Kube, Pass, Progress, Reconciler, Waker, Watches,
-};
+use quorate_core::snapshot::{EtcdSnapshot, EtcdSnapshotStatus};
+use quorate_core::{ConditionType, EtcdCluster, Reason, Write};
+use quorate_runtime::{Assessment, Cache, DeserializeGuard, Failure, Group};
+use quorate_runtime::{Kube, Pass, Progress, Reconciler, Waker, Watches};
 
 pub struct SnapshotController {
     flags: Flags,
@@ -112,8 +109,8 @@ impl Reconciler for SnapshotController {
             Some(Step::Annotate(write)) => kube.write(&write).await?,
             Some(Step::Remove(file)) => {
                 let cluster = kube.get::<EtcdCluster>(namespace, name).await?;
-                kube.write(&Write::create(pod::remove(&self.flags, snapshot, &file, cluster.as_ref())?))
-                    .await?;
+                let pod = pod::remove(&self.flags, snapshot, &file, cluster.as_ref())?;
+                kube.write(&Write::create(pod)).await?;
             }
             Some(Step::DeletePod(pod)) => kube.delete(&*pod, None).await?,
             Some(Step::DeleteSnapshot) => kube.delete(snapshot, None).await?,

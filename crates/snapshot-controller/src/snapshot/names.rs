@@ -2,11 +2,8 @@
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use quorate_core::{
-    metadata::label,
-    names::CLUSTER_LABEL,
-    snapshot::{EtcdSnapshot, Location},
-};
+use quorate_core::snapshot::{EtcdSnapshot, Location};
+use quorate_core::{metadata::label, names::CLUSTER_LABEL};
 
 /// On an agent's Pod: its snapshot's UID.
 pub const LABEL: &str = "quorate.io/snapshot";

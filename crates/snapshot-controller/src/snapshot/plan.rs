@@ -7,24 +7,15 @@ use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube::ResourceExt;
-use quorate_core::{
-    ConditionType, Reason, Truth, Verdict, Write,
-    metadata::{annotation, is_terminating},
-    reason_of,
-    snapshot::{Artifact, EtcdSnapshot, EtcdSnapshotStatus, Location, PRUNE, SnapshotPhase as Phase},
-};
-use quorate_runtime::Notice;
+use quorate_core::metadata::{annotation, is_terminating};
+use quorate_core::snapshot::{Artifact, EtcdSnapshot, EtcdSnapshotStatus};
+use quorate_core::snapshot::{Location, PRUNE, SnapshotPhase as Phase};
+use quorate_core::{ConditionType, Notice, Reason, Truth, Verdict, Write, reason_of};
 
-use super::{
-    names,
-    progress::{self, FailedAttempt, Progress, START_DEADLINE, attempt},
-    queue::Permit,
-    record,
-};
-use crate::{
-    agent::Saved,
-    time::{after, until},
-};
+use super::progress::{self, FailedAttempt, Progress, START_DEADLINE, attempt};
+use super::{names, queue::Permit, record};
+use crate::agent::Saved;
+use crate::time::{after, until};
 
 /// The delay after each failed attempt. There are four attempts in all.
 const RETRY_DELAYS: [Duration; 3] =
@@ -127,14 +118,10 @@ impl Planner<'_> {
         match progress::of(pod, self.now) {
             Progress::Starting(message, left) => {
                 self.plan.again_in = Some(left);
-                self.set_ready(Truth::False, Reason::PodPending, message);
+                self.set_ready(Reason::PodPending, message);
             }
             Progress::Running => {
-                self.set_ready(
-                    Truth::False,
-                    Reason::Saving,
-                    format!("The Pod {} is saving it", pod.name_any()),
-                );
+                self.set_ready(Reason::Saving, format!("The Pod {} is saving it", pod.name_any()));
             }
             Progress::Saved(saved) => self.complete(attempt, saved),
             Progress::Removed => self.fail(attempt, FailedAttempt::of_pod("The agent saved nothing".into())),
@@ -149,11 +136,11 @@ impl Planner<'_> {
             return;
         }
         if let Some(why) = self.permit.wait_message(self.snapshot) {
-            return self.set_ready(Truth::False, Reason::Queued, why);
+            return self.set_ready(Reason::Queued, why);
         }
         if let Some((Reason::Queued, why)) = self.failure {
             self.plan.step = Some(Step::Save(attempt));
-            return self.set_ready(Truth::False, Reason::Queued, why);
+            return self.set_ready(Reason::Queued, why);
         }
         let status = &mut self.plan.status;
         let was_queued = reason_of(&status.conditions, ConditionType::Ready) == Some(Reason::Queued);
@@ -165,9 +152,9 @@ impl Planner<'_> {
         let since = since.map_or(self.now, |time| time.0);
         match (self.failure, until(after(since, START_DEADLINE), self.now)) {
             (Some((reason, message)), None) => return self.end(Phase::Failed, reason, message.into()),
-            (Some((reason, message)), Some(_)) => self.set_ready(Truth::False, reason, message),
+            (Some((reason, message)), Some(_)) => self.set_ready(reason, message),
             (None, _) if retry_at.is_none() || was_queued => {
-                self.set_ready(Truth::False, Reason::PodPending, "Its Pod is being created")
+                self.set_ready(Reason::PodPending, "Its Pod is being created")
             }
             (None, _) => {}
         }
@@ -179,7 +166,7 @@ impl Planner<'_> {
         let Some(&pause) = pause else { return self.end(Phase::Failed, reason, message) };
         (self.plan.status.retry_at, self.plan.again_in) = (Some(Time(after(self.now, pause))), Some(pause));
         let note = format!("{message}. That was attempt {attempt} of {}", RETRY_DELAYS.len() + 1);
-        self.set_ready(Truth::False, reason, &note);
+        self.set_ready(reason, &note);
         self.plan.notice = Some(Notice { warning: true, reason, note });
     }
 
@@ -203,7 +190,7 @@ impl Planner<'_> {
     fn end(&mut self, phase: Phase, reason: Reason, note: String) {
         let status = &mut self.plan.status;
         (status.phase, status.retry_at, status.finished_at) = (phase, None, Some(Time(self.now)));
-        self.set_ready(if phase == Phase::Complete { Truth::True } else { Truth::False }, reason, &note);
+        self.set_ready(reason, &note);
         self.plan.notice = Some(Notice { warning: reason != Reason::SnapshotTaken, reason, note });
     }
 
@@ -211,13 +198,13 @@ impl Planner<'_> {
         self.plan.status.phase = Phase::Pruning;
         let file = self.plan.status.artifact.as_ref().filter(|_| !record::may_remove_file(self.snapshot));
         let Some(file) = file else {
-            return self.set_ready(Truth::False, Reason::Pruning, "The file is being removed");
+            return self.set_ready(Reason::Pruning, "The file is being removed");
         };
         let note = format!(
             "Only the object is removed. It was restored from a backup, and the original may still need {}",
             file.uri
         );
-        self.set_ready(Truth::False, Reason::Pruning, &note);
+        self.set_ready(Reason::Pruning, &note);
         self.plan.notice = Some(Notice { warning: false, reason: Reason::Pruning, note });
     }
 
@@ -231,16 +218,11 @@ impl Planner<'_> {
         match pod.map(|pod| (pod, progress::of(pod, self.now))) {
             None => self.plan.step = Some(Step::Remove(Box::new(file))),
             Some((_, Progress::Removed)) => self.plan.step = Some(Step::DeleteSnapshot),
-            Some((_, Progress::Starting(message, _))) => {
-                self.set_ready(Truth::False, Reason::Pruning, message)
-            }
+            Some((_, Progress::Starting(message, _))) => self.set_ready(Reason::Pruning, message),
             Some((_, Progress::Running | Progress::Saved(_))) => {}
             Some((pod, Progress::Failed(FailedAttempt { reason, message, .. }))) => {
-                self.set_ready(
-                    Truth::False,
-                    reason,
-                    format!("{message}. Delete this object to give up and keep the file"),
-                );
+                let advice = "Delete this object to give up and keep the file";
+                self.set_ready(reason, format!("{message}. {advice}"));
                 let since = pod.creation_timestamp().map_or(self.now, |time| time.0);
                 self.plan.again_in = until(after(since, REMOVAL_RETRY_DELAY), self.now);
                 let is_due = self.plan.again_in.is_none() && !is_terminating(&pod.metadata);
@@ -248,18 +230,16 @@ impl Planner<'_> {
             }
         }
         if let Some((reason, message)) = self.failure {
-            self.set_ready(Truth::False, reason, message);
+            self.set_ready(reason, message);
         }
     }
 
-    fn set_ready(&mut self, truth: Truth, reason: Reason, message: impl Into<String>) {
+    /// `Ready` is true only in the `Complete` phase, so set the phase first.
+    fn set_ready(&mut self, reason: Reason, message: impl Into<String>) {
+        let truth = if self.plan.status.phase == Phase::Complete { Truth::True } else { Truth::False };
         let (conditions, generation) = (&mut self.plan.status.conditions, self.snapshot.metadata.generation);
-        let ready = Verdict::new(truth, reason, message).stamp(
-            ConditionType::Ready,
-            conditions,
-            generation,
-            self.now,
-        );
+        let verdict = Verdict::new(truth, reason, message);
+        let ready = verdict.stamp(ConditionType::Ready, conditions, generation, self.now);
         conditions.retain(|condition| condition.type_ != ready.type_);
         conditions.insert(0, ready);
     }

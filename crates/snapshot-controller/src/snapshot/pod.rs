@@ -4,12 +4,10 @@ use std::{collections::BTreeSet, net::SocketAddr, num::NonZeroUsize};
 
 use k8s_openapi::api::core::v1::{Pod, ResourceRequirements};
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    EtcdCluster, PodTls, Reason, Record, external,
-    metadata::{annotation, is_terminating},
-    names::{self as shared, CLIENT_PORT},
-    snapshot::{AGENT, EtcdSnapshot, Location},
-};
+use quorate_core::metadata::{annotation, is_terminating};
+use quorate_core::names::{self as shared, CLIENT_PORT};
+use quorate_core::snapshot::{AGENT, EtcdSnapshot, Location};
+use quorate_core::{EtcdCluster, PodTls, Reason, Record, external};
 use quorate_runtime::Failure;
 use serde_json::{Value, json};
 
@@ -88,12 +86,8 @@ pub fn remove(
     cluster: Option<&EtcdCluster>,
 ) -> Result<Pod, Failure> {
     let args = vec!["remove".into(), format!("--location={}", json!(file))];
-    render(
-        flags,
-        snapshot,
-        cluster,
-        Job { name: names::prune_pod(snapshot), args, location: file, secrets: Vec::new() },
-    )
+    let job = Job { name: names::prune_pod(snapshot), args, location: file, secrets: Vec::new() };
+    render(flags, snapshot, cluster, job)
 }
 
 /// The members that may be serving. The agent probes them.
@@ -110,12 +104,8 @@ fn members(cluster: &EtcdCluster, pods: &[Pod]) -> Vec<Member> {
                 allow_plaintext: tls.is_some_and(|tls| tls.allow_plaintext),
             })
         };
-        return cluster
-            .status
-            .iter()
-            .flat_map(|status| &status.members)
-            .filter_map(|it| member(&it.name))
-            .collect();
+        let reported = cluster.status.iter().flat_map(|status| &status.members);
+        return reported.filter_map(|it| member(&it.name)).collect();
     }
     let member = |pod: &Pod| {
         let (meta, status) = (&pod.metadata, pod.status.as_ref()?);
@@ -138,27 +128,21 @@ fn members(cluster: &EtcdCluster, pods: &[Pod]) -> Vec<Member> {
 /// The credentials that the cluster controller uses for members. The server's key is not mounted.
 fn secrets(cluster: &EtcdCluster, has_tls: bool) -> Vec<Value> {
     let name = &cluster.name_any();
+    let checked = |role| shared::checked_secret(name, role);
     let take = |secret: String, files: &[(&str, &str)]| {
         let items: Vec<_> = files.iter().map(|(key, path)| json!({"key": key, "path": path})).collect();
         json!({"secret": {"name": secret, "items": items, "optional": true}})
     };
     let mut sources = Vec::new();
     if has_tls {
-        sources.push(take(shared::checked_secret(name, "server"), &[("ca.crt", "ca.crt")]));
-        sources.push(take(
-            shared::checked_secret(name, "operator"),
-            &[("tls.crt", "tls.crt"), ("tls.key", "tls.key")],
-        ));
+        sources.push(take(checked("server"), &[("ca.crt", "ca.crt")]));
+        sources.push(take(checked("operator"), &[("tls.crt", "tls.crt"), ("tls.key", "tls.key")]));
     }
-    if cluster.spec.wants_auth()
-        || cluster.status.as_ref().is_some_and(|status| status.auth_enabled == Some(true))
-    {
+    let has_auth = cluster.status.as_ref().is_some_and(|status| status.auth_enabled == Some(true));
+    if has_auth || cluster.spec.wants_auth() {
         let provided = cluster.spec.auth.as_ref().and_then(|auth| auth.root_credentials_secret_ref.as_ref());
         let wanted = provided.map_or_else(|| shared::root_secret(name), |secret| secret.name.clone());
-        sources.push(take(
-            shared::checked_secret(name, "root"),
-            &[("password", "password-1"), ("next", "password-2")],
-        ));
+        sources.push(take(checked("root"), &[("password", "password-1"), ("next", "password-2")]));
         sources.push(take(wanted, &[("password", "password-3")]));
     }
     sources
@@ -189,7 +173,7 @@ fn render(
     ];
     added.labels.extend(ours.into_iter().filter_map(|(key, value)| Some((key.into(), value?))));
     // The kubelet would otherwise expand `$(AWS_SECRET_ACCESS_KEY)` in a user's path.
-    let args = job.args.iter().map(|arg| arg.replace('$', "$$")).chain([format!("--report={REPORT}")]);
+    let args = quorate_core::pods::literal(&job.args).into_iter().chain([format!("--report={REPORT}")]);
     let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
     if let Some(claim) = job.location.volume(false) {
         mounts.push(json!({"name": claim.name, "mountPath": Location::MOUNT}));
@@ -197,9 +181,8 @@ fn render(
     }
     if !job.secrets.is_empty() {
         mounts.push(json!({"name": "credentials", "mountPath": CREDENTIALS, "readOnly": true}));
-        volumes.push(
-            json!({"name": "credentials", "projected": {"sources": job.secrets, "defaultMode": 0o440}}),
-        );
+        let projected = json!({"sources": job.secrets, "defaultMode": 0o440});
+        volumes.push(json!({"name": "credentials", "projected": projected}));
     }
     let mut owner = snapshot.controller_owner_ref(&());
     owner.iter_mut().for_each(|owner| owner.block_owner_deletion = None);

@@ -7,10 +7,8 @@ use kube::ResourceExt;
 use quorate_core::{Reason, metadata::is_terminating, pods, snapshot::EtcdSnapshotStatus};
 
 use super::names::CONTAINER;
-use crate::{
-    agent::{Report, Saved},
-    time::{after, until},
-};
+use crate::agent::{Report, Saved};
+use crate::time::{after, until};
 
 /// How long a snapshot waits for its cluster, and a Pod for its image, claim and Secret.
 pub const START_DEADLINE: Duration = Duration::from_secs(600);
@@ -45,6 +43,7 @@ pub fn of(pod: &Pod, now: Timestamp) -> Progress {
         status.and_then(|it| it.container_statuses.as_ref()?.iter().find(|it| it.name == CONTAINER));
     let state = container.and_then(|container| container.state.clone()).unwrap_or_default();
     if let Some(exit) = state.terminated {
+        let why = exit.reason.as_deref().unwrap_or("Error");
         return match serde_json::from_str(&exit.message.unwrap_or_default()) {
             Ok(Report::Saved(saved)) => Progress::Saved(saved),
             Ok(Report::Done) => Progress::Removed,
@@ -53,18 +52,12 @@ pub fn of(pod: &Pod, now: Timestamp) -> Progress {
                 message: fault.message,
                 is_retryable: fault.cause.is_retryable(),
             }),
-            Err(_) => failed(format!(
-                "exited with code {} ({}) and no report",
-                exit.exit_code,
-                exit.reason.as_deref().unwrap_or("Error")
-            )),
+            Err(_) => failed(format!("exited with code {} ({why}) and no report", exit.exit_code)),
         };
     }
     if pods::has_ended(pod) {
-        return failed(format!(
-            "ended: {}",
-            status.and_then(|it| it.message.as_deref()).unwrap_or("no cause is given")
-        ));
+        let why = status.and_then(|it| it.message.as_deref()).unwrap_or("no cause is given");
+        return failed(format!("ended: {why}"));
     }
     // On a node that is gone, it would never report.
     if is_terminating(&pod.metadata) {

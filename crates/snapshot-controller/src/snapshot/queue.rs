@@ -3,28 +3,18 @@
 //! The queue is rebuilt from the objects whenever a controller starts to lead, and it is fed from caches. So
 //! [`obstacle`] checks its choice against the API server before a Pod is created.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex};
+use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::ResourceExt;
-use quorate_core::{
-    Reason,
-    metadata::{is_terminating, label},
-    names::CLUSTER_LABEL,
-    pods,
-    snapshot::{EtcdSnapshot, SCHEDULE_LABEL, SnapshotPhase as Phase},
-};
+use quorate_core::metadata::{is_terminating, label};
+use quorate_core::snapshot::{EtcdSnapshot, SCHEDULE_LABEL, SnapshotPhase as Phase};
+use quorate_core::{Reason, names::CLUSTER_LABEL, pods};
 use quorate_runtime::{Waker, lock};
 
-use super::{
-    names,
-    progress::{self, Progress, attempt},
-    record,
-};
+use super::progress::{self, Progress, attempt};
+use super::{names, record};
 use crate::time::after;
 
 /// A Pod that takes longer to start stops counting towards the total, so that a few clusters with a missing
@@ -137,10 +127,8 @@ pub fn obstacle(
     let cluster = &snapshot.spec.cluster_ref.name;
     let is_busy = |pod: &&Pod| label(&pod.metadata, CLUSTER_LABEL) == Some(cluster) && may_stream(pod, now);
     if let Some(pod) = agents.iter().find(is_busy) {
-        return Some(format!(
-            "Waiting for the Pod {} to end, which takes a snapshot of {cluster}",
-            pod.name_any()
-        ));
+        let name = pod.name_any();
+        return Some(format!("Waiting for the Pod {name} to end, which takes a snapshot of {cluster}"));
     }
     let own = Request::of(snapshot, &[], None, now).filter(|own| !own.has_started)?;
     let others = snapshots.iter().filter(|other| other.spec.cluster_ref.name == *cluster);
@@ -259,15 +247,11 @@ impl QueueHandle {
             let entries = &mut state.clusters.entry(self.cluster.clone()).or_insert(new).entries;
             let old = entries.remove(&self.uid);
             if let Some(request) = request {
-                let is_claimed = !matches!(request.stage, Stage::HasPod { .. })
-                    && old
-                        .as_ref()
-                        .is_some_and(|old| old.is_claimed && old.request.attempt == request.attempt);
-                let permit = old.map_or(Permit::Granted, |old| old.permit);
-                entries.insert(
-                    self.uid.clone(),
-                    Entry { request, is_claimed, permit, waker: self.waker.clone() },
-                );
+                let was_claimed = |old: &Entry| old.is_claimed && old.request.attempt == request.attempt;
+                let has_pod = matches!(request.stage, Stage::HasPod { .. });
+                let is_claimed = !has_pod && old.as_ref().is_some_and(was_claimed);
+                let (permit, waker) = (old.map_or(Permit::Granted, |old| old.permit), self.waker.clone());
+                entries.insert(self.uid.clone(), Entry { request, is_claimed, permit, waker });
             }
             state.assign();
         }

@@ -1,11 +1,9 @@
 //! What an `EtcdSnapshot` keeps in an annotation, because backup tools restore it with a new UID and no status.
 
 use kube::ResourceExt;
-use quorate_core::{
-    ConditionExt, ConditionType, Reason, find_condition,
-    metadata::{annotation, label, prevent_pruning},
-    snapshot::{EtcdSnapshot, EtcdSnapshotStatus, SCHEDULE_LABEL, SnapshotPhase as Phase},
-};
+use quorate_core::metadata::{annotation, label, prevent_pruning};
+use quorate_core::snapshot::{EtcdSnapshot, EtcdSnapshotStatus, SCHEDULE_LABEL, SnapshotPhase as Phase};
+use quorate_core::{ConditionExt, ConditionType, Reason, find_condition};
 use serde::{Deserialize, Serialize};
 
 use super::names;
@@ -15,17 +13,15 @@ pub const RECORD: &str = "quorate.io/snapshot-record";
 const VELERO_RESTORE: &str = "velero.io/restore-name";
 
 /// A stored format: fields are only ever added.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     /// A copy of the manifest under another name is a new request.
     name: String,
     /// Of the original object. A schedule writes the record before there is a UID.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     uid: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     namespace: Option<String>,
     /// Set once it is `Complete` or `Failed`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     status: Option<EtcdSnapshotStatus>,
 }
 
@@ -65,12 +61,9 @@ pub fn result(snapshot: &EtcdSnapshot) -> Result<EtcdSnapshotStatus, String> {
     let record = Record::read(snapshot).map_err(|_| format!("its annotation {RECORD} is damaged"))?;
     let Record { uid, status, .. } = record.unwrap_or_default();
     let Some(status) = status else {
-        let files = snapshot.spec.destination.join(&names::file_pattern(snapshot, uid.as_deref()));
+        let uri = snapshot.spec.destination.join(&names::file_pattern(snapshot, uid.as_deref())).uri();
         let why = if uid.is_some() { "before it had ended" } else { "with no record of its result" };
-        return Err(format!(
-            "it was backed up {why}. If the original was completed, its file is {}",
-            files.uri()
-        ));
+        return Err(format!("it was backed up {why}. If the original was completed, its file is {uri}"));
     };
     match (status.phase, &status.artifact) {
         (Phase::Failed, None) => Ok(status),

@@ -1,17 +1,16 @@
 //! Files on a mounted volume.
 
-use std::{
-    fs::{self, Permissions},
-    io::{self, BufWriter, ErrorKind, Write},
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    thread::{self, JoinHandle},
-};
+use std::fs::{self, Permissions};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 
+use futures::TryStreamExt;
 use tempfile::{NamedTempFile, TempPath};
-use tokio::io::AsyncReadExt;
+use tokio_util::io::ReaderStream;
 
-use super::error::StoreError;
+use super::error::{Chunks, StoreError, refused};
 use crate::agent::report::Cause;
 
 const BUFFER: usize = 1 << 20;
@@ -25,56 +24,30 @@ impl From<io::Error> for StoreError {
                 Self(Cause::Full, "the volume is full".into())
             }
             ErrorKind::AlreadyExists => Self::exists(),
-            ErrorKind::NotFound => Self(Cause::Refused, "there is no such file".into()),
-            ErrorKind::IsADirectory => Self(Cause::Refused, "it is a folder, not a file".into()),
+            ErrorKind::NotFound => refused("there is no such file"),
+            ErrorKind::IsADirectory => refused("it is a folder, not a file"),
             ErrorKind::PermissionDenied
             | ErrorKind::ReadOnlyFilesystem
             | ErrorKind::NotADirectory
-            | ErrorKind::InvalidFilename => Self(Cause::Refused, error.to_string()),
+            | ErrorKind::InvalidFilename => refused(error.to_string()),
             _ => Self(Cause::Unavailable, error.to_string()),
         }
     }
 }
 
-pub(super) struct File(pub PathBuf);
-
-pub(super) struct Reader(tokio::fs::File, Vec<u8>);
-
-impl Reader {
-    pub async fn chunk(&mut self) -> Result<Option<&[u8]>, StoreError> {
-        self.1.clear();
-        Ok((self.0.read_buf(&mut self.1).await? > 0).then_some(&self.1))
-    }
+/// The size, and the content.
+pub(super) async fn read(path: &Path) -> Result<(u64, Chunks), StoreError> {
+    let file = tokio::fs::File::open(path).await?;
+    Ok((file.metadata().await?.len(), Box::pin(ReaderStream::with_capacity(file, BUFFER).err_into())))
 }
 
-impl File {
-    /// The size, and the content.
-    pub async fn read(&self) -> Result<(u64, Reader), StoreError> {
-        let file = tokio::fs::File::open(&self.0).await?;
-        Ok((file.metadata().await?.len(), Reader(file, Vec::with_capacity(BUFFER))))
+pub(super) fn create(path: &Path) -> Result<Spool, StoreError> {
+    if path.symlink_metadata().is_ok() {
+        return Err(StoreError::exists());
     }
-
-    pub fn create(&self) -> Result<Spool, StoreError> {
-        if self.0.symlink_metadata().is_ok() {
-            return Err(StoreError::exists());
-        }
-        match fs::create_dir_all(folder(&self.0)) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                Err(StoreError(Cause::Refused, "its folder is a file".into()))
-            }
-            created => Ok(created.and_then(|()| Spool::create(&self.0))?),
-        }
-    }
-
-    pub fn remove(&self) -> Result<(), StoreError> {
-        match fs::remove_file(&self.0) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
-            _ => Ok(()),
-        }
-    }
-
-    pub fn remove_partial(&self) {
-        _ = fs::remove_file(partial(&self.0));
+    match fs::create_dir_all(folder(path)) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(refused("its folder is a file")),
+        created => Ok(created.and_then(|()| Spool::create(path))?),
     }
 }
 
@@ -82,7 +55,7 @@ fn folder(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-fn partial(path: &Path) -> PathBuf {
+pub(super) fn partial(path: &Path) -> PathBuf {
     path.with_file_name(format!(".{}.partial", path.file_name().unwrap_or_default().display()))
 }
 
@@ -103,12 +76,8 @@ impl Spool {
             NamedTempFile::from_parts(fs::File::create_new(&hidden)?, TempPath::try_from_path(hidden)?);
         // A restore reads it as the member's user, which may be another. Some file systems have no modes.
         _ = file.as_file().set_permissions(Permissions::from_mode(0o644));
-        Ok(Self {
-            file: BufWriter::with_capacity(BUFFER, file),
-            path: path.into(),
-            unsynced: 0,
-            syncing: None,
-        })
+        let file = BufWriter::with_capacity(BUFFER, file);
+        Ok(Self { file, path: path.into(), unsynced: 0, syncing: None })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {

@@ -3,11 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use http::{HeaderValue, Method, StatusCode, header::IF_NONE_MATCH};
-use object_store::{
-    BackoffConfig, ClientOptions, RetryConfig,
-    aws::{AmazonS3, AmazonS3Builder},
-    client::{HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService},
-};
+use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::client::{HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService};
+use object_store::{BackoffConfig, ClientOptions, RetryConfig};
 use quorate_core::snapshot::S3Location;
 use quorate_tls::Bundle;
 use reqwest::Url;

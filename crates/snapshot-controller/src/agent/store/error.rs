@@ -1,3 +1,6 @@
+use bytes::Bytes;
+use futures::stream::BoxStream;
+
 use crate::agent::report::{Cause, Fault};
 
 /// A [`Fault`] that does not yet name the operation and the file.
@@ -7,6 +10,13 @@ impl StoreError {
     pub fn exists() -> Self {
         Self(Cause::Exists, "a file of that name is already there".into())
     }
+}
+
+/// A file's content, whose reading can fail at any point.
+pub type Chunks = BoxStream<'static, Result<Bytes, StoreError>>;
+
+pub fn refused(why: impl Into<String>) -> StoreError {
+    StoreError(Cause::Refused, why.into())
 }
 
 pub fn fault(verb: &str, uri: &str, StoreError(cause, why): StoreError) -> Fault {

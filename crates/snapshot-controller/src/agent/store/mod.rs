@@ -5,12 +5,15 @@ mod endpoint;
 mod error;
 mod s3;
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 pub use claim::Spool;
-use error::{StoreError, fault};
+use error::{StoreError, fault, refused};
+use futures::TryStreamExt;
 use quorate_core::snapshot::Location;
 use quorate_etcd::{Summary, Verifier};
+use quorate_etcd_storage::if_present;
 
 use super::report::{Cause, Fault};
 
@@ -21,53 +24,40 @@ pub struct Store {
 
 enum Backend {
     S3(s3::Object),
-    Claim(claim::File),
+    Claim(PathBuf),
 }
 
 impl Store {
     pub fn open(location: &Location, mount: &Path) -> Result<Self, Fault> {
         let (uri, path) = (location.uri(), location.path());
-        let refused = |why: &str| Err(StoreError(Cause::Refused, why.into()));
         let backend = match (&location.s3, &location.pvc) {
-            _ if path.is_empty() => refused("it names no file"),
-            _ if path.split('/').any(|part| part == "..") => refused("its path has .. in it"),
+            _ if path.is_empty() => Err(refused("it names no file")),
+            _ if path.split('/').any(|part| part == "..") => Err(refused("its path has .. in it")),
             (Some(s3), None) => s3::Object::open(s3, &path).map(Backend::S3),
-            (None, Some(_)) => Ok(Backend::Claim(claim::File(mount.join(path)))),
-            _ => refused("a location has exactly one of s3 and pvc"),
+            (None, Some(_)) => Ok(Backend::Claim(mount.join(path))),
+            _ => Err(refused("a location has exactly one of s3 and pvc")),
         };
         Ok(Self { backend: backend.map_err(|error| fault("use", &uri, error))?, uri })
     }
 
     /// Reads the whole file, passes each chunk to `keep`, and checks that it is a valid snapshot.
-    pub async fn verify(&self, keep: impl FnMut(&[u8]) -> Result<(), Fault>) -> Result<Summary, Fault> {
-        self.verify_if(|_| Ok(()), keep).await
-    }
-
-    /// Like `verify`, but first lets `admit` refuse the file's size.
-    pub async fn verify_if(
+    /// First, `admit` may refuse the file's size.
+    pub async fn verify(
         &self,
         admit: impl FnOnce(u64) -> Result<(), Fault>,
         mut keep: impl FnMut(&[u8]) -> Result<(), Fault>,
     ) -> Result<Summary, Fault> {
         let read_failed = |error| fault("read", &self.uri, error);
         let invalid = |flaw| Fault::new(Cause::Invalid, format!("The file {} {flaw}", self.uri));
+        let (size, mut chunks) = match &self.backend {
+            Backend::S3(object) => object.read().await.map_err(read_failed)?,
+            Backend::Claim(path) => claim::read(path).await.map_err(read_failed)?,
+        };
+        admit(size)?;
         let mut verifier = Verifier::default();
-        let mut take = |bytes: &[u8]| verifier.update(bytes).map_err(invalid).and_then(|()| keep(bytes));
-        match &self.backend {
-            Backend::S3(object) => {
-                let (size, mut reader) = object.read().await.map_err(read_failed)?;
-                admit(size)?;
-                while let Some(bytes) = reader.chunk().await.map_err(read_failed)? {
-                    take(bytes.as_ref())?;
-                }
-            }
-            Backend::Claim(file) => {
-                let (size, mut reader) = file.read().await.map_err(read_failed)?;
-                admit(size)?;
-                while let Some(bytes) = reader.chunk().await.map_err(read_failed)? {
-                    take(bytes)?;
-                }
-            }
+        while let Some(bytes) = chunks.try_next().await.map_err(read_failed)? {
+            verifier.update(&bytes).map_err(invalid)?;
+            keep(&bytes)?;
         }
         verifier.finish().map_err(invalid)
     }
@@ -75,7 +65,7 @@ impl Store {
     pub async fn create(&self) -> Result<Upload<'_>, Fault> {
         let sink = match &self.backend {
             Backend::S3(object) => object.create().await.map(Sink::S3),
-            Backend::Claim(file) => file.create().map(Sink::Claim),
+            Backend::Claim(path) => claim::create(path).map(Sink::Claim),
         };
         Ok(Upload { uri: &self.uri, sink: sink.map_err(|error| fault("write", &self.uri, error))? })
     }
@@ -84,15 +74,15 @@ impl Store {
     pub async fn remove(&self) -> Result<(), Fault> {
         let removed = match &self.backend {
             Backend::S3(object) => object.remove().await,
-            Backend::Claim(file) => file.remove(),
+            Backend::Claim(path) => if_present(fs::remove_file(path)).map(drop).map_err(StoreError::from),
         };
         removed.map_err(|error| fault("remove", &self.uri, error))
     }
 
     /// Removes a killed writer's partial file. A bucket's unfinished uploads are not found.
     pub fn remove_partial(&self) {
-        if let Backend::Claim(file) = &self.backend {
-            file.remove_partial();
+        if let Backend::Claim(path) = &self.backend {
+            _ = fs::remove_file(claim::partial(path));
         }
     }
 }

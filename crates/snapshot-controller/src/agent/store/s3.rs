@@ -3,18 +3,14 @@
 use std::{collections::VecDeque, error::Error as _, mem, time::Duration};
 
 use bytes::{Bytes, BytesMut};
-use futures::{StreamExt, stream::BoxStream};
-use object_store::{
-    Error, MultipartId, ObjectStoreExt,
-    aws::AmazonS3,
-    client::HttpError,
-    multipart::{MultipartStore, PartId},
-    path::Path,
-};
+use futures::TryStreamExt;
+use object_store::multipart::{MultipartStore, PartId};
+use object_store::{Error, MultipartId, ObjectStoreExt, aws::AmazonS3, client::HttpError, path::Path};
 use quorate_core::snapshot::S3Location;
 use tokio::{task::JoinHandle, time::timeout};
 
-use super::{endpoint, error::StoreError};
+use super::endpoint;
+use super::error::{Chunks, StoreError, refused};
 use crate::agent::report::Cause;
 
 /// S3 takes 10,000 parts, which makes 78 GiB.
@@ -28,27 +24,16 @@ pub(super) struct Object {
     key: Path,
 }
 
-pub(super) struct Reader(BoxStream<'static, object_store::Result<Bytes>>);
-
-impl Reader {
-    pub async fn chunk(&mut self) -> Result<Option<Bytes>, StoreError> {
-        Ok(self.0.next().await.transpose()?)
-    }
-}
-
 impl Object {
     pub fn open(location: &S3Location, key: &str) -> Result<Self, StoreError> {
-        let refused = |why| StoreError(Cause::Refused, why);
-        Ok(Self {
-            key: Path::parse(key).map_err(|_| refused("its key has a control character".into()))?,
-            bucket: endpoint::connect(location).map_err(refused)?,
-        })
+        let key = Path::parse(key).map_err(|_| refused("its key has a control character"))?;
+        Ok(Self { key, bucket: endpoint::connect(location).map_err(refused)? })
     }
 
     /// The size, and the content.
-    pub async fn read(&self) -> Result<(u64, Reader), StoreError> {
+    pub async fn read(&self) -> Result<(u64, Chunks), StoreError> {
         let object = self.bucket.get(&self.key).await?;
-        Ok((object.meta.size, Reader(object.into_stream())))
+        Ok((object.meta.size, Box::pin(object.into_stream().err_into())))
     }
 
     pub async fn create(&self) -> Result<Upload<'_>, StoreError> {
@@ -145,8 +130,8 @@ impl Upload<'_> {
         while self.sending.len() > left
             && let Some((request, part)) = self.sending.pop_front()
         {
-            self.sent
-                .push(request.await.map_err(|error| StoreError(Cause::Interrupted, error.to_string()))??);
+            let sent = request.await.map_err(|error| StoreError(Cause::Interrupted, error.to_string()))?;
+            self.sent.push(sent?);
             spare = part.try_into_mut().unwrap_or_default();
         }
         spare.clear();
@@ -161,40 +146,36 @@ impl From<Error> for StoreError {
         let chain = || std::iter::successors(error.source(), |cause| (*cause).source());
         if chain().any(|cause| cause.is::<HttpError>()) {
             let root = chain().last().map(ToString::to_string).unwrap_or_default();
-            return if root.contains("certificate") {
-                let why =
-                    format!("the endpoint is not trusted ({root}); a private CA goes in the Secret's ca.crt");
-                Self(Cause::Refused, why)
-            } else {
-                Self(Cause::Unavailable, format!("the endpoint does not answer: {root}"))
-            };
+            if !root.contains("certificate") {
+                return Self(Cause::Unavailable, format!("the endpoint does not answer: {root}"));
+            }
+            let advice = "a private CA goes in the Secret's ca.crt";
+            return refused(format!("the endpoint is not trusted ({root}); {advice}"));
         }
         let text = error.to_string();
         let between = |start, end| Some(text.split_once(start)?.1.split_once(end)?.0);
         let (code, status) =
             (between("<Code>", "</Code>"), between("status code: ", ":").unwrap_or_default());
         let code = code.unwrap_or(status);
+        let is_temporary = matches!(code, "RequestTimeout" | "IncompleteBody")
+            || status.starts_with("429")
+            || status.starts_with("408");
         match (&error, code) {
             (Error::Precondition { .. } | Error::AlreadyExists { .. }, _) => Self::exists(),
-            (_, "NoSuchBucket") => Self(Cause::Refused, "there is no such bucket".into()),
+            (_, "NoSuchBucket") => refused("there is no such bucket"),
             (_, "NoSuchUpload") => Self(Cause::Unavailable, "the server has forgotten the upload".into()),
-            (Error::NotFound { .. }, _) => Self(Cause::Refused, "there is no such file".into()),
+            (Error::NotFound { .. }, _) => refused("there is no such file"),
             _ if status.starts_with("507") || code.contains("Quota") => {
                 Self(Cause::Full, format!("the store is full ({code})"))
             }
             (Error::PermissionDenied { .. } | Error::Unauthenticated { .. }, _) => {
-                Self(Cause::Refused, format!("the server refuses the credentials ({code})"))
+                refused(format!("the server refuses the credentials ({code})"))
             }
             _ if text.contains("redirect") || status.starts_with('3') => {
-                Self(Cause::Refused, "the server redirects; check the endpoint and the region".into())
+                refused("the server redirects; check the endpoint and the region")
             }
             (_, "") => Self(Cause::Unavailable, "the server's answer is not one of S3's".into()),
-            (_, "RequestTimeout" | "IncompleteBody") => {
-                Self(Cause::Unavailable, format!("the server answers {code}"))
-            }
-            _ if status.starts_with('4') && !status.starts_with("429") && !status.starts_with("408") => {
-                Self(Cause::Refused, format!("the server answers {code}"))
-            }
+            _ if status.starts_with('4') && !is_temporary => refused(format!("the server answers {code}")),
             _ => Self(Cause::Unavailable, format!("the server answers {code}")),
         }
     }
