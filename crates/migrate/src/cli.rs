@@ -4,18 +4,13 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
-use kube::{
-    Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
 
-use crate::{
-    client::{NamespaceClient, Route},
-    model::{Options, Outcome, Subject, Verb, parse_namespace},
-    observe::discovery,
-    output::{Format, Printer},
-    run, watch,
-};
+use crate::client::{NamespaceClient, Route};
+use crate::model::{Options, Outcome, Subject, Verb, parse_namespace};
+use crate::output::{Format, Printer};
+use crate::{observe::discovery, run, watch};
 
 const EXIT_CODES: &str = "Exit codes: 0 done; 1 failed, and can be run again; 2 bad usage; 3 refused, with nothing \
     changed; 4 (status) a migration is unfinished.";
@@ -89,13 +84,8 @@ pub fn main() -> ExitCode {
     }
     let cli = Cli::parse();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    match runtime.context("cannot start").and_then(|runtime| runtime.block_on(cli.run())) {
-        Ok(code) => code,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    let result = runtime.context("cannot start").and_then(|runtime| runtime.block_on(cli.run()));
+    result.inspect_err(|error| eprintln!("error: {error:#}")).unwrap_or(ExitCode::FAILURE)
 }
 
 impl Cli {

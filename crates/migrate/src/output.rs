@@ -150,13 +150,12 @@ impl Printer {
         if let Outcome::Failed(error) = &outcome {
             _ = writeln!(std::io::stderr(), "error: {error}");
         }
+        let print = |verb| text_report(&outcome, verb).iter().for_each(|line| self.progress(line));
         match (self.format, outcome.plan().filter(|plan| plan.refusals.is_empty())) {
             (Format::Json, _) => {}
             (Format::Yaml, Some(plan)) => _ = write!(std::io::stdout(), "{}", yaml(plan)),
-            (Format::Yaml, None) => {
-                text_report(&outcome, Verb::Apply).iter().for_each(|line| self.progress(line))
-            }
-            (Format::Text, _) => text_report(&outcome, verb).iter().for_each(|line| self.progress(line)),
+            (Format::Yaml, None) => print(Verb::Apply),
+            (Format::Text, _) => print(verb),
         }
     }
 

@@ -3,17 +3,13 @@
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::jiff::Timestamp;
 
-use crate::{
-    client::NamespaceClient,
-    execute,
-    execute::PodsReplaced,
-    facts::{SourceState, competing_owner},
-    model::{
-        Entry, HELM_ACTIVE, HELM_RETIRED, Journal, Options, Outcome, Phase, Rollback, Store, Subject, Verb,
-    },
-    observe, plan,
-    plan::command::{self, Next},
+use crate::facts::{SourceState, competing_owner};
+use crate::model::{
+    Entry, HELM_ACTIVE, HELM_RETIRED, Journal, Options, Outcome, Phase, Plan, Store, Subject, Verb,
 };
+use crate::observe::{discovery, source};
+use crate::plan::{command, command::Next};
+use crate::{client::NamespaceClient, execute, observe, plan};
 
 /// `report` receives one line of progress at a time.
 pub async fn run(
@@ -24,18 +20,18 @@ pub async fn run(
     report: &mut dyn FnMut(&str),
 ) -> Result<Outcome> {
     let mut run = Run { ns, options, report, writes: 0 };
-    let Some(journal) = observe::journal::load(ns, subject).await? else {
+    let Some(journal) = discovery::journal(ns, subject).await? else {
         ensure!(
             matches!(verb, Verb::Plan | Verb::Apply),
             "{subject} has no journal in this namespace: it has not been migrated"
         );
         return run.start(verb, subject, None).await;
     };
-    let source = match verb != Verb::Rollback && journal.phase == Phase::Applied {
-        true => observe::workload::source_state(ns, &journal).await?,
+    let state = match verb != Verb::Rollback && journal.phase == Phase::Applied {
+        true => source::source_state(ns, &journal).await?,
         false => SourceState::Absent,
     };
-    match command::next(verb, &journal, source) {
+    match command::next(verb, &journal, state) {
         Next::NewMigration => run.start(verb, subject, Some(&journal)).await,
         Next::ResumeMigration => run.resume(journal).await,
         Next::StartRollback => run.roll_back(journal).await,
@@ -56,15 +52,14 @@ struct Run<'a> {
 impl Run<'_> {
     async fn start(&mut self, verb: Verb, subject: &Subject, earlier: Option<&Journal>) -> Result<Outcome> {
         let (ns, options) = (self.ns, self.options);
-        let (subject, store) = observe::discovery::identify(ns, subject).await?;
+        let (subject, store) = discovery::identify(ns, subject).await?;
         let plan = match store {
             Store::Etcd => {
                 plan::etcd::migration(&observe::etcd::cluster(ns, &subject, options).await?, options)
             }
-            Store::Redpanda => plan::redpanda::migration(
-                &observe::redpanda::cluster(ns, subject.name(), options).await?,
-                options,
-            ),
+            Store::Redpanda => {
+                plan::redpanda::migration(&observe::redpanda::cluster(ns, &subject, options).await?, options)
+            }
         };
         if verb == Verb::Plan || !plan.refusals.is_empty() {
             return Ok(Outcome::Planned(Box::new(plan)));
@@ -75,8 +70,8 @@ impl Run<'_> {
     async fn resume(&mut self, journal: Journal) -> Result<Outcome> {
         // The old operator may have been started again since the last run.
         if let Some(owner) = competing_owner(&journal) {
-            let operator = observe::operator::find(self.ns, &owner, journal.store, self.options).await;
-            if let Some(refusal) = plan::operator::check(&operator, self.options) {
+            let operator = source::operator(self.ns, &owner, journal.store, self.options).await;
+            if let Some(refusal) = plan::check_operator(&operator, self.options) {
                 return Ok(Outcome::Refused(vec![refusal]));
             }
         }
@@ -85,7 +80,7 @@ impl Run<'_> {
 
     async fn roll_back(&mut self, mut journal: Journal) -> Result<Outcome> {
         let ns = self.ns;
-        let Rollback { refusals, mut steps } = match journal.store {
+        let Plan { refusals, mut steps, .. } = match journal.store {
             Store::Etcd => plan::etcd::rollback(&journal, &observe::etcd::current(ns, &journal).await?)?,
             Store::Redpanda => {
                 plan::redpanda::rollback(&journal.plan, &observe::redpanda::current(ns, &journal).await?)?
@@ -95,7 +90,7 @@ impl Run<'_> {
             return Ok(Outcome::Refused(refusals));
         }
         if let Some(release) = &journal.plan.release {
-            let retired = observe::helm::records(ns, release, HELM_RETIRED).await?;
+            let retired = source::helm_records(ns, release, HELM_RETIRED).await?;
             steps.extend(retired.into_iter().map(plan::helm::reinstate));
         }
         journal.begin_rollback(steps);
@@ -107,12 +102,12 @@ impl Run<'_> {
             (self.report)("Helm did not install this cluster, so there is nothing to retire");
             return Ok(Outcome::Journal(Box::new(journal)));
         };
-        let active = observe::helm::records(self.ns, release, HELM_ACTIVE).await?;
+        let active = source::helm_records(self.ns, release, HELM_ACTIVE).await?;
         if !active.is_empty() {
             journal.plan.steps.extend(active.into_iter().map(plan::helm::retire));
             journal.phase = Phase::Applying;
             execute::save(self.ns, &mut journal).await?;
-        } else if observe::helm::records(self.ns, release, HELM_RETIRED).await?.is_empty() {
+        } else if source::helm_records(self.ns, release, HELM_RETIRED).await?.is_empty() {
             bail!("this namespace has no record of the Helm release {release}. It may have been uninstalled");
         }
         self.finish(journal).await
@@ -140,8 +135,10 @@ impl Run<'_> {
                 }
                 Err(error) => {
                     let error = error.context(format!("step {} ({})", done.len() + 1, step.title));
-                    journal.replaced_pods =
-                        error.downcast_ref::<PodsReplaced>().map(|pods| pods.0.clone()).unwrap_or_default();
+                    journal.replaced_pods = error
+                        .downcast_ref::<execute::PodsReplaced>()
+                        .map(|pods| pods.0.clone())
+                        .unwrap_or_default();
                     journal.error = Some(format!("{error:#}"));
                     _ = execute::save(self.ns, &mut journal).await;
                     return Err(error);

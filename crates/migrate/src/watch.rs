@@ -6,23 +6,19 @@ use std::{collections::BTreeMap, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use futures::{StreamExt, stream::select_all};
+use itertools::Itertools;
 use k8s_openapi::{api::apps::v1::StatefulSet, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::{Client, Resource, ResourceExt, api::ListParams, core::PartialObjectMeta};
-use kube_runtime::{
-    WatchStreamExt,
-    events::{Event, EventType, Recorder},
-    watcher,
-};
+use kube_runtime::events::{Event, EventType, Recorder};
+use kube_runtime::{WatchStreamExt, watcher};
 use quorate_core::metadata::annotation;
 use quorate_runtime::{Life, Replica};
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
-use crate::{
-    client::{NamespaceClient, Route, request, scoped_api},
-    model::{Journal, MIGRATE, Options, Outcome, Phase, Subject, Verb},
-    observe, run,
-};
+use crate::client::{NamespaceClient, Route, request, scoped_api};
+use crate::model::{Journal, MIGRATE, Options, Outcome, Phase, Subject, Verb};
+use crate::{observe, run};
 
 const NAME: &str = "quorate-migrate";
 /// The cause of a refusal can go away without the StatefulSet changing, for example when the old operator stops.
@@ -54,11 +50,8 @@ async fn watch(flags: Flags, Replica { client, namespaces, .. }: Replica, life: 
     let scopes: Vec<_> =
         if namespaces.is_empty() { vec![None] } else { namespaces.iter().map(Some).collect() };
     let changes = scopes.iter().map(|scope| {
-        let sets = watcher(
-            scoped_api::<PartialObjectMeta<StatefulSet>>(&client, *scope),
-            watcher::Config::default(),
-        );
-        sets.default_backoff().applied_objects().boxed()
+        let api = scoped_api::<PartialObjectMeta<StatefulSet>>(&client, *scope);
+        watcher(api, watcher::Config::default()).default_backoff().applied_objects().boxed()
     });
     let mut requests = select_all(changes)
         .filter(|set| std::future::ready(set.as_ref().is_ok_and(|set| requests_migration(set.meta()))));
@@ -90,14 +83,12 @@ async fn watch(flags: Flags, Replica { client, namespaces, .. }: Replica, life: 
 async fn pending(client: &Client, namespace: Option<&String>) -> Result<Vec<StatefulSet>> {
     let sets =
         request(scoped_api::<StatefulSet>(client, namespace).list_metadata(&ListParams::default())).await?;
-    let secrets = observe::journal::list(client, namespace).await?;
+    let secrets = observe::discovery::journals(client, namespace).await?;
     let unfinished = secrets.iter().filter_map(|secret| {
         let journal = Journal::decode(secret).ok().filter(|journal| journal.phase == Phase::Applying)?;
+        let set = journal.plan.saved::<StatefulSet>().pop()?;
         // Use the Secret's namespace, so that a journal cannot point at another one.
-        Some(ObjectMeta {
-            namespace: secret.namespace(),
-            ..journal.plan.saved::<StatefulSet>().pop()?.metadata
-        })
+        Some(ObjectMeta { namespace: secret.namespace(), ..set.metadata })
     });
     let all = unfinished.chain(sets.into_iter().map(|set| set.metadata)).filter(requests_migration);
     let unique: BTreeMap<_, _> =
@@ -116,8 +107,8 @@ async fn migrate(client: &Client, recorder: &Recorder, flags: &Flags, set: &Stat
             (EventType::Normal, "Migrated", format!("See `quorate-migrate status {subject}`"))
         }
         refused @ (Outcome::Planned(_) | Outcome::Refused(_)) => {
-            let lines = refused.refusals().iter().map(|it| format!("{}. {}.", it.problem, it.remedy));
-            (EventType::Warning, "MigrationRefused", lines.collect::<Vec<_>>().join(" "))
+            let mut lines = refused.refusals().iter().map(|it| format!("{}. {}.", it.problem, it.remedy));
+            (EventType::Warning, "MigrationRefused", lines.join(" "))
         }
     };
     match type_ {

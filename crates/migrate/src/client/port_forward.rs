@@ -1,47 +1,36 @@
 //! Connections to a Pod's port, either direct or port-forwarded through the API server.
 
-use std::{
-    cell::RefCell,
-    collections::BTreeMap,
-    net::{IpAddr, Ipv4Addr, SocketAddr},
-};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::{cell::RefCell, collections::BTreeMap};
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, ResourceExt, api::Portforwarder};
 use quorate_core::{metadata::is_terminating, pods};
-use tokio::{
-    net::{TcpListener, TcpStream},
-    task::JoinSet,
-};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
 
 use super::request::request;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Route {
     /// Directly from a Pod, and by port-forward from anywhere else
-    #[default]
     Auto,
     Direct,
     PortForward,
 }
 
+#[derive(Default)]
 pub struct Tunnels {
-    is_direct: bool,
     /// By the Pod's UID and port.
     open: RefCell<BTreeMap<(String, u16), SocketAddr>>,
     listeners: RefCell<JoinSet<()>>,
 }
 
 impl Tunnels {
-    pub fn new(route: Route) -> Self {
-        let is_direct = route == Route::Direct;
-        Self { is_direct, open: RefCell::default(), listeners: RefCell::default() }
-    }
-
-    pub async fn open(&self, pods: Api<Pod>, pod: &Pod, port: u16) -> Result<SocketAddr> {
+    pub async fn open(&self, route: Route, pods: Api<Pod>, pod: &Pod, port: u16) -> Result<SocketAddr> {
         let name = pod.name_any();
-        if self.is_direct {
+        if route == Route::Direct {
             return Ok(SocketAddr::new(pod_ip(pod)?, port));
         }
         let key = (pod.uid().unwrap_or_default(), port);

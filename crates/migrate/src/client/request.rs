@@ -2,35 +2,26 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
-use derive_more::Display;
+use anyhow::{Result, bail};
 
 const DEADLINE: Duration = Duration::from_secs(30);
 
 /// An error response from the API server.
-#[derive(Debug, Display)]
-#[display("{message}")]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct ApiError {
     pub code: u16,
     pub message: String,
 }
 
-impl std::error::Error for ApiError {}
-
 pub async fn request<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T> {
     match tokio::time::timeout(DEADLINE, call).await {
-        Ok(Err(kube::Error::Api(status))) => {
-            Err(ApiError { code: status.code, message: status.message }.into())
-        }
+        Ok(Err(kube::Error::Api(status))) => bail!(ApiError { code: status.code, message: status.message }),
         Ok(response) => Ok(response?),
-        Err(_) => Err(anyhow!("the API server did not answer in time")),
+        Err(_) => bail!("the API server did not answer in time"),
     }
 }
 
 pub fn has_code(error: &anyhow::Error, code: u16) -> bool {
     error.downcast_ref::<ApiError>().is_some_and(|error| error.code == code)
-}
-
-pub fn is_conflict(error: &anyhow::Error) -> bool {
-    has_code(error, 409)
 }

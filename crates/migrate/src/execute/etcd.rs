@@ -1,46 +1,33 @@
 //! The etcd tasks: taking a snapshot and copying Secrets.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    fs::File,
-    io::{Read, Write},
-    path::Path,
-    time::Duration,
-};
+use std::io::{Read, Write};
+use std::{collections::BTreeMap, fs, path::Path, time::Duration};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use k8s_openapi::{ByteString, api::core::v1::Secret, jiff::Timestamp};
 use quorate_etcd::{Client, Summary, Verifier};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::objects;
-use crate::{
-    client::NamespaceClient,
-    facts::etcd::ValueSources,
-    model::{
-        Journal, Options,
-        etcd::{Baseline, SecretCopy, Task},
-        new_metadata,
-    },
-    observe::etcd::{Credentials, fetch_values},
-};
+use crate::model::etcd::{Baseline, SecretCopy, Task};
+use crate::model::{Journal, Options, new_metadata};
+use crate::observe::etcd::{Connector, fetch_values};
+use crate::{client::NamespaceClient, facts::etcd::ValueSources};
 
 pub async fn perform(
-    task: &Value,
+    task: Task,
     ns: &NamespaceClient,
     journal: &Journal,
     options: &Options,
 ) -> Result<Option<String>> {
-    match &Task::deserialize(task).context("the journal is damaged")? {
+    match &task {
         Task::Snapshot { .. } if options.skip_backup => Ok(Some("skipped".into())),
         Task::Snapshot { pod } => {
             let baseline: Baseline = journal.plan.baseline()?;
-            let (credentials, member) =
-                (Credentials::fetch(&baseline.access, ns, &[]).await?, baseline.members.get(pod).copied());
-            let pod = ns.pod(pod).await?;
-            let (client, _) = credentials.connect(ns, &pod, member).await?;
+            let connector = Connector::fetch(&baseline.access, ns, &[]).await?;
+            let (client, _) =
+                connector.connect(&ns.pod(pod).await?, baseline.members.get(pod).copied()).await?;
             let name = format!("{}.{}", ns.name, journal.subject.name());
             snapshot(&client.within(Duration::from_secs(60)), &options.backup_dir, &name).await.map(Some)
         }
@@ -52,8 +39,7 @@ async fn copy_secret(ns: &NamespaceClient, copy: &SecretCopy) -> Result<()> {
     let (mut sources, mut data) = (ValueSources::default(), BTreeMap::new());
     fetch_values(&mut sources, ns, copy.keys.values().flatten()).await?;
     for (key, locations) in &copy.keys {
-        let values =
-            locations.iter().map(|location| sources.require(location)).collect::<Result<Vec<_>>>()?;
+        let values: Vec<_> = locations.iter().map(|location| sources.require(location)).try_collect()?;
         data.insert(key.clone(), ByteString(values.join(&b'\n')));
     }
     let metadata = new_metadata(&copy.name);
@@ -65,7 +51,7 @@ async fn snapshot(client: &Client, directory: &Path, name: &str) -> Result<Strin
     let partial = directory.join(format!(".{name}.partial"));
     let cannot_write =
         || format!("cannot write in {}; pass another --backup-dir, or --skip-backup", directory.display());
-    let mut options = File::options();
+    let mut options = fs::File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     _ = fs::remove_file(&partial);
@@ -87,7 +73,7 @@ async fn snapshot(client: &Client, directory: &Path, name: &str) -> Result<Strin
 }
 
 fn verify(path: &Path) -> Result<Summary> {
-    let (mut file, mut verifier, mut buffer) = (File::open(path)?, Verifier::default(), vec![0; 1 << 16]);
+    let (mut file, mut verifier, mut buffer) = (fs::File::open(path)?, Verifier::default(), vec![0; 1 << 16]);
     loop {
         match file.read(&mut buffer)? {
             0 => return Ok(verifier.finish()?),

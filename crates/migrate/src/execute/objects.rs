@@ -1,16 +1,29 @@
-//! Guarded writes to Kubernetes objects.
+//! Guarded writes to Kubernetes objects, including the journal.
 
-use anyhow::{Context, Result, anyhow, ensure};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use kube::ResourceExt;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::backoff::Backoff;
-use crate::{
-    client::{NamespaceClient, has_code, request},
-    model::{Journal, Ref},
-};
+use crate::client::{NamespaceClient, has_code, request};
+use crate::model::{Journal, Ref, is_deleted};
+
+/// Fails if another run has written the journal since this one read it.
+pub async fn save(ns: &NamespaceClient, journal: &mut Journal) -> Result<()> {
+    let (api, params, secret) = (ns.api::<Secret>(), PostParams::default(), journal.encode()?);
+    let stored = match journal.resource_version {
+        Some(_) => request(api.replace(&secret.name_any(), &params, &secret)).await,
+        None => request(api.create(&params, &secret)).await,
+    };
+    if stored.as_ref().is_err_and(|error| has_code(error, 409)) {
+        bail!("another run of quorate-migrate is working on {}", journal.subject);
+    }
+    journal.resource_version = stored.context("cannot write the journal")?.resource_version();
+    Ok(())
+}
 
 const MANAGER: &str = "quorate-migrate";
 
@@ -33,7 +46,7 @@ pub async fn create(ns: &NamespaceClient, manifest: &Value) -> Result<()> {
     let object = Ref::of(manifest);
     // Check first, because admission may reject a duplicate before the API server reports that it exists.
     if let Some(live) = ns.find(&object).await? {
-        ensure!(live["metadata"]["deletionTimestamp"].is_null(), "{object} is being deleted");
+        ensure!(!is_deleted(&live), "{object} is being deleted");
         return Ok(());
     }
     let mut manifest = manifest.clone();
@@ -49,9 +62,8 @@ pub async fn merge(ns: &NamespaceClient, object: &Ref, mut patch: Value) -> Resu
     {
         meta.insert("uid".into(), json!(uid));
     }
-    request(ns.dynamic(object).await?.patch(&object.name, &patch_params(), &Patch::Merge(patch)))
-        .await
-        .map(drop)
+    let api = ns.dynamic(object).await?;
+    request(api.patch(&object.name, &patch_params(), &Patch::Merge(patch))).await.map(drop)
 }
 
 pub fn patch_params() -> PatchParams {
@@ -69,11 +81,10 @@ pub fn owners_patch(live: &Value, remove: &[Ref], add: &[OwnerReference]) -> Val
 
 /// A run may be resumed days later. This fails if the StatefulSet was changed or a Pod was replaced since the plan.
 pub async fn check_unchanged(ns: &NamespaceClient, journal: &Journal, object: &Ref) -> Result<()> {
-    let original =
-        journal.plan.originals.iter().find(|it| object.kind == "StatefulSet" && Ref::of(it) == *object);
+    let original = journal.plan.originals_of("StatefulSet").find(|it| Ref::of(it) == *object);
     let Some(original) = original else { return Ok(()) };
     let Some(live) = find_same(ns, object).await? else { return Ok(()) };
-    if live["metadata"]["deletionTimestamp"].is_null() {
+    if !is_deleted(&live) {
         ensure!(
             live["spec"] == original["spec"],
             "{object} has been changed since the migration began; roll back, and start again"
@@ -88,7 +99,7 @@ pub async fn check_unchanged(ns: &NamespaceClient, journal: &Journal, object: &R
 pub async fn orphan(ns: &NamespaceClient, object: &Ref, mut backoff: Backoff) -> Result<()> {
     while let Some(live) = find_same(ns, object).await? {
         let meta = &live["metadata"];
-        if meta["deletionTimestamp"].is_null() {
+        if !is_deleted(&live) {
             let preconditions =
                 Preconditions { uid: meta["uid"].as_str().map(Into::into), resource_version: None };
             let params = DeleteParams::orphan().preconditions(preconditions);
@@ -108,7 +119,7 @@ async fn complete_owners(ns: &NamespaceClient, object: &mut Value) -> Result<()>
     let owners = object.pointer_mut("/metadata/ownerReferences").and_then(Value::as_array_mut);
     for owner in owners.into_iter().flatten().filter(|owner| owner["uid"] == "") {
         let named = Ref::of_owner(&OwnerReference::deserialize(&*owner)?);
-        let live = ns.find(&named).await?.filter(|live| live["metadata"]["deletionTimestamp"].is_null());
+        let live = ns.find(&named).await?.filter(|live| !is_deleted(live));
         owner["uid"] =
             live.with_context(|| format!("its owner, {named}, is gone"))?["metadata"]["uid"].clone();
     }

@@ -2,25 +2,17 @@
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::Condition};
-use quorate_core::{
-    ConditionExt, ConditionType, Reason, broker::Broker, broker_cluster::BrokerCluster, find_condition,
-};
-use serde::Deserialize;
+use quorate_core::broker_cluster::BrokerCluster;
+use quorate_core::{ConditionExt, ConditionType, Reason, broker::Broker, find_condition};
 use serde_json::{Value, json};
 
 use super::{backoff::Backoff, objects};
-use crate::{
-    client::NamespaceClient,
-    facts::redpanda::read_user,
-    model::{
-        Journal, Options, Ref, new_metadata,
-        redpanda::{Login, Task, copy_of, user_secret},
-    },
-    observe::redpanda::fetch_secrets,
-};
+use crate::model::redpanda::{Login, Task, copy_of, user_secret};
+use crate::model::{Journal, Options, Ref, new_metadata};
+use crate::{client::NamespaceClient, facts::redpanda::read_user, observe::redpanda::fetch_secrets};
 
-pub async fn perform(task: &Value, ns: &NamespaceClient, journal: &Journal, options: &Options) -> Result<()> {
-    match &Task::deserialize(task).context("the journal is damaged")? {
+pub async fn perform(task: Task, ns: &NamespaceClient, journal: &Journal, options: &Options) -> Result<()> {
+    match &task {
         Task::Copy(original) => {
             let content = ns.find(original).await?.with_context(|| format!("{original} is gone"))?;
             create(ns, &copy_of(original), content).await

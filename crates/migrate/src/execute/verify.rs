@@ -3,22 +3,15 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use derive_more::Display;
 
 use super::objects::find_same;
-use crate::{
-    client::NamespaceClient,
-    facts::etcd::membership_change,
-    model::{Journal, Phase, Plan, Store, etcd, redpanda},
-    observe, plan,
-};
+use crate::model::{Journal, Phase, Plan, Store, etcd, redpanda};
+use crate::{client::NamespaceClient, facts::etcd::membership_change, observe, plan};
 
 /// Pods were replaced while the command ran. That cannot be undone, so it fails one run and the next accepts it.
-#[derive(Debug, Display)]
-#[display("these Pods were replaced meanwhile: {}", _0.join(", "))]
+#[derive(Debug, thiserror::Error)]
+#[error("these Pods were replaced meanwhile: {}", .0.join(", "))]
 pub struct PodsReplaced(pub Vec<String>);
-
-impl std::error::Error for PodsReplaced {}
 
 pub async fn cluster(ns: &NamespaceClient, journal: &Journal) -> Result<()> {
     match journal.store {
@@ -47,8 +40,8 @@ pub async fn pods(ns: &NamespaceClient, journal: &Journal) -> Result<String> {
 
 async fn etcd_members(ns: &NamespaceClient, journal: &Journal) -> Result<()> {
     let baseline: etcd::Baseline = journal.plan.baseline()?;
-    for ((pod, id), probe) in baseline.members.iter().zip(observe::etcd::probe_members(ns, &baseline).await?)
-    {
+    let probes = observe::etcd::probe_members(ns, &baseline).await?;
+    for ((pod, id), probe) in baseline.members.iter().zip(probes) {
         let probe = probe?;
         if let Some(difference) = membership_change(&baseline, &probe) {
             bail!(difference);

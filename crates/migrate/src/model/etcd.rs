@@ -30,7 +30,7 @@ pub struct Access {
 }
 
 /// Where a value is stored. A journal holds these instead of keys and passwords.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "in", rename_all = "camelCase")]
 pub enum Location {
     Secret {
@@ -53,12 +53,14 @@ impl Location {
         Self::Secret { name: name.into(), key: key.into() }
     }
 
+    pub fn config_map(name: &str, key: &str) -> Self {
+        Self::ConfigMap { name: name.into(), key: key.into() }
+    }
+
     /// The Secret's name, if the value is under the key `wanted` of a Secret.
     pub fn secret_with(&self, wanted: &str) -> Option<&str> {
-        match self {
-            Self::Secret { name, key } if key == wanted => Some(name),
-            Self::Secret { .. } | Self::ConfigMap { .. } | Self::Variable { .. } => None,
-        }
+        let Self::Secret { name, key } = self else { return None };
+        (key == wanted).then_some(name)
     }
 
     /// Another key of the same Secret.

@@ -6,22 +6,16 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::{ByteString, api::core::v1::Secret, jiff::Timestamp};
-use kube::{
-    ResourceExt,
-    api::{ListParams, ObjectMeta},
-};
+use kube::{ResourceExt, api::ObjectMeta};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    metadata::new_metadata,
-    plan::Plan,
-    step::Step,
-    subject::{Store, Subject},
-};
+use super::command::{Store, Subject};
+use super::{object::new_metadata, plan::Plan, step::Step};
 
 const VERSION: u32 = 1;
 const KEY: &str = "journal.json";
-const TYPE: &str = "quorate.io/migration";
+/// The type of the Secrets that hold journals.
+pub const JOURNAL_TYPE: &str = "quorate.io/migration";
 /// The API server limits a Secret to 1 MiB. This leaves room for the steps of a rollback.
 const LIMIT: usize = 800 << 10;
 
@@ -95,14 +89,12 @@ impl Journal {
     }
 
     pub(crate) fn record(&mut self, entry: Entry) {
-        let (steps, entries, end) = match self.phase {
-            Phase::Applying | Phase::Applied => (&self.plan.steps, &mut self.done, Phase::Applied),
-            Phase::RollingBack | Phase::RolledBack => {
-                (&self.rollback_steps, &mut self.undone, Phase::RolledBack)
-            }
+        let (entries, end) = match self.phase {
+            Phase::Applying | Phase::Applied => (&mut self.done, Phase::Applied),
+            Phase::RollingBack | Phase::RolledBack => (&mut self.undone, Phase::RolledBack),
         };
         entries.push(entry);
-        if entries.len() >= steps.len() {
+        if entries.len() >= self.progress().0.len() {
             self.phase = end;
         }
         (self.error, self.replaced_pods) = (None, Vec::new());
@@ -120,7 +112,7 @@ impl Journal {
         }
         let name = secret.name_any();
         let data = secret.data.as_ref().and_then(|data| data.get(KEY));
-        let Some(ByteString(data)) = data.filter(|_| secret.type_.as_deref() == Some(TYPE)) else {
+        let Some(ByteString(data)) = data.filter(|_| secret.type_.as_deref() == Some(JOURNAL_TYPE)) else {
             bail!("the Secret {name} exists, but it is not a migration's journal");
         };
         let damaged = || format!("the journal in the Secret {name} is damaged");
@@ -133,21 +125,14 @@ impl Journal {
         Ok(Self { resource_version: secret.resource_version(), ..journal })
     }
 
-    /// Selects the Secrets that hold journals.
-    pub(crate) fn selector() -> ListParams {
-        ListParams::default().fields(&format!("type={TYPE}"))
-    }
-
     pub fn encode(&self) -> Result<Secret> {
         let (name, data) = (Self::name(&self.subject), serde_json::to_vec(self)?);
         let is_new = self.phase == Phase::Applying && self.done.is_empty();
-        ensure!(
-            !is_new || data.len() <= LIMIT,
-            "the original objects are too large for a journal of 800 KiB"
-        );
+        let fits = !is_new || data.len() <= LIMIT;
+        ensure!(fits, "the original objects are too large for a journal of 800 KiB");
         Ok(Secret {
             metadata: ObjectMeta { resource_version: self.resource_version.clone(), ..new_metadata(&name) },
-            type_: Some(TYPE.into()),
+            type_: Some(JOURNAL_TYPE.into()),
             data: Some(BTreeMap::from([(KEY.into(), ByteString(data))])),
             ..Secret::default()
         })

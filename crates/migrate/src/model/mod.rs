@@ -1,23 +1,17 @@
 //! The data that every layer shares, including the stored format of a journal.
 
+mod command;
 pub mod etcd;
 mod journal;
-mod metadata;
 mod object;
-mod options;
 mod outcome;
 mod plan;
 pub mod redpanda;
-mod refusal;
 mod step;
-mod subject;
 
+pub use command::*;
 pub use journal::*;
-pub use metadata::*;
 pub use object::*;
-pub use options::*;
 pub use outcome::*;
 pub use plan::*;
-pub use refusal::*;
 pub use step::*;
-pub use subject::*;

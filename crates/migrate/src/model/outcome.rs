@@ -1,6 +1,7 @@
 //! The result of one command on one cluster.
 
-use super::{journal::Journal, plan::Plan, refusal::Refusal};
+use super::journal::Journal;
+use super::plan::{Plan, Refusal};
 
 pub enum Outcome {
     Planned(Box<Plan>),

@@ -1,16 +1,14 @@
-//! What the planners return.
+//! What the planners return: steps, or the reasons for refusing to change anything.
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
+use derive_more::Display;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{
-    metadata::keep_annotation_keys,
-    object::Ref,
-    refusal::{Reason, Refusal},
-    step::Step,
-};
+use super::object::{Ref, keep_annotation_keys};
+use super::step::Step;
 
+/// The plan for a rollback has only refusals and steps.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Plan {
@@ -50,6 +48,10 @@ impl Plan {
         self.dropped.push(Dropped { setting: setting.into(), why: why.into() });
     }
 
+    pub fn note(&mut self, note: impl Into<String>) {
+        self.notes.push(note.into());
+    }
+
     /// Saves an object in the journal. For a Secret, only the metadata is saved.
     pub fn save(&mut self, object: &impl Serialize) {
         let mut object = json!(object);
@@ -70,8 +72,8 @@ impl Plan {
     }
 
     /// Decodes the baseline as the type for this plan's data store.
-    pub fn baseline<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
-        T::deserialize(&self.baseline).context("the journal is damaged")
+    pub fn baseline<T: DeserializeOwned>(&self) -> Result<T> {
+        decode(&self.baseline)
     }
 
     /// Whether the plan saved an object with this kind and name.
@@ -80,10 +82,18 @@ impl Plan {
     }
 
     /// The saved objects of one built-in kind.
-    pub fn saved<K: k8s_openapi::Resource + serde::de::DeserializeOwned>(&self) -> Vec<K> {
-        let of_kind = self.originals.iter().filter(|object| object["kind"] == K::KIND);
-        of_kind.filter_map(|object| K::deserialize(object).ok()).collect()
+    pub fn saved<K: k8s_openapi::Resource + DeserializeOwned>(&self) -> Vec<K> {
+        self.originals_of(K::KIND).filter_map(|object| K::deserialize(object).ok()).collect()
     }
+
+    pub fn originals_of(&self, kind: &str) -> impl Iterator<Item = &Value> {
+        self.originals.iter().filter(move |object| object["kind"] == kind)
+    }
+}
+
+/// Decodes a part of a journal whose type depends on the data store.
+pub fn decode<T: DeserializeOwned>(value: &Value) -> Result<T> {
+    T::deserialize(value).context("the journal is damaged")
 }
 
 /// A setting that does not carry over.
@@ -93,9 +103,47 @@ pub struct Dropped {
     pub why: String,
 }
 
-/// The plan for undoing a migration.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Rollback {
-    pub refusals: Vec<Refusal>,
-    pub steps: Vec<Step>,
+/// Scripts and the docs rely on these names.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reason {
+    Certificates,
+    CertificateTooNarrow,
+    ClaimsWouldBeDeleted,
+    CredentialsNeeded,
+    Learner,
+    LiteralPassword,
+    MembershipChanged,
+    MembersMismatch,
+    MidRollout,
+    NameConflict,
+    NetworkPolicy,
+    NoAccess,
+    NoPersistentVolume,
+    NotInstalled,
+    OperatorNotFound,
+    OperatorRunning,
+    OtherContainers,
+    PodsReplaced,
+    PreStopRemovesMember,
+    SettingsUnknown,
+    SharedService,
+    SourceGone,
+    SourceReturned,
+    Unfinished,
+    Unhealthy,
+    Unsupported,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub reason: Reason,
+    pub problem: String,
+    /// What the user should do about it.
+    pub remedy: String,
+}
+
+impl Refusal {
+    pub fn new(reason: Reason, problem: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { reason, problem: problem.into(), remedy: remedy.into() }
+    }
 }

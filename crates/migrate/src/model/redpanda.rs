@@ -57,10 +57,8 @@ impl SecretKey {
 impl User {
     /// The user in a Secret with the keys that `spec.auth` expects.
     pub fn in_secret(name: &str) -> Self {
-        Self {
-            name: StringSource::Secret(SecretKey::new(name, "username")),
-            password: SecretKey::new(name, "password"),
-        }
+        let key = |key| SecretKey::new(name, key);
+        Self { name: StringSource::Secret(key("username")), password: key("password") }
     }
 }
 

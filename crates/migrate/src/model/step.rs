@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{metadata::MIGRATE, object::Ref};
+use super::object::{MIGRATE, Ref};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
@@ -105,6 +105,14 @@ impl Step {
 
     pub fn stays_gone(object: Ref) -> Self {
         Self::new(format!("Check that {object} is not recreated"), Action::StaysGone { object })
+    }
+
+    pub fn await_field(title: impl Into<String>, object: &Ref, pointer: &str, value: Value) -> Self {
+        Self::new(title, Action::AwaitField { object: object.clone(), pointer: pointer.into(), value })
+    }
+
+    pub fn await_ready(title: &str, object: Ref) -> Self {
+        Self::new(title, Action::AwaitCondition { object, condition: "Ready".into() })
     }
 
     pub fn task(title: impl Into<String>, task: &impl Serialize) -> Self {

@@ -1,9 +1,7 @@
 //! Decides what a command does with a cluster that already has a journal.
 
-use crate::{
-    facts::{SourceState, migrated_cluster},
-    model::{Journal, Phase, Reason, Refusal, Verb},
-};
+use crate::facts::{SourceState, migrated_cluster};
+use crate::model::{Journal, Phase, Reason, Refusal, Verb};
 
 pub const REMOVE_RECREATED: &str = "Stop whatever created it, such as an operator or a GitOps tool. Delete it with `kubectl delete \
     --cascade=orphan`, then run this again";

@@ -3,7 +3,8 @@
 pub mod command;
 pub mod etcd;
 pub mod helm;
-pub mod operator;
 mod pruning;
 pub mod redpanda;
 mod workload;
+
+pub use workload::check_operator;

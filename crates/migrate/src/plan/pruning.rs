@@ -2,27 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::Resource;
 use quorate_core::metadata::label;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::model::{
-    Action, INSTANCE_LABEL, Plan, Ref, Step, helm_release, is_gitops_managed, keep_annotation_keys,
-    missing_keep_annotations,
-};
+use crate::model;
+use crate::model::{Action, INSTANCE_LABEL, Plan, Ref, Step};
 
 /// Annotates an object against pruning, if one of those tools may track it. Its labels stay, because it may still
 /// be in Git.
-pub fn keep<K: Resource<DynamicType = ()>>(object: &K) -> Option<Step> {
-    keep_as(Ref::to(object), object.meta())
-}
-
-pub fn keep_as(object: Ref, meta: &ObjectMeta) -> Option<Step> {
-    let is_tracked =
-        helm_release(meta).is_some() || is_gitops_managed(meta) || label(meta, INSTANCE_LABEL).is_some();
+pub fn keep(object: &impl Serialize) -> Option<Step> {
+    let object = json!(object);
+    let (meta, object) = (&model::metadata_of(&object), Ref::of(&object));
+    let is_tracked = model::helm_release(meta).is_some()
+        || model::is_gitops_managed(meta)
+        || label(meta, INSTANCE_LABEL).is_some();
     let annotations =
-        Some(missing_keep_annotations(meta)).filter(|missing| is_tracked && !missing.is_empty())?;
+        Some(model::missing_keep_annotations(meta)).filter(|missing| is_tracked && !missing.is_empty())?;
     Some(Step::annotate(format!("Protect {object} from pruning"), &object, json!(annotations)))
 }
 
@@ -36,8 +32,9 @@ pub fn undo(plan: &Plan, original: &Value) -> Option<Step> {
         })
     };
     // The controllers also annotate claims, so those are always restored.
-    let changed =
-        keep_annotation_keys().into_iter().filter(|key| it.kind == "PersistentVolumeClaim" || was_set(key));
+    let changed = model::keep_annotation_keys()
+        .into_iter()
+        .filter(|key| it.kind == "PersistentVolumeClaim" || was_set(key));
     let old: BTreeMap<_, _> =
         changed.map(|key| (key.clone(), &original["metadata"]["annotations"][key])).collect();
     let title = format!("Restore the pruning annotations of {it}");

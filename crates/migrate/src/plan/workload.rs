@@ -1,15 +1,14 @@
-//! Checks and steps that apply to any StatefulSet, whichever data store it runs.
+//! Checks and steps that apply to any StatefulSet and its operator, whichever data store it runs.
 
+use itertools::chain;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::{Resource, ResourceExt};
 use quorate_core::{metadata::is_terminating, pods::is_ready};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{helm, operator};
-use crate::{
-    facts::{Objects, Workload},
-    model::{Action, MIGRATE, Options, Plan, Reason, Ref, Step, helm_release},
-};
+use super::helm;
+use crate::facts::{Objects, Operator, Workload, saved_owners};
+use crate::model::{MIGRATE, Options, Plan, Reason, Ref, Refusal, Step, helm_release};
 
 pub const REPAIR: &str = "Repair the cluster before you migrate it";
 
@@ -20,7 +19,7 @@ pub fn begin(workload: &Workload, options: &Options) -> Plan {
     check_rollout(workload, &mut plan);
     check_retention(workload, &mut plan);
     check_and_save(&workload.objects, &mut plan);
-    plan.refusals.extend(operator::check(&workload.operator, options));
+    plan.refusals.extend(check_operator(&workload.operator, options));
     plan.notes.extend(helm::advice(&workload.set));
     plan
 }
@@ -46,32 +45,20 @@ fn check_rollout(workload: &Workload, plan: &mut Plan) {
         |pod: &&Pod| pod.labels().get("controller-revision-hash") != status.update_revision.as_ref();
     let finish = format!("Let it finish: kubectl rollout status statefulset/{name}");
     if is_terminating(workload.set.meta()) {
-        plan.refuse(
-            Reason::MidRollout,
-            format!("StatefulSet {name} is being deleted"),
-            "Install it again first",
-        );
+        let problem = format!("StatefulSet {name} is being deleted");
+        plan.refuse(Reason::MidRollout, problem, "Install it again first");
     } else if wanted == 0 {
         plan.refuse(Reason::Unhealthy, format!("StatefulSet {name} has no replicas"), "Scale it up first");
     } else if status.observed_generation != workload.set.metadata.generation {
-        plan.refuse(
-            Reason::MidRollout,
-            format!("StatefulSet {name} has a change that is not rolled out yet"),
-            finish,
-        );
+        let problem = format!("StatefulSet {name} has a change that is not rolled out yet");
+        plan.refuse(Reason::MidRollout, problem, finish);
     } else if usize::try_from(wanted) != Ok(pods.len()) {
-        plan.refuse(
-            Reason::MidRollout,
-            format!("StatefulSet {name} has {} of {wanted} Pods", pods.len()),
-            finish,
-        );
+        let problem = format!("StatefulSet {name} has {} of {wanted} Pods", pods.len());
+        plan.refuse(Reason::MidRollout, problem, finish);
     } else if let Some(pod) = pods.iter().find(is_outdated) {
         let problem = format!("Pod {} does not have the StatefulSet's latest template", pod.name_any());
-        plan.refuse(
-            Reason::MidRollout,
-            problem,
-            format!("{finish}. With OnDelete or a partition, restart the rest"),
-        );
+        let remedy = format!("{finish}. With OnDelete or a partition, restart the rest");
+        plan.refuse(Reason::MidRollout, problem, remedy);
     }
 }
 
@@ -84,34 +71,58 @@ fn check_retention(workload: &Workload, plan: &mut Plan) {
     };
     if deletes || workload.objects.claims.iter().any(is_owned) {
         let patch = r#"{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenDeleted":"Retain","whenScaled":"Retain"}}}"#;
-        plan.refuse(
-            Reason::ClaimsWouldBeDeleted,
-            "The claims would be deleted with the StatefulSet or its Pods",
-            format!(
-                "Retain them, which restarts nothing: kubectl patch statefulset {} -p '{patch}'",
-                workload.set.name_any()
-            ),
-        );
+        let name = workload.set.name_any();
+        let remedy =
+            format!("Retain them, which restarts nothing: kubectl patch statefulset {name} -p '{patch}'");
+        let problem = "The claims would be deleted with the StatefulSet or its Pods";
+        plan.refuse(Reason::ClaimsWouldBeDeleted, problem, remedy);
     }
 }
 
 /// Recreates the saved StatefulSet, and waits until it has adopted its Pods. By then the Pods must have their old
 /// labels and no controller.
 pub fn restore(plan: &Plan) -> Vec<Step> {
-    let Some(set) = plan.originals.iter().find(|object| object["kind"] == "StatefulSet") else {
+    let Some(set) = plan.originals_of("StatefulSet").next() else {
         return Vec::new();
     };
     let adopted = plan.pods.iter().map(|pod| {
-        let (pointer, value) = ("/metadata/ownerReferences/0/kind".into(), json!("StatefulSet"));
-        Step::new(
-            format!("Wait until the StatefulSet owns {pod}"),
-            Action::AwaitField { object: pod.clone(), pointer, value },
-        )
+        let title = format!("Wait until the StatefulSet owns {pod}");
+        Step::await_field(title, pod, "/metadata/ownerReferences/0/kind", json!("StatefulSet"))
     });
     // If the StatefulSet was never deleted, `watch` would migrate it again at once.
     let unannotate = set["metadata"]["annotations"].get(MIGRATE).map(|_| {
         let it = Ref::of(set);
         Step::annotate(format!("Remove {MIGRATE} from {it}"), &it, json!({MIGRATE: null})).if_present()
     });
-    unannotate.into_iter().chain([Step::restore(set)]).chain(adopted).collect()
+    chain!(unannotate, [Step::restore(set)], adopted).collect()
+}
+
+/// Refuses a migration while the old operator might still be running.
+pub fn check_operator(operator: &Operator, options: &Options) -> Option<Refusal> {
+    let refusal = match operator {
+        Operator::None | Operator::Stopped => return None,
+        Operator::Running { namespace, name } => Refusal::new(
+            Reason::OperatorRunning,
+            format!("The old operator, Deployment {namespace}/{name}, is still running"),
+            format!(
+                "Stop it: kubectl -n {namespace} scale deployment/{name} --replicas=0. If it does \
+                 not manage this cluster, name the right one with --controller, or pass \
+                 --skip-controller-check"
+            ),
+        ),
+        Operator::NotFound { owner, why } => Refusal::new(
+            Reason::OperatorNotFound,
+            format!("Cannot tell whether the operator of {owner} has stopped: {why}"),
+            "Name its Deployment with --controller NAMESPACE/NAME. If you know that it has stopped, \
+             pass --skip-controller-check",
+        ),
+    };
+    (!options.skip_controller_check).then_some(refusal)
+}
+
+/// Gives a saved object its old owners back, in place of those in `remove`.
+pub fn restore_owners(original: &Value, remove: Vec<Ref>) -> Option<Step> {
+    let (object, owners) = (Ref::of(original).by_name(), saved_owners(original));
+    let title = format!("Restore the owner of {object}");
+    (!owners.is_empty()).then(|| Step::own(title, object, remove, owners).if_present())
 }

@@ -2,20 +2,28 @@
 //!
 //! Such a Pod is not safe to keep. It is adopted as outdated, so the cluster controller restarts it.
 
+use derive_more::Display;
+use itertools::Itertools;
 use k8s_openapi::api::core::v1::Container;
 use quorate_core::EtcdVersion;
 
 use super::{container::EtcdContainer, members::Member};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Display, PartialEq)]
 pub enum Hazard {
+    #[display(
+        "Bitnami's disaster recovery is on. If too few members answer when a container starts, it deletes \
+         the data and restores an old snapshot"
+    )]
     DisasterRecovery,
     /// Bitnami's script since chart 11.
+    #[display(
+        "Bitnami's entrypoint does a trial start of etcd. If that fails, it deletes the data and joins \
+         the cluster as a new voter"
+    )]
     TrialStart,
-    Script {
-        container: String,
-        command: &'static str,
-    },
+    #[display("the script in the container {container} runs `{command}`, which may replace the data")]
+    Script { container: String, command: &'static str },
 }
 
 pub fn find_hazard(members: &[Member]) -> Option<Hazard> {
@@ -52,20 +60,18 @@ fn script(etcd: &EtcdContainer) -> Option<Hazard> {
     let init = etcd.pod.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten());
     [etcd.container].into_iter().chain(init).find_map(|container: &Container| {
         let words = container.command.iter().chain(&container.args).flatten();
-        let line = words.map(|word| without_comments(word)).collect::<Vec<_>>().join(" ");
+        let line = words.map(|word| without_comments(word)).join(" ");
         // The script may be in a ConfigMap.
         let view = EtcdContainer { container, variables: Default::default(), ..*etcd };
         let files = line.split_whitespace().filter_map(|word| etcd.sources.text(&view.file(word)?));
-        let command = files
-            .map(|text| without_comments(&text))
-            .chain([line.clone()])
-            .find_map(|text| destructive(&text))?;
+        let mut scripts = files.map(|text| without_comments(&text)).chain([line.clone()]);
+        let command = scripts.find_map(|text| destructive(&text))?;
         Some(Hazard::Script { container: container.name.clone(), command })
     })
 }
 
 fn without_comments(script: &str) -> String {
-    script.lines().filter(|line| !line.trim_start().starts_with('#')).collect::<Vec<_>>().join("\n")
+    script.lines().filter(|line| !line.trim_start().starts_with('#')).join("\n")
 }
 
 fn destructive(script: &str) -> Option<&'static str> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use kube::ResourceExt;
 use serde_json::Value;
 use shlex::Shlex;
@@ -112,7 +113,7 @@ fn declared(etcd: &EtcdContainer) -> Vec<String> {
     };
     let from_etcd = |line: &str| -> Vec<String> {
         // Split again after expanding, because a variable or a nested `sh -c` may hold several flags.
-        let line = Shlex::new(line).map(expand).collect::<Vec<_>>().join(" ");
+        let line = Shlex::new(line).map(expand).join(" ");
         let words = line.split_whitespace().skip_while(|word| word.rsplit('/').next() != Some("etcd"));
         words.map(Into::into).collect()
     };
@@ -138,14 +139,13 @@ fn parse(words: &[String]) -> BTreeMap<String, String> {
 
 fn from_file(file: &BTreeMap<String, Value>) -> Flags {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
-    let entries = file.iter().flat_map(|(key, value)| match (key.as_str(), value.as_object()) {
-        ("client-transport-security", Some(group)) => {
-            group.iter().map(|(key, it)| (key.clone(), it)).collect()
-        }
-        ("peer-transport-security", Some(group)) => {
-            group.iter().map(|(key, it)| (format!("peer-{key}"), it)).collect()
-        }
-        _ => vec![(key.clone(), value)],
+    let entries = file.iter().flat_map(|(key, value)| {
+        let (prefix, group) = match (key.as_str(), value.as_object()) {
+            ("client-transport-security", Some(group)) => ("", group),
+            ("peer-transport-security", Some(group)) => ("peer-", group),
+            _ => return vec![(key.clone(), value)],
+        };
+        group.iter().map(|(key, it)| (format!("{prefix}{key}"), it)).collect()
     });
     let mut flags = Flags::default();
     for (name, value) in entries.filter(|(_, value)| !value.is_null()) {
@@ -153,7 +153,7 @@ fn from_file(file: &BTreeMap<String, Value>) -> Flags {
         let is_duration =
             ["-interval", "-time", "-duration", "keepalive-timeout"].iter().any(|end| name.ends_with(end));
         let value = match value {
-            Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(","),
+            Value::Array(items) => items.iter().map(text).join(","),
             Value::Number(number) if is_duration && name != "heartbeat-interval" => format!("{number}ns"),
             other => text(other),
         };

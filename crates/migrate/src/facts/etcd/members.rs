@@ -1,15 +1,14 @@
 //! Matches each Pod with its member, its volume and its peer URL.
 
+use itertools::Itertools;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use quorate_core::{ClusterId, EtcdVersion, Layout, MemberId, metadata::is_terminating, names};
 use quorate_etcd::Alarm;
 
-use super::{
-    container::EtcdContainer,
-    flags::Flags,
-    observed::{Observed, Probe, ProbeError},
-};
+use super::observed::{Observed, Probe, ProbeError};
+use super::{container::EtcdContainer, flags::Flags};
+use crate::model::NAME_LABEL;
 
 pub struct Member<'a> {
     pub etcd: EtcdContainer<'a>,
@@ -52,11 +51,7 @@ pub fn removal_hook(etcd: &EtcdContainer) -> Option<Problem> {
     let words: Vec<_> = commands.flatten().flat_map(|word| word.split_whitespace()).collect();
     // The hook may be a script in a ConfigMap.
     let scripts: Vec<_> = words.iter().filter_map(|word| etcd.sources.text(&etcd.file(word)?)).collect();
-    let text = words
-        .into_iter()
-        .chain(scripts.iter().flat_map(|it| it.split_whitespace()))
-        .collect::<Vec<_>>()
-        .join(" ");
+    let text = words.into_iter().chain(scripts.iter().flat_map(|it| it.split_whitespace())).join(" ");
     if text.contains("/bitnami/") && text.contains("prestop.sh") {
         Some(Problem::BitnamiHook)
     } else {
@@ -142,11 +137,15 @@ pub fn identify_member<'a>(
 pub fn run_as_user(etcd: &EtcdContainer) -> Option<i64> {
     let (pod, container): (&Pod, _) = (etcd.pod, etcd.container);
     let statuses = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
-    let reported = statuses
-        .filter(|it| it.name == container.name)
-        .find_map(|it| Some(it.user.as_ref()?.linux.as_ref()?.uid));
+    let mut own = statuses.filter(|it| it.name == container.name);
+    let reported = own.find_map(|it| Some(it.user.as_ref()?.linux.as_ref()?.uid));
     (container.security_context.as_ref().and_then(|context| context.run_as_user))
         .or_else(|| pod.spec.as_ref()?.security_context.as_ref()?.run_as_user)
         .or(reported)
         .or_else(|| container.image.as_ref()?.contains("bitnami").then_some(1001))
+}
+
+/// The Pod's name label, if the migration has to change it to `etcd`.
+pub fn old_name_label(pod: &Pod) -> Option<&String> {
+    pod.labels().get(NAME_LABEL).filter(|name| *name != "etcd")
 }

@@ -1,24 +1,21 @@
-//! Everything that is observed about an etcd cluster before it is migrated.
+//! Everything that is observed about an etcd cluster, before a migration and before a rollback.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use derive_more::Display;
-use k8s_openapi::{
-    api::{core::v1::Pod, networking::v1::NetworkPolicy},
-    jiff::Timestamp,
-};
+use itertools::Itertools;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{api::apps::v1::StatefulSet, api::core::v1::Pod, api::networking::v1::NetworkPolicy};
 use kube::ResourceExt;
+use quorate_core::EtcdCluster;
 use quorate_etcd::{Peer, Status};
 use serde_json::Value;
 
-use super::{container::EtcdContainer, flags::Flags, values::ValueSources};
-use crate::{
-    facts::{
-        operator::Operator,
-        workload::{Objects, Workload},
-    },
-    model::Ref,
-};
+use super::container::{EtcdContainer, ValueSources};
+use super::flags::Flags;
+use crate::facts::workload::{Objects, Operator, Workload};
+use crate::model::{Ref, etcd::Baseline};
 
 #[derive(Clone)]
 pub struct Observed {
@@ -103,4 +100,51 @@ impl Probe {
     pub fn lists_learner(&self) -> bool {
         self.members.iter().any(|peer| peer.learner)
     }
+}
+
+#[derive(Clone, Default)]
+pub struct Current {
+    pub cluster: Option<EtcdCluster>,
+    /// The live objects with the names of the saved objects and of their owners.
+    pub objects: Vec<Value>,
+    /// The members, budgets, Services and Secrets with the cluster's labels.
+    pub labelled: Vec<Ref>,
+    pub membership: Membership,
+}
+
+/// How the member list compares with the baseline.
+#[derive(Clone, Default)]
+pub enum Membership {
+    #[default]
+    Unchanged,
+    Changed(String),
+    /// No member could be probed, for this reason.
+    Unknown(String),
+}
+
+impl Current {
+    pub fn live(&self, object: &Ref) -> Option<&Value> {
+        self.objects.iter().find(|live| Ref::of(live).by_name() == object.clone().by_name())
+    }
+}
+
+/// Describes how a member's cluster ID or member list differs from the baseline, if it does.
+pub fn membership_change(baseline: &Baseline, probe: &Probe) -> Option<String> {
+    let was: BTreeSet<_> = baseline.members.values().copied().collect();
+    let is: BTreeSet<_> = probe.members.iter().map(|peer| peer.id).collect();
+    if probe.status.cluster != baseline.cluster {
+        let (was, is) = (baseline.cluster, probe.status.cluster);
+        return Some(format!("The cluster's ID was {was}, and is now {is}"));
+    }
+    let [old, new] = [&was, &is].map(|ids| ids.iter().join(", "));
+    (was != is).then(|| format!("Membership has changed: the members were {old}, and are now {new}"))
+}
+
+/// The owners that belong to the old installation: another operator's kinds, and the StatefulSet's own owner.
+pub fn old_owners(meta: &ObjectMeta, sets: &[StatefulSet]) -> Vec<Ref> {
+    let is_old = |owner: &&OwnerReference| {
+        ["EtcdCluster", "EtcdMember"].contains(&owner.kind.as_str())
+            || sets.iter().flat_map(ResourceExt::owner_references).any(|it| it.uid == owner.uid)
+    };
+    meta.owner_references.iter().flatten().filter(is_old).map(Ref::of_owner).collect()
 }

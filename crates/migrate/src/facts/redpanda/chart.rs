@@ -1,26 +1,21 @@
-//! Reads the Pod template and the `redpanda.yaml` that Redpanda's Helm chart creates.
+//! Reads the Pod template and the `redpanda.yaml` that Redpanda's Helm chart creates, and finds the Secrets and
+//! ConfigMaps that a spec refers to.
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::{
-    apps::v1::StatefulSet,
-    core::v1::{ConfigMap, Container, PodSpec},
-};
+use itertools::Itertools;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{ConfigMap, Container, PodSpec, Secret};
 use quorate_pods::{CONTAINER, LISTENER};
 use quorate_redpanda::{ADMIN_PORT, Properties};
 use serde_json::Value;
 
-use crate::model::{
-    Options, Reason, Refusal,
-    redpanda::{Login, SecretKey, StringSource, User},
-};
+use crate::facts::workload::pod_spec;
+use crate::model::redpanda::{Login, SecretKey, StringSource, User};
+use crate::model::{Options, Reason, Ref, Refusal};
 
 pub const START: [&str; 3] = ["rpk", "redpanda", "start"];
 pub const BASE_CONFIG: &str = "base-config";
-
-fn pod_spec(set: &StatefulSet) -> Option<&PodSpec> {
-    set.spec.as_ref()?.template.spec.as_ref()
-}
 
 pub fn redpanda_container(set: &StatefulSet) -> Option<&Container> {
     pod_spec(set)?.containers.iter().find(|container| container.name == CONTAINER)
@@ -51,16 +46,12 @@ pub struct ListenerTls {
 
 impl<'a> Chart<'a> {
     pub fn read(set: &'a StatefulSet, config_maps: &BTreeMap<String, ConfigMap>) -> Result<Self, Refusal> {
-        let unsupported = |problem: String| {
-            Refusal::new(
-                Reason::Unsupported,
-                problem,
-                "Only StatefulSets laid out like Redpanda's Helm chart can be migrated. For any other, write Brokers by hand",
-            )
-        };
-        let (spec, container) = pod_spec(set)
-            .zip(redpanda_container(set))
-            .ok_or_else(|| unsupported(format!("There is no container {CONTAINER}")))?;
+        let remedy = "Only StatefulSets laid out like Redpanda's Helm chart can be migrated. For any other, \
+            write Brokers by hand";
+        let unsupported = |problem: String| Refusal::new(Reason::Unsupported, problem, remedy);
+        let found = pod_spec(set).zip(redpanda_container(set));
+        let (spec, container) =
+            found.ok_or_else(|| unsupported(format!("There is no container {CONTAINER}")))?;
         if !command_line(container).starts_with(&START) {
             return Err(unsupported(format!("The container {CONTAINER} does not run `{}`", START.join(" "))));
         }
@@ -100,7 +91,7 @@ impl<'a> Chart<'a> {
         list(&self.node()[property]).iter().find(|tls| tls["name"] == *name && tls["enabled"] == true)
     }
 
-    pub fn admin_tls(&self) -> Result<Option<ListenerTls>, Refusal> {
+    fn admin_tls(&self) -> Result<Option<ListenerTls>, Refusal> {
         let tls = self.tls_of("admin_api_tls", self.admin());
         tls.map(|tls| self.listener_tls("Admin API", tls, tls["require_client_auth"] == true)).transpose()
     }
@@ -161,8 +152,42 @@ impl<'a> Chart<'a> {
     fn variable(&self, name: &str) -> Option<StringSource> {
         let variable = self.container.env.iter().flatten().find(|variable| variable.name == name)?;
         let reference = variable.value_from.as_ref().and_then(|from| from.secret_key_ref.as_ref());
-        reference
-            .map(|reference| StringSource::Secret(SecretKey::new(&reference.name, &reference.key)))
-            .or(variable.value.clone().map(StringSource::Plain))
+        let secret = reference.map(|it| StringSource::Secret(SecretKey::new(&it.name, &it.key)));
+        secret.or(variable.value.clone().map(StringSource::Plain))
     }
+}
+
+/// Calls `visit` with each referenced object, and with its name in the spec, which `visit` may change.
+pub fn visit_references(value: &mut Value, visit: &mut dyn FnMut(Ref, &mut String)) {
+    if let Value::Array(items) = value {
+        return items.iter_mut().for_each(|item| visit_references(item, visit));
+    }
+    for (key, value) in value.as_object_mut().into_iter().flatten() {
+        match key.as_str() {
+            "secret" | "secretRef" | "secretKeyRef" | "clientSecretRef" | "imagePullSecrets" => {
+                visit_names(value, Ref::named::<Secret>, visit);
+            }
+            "configMap" | "configMapRef" | "configMapKeyRef" => {
+                visit_names(value, Ref::named::<ConfigMap>, visit)
+            }
+            _ => visit_references(value, visit),
+        }
+    }
+}
+
+fn visit_names(value: &mut Value, named: fn(&str) -> Ref, visit: &mut dyn FnMut(Ref, &mut String)) {
+    if let Value::Array(items) = value {
+        return items.iter_mut().for_each(|item| visit_names(item, named, visit));
+    }
+    for key in ["name", "secretName"] {
+        if let Some(Value::String(name)) = value.get_mut(key) {
+            visit(named(name), name);
+        }
+    }
+}
+
+pub fn all_references(mut value: Value) -> Vec<Ref> {
+    let mut found = Vec::new();
+    visit_references(&mut value, &mut |object, _| found.push(object));
+    found.into_iter().unique().collect()
 }

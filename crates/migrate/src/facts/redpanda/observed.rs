@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::{
-    core::v1::{ConfigMap, Pod, Secret, Service, ServiceAccount},
-    policy::v1::PodDisruptionBudget,
-};
+use anyhow::{Result, anyhow};
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, Service, ServiceAccount};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use quorate_core::{broker::Broker, broker_cluster::BrokerCluster, names::client_service};
-use quorate_redpanda::{ConfigStatus, Health, NodeId, Properties};
+use quorate_redpanda::{Access, ConfigStatus, Health, NodeId, Properties, secret_value};
 use serde::Deserialize;
 
-use super::login::Secrets;
+use crate::model::redpanda::{Login, SecretKey, StringSource, User};
 use crate::{facts::workload::Workload, model::Ref};
 
 #[derive(Clone, Debug, Default)]
@@ -27,6 +26,9 @@ pub struct Observed {
     /// By the Pod's name.
     pub probes: BTreeMap<String, Result<Probe, String>>,
 }
+
+/// By the Pod's name.
+pub type Probes = BTreeMap<String, Probe>;
 
 /// What one broker reported.
 #[derive(Clone, Debug, Default)]
@@ -77,6 +79,35 @@ pub fn shared_objects(name: &str) -> [Ref; 3] {
 
 /// Whether Pods of the StatefulSet need this kind of object in order to start.
 pub fn is_input(object: &Ref) -> bool {
-    use k8s_openapi::Resource;
-    [Secret::KIND, ConfigMap::KIND, ServiceAccount::KIND].contains(&object.kind.as_str())
+    ["Secret", "ConfigMap", "ServiceAccount"].contains(&object.kind.as_str())
+}
+
+pub type Secrets = BTreeMap<String, Secret>;
+
+pub fn read_key<'a>(key: &SecretKey, secrets: &'a Secrets) -> Result<&'a [u8]> {
+    secret_value(&key.secret, secrets.get(&key.secret), &key.key).map_err(|(_, why)| anyhow!(why))
+}
+
+/// The user's name and password.
+pub fn read_user<'a>(user: &'a User, secrets: &'a Secrets) -> Result<[&'a [u8]; 2]> {
+    let name = match &user.name {
+        StringSource::Plain(name) => name.as_bytes(),
+        StringSource::Secret(key) => read_key(key, secrets)?,
+    };
+    Ok([name, read_key(&user.password, secrets)?])
+}
+
+pub fn admin_access(login: &Login, secrets: &Secrets) -> Result<Access> {
+    let mut access = Access::default();
+    if let Some(ca) = &login.ca {
+        let read = |secret, key| read_key(&SecretKey::new(secret, key), secrets);
+        let client =
+            login.client.as_ref().map(|name| anyhow::Ok((read(name, "tls.crt")?, read(name, "tls.key")?)));
+        access = access.with_tls(read(ca, "ca.crt")?, client.transpose()?)?;
+    }
+    if let Some(user) = &login.user {
+        let [name, password] = read_user(user, secrets)?;
+        access = access.with_user(name, password)?;
+    }
+    Ok(access)
 }

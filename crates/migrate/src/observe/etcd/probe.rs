@@ -1,4 +1,4 @@
-//! Connects to the etcd members as root and probes them.
+//! Fetches the credentials, connects to the etcd members as root and probes them.
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -9,25 +9,46 @@ use quorate_core::{MemberId, names::CLIENT_PORT};
 use quorate_etcd::{Client, Password, Read, Refusal, Tls, http};
 use quorate_tls::{Bundle, Identity};
 
-use super::values;
-use crate::{
-    client::NamespaceClient,
-    facts::etcd::{Probe, ProbeError, ValueSources},
-    model::etcd::{Access, Baseline, Location, SecretCopy},
-};
+use crate::client::NamespaceClient;
+use crate::facts::etcd::{Probe, ProbeError, ValueSources};
+use crate::model::etcd::{Access, Baseline, Location, SecretCopy};
+
+/// Reads the objects that hold these values, where they exist.
+pub async fn fetch_values<'a>(
+    sources: &mut ValueSources,
+    ns: &NamespaceClient,
+    locations: impl IntoIterator<Item = &'a Location>,
+) -> Result<()> {
+    for location in locations {
+        match location {
+            Location::Secret { name, .. } if !sources.secrets.contains_key(name) => {
+                sources.secrets.extend(ns.get(name).await?.map(|secret| (name.clone(), secret)));
+            }
+            Location::ConfigMap { name, .. } if !sources.config_maps.contains_key(name) => {
+                sources.config_maps.extend(ns.get(name).await?.map(|map| (name.clone(), map)));
+            }
+            Location::Variable { pod, .. } if !sources.pods.contains_key(pod) => {
+                sources.pods.extend(ns.get(pod).await?.map(|found| (pod.clone(), found)));
+            }
+            Location::Secret { .. } | Location::ConfigMap { .. } | Location::Variable { .. } => {}
+        }
+    }
+    Ok(())
+}
 
 const DEADLINE: Duration = Duration::from_secs(10);
 
-/// The credentials that an [`Access`] points to.
-pub struct Credentials {
+/// Connects with the credentials that an [`Access`] points to.
+pub struct Connector<'a> {
+    ns: &'a NamespaceClient,
     server: Option<(String, Bundle)>,
     identity: Option<Identity>,
     password: Option<Password>,
 }
 
-impl Credentials {
+impl<'a> Connector<'a> {
     /// Prefers the copy of each value, if it exists, because the original may have been uninstalled.
-    pub async fn fetch(access: &Access, ns: &NamespaceClient, copies: &[SecretCopy]) -> Result<Self> {
+    pub async fn fetch(access: &Access, ns: &'a NamespaceClient, copies: &[SecretCopy]) -> Result<Self> {
         let (mut access, mut sources) = (access.clone(), ValueSources::default());
         let identity = access.identity.iter_mut().flat_map(|(certificate, key)| [certificate, key]);
         for location in access.server.iter_mut().map(|(_, ca)| ca).chain(identity).chain(&mut access.password)
@@ -36,20 +57,21 @@ impl Credentials {
                 let (key, _) = copy.keys.iter().find(|(_, from)| from.contains(location))?;
                 Some(Location::secret(&copy.name, key))
             });
-            values::fetch(&mut sources, ns, copy.iter().chain([&*location])).await?;
+            fetch_values(&mut sources, ns, copy.iter().chain([&*location])).await?;
             if let Some(copy) = copy.filter(|copy| sources.read(copy).is_some()) {
                 *location = copy;
             }
         }
-        Self::read(&access, &sources)
+        Self::read(&access, ns, &sources)
     }
 
-    pub fn read(access: &Access, sources: &ValueSources) -> Result<Self> {
+    pub fn read(access: &Access, ns: &'a NamespaceClient, sources: &ValueSources) -> Result<Self> {
         let read = |location: &Location| sources.require(location);
         let server = |(name, ca): &(String, Location)| anyhow::Ok((name.clone(), Bundle::parse(&read(ca)?)?));
         let identity =
             |(chain, key): &(Location, Location)| anyhow::Ok(Identity::parse(&read(chain)?, &read(key)?)?);
         Ok(Self {
+            ns,
             server: access.server.as_ref().map(server).transpose()?,
             identity: access.identity.as_ref().map(identity).transpose()?,
             password: access.password.as_ref().and_then(|it| Some(Password::new(&sources.text(it)?))),
@@ -58,13 +80,8 @@ impl Credentials {
 
     /// Checks that the member serves a linearizable read, then returns a root client and whether authentication is
     /// on. `member` is the ID that the Pod is expected to have.
-    pub async fn connect(
-        &self,
-        ns: &NamespaceClient,
-        pod: &Pod,
-        member: Option<MemberId>,
-    ) -> Result<(Client, bool)> {
-        let address = ns.address_of(pod, CLIENT_PORT).await?;
+    pub async fn connect(&self, pod: &Pod, member: Option<MemberId>) -> Result<(Client, bool)> {
+        let address = self.ns.address_of(pod, CLIENT_PORT).await?;
         let client = match self.tls()? {
             Some(tls) => Client::secure(address, &tls, DEADLINE)?,
             None => Client::new(address, DEADLINE)?,
@@ -92,26 +109,20 @@ impl Credentials {
     }
 
     /// If the member's ID is not known yet, this also reads its command line.
-    pub async fn probe(
-        &self,
-        ns: &NamespaceClient,
-        pod: &Pod,
-        member: Option<MemberId>,
-    ) -> Result<Probe, ProbeError> {
+    pub async fn probe(&self, pod: &Pod, member: Option<MemberId>) -> Result<Probe, ProbeError> {
         let probe = async {
-            let (client, has_auth) = self.connect(ns, pod, member).await?;
+            let (client, has_auth) = self.connect(pod, member).await?;
             let (status, members) = tokio::try_join!(client.status(), client.members())?;
             let mut probe = Probe { status, members, has_auth, command_line: None };
             if member.is_none() {
-                let (address, tls) = (ns.address_of(pod, CLIENT_PORT).await?, self.tls()?);
+                let (address, tls) = (self.ns.address_of(pod, CLIENT_PORT).await?, self.tls()?);
                 let line = tokio::time::timeout(DEADLINE, http::command_line(address, tls.as_ref())).await;
                 probe.command_line = line.ok().flatten();
             }
             anyhow::Ok(probe)
         };
-        probe
-            .await
-            .map_err(|error| error.downcast().unwrap_or_else(|other| ProbeError::Other(format!("{other:#}"))))
+        let other = |error: anyhow::Error| ProbeError::Other(format!("{error:#}"));
+        probe.await.map_err(|error| error.downcast().unwrap_or_else(other))
     }
 
     fn tls(&self) -> Result<Option<Tls>> {
@@ -121,10 +132,10 @@ impl Credentials {
 
 /// Probes every member in the baseline, in the order of their Pod names.
 pub async fn probe_members(ns: &NamespaceClient, baseline: &Baseline) -> Result<Vec<Result<Probe>>> {
-    let credentials = &Credentials::fetch(&baseline.access, ns, &baseline.copies).await?;
+    let connector = &Connector::fetch(&baseline.access, ns, &baseline.copies).await?;
     let probe = async |(name, id): (&String, &MemberId)| {
         let pod = ns.pod(name).await?;
-        credentials.probe(ns, &pod, Some(*id)).await.with_context(|| format!("Pod {name} cannot serve reads"))
+        connector.probe(&pod, Some(*id)).await.with_context(|| format!("Pod {name} cannot serve reads"))
     };
     Ok(join_all(baseline.members.iter().map(probe)).await)
 }

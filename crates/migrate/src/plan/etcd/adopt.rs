@@ -2,30 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, anyhow};
-use k8s_openapi::{
-    api::apps::v1::StatefulSet,
-    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
-};
+use anyhow::{Result, anyhow};
+use itertools::Itertools;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::ResourceExt;
-use quorate_core::{
-    EtcdCluster, EtcdMember, EtcdMemberSpec, Identity, PodTemplate, Reason, Record, metadata::Stamp, names,
-    template,
-};
+use quorate_core::metadata::Stamp;
+use quorate_core::{EtcdCluster, EtcdMember, EtcdMemberSpec, Identity, PodTemplate, Record, names, template};
 use serde_json::{Value, json};
 
-use super::{cozystack, security::Security, services, services::Services};
-use crate::{
-    facts::{
-        etcd::{Member, Observed, Owner, old_owners},
-        service_selector,
-    },
-    model::{
-        Action, INSTANCE_LABEL, NAME_LABEL, Options, Plan, Ref, Step, etcd::Task, metadata_of,
-        missing_keep_annotations,
-    },
-    plan::pruning,
-};
+use super::{cozystack, members::Source, security::Security, services, services::Services};
+use crate::facts::etcd::{Member, Observed, Owner, old_name_label, old_owners};
+use crate::model::{Action, INSTANCE_LABEL, NAME_LABEL, Plan, Ref, Step, etcd::Task};
+use crate::{facts::service_selector, model, plan::pruning};
 
 /// The revision for a Pod that must be restarted. It matches no template.
 const OUTDATED: &str = "adopted";
@@ -41,16 +30,8 @@ struct Adoption<'a> {
     sets: Vec<StatefulSet>,
 }
 
-pub fn steps(
-    observed: &Observed,
-    members: &[Member],
-    services: &Services,
-    security: &Security,
-    manifest: &Value,
-    options: &Options,
-    plan: &mut Plan,
-) -> Result<()> {
-    let first = members.first().context("there are no members")?;
+pub fn steps(source: &Source, security: &Security, manifest: &Value, plan: &mut Plan) -> Result<()> {
+    let Source { observed, options, members, first, services } = source;
     let cluster: EtcdCluster = serde_json::from_value(manifest.clone())?;
     // With these defaults stored, every release of the controller resolves the spec to this same template.
     let defaults = template::defaults();
@@ -73,80 +54,57 @@ pub fn steps(
     };
     let ours = Ref::named::<EtcdCluster>(&observed.name);
     let owner = OwnerReference { block_owner_deletion: Some(true), ..ours.as_controller() };
-    let adoption = Adoption {
-        observed,
-        members,
-        cluster,
-        owner,
-        template,
-        records: members.iter().map(record).collect(),
-        sets: plan.saved(),
-    };
+    let records = members.iter().map(record).collect();
+    let adoption = Adoption { observed, members, cluster, owner, template, records, sets: plan.saved() };
 
     // Take the snapshot from a follower, to keep the load off the leader.
-    let source =
+    let follower =
         members.iter().min_by_key(|member| member.probe.status.leader == Some(member.id)).unwrap_or(first);
-    let mut steps = Vec::from_iter((!options.skip_backup).then(|| {
-        let pod = source.layout.pod_name.clone();
-        Step::task(format!("Take a snapshot from {pod}, and verify it"), &Task::Snapshot { pod })
-    }));
+    let pod = follower.layout.pod_name.clone();
+    let snapshot = Step::task(format!("Take a snapshot from {pod}, and verify it"), &Task::Snapshot { pod });
+    let mut steps = Vec::from_iter((!options.skip_backup).then_some(snapshot));
     steps.extend(security.copies.iter().map(|copy| {
-        let keys = copy.keys.keys().cloned().collect::<Vec<_>>().join(", ");
+        let keys = copy.keys.keys().join(", ");
         Step::task(format!("Copy {keys} into the Secret {}", copy.name), &Task::Copy(copy.clone()))
     }));
     let status = json!({
         "clusterID": first.cluster, "clusterToken": token, "incarnation": 1, "version": first.version,
         "nextSerial": adoption.next_serial(), "defaults": defaults,
     });
-    let (pointer, value) = ("/status/conditions/0/reason".into(), json!(Reason::Adopting.to_string()));
+    let status = Action::PatchStatus { object: ours.clone(), patch: status };
+    let (reason, adopting) =
+        ("/status/conditions/0/reason", json!(quorate_core::Reason::Adopting.to_string()));
     steps.extend([
         Step::create(format!("Create {ours}, paused"), &adoption.paused(manifest, services)),
-        Step::new(
-            "Record the cluster's ID in its status",
-            Action::PatchStatus { object: ours.clone(), patch: status },
-        ),
-        Step::new(
-            "Wait for the cluster controller to see it",
-            Action::AwaitField { object: ours.clone(), pointer, value },
-        ),
+        Step::new("Record the cluster's ID in its status", status),
+        Step::await_field("Wait for the cluster controller to see it", &ours, reason, adopting),
     ]);
     steps.extend(adoption.mark(plan.restarts_pods));
     steps.extend(adoption.records.iter().map(|record| adoption.member(record)));
     steps.extend(adoption.keep_needed(plan));
-    let (services_kept, services_adapted) = adoption.services(services);
+    let (services_kept, services_adapted) = adoption.services(services, first);
     steps.extend(services_kept);
-    match &observed.owner {
-        Owner::StatefulSet(workload) => steps.push(Step::orphan(Ref::to(&workload.set))),
-        Owner::Cozystack(cozystack) => steps.extend(cozystack::release(cozystack)),
-    }
+    let (release, deleted) = match &observed.owner {
+        Owner::StatefulSet(it) => (vec![Step::orphan(Ref::to(&it.set))], vec![Ref::to(&it.set)]),
+        Owner::Cozystack(it) => (cozystack::release(it), it.members.iter().map(Ref::of).collect()),
+    };
+    steps.extend(release);
     // The old owner is gone, so no new Pod can appear without the labels that the new selectors need. But nothing
     // recreates a lost object until the cluster is unpaused, so a missing one must not stop the run.
     steps.extend(services_adapted.into_iter().chain(adoption.take_pods()).map(Step::if_present));
     // Checked late, so that whatever would recreate the old owner has had time to do so.
-    match &observed.owner {
-        Owner::StatefulSet(workload) => steps.push(Step::stays_gone(Ref::to(&workload.set))),
-        Owner::Cozystack(cozystack) => {
-            steps.extend(cozystack.members.iter().map(Ref::of).map(Step::stays_gone))
-        }
-    }
+    steps.extend(deleted.into_iter().map(Step::stays_gone));
     let budgets = observed.objects().budgets.iter().filter(|budget| services::is_own(observed, budget));
-    steps.extend(budgets.map(|it| Step {
-        title: format!("Delete {}, which Quorate replaces", Ref::to(it)),
-        ..Step::orphan(Ref::to(it))
-    }));
+    for object in budgets.map(Ref::to) {
+        steps.push(Step::new(format!("Delete {object}, which Quorate replaces"), Action::Orphan { object }));
+    }
     let unpause = json!({names::PAUSED: null, names::ADOPTING: null});
-    steps.extend([
-        Step::annotate(format!("Unpause {ours}"), &ours, unpause),
-        Step::new(
-            if plan.restarts_pods {
-                "Wait until it has restarted each Pod, and is Ready"
-            } else {
-                "Wait until it is Ready"
-            },
-            Action::AwaitCondition { object: ours, condition: "Ready".into() },
-        ),
-        Step::verify(),
-    ]);
+    steps.push(Step::annotate(format!("Unpause {ours}"), &ours, unpause));
+    let wait = match plan.restarts_pods {
+        true => "Wait until it has restarted each Pod, and is Ready",
+        false => "Wait until it is Ready",
+    };
+    steps.extend([Step::await_ready(wait, ours), Step::verify()]);
     plan.steps = steps;
     Ok(())
 }
@@ -158,12 +116,8 @@ fn patch(meta: &ObjectMeta) -> Value {
 
 impl Adoption<'_> {
     fn stamp(&self, member: Option<&str>) -> ObjectMeta {
-        let stamp = Stamp {
-            cluster: &self.observed.name,
-            member,
-            owner: None,
-            additional: &self.cluster.spec.additional_metadata,
-        };
+        let additional = &self.cluster.spec.additional_metadata;
+        let stamp = Stamp { cluster: &self.observed.name, member, owner: None, additional };
         stamp.on_new(&self.observed.namespace, member.unwrap_or_default())
     }
 
@@ -172,10 +126,8 @@ impl Adoption<'_> {
         let claims =
             self.observed.existing.iter().flatten().filter_map(|object| object.name.strip_prefix("data-"));
         let used = claims.chain(self.records.iter().map(|record| record.member.as_str()));
-        used.filter_map(|name| names::serial(&self.observed.name, name))
-            .map(|serial| serial.saturating_add(1))
-            .max()
-            .unwrap_or(0)
+        let last = used.filter_map(|name| names::serial(&self.observed.name, name)).max();
+        last.map_or(0, |serial| serial.saturating_add(1))
     }
 
     fn paused(&self, manifest: &Value, services: &Services) -> Value {
@@ -209,7 +161,7 @@ impl Adoption<'_> {
             let mut versioned = record.clone();
             (versioned.version, versioned.quota) = (Some(member.version), self.template.quota());
             versioned.write(&mut on_claim);
-            let keep = missing_keep_annotations(&member.claim.metadata);
+            let keep = model::missing_keep_annotations(&member.claim.metadata);
             on_claim.annotations.get_or_insert_default().extend(keep);
             let mut on_claim = patch(&on_claim);
             on_claim["metadata"]["labels"][INSTANCE_LABEL] = Value::Null;
@@ -241,14 +193,10 @@ impl Adoption<'_> {
         (spec.layout, spec.identity, spec.voter) = (record.layout.clone(), record.identity.clone(), true);
         (spec.template, spec.storage) = (self.template.clone(), cluster.storage.clone());
         spec.additional_metadata = cluster.additional_metadata.clone();
-        let metadata = ObjectMeta {
-            owner_references: Some(vec![self.owner.clone()]),
-            ..self.stamp(Some(&record.member))
-        };
-        Step::create(
-            format!("Create EtcdMember {}", record.member),
-            &EtcdMember { metadata, spec, status: None },
-        )
+        let mut metadata = self.stamp(Some(&record.member));
+        metadata.owner_references = Some(vec![self.owner.clone()]);
+        let member = EtcdMember { metadata, spec, status: None };
+        Step::create(format!("Create EtcdMember {}", record.member), &member)
     }
 
     /// Objects that the Pods or the spec refer to must outlive the old installation.
@@ -259,16 +207,16 @@ impl Adoption<'_> {
             .chain(self.observed.certificates.iter().cloned());
         let mut steps = Vec::new();
         for object in objects {
-            let (meta, it) = (metadata_of(&object), Ref::of(&object));
-            steps.extend(Step::remove_owners(it.clone(), old_owners(&meta, &self.sets)));
-            steps.extend(pruning::keep_as(it, &meta));
+            let owners = old_owners(&model::metadata_of(&object), &self.sets);
+            steps.extend(Step::remove_owners(Ref::of(&object), owners));
+            steps.extend(pruning::keep(&object));
             plan.save(&object);
         }
         steps
     }
 
     /// Returns the steps to run before the old owner is deleted, and those to run after.
-    fn services(&self, chosen: &Services) -> (Vec<Step>, Vec<Step>) {
+    fn services(&self, chosen: &Services, first: &Member) -> (Vec<Step>, Vec<Step>) {
         let (mut steps, mut later) = (Vec::new(), Vec::new());
         for service in &self.observed.objects().services {
             let (it, is_ours) =
@@ -277,9 +225,7 @@ impl Adoption<'_> {
             if let Some(selector) = services::stable_selector(service, &self.observed.name, is_ours) {
                 change["spec"]["selector"] = services::selector_patch(&service_selector(service), &selector);
             }
-            if let Some(ports) =
-                self.members.first().and_then(|member| services::stable_ports(service, member))
-            {
+            if let Some(ports) = services::stable_ports(service, first) {
                 change["spec"]["ports"] = ports;
             }
             steps.extend(pruning::keep(service));
@@ -300,7 +246,7 @@ impl Adoption<'_> {
             let (pod, it) = (member.etcd.pod, Ref::to(member.etcd.pod));
             let own = self.take_over(&it, &pod.metadata, Vec::new());
             // The other labels that differ are in no selector, and the member controller sets them.
-            let is_renamed = pod.labels().get(NAME_LABEL).is_some_and(|name| name != "etcd");
+            let is_renamed = old_name_label(pod).is_some();
             let label = json!({"metadata": {"labels": {NAME_LABEL: "etcd"}}});
             let rename = Step::patch(format!("Label {it} as etcd"), it, label);
             [own].into_iter().chain(is_renamed.then_some(rename))

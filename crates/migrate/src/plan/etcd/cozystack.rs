@@ -2,11 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    facts::etcd::Cozystack,
-    model::{Action, Options, Plan, Reason, Ref, Step},
-    plan::{operator, workload},
-};
+use crate::model::{Action, Options, Plan, Reason, Ref, Step, is_deleted};
+use crate::{facts::etcd::Cozystack, plan::workload};
 
 /// When this finalizer runs, it removes the member from etcd.
 const FINALIZER: &str = "etcd-operator.cozystack.io/member-cleanup";
@@ -14,23 +11,21 @@ const FINALIZER: &str = "etcd-operator.cozystack.io/member-cleanup";
 /// Starts a plan, as [`workload::begin`] does for a StatefulSet.
 pub fn begin(cozystack: &Cozystack, options: &Options) -> Plan {
     let mut plan = Plan::default();
-    let (wanted, pods) =
-        (cozystack.cluster["spec"]["replicas"].as_u64().unwrap_or(3), cozystack.objects.pods.len());
-    let is_deleted = |object: &Value| !object["metadata"]["deletionTimestamp"].is_null();
+    let wanted = cozystack.cluster["spec"]["replicas"].as_u64().unwrap_or(3);
+    let (members, pods) = (cozystack.members.len(), cozystack.objects.pods.len());
+
     if pods == 0 {
         plan.refuse(Reason::Unhealthy, "The cluster has no Pods", "Scale it up with the old operator first");
     } else if cozystack.members.iter().chain([&cozystack.cluster]).any(is_deleted)
-        || [cozystack.members.len() as u64, wanted] != [pods as u64; 2]
+        || [members as u64, wanted] != [pods as u64; 2]
     {
-        let problem = format!(
-            "The cluster is changing: it wants {wanted} members, and has {} with {pods} Pods",
-            cozystack.members.len()
-        );
+        let problem =
+            format!("The cluster is changing: it wants {wanted} members, and has {members} with {pods} Pods");
         plan.refuse(Reason::MidRollout, problem, "Let the old operator finish, then stop it");
     }
     cozystack.members.iter().for_each(|member| plan.save(member));
     workload::check_and_save(&cozystack.objects, &mut plan);
-    plan.refusals.extend(operator::check(&cozystack.operator, options));
+    plan.refusals.extend(workload::check_operator(&cozystack.operator, options));
     plan
 }
 
@@ -38,12 +33,11 @@ pub fn begin(cozystack: &Cozystack, options: &Options) -> Plan {
 pub fn release(cozystack: &Cozystack) -> Vec<Step> {
     let steps = |member: &Value| {
         let finalizers = member["metadata"]["finalizers"].as_array().into_iter().flatten();
-        let patch =
-            json!({"metadata": {"finalizers": finalizers.filter(|it| *it != FINALIZER).collect::<Vec<_>>()}});
+        let kept: Vec<_> = finalizers.filter(|it| *it != FINALIZER).collect();
         let member = Ref::of(member);
         let title = format!("Remove the cleanup finalizer from cozystack's {member}");
         let delete = Step { title: format!("Delete cozystack's {member}"), ..Step::orphan(member.clone()) };
-        [Step::patch(title, member, patch), delete]
+        [Step::patch(title, member, json!({"metadata": {"finalizers": kept}})), delete]
     };
     cozystack.members.iter().flat_map(steps).collect()
 }

@@ -1,15 +1,15 @@
 //! Lists what will change for new members and for the Services without any setting showing it.
 
+use itertools::Itertools;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::services::Services;
-use crate::{
-    facts::etcd::{Member, Observed, Owner},
-    model::Plan,
-};
+use super::members::Source;
+use crate::facts::etcd::{Member, Observed, Owner};
+use crate::model::Plan;
 
-pub fn list(observed: &Observed, member: &Member, services: &Services, spec: &Value, plan: &mut Plan) {
+pub fn list(source: &Source, spec: &Value, plan: &mut Plan) {
+    let Source { observed, first: member, services, .. } = source;
     let urls = member.flags.get("advertise-client-urls").unwrap_or_default();
     if urls.split(',').any(|url| is_external(observed, member, url)) {
         plan.drop_setting(
@@ -26,15 +26,12 @@ pub fn list(observed: &Observed, member: &Member, services: &Services, spec: &Va
     if let Owner::StatefulSet(workload) = &observed.owner {
         for claim in workload.set.spec.iter().flat_map(|spec| spec.volume_claim_templates.iter().flatten()) {
             let (name, claim) = (claim.name_any(), json!(claim));
-            let fields = [("metadata", "labels"), ("metadata", "annotations")]
-                .into_iter()
-                .chain(["selector", "accessModes", "dataSource"].map(|field| ("spec", field)));
-            for (part, field) in fields {
+            let metadata = ["labels", "annotations"].map(|field| ("metadata", field));
+            let spec = ["selector", "accessModes", "dataSource"].map(|field| ("spec", field));
+            for (part, field) in metadata.into_iter().chain(spec) {
                 if ![Value::Null, json!({}), json!(["ReadWriteOnce"])].contains(&claim[part][field]) {
-                    plan.drop_setting(
-                        format!("The {field} of the claim template {name}"),
-                        "a new member's claim gets only a size, a class and additionalMetadata",
-                    );
+                    let why = "a new member's claim gets only a size, a class and additionalMetadata";
+                    plan.drop_setting(format!("The {field} of the claim template {name}"), why);
                 }
             }
         }
@@ -45,19 +42,17 @@ pub fn list(observed: &Observed, member: &Member, services: &Services, spec: &Va
         for (kind, own) in [("label", service.labels()), ("annotation", service.annotations())] {
             for (key, value) in added(&format!("{kind}s")) {
                 if own.get(&key).is_some_and(|own| value != *own) {
-                    plan.drop_setting(
-                        format!("The {kind} {key} of Service {}", service.name_any()),
-                        "it gets the Pods' value, from additionalMetadata",
-                    );
+                    let why = "it gets the Pods' value, from additionalMetadata";
+                    plan.drop_setting(format!("The {kind} {key} of Service {}", service.name_any()), why);
                 }
             }
         }
     }
-    let annotations: Vec<_> = added("annotations").keys().cloned().collect();
+    let annotations = added("annotations");
     if !annotations.is_empty() {
-        plan.notes.push(format!(
-            "additionalMetadata puts the Pods' annotations on the Services and claims too: {}.",
-            annotations.join(", ")
+        let keys = annotations.keys().join(", ");
+        plan.note(format!(
+            "additionalMetadata puts the Pods' annotations on the Services and claims too: {keys}."
         ));
     }
 }

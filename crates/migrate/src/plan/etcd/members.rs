@@ -1,19 +1,27 @@
 //! Refuses Pods that cannot be adopted, and Pods that do not form one healthy cluster.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    mem::discriminant,
-};
+use std::collections::{BTreeSet, HashSet};
+use std::mem::discriminant;
 
+use itertools::Itertools;
 use kube::ResourceExt;
 
-use crate::{
-    facts::etcd::{Member, Observed, Problem, identify_member, removal_hook},
-    model::{Plan, Reason, Refusal},
-    plan::workload::REPAIR,
-};
+use super::services::Services;
+use crate::facts::etcd::{Member, Observed, Problem, identify_member, removal_hook};
+use crate::model::{Options, Plan, Reason, Refusal};
+use crate::plan::workload::REPAIR;
 
 pub const RESTORE: &str = "It cannot be adopted in place. Take a snapshot, and create an EtcdCluster from it with bootstrap.restore";
+
+/// A cluster whose Pods can all be adopted.
+pub struct Source<'a> {
+    pub observed: &'a Observed,
+    pub options: &'a Options,
+    pub members: &'a [Member<'a>],
+    /// The member whose settings the new cluster gets.
+    pub first: &'a Member<'a>,
+    pub services: Services,
+}
 
 /// Returns every member, or `None` after adding the reasons to the plan.
 pub fn gather<'a>(observed: &'a Observed, plan: &mut Plan) -> Option<Vec<Member<'a>>> {
@@ -30,11 +38,7 @@ pub fn gather<'a>(observed: &'a Observed, plan: &mut Plan) -> Option<Vec<Member<
         let new = hook.into_iter().chain(problem).filter(|problem| reported.insert(discriminant(problem)));
         plan.refusals.extend(new.filter_map(|problem| refusal(&name, problem)));
     }
-    if members.len() != pods.len() {
-        return None;
-    }
-    check_cluster(&members, plan)?;
-    Some(members)
+    (members.len() == pods.len()).then_some(members)
 }
 
 fn refusal(pod: &str, problem: Problem) -> Option<Refusal> {
@@ -103,37 +107,29 @@ fn learner() -> Refusal {
     Refusal::new(Reason::Learner, "etcd has a learner", "Promote it or remove it: see `etcdctl member list`")
 }
 
-fn check_cluster(members: &[Member], plan: &mut Plan) -> Option<()> {
-    let first = members.first()?;
+pub fn check_cluster(members: &[Member], first: &Member, plan: &mut Plan) {
     let ids: BTreeSet<_> = members.iter().map(|member| member.id).collect();
     let listed = members.iter().flat_map(|member| &member.probe.members);
-    let unknown: BTreeSet<_> =
-        listed.filter(|peer| !ids.contains(&peer.id)).map(|peer| peer.id.to_string()).collect();
-    let claims: BTreeSet<_> = members.iter().map(|member| &member.layout.claim_name).collect();
+    let unknown = listed.map(|peer| peer.id).filter(|id| !ids.contains(id)).map(|id| id.to_string());
+    let unknown = BTreeSet::from_iter(unknown).iter().join(", ");
+
     let scheme = |member: &Member| member.layout.peer_url.starts_with("https");
     if members.iter().any(|member| member.probe.lists_learner()) {
         plan.refusals.push(learner());
     } else if members.iter().any(|it| it.cluster != first.cluster || it.probe.members.len() < members.len()) {
         plan.refuse(Reason::MembersMismatch, "The Pods are not all members of one etcd cluster", REPAIR);
     } else if !unknown.is_empty() {
-        let problem = format!(
-            "etcd lists members that are in none of the Pods: {}",
-            Vec::from_iter(unknown).join(", ")
-        );
+        let problem = format!("etcd lists members that are in none of the Pods: {unknown}");
         plan.refuse(Reason::MembersMismatch, problem, "Remove them with `etcdctl member remove`");
     }
     if members.iter().any(|member| member.version != first.version || scheme(member) != scheme(first)) {
-        plan.refuse(
-            Reason::MidRollout,
-            "The members use different etcd versions or peer protocols",
-            "Finish the change first",
-        );
+        let problem = "The members use different etcd versions or peer protocols";
+        plan.refuse(Reason::MidRollout, problem, "Finish the change first");
     }
-    if claims.len() < members.len() {
+    if !members.iter().map(|member| &member.layout.claim_name).all_unique() {
         plan.refuse(Reason::NoPersistentVolume, "The members share a claim, and each needs its own", RESTORE);
     }
     if members.len() > 9 {
         plan.refuse(Reason::Unsupported, "The cluster has more than 9 members", "Scale it down first");
     }
-    Some(())
 }

@@ -1,22 +1,15 @@
 //! Finds Services, containers and NetworkPolicies that are not etcd's and that the migration would break.
 
-use k8s_openapi::{
-    api::{
-        core::v1::{Container, Pod, Service},
-        networking::v1::NetworkPolicyPeer,
-    },
-    apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
-};
+use k8s_openapi::api::core::v1::{Container, Pod, Service};
+use k8s_openapi::api::networking::v1::NetworkPolicyPeer;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 use quorate_core::{names, pods::has_ended};
 
-use crate::{
-    facts::{
-        etcd::{Member, Observed, Owner},
-        matches, selects, service_selector,
-    },
-    model::{NAME_LABEL, Options, Plan, Reason},
-};
+use crate::facts::etcd::{Member, Observed, Owner, old_name_label};
+use crate::facts::{matches, named_port, selects, service_selector, volumes};
+use crate::model::{NAME_LABEL, Options, Plan, Reason};
 
 fn targets(service: &Service) -> impl Iterator<Item = IntOrString> {
     let ports = service.spec.iter().flat_map(|spec| spec.ports.iter().flatten());
@@ -34,10 +27,7 @@ fn containers(pod: &Pod) -> impl Iterator<Item = &Container> {
 fn resolve(target: &IntOrString, container: &Container) -> Option<i32> {
     match target {
         IntOrString::Int(number) => Some(*number),
-        IntOrString::String(name) => {
-            let mut ports = container.ports.iter().flatten();
-            ports.find(|port| port.name.as_ref() == Some(name)).map(|port| port.container_port)
-        }
+        IntOrString::String(name) => named_port(container, name),
     }
 }
 
@@ -63,21 +53,17 @@ pub fn without_other_services(observed: &Observed) -> (Observed, Plan) {
             || pods.iter().flat_map(|pod| &pod.spec).any(|spec| spec.subdomain.as_ref() == Some(&name));
         let other_pod =
             observed.other_pods.iter().filter(is_running).find(|pod| !routed_ports(service, pod).is_empty());
-        if let Some(pod) = other_pod.filter(|_| serves_etcd) {
-            findings.refuse(
-                Reason::SharedService,
-                format!(
-                    "Service {name} routes to etcd and also to Pod {}, which is not a member",
-                    pod.name_any()
-                ),
-                "Narrow its selector to the members, and give the other Pods a Service of their own",
-            );
+        if let Some(pod) = other_pod.filter(|_| serves_etcd).map(ResourceExt::name_any) {
+            let problem =
+                format!("Service {name} routes to etcd and also to Pod {pod}, which is not a member");
+            let remedy = "Narrow its selector to the members, and give the other Pods a Service of their own";
+            findings.refuse(Reason::SharedService, problem, remedy);
         }
         // The other workload may be scaled to zero right now.
         let routes_elsewhere = ports.is_empty() && targets(service).next().is_some();
         let is_kept = serves_etcd || (other_pod.is_none() && !routes_elsewhere);
         if !is_kept {
-            findings.notes.push(format!("Service {name} belongs to another workload, and is not changed."));
+            findings.note(format!("Service {name} belongs to another workload, and is not changed."));
         }
         is_kept
     });
@@ -90,22 +76,21 @@ pub fn check_containers(observed: &Observed, member: &Member, options: &Options,
     let declared = main.ports.iter().flatten().map(|port| port.container_port);
     let usual = [names::CLIENT_PORT, names::PEER_PORT, names::METRICS_PORT].map(i32::from);
     let etcd_ports: Vec<_> = declared.chain(usual).collect();
-    let volumes = || pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+
     for other in containers(pod).filter(|it| it.name != main.name && !options.drop_containers) {
         let mut mounts = other.volume_mounts.iter().flatten();
-        let claim =
-            mounts.find(|it| volumes().any(|of| of.name == it.name && of.persistent_volume_claim.is_some()));
+        let claim = mounts
+            .find(|it| volumes(pod).any(|of| of.name == it.name && of.persistent_volume_claim.is_some()));
         let service = observed.objects().services.iter().find(|service| {
             targets(service).filter_map(|it| resolve(&it, other)).any(|port| !etcd_ports.contains(&port))
         });
         let role = (claim.map(|mount| format!("mounts the claim {}", mount.name)))
             .or(service.map(|service| format!("may back Service {}", service.name_any())));
         if let Some(role) = role {
-            plan.refuse(
-                Reason::OtherContainers,
-                format!("The container {} {role}, but Quorate's Pods run only etcd", other.name),
-                "Move it to its own Pods. If it can be removed at the first roll, pass --drop-containers",
-            );
+            let problem = format!("The container {} {role}, but Quorate's Pods run only etcd", other.name);
+            let remedy =
+                "Move it to its own Pods. If it can be removed at the first roll, pass --drop-containers";
+            plan.refuse(Reason::OtherContainers, problem, remedy);
         }
     }
 }
@@ -113,7 +98,7 @@ pub fn check_containers(observed: &Observed, member: &Member, options: &Options,
 /// A policy that stops selecting the Pods leaves them open. A rule that stops matching them cuts them off.
 pub fn check_policies(observed: &Observed, member: &Member, plan: &mut Plan) {
     let before = member.etcd.pod;
-    let Some(old) = before.labels().get(NAME_LABEL) else { return };
+    let Some(old) = old_name_label(before) else { return };
     let mut after = before.clone();
     after.labels_mut().insert(NAME_LABEL.into(), "etcd".into());
     after.labels_mut().insert(names::CLUSTER_LABEL.into(), observed.name.clone());
@@ -125,7 +110,7 @@ pub fn check_policies(observed: &Observed, member: &Member, plan: &mut Plan) {
         let here = peers.iter().filter(|peer| !peer.namespace_selector.as_ref().is_some_and(is_elsewhere));
         here.filter_map(|peer| peer.pod_selector.as_ref()).any(|selector| matches(selector, pod))
     };
-    for policy in observed.policies.iter().filter(|_| old != "etcd") {
+    for policy in &observed.policies {
         let spec = policy.spec.clone().unwrap_or_default();
         let selector = spec.pod_selector.unwrap_or_default();
         let from = spec.ingress.into_iter().flatten().filter_map(|rule| rule.from);

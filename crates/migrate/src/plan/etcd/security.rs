@@ -1,20 +1,17 @@
 //! Translates the cluster's certificates and credentials into EtcdCluster settings.
 
-use std::collections::BTreeMap;
-
 use quorate_core::{PodTls, names};
 use quorate_tls::Usage;
 use serde_json::{Value, json};
 
-use super::{members::RESTORE, services::Services};
-use crate::{
-    facts::etcd::{ClientTls, CredentialReader, Flags, KeyPair, Member, Observed, certificate_refusal},
-    model::{
-        Options, Reason, Refusal,
-        etcd::{Location, SecretCopy},
-        helm_release,
-    },
-};
+use super::members::{RESTORE, Source};
+use crate::facts::etcd;
+use crate::facts::etcd::{ClientTls, CredentialReader, KeyPair, Member, Observed, certificate_refusal};
+use crate::model::etcd::{Location, SecretCopy};
+use crate::model::{Reason, Refusal, helm_release};
+
+/// The keys of a Secret, and where their values come from.
+type Keys<'a> = Vec<(&'a str, Vec<Location>)>;
 
 #[derive(Default)]
 pub struct Security {
@@ -33,53 +30,32 @@ pub struct Security {
     pub copies: Vec<SecretCopy>,
 }
 
-pub fn plan(
-    observed: &Observed,
-    members: &[Member],
-    services: &Services,
-    options: &Options,
-) -> Result<Security, Refusal> {
-    let Some(Member { etcd, flags, layout, probe, .. }) = members.first() else {
-        return Ok(Security::default());
-    };
+pub fn plan(source: &Source) -> Result<Security, Refusal> {
+    let Source { observed, options, members, first: Member { etcd, flags, layout, probe, .. }, .. } = source;
     let (reader, mut security) = (CredentialReader { observed, etcd, flags }, Security::default());
     for flag in ["cert-file", "peer-cert-file"] {
         let file = |member: &Member| member.flags.get(flag).and_then(|path| member.etcd.file(path));
         if members.iter().any(|member| file(member) != reader.file(flag).ok()) {
             let problem = format!("Each member has its own --{flag}, so a new member would have none");
-            return Err(certificate_refusal(
-                problem,
-                "Give them all one certificate, with a wildcard for the headless Service",
-            ));
+            let remedy = "Give them all one certificate, with a wildcard for the headless Service";
+            return Err(certificate_refusal(problem, remedy));
         }
     }
     let port = reader.client_tls(options)?;
     let peer = match flags.get("peer-cert-file").filter(|_| layout.peer_url.starts_with("https")) {
         Some(_) if flags.get("peer-trusted-ca-file").is_none() => {
-            return Err(certificate_refusal(
-                "The peers have certificates, but no CA to verify them with".to_owned(),
-                "Set --peer-trusted-ca-file to their CA, from a Secret",
-            ));
+            let problem = "The peers have certificates, but no CA to verify them with";
+            let remedy = "Set --peer-trusted-ca-file to their CA, from a Secret";
+            return Err(certificate_refusal(problem, remedy));
         }
         Some(_) => {
             let own = (reader.file("peer-cert-file")?, reader.file("peer-key-file")?);
-            Some(reader.key_pair(
-                "peer",
-                own,
-                vec![reader.file("peer-trusted-ca-file")?],
-                &[Usage::Server, Usage::Client],
-            )?)
+            let cas = vec![reader.file("peer-trusted-ca-file")?];
+            Some(reader.key_pair("peer", own, cas, &[Usage::Server, Usage::Client])?)
         }
         None => None,
     };
-    let base = format!("{}.svc", observed.namespace);
-    security.domain = check_names(
-        &base,
-        services,
-        port.as_ref().map(|port| &port.server),
-        peer.as_ref(),
-        layout.peer_host(),
-    )?;
+    security.domain = check_names(source, port.as_ref().map(|port| &port.server), peer.as_ref())?;
 
     security.tls["peer"] = match &peer {
         Some(peer) => json!({"secretRef": {"name": security.secret(&reader, "peer", peer)}}),
@@ -102,10 +78,8 @@ pub fn plan(
             let trusted = clients.as_ref().map(|it| it.certificates().to_vec()).unwrap_or_default();
             security.trusts_more_clients =
                 own.iter().flat_map(|own| own.certificates()).any(|ca| !trusted.contains(ca));
-            if own
-                .as_ref()
-                .is_some_and(|own| operator.identity.verify(own, Usage::Client, observed.now).is_ok())
-            {
+            let verifies = |cas| operator.identity.verify(cas, Usage::Client, observed.now).is_ok();
+            if own.as_ref().is_some_and(verifies) {
                 let more = std::mem::take(&mut operator.cas);
                 server.cas.extend(more.into_iter().filter(|_| own != all));
             }
@@ -118,12 +92,8 @@ pub fn plan(
     }
     // Root may have a certificate and no password. With `auth` unset, Quorate leaves authentication as it is.
     if let Some(password) = reader.password(options).filter(|_| probe.has_auth) {
-        let name = security.use_or_copy(
-            observed,
-            "root",
-            password.secret_with("password"),
-            [("password", vec![password.clone()])],
-        );
+        let keys = vec![("password", vec![password.clone()])];
+        let name = security.use_or_copy(observed, "root", password.secret_with("password"), keys);
         security.auth = json!({"enabled": true, "rootCredentialsSecretRef": {"name": name}});
     }
     security.keep_token_keys(&reader)?;
@@ -131,7 +101,7 @@ pub fn plan(
 }
 
 /// Whether other Pods can speak plain HTTP to the client port.
-fn serves_plaintext(flags: &Flags) -> bool {
+fn serves_plaintext(flags: &etcd::Flags) -> bool {
     let port = format!(":{}", names::CLIENT_PORT);
     let urls = flags.get("listen-client-urls").unwrap_or("").split(',');
     let mut hosts = urls.filter_map(|url| url.trim().strip_prefix("http://")?.strip_suffix(&port));
@@ -141,12 +111,12 @@ fn serves_plaintext(flags: &Flags) -> bool {
 /// Checks that the certificates cover any future member and the client Service. Returns the cluster's DNS domain if
 /// they only cover fully qualified names.
 fn check_names(
-    base: &str,
-    services: &Services,
+    source: &Source,
     server: Option<&KeyPair>,
     peer: Option<&KeyPair>,
-    peer_host: &str,
 ) -> Result<Option<String>, Refusal> {
+    let (services, peer_host) = (&source.services, source.first.layout.peer_host());
+    let base = format!("{}.svc", source.observed.namespace);
     let wildcard = format!("*.{}.{base}", services.headless);
     let listed = peer.iter().chain(&server).flat_map(|pair| &pair.identity.leaf().names);
     let domain = (peer_host.split_once(&format!(".{base}.")).map(|(_, domain)| domain.trim_end_matches('.')))
@@ -182,11 +152,9 @@ impl Security {
         let has_cas = pair.cas.is_empty()
             || pair.certificate.with_key("ca.crt").and_then(|ca| reader.bundle(&[ca]))
                 == reader.bundle(&pair.cas);
-        let name = pair
-            .certificate
-            .secret_with("tls.crt")
-            .filter(|name| has_cas && pair.key.secret_with("tls.key") == Some(name));
-        let keys = [
+        let is_complete = |name: &&str| has_cas && pair.key.secret_with("tls.key") == Some(name);
+        let name = pair.certificate.secret_with("tls.crt").filter(is_complete);
+        let keys = vec![
             ("tls.crt", vec![pair.certificate.clone()]),
             ("tls.key", vec![pair.key.clone()]),
             ("ca.crt", pair.cas.clone()),
@@ -196,13 +164,7 @@ impl Security {
 
     /// Returns `existing` if it can be reused. A Secret with other keys is copied, and so is one that Helm would
     /// delete.
-    fn use_or_copy<'k>(
-        &mut self,
-        observed: &Observed,
-        role: &str,
-        existing: Option<&str>,
-        keys: impl IntoIterator<Item = (&'k str, Vec<Location>)>,
-    ) -> String {
+    fn use_or_copy(&mut self, observed: &Observed, role: &str, existing: Option<&str>, keys: Keys) -> String {
         let is_reusable = |name: &&str| {
             let secret = observed.sources.secrets.get(*name);
             let user = observed.sources.text(&Location::secret(name, "username"));
@@ -213,11 +175,8 @@ impl Security {
             return name.into();
         }
         let name = format!("{}-adopted-{role}", observed.name);
-        let keys: BTreeMap<_, _> = keys
-            .into_iter()
-            .filter(|(_, locations)| !locations.is_empty())
-            .map(|(key, it)| (key.into(), it))
-            .collect();
+        let used = keys.into_iter().filter(|(_, locations)| !locations.is_empty());
+        let keys = used.map(|(key, locations)| (key.into(), locations)).collect();
         self.copies.push(SecretCopy { name: name.clone(), keys });
         name
     }
@@ -229,13 +188,8 @@ impl Security {
         for part in given.split(',') {
             match part.split_once('=') {
                 Some((key @ ("priv-key" | "pub-key"), path)) => {
-                    let missing = || {
-                        Refusal::new(
-                            Reason::Unsupported,
-                            format!("The {key} of --auth-token is not a file from a Secret"),
-                            RESTORE,
-                        )
-                    };
+                    let problem = format!("The {key} of --auth-token is not a file from a Secret");
+                    let missing = || Refusal::new(Reason::Unsupported, problem, RESTORE);
                     keys.push((key, vec![reader.etcd.file(path).ok_or_else(missing)?]));
                     parts.push(format!("{key}={}/{key}", names::AUTH_TOKEN_DIR));
                 }

@@ -2,21 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::{
-    api::{core::v1::Service, policy::v1::PodDisruptionBudget},
-    apimachinery::pkg::util::intstr::IntOrString,
-};
+use itertools::Itertools;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::util::intstr::IntOrString};
 use kube::ResourceExt;
 use quorate_core::names;
 use serde_json::{Value, json};
 
-use crate::{
-    facts::{
-        etcd::{Member, Observed},
-        is_headless, selects, service_selector,
-    },
-    model::{NAME_LABEL, Plan, Reason, Ref, helm_release},
-};
+use crate::facts::etcd::{Member, Observed};
+use crate::facts::{is_headless, named_port, selects, service_selector};
+use crate::model::{NAME_LABEL, Plan, Reason, Ref, helm_release};
 
 pub struct Services {
     pub headless: String,
@@ -24,9 +19,9 @@ pub struct Services {
     pub client: String,
 }
 
-pub fn choose(observed: &Observed, members: &[Member], plan: &mut Plan) -> Services {
+pub fn choose(observed: &Observed, first: &Member, plan: &mut Plan) -> Services {
     let (objects, default) = (observed.objects(), names::client_service(&observed.name));
-    let headless = members.first().map(|member| member.layout.subdomain.clone()).unwrap_or_default();
+    let headless = first.layout.subdomain.clone();
     if !objects.services.iter().any(|service| service.name_any() == headless && is_headless(service)) {
         let problem =
             format!("No headless Service {headless} selects the Pods, although their peer URLs need one");
@@ -40,14 +35,11 @@ pub fn choose(observed: &Observed, members: &[Member], plan: &mut Plan) -> Servi
     };
     let candidates = objects.services.iter().filter(serves_clients).map(ResourceExt::name_any);
     let client = candidates.min_by_key(|name| (*name != default, *name != observed.name));
-    if client.is_none() && observed.existing.iter().flatten().any(|it| *it == Ref::named::<Service>(&default))
-    {
+    let is_taken = observed.existing.iter().flatten().contains(&Ref::named::<Service>(&default));
+    if client.is_none() && is_taken {
         let problem = format!("The client Service needs the name {default}, which another Service has");
-        plan.refuse(
-            Reason::NameConflict,
-            problem,
-            "Rename that Service, or point it at port 2379 of every member",
-        );
+        let remedy = "Rename that Service, or point it at port 2379 of every member";
+        plan.refuse(Reason::NameConflict, problem, remedy);
     }
     Services { headless, client: client.unwrap_or(default) }
 }
@@ -78,11 +70,7 @@ pub fn stable_ports(service: &Service, member: &Member) -> Option<Value> {
     let ours = [("client", names::CLIENT_PORT), ("peer", names::PEER_PORT), ("metrics", names::METRICS_PORT)];
     for port in &mut ports {
         let Some(IntOrString::String(name)) = &port.target_port else { continue };
-        let mut declared = member.etcd.container.ports.iter().flatten();
-        let Some(number) = declared.find(|it| it.name.as_ref() == Some(name)).map(|it| it.container_port)
-        else {
-            continue;
-        };
+        let Some(number) = named_port(member.etcd.container, name) else { continue };
         if name != "metrics" && !ours.iter().any(|(our, port)| our == name && i32::from(*port) == number) {
             (port.target_port, has_changed) = (Some(IntOrString::Int(number)), true);
         }

@@ -7,30 +7,19 @@ use kube::ResourceExt;
 use quorate_core::{Amount, names};
 use serde_json::{Value, json};
 
-use super::{members::RESTORE, security::Security, services::Services};
-use crate::{
-    facts::{
-        etcd::{
-            Member, Observed, Owner, flag_of_variable, is_managed_flag, is_unsupported_flag, run_as_user,
-        },
-        requested_size, service_selector,
-    },
-    model::{NAME_LABEL, Plan, Reason},
-};
+use super::members::{RESTORE, Source};
+use super::security::Security;
+use crate::facts::etcd::{Member, Observed, Owner, old_name_label};
+use crate::facts::{etcd, requested_size, service_selector};
+use crate::model::{MANAGED_BY_LABEL, NAME_LABEL, Plan, Reason};
 
 const DEFAULT_QUOTA: i64 = 2 << 30;
 /// Variables that only the entrypoint script uses.
 const ENTRYPOINT_VARIABLES: &str = "BITNAMI_DEBUG MY_STS_NAME ETCD_ON_K8S ETCD_CLUSTER_DOMAIN ALLOW_NONE_AUTHENTICATION \
     ETCD_ROOT_PASSWORD ETCD_ROOT_PASSWORD_FILE ETCDCTL_API ETCD_DISASTER_RECOVERY";
 
-pub fn spec(
-    observed: &Observed,
-    members: &[Member],
-    services: &Services,
-    security: &Security,
-    plan: &mut Plan,
-) -> Value {
-    let Some(first) = members.first() else { return Value::Null };
+pub fn spec(source: &Source, security: &Security, plan: &mut Plan) -> Value {
+    let Source { observed, members, first, services, .. } = source;
     let (container, pod) = (first.etcd.container, first.etcd.pod.spec.clone().unwrap_or_default());
     let resources = container.resources.clone().unwrap_or_default();
     let tolerations: Vec<_> = pod.tolerations.iter().flatten().filter(|it| !is_injected(it)).collect();
@@ -61,18 +50,13 @@ pub fn spec(
     }
     let limit = resources.limits.as_ref().and_then(|limits| Amount(limits.get("memory")?.clone()).value());
     if limit.is_some() && limit < Amount::new("64Mi").value() {
-        plan.refuse(
-            Reason::Unsupported,
-            "etcd's memory limit is under 64Mi, which an EtcdCluster does not allow",
-            "Raise it first",
-        );
+        let problem = "etcd's memory limit is under 64Mi, which an EtcdCluster does not allow";
+        plan.refuse(Reason::Unsupported, problem, "Raise it first");
     }
     // Not pruned: an empty selector matches everything, and a missing one nothing.
-    for (field, mut value) in [
-        ("affinity", json!(pod.affinity)),
-        ("topologySpreadConstraints", json!(pod.topology_spread_constraints)),
-    ] {
-        if let Some(old) = first.etcd.pod.labels().get(NAME_LABEL).filter(|old| *old != "etcd") {
+    let (affinity, spread) = (json!(pod.affinity), json!(pod.topology_spread_constraints));
+    for (field, mut value) in [("affinity", affinity), ("topologySpreadConstraints", spread)] {
+        if let Some(old) = old_name_label(first.etcd.pod) {
             rename(&mut value, old);
         }
         if value != json!({}) && !value.is_null() {
@@ -82,24 +66,18 @@ pub fn spec(
     list_dropped(first, &pod, plan);
     if let Some(other) = members.iter().find(|other| differs(first, other)) {
         let (other, first) = (&other.layout.pod_name, &first.layout.pod_name);
-        plan.drop_setting(
-            format!("The flags and resources of Pod {other}"),
-            format!("they differ from those of {first}, which all members get"),
-        );
+        let why = format!("they differ from those of {first}, which all members get");
+        plan.drop_setting(format!("The flags and resources of Pod {other}"), why);
     }
     spec
 }
 
 fn differs(first: &Member, other: &Member) -> bool {
-    let shared = |member: &Member| {
-        let is_own = |name: &str| {
-            ["name", "data-dir"].contains(&name)
-                || name.contains("-urls")
-                || name.starts_with("initial-cluster")
-        };
-        member.flags.values.clone().into_iter().filter(|(name, _)| !is_own(name)).collect::<Vec<_>>()
+    let is_own = |name: &str| {
+        ["name", "data-dir"].contains(&name) || name.contains("-urls") || name.starts_with("initial-cluster")
     };
-    shared(first) != shared(other) || first.etcd.container.resources != other.etcd.container.resources
+    let [ours, theirs] = [first, other].map(|it| it.flags.values.iter().filter(|(name, _)| !is_own(name)));
+    ours.ne(theirs) || first.etcd.container.resources != other.etcd.container.resources
 }
 
 fn prune(value: &mut Value) {
@@ -135,10 +113,9 @@ fn image(member: &Member, plan: &mut Plan) -> String {
     if let Some(repository) = image.strip_suffix(&format!(":v{}", member.version)) {
         return repository.into();
     }
-    plan.notes.push(
+    plan.note(
         "spec.image includes a tag, so change it whenever you change spec.version. Quorate runs `etcd` from \
-         the image directly, without its entrypoint script."
-            .into(),
+         the image directly, without its entrypoint script.",
     );
     let is_pinned = image.rsplit('/').next().is_some_and(|name| name.contains([':', '@']));
     if is_pinned { image } else { format!("{image}:latest") }
@@ -148,11 +125,8 @@ fn image(member: &Member, plan: &mut Plan) -> String {
 fn storage(members: &[Member], plan: &mut Plan) -> Value {
     let size = members.iter().filter_map(|member| requested_size(member.claim)).min_by_key(Amount::bytes);
     if size.as_ref().and_then(Amount::value) < Amount::new("128Mi").value() {
-        plan.refuse(
-            Reason::Unsupported,
-            "A claim is smaller than 128Mi, which etcd needs for its write-ahead log",
-            "Expand it first",
-        );
+        let problem = "A claim is smaller than 128Mi, which etcd needs for its write-ahead log";
+        plan.refuse(Reason::Unsupported, problem, "Expand it first");
     }
     let spec = members.iter().find_map(|member| member.claim.spec.as_ref());
     json!({"size": size, "storageClassName": spec.and_then(|spec| spec.storage_class_name.as_ref())})
@@ -161,8 +135,8 @@ fn storage(members: &[Member], plan: &mut Plan) -> Value {
 /// Quota and compaction are always written out, because Quorate's defaults are not etcd's.
 fn options(member: &Member, security: &Security, plan: &mut Plan) -> Value {
     let (flags, mut extra) = (&member.flags, Vec::new());
-    for (name, value) in flags.values.iter().filter(|(name, _)| !is_managed_flag(name)) {
-        if is_unsupported_flag(name) {
+    for (name, value) in flags.values.iter().filter(|(name, _)| !etcd::is_managed_flag(name)) {
+        if etcd::is_unsupported_flag(name) {
             let is_default = ["", "false", "off", "default", "stderr"].contains(&value.as_str());
             if !is_default {
                 plan.drop_setting(format!("--{name}"), "Quorate's Pods do not support it");
@@ -170,35 +144,26 @@ fn options(member: &Member, security: &Security, plan: &mut Plan) -> Value {
         } else if let Some(token) = security.token.as_ref().filter(|_| name == "auth-token") {
             extra.push(format!("--{name}={token}"));
         } else if flags.secret.contains(name) {
-            plan.drop_setting(
-                format!("--{name}"),
-                "its value comes from a Secret. If it is not sensitive, add it to options.extraArgs",
-            );
+            let why = "its value comes from a Secret. If it is not sensitive, add it to options.extraArgs";
+            plan.drop_setting(format!("--{name}"), why);
         } else {
             extra.push(format!("--{name}={value}"));
         }
     }
     if extra.len() > 64 || extra.iter().any(|flag| flag.len() > 1024) {
-        plan.refuse(
-            Reason::Unsupported,
-            "etcd has more than 64 extra flags, or a flag longer than 1024 characters",
-            RESTORE,
-        );
+        let problem = "etcd has more than 64 extra flags, or a flag longer than 1024 characters";
+        plan.refuse(Reason::Unsupported, problem, RESTORE);
     }
     flags.unknown.iter().for_each(|key| {
         plan.drop_setting(format!("{key} in the configuration file"), "it is not a flag that Quorate knows")
     });
-    if flags
-        .get("listen-metrics-urls")
-        .is_some_and(|urls| !urls.starts_with("http://") || !urls.ends_with(":2381"))
-    {
+    let metrics = flags.get("listen-metrics-urls");
+    if metrics.is_some_and(|urls| !urls.starts_with("http://") || !urls.ends_with(":2381")) {
         plan.drop_setting("--listen-metrics-urls", "Quorate's Pods serve metrics over HTTP on port 2381");
     }
     if flags.get("listen-client-urls").is_some_and(|urls| urls.contains(',')) {
-        plan.drop_setting(
-            "--listen-client-urls",
-            "Quorate's Pods have one listener for clients, on port 2379 of every address",
-        );
+        let why = "Quorate's Pods have one listener for clients, on port 2379 of every address";
+        plan.drop_setting("--listen-client-urls", why);
     }
     let number =
         |name| flags.get(name).and_then(|value| value.parse::<i64>().ok()).filter(|number| *number > 0);
@@ -216,32 +181,25 @@ fn options(member: &Member, security: &Security, plan: &mut Plan) -> Value {
 fn metadata(observed: &Observed) -> Value {
     let strings =
         |value: &Value| serde_json::from_value::<BTreeMap<String, String>>(value.clone()).unwrap_or_default();
-    let (objects, template) = match &observed.owner {
-        Owner::StatefulSet(workload) => {
-            (&workload.objects, json!(workload.set.spec.as_ref().map(|spec| &spec.template.metadata)))
-        }
-        Owner::Cozystack(cozystack) => {
-            (&cozystack.objects, cozystack.cluster["spec"]["additionalMetadata"].clone())
-        }
+    let objects = observed.objects();
+    let template = match &observed.owner {
+        Owner::StatefulSet(workload) => json!(workload.set.spec.as_ref().map(|spec| &spec.template.metadata)),
+        Owner::Cozystack(cozystack) => cozystack.cluster["spec"]["additionalMetadata"].clone(),
     };
     let (mut labels, mut annotations) = (strings(&template["labels"]), strings(&template["annotations"]));
-    let stale = ["app.kubernetes.io/managed-by", "app.kubernetes.io/version", "helm.sh/chart"];
+    let stale = [MANAGED_BY_LABEL, "app.kubernetes.io/version", "helm.sh/chart"];
     labels.retain(|key, _| !stale.contains(&key.as_str()));
     let selected = objects.services.iter().flat_map(service_selector);
-    let in_policies = observed
-        .policies
-        .iter()
-        .filter_map(|it| it.spec.as_ref()?.pod_selector.as_ref()?.match_labels.clone());
+    let policies = observed.policies.iter().flat_map(|policy| &policy.spec);
+    let in_policies = policies.filter_map(|spec| spec.pod_selector.as_ref()?.match_labels.clone());
     let is_shared =
         |(key, value): &(String, String)| objects.pods.iter().all(|pod| pod.labels().get(key) == Some(value));
     labels.extend(selected.chain(in_policies.flatten()).filter(is_shared));
+    let has_prefix = |key: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| key.starts_with(prefix));
     labels.retain(|key, _| {
-        key != NAME_LABEL
-            && !["quorate.io/", "statefulset.kubernetes.io/"].iter().any(|start| key.starts_with(start))
+        key != NAME_LABEL && !has_prefix(key, &["quorate.io/", "statefulset.kubernetes.io/"])
     });
-    annotations.retain(|key, _| {
-        !["checksum/", "kubectl.kubernetes.io/", "quorate.io/"].iter().any(|start| key.starts_with(start))
-    });
+    annotations.retain(|key, _| !has_prefix(key, &["checksum/", "kubectl.kubernetes.io/", "quorate.io/"]));
     json!({"labels": labels, "annotations": annotations})
 }
 
@@ -254,15 +212,13 @@ fn list_dropped(member: &Member, pod: &PodSpec, plan: &mut Plan) {
     }
     let text = json!([container.command, container.args, container.env, container.volume_mounts]).to_string();
     for (name, variable) in &etcd.variables {
-        let is_used = flag_of_variable(name).is_some()
+        let is_used = etcd::flag_of_variable(name).is_some()
             || ENTRYPOINT_VARIABLES.split_whitespace().any(|known| known == name);
         let is_default =
             ["", "no", "false"].contains(&variable.value.as_str()) || variable.location.is_none();
         if !is_used && !is_default && !text.contains(&format!("$({name})")) {
-            plan.drop_setting(
-                format!("The variable {name}"),
-                "Quorate's Pods have no custom environment variables",
-            );
+            let why = "Quorate's Pods have no custom environment variables";
+            plan.drop_setting(format!("The variable {name}"), why);
         }
     }
     for volume in pod.volumes.iter().flatten() {
@@ -270,10 +226,8 @@ fn list_dropped(member: &Member, pod: &PodSpec, plan: &mut Plan) {
         let claim = volume.persistent_volume_claim.as_ref();
         let is_data = claim.is_some_and(|it| it.claim_name == member.layout.claim_name);
         if !is_ours && !is_data {
-            plan.drop_setting(
-                format!("The volume {}", volume.name),
-                "Quorate's Pods mount only etcd's data and certificates",
-            );
+            let why = "Quorate's Pods mount only etcd's data and certificates";
+            plan.drop_setting(format!("The volume {}", volume.name), why);
         }
     }
     let is_set = |value: &Option<String>, usual: &str| value.as_ref().is_some_and(|value| value != usual);
@@ -290,17 +244,14 @@ fn list_dropped(member: &Member, pod: &PodSpec, plan: &mut Plan) {
         ("hostPort", container.ports.iter().flatten().any(|port| port.host_port.is_some())),
     ];
     fields.into_iter().filter(|(_, is_set)| *is_set).for_each(|(field, _)| plan.drop_setting(field, why));
-    plan.drop_setting(
-        "Probes, the grace period and the security context",
-        "Quorate sets its own, and keeps each member's user",
-    );
+    let why = "Quorate sets its own, and keeps each member's user";
+    plan.drop_setting("Probes, the grace period and the security context", why);
     let image = container.image.as_deref().unwrap_or_default();
     let is_official = image.contains("coreos/etcd") || image.contains("etcd-development/");
-    if run_as_user(etcd).is_none() && !is_official {
-        plan.notes.push(
+    if etcd::run_as_user(etcd).is_none() && !is_official {
+        plan.note(
             "The Pods do not set a user, so their files are assumed to belong to root. If the image runs as \
-             another user, set runAsUser first."
-                .into(),
+             another user, set runAsUser first.",
         );
     }
 }

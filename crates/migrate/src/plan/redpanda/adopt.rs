@@ -2,22 +2,14 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    broker::{Broker, names},
-    broker_cluster::BrokerCluster,
-    metadata::annotation,
-    names::PAUSED,
-};
+use quorate_core::broker::{Broker, names};
+use quorate_core::{broker_cluster::BrokerCluster, metadata::annotation, names::PAUSED};
 use serde_json::{Value, json};
 
-use crate::{
-    facts::redpanda::{Observed, visit_references},
-    model::{
-        Action, Plan, Ref, Step, helm_release,
-        redpanda::{Login, Task, User, copy_of, user_secret},
-    },
-    plan::pruning,
-};
+use crate::facts::redpanda::{Observed, visit_references};
+use crate::model::redpanda::{Login, Task, User, copy_of, user_secret};
+use crate::model::{Plan, Ref, Step, helm_release, metadata_of};
+use crate::plan::pruning;
 
 /// Points the spec at copies of the objects that uninstalling the release would delete. Returns the copies.
 pub fn copy_inputs(observed: &Observed, login: &Login, spec: &mut Value, plan: &mut Plan) -> Vec<Ref> {
@@ -26,10 +18,8 @@ pub fn copy_inputs(observed: &Observed, login: &Login, spec: &mut Value, plan: &
         let mut secret = user.password.secret.clone();
         if *user != User::in_secret(&secret) {
             secret = user_secret(&observed.workload.set.name_any());
-            plan.steps.push(Step::task(
-                format!("Save the superuser in Secret {secret}"),
-                &Task::SaveUser(user.clone()),
-            ));
+            let task = Task::SaveUser(user.clone());
+            plan.steps.push(Step::task(format!("Save the superuser in Secret {secret}"), &task));
             copies.push(Ref::named::<Secret>(&secret));
         }
         spec["auth"] = json!({"secretRef": {"name": secret}});
@@ -45,14 +35,9 @@ pub fn copy_inputs(observed: &Observed, login: &Login, spec: &mut Value, plan: &
             if meta.and_then(helm_release).is_some() {
                 name.clone_from(&copy.name);
                 if !copies.contains(&copy) {
-                    plan.steps.push(Step::task(
-                        format!("Copy Helm's {original} to {name}"),
-                        &Task::Copy(original.clone()),
-                    ));
-                    plan.notes.push(format!(
-                        "New Pods use {copy}. Only the existing Pods still use {}.",
-                        original.name
-                    ));
+                    let (old, title) = (&original.name, format!("Copy Helm's {original} to {name}"));
+                    plan.note(format!("New Pods use {copy}. Only the existing Pods still use {old}."));
+                    plan.steps.push(Step::task(title, &Task::Copy(original)));
                     copies.push(copy);
                 }
             } else if meta.and_then(|meta| annotation(meta, "cert-manager.io/certificate-name")).is_some() {
@@ -60,7 +45,7 @@ pub fn copy_inputs(observed: &Observed, login: &Login, spec: &mut Value, plan: &
                     "cert-manager renews {original} only while its Certificate exists. Uninstalling the release would delete that."
                 );
                 if !plan.notes.contains(&note) {
-                    plan.notes.push(note);
+                    plan.note(note);
                 }
             }
         });
@@ -68,20 +53,19 @@ pub fn copy_inputs(observed: &Observed, login: &Login, spec: &mut Value, plan: &
     copies
 }
 
+/// The Secrets, ConfigMaps and ServiceAccount that the Pods use.
+fn inputs(observed: &Observed) -> impl Iterator<Item = Value> {
+    let secrets = observed.secrets.values().map(|it| json!(it));
+    let config_maps = observed.config_maps.values().map(|it| json!(it));
+    secrets.chain(config_maps).chain(observed.account.iter().map(|it| json!(it)))
+}
+
 /// Saves the objects that the adopted Pods still need, and protects them from pruning.
 pub fn keep_inputs(observed: &Observed, plan: &mut Plan) {
-    fn keep<'a, K: Resource<DynamicType = ()> + serde::Serialize + 'a>(
-        objects: impl IntoIterator<Item = &'a K>,
-        plan: &mut Plan,
-    ) {
-        for object in objects {
-            plan.save(object);
-            plan.steps.extend(pruning::keep(object));
-        }
+    for object in inputs(observed) {
+        plan.save(&object);
+        plan.steps.extend(pruning::keep(&object));
     }
-    keep(observed.secrets.values(), plan);
-    keep(observed.config_maps.values(), plan);
-    keep(&observed.account, plan);
     let objects = &observed.workload.objects;
     plan.steps.extend(objects.services.iter().filter_map(pruning::keep));
     plan.steps.extend(objects.budgets.iter().filter_map(pruning::keep));
@@ -98,19 +82,16 @@ pub fn hand_over(observed: &Observed, mut cluster: BrokerCluster, brokers: &[Bro
 
     // Deleting the old owner would delete these too, and an object cannot have two controllers.
     let services = objects.services.iter().map(|it| (Ref::to(it), it.owner_references()));
-    for (object, owners) in
-        services.chain(objects.budgets.iter().map(|it| (Ref::to(it), it.owner_references())))
-    {
+    let budgets = objects.budgets.iter().map(|it| (Ref::to(it), it.owner_references()));
+    for (object, owners) in services.chain(budgets) {
         plan.steps.extend(Step::remove_owners(object.clone(), owners.iter().map(Ref::of_owner).collect()));
         plan.steps.push(label(object));
     }
-    let secrets = observed.secrets.values().map(|it| (Ref::to(it), it.owner_references()));
-    let config_maps = observed.config_maps.values().map(|it| (Ref::to(it), it.owner_references()));
-    let account = observed.account.iter().map(|it| (Ref::to(it), it.owner_references()));
-    for (object, owners) in secrets.chain(config_maps).chain(account) {
-        let set_owners = workload.set.owner_references();
-        let operators = owners.iter().filter(|owner| set_owners.iter().any(|it| it.uid == owner.uid));
-        plan.steps.extend(Step::remove_owners(object, operators.map(Ref::of_owner).collect()));
+    for object in inputs(observed) {
+        let owners = metadata_of(&object).owner_references.unwrap_or_default();
+        let is_operator = |uid: &String| workload.set.owner_references().iter().any(|it| it.uid == *uid);
+        let operators = owners.iter().filter(|owner| is_operator(&owner.uid)).map(Ref::of_owner);
+        plan.steps.extend(Step::remove_owners(Ref::of(&object), operators.collect()));
     }
 
     cluster.annotations_mut().insert(PAUSED.into(), "true".into());
@@ -120,10 +101,7 @@ pub fn hand_over(observed: &Observed, mut cluster: BrokerCluster, brokers: &[Bro
         Step::annotate(format!("Unpause {ours}"), &ours, json!({PAUSED: null})),
         Step::task("Wait until the Brokers reach their nodes in shadow mode", &Task::AwaitShadows),
         Step::orphan(Ref::to(&workload.set)),
-        Step::new(
-            "Wait until the Brokers have adopted the Pods and claims",
-            Action::AwaitCondition { object: ours, condition: "Ready".into() },
-        ),
+        Step::await_ready("Wait until the Brokers have adopted the Pods and claims", ours),
         Step::stays_gone(Ref::to(&workload.set)),
         Step::verify(),
     ]);

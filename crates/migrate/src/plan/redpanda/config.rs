@@ -1,15 +1,11 @@
 //! Translates the chart's `redpanda.yaml`, and each broker's live settings, into BrokerCluster settings.
 
-use std::collections::BTreeMap;
-
 use quorate_pods::{KAFKA, LISTENER, is_secret};
 use quorate_redpanda::REDACTED;
 use serde_json::{Map, Value, json};
 
-use crate::{
-    facts::redpanda::{Chart, Probe, list},
-    model::Plan,
-};
+use crate::facts::redpanda::{Chart, Probe, Probes, list};
+use crate::model::Plan;
 
 /// Quorate generates these properties, with the same or equivalent values.
 const GENERATED: [&str; 9] = [
@@ -45,10 +41,9 @@ pub fn shared(chart: &Chart, live: &Probe, plan: &mut Plan) -> Value {
         ("admin_api_tls", chart.tls_of("admin_api_tls", chart.admin())),
         ("rpc_server_tls", chart.node().get("rpc_server_tls")),
     ];
-    for (property, fields) in
-        generated.into_iter().filter_map(|(property, tls)| Some((property, tls?.as_object()?)))
-    {
-        for field in fields.keys().filter(|field| !TLS_FIELDS.contains(&field.as_str())) {
+    for (property, tls) in generated {
+        let fields = tls.and_then(Value::as_object).into_iter().flat_map(Map::keys);
+        for field in fields.filter(|field| !TLS_FIELDS.contains(&field.as_str())) {
             plan.drop_setting(format!("redpanda.{property}.{field}"), "spec.tls has no such field");
         }
     }
@@ -56,10 +51,9 @@ pub fn shared(chart: &Chart, live: &Probe, plan: &mut Plan) -> Value {
     remove_nulls_and_secrets(&mut sections, "", plan);
     let flags = list(&chart.file["rpk"]["additional_start_flags"]).iter().filter_map(Value::as_str);
     if flags.into_iter().any(|flag| flag.starts_with("--smp") || flag.starts_with("--memory")) {
-        plan.notes.push(
+        plan.note(
             "config.sections.rpk.additional_start_flags sets cores and memory. Remove those flags to use \
-             spec.resources instead."
-                .into(),
+             spec.resources instead.",
         );
     }
     json!({"node": node, "sections": sections, "cluster": cluster_properties(chart, live, plan)})
@@ -69,10 +63,8 @@ pub fn shared(chart: &Chart, live: &Probe, plan: &mut Plan) -> Value {
 fn remove_nulls_and_secrets(fields: &mut Map<String, Value>, path: &str, plan: &mut Plan) {
     fields.retain(|key, value| {
         if value.is_string() && (is_secret(key) || key == "password") {
-            plan.drop_setting(
-                format!("{path}{key}"),
-                "It is a secret. Add it to spec.config yourself, before any Pod is recreated",
-            );
+            let why = "It is a secret. Add it to spec.config yourself, before any Pod is recreated";
+            plan.drop_setting(format!("{path}{key}"), why);
             return false;
         }
         if let Value::Object(inner) = value {
@@ -88,10 +80,8 @@ fn cluster_properties(chart: &Chart, live: &Probe, plan: &mut Plan) -> Map<Strin
     for name in chart.properties.keys() {
         match live.properties.get(name) {
             Some(value) if is_secret(name) || value == REDACTED || name == "superusers" => {
-                plan.drop_setting(
-                    format!("the cluster property {name}"),
-                    "It stays set in Redpanda, but not in the spec; change it with rpk",
-                );
+                let why = "It stays set in Redpanda, but not in the spec; change it with rpk";
+                plan.drop_setting(format!("the cluster property {name}"), why);
             }
             Some(Value::Null) | None => {}
             Some(value) => drop(kept.insert(name.clone(), value.clone())),
@@ -101,12 +91,7 @@ fn cluster_properties(chart: &Chart, live: &Probe, plan: &mut Plan) -> Map<Strin
 }
 
 /// `spec.perBroker`: the settings that the chart's init container computes for each Pod. `host` contains `{pod}`.
-pub fn per_broker(
-    chart: &Chart,
-    probes: &BTreeMap<String, Probe>,
-    host: &str,
-    plan: &mut Plan,
-) -> Vec<Value> {
+pub fn per_broker(chart: &Chart, probes: &Probes, host: &str, plan: &mut Plan) -> Vec<Value> {
     let generated = json!({"name": LISTENER, "address": host, "port": KAFKA.1});
     let advertised = |(pod, probe): (&String, &Probe)| {
         let listeners = probe.node.get("advertised_kafka_api").map_or(&[][..], list).iter().map(|listener| {
@@ -130,10 +115,9 @@ pub fn per_broker(
         entries.extend((!own.is_empty()).then(|| json!({"name": pod, "nodeConfig": own})));
     }
     if entries.len() > 1 {
-        plan.notes.push(
+        plan.note(
             "The brokers' racks or external addresses are listed by name in spec.perBroker, and no \
-             longer follow their nodes. Add an entry for each broker that you add."
-                .into(),
+             longer follow their nodes. Add an entry for each broker that you add.",
         );
     }
     entries
@@ -142,9 +126,8 @@ pub fn per_broker(
 /// The Admin API does not report the HTTP Proxy's advertised addresses. Only the internal one can be derived.
 fn proxy(chart: &Chart, host: &str, plan: &mut Plan) -> Value {
     let (section, mut sections) = (&chart.file["pandaproxy"], json!({}));
-    for listener in
-        list(&section["pandaproxy_api"]).iter().filter(|_| section["advertised_pandaproxy_api"].is_null())
-    {
+    let listeners = list(&section["pandaproxy_api"]);
+    for listener in listeners.iter().filter(|_| section["advertised_pandaproxy_api"].is_null()) {
         match listener["name"].as_str().unwrap_or_default() {
             LISTENER => {
                 let advertised = json!([{"name": LISTENER, "address": host, "port": listener["port"]}]);

@@ -1,16 +1,12 @@
 //! Translates the chart's Pod template into the overrides for Quorate's Pod template.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1::{Container, Pod, ServiceAccount};
 use kube::{Resource, ResourceExt};
 use quorate_pods::{CONTAINER, DATA_VOLUME, KAFKA};
 use serde_json::{Value, json};
 
-use crate::{
-    facts::redpanda::{BASE_CONFIG, Chart, Observed, Probe, START, command_line, list},
-    model::{Plan, helm_release},
-};
+use crate::facts::redpanda::{BASE_CONFIG, Chart, Observed, Probe, START, command_line, list};
+use crate::model::{MANAGED_BY_LABEL, NAME_LABEL, Plan, helm_release};
 
 const CONFIG: &str = "config";
 /// The chart's containers whose work Quorate does.
@@ -75,14 +71,12 @@ pub fn template(observed: &Observed, chart: &Chart, live: &Probe, has_auth: bool
     {
         let name = account.name_any();
         if has_sidecar || is_tiered || has_credentials(account) {
-            plan.notes.push(format!(
+            plan.note(format!(
                 "New Pods need the ServiceAccount {name}, which uninstalling the release would delete."
             ));
         } else {
-            plan.drop_setting(
-                format!("the ServiceAccount {name}"),
-                "Only the chart's own containers used it",
-            );
+            let why = "Only the chart's own containers used it";
+            plan.drop_setting(format!("the ServiceAccount {name}"), why);
             spec = without(spec, &["serviceAccountName"]);
         }
     }
@@ -135,13 +129,8 @@ fn redpanda(chart: &Chart, has_auth: bool, plan: &mut Plan) -> Value {
     let env: Vec<_> =
         chart.container.env.iter().flatten().filter(|variable| !is_generated(&variable.name)).collect();
     let generated = [CONFIG, BASE_CONFIG, DATA_VOLUME, "lifecycle-scripts", "kube-api-access"];
-    let mounts: Vec<_> = chart
-        .container
-        .volume_mounts
-        .iter()
-        .flatten()
-        .filter(|mount| !generated.contains(&&*mount.name))
-        .collect();
+    let mounts = chart.container.volume_mounts.iter().flatten();
+    let mounts: Vec<_> = mounts.filter(|mount| !generated.contains(&&*mount.name)).collect();
     (container["args"], container["env"], container["volumeMounts"]) =
         (json!(args), json!(env), json!(mounts));
     if let Some(port) = chart.kafka().map(|listener| &listener["port"]).filter(|port| **port != KAFKA.1) {
@@ -168,14 +157,10 @@ fn metadata(observed: &Observed) -> Value {
     let meta = set.spec.as_ref().and_then(|spec| spec.template.metadata.clone()).unwrap_or_default();
     let selectors = || objects.services.iter().filter_map(|service| service.spec.as_ref()?.selector.as_ref());
     let mut labels = meta.labels.unwrap_or_default();
-    labels.retain(|key, _| match key.as_str() {
-        "app.kubernetes.io/name" => false,
-        "helm.sh/chart" | "app.kubernetes.io/managed-by" => {
-            selectors().any(|selector| selector.contains_key(key))
-        }
-        _ => true,
-    });
-    let mut annotations: BTreeMap<_, _> = meta.annotations.unwrap_or_default();
+    let is_selected = |key: &str| selectors().any(|selector| selector.contains_key(key));
+    let is_helms = |key: &str| ["helm.sh/chart", MANAGED_BY_LABEL].contains(&key);
+    labels.retain(|key, _| key != NAME_LABEL && (!is_helms(key) || is_selected(key)));
+    let mut annotations = meta.annotations.unwrap_or_default();
     annotations.retain(|key, value| {
         // One that differs on a Pod would make it outdated.
         objects.pods.iter().all(|pod| pod.annotations().get(key).is_none_or(|live| live == value))

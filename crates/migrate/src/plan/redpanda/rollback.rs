@@ -1,36 +1,32 @@
 //! Plans the rollback of a Redpanda migration, which may have stopped after any step.
 
 use anyhow::{Context, Result};
-use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Pod};
+use itertools::Itertools;
+use k8s_openapi::{api::apps::v1::StatefulSet, api::core::v1::Pod};
 use kube::ResourceExt;
-use quorate_core::{
-    broker::{Broker, names},
-    broker_cluster::BrokerCluster,
-    names::{PAUSED, REVISION},
-};
+use quorate_core::broker::{Broker, names};
+use quorate_core::broker_cluster::BrokerCluster;
+use quorate_core::names::{PAUSED, REVISION};
 use serde_json::{Map, Value, json};
 
-use crate::{
-    facts::{
-        redpanda::{Current, is_input, shared_objects},
-        saved_owners,
-    },
-    model::{INSTANCE_LABEL, NAME_LABEL, Plan, Reason, Ref, Refusal, Rollback, Step, redpanda::Baseline},
-    plan::{pruning, workload},
-};
+use crate::facts::redpanda::{Current, is_input, shared_objects};
+use crate::model::redpanda::Baseline;
+use crate::model::{INSTANCE_LABEL, MANAGED_BY_LABEL, NAME_LABEL, Plan, Reason, Ref, Step};
+use crate::plan::{pruning, workload};
 
 const STAY: &str = "Stay with the BrokerCluster";
 const LABELS: [&str; 5] =
-    [names::CLUSTER_LABEL, names::BROKER_LABEL, NAME_LABEL, INSTANCE_LABEL, "app.kubernetes.io/managed-by"];
+    [names::CLUSTER_LABEL, names::BROKER_LABEL, NAME_LABEL, INSTANCE_LABEL, MANAGED_BY_LABEL];
 const ANNOTATIONS: [&str; 6] =
     [REVISION, names::ADMIN, names::CONFIG_VERSION, names::NODE_ID, names::CLUSTER_UUID, names::UNFINISHED];
 
-pub fn plan(plan: &Plan, current: &Current) -> Result<Rollback> {
+pub fn rollback(plan: &Plan, current: &Current) -> Result<Plan> {
     let baseline = plan.baseline::<Baseline>()?;
     let name = &plan.saved::<StatefulSet>().pop().context("the journal has no StatefulSet")?.name_any();
-    let refusals = refusals(&baseline, current);
-    if !refusals.is_empty() {
-        return Ok(Rollback { refusals, steps: Vec::new() });
+    let mut rollback = Plan::default();
+    check(&baseline, current, &mut rollback);
+    if !rollback.refusals.is_empty() {
+        return Ok(rollback);
     }
     let cluster = Ref::named::<BrokerCluster>(name);
     let mut ours = vec![cluster.clone()];
@@ -44,35 +40,27 @@ pub fn plan(plan: &Plan, current: &Current) -> Result<Rollback> {
     let mut originals: Vec<_> = plan.originals.iter().filter(|it| it["kind"] != "StatefulSet").collect();
     originals.sort_by_key(|original| original["kind"] != "Service");
     for original in originals {
-        steps.extend(restore(original, &cluster).into_iter().chain(pruning::undo(plan, original)));
+        steps.push(restore(original));
+        steps.extend(workload::restore_owners(original, vec![cluster.clone()]));
+        steps.extend(pruning::undo(plan, original));
     }
     steps.extend(workload::restore(plan));
     let created = shared_objects(name).into_iter().filter(|it| !plan.has_saved(it));
     steps.extend(created.chain(baseline.copies).map(Step::delete));
     steps.push(Step::verify());
-    Ok(Rollback { refusals, steps })
+    Ok(Plan { steps, ..rollback })
 }
 
-fn refusals(baseline: &Baseline, current: &Current) -> Vec<Refusal> {
-    let mut refusals = Vec::new();
-    let mut refuse =
-        |reason, problem: String, remedy: &str| refusals.push(Refusal::new(reason, problem, remedy));
-    let mut ids: Vec<_> = baseline.nodes.values().copied().collect();
-    ids.sort();
+fn check(baseline: &Baseline, current: &Current, rollback: &mut Plan) {
+    let ids: Vec<_> = baseline.nodes.values().copied().sorted().collect();
     match &current.members {
         Ok(members) if *members != ids => {
-            refuse(
-                Reason::MembershipChanged,
-                format!("The nodes were {}, and are now {}", json!(ids), json!(members)),
-                STAY,
-            );
+            let problem = format!("The nodes were {}, and are now {}", json!(ids), json!(members));
+            rollback.refuse(Reason::MembershipChanged, problem, STAY);
         }
         Err(why) if !current.has_statefulset && current.missing.is_empty() => {
-            refuse(
-                Reason::Unhealthy,
-                format!("Cannot tell whether the members have changed: {why}"),
-                "Repair the cluster first",
-            );
+            let problem = format!("Cannot tell whether the members have changed: {why}");
+            rollback.refuse(Reason::Unhealthy, problem, "Repair the cluster first");
         }
         _ => {}
     }
@@ -82,36 +70,26 @@ fn refusals(baseline: &Baseline, current: &Current) -> Vec<Refusal> {
     let is_changed =
         |broker: &Broker| broker.spec.decommission || !baseline.nodes.contains_key(&broker.name_any());
     if current.cluster.as_ref().is_some_and(is_scaled) || current.brokers.iter().any(is_changed) {
-        refuse(Reason::MembershipChanged, "A broker is being added or removed".into(), STAY);
+        rollback.refuse(Reason::MembershipChanged, "A broker is being added or removed", STAY);
     }
     let awaits_restart =
         |broker: &&Broker| broker.status.as_ref().is_some_and(|status| status.needs_grant.is_some());
     if let Some(broker) = current.brokers.iter().find(awaits_restart) {
-        refuse(
-            Reason::MidRollout,
-            format!("{} is about to be restarted", broker.name_any()),
-            "Undo the edit that caused the restart",
-        );
+        let problem = format!("{} is about to be restarted", broker.name_any());
+        rollback.refuse(Reason::MidRollout, problem, "Undo the edit that caused the restart");
     }
     for name in baseline.nodes.keys().filter(|_| !current.has_statefulset) {
         let is_original =
             |pod: &Pod| pod.name_any() == *name && pod.labels().contains_key("controller-revision-hash");
         if !current.pods.iter().any(is_original) {
-            refuse(
-                Reason::PodsReplaced,
-                format!("Pod {name} was replaced, so the StatefulSet would restart it"),
-                STAY,
-            );
+            let problem = format!("Pod {name} was replaced, so the StatefulSet would restart it");
+            rollback.refuse(Reason::PodsReplaced, problem, STAY);
         }
     }
     for object in &current.missing {
-        refuse(
-            Reason::SourceGone,
-            format!("The StatefulSet needs {object}, which is gone"),
-            "Recreate it, or stay with the BrokerCluster",
-        );
+        let problem = format!("The StatefulSet needs {object}, which is gone");
+        rollback.refuse(Reason::SourceGone, problem, "Recreate it, or stay with the BrokerCluster");
     }
-    refusals
 }
 
 /// A merge patch that restores these keys of a map, removing those that had no value.
@@ -120,7 +98,7 @@ fn reset<'a>(old: &Value, keys: impl IntoIterator<Item = &'a str>) -> Map<String
 }
 
 /// Undoes the changes that the migration and the controllers made to an object. Other changes stay.
-fn restore(original: &Value, cluster: &Ref) -> Vec<Step> {
+fn restore(original: &Value) -> Step {
     let (object, meta, spec) = (Ref::of(original).by_name(), &original["metadata"], &original["spec"]);
     let selector = |old: &Value| {
         let own = old.as_object().into_iter().flat_map(|old| old.keys()).map(String::as_str);
@@ -141,13 +119,5 @@ fn restore(original: &Value, cluster: &Ref) -> Vec<Step> {
         }
         _ => {}
     }
-    let owners = saved_owners(original);
-    let own = (!owners.is_empty()).then(|| {
-        Step::own(format!("Restore the owner of {object}"), object.clone(), vec![cluster.clone()], owners)
-    });
-    [Step::patch(format!("Restore {object}"), object, patch)]
-        .into_iter()
-        .chain(own)
-        .map(Step::if_present)
-        .collect()
+    Step::patch(format!("Restore {object}"), object, patch).if_present()
 }
