@@ -11,9 +11,11 @@ use quorate_runtime::{
     Api, Assessment, Failure, Kube, Named, Pass, Progress, Reconciler, SystemClock, Waker, Watches,
 };
 
-use crate::{
-    connections::Connections, driver::Driver, execute::Executor, observations::Environment, observe::Caches,
-};
+use crate::connections::Connections;
+use crate::driver::Driver;
+use crate::execute::Executor;
+use crate::observations::Environment;
+use crate::observe::Caches;
 
 const NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 
@@ -80,11 +82,8 @@ impl Reconciler for ClusterController {
         &["readyMembers", "leader", "members", "database", "volume", "suggestedRecovery"];
 
     fn memory(&self, cluster: &EtcdCluster, waker: &Waker) -> State {
-        State {
-            waker: waker.clone(),
-            connections: Connections::new(cluster, waker),
-            metrics: self.metrics.add(&cluster.metadata),
-        }
+        let metrics = self.metrics.add(&cluster.metadata);
+        State { waker: waker.clone(), connections: Connections::new(cluster, waker), metrics }
     }
 
     fn unreadable(&self, state: &State) {
@@ -99,12 +98,8 @@ impl Reconciler for ClusterController {
         let (plan, security) = driver.assess(cluster, &self.caches.read(cluster, waker), pass.failure);
 
         let status = &plan.status;
-        state.metrics.set_status(
-            &status.conditions,
-            status.step.as_ref(),
-            status.ready_members.into(),
-            cluster.spec.replicas.into(),
-        );
+        let (ready, wanted) = (status.ready_members.into(), cluster.spec.replicas.into());
+        state.metrics.set_status(&status.conditions, status.step.as_ref(), ready, wanted);
         state.metrics.set_database(status.database);
         state.metrics.set_expiries(&security.expiries);
         let mut assessment = Assessment::new(plan.status, !plan.steps.is_empty());

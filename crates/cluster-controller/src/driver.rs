@@ -8,14 +8,11 @@ use quorate_lifecycle::Freshness;
 use quorate_pki::{Access, Inputs, Security};
 use quorate_runtime::{Api, Clock, Failure, lock};
 
-use crate::{
-    etcd::{Etcd, probe_all},
-    memory::Memory,
-    observations::{Environment, Objects, Observations, ProbeResults, is_auth_on},
-    observe,
-    plan::{self, Plan, Step},
-    probe,
-};
+use crate::etcd::{Etcd, probe_all};
+use crate::memory::Memory;
+use crate::observations::{Environment, Objects, Observations, ProbeResults, is_auth_on};
+use crate::plan::{self, Plan, Step};
+use crate::{observe, probe};
 
 /// Drives one cluster.
 pub struct Driver<'a, E, C> {

@@ -7,12 +7,10 @@ use quorate_etcd::{Error, Password};
 use quorate_pki::{Access, Login, Refresh};
 use quorate_runtime::{Clock, lock};
 
-use crate::{
-    memory::Memory,
-    observations::{Job, JobResult, Probe, Task},
-    plan::Call,
-    probe::Endpoint,
-};
+use crate::memory::Memory;
+use crate::observations::{Job, JobResult, Probe, Task};
+use crate::plan::Call;
+use crate::probe::Endpoint;
 
 /// A member is named by the UID of its Pod, or by the address of its host.
 ///

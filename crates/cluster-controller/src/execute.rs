@@ -8,13 +8,11 @@ use quorate_pki::{self as pki, Certificate, CertificateCheck, Issuance, Refresh}
 use quorate_runtime::{Api, Cause, Clock, Failure, lock};
 use tracing::info;
 
-use crate::{
-    driver::Driver,
-    etcd::{Etcd, probe_all},
-    messages::{Cancellation, Outcome},
-    observations::{Job, JobResult},
-    plan::{Call, STOP_GRACE_SECONDS, Step},
-};
+use crate::driver::Driver;
+use crate::etcd::{Etcd, probe_all};
+use crate::messages::{Cancellation, Outcome};
+use crate::observations::{Job, JobResult};
+use crate::plan::{Call, STOP_GRACE_SECONDS, Step};
 
 pub struct Executor<'a, A, E, C> {
     pub driver: &'a Driver<'a, E, C>,
@@ -116,9 +114,9 @@ impl<A: Api, E: Etcd, C: Clock> Executor<'_, A, E, C> {
         self.api.check_leading()?;
         let status = lock(memory).probes.latest(via, clock.instant()).status;
         if let Some(status) = status.filter(|_| lock(memory).maintenance.job.is_none()) {
-            etcd.start_job(via, job, budget::job_deadline(status.store.size))
-                .then_some(())
-                .ok_or(Failure::Outdated)?;
+            if !etcd.start_job(via, job, budget::job_deadline(status.store.size)) {
+                return Err(Failure::Outdated);
+            }
             lock(memory).maintenance.job = Some(job);
         }
         Ok(())

@@ -4,10 +4,8 @@ use quorate_core::EtcdCluster;
 use quorate_pki::{CertificateChecks, Issuance};
 use tokio::time::Instant;
 
-use crate::{
-    observations::{MaintenanceLog, Objects, Placement, Refusals},
-    probe::Tracker,
-};
+use crate::observations::{MaintenanceLog, Objects, Placement, Refusals};
+use crate::probe::Tracker;
 
 const PLACEMENT_LIFETIME: Duration = Duration::from_secs(10);
 
@@ -35,10 +33,8 @@ impl Memory {
     }
 
     pub fn placement(&self, now: Instant) -> Option<&Placement> {
-        self.placement
-            .as_ref()
-            .filter(|(at, _)| now < *at + PLACEMENT_LIFETIME)
-            .map(|(_, placement)| placement)
+        let (at, placement) = self.placement.as_ref()?;
+        (now < *at + PLACEMENT_LIFETIME).then_some(placement)
     }
 
     pub fn set_placement(&mut self, placement: Placement, now: Instant) {

@@ -1,9 +1,7 @@
 //! Observes, calls the planner, and carries out its steps. It makes no choices.
 
-use k8s_openapi::{
-    api::core::v1::{PersistentVolumeClaim, Pod, Service},
-    jiff::Timestamp,
-};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, EtcdMember, EtcdMemberStatus, Reason, Truth, Verdict, Write};
 use quorate_runtime::{Api, Assessment, Cause, Failure};

@@ -5,14 +5,12 @@ use kube::ResourceExt;
 use quorate_core::{ManagedTls, Period, Reason, metadata::annotation, names};
 use quorate_tls::{Bundle, Identity, Request, Validity};
 
-use crate::{
-    generate::Order,
-    in_use::InUse,
-    planner::{Planner, fault},
-    role::{Role, Side, Source},
-    rotation::{Offer, Replacement, SideState},
-    secrets::{self, CROSS, PREVIOUS, field, previous_ca, set_field},
-};
+use crate::generate::Order;
+use crate::in_use::InUse;
+use crate::planner::{Planner, fault};
+use crate::role::{Role, Side, Source};
+use crate::rotation::{Offer, Replacement, SideState};
+use crate::secrets::{self, CROSS, PREVIOUS, field, previous_ca, set_field};
 
 const DURATION: SignedDuration = SignedDuration::from_hours(365 * 24);
 const CA_DURATION: SignedDuration = SignedDuration::from_hours(3650 * 24);
@@ -47,18 +45,12 @@ pub fn offer(planner: &mut Planner, state: &SideState, settings: &ManagedTls) ->
 
     let now = planner.inputs.now;
     let is_trusted = |ca: &&Identity| state.trusted.all(|cas| cas.certificates().contains(ca.leaf()));
-    let signer = [Some(&current), previous.as_ref()]
-        .into_iter()
-        .flatten()
-        .filter(|ca| now < ca.leaf().validity.until)
-        .find(is_trusted);
+    let cas = [&current].into_iter().chain(&previous);
+    let signer = cas.filter(|ca| now < ca.leaf().validity.until).find(is_trusted);
     let cross = field(secret, CROSS).filter(|_| signer == Some(&current)).map(String::from_utf8_lossy);
-    let mut replacements = Vec::new();
-    for used in &state.used {
-        let replacement =
-            signer.and_then(|signer| managed.renew(planner, used, signer, &current, cross.as_deref()));
-        replacements.extend(replacement.map(|replacement| (used.role, replacement)));
-    }
+    let renew =
+        |used: &InUse| Some((used.role, managed.renew(planner, used, signer?, &current, cross.as_deref())?));
+    let replacements = state.used.iter().filter_map(renew).collect();
     // Somebody else's CA may sign for anybody, so it stays only if the spec says so.
     let is_all_ours =
         state.trust.iter().flat_map(Bundle::certificates).all(|ca| ca.common_name.starts_with(CA_NAME));
@@ -138,12 +130,10 @@ impl Managed<'_> {
         let pem = previous.map(Identity::pem);
         set_field(&mut secret, PREVIOUS[0], pem.as_ref().map(|pem| &*pem.certificate));
         set_field(&mut secret, PREVIOUS[1], pem.as_ref().map(|pem| &*pem.key));
+        let duration = self.settings.ca_duration.as_ref().map_or(CA_DURATION, Period::value);
         let order = Order::Authority {
             common_name: format!("{CA_NAME} {side} CA {}", now.as_millisecond()),
-            validity: Validity::starting(
-                now,
-                self.settings.ca_duration.as_ref().map_or(CA_DURATION, Period::value),
-            ),
+            validity: Validity::starting(now, duration),
             // Many clients read their CA once, as etcd does, and we cannot restart them.
             cross_signer: previous.filter(|_| side == Side::Client).cloned(),
         };
@@ -164,17 +154,14 @@ impl Managed<'_> {
         let (inputs, role) = (planner.inputs, used.role);
         let mut validity = Validity::starting(inputs.now, self.duration());
         validity.until = validity.until.min(signer.leaf().validity.until);
-        let mut request = Request {
-            // etcd takes this for a user's name. As root, the controller can reset a password that was changed by hand.
-            common_name: if role == Role::Operator {
-                "root".into()
-            } else {
-                format!("{}-{}", planner.name(), role.label())
-            },
-            names: role.names(inputs.cluster, inputs.domain),
-            usages: role.usages().into(),
-            validity,
+        // etcd takes this for a user's name. As root, the controller can reset a password that was changed by hand.
+        let common_name = if role == Role::Operator {
+            "root".into()
+        } else {
+            format!("{}-{}", planner.name(), role.label())
         };
+        let names = role.names(inputs.cluster, inputs.domain);
+        let mut request = Request { common_name, names, usages: role.usages().into(), validity };
         let leaf = used.identity.as_ref().map(Identity::leaf);
         let changes_ca =
             leaf.is_some_and(|leaf| !leaf.is_signed_by(signer.leaf()) && !leaf.is_signed_by(current.leaf()));

@@ -3,18 +3,13 @@
 use std::net::IpAddr;
 
 use k8s_openapi::jiff::SignedDuration;
-use kube::ResourceExt;
-use quorate_core::{
-    IssuerRef, Lookup, Reason, Truth, Verdict,
-    metadata::{Stamp, annotation},
-};
+use quorate_core::metadata::{Stamp, annotation};
+use quorate_core::{IssuerRef, Lookup, Reason, Truth, Verdict, named};
 
-use crate::{
-    certificate::{Certificate, CertificateSpec},
-    outcome::Step,
-    planner::{Planner, fault},
-    role::{Origin, Role, Side, Source},
-};
+use crate::certificate::{Certificate, CertificateSpec};
+use crate::outcome::Step;
+use crate::planner::{Planner, fault};
+use crate::role::{Origin, Role, Side, Source};
 
 /// Certificates cannot be watched, because their CRD may be missing, so they are polled.
 const WHILE_WAITING: SignedDuration = SignedDuration::from_secs(3);
@@ -74,31 +69,20 @@ fn certificate(planner: &Planner, role: Role, issuer: &IssuerRef) -> Certificate
         usages: usages.chain(["digital signature", "key encipherment"].map(Into::into)).collect(),
     };
     let owner = cluster.as_owner();
-    let stamp = Stamp {
-        cluster: planner.name(),
-        member: None,
-        owner: owner.as_ref(),
-        additional: &cluster.spec.additional_metadata,
-    };
+    let stamp = Stamp { owner: owner.as_ref(), ..planner.stamp() };
     Certificate { metadata: stamp.on_new(planner.namespace(), &name), spec, status: None }
 }
 
 /// Why a Certificate's Secret is not there.
 pub fn pending(planner: &Planner, name: &str, issuer: &IssuerRef) -> Verdict {
-    let found = planner
-        .inputs
-        .issuance
-        .and_then(|last| last.found.as_ref()?.iter().find(|found| found.name_any() == name));
-    let said = found.and_then(|found| found.status.as_ref()?.conditions.last());
-    let message = format!(
-        "Waiting for cert-manager to issue the Certificate {name} from the {} {}. {}",
-        issuer.kind.as_deref().unwrap_or("Issuer"),
-        issuer.name,
-        match said {
-            Some(condition) =>
-                format!("{}; `kubectl describe certificaterequests` says more", condition.message),
-            None => "It has not acted yet; check that it is running".into(),
-        }
-    );
+    let all = planner.inputs.issuance.and_then(|last| last.found.as_ref());
+    let said = all.and_then(|all| named(all, name)?.status.as_ref()?.conditions.last());
+    let detail = match said {
+        Some(condition) => format!("{}; `kubectl describe certificaterequests` says more", condition.message),
+        None => "It has not acted yet; check that it is running".into(),
+    };
+    let issuer = format!("{} {}", issuer.kind.as_deref().unwrap_or("Issuer"), issuer.name);
+    let message =
+        format!("Waiting for cert-manager to issue the Certificate {name} from the {issuer}. {detail}");
     Verdict::new(Truth::Unknown, Reason::CertificatePending, message)
 }

@@ -4,11 +4,9 @@ use std::{collections::BTreeSet, net::Ipv4Addr};
 
 use quorate_core::named;
 
-use crate::{
-    inputs::Inputs,
-    role::Role,
-    secrets::{self, field},
-};
+use crate::inputs::Inputs;
+use crate::role::Role;
+use crate::secrets::{self, field};
 
 #[derive(Clone, Debug, Default)]
 pub struct Hosts {

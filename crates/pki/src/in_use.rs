@@ -3,18 +3,13 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
-use quorate_core::{
-    Intent, PodTls,
-    metadata::{annotation, is_terminating},
-    pods,
-};
+use quorate_core::metadata::{annotation, is_terminating};
+use quorate_core::{Intent, PodTls, pods};
 use quorate_tls::{Bundle, Identity};
 
-use crate::{
-    planner::Planner,
-    role::{Role, Side},
-    secrets::{identity, previous_ca},
-};
+use crate::planner::Planner;
+use crate::role::{Role, Side};
+use crate::secrets::{identity, previous_ca};
 
 /// The certificate that one role uses now.
 pub struct InUse<'a> {
@@ -54,16 +49,10 @@ pub fn oldest_ca(planner: &Planner, side: Side) -> Option<Bundle> {
 
 /// What members trust on one side.
 pub struct Trust {
-    all: Vec<Trusted<Bundle>>,
+    /// The CAs of each member or Pod, if they are known.
+    all: Vec<(Option<Bundle>, Life)>,
     /// Some member's template names its CAs.
     pub is_explicit: bool,
-}
-
-/// The CAs of one member or Pod, if they are known.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Trusted<T> {
-    cas: Option<T>,
-    life: Life,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,10 +66,7 @@ enum Life {
 impl Trust {
     /// `implicit` is what a peer trusts that reads its CA from the Secret.
     pub fn read(planner: &Planner, side: Side, implicit: impl FnOnce() -> Option<Bundle>) -> Self {
-        let cas = |tls: PodTls, life| Trusted {
-            cas: if side == Side::Peer { tls.peer_ca } else { tls.client_ca },
-            life,
-        };
+        let cas = |tls: PodTls, life| (if side == Side::Peer { tls.peer_ca } else { tls.client_ca }, life);
         let objects = planner.inputs;
         let members = objects.members.iter().map(|member| {
             let is_awake = matches!(member.spec.intent, Intent::Run | Intent::Reserve);
@@ -95,28 +81,27 @@ impl Trust {
             cas(PodTls::read(&pod.metadata), life)
         });
         let mut texts: BTreeSet<_> = members.chain(pods).collect();
-        let is_explicit = texts.iter().any(|cas| cas.cas.is_some());
+        let is_explicit = texts.iter().any(|(cas, _)| cas.is_some());
         // A client port with no CAs checks nobody.
-        texts.retain(|cas| cas.life != Life::Stopped && (cas.cas.is_some() || side == Side::Peer));
-        let implicit = texts.iter().any(|cas| cas.cas.is_none()).then(implicit).flatten();
-        let parse = |Trusted { cas, life }: Trusted<String>| Trusted {
-            cas: cas.map_or_else(|| implicit.clone(), |text| Bundle::parse(text.as_bytes()).ok()),
-            life,
+        texts.retain(|(cas, life)| *life != Life::Stopped && (cas.is_some() || side == Side::Peer));
+        let implicit = texts.iter().any(|(cas, _)| cas.is_none()).then(implicit).flatten();
+        let parse = |cas: Option<String>| {
+            cas.map_or_else(|| implicit.clone(), |pem| Bundle::parse(pem.as_bytes()).ok())
         };
-        Self { all: texts.into_iter().map(parse).collect(), is_explicit }
+        Self { all: texts.into_iter().map(|(cas, life)| (parse(cas), life)).collect(), is_explicit }
     }
 
     /// Forgets members that have no process, which can be given other CAs at no cost.
     pub fn keep_running(&mut self) {
-        self.all.retain(|cas| cas.life == Life::Running);
+        self.all.retain(|(_, life)| *life == Life::Running);
     }
 
     pub fn add(&mut self, bundle: Bundle) {
-        self.all.push(Trusted { cas: Some(bundle), life: Life::MayStart });
+        self.all.push((Some(bundle), Life::MayStart));
     }
 
     pub fn add_running(&mut self, cas: Option<Bundle>) {
-        self.all.push(Trusted { cas, life: Life::Running });
+        self.all.push((cas, Life::Running));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -124,10 +109,12 @@ impl Trust {
     }
 
     pub fn all(&self, holds: impl Fn(&Bundle) -> bool) -> bool {
-        self.all.iter().all(|cas| cas.cas.as_ref().is_some_and(&holds))
+        self.all.iter().all(|(cas, _)| cas.as_ref().is_some_and(&holds))
     }
 
     pub fn union(&self) -> Option<Bundle> {
-        Bundle::of(self.all.iter().filter_map(|cas| cas.cas.as_ref()).flat_map(Bundle::certificates).cloned())
+        Bundle::of(
+            self.all.iter().filter_map(|(cas, _)| cas.as_ref()).flat_map(Bundle::certificates).cloned(),
+        )
     }
 }

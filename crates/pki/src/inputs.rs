@@ -1,9 +1,7 @@
 use std::{collections::BTreeMap, net::Ipv4Addr, sync::Arc};
 
-use k8s_openapi::{
-    api::core::v1::{Pod, Secret},
-    jiff::Timestamp,
-};
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use k8s_openapi::jiff::Timestamp;
 use quorate_core::{EtcdCluster, EtcdMember, Lookup};
 use quorate_etcd::Password;
 

@@ -2,22 +2,18 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use k8s_openapi::{
-    api::core::v1::{Pod, Secret},
-    jiff::Timestamp,
-};
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, PodTls, Verdict, Write, named};
 use quorate_etcd::Password;
 use quorate_tls::{Bundle, Identity};
 
-use crate::{
-    certificate::Certificate,
-    generate::Generate,
-    hosts::Hosts,
-    role::Role,
-    secrets::{self, RENEWED_AT},
-};
+use crate::certificate::Certificate;
+use crate::generate::Generate;
+use crate::hosts::Hosts;
+use crate::role::Role;
+use crate::secrets::{self, RENEWED_AT};
 
 #[derive(Clone, Debug, Default)]
 pub struct Security {

@@ -10,15 +10,13 @@ use kube::ResourceExt;
 use quorate_core::{PodTls, Reason, Verdict, Write, metadata::annotation, names};
 use quorate_etcd::Password;
 
-use crate::{
-    generate::Order,
-    inputs::Login,
-    outcome::{AuthChange, Step},
-    planner::{Planner, fault},
-    role::Role,
-    secrets::{self, field, set_field},
-    user_provided,
-};
+use crate::generate::Order;
+use crate::inputs::Login;
+use crate::outcome::{AuthChange, Step};
+use crate::planner::{Planner, fault};
+use crate::role::Role;
+use crate::secrets::{self, field, set_field};
+use crate::user_provided;
 
 /// bcrypt's limit.
 const LONGEST: usize = 72;

@@ -4,11 +4,9 @@ use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
 use kube::{Resource, ResourceExt};
 use quorate_core::{Reason, Truth, Verdict, Write, metadata::Stamp, named};
 
-use crate::{
-    generate::{self, Generate},
-    inputs::Inputs,
-    outcome::{Security, Step},
-};
+use crate::generate::{self, Generate};
+use crate::inputs::Inputs;
+use crate::outcome::{Security, Step};
 
 pub struct Planner<'a> {
     pub inputs: &'a Inputs<'a>,
@@ -49,18 +47,20 @@ impl<'a> Planner<'a> {
         !left.is_positive()
     }
 
+    /// The cluster's labels and annotations, with no owner.
+    pub fn stamp(&self) -> Stamp<'a> {
+        let additional = &self.inputs.cluster.spec.additional_metadata;
+        Stamp { cluster: self.name(), member: None, owner: None, additional }
+    }
+
     /// One of our Secrets as it is, or as it would be with no data, and with the metadata that it should have.
     pub fn secret(&self, name: &str, type_: &str) -> Secret {
-        let mut secret = self
-            .ours(name)
-            .cloned()
-            .unwrap_or_else(|| Secret { type_: Some(type_.into()), ..Secret::default() });
+        let empty = || Secret { type_: Some(type_.into()), ..Secret::default() };
+        let mut secret = self.ours(name).cloned().unwrap_or_else(empty);
         (secret.metadata.namespace, secret.metadata.name) =
             (Some(self.namespace().into()), Some(name.into()));
-        let spec = &self.inputs.cluster.spec;
         // They live as long as the claims.
-        Stamp { cluster: self.name(), member: None, owner: None, additional: &spec.additional_metadata }
-            .apply_retained(&mut secret.metadata);
+        self.stamp().apply_retained(&mut secret.metadata);
         secret
     }
 

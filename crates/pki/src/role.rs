@@ -139,19 +139,16 @@ impl Role {
         let members = format!("*.{}.{namespace}.svc", cluster.spec.headless_service(&name));
         let end = cluster.spec.domain().map(|domain| format!(".{domain}")).unwrap_or_default();
         match self {
-            Self::Peer | Self::Server if cluster.spec.is_external() => cluster
-                .spec
-                .externally_managed_member_addresses
-                .iter()
-                .flatten()
-                .map(ToString::to_string)
-                .collect(),
+            Self::Peer | Self::Server if cluster.spec.is_external() => {
+                let addresses = cluster.spec.externally_managed_member_addresses.iter().flatten();
+                addresses.map(ToString::to_string).collect()
+            }
             // etcd looks up the full name of a peer's source address.
             Self::Peer => vec![format!("{members}.{domain}"), format!("{members}{end}")],
-            Self::Server => vec![
-                format!("{members}{end}"),
-                format!("{}.{namespace}.svc{end}", cluster.spec.client_service(&name)),
-            ],
+            Self::Server => {
+                let service = cluster.spec.client_service(&name);
+                vec![format!("{members}{end}"), format!("{service}.{namespace}.svc{end}")]
+            }
             Self::Operator | Self::Application => Vec::new(),
         }
     }
@@ -167,19 +164,14 @@ impl Role {
             // This wildcard is safe because its CA signs for this cluster alone.
             Self::Peer if cluster.spec.has_managed_peers() => vec![format!("*.{namespace}.svc"), members],
             Self::Server => {
-                let suffixes = [
-                    "".into(),
-                    format!(".{namespace}"),
-                    format!(".{namespace}.svc"),
-                    format!(".{namespace}.svc.{domain}"),
-                ];
+                let forms = |service: String| {
+                    let short = format!("{service}.{namespace}");
+                    [service, short.clone(), format!("{short}.svc"), format!("{short}.svc.{domain}")]
+                };
                 let services = [cluster.spec.client_service(&name), cluster.spec.headless_service(&name)];
-                (services
-                    .iter()
-                    .flat_map(|service| suffixes.iter().map(move |suffix| format!("{service}{suffix}"))))
-                .chain([format!("{members}.{domain}"), members])
-                .chain(["localhost", "127.0.0.1", "::1"].map(Into::into))
-                .collect()
+                let names =
+                    services.into_iter().flat_map(forms).chain([format!("{members}.{domain}"), members]);
+                names.chain(["localhost", "127.0.0.1", "::1"].map(Into::into)).collect()
             }
             _ => self.needed_names(cluster, domain),
         }

@@ -6,13 +6,11 @@ use k8s_openapi::{api::core::v1::Pod, jiff::SignedDuration};
 use kube::ResourceExt;
 use quorate_core::{PodTls, Record, metadata::is_terminating, names, pods};
 
-use crate::{
-    outcome::{Access, Refresh, Step},
-    planner::Planner,
-    role::{Role, Side},
-    rotation::SideState,
-    secrets::RENEWED_AT,
-};
+use crate::outcome::{Access, Refresh, Step};
+use crate::planner::Planner;
+use crate::role::{Role, Side};
+use crate::rotation::SideState;
+use crate::secrets::RENEWED_AT;
 
 /// By now the kubelet has updated the volume by itself, so even an unreachable Pod counts as done.
 const CERTAIN_AFTER: SignedDuration = SignedDuration::from_mins(5);
@@ -30,11 +28,8 @@ pub fn advance(planner: &mut Planner, state: &SideState) -> bool {
         return true;
     }
     let is_peer = state.side == Side::Peer;
-    let (port, client) = if is_peer {
-        (names::PEER_PORT, Some(shown))
-    } else {
-        (names::CLIENT_PORT, state.used(Role::Operator))
-    };
+    let port = if is_peer { names::PEER_PORT } else { names::CLIENT_PORT };
+    let client = if is_peer { Some(shown) } else { state.used(Role::Operator) };
     let (fingerprint, pause) =
         (identity.leaf().fingerprint(), (waited / 5).max(SignedDuration::from_secs(1)));
 
@@ -53,11 +48,8 @@ pub fn advance(planner: &mut Planner, state: &SideState) -> bool {
         }
         // A Pod that is not running may already have the old certificate in its volume.
         is_rolled_out = false;
-        if pods::is_running(pod)
-            && check
-                .and_then(|check| check.at.checked_add(pause).ok())
-                .is_none_or(|due| planner.has_passed(due))
-        {
+        let due = check.and_then(|check| check.at.checked_add(pause).ok());
+        if pods::is_running(pod) && due.is_none_or(|due| planner.has_passed(due)) {
             let access =
                 Access { servers: trust.clone(), identity: client.and_then(|used| used.identity.clone()) };
             let refresh =

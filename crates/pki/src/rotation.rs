@@ -6,13 +6,11 @@ use kube::ResourceExt;
 use quorate_core::{Reason, metadata::annotation, names};
 use quorate_tls::{Bundle, Identity};
 
-use crate::{
-    generate::Order,
-    in_use::{InUse, Trust, oldest_ca},
-    planner::{Planner, fault},
-    role::{Role, Side, Source},
-    secrets::{self, RENEWED_AT, ROTATED_AT, issuing_ca, set_field},
-};
+use crate::generate::Order;
+use crate::in_use::{InUse, Trust, oldest_ca};
+use crate::planner::{Planner, fault};
+use crate::role::{Role, Side, Source};
+use crate::secrets::{self, RENEWED_AT, ROTATED_AT, issuing_ca, set_field};
 
 /// The certificates that a source has for one side.
 pub struct Offer {
@@ -134,10 +132,8 @@ impl<'a> SideState<'a> {
         } else {
             old.clear();
             if self.is_working && !self.trusted.all(|cas| *cas == offer.bundle) {
-                planner.note(
-                    Reason::RotatingCA,
-                    format!("Some members have not yet restarted with the current {side} CAs"),
-                );
+                let message = format!("Some members have not yet restarted with the current {side} CAs");
+                planner.note(Reason::RotatingCA, message);
             }
         }
 

@@ -1,7 +1,6 @@
 //! Reading and writing the keys of Secrets.
 
-use k8s_openapi::api::core::v1::Secret;
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
 use quorate_tls::{Bundle, Certificate, Identity, Usage};
 
 /// When a Secret's certificate was last replaced.

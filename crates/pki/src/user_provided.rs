@@ -2,25 +2,23 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::{
-    api::core::v1::Secret,
-    jiff::{SignedDuration, Timestamp},
-};
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use quorate_core::{Lookup, Reason, Truth, Verdict};
 use quorate_tls::{Bundle, Certificate, Error, Identity};
 
-use crate::{
-    cert_manager,
-    planner::{Planner, fault},
-    role::{Origin, Role},
-    rotation::{Offer, Replacement, SideState},
-    secrets::{field, issuing_ca},
-};
+use crate::cert_manager;
+use crate::planner::{Planner, fault};
+use crate::role::{Origin, Role};
+use crate::rotation::{Offer, Replacement, SideState};
+use crate::secrets::{field, issuing_ca};
 
 /// Bundles go into Pods' annotations, which Kubernetes limits to 256 KiB, and a rotation holds two for each side.
 const BUNDLE_LIMIT: usize = 32 << 10;
 /// A warning comes when a tenth of a certificate's life is left, or this much if that is less.
 const LONGEST_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+const UNKNOWN_ISSUER: &str = "is not signed by a CA in ca.crt; any intermediates go after it in tls.crt";
 
 pub fn offer(planner: &mut Planner, state: &SideState, origins: &[(Role, Origin)]) -> Option<Offer> {
     let (mut bundle, mut identities) = (None, Vec::new());
@@ -40,12 +38,10 @@ pub fn offer(planner: &mut Planner, state: &SideState, origins: &[(Role, Origin)
     let changed =
         state.used.iter().zip(&identities).filter(|(used, new)| used.identity.as_ref() != Some(new));
     let (ready, waiting): (Vec<_>, Vec<_>) = changed.partition(|(_, new)| is_trusted(new));
+    let copies = ready.into_iter().map(|(used, new)| (used.role, Replacement::Copy(new.clone())));
     Some(Offer {
         bundle: bundle?,
-        replacements: ready
-            .into_iter()
-            .map(|(used, new)| (used.role, Replacement::Copy(new.clone())))
-            .collect(),
+        replacements: copies.collect(),
         awaits_trust: !waiting.is_empty(),
         overlap: SignedDuration::ZERO,
     })
@@ -107,10 +103,8 @@ fn check(
         earlier => {
             let own = Bundle::parse(file("ca.crt")?).map_err(|error| invalid("ca.crt", &error))?;
             if own.pem().len() > BUNDLE_LIMIT {
-                return Err(invalid(
-                    "ca.crt",
-                    &"holds over 32 KiB of certificates; list only the CAs that are needed",
-                ));
+                let why = "holds over 32 KiB of certificates; list only the CAs that are needed";
+                return Err(invalid("ca.crt", &why));
             }
             Bundle::of(earlier.iter().chain([&own]).flat_map(Bundle::certificates).cloned()).unwrap_or(own)
         }
@@ -122,10 +116,7 @@ fn check(
                 (Some(link), _) => {
                     expiry(&format!("The intermediate CA in the Secret {name}"), link.validity.until)
                 }
-                (_, Error::UnknownIssuer) => invalid(
-                    "tls.crt",
-                    &"is not signed by a CA in ca.crt; any intermediates go after it in tls.crt",
-                ),
+                (_, Error::UnknownIssuer) => invalid("tls.crt", &UNKNOWN_ISSUER),
                 (_, error) => invalid("tls.crt", &error),
             }
         })?;

@@ -1,10 +1,7 @@
 //! What one cluster's background tasks share.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex};
+use std::{collections::BTreeMap, time::Duration};
 
 use quorate_core::EtcdCluster;
 use quorate_runtime::{Waker, lock};
@@ -45,12 +42,8 @@ impl Cluster {
         let (probe, read_at) = member.probe(deadline).await;
         // The member may have moved to another address meanwhile.
         if self.member(name).is_some_and(|current| Arc::ptr_eq(&current, &member)) {
-            lock(&self.memory).probes.record(
-                name,
-                asked,
-                read_at.unwrap_or_else(Instant::now),
-                probe.clone(),
-            );
+            let answered = read_at.unwrap_or_else(Instant::now);
+            lock(&self.memory).probes.record(name, asked, answered, probe.clone());
         }
         probe
     }

@@ -8,10 +8,8 @@ use quorate_runtime::lock;
 use tokio::time::{Instant, sleep};
 
 use super::cluster::{CONNECTS, Cluster};
-use crate::{
-    observations::Hashes,
-    probe::{Comparison, DEADLINE, are_comparable},
-};
+use crate::observations::Hashes;
+use crate::probe::{Comparison, DEADLINE, are_comparable};
 
 pub async fn compare_periodically(cluster: Arc<Cluster>) {
     let (mut comparison, mut pause) = (Comparison::default(), Comparison::first_pause(fastrand::f64()));
@@ -73,11 +71,8 @@ async fn hash(
     let member = cluster.member(name)?;
     // After this read, the member has applied every write that the members before it had.
     let permit = CONNECTS.acquire().await;
-    let client = member
-        .read(DEADLINE)
-        .await
-        .then(|| member.as_root(budget::job_deadline(status.store.size)))
-        .flatten();
+    let deadline = budget::job_deadline(status.store.size);
+    let client = if member.read(DEADLINE).await { member.as_root(deadline) } else { None };
     drop(permit);
     let answer = match client {
         Some(client) => Some(client.hash_kv(revision).await),

@@ -4,10 +4,8 @@ use quorate_etcd::Client;
 use tracing::{info, warn};
 
 use super::member::Connection;
-use crate::{
-    messages::{Cancellation, Outcome},
-    observations::{Job, JobResult, Task},
-};
+use crate::messages::{Cancellation, Outcome};
+use crate::observations::{Job, JobResult, Task};
 
 pub async fn run(connection: &Connection, client: &Client, Job { member, task }: Job) -> JobResult {
     let result = match task {

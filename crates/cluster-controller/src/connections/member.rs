@@ -1,29 +1,19 @@
 //! The connections to one member.
 
-use std::{
-    net::SocketAddr,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex};
+use std::{net::SocketAddr, time::Duration};
 
-use quorate_core::{
-    external,
-    names::{METRICS_PORT, VOLUME_PORT},
-    volumes::VolumeReport,
-};
+use quorate_core::names::{METRICS_PORT, VOLUME_PORT};
+use quorate_core::{external, volumes::VolumeReport};
 use quorate_etcd::{Client, HealthCheck, Read, Tls, http};
 use quorate_pki::Access;
 use quorate_runtime::lock;
 use tokio::time::{Instant, timeout};
 
-use super::{
-    probe::{Trust, probe},
-    session::Session,
-};
-use crate::{
-    observations::{Contact, Probe},
-    probe::{Answer, DEADLINE, Endpoint},
-};
+use super::probe::{Trust, probe};
+use super::session::Session;
+use crate::observations::{Contact, Probe};
+use crate::probe::{Answer, DEADLINE, Endpoint};
 
 /// How often a host is asked what it runs, in case it has restarted between two probes.
 const COMMAND_LINE_PERIOD: Duration = Duration::from_secs(5);
@@ -140,11 +130,10 @@ impl Connection {
     /// An adopted Pod may have metrics only on its client port, and `--listen-client-http-urls` removes them from there.
     pub async fn is_streaming_snapshot(&self) -> bool {
         let tls = lock(&self.state).tls().flatten();
-        for (address, tls) in [(self.address, tls), (SocketAddr::new(self.address.ip(), METRICS_PORT), None)]
-        {
-            if let Ok(Some(is_streaming)) =
-                timeout(DEADLINE, http::is_streaming_snapshot(address, tls.as_ref())).await
-            {
+        let metrics = SocketAddr::new(self.address.ip(), METRICS_PORT);
+        for (address, tls) in [(self.address, tls), (metrics, None)] {
+            let answer = timeout(DEADLINE, http::is_streaming_snapshot(address, tls.as_ref())).await;
+            if let Ok(Some(is_streaming)) = answer {
                 return is_streaming;
             }
         }
@@ -161,11 +150,8 @@ impl Connection {
             lock(&self.state).command_line = None;
         } else if endpoint.is_host {
             probe.command_line = self.command_line(deadline).await;
-            probe.serves_plain = probe
-                .command_line
-                .iter()
-                .flat_map(|it| &**it)
-                .any(|arg| arg.contains(external::WITH_PLAINTEXT));
+            let args = probe.command_line.as_deref().unwrap_or_default();
+            probe.serves_plain = args.iter().any(|arg| arg.contains(external::WITH_PLAINTEXT));
         }
         // A connection that lived through a partition can take minutes to notice that it has ended.
         if probe.contact == Contact::Unreachable {

@@ -8,12 +8,8 @@ mod poll;
 mod probe;
 mod session;
 
-use std::{
-    collections::BTreeMap,
-    net::SocketAddr,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex};
+use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
 use cluster::Cluster;
 use member::Connection;
@@ -21,18 +17,14 @@ use quorate_core::EtcdCluster;
 use quorate_etcd::{Error, Password, Tls};
 use quorate_pki::{Access, Login, Refresh};
 use quorate_runtime::{SystemClock, Waker, lock};
-use tokio::{
-    task::{AbortHandle, JoinSet},
-    time::{Instant, sleep, timeout},
-};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::{Instant, sleep, timeout};
 
-use crate::{
-    etcd::{Etcd, finish_job},
-    memory::Memory,
-    observations::{Job, JobResult, Probe},
-    plan::Call,
-    probe::Endpoint,
-};
+use crate::etcd::{Etcd, finish_job};
+use crate::memory::Memory;
+use crate::observations::{Job, JobResult, Probe};
+use crate::plan::Call;
+use crate::probe::Endpoint;
 
 const CALL_DEADLINE: Duration = Duration::from_secs(5);
 const CERTIFICATE_DEADLINE: Duration = Duration::from_secs(1);
@@ -85,17 +77,12 @@ impl Etcd for Connections {
             }
         }
         members.retain(|name, member| endpoints.get(name).is_some_and(|endpoint| member.update(endpoint)));
-        tasks
-            .polling
-            .extract_if(.., |name, _| !members.contains_key(name))
-            .for_each(|(_, task)| task.abort());
+        let departed = tasks.polling.extract_if(.., |name, _| !members.contains_key(name));
+        departed.for_each(|(_, task)| task.abort());
         for (name, endpoint) in endpoints {
             if !members.contains_key(name) {
-                let member = Arc::new(Connection::new(
-                    endpoint.clone(),
-                    tasks.access.clone(),
-                    cluster.session.clone(),
-                ));
+                let (access, session) = (tasks.access.clone(), cluster.session.clone());
+                let member = Arc::new(Connection::new(endpoint.clone(), access, session));
                 members.insert(name.clone(), member.clone());
                 let task = tasks.spawn(poll::run(cluster.clone(), name.clone(), member));
                 tasks.polling.insert(name.clone(), task);
@@ -134,9 +121,7 @@ impl Etcd for Connections {
     }
 
     fn start_job(&self, member: &str, job: Job, deadline: Duration) -> bool {
-        let Some((tasks, member)) = self.tasks.as_ref().zip(self.cluster.member(member)) else {
-            return false;
-        };
+        let (Some(tasks), Some(member)) = (&self.tasks, self.cluster.member(member)) else { return false };
         let Some(client) = member.as_root(deadline) else { return false };
         let handle = Self { cluster: self.cluster.clone(), tasks: None };
         let run = async move {

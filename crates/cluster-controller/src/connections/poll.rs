@@ -1,21 +1,15 @@
 //! Sends one member the requests that its [`Schedule`] asks for.
 
-use std::{
-    pin::pin,
-    sync::{Arc, LazyLock},
-};
+use std::pin::pin;
+use std::sync::{Arc, LazyLock};
 
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use quorate_runtime::lock;
-use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    time::{Instant, sleep_until, timeout},
-};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{
-    cluster::{CONNECTS, Cluster},
-    member::Connection,
-};
+use super::cluster::{CONNECTS, Cluster};
+use super::member::Connection;
 use crate::probe::{Answer, PERIOD, Request, Schedule};
 
 static GRID_ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
@@ -28,9 +22,8 @@ pub async fn run(cluster: Arc<Cluster>, name: String, member: Arc<Connection>) {
         let wake_at = {
             let (probes, now) = (&lock(&cluster.memory).probes, Instant::now());
             let may_connect = || CONNECTS.try_acquire().map(|acquired| permit = Some(acquired)).is_ok();
-            in_flight.extend(
-                schedule.next_request(probes, now, may_connect).map(|it| send(&cluster, &name, &member, it)),
-            );
+            let request = schedule.next_request(probes, now, may_connect);
+            in_flight.extend(request.map(|it| send(&cluster, &name, &member, it)));
             schedule.wake_at(probes, now)
         };
         let answer = tokio::select! {
@@ -63,13 +56,10 @@ fn send<'a>(
     request: Request,
 ) -> BoxFuture<'a, Answer> {
     match request {
-        Request::Probe(deadline) => (cluster.probe(name, deadline))
-            .map(|probe| Answer::Probe {
-                reads: probe.reads(),
-                is_ours: member.is_ours(),
-                jitter: fastrand::u32(..),
-            })
-            .boxed(),
+        Request::Probe(deadline) => Box::pin(async move {
+            let reads = cluster.probe(name, deadline).await.reads();
+            Answer::Probe { reads, is_ours: member.is_ours(), jitter: fastrand::u32(..) }
+        }),
         Request::Read(deadline) => member.read(deadline).map(|is_served| Answer::Read { is_served }).boxed(),
         Request::HealthCheck(deadline) => member.check_health(deadline).boxed(),
     }

@@ -4,10 +4,8 @@ use std::{io::ErrorKind, net::SocketAddr, sync::Arc, time::Duration};
 
 use quorate_core::MemberId;
 use quorate_etcd::{Client, Error, Peer, Read, Refusal, Status, http};
-use tokio::{
-    net::TcpStream,
-    time::{Instant, timeout},
-};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, timeout};
 
 use super::session::Session;
 use crate::observations::{Contact, ExpectedIds, Probe};

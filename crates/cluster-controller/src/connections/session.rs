@@ -1,9 +1,7 @@
 //! Signing in to one cluster as root. Its members share one token, which is renewed whenever one refuses it.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use quorate_etcd::{Client, Password, Refusal, Token};
 use quorate_pki::Login;

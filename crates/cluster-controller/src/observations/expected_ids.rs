@@ -3,18 +3,12 @@
 use std::collections::BTreeSet;
 
 use kube::ResourceExt;
-use quorate_core::{
-    ClusterId, EtcdCluster, MemberId, Record,
-    external::{self, peer_url},
-    metadata::annotation,
-    named,
-};
+use quorate_core::external::{self, peer_url};
+use quorate_core::{ClusterId, EtcdCluster, MemberId, Record, metadata::annotation, named};
 use quorate_etcd::Read;
 
-use super::{
-    objects::Objects,
-    probes::{Contact, Probe, ProbeResults},
-};
+use super::objects::Objects;
+use super::probes::{Contact, Probe, ProbeResults};
 
 /// On the ConfigMap, for a cluster object that is recreated: etcd may not give its cluster ID before a sign-in.
 pub const MEMBER_IDS: &str = "quorate.io/member-ids";
@@ -29,23 +23,17 @@ pub struct ExpectedIds {
 impl ExpectedIds {
     /// `None` unless the members are externally managed.
     pub fn of_hosts(cluster: &EtcdCluster, objects: &Objects) -> Option<Self> {
-        cluster.spec.is_external().then(|| {
-            let status = cluster.status.as_ref();
-            let reported =
-                status.into_iter().flat_map(|status| &status.members).filter_map(|member| member.id);
-            let token = status.and_then(|status| status.cluster_token.as_deref());
-            let founders = cluster
-                .host_addresses()
-                .into_iter()
-                .filter_map(|address| founder_id(token?, &peer_url(address)));
-            let map = named(&objects.config_maps, &external::config_map(&cluster.name_any()));
-            let recorded = map.and_then(|map| annotation(&map.metadata, MEMBER_IDS)).unwrap_or_default();
-            let recorded = recorded.split(',').filter_map(|id| id.trim().parse::<MemberId>().ok());
-            Self {
-                cluster: status.and_then(|status| status.cluster_id),
-                members: reported.chain(founders).chain(recorded).collect(),
-            }
-        })
+        cluster.spec.is_external().then_some(())?;
+        let status = cluster.status.as_ref();
+        let reported = status.into_iter().flat_map(|status| &status.members).filter_map(|member| member.id);
+        let token = status.and_then(|status| status.cluster_token.as_deref());
+        let founders =
+            cluster.host_addresses().into_iter().filter_map(|ip| founder_id(token?, &peer_url(ip)));
+        let map = named(&objects.config_maps, &external::config_map(&cluster.name_any()));
+        let recorded = map.and_then(|map| annotation(&map.metadata, MEMBER_IDS)).unwrap_or_default();
+        let recorded = recorded.split(',').filter_map(|id| id.trim().parse::<MemberId>().ok());
+        let members = reported.chain(founders).chain(recorded).collect();
+        Some(Self { cluster: status.and_then(|status| status.cluster_id), members })
     }
 
     /// A Pod's status can show an address that another Pod has by now.
@@ -78,9 +66,7 @@ pub fn founder_id(token: &str, peer_url: &str) -> Option<MemberId> {
 /// Whether the cluster's own members demand credentials. `None` while none of them serves a read.
 pub fn is_auth_on(cluster: &EtcdCluster, objects: &Objects, results: &ProbeResults) -> Option<bool> {
     let expected = ExpectedIds::of_hosts(cluster, objects);
-    let ours = results
-        .probes
-        .values()
-        .filter(|probe| probe.reads() && expected.as_ref().is_none_or(|it| it.matches(probe)));
+    let reading = results.probes.values().filter(|probe| probe.reads());
+    let ours = reading.filter(|probe| expected.as_ref().is_none_or(|it| it.matches(probe)));
     ours.map(|probe| probe.contact == Contact::Reads(Read::Denied)).max()
 }

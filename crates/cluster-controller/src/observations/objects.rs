@@ -1,18 +1,11 @@
 use std::sync::Arc;
 
-use k8s_openapi::api::{
-    core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, Service},
-    discovery::v1::EndpointSlice,
-    networking::v1::NetworkPolicy,
-    policy::v1::PodDisruptionBudget,
-};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::discovery::v1::EndpointSlice;
+use k8s_openapi::api::{networking::v1::NetworkPolicy, policy::v1::PodDisruptionBudget};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
-use quorate_core::{
-    EtcdCluster, EtcdMember,
-    metadata::is_terminating,
-    recovery::EtcdRecovery,
-    snapshot::{Artifact, EtcdSnapshot, SnapshotPhase},
-};
+use quorate_core::snapshot::{Artifact, EtcdSnapshot, SnapshotPhase};
+use quorate_core::{EtcdCluster, EtcdMember, Record, metadata::is_terminating, recovery::EtcdRecovery};
 
 /// The objects that carry the cluster's labels, or refer to it.
 #[derive(Clone, Debug, Default)]
@@ -49,6 +42,11 @@ impl Objects {
     /// The metadata of the claims, and then of the Pods. Each records which member it belongs to.
     pub fn claims_and_pods(&self) -> impl Iterator<Item = &ObjectMeta> {
         metadata(&self.claims).chain(metadata(&self.pods))
+    }
+
+    /// What the claims and Pods record, unless they are being deleted.
+    pub fn live_records(&self) -> impl Iterator<Item = Record> {
+        self.claims_and_pods().filter(|meta| !is_terminating(meta)).filter_map(Record::read)
     }
 
     /// The metadata of every object that has the cluster's labels.

@@ -3,17 +3,11 @@
 
 use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    DeletionPolicy, Record, Write,
-    metadata::{cluster_owner, is_terminating, prevent_pruning},
-    named,
-    names::DELETE_DATA,
-};
+use quorate_core::metadata::{cluster_owner, is_terminating, prevent_pruning};
+use quorate_core::{DeletionPolicy, Record, Write, named, names::DELETE_DATA};
 
-use super::{
-    facts::{Facts, published},
-    step::Step,
-};
+use super::facts::{Facts, published};
+use super::step::Step;
 
 /// What `--cascade=orphan` puts on an object, until its dependents have lost their owner.
 const ORPHAN: &str = "orphan";
@@ -96,10 +90,8 @@ fn delete(facts: &Facts) -> Vec<Step> {
     if claims().all(|it| is_disposable(facts, &it.metadata) || Record::is_retired(&it.metadata)) {
         let secrets = objects.secrets.iter().filter(|secret| !is_terminating(&secret.metadata));
         steps.extend(secrets.map(|secret| Step::Pki(quorate_pki::Step::Secret(Write::delete(secret)))));
-        let published = published::config_map(facts);
-        steps.extend(
-            published.filter(|it| !is_terminating(&it.metadata)).map(Write::delete).map(Step::ConfigMap),
-        );
+        let published = published::config_map(facts).filter(|it| !is_terminating(&it.metadata));
+        steps.extend(published.map(Write::delete).map(Step::ConfigMap));
     }
     steps
 }

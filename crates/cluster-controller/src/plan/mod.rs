@@ -102,10 +102,8 @@ fn stops_everything(activity: &Activity) -> bool {
     use Reason::{
         Adopting, AllMembersLost, ExistingDataFound, InvalidObject, Terminating, WaitingForCleanup,
     };
-    matches!(
-        activity.reason,
-        Terminating | Adopting | AllMembersLost | InvalidObject | WaitingForCleanup | ExistingDataFound
-    )
+    [Terminating, Adopting, AllMembersLost, InvalidObject, WaitingForCleanup, ExistingDataFound]
+        .contains(&activity.reason)
 }
 
 /// Whether some wait runs on the clock even while there is no step, or the step is blocked.

@@ -2,15 +2,10 @@
 
 use quorate_core::{DisruptionKind, Reason, metadata::is_terminating};
 
-use super::{
-    bootstrap, external,
-    facts::{Facts, safety::is_offline},
-    maintenance, membership, recovery, resources, roll, security,
-    slot::Slot,
-    status::advice,
-    step::{Activity, refused},
-    steps::in_place,
-};
+use super::facts::{Facts, safety::is_offline};
+use super::step::{Activity, refused};
+use super::{bootstrap, external, maintenance, membership, recovery, resources, roll, security};
+use super::{slot::Slot, status::advice, steps::in_place};
 use crate::messages::Cluster;
 
 pub fn decide(facts: &Facts, request: Option<&recovery::Request>) -> Option<Activity> {

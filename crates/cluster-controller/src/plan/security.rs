@@ -3,10 +3,8 @@
 use quorate_core::Reason;
 use quorate_pki::{AuthChange, Login};
 
-use super::{
-    facts::{Facts, Member, auth},
-    step::{Activity, Call, Step},
-};
+use super::facts::{Facts, Member, auth};
+use super::step::{Activity, Call, Step};
 use crate::messages::Auth;
 
 pub fn auth(facts: &Facts) -> Option<Activity> {
@@ -33,11 +31,8 @@ fn await_sign_in(facts: &Facts) -> Option<Activity> {
         && facts.security.problem.is_none()
         && facts.members.iter().any(Member::reads)
         && (!auth::is_on(facts) || facts.results.login == Login::Untried);
-    let has_id = facts
-        .members
-        .iter()
-        .filter_map(|it| it.probe)
-        .any(|it| it.status.is_some() || it.metrics_id.is_some());
+    let mut probes = facts.members.iter().filter_map(|member| member.probe);
+    let has_id = probes.any(|probe| probe.status.is_some() || probe.metrics_id.is_some());
     is_pending
         .then(|| Activity::new(Reason::Updating, if has_id { Auth::SigningIn } else { Auth::AwaitingId }))
 }

@@ -1,15 +1,11 @@
 //! What the driver can be told to do.
 
-use k8s_openapi::api::{
-    core::v1::{ConfigMap, EphemeralContainer, PersistentVolumeClaim, Pod, Service},
-    networking::v1::NetworkPolicy,
-    policy::v1::PodDisruptionBudget,
-};
-use quorate_core::{
-    EtcdCluster, EtcdClusterStatus, EtcdMember, MemberId, Notice, Write,
-    recovery::{EtcdRecovery, EtcdRecoveryStatus},
-    template::Refusal,
-};
+use k8s_openapi::api::core::v1::{ConfigMap, EphemeralContainer, PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::{networking::v1::NetworkPolicy, policy::v1::PodDisruptionBudget};
+use kube::ResourceExt;
+use quorate_core::recovery::{EtcdRecovery, EtcdRecoveryStatus};
+use quorate_core::template::Refusal;
+use quorate_core::{EtcdCluster, EtcdClusterStatus, EtcdMember, EtcdMemberSpec, MemberId, Notice, Write};
 use quorate_etcd::{Alarm, Password};
 
 use crate::{messages::Cancellation, observations::Job};
@@ -67,6 +63,19 @@ impl quorate_lifecycle::Step for Step {
 }
 
 impl Step {
+    pub fn create(member: EtcdMember) -> Self {
+        Self::Member(Write::create(member))
+    }
+
+    /// `None` if the edit changes nothing.
+    pub fn edit(member: &EtcdMember, edit: impl FnOnce(&mut EtcdMemberSpec)) -> Option<Self> {
+        Write::update(member, |member| edit(&mut member.spec)).map(Self::Member)
+    }
+
+    pub fn annotate(pod: &Pod, key: &str, value: String) -> Option<Self> {
+        Write::update(pod, |pod| drop(pod.annotations_mut().insert(key.into(), value))).map(Self::Pod)
+    }
+
     pub fn stop(pod: &Pod) -> Self {
         Self::StopPod(Box::new(pod.clone()))
     }

@@ -1,18 +1,14 @@
 //! Where a cluster's members are probed.
 
-use std::{
-    collections::BTreeMap,
-    net::{Ipv4Addr, SocketAddr},
-};
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, PodTls, Record, metadata::is_terminating, names::CLIENT_PORT, pods};
 
-use crate::{
-    ephemeral,
-    observations::{ExpectedIds, Objects},
-};
+use crate::ephemeral;
+use crate::observations::{ExpectedIds, Objects};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoint {
@@ -54,10 +50,8 @@ pub fn endpoints(cluster: &EtcdCluster, objects: &Objects) -> BTreeMap<String, E
         let host = |ip: Ipv4Addr| {
             let endpoint = Endpoint::new((ip, CLIENT_PORT).into(), tls.map(|_| ip.to_string()));
             let may_be_plain = tls.is_some_and(|tls| tls.allow_plaintext);
-            (
-                ip.to_string(),
-                Endpoint { expected: Some(expected.clone()), is_host: true, may_be_plain, ..endpoint },
-            )
+            let expected = Some(expected.clone());
+            (ip.to_string(), Endpoint { expected, is_host: true, may_be_plain, ..endpoint })
         };
         return cluster.host_addresses().into_iter().map(host).collect();
     }
@@ -75,9 +69,8 @@ pub fn endpoints(cluster: &EtcdCluster, objects: &Objects) -> BTreeMap<String, E
 fn of_pod(cluster: &EtcdCluster, pod: &Pod) -> Option<Endpoint> {
     let ip = pod.status.as_ref().filter(|_| !pods::has_ended(pod))?.pod_ip.as_ref()?.parse().ok()?;
     let record = Record::read(&pod.metadata).unwrap_or_default();
-    let tls_name = PodTls::read(&pod.metadata)
-        .server_secret
-        .map(|_| record.layout.client_host(&pod.namespace().unwrap_or_default()));
+    let host = record.layout.client_host(&pod.namespace().unwrap_or_default());
+    let tls_name = PodTls::read(&pod.metadata).server_secret.and(Some(host));
     Some(Endpoint {
         expected: tls_name.is_none().then(|| ExpectedIds::of_member(cluster, &record)),
         has_volume_monitor: ephemeral::has_volume_monitor(pod),

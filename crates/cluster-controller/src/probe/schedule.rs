@@ -4,10 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{
-    steady::{self, MIN_BACKOFF},
-    tracker::{DEADLINE, PERIOD, Tracker},
-};
+use super::steady::{self, MIN_BACKOFF};
+use super::tracker::{DEADLINE, PERIOD, Tracker};
 use crate::observations::{Probe, WINDOW};
 
 /// The period while a member has just appeared or just fallen silent. Requests overlap, because one may hang.
@@ -74,24 +72,19 @@ struct Probing {
     is_first: bool,
 }
 
+impl Mode {
+    fn probing(now: Instant, next_deadline: Duration, reported: Probe, is_first: bool) -> Self {
+        let probing =
+            Probing { since: now, next_probe: now, next_deadline, in_flight: 0, reported, is_first };
+        Self::Probing(probing.into())
+    }
+}
+
 impl Schedule {
     /// All schedules of a process should have the same `grid_origin`.
     pub fn new(member: &str, grid_origin: Instant, now: Instant) -> Self {
-        let probing = Probing {
-            since: now,
-            next_probe: now,
-            next_deadline: DEADLINE,
-            in_flight: 0,
-            reported: Probe::default(),
-            is_first: true,
-        };
-        Self {
-            member: member.into(),
-            mode: Mode::Probing(probing.into()),
-            next: now,
-            no_backoff_until: now,
-            grid_origin,
-        }
+        let mode = Mode::probing(now, DEADLINE, Probe::default(), true);
+        Self { member: member.into(), mode, next: now, no_backoff_until: now, grid_origin }
     }
 
     pub fn is_backed_off(&self) -> bool {
@@ -116,10 +109,8 @@ impl Schedule {
             return None;
         }
         if let Mode::BackedOff { probed, leads, percent } = self.mode {
-            let is_due = tracker
-                .steady
-                .backoff(probed, leads)
-                .is_none_or(|backoff| now >= probed + backoff * percent / 100);
+            let backoff = tracker.steady.backoff(probed, leads);
+            let is_due = backoff.is_none_or(|backoff| now >= probed + backoff * percent / 100);
             if !(is_due && may_connect()) {
                 self.next = self.next_health_check(now);
                 return Some(Request::HealthCheck(HEALTH_CHECK_DEADLINE));
@@ -189,10 +180,7 @@ impl Schedule {
     fn resume_probing(&mut self, tracker: &Tracker, now: Instant) {
         // If this process has stalled, the last read may have expired without a pass being told.
         let reported = Probe { served_lately: true, ..steady::rounded(tracker.latest(&self.member, now)) };
-        let next_deadline = DEADLINE - HEALTH_CHECK_DEADLINE;
-        let probing =
-            Probing { since: now, next_probe: now, next_deadline, in_flight: 0, reported, is_first: false };
-        (self.mode, self.next) = (Mode::Probing(probing.into()), now);
+        (self.mode, self.next) = (Mode::probing(now, DEADLINE - HEALTH_CHECK_DEADLINE, reported, false), now);
     }
 
     fn last_read(&self, tracker: &Tracker) -> Option<Instant> {

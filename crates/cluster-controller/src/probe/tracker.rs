@@ -55,13 +55,10 @@ impl Tracker {
         self.members
             .retain(|name, it| endpoints.get(name).is_some_and(|new| new.is_same_target(&it.endpoint)));
         for (name, endpoint) in endpoints {
-            if !self.members.contains_key(name) {
+            self.members.entry(name.clone()).or_insert_with(|| {
                 let endpoint = Endpoint { expected: None, ..endpoint.clone() };
-                self.members.insert(
-                    name.clone(),
-                    Tracked { endpoint, history: History::default(), is_healthy: false },
-                );
-            }
+                Tracked { endpoint, history: History::default(), is_healthy: false }
+            });
         }
     }
 

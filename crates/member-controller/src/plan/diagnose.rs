@@ -1,51 +1,45 @@
-//! Says why a member's Pod is not running, quoting the kubelet, the scheduler or etcd.
+//! Says how a member's Pod is doing, quoting the kubelet, the scheduler or etcd.
 
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{ContainerStatus, PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
-use quorate_core::{Reason, Truth, Verdict, metadata::is_terminating, pods};
+use quorate_core::{ConditionExt, ConditionType, EtcdMember, Reason, Truth, Verdict, find_condition, pods};
+use quorate_core::{metadata::is_terminating, recovery::Seed, snapshot::Location};
+
+fn no(reason: Reason, message: impl Into<String>) -> Verdict {
+    Verdict::new(Truth::False, reason, message)
+}
 
 pub fn pod(pod: &Pod, claim: Option<&PersistentVolumeClaim>) -> Verdict {
-    let no = |reason, message: String| Verdict::new(Truth::False, reason, message);
     if is_terminating(&pod.metadata) {
-        return no(Reason::PodTerminating, "The Pod is terminating".into());
+        return no(Reason::PodTerminating, "The Pod is terminating");
     }
     if pods::has_ended(pod) {
-        return no(Reason::PodFailing, "The Pod has ended, and is being recreated".into());
+        return no(Reason::PodFailing, "The Pod has ended, and is being recreated");
     }
     if pods::is_running(pod) {
         return Verdict::new(Truth::True, Reason::Running, "The container is running");
     }
     let container = pods::container(pod);
     if let Some(container) = container.filter(|container| pods::cannot_pull(container)) {
-        return no(
-            Reason::PodFailing,
-            format!("Cannot pull the image {} (ImagePullBackOff)", container.image),
-        );
+        let image = &container.image;
+        return no(Reason::PodFailing, format!("Cannot pull the image {image} (ImagePullBackOff)"));
     }
     if let Some(exit) = pods::last_exit(pod) {
         let (code, reason) = (exit.exit_code, exit.reason.as_deref().unwrap_or("Error"));
         let words = exit.message.as_deref().and_then(exit_cause).map(|words| format!(": {words}"));
-        return no(
-            Reason::PodFailing,
-            format!("etcd exited with code {code} ({reason}){}", words.unwrap_or_default()),
-        );
+        let words = words.unwrap_or_default();
+        return no(Reason::PodFailing, format!("etcd exited with code {code} ({reason}){words}"));
     }
     if let Some(waiting) = container.and_then(|container| container.state.as_ref()?.waiting.as_ref())
         && let Some(message) = &waiting.message
     {
-        return no(
-            Reason::PodFailing,
-            format!("{}: {message}", waiting.reason.as_deref().unwrap_or_default()),
-        );
+        let reason = waiting.reason.as_deref().unwrap_or_default();
+        return no(Reason::PodFailing, format!("{reason}: {message}"));
     }
-    let unbound = claim.filter(|claim| claim.spec.as_ref().is_some_and(|spec| spec.volume_name.is_none()));
-    let unbound = unbound.map(|claim| {
-        let class = claim.spec.as_ref().and_then(|spec| spec.storage_class_name.as_deref());
-        format!(
-            "The claim {} has no volume yet (StorageClass {})",
-            claim.name_any(),
-            class.unwrap_or("unset")
-        )
+    let unbound = claim.and_then(|claim| {
+        let spec = claim.spec.as_ref().filter(|spec| spec.volume_name.is_none())?;
+        let class = spec.storage_class_name.as_deref().unwrap_or("unset");
+        Some(format!("The claim {} has no volume yet (StorageClass {class})", claim.name_any()))
     });
     let unscheduled = pods::unscheduled(pod).and_then(|refusal| refusal.message.as_deref());
     let message = match (unscheduled.map(|why| format!("The Pod is unschedulable: {why}")), unbound) {
@@ -56,7 +50,7 @@ pub fn pod(pod: &Pod, claim: Option<&PersistentVolumeClaim>) -> Verdict {
 }
 
 /// The line of a log's tail that says why etcd stopped, without the time and stack that differ at each start.
-pub fn exit_cause(log: &str) -> Option<String> {
+fn exit_cause(log: &str) -> Option<String> {
     let structured = |line: &str| {
         let entry: serde_json::Value = serde_json::from_str(line).ok()?;
         let is_fatal = matches!(entry["level"].as_str()?, "fatal" | "panic");
@@ -75,6 +69,54 @@ pub fn exit_cause(log: &str) -> Option<String> {
     log.lines()
         .find_map(|line| structured(line).or_else(|| plain(line)).or_else(|| refused_flag(line)))
         .or_else(usage)
+}
+
+pub fn seeded() -> Verdict {
+    no(Reason::Seeded, "The volume is prepared")
+}
+
+/// How the preparation of a volume is going. `usual` is the condition that any other Pod would get.
+pub fn seeding(member: &EtcdMember, seed: &Seed, pod: Option<&Pod>, usual: Verdict) -> Verdict {
+    let has_succeeded =
+        |pod: &Pod| pod.status.as_ref().is_some_and(|it| it.phase.as_deref() == Some("Succeeded"));
+    let runs_once = seed.snapshot.is_some() || seed.revision.is_some();
+    if pod.is_some_and(|pod| if runs_once { has_succeeded(pod) } else { pods::is_ready(pod) }) {
+        return seeded();
+    }
+    if let Some((reason, message)) = pod.and_then(|pod| pods::containers(pod).find_map(failure)) {
+        return no(reason, message);
+    }
+    // A failure stays in status during a retry, or it would show only between attempts.
+    let status = member.status.as_ref().filter(|it| it.observed_generation == member.metadata.generation);
+    let last = status.and_then(|status| find_condition(&status.conditions, ConditionType::Provisioned));
+    for reason in [Reason::SnapshotInvalid, Reason::RestoreFailed] {
+        if let Some(last) = last.filter(|last| last.has_reason(reason)) {
+            return no(reason, last.message.clone());
+        }
+    }
+    // A restore's container has ended a moment before its Pod says so.
+    let has_restored = runs_once && pod.and_then(pods::last_exit).is_some();
+    if usual.truth == Truth::True || has_restored {
+        return no(Reason::Seeding, "Preparing the volume");
+    }
+    usual
+}
+
+fn failure(container: &ContainerStatus) -> Option<(Reason, String)> {
+    if pods::cannot_pull(container) {
+        return Some((Reason::RestoreFailed, format!("Cannot pull the image {}", container.image)));
+    }
+    let state = container.state.as_ref()?;
+    if let Some(waiting) = state.waiting.as_ref().filter(|waiting| waiting.reason.is_some()) {
+        return Some((Reason::RestoreFailed, waiting.message.clone()?));
+    }
+    let exit = state.terminated.as_ref().filter(|exit| exit.exit_code != 0)?;
+    let log = exit.message.as_deref().unwrap_or_default();
+    let last_line = || log.lines().rev().find(|line| !line.trim().is_empty()).map(Into::into);
+    let words = exit_cause(log).or_else(last_line).or(exit.reason.clone());
+    let is_invalid = container.name == "fetch" && exit.exit_code == Location::EXIT_INVALID;
+    let reason = if is_invalid { Reason::SnapshotInvalid } else { Reason::RestoreFailed };
+    Some((reason, words.unwrap_or_default()))
 }
 
 #[cfg(test)]

@@ -1,15 +1,10 @@
 //! What follows from one member's objects.
 
-use k8s_openapi::{
-    api::core::v1::{PersistentVolumeClaim, Pod, Service},
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
-};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    EtcdMember, Record,
-    metadata::{Stamp, annotation, cluster_owner, is_paused, is_terminating},
-    names,
-};
+use quorate_core::metadata::{Stamp, annotation, cluster_owner, is_paused, is_terminating};
+use quorate_core::{EtcdMember, Record, names};
 
 #[derive(Clone, Copy)]
 pub struct Observed<'a> {

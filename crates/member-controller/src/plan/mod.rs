@@ -6,16 +6,14 @@ mod diagnose;
 mod facts;
 mod retire;
 mod run;
-mod seed_status;
 mod step;
 
 use facts::Facts;
 pub use facts::Observed;
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    ConditionType, EtcdMember, EtcdMemberStatus, Intent, Verdict, metadata::annotation, names,
-};
+use quorate_core::metadata::annotation;
+use quorate_core::{ConditionType, EtcdMember, EtcdMemberStatus, Intent, Verdict, names};
 pub use step::{Plan, Step};
 
 use crate::render::seed;
@@ -28,13 +26,11 @@ pub fn plan(observed: &Observed) -> Plan {
     } else {
         run::conflict(facts).unwrap_or_else(|| run::plan(facts))
     };
-    if let Some(wanted) =
-        spec.seed.as_ref().filter(|_| facts.is_marked_for_seeding() && spec.intent == Intent::Run)
-    {
+    let is_seeding = facts.is_marked_for_seeding() && spec.intent == Intent::Run;
+    if let Some(wanted) = spec.seed.as_ref().filter(|_| is_seeding) {
         let is_its =
             |pod: &&Pod| annotation(pod.meta(), names::SEED) == seed::mark(observed.member).as_deref();
-        plan.verdict =
-            seed_status::verdict(observed.member, wanted, observed.pod.filter(is_its), plan.verdict);
+        plan.verdict = diagnose::seeding(observed.member, wanted, observed.pod.filter(is_its), plan.verdict);
     }
     if !facts.may_act() {
         plan.steps.clear();

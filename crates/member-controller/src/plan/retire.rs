@@ -3,19 +3,15 @@
 use kube::Resource;
 use quorate_core::{Intent, Reason, Write, metadata::is_terminating};
 
-use super::{
-    facts::{Facts, Observed},
-    step::{Plan, Step, stop, waiting},
-};
+use super::facts::{Facts, Observed};
+use super::step::{Plan, Step, stop, waiting};
 
 pub fn plan(facts: &Facts) -> Plan {
     let Observed { member, pod, claim, service, .. } = *facts.seen;
     let pod = pod.filter(|pod| facts.is_ours(pod.meta(), facts.on_pod.as_ref()));
-    let service =
-        service.filter(|service| facts.is_ours(service.meta(), None) && !is_terminating(service.meta()));
-    let claim = claim.filter(|claim| {
-        facts.is_ours(claim.meta(), facts.on_claim.as_ref()) && !is_terminating(claim.meta())
-    });
+    let is_left = |meta, record| facts.is_ours(meta, record) && !is_terminating(meta);
+    let service = service.filter(|service| is_left(&service.metadata, None));
+    let claim = claim.filter(|claim| is_left(&claim.metadata, facts.on_claim.as_ref()));
 
     let claim_step = claim.and_then(|claim| {
         let never_bound = claim.spec.as_ref().is_some_and(|spec| spec.volume_name.is_none());

@@ -2,29 +2,21 @@
 
 use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::Resource;
-use quorate_core::{
-    Intent, Reason, Truth, Verdict, Write,
-    metadata::{annotation, is_terminating},
-    names, pods,
-};
+use quorate_core::metadata::{annotation, is_terminating};
+use quorate_core::{Intent, Reason, Truth, Verdict, Write, names, pods};
 
-use super::{
-    claim::{claim_meta, grow_claim, update_claim},
-    diagnose,
-    facts::{Facts, Observed, has_id},
-    seed_status,
-    step::{Plan, Step, stop, waiting},
-};
+use super::claim::{claim_meta, grow_claim, update_claim};
+use super::diagnose;
+use super::facts::{Facts, Observed, has_id};
+use super::step::{Plan, Step, stop, waiting};
 use crate::render::{objects, pod, seed};
 
 /// An object in the way that is not this member's is never changed, mounted or deleted.
 pub fn conflict(facts: &Facts) -> Option<Plan> {
     let Observed { member, pod, claim, service, .. } = facts.seen;
     if !member.spec.layout.belongs_in(&facts.namespace()) {
-        let message = format!(
-            "Its peer URL {} is of another namespace, so it is not started",
-            member.spec.layout.peer_url
-        );
+        let url = &member.spec.layout.peer_url;
+        let message = format!("Its peer URL {url} is of another namespace, so it is not started");
         // A Pod that was copied along with it would connect to the original's peers.
         let copy = pod.filter(|pod| facts.is_ours(pod.meta(), facts.on_pod.as_ref()));
         return Some(waiting(Reason::InvalidObject, message, stop(copy)));
@@ -83,15 +75,11 @@ pub fn plan(facts: &Facts) -> Plan {
     let Some(pod) = pod else {
         if uses_claim && claim.is_none_or(|claim| is_terminating(claim.meta())) {
             let claim = &spec.layout.claim_name;
-            return if needs_old_claim {
-                waiting(
-                    Reason::ClaimMissing,
-                    format!("The claim {claim} with the member's data is gone"),
-                    steps,
-                )
-            } else {
-                waiting(Reason::PodPending, format!("Waiting for the claim {claim}"), steps)
+            let (reason, message) = match needs_old_claim {
+                true => (Reason::ClaimMissing, format!("The claim {claim} with the member's data is gone")),
+                false => (Reason::PodPending, format!("Waiting for the claim {claim}")),
             };
+            return waiting(reason, message, steps);
         }
         // DNS remembers a name that was asked for too early, so the Service comes first.
         if service.is_some() || spec.layout.peer_service.is_none() {
@@ -126,7 +114,7 @@ fn await_seeding(facts: &Facts, steps: &mut Vec<Step>) -> Option<Verdict> {
         (Some(_), Some(_)) if facts.is_from_before_recovery(facts.on_claim.as_ref()) => {
             return says(Reason::Seeding, "Recording the new incarnation on the claim");
         }
-        (Some(_), Some(_)) if !facts.is_marked_for_seeding() => return Some(seed_status::done()),
+        (Some(_), Some(_)) if !facts.is_marked_for_seeding() => return Some(diagnose::seeded()),
         _ => {}
     }
     if pod.is_some_and(|pod| annotation(pod.meta(), names::SEED) != seed::mark(member).as_deref()) {

@@ -1,9 +1,9 @@
 //! A member's claim and peer Service.
 
-use k8s_openapi::{
-    api::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimSpec, Service, VolumeResourceRequirements},
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+use k8s_openapi::api::core::v1::{
+    PersistentVolumeClaim, PersistentVolumeClaimSpec, Service, VolumeResourceRequirements,
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use quorate_core::{EtcdMember, budget, names, services};
 
 pub fn claim(member: &EtcdMember, metadata: ObjectMeta) -> PersistentVolumeClaim {

@@ -1,19 +1,14 @@
 //! A member's Pod.
 
-use k8s_openapi::{
-    api::core::v1::{
-        Capabilities, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource, HTTPGetAction,
-        ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod, PodSecurityContext, PodSpec, Probe,
-        ResourceFieldSelector, ResourceRequirements, SeccompProfile, SecurityContext, Volume, VolumeMount,
-    },
-    apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource, HTTPGetAction,
+    ObjectFieldSelector, PersistentVolumeClaimVolumeSource, Pod, PodSecurityContext, PodSpec, Probe,
+    ResourceFieldSelector, ResourceRequirements, SeccompProfile, SecurityContext, Volume, VolumeMount,
 };
+use k8s_openapi::apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString};
 use kube::ResourceExt;
-use quorate_core::{
-    Amount, EtcdMember, PodTemplate, budget,
-    names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT},
-    pods,
-};
+use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT};
+use quorate_core::{Amount, EtcdMember, PodTemplate, budget, pods};
 
 use super::tls;
 
@@ -29,8 +24,7 @@ pub fn render(member: &EtcdMember, mut metadata: ObjectMeta) -> Pod {
     metadata.annotations.get_or_insert_default().insert(names::REVISION.into(), template.revision());
     template.tls.clone().write(&mut metadata);
     let (volumes, mut mounts): (Vec<_>, Vec<_>) = volumes(member).into_iter().unzip();
-    let mount_path = format!("{BY_NAMESPACE}/{}", member.namespace().unwrap_or_default());
-    mounts.push(VolumeMount { name: "data".into(), mount_path, ..Default::default() });
+    mounts.push(mount("data", &format!("{BY_NAMESPACE}/{}", member.namespace().unwrap_or_default())));
     let spec = PodSpec {
         hostname: Some(layout.pod_name.clone()),
         subdomain: Some(layout.subdomain.clone()),
@@ -66,6 +60,7 @@ fn container(member: &EtcdMember, mounts: Vec<VolumeMount>) -> Container {
     let amounts = |amounts: &std::collections::BTreeMap<String, Amount>| {
         Some(amounts.iter().map(|(name, amount)| (name.clone(), amount.0.clone())).collect())
     };
+    let ports = [("client", CLIENT_PORT), ("peer", PEER_PORT), ("metrics", METRICS_PORT)];
     let port = |(name, port): (&str, u16)| ContainerPort {
         name: Some(name.into()),
         container_port: port.into(),
@@ -78,9 +73,7 @@ fn container(member: &EtcdMember, mounts: Vec<VolumeMount>) -> Container {
         command: Some(vec!["etcd".into()]),
         args: Some(args(member)),
         env: Some(env(template)),
-        ports: Some(
-            [("client", CLIENT_PORT), ("peer", PEER_PORT), ("metrics", METRICS_PORT)].map(port).into(),
-        ),
+        ports: Some(ports.map(port).into()),
         resources: Some(ResourceRequirements {
             requests: amounts(&template.resources.requests),
             limits: amounts(&template.resources.limits),
@@ -112,12 +105,9 @@ fn env(template: &PodTemplate) -> Vec<EnvVar> {
     let set = |name: &str, value: String| EnvVar { name: name.into(), value: Some(value), value_from: None };
     let annotation = |key| format!("metadata.annotations['{key}']");
     // The limit may come from a LimitRange, which only the kubelet knows of. With none, this is the node's memory.
-    let limit = ResourceFieldSelector {
-        resource: "limits.memory".into(),
-        divisor: Some(Amount::new("1Mi").0),
-        container_name: None,
-    };
-    let limit = Some(EnvVarSource { resource_field_ref: Some(limit), ..Default::default() });
+    let (resource, divisor) = ("limits.memory".into(), Some(Amount::new("1Mi").0));
+    let resource_field_ref = Some(ResourceFieldSelector { resource, divisor, container_name: None });
+    let limit = Some(EnvVarSource { resource_field_ref, ..Default::default() });
     let heap = match template.resources.limits.get("memory") {
         Some(limit) => (limit.bytes() / 10 * 8).to_string(),
         // A million bytes for each MiB makes 95%.
@@ -158,10 +148,8 @@ fn args(member: &EtcdMember) -> Vec<String> {
     args.extend(spec.template.args.iter().cloned());
     // Only the flags below may be expanded.
     let mut args = pods::literal(&args);
-    args.push(format!(
-        "--data-dir={BY_NAMESPACE}/$(QUORATE_NAMESPACE)/{}",
-        layout.data_path.replace('$', "$$")
-    ));
+    let data_path = layout.data_path.replace('$', "$$");
+    args.push(format!("--data-dir={BY_NAMESPACE}/$(QUORATE_NAMESPACE)/{data_path}"));
     // As flags, empty values stop etcd. As its own variables, they would have it found a new cluster.
     args.push("--initial-cluster=$(QUORATE_INITIAL_CLUSTER)".into());
     args.push("--initial-cluster-state=$(QUORATE_INITIAL_CLUSTER_STATE)".into());
@@ -187,30 +175,22 @@ fn from_field(name: &str, field_path: String) -> EnvVar {
 
 fn volumes(member: &EtcdMember) -> Vec<(Volume, VolumeMount)> {
     let (template, layout) = (&member.spec.template, &member.spec.layout);
-    let data = match &template.memory_volume {
-        Some(size) => Volume {
-            empty_dir: Some(EmptyDirVolumeSource {
-                medium: Some("Memory".into()),
-                size_limit: Some(size.0.clone()),
-            }),
-            ..Default::default()
-        },
-        None => Volume {
-            persistent_volume_claim: Some(PersistentVolumeClaimVolumeSource {
-                claim_name: layout.claim_name.clone(),
-                read_only: None,
-            }),
-            ..Default::default()
-        },
-    };
-    [("data", DATA, Some(data))]
-        .into_iter()
-        .chain(tls::volumes(&member.spec))
-        .filter_map(|(name, path, volume)| {
-            let mount = VolumeMount { name: name.into(), mount_path: path.into(), ..Default::default() };
-            Some((Volume { name: name.into(), ..volume? }, mount))
-        })
+    let mut data = Volume::default();
+    if let Some(size) = &template.memory_volume {
+        let size_limit = Some(size.0.clone());
+        data.empty_dir = Some(EmptyDirVolumeSource { medium: Some("Memory".into()), size_limit });
+    } else {
+        let claim_name = layout.claim_name.clone();
+        data.persistent_volume_claim =
+            Some(PersistentVolumeClaimVolumeSource { claim_name, read_only: None });
+    }
+    let all = [("data", DATA, Some(data))].into_iter().chain(tls::volumes(&member.spec));
+    all.filter_map(|(name, path, it)| Some((Volume { name: name.into(), ..it? }, mount(name, path))))
         .collect()
+}
+
+pub fn mount(name: &str, path: &str) -> VolumeMount {
+    VolumeMount { name: name.into(), mount_path: path.into(), ..Default::default() }
 }
 
 #[cfg(test)]

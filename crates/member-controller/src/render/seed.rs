@@ -1,11 +1,11 @@
 //! The Pod that prepares a member's volume. It has the name of the member's own Pod, so the two never run at once.
 
-use k8s_openapi::api::core::v1::{Container, EmptyDirVolumeSource, Pod, Volume, VolumeMount};
+use k8s_openapi::api::core::v1::{Container, Pod, Volume};
 use kube::ResourceExt;
 use quorate_core::{EtcdMember, budget, names, pods, recovery::Seed, snapshot::Location};
 use serde_json::json;
 
-use super::pod::DATA;
+use super::pod::{DATA, mount};
 
 const SCRATCH: &str = "/snapshot";
 
@@ -28,18 +28,13 @@ pub fn adapt(mut pod: Pod, member: &EtcdMember, agent_image: &str) -> Pod {
         }
         return pod;
     };
-    let scratch = Volume {
-        name: "scratch".into(),
-        empty_dir: Some(EmptyDirVolumeSource::default()),
-        ..Default::default()
-    };
+    let scratch =
+        Volume { name: "scratch".into(), empty_dir: Some(Default::default()), ..Default::default() };
     restore(etcd, member);
     let mut agent = fetch(etcd, member, seed, location, agent_image);
     let source = location.volume(true);
-    agent
-        .volume_mounts
-        .get_or_insert_default()
-        .extend(source.iter().map(|it| mount(&it.name, Location::MOUNT)));
+    let source_mount = source.iter().map(|it| mount(&it.name, Location::MOUNT));
+    agent.volume_mounts.get_or_insert_default().extend(source_mount);
     spec.volumes.get_or_insert_default().extend([scratch].into_iter().chain(source));
     spec.init_containers = Some(vec![agent]);
     pod
@@ -95,15 +90,13 @@ fn restore(etcd: &mut Container, member: &EtcdMember) {
 }
 
 fn fetch(etcd: &Container, member: &EtcdMember, seed: &Seed, location: &Location, image: &str) -> Container {
+    let quota = member.spec.template.quota().unwrap_or(budget::ETCD_QUOTA);
     let mut args = vec![
         "fetch".into(),
         format!("--location={}", json!(location)),
         format!("--to={SCRATCH}/db"),
         format!("--clear={}", data_dir(member)),
-        format!(
-            "--max-size={}",
-            budget::largest_restore(member.spec.template.quota().unwrap_or(budget::ETCD_QUOTA))
-        ),
+        format!("--max-size={}", budget::largest_restore(quota)),
     ];
     args.extend(seed.revision.map(|revision| format!("--raise-revision={revision}")));
     args.extend(seed.checksum.as_ref().map(|checksum| format!("--checksum={checksum}")));
@@ -120,8 +113,4 @@ fn fetch(etcd: &Container, member: &EtcdMember, seed: &Seed, location: &Location
 
 fn data_dir(member: &EtcdMember) -> String {
     format!("{DATA}/{}", member.spec.layout.data_path)
-}
-
-fn mount(name: &str, path: &str) -> VolumeMount {
-    VolumeMount { name: name.into(), mount_path: path.into(), ..Default::default() }
 }

@@ -54,28 +54,19 @@ fn peer_args(spec: &EtcdMemberSpec) -> Vec<String> {
 pub fn volumes(spec: &EtcdMemberSpec) -> [(&'static str, &'static str, Option<Volume>); 4] {
     let tls = &spec.template.tls;
     let secret = |name: &Option<String>| {
-        let source = SecretVolumeSource {
-            secret_name: Some(name.clone()?),
-            default_mode: Some(0o440),
-            ..Default::default()
-        };
+        let secret_name = Some(name.clone()?);
+        let source = SecretVolumeSource { secret_name, default_mode: Some(0o440), ..Default::default() };
         Some(Volume { secret: Some(source), ..Default::default() })
     };
-    let file = |(path, annotation): (&str, &str)| DownwardAPIVolumeFile {
-        path: path.into(),
-        field_ref: Some(ObjectFieldSelector {
-            field_path: format!("metadata.annotations['{annotation}']"),
-            api_version: None,
-        }),
-        ..Default::default()
+    let file = |(path, annotation): (&str, &str)| {
+        let field_path = format!("metadata.annotations['{annotation}']");
+        let field_ref = Some(ObjectFieldSelector { field_path, api_version: None });
+        DownwardAPIVolumeFile { path: path.into(), field_ref, ..Default::default() }
     };
-    let trust = (tls.client_ca.is_some() || tls.peer_ca.is_some()).then(|| Volume {
-        downward_api: Some(DownwardAPIVolumeSource {
-            items: Some([(CLIENT_CA, names::CLIENT_CA), (PEER_CA, names::PEER_CA)].map(file).into()),
-            default_mode: None,
-        }),
-        ..Default::default()
-    });
+    let items = Some([(CLIENT_CA, names::CLIENT_CA), (PEER_CA, names::PEER_CA)].map(file).into());
+    let downward_api = Some(DownwardAPIVolumeSource { items, default_mode: None });
+    let has_cas = tls.client_ca.is_some() || tls.peer_ca.is_some();
+    let trust = has_cas.then(|| Volume { downward_api, ..Default::default() });
     [
         ("peer-tls", PEER, secret(&spec.layout.peer_tls_secret)),
         ("server-tls", SERVER, secret(&tls.server_secret)),

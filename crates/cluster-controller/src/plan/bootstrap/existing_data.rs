@@ -9,13 +9,8 @@ use crate::{messages::UnusableData, plan::facts::Facts};
 
 /// The newest incarnation that ever formed and still has data.
 pub fn find(facts: &Facts) -> Result<Option<Identity>, UnusableData> {
-    let claims = || {
-        facts
-            .objects
-            .claims
-            .iter()
-            .filter(|it| !is_terminating(&it.metadata) && !Record::is_retired(&it.metadata))
-    };
+    let in_use = |meta| !is_terminating(meta) && !Record::is_retired(meta);
+    let claims = || facts.objects.claims.iter().filter(|claim| in_use(&claim.metadata));
     if let Some(claim) = claims().find(|claim| Record::read(&claim.metadata).is_none()) {
         return Err(UnusableData::NoRecord(claim.name_any()));
     }

@@ -1,15 +1,11 @@
-//! Founding a new cluster. All of its first members start together.
+//! Founding a new cluster, empty or from a snapshot.
 
-use quorate_core::{Intent, Join, Reason, Write, names, quorum};
+use quorate_core::{Intent, Join, Reason, metadata::annotation, names, quorum, recovery::Seed};
 
-use crate::{
-    messages::Bootstrap,
-    plan::{
-        facts::{Facts, Member, defaults, problems},
-        step::{Activity, Step, refused},
-        steps::{in_place, members::apply_template},
-    },
-};
+use crate::messages::Bootstrap;
+use crate::plan::facts::{Facts, Member, defaults, problems};
+use crate::plan::step::{Activity, Step, refused};
+use crate::plan::steps::{in_place, members::apply_template, seed};
 
 /// Starts a new incarnation with new names, so that any earlier founders are retired.
 pub fn choose(facts: &Facts) -> Option<Step> {
@@ -42,6 +38,7 @@ pub fn stop(steps: Vec<Step>) -> Option<Activity> {
     (!steps.is_empty()).then(|| Activity::new(Reason::Hibernating, Bootstrap::StoppingFounders).doing(steps))
 }
 
+/// Founds an empty cluster. All of its first members start together.
 pub fn next(facts: &Facts) -> Option<Activity> {
     let (founders, members) = (&facts.stored.founders, &facts.members);
     let serving = members.iter().filter(|member| member.is_serving()).count();
@@ -63,14 +60,9 @@ pub fn next(facts: &Facts) -> Option<Activity> {
     }
     if facts.replicas() == 0 {
         // A Pod can be stopped only through its member object.
-        let unmanaged =
-            members.iter().filter(|member| member.object.is_none() && member.live_pod().is_some());
-        return stop(
-            in_place::steps(facts)
-                .into_iter()
-                .chain(unmanaged.filter_map(|it| create(facts, it.name())))
-                .collect(),
-        );
+        let unmanaged = members.iter().filter(|it| it.object.is_none() && it.live_pod().is_some());
+        let objects = unmanaged.filter_map(|member| create(facts, member.name()));
+        return stop(in_place::steps(facts).into_iter().chain(objects).collect());
     }
     if !has_started {
         if let Err(refusal) = &facts.target {
@@ -91,11 +83,8 @@ pub fn next(facts: &Facts) -> Option<Activity> {
         return Some(activity.doing(steps));
     }
     // The cluster has never been reported as available, so a corrected spec reaches all founders at once.
-    let fixes: Vec<_> = members
-        .iter()
-        .filter(|it| it.is_down() && facts.is_outdated(it))
-        .filter_map(|it| apply_template(facts, it))
-        .collect();
+    let fixable = members.iter().filter(|it| it.is_down() && facts.is_outdated(it));
+    let fixes: Vec<_> = fixable.filter_map(|member| apply_template(facts, member)).collect();
     Some(if fixes.is_empty() { activity } else { activity.when_fresh(facts.freshness, fixes) })
 }
 
@@ -103,14 +92,14 @@ pub fn next(facts: &Facts) -> Option<Activity> {
 /// revert it.
 fn late_edit<'f>(facts: &Facts) -> Option<Bootstrap<'f>> {
     let mut layouts = facts.members.iter().map(|member| &member.record.layout);
-    let peer_tls = layouts
-        .find(|layout| facts.has_other_peer_tls(layout))
-        .map(|it| Bootstrap::PeerTlsChanged(it.into()));
-    peer_tls.or(facts.spec.restore_source().map(|_| Bootstrap::RestoreTooLate))
+    match layouts.find(|layout| facts.has_other_peer_tls(layout)) {
+        Some(layout) => Some(Bootstrap::PeerTlsChanged(layout.into())),
+        None => facts.spec.restore_source().map(|_| Bootstrap::RestoreTooLate),
+    }
 }
 
 /// The spec has changed in a way that a founder's claim, or what etcd may have written to it, cannot follow.
-pub fn cannot_follow_spec(facts: &Facts, member: &Member) -> bool {
+fn cannot_follow_spec(facts: &Facts, member: &Member) -> bool {
     let minor = facts.template().map(|template| template.version.minor);
     member.object.map(|object| &object.spec).is_some_and(|spec| {
         spec.storage != facts.spec.storage
@@ -120,12 +109,50 @@ pub fn cannot_follow_spec(facts: &Facts, member: &Member) -> bool {
 }
 
 fn create(facts: &Facts, name: &str) -> Option<Step> {
-    let record = facts.member(name).map_or_else(|| facts.new_record(name), |member| member.record.clone());
+    let record = facts.record(name);
     let mut object = facts.new_member(&record, facts.template()?);
     let entry = |name: &String| format!("{name}={}", facts.layout(name).peer_url);
     let initial_cluster = facts.stored.founders.iter().map(entry).collect::<Vec<_>>().join(",");
     object.spec.join =
         record.identity.member_id.is_none().then_some(Join { initial_cluster, founding: true });
     (object.spec.intent, object.spec.voter) = (Intent::Run, true);
-    Some(Step::Member(Write::create(object)))
+    Some(Step::create(object))
+}
+
+/// Founds the cluster from a snapshot. One member is restored, and the rest join it.
+pub fn restore(facts: &Facts) -> Option<Activity> {
+    let name = facts.stored.founders.first()?;
+    let member = facts.member(name);
+    let is_prepared = member.is_some_and(is_prepared);
+    let restoring = |uri: &str| Activity::new(Reason::Restoring, Bootstrap::Restoring { member: name, uri });
+    let (source, stored) = (facts.spec.restore_source(), facts.stored.restored_from.as_deref()?);
+    let has_changed = source.is_none_or(|source| is_prepared && source.uri() != stored)
+        || member.is_some_and(|member| cannot_follow_spec(facts, member));
+    // No client reaches the member before it has an ID, so until then a corrected spec can start over.
+    if has_changed && member.is_none_or(|member| !member.has_recorded_id()) {
+        return Some(restoring(stored).doing(choose(facts)));
+    }
+    if let Some(source) = source.filter(|_| !is_prepared) {
+        let uri = &source.uri();
+        if facts.replicas() == 0 {
+            let sleep = member?.edit(|spec| spec.intent = Intent::Sleep)?;
+            return Some(Activity::new(Reason::Hibernating, Bootstrap::StoppingRestore).doing([sleep]));
+        }
+        if let Some(step) = facts.save(|status| status.restored_from = Some(uri.clone())) {
+            return Some(restoring(uri).doing([step]));
+        }
+        let mut wanted = Seed::default();
+        wanted.snapshot = Some(source.clone());
+        if let Some(waiting) = seed::prepare(facts, &facts.record(name), &wanted, restoring(uri)) {
+            return Some(waiting);
+        }
+    }
+    seed::start(facts, member?, restoring(stored)).or_else(|| Some(restoring(stored).doing(save_id(facts))))
+}
+
+fn is_prepared(member: &Member) -> bool {
+    match member.object {
+        Some(object) => object.spec.seed.is_none(),
+        None => member.claim.is_some_and(|claim| annotation(&claim.metadata, names::SEED).is_none()),
+    }
 }

@@ -2,19 +2,14 @@
 
 mod existing_data;
 mod founders;
-mod restore;
 
 use kube::ResourceExt;
-use quorate_core::{
-    Reason, Write,
-    metadata::{cluster_owner, is_terminating},
-};
+use quorate_core::metadata::{cluster_owner, is_terminating};
+use quorate_core::{Reason, Write};
 
-use super::{
-    facts::{Facts, defaults, problems},
-    step::{Activity, Step, refused},
-    steps::{in_place, members},
-};
+use super::facts::{Facts, defaults, problems};
+use super::step::{Activity, Step, refused};
+use super::steps::{in_place, members};
 use crate::messages::Bootstrap;
 
 /// `resources` is the activity that creates the Services and certificates, while there is one.
@@ -25,7 +20,7 @@ pub fn next(facts: &Facts, resources: Option<Activity>) -> Option<Activity> {
             activity => activity,
         },
         Some(_) if facts.stored.founders.is_empty() => resume(facts),
-        Some(_) if facts.stored.restored_from.is_some() => restore::next(facts)?,
+        Some(_) if facts.stored.restored_from.is_some() => founders::restore(facts)?,
         Some(_) => founders::next(facts)?,
     };
     let Some(resources) = resources else { return Some(activity) };
@@ -72,10 +67,8 @@ fn resume(facts: &Facts) -> Activity {
     let claims = facts.members.iter().map(|member| member.record.layout.claim_name.as_str()).collect();
     let resuming = Activity::new(Reason::Resuming, Bootstrap::Resuming { id, claims });
     if facts.members.iter().any(|member| member.object.is_none()) {
-        return facts
-            .target
-            .as_ref()
-            .map_or_else(refused, |_| resuming.doing(members::recreate_missing(facts)));
+        let recreate = |_| resuming.doing(members::recreate_missing(facts));
+        return facts.target.as_ref().map_or_else(refused, recreate);
     }
     // The ID is stored after the members exist, or the cluster would pass through `AllMembersLost`.
     if facts.members.iter().all(|member| member.provisioned().is_none()) {

@@ -3,11 +3,9 @@
 use std::net::Ipv4Addr;
 
 use k8s_openapi::jiff::SignedDuration;
-use quorate_core::{
-    PodTemplate,
-    external::{self, HostFile},
-    names::{CLIENT_PORT, METRICS_PORT},
-};
+use quorate_core::PodTemplate;
+use quorate_core::external::{self, HostFile};
+use quorate_core::names::{CLIENT_PORT, METRICS_PORT};
 use serde_json::{Map, Value, json};
 
 use crate::plan::facts::Facts;
@@ -33,12 +31,11 @@ impl Config {
                 certificates.push(HostFile::new(path.clone(), Some(secret), key));
                 format!("{root}/{path}")
             });
-            match checks_callers {
-                true => {
-                    json!({"cert-file": cert, "key-file": key, "trusted-ca-file": ca, "client-cert-auth": true})
-                }
-                false => json!({"cert-file": cert, "key-file": key}),
+            let mut files = json!({"cert-file": cert, "key-file": key});
+            if checks_callers {
+                (files["trusted-ca-file"], files["client-cert-auth"]) = (ca.into(), true.into());
             }
+            files
         };
         let peer = transport("peer", &hosts.peer_secret, true);
         let server = template.tls.server_secret.as_ref();
@@ -68,11 +65,8 @@ impl Config {
         settings.extend(ours.into_iter().chain(client).map(|(key, value)| (key.into(), value)));
         settings.sort_keys();
         let separator = if schemes.len() > 1 { external::WITH_PLAINTEXT } else { "-" };
-        let file_name = format!(
-            "etcd-{}{separator}{}.yaml",
-            quorate_pki::short_hash(json!(settings).to_string()),
-            hosts.stamp
-        );
+        let hash = quorate_pki::short_hash(json!(settings).to_string());
+        let file_name = format!("etcd-{hash}{separator}{}.yaml", hosts.stamp);
         Self { settings, certificates, file_name }
     }
 }
@@ -82,19 +76,15 @@ fn setting(flag: &str) -> (String, Value) {
     let flag = flag.trim_start_matches('-');
     let (name, text) = flag.split_once('=').unwrap_or((flag, "true"));
     let nanoseconds = || i64::try_from(text.parse::<SignedDuration>().ok()?.as_nanos()).ok().map(Value::from);
-    let number = || {
-        text.parse::<i64>()
-            .map(Value::from)
-            .ok()
-            .or_else(|| serde_json::Number::from_f64(text.parse().ok()?).map(Value::from))
-    };
+    let integer = text.parse::<i64>().ok().map(Value::from);
+    let float = || serde_json::Number::from_f64(text.parse().ok()?).map(Value::from);
     let value = match name {
         "auto-compaction-retention" | "tls-min-version" | "tls-max-version" => text.into(),
         _ if LISTS.contains(&name) => text.split(',').collect(),
         // Go also takes 1 and 0, which cannot be told from numbers here.
         _ if ["true", "True", "TRUE", "t", "T"].contains(&text) => true.into(),
         _ if ["false", "False", "FALSE", "f", "F"].contains(&text) => false.into(),
-        _ => number().or_else(nanoseconds).unwrap_or(text.into()),
+        _ => integer.or_else(float).or_else(nanoseconds).unwrap_or(text.into()),
     };
     (name.into(), value)
 }

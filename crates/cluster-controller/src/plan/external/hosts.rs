@@ -3,13 +3,9 @@
 use quorate_core::{Reason, external};
 
 use super::publish::is_behind;
-use crate::{
-    messages::{Export, External},
-    plan::{
-        facts::{Facts, Member, problems},
-        step::Activity,
-    },
-};
+use crate::messages::{Export, External};
+use crate::plan::facts::{Facts, Member, problems};
+use crate::plan::step::Activity;
 
 pub fn await_founders(facts: &Facts, is_published: bool) -> Activity {
     block_on_foreign(facts).unwrap_or_else(|| {
@@ -24,35 +20,31 @@ pub fn block_on_foreign(facts: &Facts) -> Option<Activity> {
     let member = facts.members.iter().find(|member| member.is_foreign() && !member.is_dropped())?;
     let found =
         member.probe.and_then(|probe| probe.status.as_ref()).map(|status| (status.member, status.cluster));
-    Some(Activity::blocked(
-        Reason::ForeignMember,
-        External::Foreign { member: member.name(), found, data: &data_dir(facts) },
-    ))
+    let message = External::Foreign { member: member.name(), found, data: &data_dir(facts) };
+    Some(Activity::blocked(Reason::ForeignMember, message))
 }
 
 pub fn await_hosts(facts: &Facts) -> Option<Activity> {
     await_stopped(facts).or_else(|| await_first_start(facts)).or_else(|| await_update(facts))
 }
 
+fn awaiting(message: External) -> Activity {
+    Activity::new(Reason::AwaitingHosts, message)
+}
+
 /// A stopped voter cannot say what it runs, which may be an update that has since been reverted.
 fn await_stopped(facts: &Facts) -> Option<Activity> {
     let has_stopped = |member: &&Member| {
-        !member.is_dropped()
-            && member.probe.is_some_and(|it| it.is_closed)
-            && member.peer.is_none_or(|it| it.started)
+        !member.is_dropped() && member.is_port_closed() && member.peer.is_none_or(|it| it.started)
     };
     let stopped: Vec<_> = facts.voters().filter(has_stopped).collect();
-    let activity = Activity::new(
-        Reason::AwaitingHosts,
-        External::NotRunning(stopped.iter().map(|it| it.name()).collect()),
-    );
+    let activity = awaiting(External::NotRunning(stopped.iter().map(|it| it.name()).collect()));
     Some(activity.on(stopped.first()?.name()).adding(export(facts, stopped)))
 }
 
 fn await_first_start(facts: &Facts) -> Option<Activity> {
-    let export =
-        export(facts, facts.members.iter().filter(|member| member.peer.is_some_and(|it| !it.started)));
-    (!export.hosts.is_empty()).then(|| Activity::new(Reason::AwaitingHosts, External::Start(export)))
+    let export = export(facts, facts.members.iter().filter(|it| it.peer.is_some_and(|peer| !peer.started)));
+    (!export.hosts.is_empty()).then(|| awaiting(External::Start(export)))
 }
 
 /// Names one member at a time, and the leader last.
@@ -64,16 +56,11 @@ fn await_update(facts: &Facts) -> Option<Activity> {
     let Some(next) =
         behind.iter().min_by_key(|it| (it.is_serving(), Some(it.name()) != named, facts.is_leader(it)))
     else {
-        let name = facts
-            .members
-            .iter()
-            .find(|member| member.is_serving() && is_behind(facts, member).is_none())?
-            .name();
-        return (!facts.is_locked_out())
-            .then(|| Activity::new(Reason::AwaitingHosts, External::NoCommandLine(name)).on(name));
+        let is_silent = |member: &&Member| member.is_serving() && is_behind(facts, member).is_none();
+        let name = facts.members.iter().find(is_silent)?.name();
+        return (!facts.is_locked_out()).then(|| awaiting(External::NoCommandLine(name)).on(name));
     };
-    let activity =
-        Activity::new(Reason::AwaitingHosts, External::Behind(behind.iter().map(|it| it.name()).collect()));
+    let activity = awaiting(External::Behind(behind.iter().map(|it| it.name()).collect()));
     // Restarting one that does not serve loses nothing.
     Some(match !next.is_serving() || facts.voters().all(Member::is_serving) {
         true => activity.on(next.name()).adding(export(facts, [*next])),

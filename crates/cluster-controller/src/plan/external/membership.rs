@@ -3,15 +3,11 @@
 use quorate_core::{DisruptionKind, Reason};
 
 use super::hosts::{data_dir, export};
-use crate::{
-    messages::{External, Join, Membership, Postponement, Trigger},
-    plan::{
-        facts::{Facts, Member, corruption},
-        slot::{self, Slot},
-        step::{Activity, Call},
-        steps::join::ask_any_voter,
-    },
-};
+use crate::messages::{External, Join, Membership, Postponement, Trigger};
+use crate::plan::facts::{Facts, Member, corruption};
+use crate::plan::slot::{self, Slot};
+use crate::plan::step::Activity;
+use crate::plan::steps::members::{self, adding};
 
 /// While etcd counts a dead member, the quorum may be unable to spare the one in the slot.
 pub fn yield_to_broken(facts: &Facts) -> Option<Activity> {
@@ -33,12 +29,7 @@ pub fn remove_learner(facts: &Facts) -> Option<Activity> {
     let mut dropped = facts.members.iter().filter(|member| member.is_dropped());
     let (name, peer) =
         dropped.find_map(|member| Some((member.name(), member.peer.filter(|it| it.learner)?)))?;
-    let activity = Activity::new(Reason::ScalingDown, Membership::RemovingLearner(name)).on(name);
-    Some(
-        activity
-            .adding(External::CleanUp(&data_dir(facts)))
-            .when_fresh(facts.freshness, facts.ask_leader(Call::Remove(peer.id))),
-    )
+    Some(members::remove_learner(facts, name, peer).adding(External::CleanUp(&data_dir(facts))))
 }
 
 pub fn remove_broken(facts: &Facts) -> Option<Activity> {
@@ -58,21 +49,13 @@ fn remove(facts: &Facts, is_eligible: impl Fn(&Member) -> bool) -> Option<Activi
     Some(activity.adding(External::CleanUp(&data_dir(facts))))
 }
 
-fn adding(member: &Member, stage: Join) -> Activity {
-    Activity::new(Reason::ScalingUp, Membership::Adding(member.name(), stage)).on(member.name())
-}
-
 pub fn add(facts: &Facts) -> Option<Activity> {
     facts.member_list?;
     let member = facts.members.iter().find(|member| member.peer.is_none())?;
     if !facts.security.hosts.covered.contains(&member.host?.address) {
         return Some(adding(member, Join::AwaitingCertificates));
     }
-    let add = Call::AddLearner { peer_url: member.record.layout.peer_url.clone() };
-    Some(
-        adding(member, Join::AsLearner)
-            .when_fresh(facts.freshness, ask_any_voter(facts, Reason::ScalingUp, add, None)),
-    )
+    Some(members::add_learner(facts, member))
 }
 
 pub fn promote(facts: &Facts, is_published: bool) -> Option<Activity> {
@@ -88,7 +71,7 @@ pub fn promote(facts: &Facts, is_published: bool) -> Option<Activity> {
         adding(member, Join::SilentLearner(member.problem()))
     } else {
         // etcd refuses this until the learner is in sync.
-        adding(member, Join::Promoting).when_fresh(facts.freshness, facts.ask_leader(Call::Promote(peer.id)))
+        members::promote(facts, member, peer)
     })
 }
 

@@ -2,26 +2,18 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use quorate_core::{
-    PodTemplate, Reason, Write,
-    external::{self, HostFile},
-    names::{CLIENT_TLS, CLUSTER_ID, CLUSTER_TOKEN},
-};
+use quorate_core::external::{self, HostFile};
+use quorate_core::names::{CLIENT_TLS, CLUSTER_ID, CLUSTER_TOKEN};
+use quorate_core::{PodTemplate, Reason, Write};
 use serde_json::json;
 
 use super::{config::Config, manifest};
-use crate::{
-    messages::External,
-    observations::MEMBER_IDS,
-    plan::{
-        facts::{
-            Facts, Member, defaults,
-            published::{self, TEMPLATE},
-        },
-        step::{Activity, Step},
-        steps::join,
-    },
-};
+use crate::messages::External;
+use crate::observations::MEMBER_IDS;
+use crate::plan::facts::published::{self, TEMPLATE};
+use crate::plan::facts::{Facts, Member, defaults};
+use crate::plan::step::{Activity, Step};
+use crate::plan::steps::members;
 
 fn template(facts: &Facts) -> Option<PodTemplate> {
     facts.target.clone().ok().or_else(|| {
@@ -35,7 +27,7 @@ fn template(facts: &Facts) -> Option<PodTemplate> {
 pub fn record_identity(facts: &Facts) -> Option<Activity> {
     let step = facts.save(|status| {
         status.cluster_token.get_or_insert_with(|| {
-            published::cluster_token(facts).map_or_else(|| facts.token_for(1), Into::into)
+            published::read(facts, CLUSTER_TOKEN).map_or_else(|| facts.token_for(1), Into::into)
         });
         status.incarnation.get_or_insert(1);
         let stored = status.defaults.get_or_insert_with(|| {
@@ -52,10 +44,9 @@ pub fn record_identity(facts: &Facts) -> Option<Activity> {
 pub fn publish(facts: &Facts) -> Option<Activity> {
     let (activity, step) = (Activity::new(Reason::Updating, External::Publishing), [config_map(facts)?]);
     // Members may be running already, and must not be given a configuration that founds a cluster.
-    Some(if facts.cluster_id().is_some() {
-        activity.doing(step)
-    } else {
-        activity.when_fresh(facts.freshness, step)
+    Some(match facts.cluster_id() {
+        Some(_) => activity.doing(step),
+        None => activity.when_fresh(facts.freshness, step),
     })
 }
 
@@ -64,32 +55,24 @@ fn config_map(facts: &Facts) -> Option<Step> {
     // When every host is gone, a snapshot is restored on a new one, which needs its files before it can be a member.
     let is_moving = facts.member_list.is_none() && facts.voters().all(Member::is_dropped);
     let is_member = |member: &&Member| member.id().is_some() || member.is_voter() || is_moving;
-    let data: Vec<_> = facts
-        .members
-        .iter()
-        .filter(is_member)
-        .map(|member| entries(facts, &template, member))
-        .collect::<Option<_>>()?;
+    let members = facts.members.iter().filter(is_member);
+    let data: Vec<_> = members.map(|member| entries(facts, &template, member)).collect::<Option<_>>()?;
     let has_tls = std::mem::take(&mut template.tls).server_secret.is_some();
-    let write = Write::ensure(
-        published::config_map(facts),
-        facts.namespace,
-        &external::config_map(facts.name),
-        |map: &mut ConfigMap| {
-            // It lives as long as the Secrets, since the members outlive the object too.
-            facts.stamp(None).apply_retained(&mut map.metadata);
-            let annotations = map.annotations_mut();
-            annotations.insert(CLUSTER_TOKEN.into(), facts.identity().cluster_token);
-            annotations.insert(CLIENT_TLS.into(), has_tls.to_string());
-            annotations.insert(TEMPLATE.into(), json!(template).to_string());
-            annotations.extend(facts.cluster_id().map(|id| (CLUSTER_ID.into(), id.into())));
-            if let Some(member_list) = facts.member_list {
-                let ids: Vec<_> = member_list.iter().map(|peer| peer.id.to_string()).collect();
-                annotations.insert(MEMBER_IDS.into(), ids.join(","));
-            }
-            map.data = Some(data.into_iter().flatten().collect());
-        },
-    );
+    let (existing, name) = (published::config_map(facts), &external::config_map(facts.name));
+    let write = Write::ensure(existing, facts.namespace, name, |map: &mut ConfigMap| {
+        // It lives as long as the Secrets, since the members outlive the object too.
+        facts.stamp(None).apply_retained(&mut map.metadata);
+        let annotations = map.annotations_mut();
+        annotations.insert(CLUSTER_TOKEN.into(), facts.identity().cluster_token);
+        annotations.insert(CLIENT_TLS.into(), has_tls.to_string());
+        annotations.insert(TEMPLATE.into(), json!(template).to_string());
+        annotations.extend(facts.cluster_id().map(|id| (CLUSTER_ID.into(), id.into())));
+        if let Some(member_list) = facts.member_list {
+            let ids: Vec<_> = member_list.iter().map(|peer| peer.id.to_string()).collect();
+            annotations.insert(MEMBER_IDS.into(), ids.join(","));
+        }
+        map.data = Some(data.into_iter().flatten().collect());
+    });
     write.map(Step::ConfigMap)
 }
 
@@ -102,12 +85,10 @@ fn entries(facts: &Facts, template: &PodTemplate, member: &Member) -> Option<[(S
     settings.insert("initial-cluster-state".into(), state.into());
     let file = HostFile::new(config.file_name.clone(), None, &external::config_key(name));
     let files: Vec<_> = config.certificates.iter().chain([&file]).collect();
+    let manifest = manifest::render(facts, template, &config, address);
     Some([
         (external::config_key(name), serde_saphyr::to_string(&settings).ok()?),
-        (
-            external::manifest_key(name),
-            serde_saphyr::to_string(&manifest::render(facts, template, &config, address)).ok()?,
-        ),
+        (external::manifest_key(name), serde_saphyr::to_string(&manifest).ok()?),
         (external::files_key(name), json!(files).to_string()),
     ])
 }
@@ -120,7 +101,7 @@ fn initial_cluster(facts: &Facts, member: &Member) -> (String, &'static str) {
         _ if facts.cluster_id().is_none() => {
             (facts.members.iter().map(entry).collect::<Vec<_>>().join(","), "new")
         }
-        Some(member_list) => (join::initial_cluster(facts, member_list), "existing"),
+        Some(member_list) => (members::initial_cluster(facts, member_list), "existing"),
         None => (entry(member), "existing"),
     }
 }

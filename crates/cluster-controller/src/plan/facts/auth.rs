@@ -1,17 +1,15 @@
 //! Whether authentication is on, and whether clients are kept out until it is.
 
 use quorate_core::named;
-use quorate_etcd::Read;
 
-use super::cluster::Facts;
-use crate::observations::Contact;
+use super::{cluster::Facts, member::Member};
 
 /// In the client Service's selector, where it matches no Pod.
 pub const CLOSED: &str = "quorate.io/awaiting-auth";
 
 pub fn is_on(facts: &Facts) -> bool {
     let mut reading = facts.members.iter().filter(|member| member.reads()).peekable();
-    reading.peek().is_some() && reading.all(|member| member.contact() == Contact::Reads(Read::Denied))
+    reading.peek().is_some() && reading.all(Member::demands_credentials)
 }
 
 /// `None` if there is no client Service.

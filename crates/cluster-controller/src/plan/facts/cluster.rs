@@ -2,25 +2,23 @@
 
 use std::{ops::Deref, sync::LazyLock};
 
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::OwnerReference, jiff::Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
+use quorate_core::metadata::{Stamp, annotation, is_paused, is_terminating, label};
+use quorate_core::recovery::{Recovering, RecoveryStage};
+use quorate_core::template::Refusal;
 use quorate_core::{
     ClusterId, ConditionType, Defaults, EtcdClusterSpec, EtcdClusterStatus, EtcdMember, EtcdMemberSpec,
-    EtcdVersion, Identity, Layout, PodTemplate, Reason, Record,
-    metadata::{Stamp, annotation, is_paused, is_terminating, label},
-    names, reason_of,
-    recovery::{Recovering, RecoveryStage},
-    template::Refusal,
+    EtcdVersion, Identity, Intent, Layout, PodTemplate, Reason, Record, named, names, reason_of,
 };
-use quorate_etcd::{Alarm, Peer, Read};
+use quorate_etcd::{Alarm, Peer};
 use quorate_lifecycle::{Freshness, QuorumCluster};
 
 use super::{member::Member, published};
-use crate::{
-    messages::Lacking,
-    observations::{Contact, Observations, Probe, WINDOW},
-    plan::step::{Call, Step},
-};
+use crate::messages::Lacking;
+use crate::observations::{Observations, Probe, WINDOW};
+use crate::plan::step::{Call, Step};
 
 static NO_STATUS: LazyLock<EtcdClusterStatus> = LazyLock::new(EtcdClusterStatus::default);
 
@@ -82,9 +80,7 @@ impl<'a> Facts<'a> {
             record.retired = member.spec.intent.has_left();
             record
         });
-        members.chain(
-            self.objects.claims_and_pods().filter(|meta| !is_terminating(meta)).filter_map(Record::read),
-        )
+        members.chain(self.objects.live_records())
     }
 
     /// The records of the newest incarnation that ever formed and still has data.
@@ -94,6 +90,11 @@ impl<'a> Facts<'a> {
         let newest = formed.iter().map(|record| record.identity.incarnation).max();
         formed.retain(|record| Some(record.identity.incarnation) == newest);
         formed
+    }
+
+    /// A claim or Pod still has this record, and is not retired, but the member object is gone.
+    pub fn is_without_object(&self, record: &Record) -> bool {
+        !record.retired && named(&self.objects.members, &record.member).is_none()
     }
 
     pub fn is_current(&self, identity: &Identity) -> bool {
@@ -130,10 +131,8 @@ impl<'a> Facts<'a> {
     pub fn cluster_id(&self) -> Option<ClusterId> {
         let recorded = || self.members.iter().find_map(|member| member.record.identity.cluster_id);
         let answer = |member: &Member| {
-            member
-                .status()
-                .filter(|status| Some(status.member) == member.peer.map(|peer| peer.id))
-                .map(|it| it.cluster)
+            let (status, peer) = member.status().zip(member.peer)?;
+            (status.member == peer.id).then_some(status.cluster)
         };
         self.stored.cluster_id.or_else(recorded).or_else(|| self.members.iter().find_map(answer))
     }
@@ -167,6 +166,10 @@ impl<'a> Facts<'a> {
 
     pub fn voters(&self) -> impl Iterator<Item = &Member<'a>> + Clone {
         self.members.iter().filter(|member| member.is_voter())
+    }
+
+    pub fn serving_voters(&self) -> impl Iterator<Item = &Member<'a>> {
+        self.voters().filter(|member| member.is_serving())
     }
 
     pub fn other_voters(&self, name: &str) -> impl Iterator<Item = &Member<'a>> + Clone {
@@ -213,8 +216,7 @@ impl<'a> Facts<'a> {
 
     /// Authentication is on and Quorate is not signed in, so all that it can see is that there is a quorum.
     pub fn is_locked_out(&self) -> bool {
-        self.member_list.is_none()
-            && self.members.iter().any(|it| it.contact() == Contact::Reads(Read::Denied))
+        self.member_list.is_none() && self.members.iter().any(Member::demands_credentials)
     }
 
     /// Why there is no member list.
@@ -224,18 +226,17 @@ impl<'a> Facts<'a> {
 
     /// The lowest release among the voters: as measured if they all answer, and otherwise as last known.
     pub fn version(&self) -> Option<EtcdVersion> {
-        let joined = self.voters().filter(|member| member.record.identity.member_id.is_some());
-        let measured: Option<Vec<_>> = joined.map(|member| member.status()?.version).collect();
+        let joined = self.voters().filter(|member| member.has_recorded_id());
+        let measured: Option<Vec<_>> = joined.map(Member::version).collect();
         let measured = measured.and_then(|versions| versions.into_iter().min());
         if self.spec.is_external() {
             // Hosts have no records. One may have been silent from the start, so that nothing was ever stored.
-            let answered = self.voters().filter_map(|member| member.status()?.version);
+            let answered = self.voters().filter_map(Member::version);
             let published = || self.cluster_id().and(published::template(self)).map(|it| it.version);
             return measured.or_else(|| answered.chain(self.stored.version).min()).or_else(published);
         }
-        measured
-            .or(self.stored.version)
-            .or_else(|| self.members.iter().filter_map(|it| it.record.version).min())
+        let recorded = || self.members.iter().filter_map(|it| it.record.version).min();
+        measured.or(self.stored.version).or_else(recorded)
     }
 
     /// The size of the largest database: as measured, or otherwise as last reported.
@@ -262,6 +263,10 @@ impl<'a> Facts<'a> {
         })
     }
 
+    pub fn has_outdated_voter(&self) -> bool {
+        self.voters().any(|member| self.is_outdated(member))
+    }
+
     /// One past the highest serial that anything has used.
     pub fn next_serial(&self) -> u32 {
         let used =
@@ -283,6 +288,11 @@ impl<'a> Facts<'a> {
         self.now.as_second().saturating_sub(time.as_second())
     }
 
+    /// False if there is no such time.
+    pub fn is_seconds_ago(&self, time: Option<&Time>, seconds: i64) -> bool {
+        time.is_some_and(|time| self.seconds_since(time.0) >= seconds)
+    }
+
     /// For how many seconds the stored step has had this reason.
     pub fn seconds_in(&self, reason: Reason) -> Option<i64> {
         self.cluster.common_status().seconds_in(reason, self.now)
@@ -298,16 +308,17 @@ impl<'a> Facts<'a> {
     }
 
     pub fn stamp<'s>(&'s self, member: Option<&'s str>) -> Stamp<'s> {
-        Stamp {
-            cluster: self.name,
-            member,
-            owner: self.owner.as_ref(),
-            additional: &self.spec.additional_metadata,
-        }
+        let additional = &self.spec.additional_metadata;
+        Stamp { cluster: self.name, member, owner: self.owner.as_ref(), additional }
     }
 
     pub fn new_record(&self, name: &str) -> Record {
         Record::new(name, &self.identity(), &self.layout(name))
+    }
+
+    /// The member's record, or a new one if nothing of it exists.
+    pub fn record(&self, name: &str) -> Record {
+        self.member(name).map_or_else(|| self.new_record(name), |member| member.record.clone())
     }
 
     /// A sealed member object for a record.
@@ -319,11 +330,15 @@ impl<'a> Facts<'a> {
         spec.template = template.clone();
         spec.storage = self.spec.storage.clone();
         spec.additional_metadata = self.spec.additional_metadata.clone();
-        EtcdMember {
-            metadata: self.stamp(Some(&record.member)).on_new(self.namespace, &record.member),
-            spec,
-            status: None,
-        }
+        let metadata = self.stamp(Some(&record.member)).on_new(self.namespace, &record.member);
+        EtcdMember { metadata, spec, status: None }
+    }
+
+    /// The step that creates a member object with this intent, if there is a template to use.
+    pub fn create_member(&self, record: &Record, intent: Intent) -> Option<Step> {
+        let mut object = self.new_member(record, self.template()?);
+        object.spec.intent = intent;
+        Some(Step::create(object))
     }
 
     /// The step that stores this edit, unless it changes nothing.

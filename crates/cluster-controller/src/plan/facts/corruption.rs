@@ -58,12 +58,8 @@ pub fn describe<'f>(facts: &'f Facts) -> Option<Corruption<'f>> {
 }
 
 fn is_named_by_alarm(facts: &Facts, member: &Member) -> bool {
-    facts
-        .members
-        .iter()
-        .filter_map(Member::status)
-        .flat_map(|it| &it.corrupt_members)
-        .any(|id| Some(*id) == member.id())
+    let mut statuses = facts.members.iter().filter_map(Member::status);
+    member.id().is_some_and(|id| statuses.any(|status| status.corrupt_members.contains(&id)))
 }
 
 fn under_alarm<'f, 'a>(facts: &'f Facts<'a>) -> Finding<'f, 'a> {

@@ -2,12 +2,9 @@
 //!
 //! They are stored so that upgrading Quorate changes no Pod. They change only when members restart anyway.
 
-use quorate_core::{
-    ConditionType, Defaults, Record, Truth,
-    budget::{self, Budget, ETCD_QUOTA},
-    template::{self, POD_EDITION},
-    truth_of, volumes,
-};
+use quorate_core::budget::{self, Budget, ETCD_QUOTA};
+use quorate_core::template::{self, POD_EDITION};
+use quorate_core::{ConditionType, Defaults, Record, Truth, truth_of, volumes};
 
 use super::{cluster::Facts, flags};
 
@@ -70,7 +67,7 @@ fn is_about_to_roll(facts: &Facts) -> bool {
         && facts.stored.disruption.is_none()
         && facts.voters().all(|member| facts.is_outdated(member))
         // An edit that is refused and then reverted must restart nobody.
-        && facts.voters().filter(|member| member.is_serving()).all(|member| flags::check(facts, member).is_none())
+        && facts.serving_voters().all(|member| flags::check(facts, member).is_none())
 }
 
 fn volume_bytes(facts: &Facts) -> i64 {

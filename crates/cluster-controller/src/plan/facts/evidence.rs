@@ -1,9 +1,7 @@
 //! Proof that a member's data is lost. A member is replaced only on this, never because of what it logs.
 
-use quorate_core::{
-    Intent, Reason, pods,
-    volumes::{self, DataState},
-};
+use quorate_core::volumes::{self, DataState};
+use quorate_core::{Intent, Reason, pods};
 
 use super::{cluster::Facts, member::Member};
 use crate::messages::Loss;
@@ -99,5 +97,5 @@ fn is_stuck_unscheduled(facts: &Facts, member: &Member) -> bool {
     let created = member.live_pod().and_then(|pod| pod.metadata.creation_timestamp.as_ref());
     member.claim.is_some_and(volumes::is_bound)
         && member.is_unscheduled()
-        && created.is_some_and(|time| facts.seconds_since(time.0) >= UNSCHEDULED_GRACE_SECONDS)
+        && facts.is_seconds_ago(created, UNSCHEDULED_GRACE_SECONDS)
 }

@@ -22,11 +22,11 @@ pub fn check<'f>(facts: &'f Facts, member: &'f Member) -> Option<Check<'f>> {
     let wanted = facts.final_target.as_ref().or(facts.target.as_ref().ok())?;
     let pod = member.live_pod().filter(|_| !facts.spec.options.extra_args.is_empty())?;
     let (name, revision, version) = (ephemeral::flag_check_name(wanted), wanted.revision(), wanted.version);
-    let serving = || facts.voters().filter(|other| other.is_serving());
-    if serving().any(|other| other.pod_revision() == Some(&revision)) {
+
+    if facts.serving_voters().any(|other| other.pod_revision() == Some(&revision)) {
         return None;
     }
-    let mut pods = serving().filter_map(|other| Some((other.template()?, other.live_pod()?)));
+    let mut pods = facts.serving_voters().filter_map(|other| Some((other.template()?, other.live_pod()?)));
     let Some((template, pod)) = pods.find(|(_, pod)| ephemeral::has(pod, &name)) else {
         // Where a policy forbids the check, a bad flag still stops the roll at one member.
         let is_forbidden = facts.refusals.ephemeral.contains_key(pod.metadata.uid.as_ref()?);

@@ -3,17 +3,12 @@
 
 use std::{collections::BTreeSet, net::Ipv4Addr};
 
-use quorate_core::{
-    Identity, Layout, MemberId, Record,
-    external::{self, peer_url},
-    names::PEER_PORT,
-};
+use quorate_core::external::{self, peer_url};
+use quorate_core::{Identity, Layout, MemberId, Record, names::PEER_PORT};
 use quorate_etcd::Peer;
 
-use super::{
-    cluster::Facts,
-    member::{Host, Member},
-};
+use super::cluster::Facts;
+use super::member::{Host, Member};
 use crate::observations::{self, ExpectedIds, Probe};
 
 pub fn find_members(facts: &mut Facts) {
@@ -88,9 +83,7 @@ fn is_other_etcd(facts: &Facts, probe: &Probe) -> bool {
     match facts.member_list {
         Some(_) => gives_id || probe.reads(),
         // The status of a recreated object has no IDs for its own members either.
-        None => {
-            gives_id
-                && ExpectedIds::of_hosts(facts.cluster, facts.objects).is_some_and(|ids| !ids.matches(probe))
-        }
+        None if !gives_id => false,
+        None => ExpectedIds::of_hosts(facts.cluster, facts.objects).is_some_and(|ids| !ids.matches(probe)),
     }
 }

@@ -35,9 +35,8 @@ pub fn find_members(facts: &mut Facts) {
             facts.members.push(Member { peer: Some(peer), ..member(facts, record) });
         }
     }
-    facts
-        .members
-        .sort_by_cached_key(|member| (names::serial(facts.name, member.name()), member.name().to_owned()));
+    let by_age = |member: &Member| (names::serial(facts.name, member.name()), member.name().to_owned());
+    facts.members.sort_by_cached_key(by_age);
 }
 
 fn member<'a>(facts: &Facts<'a>, record: Record) -> Member<'a> {

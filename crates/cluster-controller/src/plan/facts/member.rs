@@ -2,27 +2,20 @@
 
 use std::net::Ipv4Addr;
 
-use k8s_openapi::{
-    api::core::v1::{PersistentVolumeClaim, Pod},
-    apimachinery::pkg::apis::meta::v1::Condition,
-    jiff::Timestamp,
-};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
+use quorate_core::budget::WAL_FILE;
+use quorate_core::metadata::{annotation, is_terminating};
+use quorate_core::volumes::{DataState, VolumeReport};
 use quorate_core::{
-    ConditionExt, ConditionType, EtcdMember, EtcdMemberSpec, Intent, MemberId, PodTemplate, Reason, Record,
-    Write,
-    budget::WAL_FILE,
-    find_condition,
-    metadata::{annotation, is_terminating},
-    names, pods,
-    volumes::{DataState, VolumeReport},
+    ConditionExt, ConditionType, EtcdMember, EtcdMemberSpec, EtcdVersion, Intent, MemberId, PodTemplate,
+    Reason, Record, find_condition, names, pods,
 };
 use quorate_etcd::{Peer, Read, Status, Store};
 
-use crate::{
-    messages::{Problem, Problems},
-    observations::{Contact, Probe},
-    plan::step::Step,
-};
+use crate::messages::{Problem, Problems};
+use crate::observations::{Contact, Probe};
+use crate::plan::step::Step;
 
 const MOUNT_SECONDS: i64 = 60;
 
@@ -59,6 +52,11 @@ impl<'a> Member<'a> {
         self.record.identity.member_id.or(self.peer.map(|peer| peer.id))
     }
 
+    /// Its objects have its ID, so it has joined before.
+    pub fn has_recorded_id(&self) -> bool {
+        self.record.identity.member_id.is_some()
+    }
+
     /// How a step addresses it.
     pub fn via(&self) -> Option<String> {
         self.host.map(|host| host.address.to_string()).or_else(|| self.pod?.metadata.uid.clone())
@@ -79,7 +77,7 @@ impl<'a> Member<'a> {
             || self.host.is_some_and(|host| host.was_voter)
             || self.peer.is_some_and(|peer| !peer.learner)
             // A learner refuses a read before it would ask for credentials.
-            || (self.contact() == Contact::Reads(Read::Denied) && self.record.identity.member_id.is_some())
+            || (self.demands_credentials() && self.has_recorded_id())
     }
 
     /// It is still a member, but the spec no longer has its address.
@@ -103,6 +101,14 @@ impl<'a> Member<'a> {
         self.probe?.status.as_ref().filter(|_| !self.is_foreign())
     }
 
+    pub fn version(&self) -> Option<EtcdVersion> {
+        self.status()?.version
+    }
+
+    pub fn is_learner(&self) -> bool {
+        self.status().is_some_and(|status| status.learner)
+    }
+
     pub fn store(&self) -> Option<Store> {
         Some(self.status()?.store)
     }
@@ -123,6 +129,14 @@ impl<'a> Member<'a> {
 
     pub fn reads(&self) -> bool {
         matches!(self.contact(), Contact::Reads(_))
+    }
+
+    pub fn demands_credentials(&self) -> bool {
+        self.contact() == Contact::Reads(Read::Denied)
+    }
+
+    pub fn is_port_closed(&self) -> bool {
+        self.probe.is_some_and(|probe| probe.is_closed)
     }
 
     /// It serves reads, and is a sealed voter that clients are sent to.
@@ -226,14 +240,14 @@ impl<'a> Member<'a> {
     }
 
     pub fn edit(&self, edit: impl FnOnce(&mut EtcdMemberSpec)) -> Option<Step> {
-        Write::update(self.object?, |object| edit(&mut object.spec)).map(Step::Member)
+        Step::edit(self.object?, edit)
     }
 
     /// Why it is not serving.
     pub fn problem(&self) -> Problem<'a> {
         let before_etcd = match self.host {
             _ if self.is_foreign() => Some(Problem::Foreign),
-            Some(_) => self.probe.is_some_and(|probe| probe.is_closed).then_some(Problem::NotRunningOnHost),
+            Some(_) => self.is_port_closed().then_some(Problem::NotRunningOnHost),
             None => self.pod_problem(),
         };
         before_etcd.unwrap_or_else(|| match (self.contact(), self.status()) {
@@ -246,17 +260,14 @@ impl<'a> Member<'a> {
     }
 
     fn pod_problem(&self) -> Option<Problem<'a>> {
+        let data = self.volume().and_then(|volume| volume.data.as_ref());
         Some(match self.provisioned() {
             _ if self.reads() => Problem::NotInService,
             None if self.object.is_some() => Problem::NotReconciled,
-            Some(condition) if !condition.is_true() => match self.volume().and_then(|it| it.data.as_ref()) {
-                _ if self.is_disk_full() => Problem::DiskFull(&condition.message),
-                Some(DataState::Damaged(fault)) => {
-                    Problem::Damaged { fault, provisioned: &condition.message }
-                }
-                Some(DataState::Intact | DataState::Empty) | None => {
-                    Problem::NotProvisioned(&condition.message)
-                }
+            Some(condition @ Condition { message, .. }) if !condition.is_true() => match data {
+                _ if self.is_disk_full() => Problem::DiskFull(message),
+                Some(DataState::Damaged(fault)) => Problem::Damaged { fault, provisioned: message },
+                Some(DataState::Intact | DataState::Empty) | None => Problem::NotProvisioned(message),
             },
             _ if self.pod.is_none() => Problem::NoPod,
             _ if self.live_pod().is_none() => Problem::Terminating,

@@ -2,12 +2,8 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use quorate_core::{
-    ClusterId, PodTemplate, external,
-    metadata::annotation,
-    named,
-    names::{CLIENT_TLS, CLUSTER_ID, CLUSTER_TOKEN},
-};
+use quorate_core::names::{CLIENT_TLS, CLUSTER_ID};
+use quorate_core::{ClusterId, PodTemplate, external, metadata::annotation, named};
 
 use crate::observations::Observations;
 
@@ -18,12 +14,8 @@ pub fn config_map<'a>(seen: &Observations<'a>) -> Option<&'a ConfigMap> {
     named(&seen.objects.config_maps, &external::config_map(&seen.cluster.name_any()))
 }
 
-fn read<'a>(seen: &Observations<'a>, key: &str) -> Option<&'a str> {
+pub fn read<'a>(seen: &Observations<'a>, key: &str) -> Option<&'a str> {
     annotation(&config_map(seen)?.metadata, key)
-}
-
-pub fn cluster_token<'a>(seen: &Observations<'a>) -> Option<&'a str> {
-    read(seen, CLUSTER_TOKEN)
 }
 
 pub fn cluster_id(seen: &Observations) -> Option<ClusterId> {

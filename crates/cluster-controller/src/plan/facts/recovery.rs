@@ -1,10 +1,7 @@
 //! What a recovery could start from, and how far the current one has come.
 
-use quorate_core::{
-    Intent,
-    recovery::{EtcdRecovery, Recovering, RecoveryStage},
-    snapshot::Artifact,
-};
+use quorate_core::recovery::{EtcdRecovery, Recovering, RecoveryStage};
+use quorate_core::{Intent, snapshot::Artifact};
 
 use super::{cluster::Facts, evidence, member::Member};
 use crate::messages::SnapshotCaveat;
@@ -40,7 +37,7 @@ pub fn survivors<'f, 'a>(facts: &'f Facts<'a>) -> impl Iterator<Item = &'f Membe
     facts.members.iter().filter(move |member| {
         (member.is_voter() || !knows_voters)
             && member.id().is_some()
-            && !member.status().is_some_and(|status| status.learner)
+            && !member.is_learner()
             && member.has_live_claim()
             && evidence::may_have_data(facts, member)
             && !member.is_foreign()

@@ -2,11 +2,8 @@
 
 use quorate_core::{pods, quorum};
 
-use super::{
-    cluster::Facts,
-    member::{Member, problems},
-    needs,
-};
+use super::member::{Member, problems};
+use super::{cluster::Facts, needs};
 use crate::messages::Progress;
 
 /// How long a running member gets to recover by itself, when the cluster cannot spare it.
@@ -29,11 +26,8 @@ pub fn stop_gate<'f>(facts: &'f Facts, name: &'f str) -> Option<Progress<'f>> {
 pub fn removal_gate<'f>(facts: &'f Facts, name: &'f str) -> Option<Progress<'f>> {
     let serving = facts.other_voters(name).filter(|member| member.is_serving()).count();
     let needed = quorum(facts.total_voters().saturating_sub(1));
-    (serving < needed).then(|| Progress::TooFewWouldServe {
-        serving,
-        needed,
-        problems: problems(facts.other_voters(name)),
-    })
+    let problems = problems(facts.other_voters(name));
+    (serving < needed).then_some(Progress::TooFewWouldServe { serving, needed, problems })
 }
 
 /// It is down and casts no vote, so stopping it loses nothing.

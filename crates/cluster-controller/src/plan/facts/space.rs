@@ -1,10 +1,8 @@
 //! Whether a member's database is within its quota, and whether defragmenting it would help.
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use quorate_core::{
-    Amount, CompactionMode,
-    budget::{ETCD_QUOTA, LARGEST_REQUEST, MIB},
-};
+use quorate_core::budget::{ETCD_QUOTA, LARGEST_REQUEST, MIB};
+use quorate_core::{Amount, CompactionMode};
 use quorate_etcd::{Alarm, Store};
 
 use super::{cluster::Facts, member::Member, volumes};

@@ -1,10 +1,8 @@
 //! The template that members are to get, and the changes that are refused before any member is stopped.
 
-use quorate_core::{
-    PodTemplate, Reason,
-    budget::{ETCD_QUOTA, MIB},
-    template::{self, Refusal},
-};
+use quorate_core::budget::{ETCD_QUOTA, MIB};
+use quorate_core::template::{self, Refusal};
+use quorate_core::{PodTemplate, Reason};
 
 use super::{cluster::Facts, member::Member};
 use crate::messages::RefusedTemplate;
@@ -21,10 +19,7 @@ pub fn resolve(facts: &Facts) -> Result<PodTemplate, Refusal> {
 
 fn check_auth(facts: &Facts, target: &PodTemplate) -> Result<(), Refusal> {
     // Once a member is on 3.5, stopping halfway is worse than finishing.
-    let has_begun = facts
-        .members
-        .iter()
-        .any(|member| member.status().and_then(|it| it.version).is_some_and(|it| it.minor > 4));
+    let has_begun = facts.members.iter().filter_map(Member::version).any(|version| version.minor > 4);
     let leaves_3_4 = facts.version().is_some_and(|running| running.minor == 4) && target.version.minor > 4;
     if leaves_3_4 && !has_begun && facts.stored.auth_enabled == Some(true) {
         return Err(Refusal::of_version(RefusedTemplate::AuthUpgrade.to_string()));

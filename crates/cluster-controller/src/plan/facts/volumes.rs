@@ -1,16 +1,11 @@
 //! How full the members' volumes are. etcd does not say, so a volume monitor in the Pod measures that.
 
-use quorate_core::{
-    VolumeUse,
-    budget::{self, MIB, WAL_FILE},
-    pods, volumes,
-};
+use quorate_core::budget::{self, MIB, WAL_FILE};
+use quorate_core::{VolumeUse, pods, volumes};
 
 use super::{cluster::Facts, member::Member};
-use crate::{
-    ephemeral,
-    messages::{MonitorProblem, Unmonitored},
-};
+use crate::ephemeral;
+use crate::messages::{MonitorProblem, Unmonitored};
 
 /// A smaller database cannot have filled a volume, so it gets no monitor.
 pub const MONITORED_FROM: i64 = 4 * MIB;
@@ -52,11 +47,8 @@ pub fn usage(member: &Member) -> Option<VolumeUse> {
     usage.capacity_bytes =
         template.memory_volume.clone().or_else(|| volumes::capacity(member.claim?))?.bytes();
     // An unused log takes its first file and the next.
-    let log = if size < MONITORED_FROM {
-        2 * WAL_FILE
-    } else {
-        budget::wal_size(template.wal_bytes.unwrap_or(2 * WAL_FILE))
-    };
+    let full_log = budget::wal_size(template.wal_bytes.unwrap_or(2 * WAL_FILE));
+    let log = if size < MONITORED_FROM { 2 * WAL_FILE } else { full_log };
     usage.used_bytes = (size + log).min(usage.capacity_bytes);
     Some(usage)
 }
@@ -70,7 +62,6 @@ pub fn has_room_to_defragment(member: &Member) -> bool {
 /// Whether the database can grow to its quota, with each write in the log as well.
 pub fn has_room_to_fill(member: &Member, quota: i64) -> bool {
     let growth = quota - member.store().map_or(0, |store| store.size);
-    member
-        .volume()
-        .is_none_or(|volume| volume.available_bytes >= growth.saturating_mul(2).saturating_add(2 * WAL_FILE))
+    let needed = growth.saturating_mul(2).saturating_add(2 * WAL_FILE);
+    member.volume().is_none_or(|volume| volume.available_bytes >= needed)
 }

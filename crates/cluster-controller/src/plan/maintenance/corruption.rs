@@ -4,19 +4,12 @@ use quorate_core::Reason;
 use quorate_etcd::Alarm;
 
 use super::jobs;
-use crate::{
-    messages::{Loss, Maintenance},
-    observations::Task,
-    plan::{
-        facts::{
-            Facts,
-            corruption::{self, Finding},
-            safety,
-        },
-        slot,
-        step::{Activity, Call},
-    },
-};
+use crate::messages::{Loss, Maintenance};
+use crate::observations::Task;
+use crate::plan::facts::corruption::{self, Finding};
+use crate::plan::facts::{Facts, safety};
+use crate::plan::slot;
+use crate::plan::step::{Activity, Call};
 
 pub fn repair_corruption(facts: &Facts) -> Option<Activity> {
     facts.member_list?;
@@ -32,10 +25,8 @@ pub fn repair_corruption(facts: &Facts) -> Option<Activity> {
         }
         Finding::Consistent => {
             let disarm = facts.ask_leader(Call::Disarm(Alarm::Corrupt));
-            Some(
-                Activity::new(Reason::Replacing, Maintenance::DisarmingCorrupt)
-                    .when_fresh(facts.freshness, disarm),
-            )
+            let activity = Activity::new(Reason::Replacing, Maintenance::DisarmingCorrupt);
+            Some(activity.when_fresh(facts.freshness, disarm))
         }
         Finding::Corrupt(_) | Finding::Undecided => None,
     }

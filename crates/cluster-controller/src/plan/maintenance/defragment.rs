@@ -4,21 +4,16 @@ use quorate_core::{DisruptionKind, Reason, budget};
 use quorate_etcd::Alarm;
 
 use super::jobs;
-use crate::{
-    messages::{Cancellation, Progress, Trigger},
-    observations::{Contact, Job, Task},
-    plan::{
-        facts::{Facts, Member, needs, space, volumes},
-        slot::{self, Slot},
-        step::{Activity, Step},
-    },
-};
+use crate::messages::{Cancellation, Progress, Trigger};
+use crate::observations::{Contact, Job, Task};
+use crate::plan::facts::{Facts, Member, needs, space, volumes};
+use crate::plan::slot::{self, Slot};
+use crate::plan::step::{Activity, Step};
 
 /// Takes the slot for the next member that is due. The leader goes last.
 pub fn defragment(facts: &Facts) -> Option<Activity> {
-    facts
-        .member_list
-        .filter(|_| facts.voters().all(Member::is_serving) && !facts.has_alarm(Alarm::Corrupt))?;
+    let is_healthy = facts.voters().all(Member::is_serving) && !facts.has_alarm(Alarm::Corrupt);
+    facts.member_list.filter(|_| is_healthy)?;
     let due = facts.voters().filter(|member| space::is_due_for_defragmentation(facts, member));
     let member = due.min_by_key(|member| facts.is_leader(member))?;
     Some(slot::take(facts, member, DisruptionKind::Defragment, None, Trigger::Fragmented))
@@ -26,9 +21,8 @@ pub fn defragment(facts: &Facts) -> Option<Activity> {
 
 pub fn continue_defragmentation(slot: &Slot, member: &Member) -> Activity {
     let facts = slot.facts;
-    let is_running = member
-        .id()
-        .is_some_and(|member| facts.maintenance.job == Some(Job { member, task: Task::Defragment }));
+    let job = member.id().map(|member| Job { member, task: Task::Defragment });
+    let is_running = job.is_some() && job == facts.maintenance.job;
     let cancel =
         |why: Cancellation| slot.cancel(why.clone()).doing(is_running.then_some(Step::CancelJob(why)));
     if let Some(other) = slot.other_voters().find(|other| !other.is_serving()) {
@@ -79,6 +73,5 @@ fn is_stalled(member: &Member) -> bool {
 /// All of these come before defragmentation in the order of the policies, so it does not start again at once.
 fn has_other_work(facts: &Facts) -> bool {
     let may_roll = facts.security.problem.is_none();
-    needs::is_membership_to_change(facts)
-        || (may_roll && facts.voters().any(|member| facts.is_outdated(member)))
+    needs::is_membership_to_change(facts) || (may_roll && facts.has_outdated_voter())
 }

@@ -3,14 +3,10 @@
 use quorate_core::Reason;
 use quorate_etcd::Alarm;
 
-use crate::{
-    messages::Cancellation,
-    observations::{Job, Task},
-    plan::{
-        facts::{Facts, Member},
-        step::{Activity, Step},
-    },
-};
+use crate::messages::Cancellation;
+use crate::observations::{Job, Task};
+use crate::plan::facts::{Facts, Member};
+use crate::plan::step::{Activity, Step};
 
 pub fn start(member: &Member, task: Task) -> Option<Step> {
     Some(Step::StartJob { via: member.via()?, job: Job { member: member.id()?, task } })

@@ -4,14 +4,10 @@ use quorate_core::Reason;
 use quorate_etcd::Alarm;
 
 use super::{defragment::defragment, jobs};
-use crate::{
-    messages::Maintenance,
-    observations::Task,
-    plan::{
-        facts::{Facts, space, volumes},
-        step::{Activity, Call},
-    },
-};
+use crate::messages::Maintenance;
+use crate::observations::Task;
+use crate::plan::facts::{Facts, space, volumes};
+use crate::plan::step::{Activity, Call};
 
 /// etcd purges its log every 30 s. A fast writer could fill the quota several times between two purges.
 const PURGE_SECONDS: i64 = 35;
@@ -31,15 +27,12 @@ pub fn reclaim_space(facts: &Facts) -> Option<Activity> {
     }
     if facts.maintenance.job.is_some_and(|job| matches!(job.task, Task::Compact(_))) {
         // It keeps running, but a roll does not wait for it.
-        return (!facts.voters().any(|member| facts.is_outdated(member)))
-            .then(|| says(Maintenance::Compacting));
+        return (!facts.has_outdated_voter()).then(|| says(Maintenance::Compacting));
     }
     defragment(facts).or_else(|| {
         let revision = space::compaction(facts, leader.store()?.revision)
             .filter(|it| facts.maintenance.compacted != Some(*it))?;
-        Some(
-            says(Maintenance::Compacting)
-                .when_fresh(facts.freshness, [jobs::start(leader, Task::Compact(revision))?]),
-        )
+        let compact = jobs::start(leader, Task::Compact(revision))?;
+        Some(says(Maintenance::Compacting).when_fresh(facts.freshness, [compact]))
     })
 }

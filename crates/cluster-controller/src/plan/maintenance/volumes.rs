@@ -3,14 +3,10 @@
 use kube::ResourceExt;
 use quorate_core::{ConditionExt, DisruptionKind, Reason, metadata::annotation, names, volumes::capacity};
 
-use crate::{
-    ephemeral,
-    messages::Maintenance,
-    plan::{
-        facts::{Facts, Member, volumes},
-        step::{Activity, Step},
-    },
-};
+use crate::ephemeral;
+use crate::messages::Maintenance;
+use crate::plan::facts::{Facts, Member, volumes};
+use crate::plan::step::{Activity, Step};
 
 const RETRY_SECONDS: i64 = 300;
 
@@ -28,10 +24,8 @@ pub fn add_volume_monitors(facts: &Facts) -> impl Iterator<Item = Step> {
             volumes::monitor_refusal(facts, member).is_none_or(|(seconds, _)| seconds >= RETRY_SECONDS);
         let pod =
             member.live_pod().filter(|pod| may_try && annotation(&pod.metadata, names::SEED).is_none())?;
-        Some(Step::add_container(
-            pod,
-            ephemeral::volume_monitor(pod, &member.record.layout, &facts.environment.agent_image)?,
-        ))
+        let monitor = ephemeral::volume_monitor(pod, &member.record.layout, &facts.environment.agent_image)?;
+        Some(Step::add_container(pod, monitor))
     })
 }
 

@@ -1,16 +1,12 @@
 //! Adding a voter: reserve its address, add it as a learner, start it, seal it, promote it.
 
-use quorate_core::{Intent, Reason, Write, names};
+use quorate_core::{Intent, Reason, names};
 use quorate_etcd::Peer;
 
-use crate::{
-    messages::{Abandonment, Join, Membership},
-    plan::{
-        facts::{Facts, Member, evidence, needs},
-        step::{Activity, Call, Step},
-        steps::{join, members::apply_template},
-    },
-};
+use crate::messages::{Abandonment, Join, Membership};
+use crate::plan::facts::{Facts, Member, evidence, needs};
+use crate::plan::step::Activity;
+use crate::plan::steps::members::{self, apply_template};
 
 pub fn grow(facts: &Facts) -> Option<Activity> {
     let member_list = facts.member_list?;
@@ -21,13 +17,8 @@ pub fn grow(facts: &Facts) -> Option<Activity> {
         return None;
     }
     let name = &names::member(facts.name, facts.next_serial());
-    let mut object = facts.new_member(&facts.new_record(name), facts.template()?);
-    object.spec.intent = Intent::Reserve;
-    Some(
-        Activity::new(Reason::ScalingUp, Membership::Creating(name))
-            .on(name)
-            .doing([Step::Member(Write::create(object))]),
-    )
+    let create = facts.create_member(&facts.new_record(name), Intent::Reserve)?;
+    Some(Activity::new(Reason::ScalingUp, Membership::Creating(name)).on(name).doing([create]))
 }
 
 /// A learner has no vote, so it leaves without the slot. Its intent is set first, which stores the decision.
@@ -49,13 +40,11 @@ fn abandon(facts: &Facts, member: &Member) -> Option<Activity> {
 pub fn remove_abandoned_learner(facts: &Facts) -> Option<Activity> {
     let mut learners = facts.member_list?.iter().filter(|peer| peer.learner);
     let (peer, name) = learners.find_map(|peer| Some((peer, facts.leaving(peer)?)))?;
-    let activity = Activity::new(Reason::ScalingDown, Membership::RemovingLearner(name)).on(name);
-    Some(activity.when_fresh(facts.freshness, facts.ask_leader(Call::Remove(peer.id))))
+    Some(members::remove_learner(facts, name, peer))
 }
 
 fn continue_join(facts: &Facts, member: &Member, member_list: &[Peer]) -> Activity {
-    let says =
-        |stage| Activity::new(Reason::ScalingUp, Membership::Adding(member.name(), stage)).on(member.name());
+    let says = |stage| members::adding(member, stage);
     let does = |stage, step| says(stage).when_fresh(facts.freshness, step);
     if facts.is_outdated(member) {
         return does(Join::Fixing, apply_template(facts, member));
@@ -65,15 +54,12 @@ fn continue_join(facts: &Facts, member: &Member, member_list: &[Peer]) -> Activi
         if !member.is_reported(Reason::Reserved) {
             return says(Join::Waiting(member.problem()));
         }
-        let add = Call::AddLearner { peer_url: member.record.layout.peer_url.clone() };
-        return does(Join::AsLearner, join::ask_any_voter(facts, Reason::ScalingUp, add, None));
+        return members::add_learner(facts, member);
     };
     let start = member.edit(|spec| {
         if spec.intent == Intent::Reserve || spec.join.is_some() {
-            spec.join = Some(quorate_core::Join {
-                initial_cluster: join::initial_cluster(facts, member_list),
-                founding: false,
-            });
+            let initial_cluster = members::initial_cluster(facts, member_list);
+            spec.join = Some(quorate_core::Join { initial_cluster, founding: false });
             spec.intent = Intent::Run;
         }
     });
@@ -81,7 +67,7 @@ fn continue_join(facts: &Facts, member: &Member, member_list: &[Peer]) -> Activi
         does(Join::Starting, start)
     } else if member.is_sealed() && member.status().is_some() {
         // It must answer: etcd may count a dead learner as in sync, and a voter gets requests.
-        does(Join::Promoting, facts.ask_leader(Call::Promote(peer.id)))
+        members::promote(facts, member, peer)
     } else {
         says(Join::Waiting(member.problem()))
     }

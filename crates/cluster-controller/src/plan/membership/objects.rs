@@ -2,10 +2,8 @@
 
 use quorate_core::{Intent, Reason, metadata::is_terminating};
 
-use crate::{
-    messages::Membership,
-    plan::{facts::Facts, step::Activity, steps::members},
-};
+use crate::messages::Membership;
+use crate::plan::{facts::Facts, step::Activity, steps::members};
 
 /// If somebody deletes all members one after another, none is recreated meanwhile.
 const RECREATE_GRACE_SECONDS: i64 = 5;

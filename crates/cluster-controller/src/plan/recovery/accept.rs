@@ -1,18 +1,13 @@
 //! Whether a request may run.
 
 use kube::ResourceExt;
-use quorate_core::{
-    ConditionType, Reason, Record, external, find_condition,
-    metadata::{is_paused, is_terminating},
-    quorum,
-    recovery::{EtcdRecovery, Recovering, RecoveryPhase, RecoveryStage},
-};
+use quorate_core::metadata::{is_paused, is_terminating};
+use quorate_core::recovery::{EtcdRecovery, Recovering, RecoveryPhase, RecoveryStage};
+use quorate_core::{ConditionType, Reason, Record, external, find_condition, quorum};
 
 use super::source;
-use crate::{
-    messages::{MayLose, Objection, Rejection},
-    plan::facts::{Facts, recovery},
-};
+use crate::messages::{MayLose, Objection, Rejection};
+use crate::plan::facts::{Facts, recovery};
 
 pub struct Request<'a> {
     pub object: &'a EtcdRecovery,
@@ -40,18 +35,14 @@ fn decide(facts: &Facts, request: &EtcdRecovery) -> Result<Option<Recovering>, R
     let (incarnation, token) = (stored.incarnation.unwrap_or_default(), stored.cluster_token.as_deref());
     if (incarnation, token) != (spec.incarnation, Some(&spec.cluster_token)) {
         let current = (incarnation, token.unwrap_or("nothing yet").into());
-        return Err(Rejection::OtherIncarnation {
-            asked: (spec.incarnation, spec.cluster_token.clone()),
-            current,
-        });
+        let asked = (spec.incarnation, spec.cluster_token.clone());
+        return Err(Rejection::OtherIncarnation { asked, current });
     }
+    let runs =
+        |it: &Recovering| it.stage != RecoveryStage::Growing && recovery::open_request(facts, it).is_some();
     match &stored.recovery {
         None if stored.cluster_id.is_none() => return Err(Rejection::NotFormed),
-        Some(other)
-            if other.stage != RecoveryStage::Growing && recovery::open_request(facts, other).is_some() =>
-        {
-            return Err(Rejection::AnotherRuns(other.name.clone()));
-        }
+        Some(other) if runs(other) => return Err(Rejection::AnotherRuns(other.name.clone())),
         // That one is being cancelled.
         Some(other) if recovery::can_be_undone(other) => return Ok(None),
         _ if facts.replicas() == 0 => return Err(Rejection::NoReplicas),
@@ -98,9 +89,8 @@ fn with_old_claims(facts: &Facts, mut recovery: Recovering) -> Recovering {
     let is_first = |meta| Record::read(meta).is_some_and(|it| Some(&it.member) == recovery.member.as_ref());
     let old = facts.objects.claims.iter().filter(|claim| !is_first(&claim.metadata));
     let (deleted, kept): (Vec<_>, Vec<_>) = old.partition(|claim| is_terminating(&claim.metadata));
-    recovery
-        .may_lose
-        .extend(deleted.iter().map(|claim| format!(" {}", MayLose::DeletedClaim(claim.name_any()))));
+    let warnings = deleted.iter().map(|claim| format!(" {}", MayLose::DeletedClaim(claim.name_any())));
+    recovery.may_lose.extend(warnings);
     recovery.kept_claims = kept.iter().map(|claim| claim.name_any()).collect();
     recovery
 }

@@ -2,18 +2,12 @@
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use quorate_core::{
-    ConditionExt, EtcdMember, Intent, Reason, Record, Write, metadata::is_terminating, named,
-};
+use quorate_core::{ConditionExt, EtcdMember, Intent, Reason, Record, Write};
 
-use crate::{
-    messages::Fencing,
-    observations::Contact,
-    plan::{
-        facts::{Facts, provisioned},
-        step::{Activity, STOP_GRACE_SECONDS, Step},
-    },
-};
+use crate::messages::Fencing;
+use crate::observations::Contact;
+use crate::plan::facts::{Facts, provisioned};
+use crate::plan::step::{Activity, STOP_GRACE_SECONDS, Step};
 
 /// How long a Pod may outlast its grace period before its kubelet counts as gone.
 const OVERDUE_SECONDS: i64 = 5;
@@ -34,9 +28,10 @@ pub fn stop(facts: &Facts, intent: Intent, first: First, activity: Activity) -> 
         false => matches!(current, Intent::Retire | Intent::Discard),
     };
     let pending = objects().filter(|object| !is_done(object.spec.intent));
-    let edits =
-        pending.filter_map(|object| Write::update(object.as_ref(), |object| object.spec.intent = intent));
-    let writes: Vec<_> = edits.chain(recreate_object(facts, intent, is_old)).map(Step::Member).collect();
+    let edits = pending.filter_map(|object| Step::edit(object, |spec| spec.intent = intent));
+    // A Pod can be stopped, and a claim retired, only through its member object.
+    let unmanaged = facts.objects.live_records().find(|it| facts.is_without_object(it) && is_old(&it.member));
+    let writes: Vec<_> = edits.chain(unmanaged.and_then(|it| facts.create_member(&it, intent))).collect();
     if !writes.is_empty() {
         return Some(activity.doing(writes));
     }
@@ -50,25 +45,22 @@ pub fn stop(facts: &Facts, intent: Intent, first: First, activity: Activity) -> 
         let reason = provisioned(object).and_then(ConditionExt::reason);
         matches!(reason, Some(Reason::Dormant | Reason::Retired | Reason::Reserved))
     };
-    Some(
-        activity
-            .adding(Fencing::MemberController(&objects().find(|object| !has_stopped(object))?.name_any())),
-    )
+    let running = objects().find(|object| !has_stopped(object))?;
+    Some(activity.adding(Fencing::MemberController(&running.name_any())))
 }
 
 fn await_pods(facts: &Facts, pods: &[&Pod], first: First, activity: Activity) -> Activity {
     let is_survivor =
         |pod: &Pod| Record::read(&pod.metadata).is_some_and(|it| first == First::Stops(&it.member));
-    let overdue: Vec<&Pod> = pods.iter().copied().filter(|pod| is_overdue(facts, pod)).collect();
+    let is_overdue =
+        |pod: &&Pod| facts.is_seconds_ago(pod.metadata.deletion_timestamp.as_ref(), OVERDUE_SECONDS);
+    let overdue: Vec<&Pod> = pods.iter().copied().filter(is_overdue).collect();
     if let Some(stuck) = overdue.iter().find(|pod| is_survivor(pod) || answers(facts, pod)) {
-        let (pod, node) = (
-            &stuck.name_any(),
-            stuck.spec.as_ref().and_then(|it| it.node_name.as_deref()).unwrap_or_default(),
-        );
-        return activity.adding(if is_survivor(stuck) {
-            Fencing::NotStopped { pod, node }
-        } else {
-            Fencing::StillAnswers { pod, node }
+        let pod = &stuck.name_any();
+        let node = stuck.spec.as_ref().and_then(|it| it.node_name.as_deref()).unwrap_or_default();
+        return activity.adding(match is_survivor(stuck) {
+            true => Fencing::NotStopped { pod, node },
+            false => Fencing::StillAnswers { pod, node },
         });
     }
     if !overdue.is_empty() {
@@ -82,29 +74,6 @@ fn await_pods(facts: &Facts, pods: &[&Pod], first: First, activity: Activity) ->
         !is_survivor(pod) && pod.metadata.deletion_grace_period_seconds > Some(STOP_GRACE_SECONDS.into())
     };
     activity.doing(pods.iter().copied().filter(is_slow).map(Step::stop))
-}
-
-/// A Pod can be stopped, and a claim retired, only through its member object.
-fn recreate_object(
-    facts: &Facts,
-    intent: Intent,
-    is_old: impl Fn(&str) -> bool,
-) -> Option<Write<EtcdMember>> {
-    let mut records =
-        facts.objects.claims_and_pods().filter(|meta| !is_terminating(meta)).filter_map(Record::read);
-    let record = records.find(|it| {
-        !it.retired && is_old(&it.member) && named(&facts.objects.members, &it.member).is_none()
-    })?;
-    let mut object = facts.new_member(&record, facts.template()?);
-    object.spec.intent = intent;
-    Some(Write::create(object))
-}
-
-fn is_overdue(facts: &Facts, pod: &Pod) -> bool {
-    pod.metadata
-        .deletion_timestamp
-        .as_ref()
-        .is_some_and(|time| facts.seconds_since(time.0) >= OVERDUE_SECONDS)
 }
 
 fn answers(facts: &Facts, pod: &Pod) -> bool {

@@ -1,20 +1,16 @@
 //! The status of each `EtcdRecovery`.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use quorate_core::recovery::{EtcdRecovery, Recovering, RecoveryPhase, RecoveryStage};
 use quorate_core::{
     ConditionExt, ConditionType, EtcdClusterStatus, Notice, Reason, Truth, Verdict, find_condition, named,
-    recovery::{EtcdRecovery, Recovering, RecoveryPhase, RecoveryStage},
     truth_of,
 };
 
 use super::accept::{self, Request};
-use crate::{
-    messages::RecoveryEnd,
-    plan::{
-        facts::{Facts, provisioned},
-        step::Step,
-    },
-};
+use crate::messages::RecoveryEnd;
+use crate::plan::facts::{Facts, provisioned};
+use crate::plan::step::Step;
 
 /// `cluster` is the status that is about to be published.
 pub fn update_requests(facts: &Facts, next: Option<&Request>, cluster: &EtcdClusterStatus) -> Vec<Step> {
@@ -59,10 +55,8 @@ fn progress(
 
 /// Why a restore that has not stopped the old members for good is given up.
 fn restore_failure(facts: &Facts, request: &EtcdRecovery, recovery: &Recovering) -> Option<String> {
-    let name = recovery
-        .member
-        .as_ref()
-        .filter(|_| recovery.stage == RecoveryStage::Seeding && recovery.is_restore())?;
+    let is_restoring = recovery.stage == RecoveryStage::Seeding && recovery.is_restore();
+    let name = recovery.member.as_ref().filter(|_| is_restoring)?;
     // Repairs and backups wait meanwhile, so a fetch is not retried for ever.
     let started = request.status.as_ref().and_then(|status| status.started_at.as_ref());
     let is_late =
@@ -71,9 +65,8 @@ fn restore_failure(facts: &Facts, request: &EtcdRecovery, recovery: &Recovering)
     let fatal = condition.filter(|it| {
         it.has_reason(Reason::SnapshotInvalid) || (is_late && it.has_reason(Reason::RestoreFailed))
     });
-    fatal
-        .map(|it| it.message.clone())
-        .or_else(|| accept::needs_force(facts, request).map(|it| it.to_string()))
+    let objection = || accept::needs_force(facts, request).map(|it| it.to_string());
+    fatal.map(|it| it.message.clone()).or_else(objection)
 }
 
 fn update(

@@ -2,18 +2,14 @@
 
 use std::cmp::Reverse;
 
-use quorate_core::{
-    budget::{self, ETCD_QUOTA, MIB},
-    named, names,
-    recovery::{EtcdRecovery, FromSnapshot, Recovering, RecoveryStage, Seed},
-    snapshot::{Artifact, SnapshotPhase},
-};
+use quorate_core::budget::{self, ETCD_QUOTA, MIB};
+use quorate_core::recovery::{EtcdRecovery, FromSnapshot, Recovering, RecoveryStage, Seed};
+use quorate_core::snapshot::{Artifact, SnapshotPhase};
+use quorate_core::{named, names};
 
-use crate::{
-    messages::{MayLose, Rejection},
-    observations::Contact,
-    plan::facts::{Facts, Member, recovery},
-};
+use crate::messages::{MayLose, Rejection};
+use crate::observations::Contact;
+use crate::plan::facts::{Facts, Member, recovery};
 
 /// How long a member whose port is open may take to say how much data it has.
 const ANSWER_SECONDS: i64 = 10;
@@ -41,11 +37,10 @@ pub fn snapshot(facts: &Facts, from: &FromSnapshot) -> Result<Recovering, Reject
     let mut seed = Seed::default();
     (seed.snapshot, seed.checksum) = (Some(location.clone()), artifact.map(|it| it.checksum.clone()));
     let may_lose = match (location.uri(), artifact) {
-        (uri, Some(it)) => MayLose::SinceSnapshot {
-            uri,
-            revision: it.revision,
-            caveat: recovery::snapshot_caveat(facts, it),
-        },
+        (uri, Some(it)) => {
+            let caveat = recovery::snapshot_caveat(facts, it);
+            MayLose::SinceSnapshot { uri, revision: it.revision, caveat }
+        }
         (uri, None) => MayLose::SinceFile(uri),
     };
     let member = names::member(facts.name, facts.next_serial());
@@ -95,15 +90,12 @@ fn choose_survivor<'f, 'a>(
 ) -> Result<Option<&'f Member<'a>>, Rejection> {
     let all: Vec<_> = recovery::survivors(facts).collect();
     let names = || all.iter().map(|member| member.name().into()).collect();
-    let best = *all
-        .iter()
-        .max_by_key(|member| (member.revision(), Reverse(member.name())))
-        .ok_or(Rejection::NoSurvivor)?;
+    let best = all.iter().max_by_key(|member| (member.revision(), Reverse(member.name())));
+    let best = *best.ok_or(Rejection::NoSurvivor)?;
     if let Some(name) = request.spec.from.survivor.as_ref().and_then(|it| it.member.as_ref()) {
         let chosen = all.iter().copied().find(|member| member.name() == name);
-        return chosen
-            .map(Some)
-            .ok_or_else(|| Rejection::NotSurvivor { name: name.clone(), survivors: names() });
+        let unknown = || Rejection::NotSurvivor { name: name.clone(), survivors: names() };
+        return chosen.map(Some).ok_or_else(unknown);
     }
     let age = request.metadata.creation_timestamp.as_ref().map_or(0, |time| facts.seconds_since(time.0));
     let may_still_answer =

@@ -1,23 +1,15 @@
 //! The stages of a recovery. The current one is stored in the cluster's status.
 
 use kube::ResourceExt;
-use quorate_core::{
-    ConditionExt, Identity, Intent, Reason, Record, Write, named, pods,
-    recovery::{Recovering, RecoveryStage, Seed},
-};
+use quorate_core::recovery::{Recovering, RecoveryStage, Seed};
+use quorate_core::{ConditionExt, Identity, Intent, Reason, Record, named, pods};
 
-use super::{
-    accept::{self, Request},
-    fence::{self, First},
-};
-use crate::{
-    messages::Recovery,
-    plan::{
-        facts::{Facts, provisioned, recovery},
-        step::{Activity, Step, refused},
-        steps::{in_place, members, seed},
-    },
-};
+use super::accept::{self, Request};
+use super::fence::{self, First};
+use crate::messages::Recovery;
+use crate::plan::facts::{Facts, provisioned, recovery};
+use crate::plan::step::{Activity, Step, refused};
+use crate::plan::steps::{in_place, members, seed};
 
 /// Room may appear by itself, as when a node is added.
 const ROOM_SECONDS: i64 = 10;
@@ -35,7 +27,10 @@ pub fn next(facts: &Facts, request: Option<&Request>, resources: Option<&Activit
     match run.recovery.stage {
         RecoveryStage::Rebuilding => Some(run.rebuild()),
         RecoveryStage::Stopping => Some(run.stop()),
-        RecoveryStage::Seeding => Some(run.seed(run.recovery.seed.as_ref()?)),
+        RecoveryStage::Seeding => run.recovery.seed.as_ref().map(|seed| match &seed.snapshot {
+            Some(source) => run.restore(seed, source.uri()),
+            None => run.force_survivor(seed),
+        }),
         RecoveryStage::Starting => Some(run.start(resources)),
         RecoveryStage::Growing => {
             (!is_open).then(|| run.says(Recovery::Ended).doing(facts.save(|it| it.recovery = None)))
@@ -84,12 +79,8 @@ impl Run<'_, '_> {
     fn cancel(&self) -> Activity {
         let facts = self.facts;
         let step = match named(&facts.objects.members, self.first()).filter(|_| self.recovery.is_restore()) {
-            Some(object) if object.spec.intent == Intent::Discard => {
-                in_place::clean_up(facts, object).map(Step::Member)
-            }
-            Some(object) => {
-                Write::update(object, |object| object.spec.intent = Intent::Discard).map(Step::Member)
-            }
+            Some(object) if object.spec.intent == Intent::Discard => in_place::clean_up(facts, object),
+            Some(object) => Step::edit(object, |spec| spec.intent = Intent::Discard),
             None => facts.save(|status| status.recovery = self.recovery.displaced.clone().map(Into::into)),
         };
         self.says(Recovery::Cancelled).doing(step)
@@ -107,13 +98,6 @@ impl Run<'_, '_> {
     fn stop(&self) -> Activity {
         fence::stop(self.facts, Intent::Sleep, First::Stops(self.first()), self.says(Recovery::Stopping))
             .unwrap_or_else(|| self.says(Recovery::Stopped).doing(self.enter(RecoveryStage::Seeding)))
-    }
-
-    fn seed(&self, seed: &Seed) -> Activity {
-        match &seed.snapshot {
-            Some(source) => self.restore(seed, source.uri()),
-            None => self.force_survivor(seed),
-        }
     }
 
     fn restore(&self, seed: &Seed, uri: String) -> Activity {

@@ -1,40 +1,33 @@
 //! The optional NetworkPolicy.
 
-use k8s_openapi::{
-    api::networking::v1::{
-        NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
-    },
-    apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
+use k8s_openapi::api::networking::v1::{
+    NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
 };
-use quorate_core::{
-    Write, named,
-    names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, VOLUME_PORT},
-    snapshot,
-};
+use k8s_openapi::apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString};
+use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, VOLUME_PORT};
+use quorate_core::{Write, named, snapshot};
 
 use crate::plan::{facts::Facts, step::Step};
+
+const NAME_LABEL: &str = "app.kubernetes.io/name";
 
 pub fn step(facts: &Facts) -> Option<Step> {
     let existing = named(&facts.objects.policies, facts.name);
     let Some(wanted) = &facts.spec.network_policy else {
         return existing.map(Write::delete).map(Step::Policy);
     };
-    let matching = |labels| Some(LabelSelector { match_labels: Some(labels), match_expressions: None });
-    let label = |key: &str, value: &str| matching([(key.into(), value.into())].into());
-    let members = matching(names::selector(facts.name));
-    let ours = [
-        NetworkPolicyPeer { pod_selector: members.clone(), ..Default::default() },
-        NetworkPolicyPeer {
-            namespace_selector: label("kubernetes.io/metadata.name", &facts.environment.namespace),
-            pod_selector: label("app.kubernetes.io/name", "quorate"),
-            ip_block: None,
-        },
-    ];
-    let mut agent = label("app.kubernetes.io/name", snapshot::AGENT);
-    agent.iter_mut().flat_map(|it| &mut it.match_labels).for_each(|labels| {
-        labels.insert(names::CLUSTER_LABEL.into(), facts.name.into());
-    });
-    let agent = NetworkPolicyPeer { pod_selector: agent, ..Default::default() };
+    let matching = |labels: &[(&str, &str)]| {
+        let labels = labels.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+        Some(LabelSelector { match_labels: Some(labels), match_expressions: None })
+    };
+    let pods = |pod_selector| NetworkPolicyPeer { pod_selector, ..Default::default() };
+    let members =
+        Some(LabelSelector { match_labels: Some(names::selector(facts.name)), match_expressions: None });
+    let mut controllers = pods(matching(&[(NAME_LABEL, "quorate")]));
+    controllers.namespace_selector =
+        matching(&[("kubernetes.io/metadata.name", &facts.environment.namespace)]);
+    let ours = [pods(members.clone()), controllers];
+    let agent = pods(matching(&[(NAME_LABEL, snapshot::AGENT), (names::CLUSTER_LABEL, facts.name)]));
     let clients: Vec<_> = wanted.clients.iter().cloned().chain([agent]).collect();
     // Each rule lists Quorate's own Pods, because a rule that lists nobody admits everybody.
     let rule = |(port, others): (u16, &[NetworkPolicyPeer])| NetworkPolicyIngressRule {

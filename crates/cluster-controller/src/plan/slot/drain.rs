@@ -1,24 +1,15 @@
 //! Taking a member out of the client Service before it is stopped, removed or defragmented.
 
-use k8s_openapi::{
-    api::core::v1::Pod,
-    jiff::{SignedDuration, Timestamp},
-};
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
-use quorate_core::{
-    Reason, Write,
-    metadata::{annotation, label},
-    names::{DRAINED_AT, DRAINING, VOTER_LABEL},
-    pods,
-};
+use quorate_core::metadata::{annotation, label};
+use quorate_core::names::{DRAINED_AT, DRAINING, VOTER_LABEL};
+use quorate_core::{Reason, Write, pods};
 
-use crate::{
-    messages::Cluster,
-    plan::{
-        facts::{Facts, Member},
-        step::{Activity, Step},
-    },
-};
+use crate::messages::Cluster;
+use crate::plan::facts::{Facts, Member};
+use crate::plan::step::{Activity, Step};
 
 /// kube-proxy applies changes at most once a second, and requests in flight have to finish.
 const GRACE: SignedDuration = SignedDuration::from_secs(2);
@@ -40,12 +31,7 @@ pub fn next(facts: &Facts, member: &Member, waiting: Activity) -> Option<Activit
         None if is_an_endpoint(facts, pod) && !facts.has_waited(waiting.reason, ENDPOINTS_SECONDS) => {
             Some(waiting)
         }
-        None => {
-            let record = Write::update(pod, |pod| {
-                drop(pod.annotations_mut().insert(DRAINED_AT.into(), facts.now.to_string()))
-            });
-            Some(waiting.doing(record.map(Step::Pod)))
-        }
+        None => Some(waiting.doing(Step::annotate(pod, DRAINED_AT, facts.now.to_string()))),
     }
 }
 

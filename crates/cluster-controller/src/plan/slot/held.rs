@@ -3,50 +3,45 @@
 use quorate_core::{Disruption, DisruptionKind, Intent, named};
 
 use super::drain;
-use crate::{
-    messages::{Cancellation, Outcome, Postponement, Progress},
-    plan::{
-        facts::{Facts, Member, corruption, evidence, needs, safety},
-        step::{Activity, Call, Step},
-    },
-};
+use crate::messages::{Cancellation, Outcome, Postponement, Progress};
+use crate::plan::facts::{Facts, Member, corruption, evidence, needs, safety};
+use crate::plan::step::{Activity, Call, Step};
 
 /// How long a Pod may outlast its grace period before its node counts as dead.
 const OVERDUE_SECONDS: i64 = 15;
 
 pub struct Slot<'f, 'a> {
     pub facts: &'f Facts<'a>,
-    stored: &'f Disruption,
+    shared: quorate_lifecycle::Slot<'f>,
+    /// What becomes of the claim of a member that leaves.
+    then: Option<Intent>,
 }
 
 impl<'f, 'a> Slot<'f, 'a> {
     pub fn stored(facts: &'f Facts<'a>) -> Option<Self> {
-        Some(Self { facts, stored: facts.stored.disruption.as_ref()? })
+        let Disruption { member, kind, then, .. } = facts.stored.disruption.as_ref()?;
+        Some(Self { facts, shared: quorate_lifecycle::Slot { member, kind: *kind }, then: *then })
     }
 
     pub fn member(&self) -> &'f str {
-        &self.stored.member
+        self.shared.member
     }
 
     pub fn kind(&self) -> DisruptionKind {
-        self.stored.kind
+        self.shared.kind
     }
 
     /// The intent that the member gets once it has left etcd.
     pub fn claim_disposition(&self) -> Intent {
-        self.stored.then.filter(|intent| intent.has_left()).unwrap_or(Intent::Retire)
+        self.then.filter(|intent| intent.has_left()).unwrap_or(Intent::Retire)
     }
 
     pub fn other_voters(&self) -> impl Iterator<Item = &'f Member<'a>> + Clone {
         self.facts.other_voters(self.member())
     }
 
-    fn shared(&self) -> quorate_lifecycle::Slot<'f> {
-        quorate_lifecycle::Slot { member: self.member(), kind: self.kind() }
-    }
-
     pub fn says(&self, progress: Progress) -> Activity {
-        self.shared().says(progress)
+        self.shared.says(progress)
     }
 
     /// The step waits for fresh probes.
@@ -55,7 +50,7 @@ impl<'f, 'a> Slot<'f, 'a> {
     }
 
     pub fn release(&self, outcome: Outcome) -> Activity {
-        self.shared().ends(outcome).when_fresh(self.facts.freshness, self.free())
+        self.shared.ends(outcome).when_fresh(self.facts.freshness, self.free())
     }
 
     pub fn cancel(&self, why: Cancellation) -> Activity {
@@ -89,10 +84,8 @@ impl<'f, 'a> Slot<'f, 'a> {
         }
         let candidates = self.other_voters().filter(|other| other.is_serving() && facts.is_leader(member));
         let new_leader = candidates.min_by_key(|other| (facts.is_outdated(other), other.is_dropped()))?;
-        Some(self.does(
-            Progress::MovingLeadership(new_leader.name()),
-            facts.ask_leader(Call::MoveLeader(new_leader.id()?)),
-        ))
+        let step = facts.ask_leader(Call::MoveLeader(new_leader.id()?));
+        Some(self.does(Progress::MovingLeadership(new_leader.name()), step))
     }
 
     /// A broken member gets the slot even while a voter is missing. If it recovers by itself, it cannot be spared.
@@ -123,8 +116,8 @@ impl<'f, 'a> Slot<'f, 'a> {
 
     pub fn is_pod_overdue(&self) -> bool {
         let pod = named(&self.facts.objects.pods, self.member());
-        let due = pod.and_then(|pod| pod.metadata.deletion_timestamp.as_ref());
-        due.is_some_and(|time| self.facts.seconds_since(time.0) >= OVERDUE_SECONDS)
+        self.facts
+            .is_seconds_ago(pod.and_then(|pod| pod.metadata.deletion_timestamp.as_ref()), OVERDUE_SECONDS)
     }
 
     /// The member has left etcd. Its Pod stops before the next disruption, unless a replacement is waiting.
@@ -134,6 +127,6 @@ impl<'f, 'a> Slot<'f, 'a> {
         if has_pod && !is_replaced && !self.is_pod_overdue() {
             return self.says(Progress::PodStopping);
         }
-        self.shared().ends(Outcome::Finished).doing(self.free())
+        self.shared.ends(Outcome::Finished).doing(self.free())
     }
 }

@@ -3,18 +3,11 @@
 use quorate_core::{Disruption, DisruptionKind, Intent, Reason};
 use quorate_lifecycle::Slot;
 
-use crate::{
-    ephemeral,
-    messages::{Flags, Loss, Trigger},
-    plan::{
-        facts::{
-            Facts, Member, corruption, evidence,
-            flags::{self, Check},
-            needs, stability,
-        },
-        step::{Activity, Step},
-    },
-};
+use crate::ephemeral;
+use crate::messages::{Flags, Loss, Trigger};
+use crate::plan::facts::flags::{self, Check};
+use crate::plan::facts::{Facts, Member, corruption, evidence, needs, stability};
+use crate::plan::step::{Activity, Step};
 
 /// `disposition` is what becomes of the claim of a member that leaves.
 pub fn take(

@@ -1,12 +1,9 @@
 //! What to tell a person whose cluster is down: what happened, what has survived, and the recovery that fits.
 
 use kube::ResourceExt;
-use quorate_core::{
-    Record,
-    metadata::{is_terminating, label},
-    named, names, pods, quorum,
-    recovery::{SourceKind, SuggestedRecovery},
-};
+use quorate_core::metadata::{is_terminating, label};
+use quorate_core::recovery::{SourceKind, SuggestedRecovery};
+use quorate_core::{Record, named, names, pods, quorum};
 use serde_json::json;
 
 use crate::plan::facts::{Facts, problems, recovery};
@@ -46,13 +43,8 @@ pub fn all_members_lost(facts: &Facts) -> Advice {
         return last_resort(facts, &summary, "Too little survives for a quorum. To recover");
     }
     let suggestion = SuggestedRecovery { from: SourceKind::Volumes, snapshot: None };
-    suggest(
-        facts,
-        &summary,
-        "To recreate the members from what survived",
-        "No write will be lost",
-        suggestion,
-    )
+    let purpose = "To recreate the members from what survived";
+    suggest(facts, &summary, purpose, "No write will be lost", suggestion)
 }
 
 pub fn data_lost(facts: &Facts, with_data: &[&str]) -> Advice {
@@ -92,11 +84,8 @@ fn last_resort(facts: &Facts, summary: &str, to_recover: &str) -> Advice {
     let from_snapshot = |snapshot| SuggestedRecovery { from: SourceKind::Snapshot, snapshot };
     let (source, cost, suggestion) = if recovery::survivors(facts).next().is_some() {
         let cost = "Writes that this member never received will be lost".into();
-        (
-            "the survivor with the most data".into(),
-            cost,
-            SuggestedRecovery { from: SourceKind::Survivor, snapshot: None },
-        )
+        let suggestion = SuggestedRecovery { from: SourceKind::Survivor, snapshot: None };
+        ("the survivor with the most data".into(), cost, suggestion)
     } else if let Some((snapshot, artifact)) = &facts.objects.last_snapshot {
         let caveat = recovery::snapshot_caveat(facts, artifact);
         let cost = format!("Every later write will be lost. The last snapshot is {snapshot}{caveat}");
@@ -113,10 +102,8 @@ fn suggest(facts: &Facts, summary: &str, purpose: &str, cost: &str, suggestion: 
     let (name, namespace) = (facts.name, facts.namespace);
     let summary = summary[..summary.floor_char_boundary(MAX_SUMMARY)].replace('\n', " ");
     if let Some(recovery) = facts.seeding().filter(|it| it.is_restore()) {
-        return Advice::without_recovery(format!(
-            "{summary} The EtcdRecovery {} is under way.",
-            recovery.name
-        ));
+        let request = &recovery.name;
+        return Advice::without_recovery(format!("{summary} The EtcdRecovery {request} is under way."));
     }
     let incarnation = facts.identity().incarnation;
     let mut names = (1..=1000).map(|attempt| format!("{name}-recovery-{incarnation}-{attempt}"));
@@ -138,8 +125,6 @@ fn suggest(facts: &Facts, summary: &str, purpose: &str, cost: &str, suggestion: 
     let how = format!(
         "run `kubectl quorate recover {name} -n {namespace}` or apply the manifest in this condition's last line"
     );
-    Advice {
-        message: format!("{summary} {purpose}, {how}. {cost}.\n{manifest}"),
-        suggestion: Some(suggestion),
-    }
+    let message = format!("{summary} {purpose}, {how}. {cost}.\n{manifest}");
+    Advice { message, suggestion: Some(suggestion) }
 }

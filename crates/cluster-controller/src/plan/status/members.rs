@@ -1,16 +1,10 @@
 //! The measured fields of status.
 
 use quorate_core::{EtcdClusterStatus, MemberReport};
-use quorate_etcd::Read;
 
 use super::space;
-use crate::{
-    observations::Contact,
-    plan::{
-        external,
-        facts::{Facts, Member, placement, volumes},
-    },
-};
+use crate::plan::external;
+use crate::plan::facts::{Facts, Member, placement, volumes};
 
 pub fn measure(facts: &Facts, status: &mut EtcdClusterStatus) {
     if facts.has_lost_all_members() {
@@ -27,8 +21,7 @@ pub fn measure(facts: &Facts, status: &mut EtcdClusterStatus) {
         status.version = facts.version();
     }
     let reading = facts.members.iter().filter(|member| member.reads());
-    status.auth_enabled =
-        reading.map(|it| it.contact() == Contact::Reads(Read::Denied)).max().or(status.auth_enabled);
+    status.auth_enabled = reading.map(Member::demands_credentials).max().or(status.auth_enabled);
 }
 
 fn report(facts: &Facts, member: &Member) -> MemberReport {
@@ -37,7 +30,7 @@ fn report(facts: &Facts, member: &Member) -> MemberReport {
     report.id = member.id();
     report.voter = member.is_voter();
     report.serving = member.is_serving();
-    report.version = member.status().and_then(|status| status.version);
+    report.version = member.version();
     report.behind = external::is_behind(facts, member) == Some(true);
     if let Some((node, zone)) = placement::node_and_zone(facts, member) {
         (report.node, report.zone) = (Some(node), zone);

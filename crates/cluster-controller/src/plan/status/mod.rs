@@ -3,19 +3,15 @@
 pub mod advice;
 mod health;
 mod members;
-mod memory;
 mod placement;
 mod secured;
-mod serving;
 mod space;
 
 use quorate_core::{ConditionType, Reason, Truth, Verdict, budget, names};
 use quorate_lifecycle::{Conditions, Health, Report};
 
-use super::{
-    facts::{Facts, Member},
-    step::{Activity, Plan, Step},
-};
+use super::facts::{Facts, Member};
+use super::step::{Activity, Plan, Step};
 
 /// How long the member controller may take over a new member before status asks whether it runs.
 const SILENCE_SECONDS: i64 = 15;
@@ -64,7 +60,7 @@ fn work(facts: &Facts, report: &Report, mut activity: Option<Activity>, is_actin
     let is_ignored = |member: &Member| {
         let Some(object) = member.object.filter(|_| member.provisioned().is_none()) else { return false };
         let created = object.metadata.creation_timestamp.as_ref().filter(|_| object.status.is_none());
-        report.is_overdue || created.is_some_and(|time| facts.seconds_since(time.0) >= SILENCE_SECONDS)
+        report.is_overdue || facts.is_seconds_ago(created, SILENCE_SECONDS)
     };
     if facts.members.iter().any(is_ignored) {
         activity = activity.map(|activity| activity.adding("Is the member controller running?"));
@@ -86,29 +82,22 @@ fn without_a_step(health: &Health, progressing: Verdict) -> Verdict {
         Truth::True => (Reason::Reconciled, ConditionType::Degraded),
         Truth::False | Truth::Unknown => (health.available.reason, ConditionType::Available),
     };
-    Verdict::new(
-        Truth::False,
-        reason,
-        format!("Quorate has no step to take now. {condition} says what is wrong"),
-    )
+    let message = format!("Quorate has no step to take now. {condition} says what is wrong");
+    Verdict::new(Truth::False, reason, message)
 }
 
 fn unready_member(facts: &Facts) -> Option<Verdict> {
     facts.members.iter().find_map(|member| {
         let name = member.name();
-        let versions =
-            member.status().and_then(|status| status.version).zip(facts.template().map(|it| it.version));
+        let versions = member.version().zip(facts.template().map(|it| it.version));
         if let Some((running, wanted)) = versions.filter(|(running, wanted)| running != wanted) {
             let message = format!("The image of {name} runs etcd {running}, but spec.version is {wanted}");
             return Some(Verdict::new(Truth::False, Reason::VersionMismatch, message));
         }
         // Whoever waits for Ready connects next, and the client Service routes only to ready Pods.
         (!member.is_pod_ready() && member.host.is_none()).then(|| {
-            Verdict::new(
-                Truth::False,
-                Reason::PodPending,
-                format!("Waiting for the Pod of {name} to be ready"),
-            )
+            let message = format!("Waiting for the Pod of {name} to be ready");
+            Verdict::new(Truth::False, Reason::PodPending, message)
         })
     })
 }

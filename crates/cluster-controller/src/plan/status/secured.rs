@@ -2,14 +2,18 @@
 
 use quorate_core::{PodTls, Reason, Truth, UnverifiedPeers, Verdict};
 
-use crate::plan::facts::Facts;
+use crate::plan::facts::{Facts, Member};
 
 /// Who may use a member's client port, the most open first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, derive_more::Display, PartialEq, Eq, PartialOrd, Ord)]
 enum Clients {
+    #[display("no TLS")]
     Plain,
+    #[display("TLS or plain HTTP, as they choose")]
     PlainOrTls,
+    #[display("TLS without client certificates")]
     Tls,
+    #[display("mutual TLS")]
     MutualTls,
 }
 
@@ -22,32 +26,19 @@ impl Clients {
             _ => Self::MutualTls,
         }
     }
-
-    fn describe(self) -> &'static str {
-        match self {
-            Self::Plain => "no TLS",
-            Self::PlainOrTls => "TLS or plain HTTP, as they choose",
-            Self::Tls => "TLS without client certificates",
-            Self::MutualTls => "mutual TLS",
-        }
-    }
 }
 
 pub fn verdict(facts: &Facts, auth_enabled: Option<bool>) -> Verdict {
     let security = facts.security;
-    let conflict = || {
-        let message = facts.refusals.secret_conflict.as_ref().filter(|_| {
-            matches!(facts.failure, Some((Reason::NameConflict, _))) && !security.steps.is_empty()
-        })?;
-        Some(Verdict::new(Truth::False, Reason::NameConflict, message))
-    };
-    let issuing = || {
-        security
-            .lacks_certificates
-            .then(|| Verdict::new(Truth::Unknown, Reason::CertificatePending, "Issuing certificates"))
-    };
-    if let Some(verdict) = security.problem.clone().or_else(conflict).or_else(issuing) {
-        return verdict;
+    let has_conflict = matches!(facts.failure, Some((Reason::NameConflict, _))) && !security.steps.is_empty();
+    if let Some(problem) = &security.problem {
+        return problem.clone();
+    }
+    if let Some(message) = facts.refusals.secret_conflict.as_ref().filter(|_| has_conflict) {
+        return Verdict::new(Truth::False, Reason::NameConflict, message);
+    }
+    if security.lacks_certificates {
+        return Verdict::new(Truth::Unknown, Reason::CertificatePending, "Issuing certificates");
     }
     let in_use = in_use(facts, auth_enabled);
     let rotation =
@@ -67,17 +58,12 @@ fn in_use(facts: &Facts, auth_enabled: Option<bool>) -> Verdict {
         return Verdict::new(Truth::Unknown, Reason::CertificatePending, "The cluster has no members yet");
     }
     let wanted = Clients::of(&facts.security.pod_tls);
-    let on_pods = facts
-        .members
-        .iter()
-        .filter_map(|member| Some((Clients::of(&PodTls::read(&member.pod?.metadata)), member)));
-    let on_hosts = facts
-        .members
-        .iter()
-        .filter(|member| member.probe.is_some_and(|it| it.serves_plain && wanted > Clients::PlainOrTls));
-    let weakest = on_pods
-        .chain(on_hosts.map(|member| (Clients::PlainOrTls, member)))
-        .min_by_key(|(clients, _)| *clients);
+    let clients_of = |member: &Member| match member.pod {
+        Some(pod) => Some(Clients::of(&PodTls::read(&pod.metadata))),
+        None => (member.probe?.serves_plain && wanted > Clients::PlainOrTls).then_some(Clients::PlainOrTls),
+    };
+    let known = facts.members.iter().filter_map(|member| Some((clients_of(member)?, member)));
+    let weakest = known.min_by_key(|(clients, _)| *clients);
     let (clients, until) = match weakest {
         Some((clients, member)) if clients != wanted => {
             (clients, format!(", until {} has restarted", member.name()))
@@ -96,7 +82,7 @@ fn in_use(facts: &Facts, auth_enabled: Option<bool>) -> Verdict {
         Clients::PlainOrTls => ". Remove spec.tls.client.allowPlaintext once every client uses TLS",
         Clients::Tls | Clients::MutualTls => "",
     };
-    let message = format!("Peers use {peers}, and clients {}{until}{auth}{advice}", clients.describe());
+    let message = format!("Peers use {peers}, and clients {clients}{until}{auth}{advice}");
     match clients <= Clients::PlainOrTls || facts.spec.unverified_peers() == Some(UnverifiedPeers::Plain) {
         true => Verdict::new(Truth::False, Reason::Plaintext, message),
         false => Verdict::new(Truth::True, Reason::Valid, message),

@@ -3,10 +3,8 @@
 use quorate_core::{Database, Reason, Truth, Verdict, VolumeUse, budget::MIB};
 use quorate_etcd::Alarm;
 
-use crate::{
-    messages::Outcome,
-    plan::facts::{Facts, Member, space, volumes},
-};
+use crate::messages::Outcome;
+use crate::plan::facts::{Facts, Member, space, volumes};
 
 const VOLUME_WARNING_PERCENT: i64 = 85;
 
@@ -28,20 +26,14 @@ pub fn verdict(
     } else if fullest.is_some_and(|usage| usage.measured && percent_used(usage) >= VOLUME_WARNING_PERCENT) {
         (Truth::False, Reason::VolumeNearlyFull, ". Raise spec.storage.size")
     } else if size >= space::WARNING_PERCENT {
-        (
-            Truth::False,
-            Reason::QuotaNearlyFull,
-            ". Delete keys, keep less history, or raise spec.options.quotaBackendBytes",
-        )
+        let advice = ". Delete keys, keep less history, or raise spec.options.quotaBackendBytes";
+        (Truth::False, Reason::QuotaNearlyFull, advice)
     } else {
         (Truth::True, Reason::WithinQuota, "")
     };
     let volume = fullest.map_or(String::new(), |usage| {
-        format!(
-            ". The fullest volume is {}{}% full",
-            if usage.measured { "" } else { "about " },
-            percent_used(usage)
-        )
+        let about = if usage.measured { "" } else { "about " };
+        format!(". The fullest volume is {about}{}% full", percent_used(usage))
     });
     let message = format!(
         "The database takes {size}% of its quota of {} MiB, and would take {in_use}% if defragmented{volume}{advice}{}",
@@ -63,10 +55,8 @@ pub fn no_space(facts: &Facts) -> String {
         "Quorate keeps the history that autoCompactionRetention asks for. Raise the quota, lower the retention, or run \
          `etcdctl compact`; Quorate then defragments and disarms the alarm"
     };
-    format!(
-        "etcd has reached its quota and refuses writes; reads and deletes work. {next}{}",
-        defragmentation_problem(facts)
-    )
+    let problem = defragmentation_problem(facts);
+    format!("etcd has reached its quota and refuses writes; reads and deletes work. {next}{problem}")
 }
 
 /// Names the members whose volumes are full, if there are any.
@@ -95,11 +85,8 @@ pub fn largest_database(facts: &Facts) -> Option<Database> {
 
 /// The stored value stays as for [`largest_database`].
 pub fn fullest_volume(facts: &Facts) -> Option<VolumeUse> {
-    let now = facts
-        .members
-        .iter()
-        .filter_map(volumes::usage)
-        .max_by_key(|usage| (usage.measured, percent_used(*usage)))?;
+    let usages = facts.members.iter().filter_map(volumes::usage);
+    let now = usages.max_by_key(|usage| (usage.measured, percent_used(*usage)))?;
     let is_close = |last: &VolumeUse| {
         (last.capacity_bytes, last.measured) == (now.capacity_bytes, now.measured)
             && (last.used_bytes - now.used_bytes).abs() < now.capacity_bytes / 50
@@ -122,15 +109,11 @@ fn defragmentation_problem(facts: &Facts) -> String {
         let unmonitored = volumes::unmonitored(facts, member).map(|why| format!(". {why}"));
         if space::is_worth_defragmenting(facts, member) && !volumes::has_room_to_defragment(member) {
             let cause = "its volume has no room for a copy; raise spec.storage.size";
-            return Some(format!(
-                ". {name} is not defragmented, because {cause}{}",
-                unmonitored.unwrap_or_default()
-            ));
+            let unmonitored = unmonitored.unwrap_or_default();
+            return Some(format!(". {name} is not defragmented, because {cause}{unmonitored}"));
         }
-        let outcome = space::last_attempt(facts, member)
-            .map(|last| &last.outcome)
-            .filter(|it| **it != Outcome::Finished);
-        outcome.map(|outcome| format!(". Defragmentation of {name} {outcome}")).or(unmonitored)
+        let failed = space::last_attempt(facts, member).filter(|last| last.outcome != Outcome::Finished);
+        failed.map(|last| format!(". Defragmentation of {name} {}", last.outcome)).or(unmonitored)
     };
     facts.members.iter().find_map(problem).unwrap_or_default()
 }

@@ -1,18 +1,14 @@
 //! Changes that disrupt nothing: sealing members, updating metadata, and cleaning up after members that have left.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
+use quorate_core::metadata::is_terminating;
 use quorate_core::{
-    ConditionExt, EtcdMember, Identity, Intent, Reason, Record, Write,
-    metadata::{is_terminating, label},
-    named, names, volumes,
+    ConditionExt, EtcdMember, Identity, Intent, Reason, Record, Write, named, names, volumes,
 };
 use quorate_etcd::Peer;
 
-use crate::plan::{
-    facts::{Facts, Member, defaults, needs, provisioned},
-    step::Step,
-};
+use crate::plan::facts::{Facts, Member, defaults, needs, provisioned};
+use crate::plan::step::Step;
 
 /// A revision that no template has.
 const ADOPTED_REVISION: &str = "adopted";
@@ -28,10 +24,12 @@ pub fn steps(facts: &Facts) -> Vec<Step> {
     }
     let objects = facts.objects.members.iter().filter(|object| !is_terminating(&object.metadata));
     let writes = objects.filter_map(|object| match facts.member(&object.name_any()) {
-        Some(member) => Write::update(object.as_ref(), |object| update(facts, member, object)),
+        Some(member) => {
+            Write::update(object.as_ref(), |object| update(facts, member, object)).map(Step::Member)
+        }
         None => clean_up(facts, object),
     });
-    writes.chain(retire_leftover(facts)).map(Step::Member).chain(mark_adopted_pods(facts)).collect()
+    writes.chain(retire_leftover(facts)).chain(mark_adopted_pods(facts)).collect()
 }
 
 fn update(facts: &Facts, member: &Member, object: &mut EtcdMember) {
@@ -52,7 +50,7 @@ fn update(facts: &Facts, member: &Member, object: &mut EtcdMember) {
         (intent, _) => intent,
     };
     // etcd lists a member as started only once it has joined and written that to disk.
-    if member.record.identity.member_id.is_some() || member.peer.is_some_and(|peer| peer.started) {
+    if member.has_recorded_id() || member.peer.is_some_and(|peer| peer.started) {
         spec.identity =
             Identity { cluster_id: facts.cluster_id(), member_id: member.id(), ..spec.identity.clone() };
         spec.join = None;
@@ -60,19 +58,21 @@ fn update(facts: &Facts, member: &Member, object: &mut EtcdMember) {
 }
 
 /// The next write for a member that has left, or belongs to another incarnation.
-pub fn clean_up(facts: &Facts, object: &EtcdMember) -> Option<Write<EtcdMember>> {
+pub fn clean_up(facts: &Facts, object: &EtcdMember) -> Option<Step> {
     let spec = &object.spec;
-    let set_intent = |intent| Write::update(object, |object| object.spec.intent = intent);
+    let set_intent = |intent| Step::edit(object, |spec| spec.intent = intent);
     let is_its_learner = |peer: &Peer| peer.learner && peer.urls.contains(&spec.layout.peer_url);
     if spec.intent.has_left() && facts.member_list.is_some_and(|list| list.iter().any(is_its_learner)) {
         return None;
     }
     match spec.intent {
         Intent::AwaitReplacement => {
-            let serving = facts.voters().filter(|member| member.is_serving()).count();
+            let serving = facts.serving_voters().count();
             (facts.replicas() > 0 && serving >= facts.replicas()).then(|| set_intent(Intent::Discard))?
         }
-        Intent::Retire | Intent::Discard => is_retired(facts, object).then(|| Write::delete(object)),
+        Intent::Retire | Intent::Discard => {
+            is_retired(facts, object).then(|| Step::Member(Write::delete(object)))
+        }
         Intent::Reserve | Intent::Run | Intent::Sleep => {
             // Without a token in status it may belong to this cluster, unless it never joined one.
             if facts.stored.cluster_token.is_none() && spec.identity.cluster_id.is_some() {
@@ -96,21 +96,13 @@ fn is_retired(facts: &Facts, object: &EtcdMember) -> bool {
 
 /// Recreates the object of a former member, or of an abandoned founder, if it was deleted before its Pod and claim
 /// were cleaned up.
-fn retire_leftover(facts: &Facts) -> Option<Write<EtcdMember>> {
-    let is_leftover = |meta: &&ObjectMeta| {
-        !is_terminating(meta)
-            && !Record::is_retired(meta)
-            && label(meta, names::MEMBER_LABEL)
-                .is_some_and(|member| named(&facts.objects.members, member).is_none())
-    };
-    let mut records = facts.objects.claims_and_pods().filter(is_leftover).filter_map(Record::read);
+fn retire_leftover(facts: &Facts) -> Option<Step> {
+    let mut records = facts.objects.live_records().filter(|it| facts.is_without_object(it));
     let record = records.find(|record| match facts.is_current(&record.identity) {
         true => facts.member_list.is_some() && facts.member(&record.member).is_none(),
         false => record.identity.cluster_id.is_none(),
     })?;
-    let mut object = facts.new_member(&record, facts.template()?);
-    object.spec.intent = Intent::Retire;
-    Some(Write::create(object))
+    facts.create_member(&record, Intent::Retire)
 }
 
 /// Adopted Pods must be restarted before the membership changes. Marking them as out of date stores that decision,
@@ -128,10 +120,5 @@ fn mark_adopted_pods(facts: &Facts) -> impl Iterator<Item = Step> {
             && !facts.is_outdated(member)
             && is_changing()
     });
-    let mark = |member: &Member| {
-        Write::update(member.live_pod()?, |pod| {
-            drop(pod.annotations_mut().insert(names::REVISION.into(), ADOPTED_REVISION.into()))
-        })
-    };
-    unmarked.filter_map(mark).map(Step::Pod)
+    unmarked.filter_map(|member| Step::annotate(member.live_pod()?, names::REVISION, ADOPTED_REVISION.into()))
 }

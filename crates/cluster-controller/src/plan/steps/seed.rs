@@ -1,20 +1,15 @@
 //! Preparing and starting the first member of a restore or a recovery.
 
 use k8s_openapi::api::core::v1::Pod;
-use quorate_core::{
-    ConditionExt, EtcdMember, Intent, Reason, Record, Write, metadata::is_terminating, named, pods,
-    recovery::Seed,
-};
+use quorate_core::metadata::is_terminating;
+use quorate_core::recovery::Seed;
+use quorate_core::{ConditionExt, EtcdMember, Intent, Reason, Record, Write, named, pods};
 use quorate_pki::Login;
 
 use super::{in_place, members};
-use crate::{
-    messages::{Auth, FirstMember},
-    plan::{
-        facts::{Facts, Member, provisioned},
-        step::{Activity, Step, refused},
-    },
-};
+use crate::messages::{Auth, FirstMember};
+use crate::plan::facts::{Facts, Member, provisioned};
+use crate::plan::step::{Activity, Step, refused};
 
 const RETRY_SECONDS: i64 = 10;
 /// Somebody may still replace a bad file, but each attempt downloads all of it.
@@ -45,7 +40,7 @@ pub fn prepare(facts: &Facts, record: &Record, seed: &Seed, activity: Activity) 
     let Some(object) = object else {
         let mut object = facts.new_member(record, template);
         configure(&mut object);
-        return Some(activity.doing([Step::Member(Write::create(object))]));
+        return Some(activity.doing([Step::create(object)]));
     };
     if let Some(write) = Write::update(object, configure) {
         return Some(activity.doing([Step::Member(write)]));
