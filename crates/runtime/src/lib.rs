@@ -13,15 +13,18 @@ mod endpoints;
 mod events;
 mod failure;
 mod kube_client;
+pub mod kubeconfig;
 mod lease;
 mod limiter;
 mod metrics;
 mod named;
 mod namespaces;
+#[cfg(unix)]
 mod process;
 mod reconcile;
 mod request;
 mod resync;
+#[cfg(unix)]
 mod server;
 mod waker;
 mod watch;
@@ -36,9 +39,11 @@ pub use failure::{Cause, Failure, Progress};
 pub use kube::core::DeserializeGuard;
 pub use kube_client::Kube;
 pub use named::Named;
+#[cfg(unix)]
 pub use process::{Replica, main, main_with, main_with_two};
 pub use quorate_core::{Lookup, Notice};
 pub use reconcile::{Assessment, Pass, Reconciler};
+#[cfg(unix)]
 pub use server::{Life, serve};
 pub use waker::Waker;
 pub use watches::Watches;

@@ -6,7 +6,7 @@ use anyhow::Context as _;
 use clap::{CommandFactory, FromArgMatches};
 use futures::future::{LocalBoxFuture, select_all};
 use k8s_openapi::jiff::Timestamp;
-use kube::{Api, Client, Config};
+use kube::{Api, Client};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -126,7 +126,7 @@ pub struct Replica {
 
 impl Replica {
     pub(crate) async fn new(name: &str, args: &Args) -> anyhow::Result<Self> {
-        let mut config = Config::infer().await.context("cannot find the API server")?;
+        let mut config = crate::kubeconfig::find(None, None).await.context("cannot find the API server")?;
         // A write that the client repeats by itself could land long after it was decided on.
         config.default_retry = false;
         let unique = || format!("{name}-{}-{}", std::process::id(), Timestamp::now().subsec_nanosecond());
