@@ -18,6 +18,11 @@ pub fn summary(condition: &Condition) -> String {
     format!("{}: {}", condition.reason, first_line(condition))
 }
 
+/// The [`summary`] of a cluster's `Available` condition, or nothing.
+pub fn availability(cluster: &impl QuorumCluster) -> String {
+    condition(cluster, ConditionType::Available).map(summary).unwrap_or_default()
+}
+
 /// The data is intact, and a larger volume fixes it. A recovery or a replacement could only lose data.
 pub fn is_disk_full(conditions: &[Condition]) -> bool {
     conditions.iter().any(|it| it.has_reason(Reason::DiskFull))

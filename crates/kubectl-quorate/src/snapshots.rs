@@ -2,13 +2,11 @@
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use quorate_core::{
-    ClusterId,
-    snapshot::{EtcdSnapshot, SnapshotPhase},
-};
+use quorate_core::ClusterId;
+use quorate_core::snapshot::{EtcdSnapshot, SnapshotPhase};
 use serde::Serialize;
 
-/// Part of the JSON report.
+/// A complete snapshot. Part of the JSON report.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Snapshot {
@@ -19,42 +17,37 @@ pub struct Snapshot {
     pub revision: i64,
     pub size_bytes: i64,
     pub without_quorum: bool,
-}
-
-/// A complete snapshot, and the cluster that it was taken from.
-pub struct CompleteSnapshot {
+    /// The cluster that it was taken from.
+    #[serde(skip)]
     pub cluster: String,
+    #[serde(skip)]
     pub cluster_id: Option<ClusterId>,
-    pub snapshot: Snapshot,
 }
 
-impl CompleteSnapshot {
+impl Snapshot {
     pub fn of(object: &EtcdSnapshot) -> Option<Self> {
         let status = object.status.as_ref().filter(|status| status.phase == SnapshotPhase::Complete)?;
         let artifact = status.artifact.as_ref()?;
-        let snapshot = Snapshot {
+        Some(Self {
             name: object.name_any(),
             time: status.started_at.as_ref().or(object.metadata.creation_timestamp.as_ref())?.0,
             uri: artifact.uri.clone(),
             revision: artifact.revision,
             size_bytes: artifact.size_bytes,
             without_quorum: artifact.without_quorum,
-        };
-        Some(Self {
             cluster: object.spec.cluster_ref.name.clone(),
             cluster_id: artifact.cluster_id,
-            snapshot,
         })
     }
 
     /// The newest snapshot with this cluster ID. An earlier cluster of the same name had other data.
     pub fn last<'a>(
-        all: impl IntoIterator<Item = &'a Self>,
+        all: impl Iterator<Item = &'a Self>,
         name: &str,
         id: Option<ClusterId>,
-    ) -> Option<&'a Snapshot> {
-        let own = all.into_iter().filter(|it| it.cluster == name && id.is_some() && it.cluster_id == id);
-        let own: Vec<_> = own.map(|it| &it.snapshot).collect();
+    ) -> Option<&'a Self> {
+        let own: Vec<_> =
+            all.filter(|it| it.cluster == name && id.is_some() && it.cluster_id == id).collect();
         let newest = |it: &&Snapshot| (it.time, it.revision);
         let good = own.iter().copied().filter(|it| !it.without_quorum).max_by_key(newest);
         // A member with no quorum may have fallen behind long before, so a later file can hold older data.

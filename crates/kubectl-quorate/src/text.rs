@@ -1,9 +1,7 @@
 //! Formats output, and parses durations.
 
-use std::{
-    io::{self, Write},
-    time::Duration,
-};
+use std::io::{self, Write};
+use std::time::Duration;
 
 use comfy_table::{ColumnConstraint, Table, presets};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};

@@ -108,7 +108,7 @@ fn serve(answer: impl Fn(&str, TcpStream) + Send + 'static) -> (String, mpsc::Re
 }
 
 #[test]
-fn requests_go_through_the_proxy_unless_no_proxy_exempts_the_server() {
+fn requests_go_through_the_proxy_unless_the_server_is_on_loopback() {
     let (server, _requests) = serve(|_, mut stream| {
         write!(stream, "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").unwrap();
     });
@@ -128,22 +128,54 @@ fn requests_go_through_the_proxy_unless_no_proxy_exempts_the_server() {
     let config = json!({"clusters": [{"name": "a", "cluster": {"server": format!("http://{server}"), "proxy-url": url}}]});
     fs::write(home.path().join("config"), config.to_string()).unwrap();
 
-    let direct = format!("status --server=http://{server}");
+    // Only the proxy can reach this name.
+    let (remote, local) =
+        ("status --server=http://api.invalid:6443", format!("status --server=http://{server}"));
+    let own_proxy = "status --kubeconfig=config --cluster=a";
     for (variables, args, expected) in [
-        (&[("HTTPS_PROXY", &*url)][..], &*direct, 1),
-        (&[("HTTPS_PROXY", &url), ("no_proxy", "a, 127.0.0.0/8")], &direct, 0),
-        (&[], "status --kubeconfig=config --cluster=a", 1),
+        (&[("HTTPS_PROXY", &*url)][..], remote, Some("api.invalid:6443")),
+        (&[("HTTPS_PROXY", &url)], &local, None),
+        (&[], own_proxy, Some(&server)),
+        (&[("HTTPS_PROXY", &url)], own_proxy, Some(&server)),
+        (&[("NO_PROXY", "127.0.0.0/8")], own_proxy, Some(&server)),
     ] {
         // Only the API server's answer leads to this message.
         let refusal = refusal_under(variables, home.path(), args);
         assert!(refusal.contains("CRDs are not installed"), "{refusal}");
-        let tunnels = tunnels.try_iter().filter(|head| head.starts_with(&format!("CONNECT {server} ")));
-        assert_eq!(tunnels.count(), expected, "{variables:?} {args}");
+        let tunnels: Vec<_> =
+            tunnels.try_iter().map(|head| head.lines().next().unwrap().to_owned()).collect();
+        let expected = Vec::from_iter(expected.map(|target| format!("CONNECT {target} HTTP/1.1")));
+        assert_eq!(tunnels, expected, "{variables:?} {args}");
     }
 
     let refusal =
-        refusal_under(&[("HTTPS_PROXY", &format!("http://b:hunter2@{proxy}"))], home.path(), &direct);
+        refusal_under(&[("HTTPS_PROXY", &format!("http://b:hunter2@{proxy}"))], home.path(), remote);
     assert!(refusal.contains("proxy authorization required") && !refusal.contains("hunter2"), "{refusal}");
+}
+
+#[test]
+fn loopback_servers_and_those_in_no_proxy_are_exempt_from_the_environments_proxy() {
+    let home = tempfile::tempdir().unwrap();
+    // The proxy's scheme is refused, or else the missing folder is. That shows the choice without a connection.
+    let variables = [("https_proxy", "ftp://127.0.0.1:0"), ("no_proxy", "exempt.invalid, 192.0.2.0/25")];
+    let exempt = [
+        "127.0.0.1",
+        "127.8.9.10",
+        "[::1]",
+        "[::ffff:127.0.0.1]",
+        "localhost",
+        "exempt.invalid",
+        "192.0.2.1",
+    ];
+    let proxied = ["localhost.invalid", "127.0.0.1.invalid", "192.0.2.200", "[2001:db8::1]"];
+    for (hosts, expected) in [(&exempt[..], "missing is not a folder"), (&proxied, "must start with http://")]
+    {
+        for host in hosts {
+            let args = format!("{EXPORT} --manifests=missing --server=http://{host}:6443");
+            let refusal = refusal_under(&variables, home.path(), &args);
+            assert!(refusal.contains(expected), "{host}: {refusal}");
+        }
+    }
 }
 
 #[test]

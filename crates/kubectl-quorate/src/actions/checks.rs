@@ -1,26 +1,21 @@
 //! What must be true before a request is stored.
 
 use anyhow::{Result, bail, ensure};
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use quorate_core::{
-    ConditionType, EtcdCluster,
-    metadata::{is_paused, is_terminating},
-    names,
-};
+use quorate_core::metadata::{annotation, is_paused, is_terminating};
+use quorate_core::{ConditionType, EtcdCluster, Record, names};
 use quorate_lifecycle::QuorumCluster;
 
-use crate::{
-    client::Client,
-    conditions::{condition, summary},
-    controllers::{self, Liveness},
-    text::{Shell, note},
-};
+use crate::client::Client;
+use crate::conditions::{availability, condition, summary};
+use crate::controllers::{self, Liveness};
+use crate::text::{Shell, note};
 
 /// A request that is stored while its controller is down would run later, when nobody is watching.
 pub async fn require_controllers(client: &Client, components: &[&str]) -> Result<()> {
-    let controllers =
-        controllers::read(client, &components.iter().copied().collect(), &[client.namespace.as_str()].into())
-            .await;
+    let namespaces = [client.namespace.as_str()].into();
+    let controllers = controllers::read(client, &components.iter().copied().collect(), &namespaces).await;
     for component in components {
         match controllers.liveness(component, &client.namespace, &client.shell) {
             Liveness::Up => {}
@@ -52,19 +47,22 @@ pub fn ensure_changeable(cluster: &EtcdCluster, shell: &Shell) -> Result<()> {
     ensure_running(cluster, shell)?;
     let (name, namespace) = (cluster.name_any(), cluster.namespace().unwrap_or_default());
     let resume = shell.kubectl(&namespace, &format!("annotate etcdcluster {name} {}-", names::PAUSED));
-    ensure!(
-        !is_paused(&cluster.metadata),
-        "{name} is paused, so its controllers change nothing. To resume it:\n  {resume}"
-    );
+    let is_paused = is_paused(&cluster.metadata);
+    ensure!(!is_paused, "{name} is paused, so its controllers change nothing. To resume it:\n  {resume}");
     Ok(())
 }
 
 /// Membership changes need a quorum. Without one, the request would wait and run later.
 pub fn ensure_quorum(cluster: &EtcdCluster) -> Result<()> {
-    let state = condition(cluster, ConditionType::Available).map(summary).unwrap_or_default();
-    let serves = cluster.common_status().ready_members > 0;
+    let (serves, state) = (cluster.common_status().ready_members > 0, availability(cluster));
     ensure!(serves, "no member of {} serves, so nothing was changed. {state}", cluster.name_any());
     Ok(())
+}
+
+/// The Pod is not being deleted, is not retired, and is not a seed.
+pub fn is_current(pod: &Pod) -> bool {
+    let meta = &pod.metadata;
+    !is_terminating(meta) && !Record::is_retired(meta) && annotation(meta, names::SEED).is_none()
 }
 
 /// The members that status lists.

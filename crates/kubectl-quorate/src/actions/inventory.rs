@@ -3,24 +3,15 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use k8s_openapi::{
-    api::core::v1::{PersistentVolumeClaim, Pod},
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
-};
-use kube::ResourceExt;
-use quorate_core::{
-    ConditionType, EtcdCluster, Record,
-    metadata::{is_terminating, label},
-    names, pods,
-    recovery::{RecoverySource, SuggestedRecovery},
-};
+use itertools::Itertools;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use kube::{ResourceExt, api::ObjectMeta};
+use quorate_core::metadata::{is_terminating, label};
+use quorate_core::recovery::{RecoverySource, SuggestedRecovery};
+use quorate_core::{ClusterId, EtcdCluster, Record, names, pods};
 
-use crate::{
-    client::Client,
-    conditions::{condition, summary},
-    snapshots::{CompleteSnapshot, Snapshot},
-    text::{table, time},
-};
+use crate::text::{table, time};
+use crate::{client::Client, conditions::availability, snapshots::Snapshot};
 
 const REVISION: &str = "The revision is raised above every one that was served. A client that resumes a watch gets \
                         etcd's compaction error, and must read its keys again.";
@@ -29,7 +20,7 @@ pub struct Inventory {
     pub cluster: EtcdCluster,
     pub pods: Vec<Pod>,
     pub claims: Vec<PersistentVolumeClaim>,
-    pub snapshots: Vec<CompleteSnapshot>,
+    pub snapshots: Vec<Snapshot>,
 }
 
 /// A retired member cannot be used for a recovery.
@@ -41,13 +32,8 @@ impl Inventory {
     pub async fn read(client: &Client, cluster: EtcdCluster) -> Result<Self> {
         let name = cluster.name_any();
         let snapshots = client.list(Some(&client.namespace), "").await?;
-        let snapshots = snapshots.iter().filter_map(CompleteSnapshot::of).collect();
-        Ok(Self {
-            pods: client.list_of_cluster(&name).await?,
-            claims: client.list_of_cluster(&name).await?,
-            snapshots,
-            cluster,
-        })
+        let (pods, claims) = (client.list_of_cluster(&name).await?, client.list_of_cluster(&name).await?);
+        Ok(Self { cluster, pods, claims, snapshots: snapshots.iter().filter_map(Snapshot::of).collect() })
     }
 
     pub fn suggested_recovery(&self) -> Option<&SuggestedRecovery> {
@@ -55,19 +41,18 @@ impl Inventory {
     }
 
     pub fn last_snapshot(&self) -> Option<&Snapshot> {
-        CompleteSnapshot::last(
-            &self.snapshots,
-            &self.cluster.name_any(),
-            self.cluster.status.as_ref()?.cluster_id,
-        )
+        Snapshot::last(self.snapshots.iter(), &self.cluster.name_any(), self.cluster_id())
+    }
+
+    fn cluster_id(&self) -> Option<ClusterId> {
+        self.cluster.status.as_ref()?.cluster_id
     }
 
     pub fn survivors(&self) -> String {
         let mut rows = BTreeMap::<&str, [String; 3]>::new();
-        let mut put = |name, column: usize, text: String| {
-            rows.entry(name).or_insert_with(|| ["none", "none", "not measured"].map(String::from))[column] =
-                text;
-        };
+        let unknown = || ["none", "none", "not measured"].map(String::from);
+        let mut put =
+            |name, column: usize, text: String| rows.entry(name).or_insert_with(unknown)[column] = text;
         for (name, pod) in self.pods.iter().filter_map(|it| Some((member(&it.metadata)?, it))) {
             let state = match () {
                 () if is_terminating(&pod.metadata) => "being deleted",
@@ -87,16 +72,14 @@ impl Inventory {
                 if report.serving { "serves" } else { report.message.as_deref().unwrap_or("does not serve") };
             put(&report.name, 2, state.into());
         }
-        let members = match rows.is_empty() {
-            true => "No Pod or claim has survived.".into(),
-            false => table(
-                ["MEMBER", "POD", "CLAIM", "ETCD"],
-                rows.into_iter().map(|(name, [pod, claim, etcd])| [name.into(), pod, claim, etcd]),
-            ),
+        let rows = rows.into_iter().map(|(name, [pod, claim, etcd])| [name.into(), pod, claim, etcd]);
+        let members = match rows.len() {
+            0 => "No Pod or claim has survived.".into(),
+            _ => table(["MEMBER", "POD", "CLAIM", "ETCD"], rows),
         };
         let snapshot =
             self.last_snapshot().map_or("none".into(), |it| format!("{}, from {}", it.name, time(it.time)));
-        let state = condition(&self.cluster, ConditionType::Available).map(summary).unwrap_or_default();
+        let state = availability(&self.cluster);
         let (namespace, name) = (self.cluster.namespace().unwrap_or_default(), self.cluster.name_any());
         format!("{namespace}/{name} is {state}\n\nWhat survives:\n{members}\nLast snapshot: {snapshot}")
     }
@@ -104,22 +87,18 @@ impl Inventory {
     /// Fails if the source does not exist.
     pub fn consequences(&self, from: &RecoverySource) -> Result<String> {
         // A claim that was deleted lasts only while its Pod does, and a recovery stops every Pod.
-        let terminating = self.claims.iter().filter(|it| is_terminating(&it.metadata));
-        let terminating: Vec<_> = terminating.map(|it| it.name_any()).collect();
+        let (terminating, intact): (Vec<_>, Vec<_>) =
+            self.claims.iter().partition(|it| is_terminating(&it.metadata));
         let kept = match terminating.as_slice() {
             [] => "The old claims are kept.".into(),
             _ => format!(
                 "The old claims are kept, except {}: already deleted, and DESTROYED once the members stop.",
-                terminating.join(", ")
+                terminating.iter().map(|it| it.name_any()).join(", ")
             ),
         };
         if let Some(survivor) = &from.survivor {
             let whom = survivor.member.as_deref().unwrap_or("the reachable voter with the highest revision");
-            let has_claim = |name| {
-                self.claims
-                    .iter()
-                    .any(|it| member(&it.metadata) == Some(name) && !is_terminating(&it.metadata))
-            };
+            let has_claim = |name| intact.iter().any(|it| member(&it.metadata) == Some(name));
             ensure!(
                 survivor.member.as_deref().is_none_or(has_claim),
                 "no claim of this cluster holds a member {whom}, or its claim is being deleted"
@@ -134,11 +113,11 @@ impl Inventory {
         };
         let (uri, since) = match (&snapshot.name, &snapshot.source) {
             (Some(name), _) => {
-                let taken = self.snapshots.iter().find(|it| it.snapshot.name == *name);
-                let CompleteSnapshot { snapshot, cluster_id, .. } = taken
+                let taken = self.snapshots.iter().find(|it| it.name == *name);
+                let snapshot = taken
                     .with_context(|| format!("there is no complete EtcdSnapshot {name} in this namespace"))?;
                 let caveat = match () {
-                    () if *cluster_id != self.cluster.status.as_ref().and_then(|it| it.cluster_id) => {
+                    () if snapshot.cluster_id != self.cluster_id() => {
                         " It is from another etcd cluster, so all of this one's keys may be lost."
                     }
                     () if snapshot.without_quorum => {
@@ -146,10 +125,8 @@ impl Inventory {
                     }
                     () => "",
                 };
-                (
-                    snapshot.uri.clone(),
-                    format!("{}, at revision {}.{caveat}", time(snapshot.time), snapshot.revision),
-                )
+                let since = format!("{}, at revision {}.{caveat}", time(snapshot.time), snapshot.revision);
+                (snapshot.uri.clone(), since)
             }
             (None, source) => {
                 let since = "that file was written. Its origin is unknown, so all of this cluster's keys may be lost.";

@@ -1,10 +1,8 @@
 //! Parses a snapshot's location from a URI like that in `status.artifact.uri`.
 
 use anyhow::{Context, Result, bail, ensure};
-use quorate_core::{
-    EtcdCluster,
-    snapshot::{ClaimLocation, Location},
-};
+use quorate_core::EtcdCluster;
+use quorate_core::snapshot::{ClaimLocation, Location};
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "For an s3:// URI; each defaults to that of spec.backup")]

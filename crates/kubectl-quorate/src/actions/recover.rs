@@ -4,28 +4,16 @@ use std::io::{IsTerminal, stdin};
 
 use anyhow::{Context, Result, bail, ensure};
 use kube::{Resource, ResourceExt};
-use quorate_core::{
-    ConditionExt, ConditionType, Reason,
-    recovery::{
-        EtcdRecovery, FromSnapshot, FromSurvivor, FromVolumes, RecoveryPhase, RecoverySource, SourceKind,
-    },
-};
+use quorate_core::recovery::{EtcdRecovery, FromVolumes, RecoveryPhase, RecoverySource, SourceKind};
+use quorate_core::{ConditionExt, ConditionType, Reason};
 use quorate_lifecycle::QuorumCluster;
 use serde_json::{Value, json};
 
-use super::{
-    checks::{ensure_changeable, require_controllers},
-    inventory::Inventory,
-    location::S3,
-    wait::{Progress, WaitFlags},
-};
-use crate::{
-    client::Client,
-    conditions::{condition, is_disk_full, summary},
-    controllers,
-    names::object,
-    text::{self, note},
-};
+use super::wait::{Progress, WaitFlags};
+use super::{checks, inventory::Inventory, location::S3};
+use crate::conditions::{availability, condition, is_disk_full};
+use crate::text::{self, note};
+use crate::{client::Client, controllers, names::object};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -84,9 +72,9 @@ impl Args {
              docs/external.md describes",
             self.cluster
         );
-        ensure_changeable(&cluster, &client.shell)?;
+        checks::ensure_changeable(&cluster, &client.shell)?;
         // Without the controller, what is shown would be stale too.
-        require_controllers(client, &[controllers::CLUSTER, controllers::MEMBER]).await?;
+        checks::require_controllers(client, &[controllers::CLUSTER, controllers::MEMBER]).await?;
         let inventory = Inventory::read(client, cluster).await?;
         note(inventory.survivors() + "\n");
         let from = self.source(&inventory)?;
@@ -104,8 +92,8 @@ impl Args {
 
         let name = &client.create::<EtcdRecovery>(request).await?;
         text::show(format!("etcdrecovery.quorate.io/{name} created"))?;
-        let [get, delete] = ["get", "delete"]
-            .map(|verb| client.shell.kubectl(&client.namespace, &format!("{verb} etcdrecovery {name}")));
+        let [get, delete] =
+            ["get", "delete"].map(|verb| client.kubectl(&format!("{verb} etcdrecovery {name}")));
         let hint = format!("The request is still active. To see it, or to cancel it:\n  {get}\n  {delete}");
         self.waiting.follow(&hint, || async move { Ok(progress(client.get(name).await?)) }).await
     }
@@ -117,27 +105,21 @@ impl Args {
         );
         note(format!("\nRecover {}? Type yes to go ahead.", self.cluster));
         let answer = tokio::task::spawn_blocking(|| stdin().lines().next()).await?;
-        ensure!(
-            is_yes(&answer.transpose()?.unwrap_or_default()),
-            "the answer was not yes, so nothing was changed"
-        );
+        let answer = answer.transpose()?.unwrap_or_default();
+        ensure!(is_yes(&answer), "the answer was not yes, so nothing was changed");
         Ok(())
     }
 
     pub fn source(&self, inventory: &Inventory) -> Result<RecoverySource> {
         let name = &self.cluster;
-        let implied = self
-            .member
-            .as_ref()
-            .map(|_| Source::Survivor)
-            .or(self.snapshot.as_ref().map(|_| Source::Snapshot));
+        let implied = self.member.as_ref().map(|_| Source::Survivor);
+        let implied = implied.or(self.snapshot.as_ref().map(|_| Source::Snapshot));
         ensure!(
             self.from.zip(implied).is_none_or(|(given, implied)| given == implied),
             "--member goes with --from survivor, and --snapshot with --from snapshot"
         );
         let uri = self.snapshot.as_ref().filter(|it| it.contains("://"));
         ensure!(uri.is_some() || !self.s3.is_given(), "the --s3 flags go with --snapshot s3://BUCKET/KEY");
-        let available = condition(&inventory.cluster, ConditionType::Available);
         let suggested = inventory.suggested_recovery();
         let advised = suggested.map(|it| match it.from {
             SourceKind::Volumes => Source::Volumes,
@@ -153,19 +135,15 @@ impl Args {
         let mut from = RecoverySource::default();
         match self.from.or(implied).or(advised) {
             Some(Source::Volumes) => from.volumes = Some(FromVolumes::default()),
-            Some(Source::Survivor) => {
-                from.survivor.insert(FromSurvivor::default()).member.clone_from(&self.member)
-            }
+            Some(Source::Survivor) => from.survivor.get_or_insert_default().member = self.member.clone(),
             Some(Source::Snapshot) => {
-                let snapshot = from.snapshot.insert(FromSnapshot::default());
+                let snapshot = from.snapshot.get_or_insert_default();
                 match (uri, &self.snapshot) {
                     (Some(uri), _) => snapshot.source = Some(self.s3.locate(uri, &inventory.cluster)?),
                     (None, Some(given)) => snapshot.name = Some(object(given).map_err(anyhow::Error::msg)?),
                     (None, None) => {
-                        let last = inventory
-                            .last_snapshot()
-                            .map(|it| it.name.clone())
-                            .or_else(|| suggested?.snapshot.clone());
+                        let last = inventory.last_snapshot().map(|it| it.name.clone());
+                        let last = last.or_else(|| suggested?.snapshot.clone());
                         snapshot.name = Some(last.with_context(|| {
                             format!("there is no snapshot of {name}; name one, or a file, with --snapshot")
                         })?);
@@ -174,7 +152,7 @@ impl Args {
             }
             None => bail!(
                 "the status of {name} advises no recovery, so nothing was changed. To recover anyway, choose with --from. {}",
-                available.map(summary).unwrap_or_default()
+                availability(&inventory.cluster)
             ),
         }
         Ok(from)
@@ -185,17 +163,16 @@ impl Args {
     pub fn warning(&self, inventory: &Inventory, from: &RecoverySource) -> Option<String> {
         let serves = inventory.cluster.common_status().ready_members > 0;
         let available = condition(&inventory.cluster, ConditionType::Available);
-        let is_lost = matches!(
-            available.and_then(|it| it.reason()),
-            Some(Reason::QuorumLost | Reason::AllMembersLost | Reason::Recovering)
-        );
+        let reason = available.and_then(|it| it.reason());
+        let is_lost =
+            matches!(reason, Some(Reason::QuorumLost | Reason::AllMembersLost | Reason::Recovering));
         let state = match inventory.suggested_recovery().map(|it| it.from) {
             _ if from.volumes.is_some() => return None,
             _ if serves => "has a quorum",
             Some(SourceKind::Volumes) => {
-                return Some(
-                    "WARNING: its Pods may still be serving, and --from volumes would lose nothing.".into(),
-                );
+                let warning =
+                    "WARNING: its Pods may still be serving, and --from volumes would lose nothing.";
+                return Some(warning.into());
             }
             _ if available.is_some_and(quorate_core::says_no_quorum) && !is_lost => {
                 "would come back with all its data if it had more memory or disk"

@@ -5,16 +5,10 @@ use kube::ResourceExt;
 use quorate_core::{EtcdCluster, EtcdMember};
 use serde_json::json;
 
-use super::{
-    checks::{ensure_changeable, ensure_members, ensure_quorum, member_names, require_controllers},
-    wait::{Progress, WaitFlags, check_cluster, cluster_progress, status_hint},
-};
-use crate::{
-    client::Client,
-    controllers,
-    names::object,
-    text::{self, Shell},
-};
+use super::checks::{self, member_names};
+use super::wait::{Progress, WaitFlags, check_cluster, cluster_progress, status_hint};
+use crate::text::{self, Shell};
+use crate::{client::Client, controllers, names::object};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,7 +31,7 @@ impl Args {
         let member =
             client.get::<EtcdMember>(name).await?.filter(|it| it.spec.cluster_ref.name == self.cluster);
         let member = member.with_context(|| format!("{} has no EtcdMember {name}", self.cluster))?;
-        require_controllers(client, &[controllers::CLUSTER, controllers::MEMBER]).await?;
+        checks::require_controllers(client, &[controllers::CLUSTER, controllers::MEMBER]).await?;
         client.patch(&member, json!({"spec": {"decommission": true}})).await?;
         text::show(format!("etcdmember.quorate.io/{name} decommissioned"))?;
         let poll = || check_cluster(client, cluster, |now| progress(cluster, now, name));
@@ -51,9 +45,9 @@ pub fn check(cluster: &EtcdCluster, member: &str, shell: &Shell) -> Result<()> {
         !cluster.spec.is_external(),
         "another tool runs the members of {name}. To replace one, put another host in its place in spec.externallyManagedMemberAddresses"
     );
-    ensure_changeable(cluster, shell)?;
-    ensure_quorum(cluster)?;
-    ensure_members(&name, &member_names(cluster), &[member])
+    checks::ensure_changeable(cluster, shell)?;
+    checks::ensure_quorum(cluster)?;
+    checks::ensure_members(&name, &member_names(cluster), &[member])
 }
 
 pub fn progress(before: &EtcdCluster, now: &EtcdCluster, member: &str) -> Progress {

@@ -4,24 +4,14 @@
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use quorate_core::{
-    ConditionExt, ConditionType, EtcdCluster, Reason, Record,
-    metadata::{annotation, is_terminating, label},
-    names,
-};
+use quorate_core::{ConditionExt, ConditionType, EtcdCluster, Reason, metadata::label, names};
 use serde_json::json;
 
-use super::{
-    checks::{ensure_changeable, ensure_members, ensure_quorum, member_names, require_controllers},
-    wait::{Progress, WaitFlags, check_cluster, cluster_progress, status_hint},
-};
-use crate::{
-    client::Client,
-    conditions::{condition, summary},
-    controllers,
-    names::object,
-    text::{self, Shell, note},
-};
+use super::checks;
+use super::wait::{Progress, WaitFlags, check_cluster, cluster_progress, status_hint};
+use crate::conditions::{condition, summary};
+use crate::text::{self, Shell, note};
+use crate::{client::Client, controllers, names::object};
 
 /// Replaces a Pod's revision, and matches no template.
 const MARK: &str = "restart-requested";
@@ -46,7 +36,7 @@ impl Args {
         check(cluster, &client.shell)?;
         let pods = client.list_of_cluster::<Pod>(&self.cluster).await?;
         let chosen = &choose(cluster, &pods, &self.members)?;
-        require_controllers(client, &[controllers::CLUSTER, controllers::MEMBER]).await?;
+        checks::require_controllers(client, &[controllers::CLUSTER, controllers::MEMBER]).await?;
         if cluster.spec.storage.in_memory() {
             note("A member in memory loses its data with its Pod, so each is replaced by a new one.");
         } else if cluster.spec.replicas < 3 {
@@ -74,8 +64,8 @@ pub fn check(cluster: &EtcdCluster, shell: &Shell) -> Result<()> {
         !cluster.spec.is_external(),
         "another tool runs the members of {name}, so restart them on their hosts, one at a time"
     );
-    ensure_changeable(cluster, shell)?;
-    ensure_quorum(cluster)?;
+    checks::ensure_changeable(cluster, shell)?;
+    checks::ensure_quorum(cluster)?;
     match condition(cluster, ConditionType::Progressing) {
         Some(step) if step.has_reason(Reason::VersionRefused) => {
             bail!("{name} cannot be rolled. {}", summary(step))
@@ -85,16 +75,12 @@ pub fn check(cluster: &EtcdCluster, shell: &Shell) -> Result<()> {
 }
 
 pub fn choose<'a>(cluster: &EtcdCluster, pods: &'a [Pod], wanted: &[String]) -> Result<Vec<&'a Pod>> {
-    let members = member_names(cluster);
-    ensure_members(&cluster.name_any(), &members, wanted)?;
+    let members = checks::member_names(cluster);
+    checks::ensure_members(&cluster.name_any(), &members, wanted)?;
     let is_chosen = |pod: &&Pod| {
-        let meta = &pod.metadata;
         let is_wanted =
             |name| members.contains(&name) && (wanted.is_empty() || wanted.iter().any(|it| it == name));
-        label(meta, names::MEMBER_LABEL).is_some_and(is_wanted)
-            && !is_terminating(meta)
-            && !Record::is_retired(meta)
-            && annotation(meta, names::SEED).is_none()
+        label(&pod.metadata, names::MEMBER_LABEL).is_some_and(is_wanted) && checks::is_current(pod)
     };
     let chosen: Vec<_> = pods.iter().filter(is_chosen).collect();
     let has_pod =
@@ -108,18 +94,16 @@ pub fn choose<'a>(cluster: &EtcdCluster, pods: &'a [Pod], wanted: &[String]) -> 
 
 pub fn progress(cluster: &EtcdCluster, chosen: &[&Pod], pods: &[Pod]) -> Progress {
     let gone = chosen.iter().filter(|old| pods.iter().all(|pod| pod.uid() != old.uid())).count();
-    let is_complete = cluster
-        .status
-        .as_ref()
-        .is_some_and(|it| it.disruption.is_none() && it.ready_members == cluster.spec.replicas);
+    let (name, status) = (cluster.name_any(), cluster.status.as_ref());
+    let is_complete =
+        status.is_some_and(|it| it.disruption.is_none() && it.ready_members == cluster.spec.replicas);
     // The user may connect right after this, and the client Service routes only to ready Pods.
     let is_routed =
         condition(cluster, ConditionType::Ready).is_some_and(|it| !it.has_reason(Reason::PodPending));
     match cluster_progress(cluster) {
-        _ if gone == chosen.len() && is_complete && is_routed => Progress::Done(format!(
-            "Restarted {gone} of the members of {}, and all serve",
-            cluster.name_any()
-        )),
+        _ if gone == chosen.len() && is_complete && is_routed => {
+            Progress::Done(format!("Restarted {gone} of the members of {name}, and all serve"))
+        }
         Progress::Running(step) => Progress::Running(format!("({gone}/{}) {step}", chosen.len())),
         other => other,
     }

@@ -2,24 +2,14 @@
 
 use anyhow::{Context, Result, ensure};
 use kube::Resource;
-use quorate_core::{
-    ConditionType, EtcdCluster, find_condition,
-    snapshot::{EtcdSnapshot, EtcdSnapshotSpec, SnapshotPhase},
-};
+use quorate_core::snapshot::{EtcdSnapshot, EtcdSnapshotSpec, SnapshotPhase};
+use quorate_core::{ConditionType, EtcdCluster, find_condition};
 use serde_json::{Value, json};
 
-use super::{
-    checks::{ensure_running, require_controllers},
-    location::S3,
-    wait::{Progress, WaitFlags},
-};
-use crate::{
-    client::Client,
-    conditions::summary,
-    controllers,
-    names::object,
-    text::{self, Shell},
-};
+use super::wait::{Progress, WaitFlags};
+use super::{checks, location::S3};
+use crate::text::{self, Shell};
+use crate::{client::Client, conditions::summary, controllers, names::object};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,17 +35,16 @@ pub struct Args {
 impl Args {
     pub async fn run(&self, client: &Client) -> Result<()> {
         let request = self.request(&client.etcd_cluster(&self.cluster).await?, &client.shell)?;
-        require_controllers(client, &[controllers::SNAPSHOT]).await?;
+        checks::require_controllers(client, &[controllers::SNAPSHOT]).await?;
         let name = &client.create::<EtcdSnapshot>(request).await?;
         text::show(format!("etcdsnapshot.quorate.io/{name} created"))?;
-        let next =
-            client.shell.kubectl(&client.namespace, &format!("get etcdsnapshot {name} -o wide --watch"));
+        let next = client.kubectl(&format!("get etcdsnapshot {name} -o wide --watch"));
         let poll = || async move { Ok(progress(client.get(name).await?)) };
         self.waiting.follow(&format!("The request is still active. To follow it:\n  {next}"), poll).await
     }
 
     pub fn request(&self, cluster: &EtcdCluster, shell: &Shell) -> Result<Value> {
-        ensure_running(cluster, shell)?;
+        checks::ensure_running(cluster, shell)?;
         let name = &self.cluster;
         let destination = match &self.to {
             Some(uri) => self.s3.locate(uri, cluster)?,
@@ -65,14 +54,11 @@ impl Args {
                 usual.with_context(|| format!("{name} has no spec.backup, so say where: --to pvc://CLAIM/FOLDER or --to s3://BUCKET/PREFIX"))?
             }
         };
-        let metadata = self
-            .name
-            .as_ref()
-            .map_or(json!({"generateName": format!("{name}-")}), |name| json!({"name": name}));
+        let generated = json!({"generateName": format!("{name}-")});
         Ok(json!({
             "apiVersion": EtcdSnapshot::api_version(&()),
             "kind": EtcdSnapshot::kind(&()),
-            "metadata": metadata,
+            "metadata": self.name.as_ref().map_or(generated, |name| json!({"name": name})),
             "spec": EtcdSnapshotSpec::new(name, destination),
         }))
     }
@@ -85,17 +71,12 @@ pub fn progress(snapshot: Option<EtcdSnapshot>) -> Progress {
     let state = state.map_or("Waiting for the snapshot controller".into(), summary);
     match (status.phase, status.artifact) {
         (SnapshotPhase::Complete, Some(file)) => {
-            let caveat = if file.without_quorum {
-                ". It was taken without a quorum, and may lack acknowledged writes"
-            } else {
-                ""
-            };
-            Progress::Done(format!(
-                "Saved revision {} to {} ({}){caveat}",
-                file.revision,
-                file.uri,
-                text::bytes(file.size_bytes)
-            ))
+            let size = text::bytes(file.size_bytes);
+            let mut saved = format!("Saved revision {} to {} ({size})", file.revision, file.uri);
+            if file.without_quorum {
+                saved += ". It was taken without a quorum, and may lack acknowledged writes";
+            }
+            Progress::Done(saved)
         }
         (SnapshotPhase::Failed | SnapshotPhase::Pruning, _) => Progress::Failed(state),
         (SnapshotPhase::Pending | SnapshotPhase::Started | SnapshotPhase::Complete, _) => {

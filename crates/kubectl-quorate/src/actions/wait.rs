@@ -8,11 +8,9 @@ use kube::ResourceExt;
 use quorate_core::{ConditionExt, ConditionType, EtcdCluster, Reason};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::{
-    client::{Client, code},
-    conditions::{condition, summary},
-    text::{self, note},
-};
+use crate::client::{Client, code};
+use crate::conditions::{condition, summary};
+use crate::text::{self, note};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// Status may predate the request, so the plugin gives up only after being stuck for this long.
@@ -41,11 +39,7 @@ pub enum Progress {
 
 impl WaitFlags {
     /// `hint` tells the user how to follow the request if this gives up.
-    pub async fn follow<F: Future<Output = Result<Progress>>>(
-        &self,
-        hint: &str,
-        poll: impl Fn() -> F,
-    ) -> Result<()> {
+    pub async fn follow(&self, hint: &str, poll: impl AsyncFn() -> Result<Progress>) -> Result<()> {
         if !self.wait {
             return Ok(());
         }
@@ -107,8 +101,6 @@ pub async fn check_cluster(
 }
 
 pub fn status_hint(client: &Client, cluster: &str) -> String {
-    format!(
-        "The request is still active. To follow it:\n  {}",
-        client.shell.kubectl(&client.namespace, &format!("quorate status {cluster} --watch"))
-    )
+    let status = client.kubectl(&format!("quorate status {cluster} --watch"));
+    format!("The request is still active. To follow it:\n  {status}")
 }

@@ -1,15 +1,11 @@
 //! Turns kube's errors into messages. Some of them quote credentials, which must not be shown.
 
-use derive_more::Display;
-
 use kube::{client::AuthError, config::KubeconfigError};
 
 /// An error response, with its HTTP status.
-#[derive(Debug, Display)]
-#[display("{_1}")]
+#[derive(Debug, thiserror::Error)]
+#[error("{1}")]
 pub struct Refusal(pub u16, pub String);
-
-impl std::error::Error for Refusal {}
 
 /// The HTTP status, if the API server answered.
 pub fn code(error: &anyhow::Error) -> Option<u16> {

@@ -3,16 +3,12 @@
 use std::{env, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use kube::{
-    Config,
-    config::{AuthInfo, Cluster, KubeConfigOptions, Kubeconfig, NamedCluster, NamedContext},
-};
+use kube::Config;
+use kube::config::{AuthInfo, Cluster, KubeConfigOptions, Kubeconfig, NamedCluster, NamedContext};
 
 use super::errors;
-use crate::{
-    names,
-    text::{self, Shell},
-};
+use crate::names;
+use crate::text::{self, Shell};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -103,20 +99,17 @@ impl Flags {
         for flag in [namespace, context, kubeconfig, kube_cluster, user, as_user, server, token] {
             flag.take_if(|it| it.is_empty());
         }
-        ensure!(
-            self.as_user.is_some() || (self.as_group.is_empty() && self.as_uid.is_none()),
-            "--as-group and --as-uid need --as"
-        );
+        let needs_user = !self.as_group.is_empty() || self.as_uid.is_some();
+        ensure!(self.as_user.is_some() || !needs_user, "--as-group and --as-uid need --as");
         let files = self.files();
         let mut config = if files.is_empty() && self.server.is_none() {
             Config::incluster().ok().filter(|_| self.context.is_none()).context(
                 "there is no kubeconfig; name one with --kubeconfig or KUBECONFIG, or put it at ~/.kube/config",
             )?
         } else {
-            let (context, cluster, user) =
-                (self.context.clone(), self.kube_cluster.clone(), self.user.clone());
-            let options = KubeConfigOptions { context, cluster, user };
-            let config = Config::from_custom_kubeconfig(self.kubeconfig(&files)?, &options).await;
+            let (context, cluster) = (self.context.clone(), self.kube_cluster.clone());
+            let options = KubeConfigOptions { context, cluster, user: self.user.clone() };
+            let config = quorate_runtime::kubeconfig::load(self.kubeconfig(&files)?, &options).await;
             config.map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))?
         };
         self.override_user(&mut config.auth_info);
@@ -135,10 +128,8 @@ impl Flags {
         }
         // kube would connect anonymously.
         if let Some(user) = &self.user {
-            ensure!(
-                merged.auth_infos.iter().any(|it| it.name == *user),
-                "the kubeconfig has no user {user:?}"
-            );
+            let is_known = merged.auth_infos.iter().any(|it| it.name == *user);
+            ensure!(is_known, "the kubeconfig has no user {user:?}");
         }
         // --server needs no context and no cluster entry, but kube does. It takes the first entry of each name.
         if self.server.is_some() || self.kube_cluster.is_some() {

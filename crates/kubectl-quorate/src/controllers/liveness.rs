@@ -1,9 +1,7 @@
 //! Decides from Deployments and Leases whether a controller is running.
 
-use k8s_openapi::{
-    api::{apps::v1::Deployment, coordination::v1::Lease},
-    jiff::Timestamp,
-};
+use k8s_openapi::api::{apps::v1::Deployment, coordination::v1::Lease};
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use quorate_core::metadata::label;
 
@@ -55,26 +53,24 @@ impl Controllers {
     pub fn liveness(&self, component: &str, namespace: &str, shell: &Shell) -> Liveness {
         let what = component.replace('-', " ");
         let serving = self.found.iter().filter(|it| it.component == component && it.serves(namespace));
+        let cannot_tell = |who: &str, why: &str| {
+            Liveness::CannotTell(format!("Cannot tell whether the {who} is running: {why}"))
+        };
         let check = |it: &Controller| {
             let who = format!("{what} {}/{}", it.namespace, it.name);
             let next = shell.kubectl(&it.namespace, &format!("describe deployment {}", it.name));
+            let down = |why: &str| (2, Liveness::Down(format!("The {who} is down: {why}"), next));
             match &it.lease_state {
                 LeaseState::Renewed => (0, Liveness::Up),
                 // A Pod stays ready for a while on a dead node, so that proves nothing.
-                LeaseState::Unknown(why) if it.has_ready_pod => {
-                    (1, Liveness::CannotTell(format!("Cannot tell whether the {who} is running: {why}")))
-                }
-                LeaseState::Unknown(_) => {
-                    (2, Liveness::Down(format!("The {who} is down: it has no ready Pod"), next))
-                }
-                LeaseState::Stopped(why) => (2, Liveness::Down(format!("The {who} is down: {why}"), next)),
+                LeaseState::Unknown(why) if it.has_ready_pod => (1, cannot_tell(&who, why)),
+                LeaseState::Unknown(_) => down("it has no ready Pod"),
+                LeaseState::Stopped(why) => down(why),
             }
         };
         match (serving.map(check).min_by_key(|(rank, _)| *rank), &self.list_error) {
             (Some((_, best)), _) => best,
-            (None, Some(why)) => {
-                Liveness::CannotTell(format!("Cannot tell whether the {what} is running: {why}"))
-            }
+            (None, Some(why)) => cannot_tell(&what, why),
             (None, None) => Liveness::Missing,
         }
     }
@@ -95,21 +91,16 @@ impl Controller {
             if given.is_empty() { from_env() } else { Some(given.join(",")) }
         };
         let (namespace, serves) = (deployment.namespace()?, setting("--namespaces", "QUORATE_NAMESPACES"));
+        let lease_namespace = setting("--lease-namespace", "QUORATE_LEASE_NAMESPACE");
+        let lease_name =
+            setting("--lease-name", "QUORATE_LEASE_NAME").unwrap_or(format!("quorate-{component}"));
         Some(Self {
             component: component.into(),
             name: deployment.name_any(),
             serves: serves.iter().flat_map(|list| list.split(',')).map(|it| it.trim().into()).collect(),
-            lease: (
-                setting("--lease-namespace", "QUORATE_LEASE_NAMESPACE").unwrap_or_else(|| namespace.clone()),
-                setting("--lease-name", "QUORATE_LEASE_NAME")
-                    .unwrap_or_else(|| format!("quorate-{component}")),
-            ),
+            lease: (lease_namespace.unwrap_or(namespace.clone()), lease_name),
             namespace,
-            has_ready_pod: deployment
-                .status
-                .as_ref()
-                .and_then(|it| it.ready_replicas)
-                .is_some_and(|it| it > 0),
+            has_ready_pod: deployment.status.as_ref().is_some_and(|it| it.ready_replicas > Some(0)),
             lease_state: LeaseState::Unknown("its Lease was not read".into()),
         })
     }
@@ -135,13 +126,11 @@ pub fn lease_state(lease: Option<&Lease>, now: Option<Timestamp>) -> LeaseState 
     let Some(renewed) = stamped.or(spec.renew_time.as_ref().map(|time| time.0)) else {
         return LeaseState::Stopped("it has never renewed its Lease".into());
     };
-    match now {
-        None => LeaseState::Unknown("the API server does not say what time it is".into()),
-        Some(now)
-            if now.duration_since(renewed).as_secs() > spec.lease_duration_seconds.unwrap_or(15).into() =>
-        {
-            LeaseState::Stopped(format!("it last renewed its Lease at {}", text::time(renewed)))
-        }
-        Some(_) => LeaseState::Renewed,
+    let Some(now) = now else {
+        return LeaseState::Unknown("the API server does not say what time it is".into());
+    };
+    if now.duration_since(renewed).as_secs() > spec.lease_duration_seconds.unwrap_or(15).into() {
+        return LeaseState::Stopped(format!("it last renewed its Lease at {}", text::time(renewed)));
     }
+    LeaseState::Renewed
 }

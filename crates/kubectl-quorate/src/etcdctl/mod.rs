@@ -4,17 +4,12 @@
 pub mod plan;
 mod relay;
 
-use std::{
-    env,
-    ffi::OsString,
-    io::ErrorKind,
-    os::unix::{fs::PermissionsExt, process::ExitStatusExt},
-    process::{ExitCode, ExitStatus},
-    sync::Arc,
-};
+use std::os::unix::{fs::PermissionsExt, process::ExitStatusExt};
+use std::process::{ExitCode, ExitStatus};
+use std::{env, ffi::OsString, io::ErrorKind, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, bail};
-use futures::future::{join_all, pending};
+use futures::future::{TryFutureExt, join_all, pending};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use plan::{Access, Call};
@@ -22,11 +17,8 @@ use quorate_core::{EtcdCluster, names};
 use quorate_tls::{Bundle, Identity, rustls::ClientConfig};
 use relay::Relay;
 use rustix::process::{Pid, Signal, kill_process};
-use tokio::{
-    net::UnixListener,
-    process::Command,
-    signal::unix::{SignalKind, signal},
-};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::{net::UnixListener, process::Command};
 
 use crate::{actions::checks::ensure_running, client::Client, names::object, text::note};
 
@@ -53,11 +45,8 @@ impl Args {
         let call = Call::new(&self.args)?;
         let cluster = client.etcd_cluster(&self.cluster).await?;
         ensure_running(&cluster, &client.shell)?;
-        let pods = if cluster.spec.is_external() {
-            Vec::new()
-        } else {
-            client.list_of_cluster(&self.cluster).await?
-        };
+        let is_external = cluster.spec.is_external();
+        let pods = if is_external { Vec::new() } else { client.list_of_cluster(&self.cluster).await? };
         let access = Access::new(&cluster, &pods, &self.members)?;
         let tls =
             if access.has_tls { Some(tls(client, &self.cluster, access.is_mutual).await?) } else { None };
@@ -145,10 +134,8 @@ async fn run_with_signals(mut etcdctl: Command) -> Result<ExitStatus> {
 
 async fn fields<const N: usize>(client: &Client, name: &str, keys: [&str; N]) -> Result<[Vec<u8>; N]> {
     let secret = client.get::<Secret>(name).await?;
-    let mut data = secret
-        .with_context(|| format!("there is no Secret {name}; see the cluster's Secured condition"))?
-        .data
-        .unwrap_or_default();
+    let missing = || format!("there is no Secret {name}; see the cluster's Secured condition");
+    let mut data = secret.with_context(missing)?.data.unwrap_or_default();
     if let Some(key) = keys.iter().find(|key| !data.contains_key(**key)) {
         bail!("the Secret {name} has no {key}");
     }
@@ -176,11 +163,8 @@ async fn password(client: &Client, cluster: &EtcdCluster) -> Result<String> {
     let name = cluster.name_any();
     let provided = cluster.spec.auth.as_ref().and_then(|auth| auth.root_credentials_secret_ref.as_ref());
     let wanted = provided.map_or_else(|| names::root_secret(&name), |secret| secret.name.clone());
-    let [password] = match fields(client, &names::checked_secret(&name, "root"), ["password"]).await {
-        Ok(known) => known,
-        Err(_) => fields(client, &wanted, ["password"])
-            .await
-            .context("authentication is on, and root's password is needed")?,
-    };
+    let known = names::checked_secret(&name, "root");
+    let read = fields(client, &known, ["password"]).or_else(|_| fields(client, &wanted, ["password"]));
+    let [password] = read.await.context("authentication is on, and root's password is needed")?;
     String::from_utf8(password).map_err(|_| anyhow!("root's password is not text"))
 }

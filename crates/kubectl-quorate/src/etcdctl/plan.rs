@@ -1,21 +1,16 @@
 //! Chooses the members to connect to, the credentials, and etcdctl's arguments.
 
-use std::{
-    ffi::{OsStr, OsString},
-    net::Ipv4Addr,
-};
+use std::ffi::{OsStr, OsString};
+use std::net::Ipv4Addr;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use quorate_core::{
-    ConditionType, EtcdCluster, MemberReport, PodTls, Record, external, find_condition,
-    metadata::{annotation, is_terminating},
-    names, pods,
-};
+use quorate_core::{ConditionType, EtcdCluster, MemberReport, PodTls, Record, external, pods};
 use quorate_etcd::Expected;
 
-use crate::actions::checks::ensure_members;
+use crate::actions::checks::{ensure_members, is_current};
+use crate::conditions::condition;
 
 /// etcdctl's flags that say where to connect, and how. With any of them, root's password could go elsewhere.
 const ROUTING: [&str; 8] = [
@@ -31,14 +26,10 @@ const ROUTING: [&str; 8] = [
 
 /// Whether an inherited variable must be hidden from etcdctl.
 pub fn is_overridden(variable: &OsStr) -> bool {
-    let flag = variable
-        .to_str()
-        .and_then(|it| it.strip_prefix("ETCDCTL_"))
-        .map(|it| it.to_lowercase().replace('_', "-"));
-    flag.is_some_and(|flag| {
-        ROUTING.contains(&&*flag)
-            || ["user", "password", "cluster", "api", "auth-jwt-token", "debug"].contains(&&*flag)
-    })
+    let Some(name) = variable.to_str().and_then(|it| it.strip_prefix("ETCDCTL_")) else { return false };
+    let flag = &*name.to_lowercase().replace('_', "-");
+    ROUTING.contains(&flag)
+        || ["user", "password", "cluster", "api", "auth-jwt-token", "debug"].contains(&flag)
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -58,14 +49,12 @@ impl Call {
         for arg in flags {
             let word = arg.to_string_lossy();
             let (flag, value) = word.split_once('=').unwrap_or((&word, "true"));
-            match flag.strip_prefix("--").unwrap_or_default() {
-                _ if flag.starts_with("-d")
-                    || flag.strip_prefix("--").is_some_and(|it| ROUTING.contains(&it)) =>
-                {
-                    bail!(
-                        "the plugin makes the connection, so etcdctl cannot be given {flag}; choose members with --member"
-                    )
-                }
+            let long = flag.strip_prefix("--").unwrap_or_default();
+            ensure!(
+                !flag.starts_with("-d") && !ROUTING.contains(&long),
+                "the plugin makes the connection, so etcdctl cannot be given {flag}; choose members with --member"
+            );
+            match long {
                 // It would dial the members' own names, which do not resolve from here.
                 "cluster" => {
                     call.wants_all |= is_on(value);
@@ -147,21 +136,14 @@ impl Access {
     pub fn new(cluster: &EtcdCluster, pods: &[Pod], wanted: &[String]) -> Result<Self> {
         let (name, status) = (cluster.name_any(), cluster.status.clone().unwrap_or_default());
         let serves = |member: &str| status.members.iter().any(|it| it.name == member && it.serving);
-        let running = pods.iter().filter(|pod| {
-            let meta = &pod.metadata;
-            pods::is_running(pod)
-                && !is_terminating(meta)
-                && !Record::is_retired(meta)
-                && annotation(meta, names::SEED).is_none()
-        });
+        let running = pods.iter().filter(|pod| pods::is_running(pod) && is_current(pod));
         let of_pod = |pod: &Pod| {
             let Record { member, layout, .. } = Record::read(&pod.metadata)?;
-            let tls_name = layout.client_host(&pod.namespace().unwrap_or_default());
             let tls = PodTls::read(&pod.metadata);
             Some(Target {
                 member,
                 route: Route::Pod(pod.name_any()),
-                tls_name,
+                tls_name: layout.client_host(&pod.namespace().unwrap_or_default()),
                 transport: if tls.server_secret.is_some() { Transport::Tls } else { Transport::Plain },
                 is_mutual: tls.client_ca.is_some(),
                 expected: Expected::default(),
@@ -171,12 +153,11 @@ impl Access {
         for MemberReport { name: member, id, .. } in &status.members {
             let host = external::address(&name, member).filter(|_| cluster.spec.is_external());
             if targets.iter().all(|it| it.member != *member) {
-                let tls_name = host.map(|it| it.to_string()).unwrap_or_default();
                 let tls = host.and(cluster.client_tls());
                 targets.push(Target {
                     member: member.clone(),
                     route: host.map_or(Route::None, Route::Host),
-                    tls_name,
+                    tls_name: host.map(|it| it.to_string()).unwrap_or_default(),
                     transport: match tls {
                         None => Transport::Plain,
                         Some(tls) if tls.allow_plaintext => Transport::TlsOrPlain,
@@ -191,8 +172,7 @@ impl Access {
         targets.retain(|it| wanted.is_empty() || wanted.contains(&it.member));
         ensure!(!targets.is_empty(), "no member of {name} is running");
         // Checking a password takes a quorum. Without one, only a certificate gets an answer.
-        let is_lost = find_condition(&status.conditions, ConditionType::Available)
-            .is_some_and(quorate_core::says_no_quorum);
+        let is_lost = condition(cluster, ConditionType::Available).is_some_and(quorate_core::says_no_quorum);
         targets.sort_by_key(|it| {
             let follows = status.leader.as_ref() != Some(&it.member);
             (it.route == Route::None, is_lost && !it.is_mutual, follows, !serves(&it.member))
@@ -204,10 +184,8 @@ impl Access {
         // A host that the controller has not just found serving may be another cluster. The relay checks the rest.
         if signs_in && cluster.spec.is_external() && !has_tls {
             signs_in = targets.iter().any(|it| serves(&it.member));
-            targets
-                .iter_mut()
-                .filter(|it| signs_in && !serves(&it.member))
-                .for_each(|it| it.route = Route::None);
+            let unverified = targets.iter_mut().filter(|it| signs_in && !serves(&it.member));
+            unverified.for_each(|it| it.route = Route::None);
         }
         Ok(Self { targets, has_tls, is_mutual, signs_in })
     }

@@ -4,21 +4,15 @@ use std::{cell::RefCell, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
 use http::{Request, Uri, uri::Scheme};
-use hyper::{
-    body::Incoming,
-    client::conn::http2::{self as client, SendRequest},
-    server::conn::http2 as server,
-    service::service_fn,
-};
+use hyper::client::conn::http2::{self as client, SendRequest};
+use hyper::{body::Incoming, server::conn::http2 as server, service::service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use k8s_openapi::api::core::v1::Pod;
 use quorate_core::names::CLIENT_PORT;
 use quorate_tls::rustls::{ClientConfig, pki_types::ServerName};
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    net::{TcpStream, UnixListener},
-    time::timeout,
-};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpStream, UnixListener};
+use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
 use super::plan::{Route, Target, Transport};
@@ -53,9 +47,8 @@ impl<'a> Relay<'a> {
 
     /// Called before etcdctl starts, so that the plugin can report the cause of a failure.
     pub async fn open(&self) -> Result<()> {
-        let dialled = timeout(DIAL_TIMEOUT, self.dial())
-            .await
-            .unwrap_or_else(|_| Err(anyhow!("no answer in {DIAL_TIMEOUT:?}")));
+        let late = |_| Err(anyhow!("no answer in {DIAL_TIMEOUT:?}"));
+        let dialled = timeout(DIAL_TIMEOUT, self.dial()).await.unwrap_or_else(late);
         self.upstream.replace(Some(dialled.with_context(|| format!("cannot reach {}", self.member()))?));
         Ok(())
     }
@@ -124,10 +117,8 @@ impl<'a> Relay<'a> {
             let watched = upstream.clone();
             let forward = service_fn(move |mut request: Request<Incoming>| {
                 // etcd looks at a client's certificate only in a request that says https.
-                let path = request.uri().path().to_owned();
-                if let Ok(uri) =
-                    Uri::builder().scheme(scheme.clone()).authority("etcd").path_and_query(path).build()
-                {
+                let origin = Uri::builder().scheme(scheme.clone()).authority("etcd");
+                if let Ok(uri) = origin.path_and_query(request.uri().path()).build() {
                     *request.uri_mut() = uri;
                 }
                 let mut upstream = upstream.clone();

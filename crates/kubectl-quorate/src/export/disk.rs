@@ -1,10 +1,8 @@
 //! Writing files that a running etcd or kubelet may read at any moment.
 
-use std::{
-    fs::{self, DirBuilder, File},
-    io::{self, Write},
-    path::{Component, Path, PathBuf},
-};
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use quorate_core::external::DATA;

@@ -3,28 +3,18 @@
 mod disk;
 mod old_configs;
 
-use std::{
-    collections::BTreeMap,
-    io::{Write, stdout},
-    net::Ipv4Addr,
-    path::PathBuf,
-};
+use std::io::{Write, stdout};
+use std::{collections::BTreeMap, net::Ipv4Addr, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use k8s_openapi::{
-    api::core::v1::{ConfigMap, Secret},
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
-};
-use quorate_core::{
-    ConditionType, EtcdCluster,
-    external::{self, HostFile},
-    find_condition,
-    metadata::label,
-    names,
-};
+use itertools::Itertools;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::ObjectMeta;
+use quorate_core::external::{self, HostFile};
+use quorate_core::{ConditionType, EtcdCluster, metadata::label, names};
 use serde::Deserialize;
 
-use crate::client::Client;
+use crate::{client::Client, conditions::condition};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -80,18 +70,13 @@ impl Args {
             let key = external::manifest_key(&member);
             files.push((manifests.join(&key), entry(&key)?.as_bytes()));
         }
-        let is_sealed = is_sealed(configuration);
 
         for ((path, _), has_changed) in files.iter().zip(disk::write(&folder, &files)?) {
+            let outcome = if has_changed { "written" } else { "unchanged" };
             // The files are written, so a closed standard output is no error.
-            _ = writeln!(
-                stdout(),
-                "{} {}",
-                path.display(),
-                if has_changed { "written" } else { "unchanged" }
-            );
+            _ = writeln!(stdout(), "{} {outcome}", path.display());
         }
-        if !is_sealed {
+        if !is_sealed(configuration) {
             eprintln!(
                 "{member} has not joined yet, so these files let it start with no data. Export them again once it \
                  has joined, which restarts nothing."
@@ -103,10 +88,8 @@ impl Args {
     /// The ConfigMap's data. Fails unless it has this member's files.
     async fn published(&self, client: &Client, member: &str) -> Result<BTreeMap<String, String>> {
         let Self { cluster: name, member: address, .. } = self;
-        let cluster = client.get::<EtcdCluster>(name).await?;
-        let cluster = cluster.with_context(|| {
-            format!("there is no EtcdCluster {name} in the namespace {}", client.namespace)
-        })?;
+        let missing = || format!("there is no EtcdCluster {name} in the namespace {}", client.namespace);
+        let cluster = client.get::<EtcdCluster>(name).await?.with_context(missing)?;
         let Some(addresses) = &cluster.spec.externally_managed_member_addresses else {
             bail!("{name} has no spec.externallyManagedMemberAddresses, so Quorate runs its members itself");
         };
@@ -115,12 +98,12 @@ impl Args {
         if let Some(data) = data.filter(|data| data.contains_key(&external::files_key(member))) {
             return Ok(data);
         }
-        if !addresses.contains(address) {
-            let addresses: Vec<_> = addresses.iter().map(ToString::to_string).collect();
-            bail!("{address} is not a member of {name}, whose addresses are {}", addresses.join(", "));
-        }
-        let conditions = cluster.status.map(|status| status.conditions).unwrap_or_default();
-        let state = find_condition(&conditions, ConditionType::Progressing).map_or_else(
+        let all = addresses.iter().join(", ");
+        ensure!(
+            addresses.contains(address),
+            "{address} is not a member of {name}, whose addresses are {all}"
+        );
+        let state = condition(&cluster, ConditionType::Progressing).map_or_else(
             || "It has no status; is the cluster controller running?".into(),
             |it| format!("Its status is {}: {}", it.reason, it.message),
         );
@@ -130,12 +113,10 @@ impl Args {
     /// Each is read once, so that a certificate and its key belong together.
     async fn secrets(&self, client: &Client, list: &[HostFile]) -> Result<BTreeMap<String, Secret>> {
         let mut secrets = BTreeMap::new();
-        for name in list.iter().filter_map(|file| file.secret.as_ref()) {
-            if !secrets.contains_key(name) {
-                let secret = client.get::<Secret>(name).await?.filter(|secret| self.owns(&secret.metadata));
-                let missing = || format!("{} has no Secret {name}; see its Secured condition", self.cluster);
-                secrets.insert(name.clone(), secret.with_context(missing)?);
-            }
+        for name in list.iter().filter_map(|file| file.secret.as_ref()).unique() {
+            let secret = client.get::<Secret>(name).await?.filter(|secret| self.owns(&secret.metadata));
+            let missing = || format!("{} has no Secret {name}; see its Secured condition", self.cluster);
+            secrets.insert(name.clone(), secret.with_context(missing)?);
         }
         Ok(secrets)
     }

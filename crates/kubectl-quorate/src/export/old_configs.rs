@@ -1,10 +1,8 @@
 //! A member's earlier configuration files. Its manifest may still use one, so they are sealed too: changed
 //! so that etcd cannot start without data.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use quorate_core::external::HostFile;

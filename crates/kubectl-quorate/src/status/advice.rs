@@ -1,34 +1,22 @@
 //! Decides which conditions are problems, and suggests what to run next.
 
-use k8s_openapi::{
-    api::core::v1::{ContainerStatus, Pod},
-    apimachinery::pkg::apis::meta::v1::Condition,
-};
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
-use quorate_core::{
-    ConditionExt,
-    ConditionType::{
-        Available, BackedUp, Degraded, FaultTolerant, Progressing, Ready, Secured, SpaceAvailable,
-    },
-    Reason, Truth, external, find_condition, names, pods, reason_of, truth_of,
-};
+use quorate_core::ConditionType::{Available, BackedUp, Degraded, FaultTolerant, Progressing, Ready};
+use quorate_core::ConditionType::{Secured, SpaceAvailable};
+use quorate_core::{ConditionExt, Reason, Truth, external, find_condition, names, pods, reason_of, truth_of};
 
-use super::{
-    kinds::{ClusterKind, Facts},
-    report::{Cluster, Next, Problem},
-};
-use crate::{
-    conditions::{first_line, is_disk_full},
-    text::Shell,
-};
+use super::kinds::{ClusterKind, Facts};
+use super::report::{Cluster, Next, Problem};
+use crate::conditions::{first_line, is_disk_full};
+use crate::text::Shell;
 
 /// The cluster lacks voters only because it is starting.
 pub fn is_starting(conditions: &[Condition]) -> bool {
     let is_start = |type_| {
-        matches!(
-            reason_of(conditions, type_),
-            Some(Reason::Bootstrapping | Reason::Restoring | Reason::Waking)
-        )
+        let reason = reason_of(conditions, type_);
+        matches!(reason, Some(Reason::Bootstrapping | Reason::Restoring | Reason::Waking))
     };
     truth_of(conditions, Progressing) == Truth::True && is_start(Available) && is_start(Degraded)
 }
@@ -74,7 +62,7 @@ impl Adviser<'_> {
             let condition = find_condition(&self.facts.conditions, type_).filter(|it| it.is_false())?;
             let next = match (type_, condition.reason()) {
                 (_, Some(Reason::Dormant)) => return None,
-                (Secured, Some(Reason::Plaintext)) if self.facts.etcd.allows_plaintext => {
+                (Secured, Some(Reason::Plaintext)) if self.facts.allows_plaintext => {
                     self.on_cluster("Once every client uses TLS, remove spec.tls.client.allowPlaintext", "edit")
                 }
                 (Secured, Some(Reason::Plaintext)) => self.on_cluster(
@@ -95,7 +83,7 @@ impl Adviser<'_> {
     /// A suggested recovery goes with the worst problem.
     fn next(&self, reason: Option<Reason>, is_worst: bool) -> Vec<Next> {
         let mut next = reason.map(|reason| self.remedies(reason)).unwrap_or_default();
-        if is_worst && self.facts.etcd.suggests_recovery && !is_disk_full(&self.facts.conditions) {
+        if is_worst && self.facts.suggests_recovery && !is_disk_full(&self.facts.conditions) {
             let recover = format!("quorate recover {}", self.cluster.name);
             next.push(self.run("See what survived and what may be lost, and then decide", recover));
         }
@@ -139,13 +127,13 @@ impl Adviser<'_> {
                 vec![etcdctl("See the members that etcd lists", "member list -w table")]
             }
             Reason::Unreachable => {
-                vec![self.run("See what may block the controller", "get networkpolicies".into())]
+                vec![self.run("See what may block the controller", "get networkpolicies")]
             }
             Reason::NoSnapshotYet
             | Reason::SnapshotFailed
             | Reason::SnapshotOverdue
             | Reason::TakenWithoutQuorum => vec![
-                self.run("See how the snapshots ended", "get etcdsnapshots -o wide".into()),
+                self.run("See how the snapshots ended", "get etcdsnapshots -o wide"),
                 self.run("Take one now", format!("quorate snapshot {name}")),
             ],
             Reason::SecretMissing
@@ -155,12 +143,12 @@ impl Adviser<'_> {
             | Reason::CredentialsInvalid
             | Reason::CredentialsRejected
             | Reason::PeerCertificateLost => {
-                vec![self.run("Find the Secret to correct", "get secrets".into())]
+                vec![self.run("Find the Secret to correct", "get secrets")]
             }
             Reason::ExistingDataFound | Reason::ClaimTerminating => {
                 vec![self.run("See its claims", format!("get pvc -l {}={name}", names::CLUSTER_LABEL))]
             }
-            Reason::Recovering => vec![self.run("Follow the recovery", "get etcdrecoveries".into())],
+            Reason::Recovering => vec![self.run("Follow the recovery", "get etcdrecoveries")],
             Reason::VersionRefused
             | Reason::VersionMismatch
             | Reason::ScheduleInvalid
@@ -184,12 +172,10 @@ impl Adviser<'_> {
             return Vec::new();
         };
         if self.cluster.externally_managed {
-            let export = |address| format!("quorate export {name} --member {address} --root /");
-            let next =
-                external::address(name, member).filter(|it| self.facts.etcd.hosts.contains(it)).map(export);
-            return Vec::from_iter(
-                next.map(|it| self.run("On its host, write its files, and see that etcd runs", it)),
-            );
+            let host = external::address(name, member).filter(|it| self.facts.hosts.contains(it));
+            let export = host.map(|address| format!("quorate export {name} --member {address} --root /"));
+            let purpose = "On its host, write its files, and see that etcd runs";
+            return Vec::from_iter(export.map(|it| self.run(purpose, it)));
         }
         let parts = |purpose| self.run(purpose, format!("get pods,pvc -l {}", self.selector()));
         let is_its_pod = |pod: &&Pod| (self.kind.member_in)(pod) == Some(member);
@@ -200,11 +186,10 @@ impl Adviser<'_> {
                 self.on_cluster("See the conditions and Events", "describe"),
             ],
             Some(Some(pod)) => {
-                let log = container_with_log(pod).map(|container| {
-                    self.run("Read its log", format!("logs {} -c {container} --tail=50", pod.name_any()))
-                });
+                let log =
+                    container_with_log(pod).map(|it| format!("logs {} -c {it} --tail=50", pod.name_any()));
                 let describe = self.run("See its Pod", format!("describe pod {}", pod.name_any()));
-                [describe].into_iter().chain(log).collect()
+                [describe].into_iter().chain(log.map(|log| self.run("Read its log", log))).collect()
             }
         };
         // During a step, the member may be down on purpose.
@@ -223,8 +208,8 @@ impl Adviser<'_> {
         self.run(purpose, format!("{verb} {} {}", self.kind.singular(), self.cluster.name))
     }
 
-    fn run(&self, purpose: &'static str, args: String) -> Next {
-        Next { purpose, command: self.shell.kubectl(&self.cluster.namespace, &args) }
+    fn run(&self, purpose: &'static str, args: impl AsRef<str>) -> Next {
+        Next { purpose, command: self.shell.kubectl(&self.cluster.namespace, args.as_ref()) }
     }
 }
 

@@ -1,13 +1,9 @@
 //! The arguments of `status`, and the output format that they select.
 
 use anyhow::Result;
-use k8s_openapi::jiff::Timestamp;
 
-use super::{
-    kinds::{ClusterKind, KINDS},
-    render,
-    report::Report,
-};
+use super::kinds::{ClusterKind, KINDS};
+use super::{render, report::Report};
 use crate::{client::Client, names, text};
 
 #[derive(clap::Args)]
@@ -72,7 +68,7 @@ impl Args {
     }
 
     pub(super) fn show(&self, client: &Client, report: &Report) -> Result<()> {
-        let now = client.server_time().unwrap_or_else(Timestamp::now);
+        let now = client.now();
         let text = match self.output {
             Some(Format::Json) if self.watch => serde_json::to_string(report)?,
             Some(Format::Json) => serde_json::to_string_pretty(report)?,

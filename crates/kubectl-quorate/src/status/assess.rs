@@ -1,35 +1,23 @@
 //! Builds the report from what was read. A cluster whose status may be out of date is never called healthy.
 
-use std::collections::BTreeMap;
+use itertools::Itertools;
+use quorate_core::ConditionType::{Available, Degraded, Progressing, Ready};
+use quorate_core::{Reason, Truth, find_condition, reason_of, truth_of};
 
-use quorate_core::{
-    ConditionType::{Available, Degraded, Progressing, Ready},
-    Reason, Truth, find_condition, reason_of, truth_of,
-};
-
-use super::{
-    advice::{Adviser, is_starting},
-    kinds::{Facts, KINDS},
-    observed::Observed,
-    report::{Cluster, Freshness, Health, Next, Problem, Report},
-};
-use crate::{
-    controllers::{self, Liveness},
-    snapshots::CompleteSnapshot,
-    text::Shell,
-};
+use super::advice::{Adviser, is_starting};
+use super::kinds::{Facts, KINDS};
+use super::observed::Observed;
+use super::report::{Cluster, Freshness, Health, Next, Problem, Report};
+use crate::controllers::{self, Liveness};
+use crate::{snapshots::Snapshot, text::Shell};
 
 pub fn report(observed: &Observed, shell: &Shell) -> Report {
-    let outage = observed
-        .outage
-        .iter()
-        .map(|why| Problem::new("Disconnected", format!("This is not being updated: {why}"), []));
+    let disconnected = |why| Problem::new("Disconnected", format!("This is not being updated: {why}"), []);
+    let outage = observed.outage.iter().map(disconnected);
     let forbidden = observed.forbidden.iter().map(|message| Problem::new("Forbidden", message, []));
     let mut report = Report { clusters: Vec::new(), warnings: outage.chain(forbidden).collect() };
-    let mut snapshots = BTreeMap::<_, Vec<_>>::new();
-    for ((namespace, _), snapshot) in &observed.snapshots {
-        snapshots.entry((namespace, &snapshot.cluster)).or_default().push(snapshot);
-    }
+    let snapshots = observed.snapshots.iter().map(|((namespace, _), it)| ((namespace, &it.cluster), it));
+    let snapshots = snapshots.into_group_map();
     let no_facts = Facts::default();
     for (key @ (namespace, name, kind), decoded) in &observed.clusters {
         let (kind, pods) = (&KINDS[*kind], observed.pods.get(key).map(Vec::as_slice));
@@ -45,13 +33,14 @@ pub fn report(observed: &Observed, shell: &Shell) -> Report {
             cluster.reason = Some(Reason::InvalidObject.to_string());
         } else {
             let snapshots = snapshots.get(&(namespace, name)).into_iter().flatten().copied();
-            cluster.last_snapshot = CompleteSnapshot::last(snapshots, name, facts.etcd.cluster_id).cloned();
+            cluster.last_snapshot = Snapshot::last(snapshots, name, facts.cluster_id).cloned();
             cluster.may_have_snapshot = cluster.is_etcd && observed.are_snapshots_forbidden;
             read_conditions(&mut cluster, &adviser);
-            check_freshness(&mut cluster, &adviser, observed, &mut report.warnings);
+            report.warnings.extend(check_freshness(&mut cluster, &adviser, observed));
         }
         report.clusters.push(cluster);
     }
+    report.warnings = report.warnings.into_iter().unique().collect();
     report
 }
 
@@ -75,15 +64,10 @@ fn read_conditions(cluster: &mut Cluster, adviser: &Adviser) {
     cluster.reason = problem.or_else(|| Some(find_condition(conditions, Ready)?.reason.clone()));
 }
 
-/// Lowers the health if status may be out of date, or if a controller is down.
-fn check_freshness(
-    cluster: &mut Cluster,
-    adviser: &Adviser,
-    observed: &Observed,
-    warnings: &mut Vec<Problem>,
-) {
+/// Lowers the health if status may be out of date, or if a controller is down. Returns the warnings for that.
+fn check_freshness(cluster: &mut Cluster, adviser: &Adviser, observed: &Observed) -> Vec<Problem> {
     let (Adviser { facts, shell, .. }, namespace) = (adviser, &cluster.namespace);
-    let (mut freshness, mut cause) = (Freshness::Current, None);
+    let (mut freshness, mut cause, mut warnings) = (Freshness::Current, None, Vec::new());
     for (index, component) in facts.controllers.iter().enumerate() {
         let writes_status = index == 0;
         let effect = match *component {
@@ -96,7 +80,7 @@ fn check_freshness(
             cause.get_or_insert(reason.to_owned());
             Problem::new(reason, format!("{why}. {effect}"), [Next { purpose, command }])
         };
-        let warning = match observed.controllers.liveness(component, namespace, shell) {
+        warnings.push(match observed.controllers.liveness(component, namespace, shell) {
             Liveness::Up => continue,
             Liveness::CannotTell(_) if !writes_status => continue,
             Liveness::CannotTell(why) => {
@@ -111,10 +95,7 @@ fn check_freshness(
                     shell.kubectl(namespace, "get deployments -A -l app.kubernetes.io/name=quorate");
                 absent("ControllerMissing", why, "See what is installed", command)
             }
-        };
-        if !warnings.contains(&warning) {
-            warnings.push(warning);
-        }
+        });
     }
     let lacks_controller = cause.is_some();
     if observed.outage.is_some() {
@@ -138,4 +119,5 @@ fn check_freshness(
     if cluster.health != cluster.reported_health && cause.is_some() {
         cluster.reason = cause;
     }
+    warnings
 }

@@ -4,10 +4,8 @@ use std::{net::Ipv4Addr, sync::LazyLock};
 
 use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Condition};
 use kube::api::ApiResource;
-use quorate_core::{
-    ClusterId, ConditionType, EtcdCluster, broker_cluster::BrokerCluster, metadata::is_paused,
-    names::CLUSTER_LABEL,
-};
+use quorate_core::{ClusterId, ConditionType, EtcdCluster, broker_cluster::BrokerCluster};
+use quorate_core::{metadata::is_paused, names::CLUSTER_LABEL};
 use quorate_lifecycle::{MemberStatus, QuorumCluster};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -17,10 +15,8 @@ use crate::conditions::{condition, first_line};
 
 /// To show another store, add it here.
 pub static KINDS: LazyLock<[ClusterKind; 2]> = LazyLock::new(|| {
-    [
-        ClusterKind { decode: decode_etcd, ..ClusterKind::of::<EtcdCluster>() },
-        ClusterKind::of::<BrokerCluster>(),
-    ]
+    let etcd = ClusterKind { decode: decode_etcd, ..ClusterKind::of::<EtcdCluster>() };
+    [etcd, ClusterKind::of::<BrokerCluster>()]
 });
 
 /// A [`QuorumCluster`] type as a value, so that all stores fit in one list.
@@ -39,12 +35,8 @@ pub struct Facts {
     pub conditions: Vec<Condition>,
     /// The first writes the cluster's status.
     pub controllers: Vec<&'static str>,
-    pub etcd: EtcdFacts,
-}
 
-/// Other stores have the defaults.
-#[derive(Default)]
-pub struct EtcdFacts {
+    // The rest is for etcd. Other stores have the defaults.
     pub cluster_id: Option<ClusterId>,
     /// The addresses of externally managed members, from the spec.
     pub hosts: Vec<Ipv4Addr>,
@@ -102,7 +94,7 @@ fn summarize<K: QuorumCluster>(object: &K) -> (Cluster, Facts) {
         observed_generation: status.observed_generation,
         conditions: status.conditions.to_vec(),
         controllers: object.controllers(),
-        etcd: EtcdFacts::default(),
+        ..Facts::default()
     };
     (cluster, facts)
 }
@@ -116,11 +108,9 @@ fn decode_etcd(object: &Value) -> serde_json::Result<(Cluster, Facts)> {
     for (member, _) in cluster.members.iter_mut().zip(&status.members).filter(|(_, report)| report.behind) {
         member.message.get_or_insert_with(|| "It runs an older configuration than is published".into());
     }
-    facts.etcd = EtcdFacts {
-        cluster_id: status.cluster_id,
-        hosts: object.spec.externally_managed_member_addresses.iter().flatten().copied().collect(),
-        allows_plaintext: object.client_tls().is_some_and(|tls| tls.allow_plaintext),
-        suggests_recovery: status.suggested_recovery.is_some(),
-    };
+    facts.cluster_id = status.cluster_id;
+    facts.hosts = object.spec.externally_managed_member_addresses.iter().flatten().copied().collect();
+    facts.allows_plaintext = object.client_tls().is_some_and(|tls| tls.allow_plaintext);
+    facts.suggests_recovery = status.suggested_recovery.is_some();
     Ok((cluster, facts))
 }

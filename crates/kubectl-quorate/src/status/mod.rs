@@ -24,7 +24,7 @@ pub async fn run(args: &Args, client: &Client) -> Result<()> {
         bail!("there is no cluster {} in {}{forbidden}", named.name, args.scope(client));
     }
     let shown = match args.watch {
-        true => watch::run(args, client, observed, sources).await,
+        true => watch::run(args, client, (observed, sources)).await,
         false => args.show(client, &assess::report(&observed, &client.shell)),
     };
     // A reader such as `head` may close the pipe early.

@@ -5,11 +5,9 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, api::DynamicObject};
 
-use super::{
-    kinds::{Facts, KINDS},
-    report::Cluster,
-};
-use crate::{controllers::Controllers, snapshots::CompleteSnapshot};
+use super::kinds::{Facts, KINDS};
+use super::report::Cluster;
+use crate::{controllers::Controllers, snapshots::Snapshot};
 
 /// A cluster's namespace, its name, and its kind's index in [`KINDS`].
 pub type Key = (String, String, usize);
@@ -26,7 +24,7 @@ pub struct Observed {
     pub clusters: BTreeMap<Key, serde_json::Result<(Cluster, Facts)>>,
     /// Only for some of the clusters that have a member down.
     pub pods: BTreeMap<Key, Vec<Pod>>,
-    pub snapshots: BTreeMap<(String, String), CompleteSnapshot>,
+    pub snapshots: BTreeMap<(String, String), Snapshot>,
     pub controllers: Controllers,
     /// A message for each kind that the user may not list.
     pub forbidden: Vec<String>,
@@ -45,7 +43,7 @@ impl Observed {
                 _ = self.clusters.insert((namespace, name, index), (KINDS[index].decode)(&object))
             }
             Kind::Snapshot => {
-                let snapshot = serde_json::from_value(object).ok().as_ref().and_then(CompleteSnapshot::of);
+                let snapshot = serde_json::from_value(object).ok().as_ref().and_then(Snapshot::of);
                 self.snapshots.extend(snapshot.map(|snapshot| ((namespace, name), snapshot)));
             }
         }

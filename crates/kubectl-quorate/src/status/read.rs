@@ -2,22 +2,14 @@
 
 use anyhow::{Result, bail, ensure};
 use futures::future::join_all;
-use kube::{
-    Api,
-    api::{ApiResource, DynamicObject, ListParams},
-};
+use kube::Api;
+use kube::api::{ApiResource, DynamicObject, ListParams};
 use quorate_core::snapshot::EtcdSnapshot;
 
-use super::{
-    args::Args,
-    kinds::KINDS,
-    observed::{Kind, Observed},
-    report::Cluster,
-};
-use crate::{
-    client::{Client, code},
-    controllers,
-};
+use super::observed::{Kind, Observed};
+use super::{args::Args, kinds::KINDS, report::Cluster};
+use crate::client::{Client, code};
+use crate::controllers;
 
 /// Each list of Pods takes a request, and a whole fleet can be down. Other clusters get advice that names no Pod.
 const MAX_POD_LISTS: usize = 10;
@@ -32,10 +24,8 @@ pub struct Source {
 pub async fn all(args: &Args, client: &Client) -> Result<(Observed, Vec<Source>)> {
     let installed = client.installed_kinds().await?;
     let is_installed = |resource: &ApiResource| installed.contains(&resource.plural);
-    ensure!(
-        KINDS.iter().any(|kind| is_installed(&kind.resource)),
-        "Quorate's CRDs are not installed on this API server"
-    );
+    let has_crds = KINDS.iter().any(|kind| is_installed(&kind.resource));
+    ensure!(has_crds, "Quorate's CRDs are not installed on this API server");
     let chosen = ListParams {
         label_selector: args.selector.clone(),
         field_selector: args.cluster.as_ref().map(|it| format!("metadata.name={}", it.name)),
@@ -62,9 +52,8 @@ pub async fn all(args: &Args, client: &Client) -> Result<(Observed, Vec<Source>)
             }
             Err(error) if code(&error) == Some(403) => {
                 observed.are_snapshots_forbidden |= kind == Kind::Snapshot;
-                observed
-                    .forbidden
-                    .push(format!("You may not list {plural} in {scope}, so they are left out"));
+                let message = format!("You may not list {plural} in {scope}, so they are left out");
+                observed.forbidden.push(message);
             }
             Err(error) => return Err(error.context(format!("cannot list {plural}"))),
         }

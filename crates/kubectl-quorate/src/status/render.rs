@@ -1,7 +1,6 @@
 //! Renders a report as text.
 
-use std::collections::BTreeMap;
-
+use itertools::{Itertools, chain};
 use k8s_openapi::jiff::Timestamp;
 use quorate_core::{Database, VolumeUse};
 
@@ -9,7 +8,7 @@ use super::report::{Cluster, Health, Member, Problem, Report};
 use crate::text::{age, bytes, table};
 
 pub fn nothing(report: &Report, scope: &str) -> String {
-    paragraphs([format!("There are no clusters in {scope}.")].into_iter().chain(warnings(report)))
+    chain!([format!("There are no clusters in {scope}.")], warnings(report)).join("\n\n")
 }
 
 /// Warnings come last, so that a long table does not scroll them away.
@@ -34,23 +33,18 @@ pub fn fleet(report: &Report, has_namespaces: bool, now: Timestamp) -> String {
             or_dash(it.reason.clone()),
         ]
     };
-    let mut worst_first: Vec<_> = report.clusters.iter().collect();
-    worst_first.sort_by_key(|it| it.health);
-    let problems = worst_first.into_iter().flat_map(|cluster| {
-        cluster
-            .problems
-            .iter()
-            .map(move |it| problem(&format!("{}/{}: ", cluster.namespace, cluster.name), it))
+    let problems = report.clusters.iter().sorted_by_key(|it| it.health).flat_map(|cluster| {
+        let prefix = format!("{}/{}: ", cluster.namespace, cluster.name);
+        cluster.problems.iter().map(move |it| problem(&prefix, it))
     });
-    let mut counts = BTreeMap::<Health, usize>::new();
-    report.clusters.iter().for_each(|it| *counts.entry(it.health).or_default() += 1);
-    let counts: Vec<_> = counts.iter().map(|(health, count)| format!("{count} {health}")).collect();
+    let counts = report.clusters.iter().map(|it| it.health).sorted().dedup_with_count();
+    let counts = counts.map(|(count, health)| format!("{count} {health}")).join(", ");
     let rows = table(head, report.clusters.iter().map(row));
-    paragraphs([rows].into_iter().chain(problems).chain([counts.join(", ")]).chain(warnings(report)))
+    chain!([rows], problems, [counts], warnings(report)).join("\n\n")
 }
 
 pub fn details(report: &Report, now: Timestamp) -> String {
-    paragraphs(report.clusters.iter().flat_map(|cluster| detail(cluster, now)).chain(warnings(report)))
+    report.clusters.iter().flat_map(|cluster| detail(cluster, now)).chain(warnings(report)).join("\n\n")
 }
 
 fn detail(cluster: &Cluster, now: Timestamp) -> Vec<String> {
@@ -89,30 +83,18 @@ fn detail(cluster: &Cluster, now: Timestamp) -> Vec<String> {
     let step =
         cluster.step.as_ref().map(|it| format!("{} for {}. {}", it.reason, age(it.since, now), it.message));
     facts.push(("Step", step.unwrap_or("none".into())));
-    let facts: Vec<_> =
-        facts.iter().map(|(label, fact)| format!("{:16}{fact}", format!("{label}:"))).collect();
+    let facts = facts.iter().map(|(label, fact)| format!("{:16}{fact}", format!("{label}:"))).join("\n");
 
     let has_message = cluster.members.iter().any(|it| it.message.is_some());
     let head = ["MEMBER", "ID", "ROLE", "SERVING", "VERSION", if has_message { "MESSAGE" } else { "" }];
     let row = |it: &Member| {
-        let (serving, message) =
-            (if it.serving { "yes" } else { "no" }, it.message.clone().unwrap_or_default());
-        [
-            it.name.clone(),
-            or_dash(it.id.clone()),
-            it.role.into(),
-            serving.into(),
-            or_dash(it.version.clone()),
-            message,
-        ]
+        let (id, version) = (or_dash(it.id.clone()), or_dash(it.version.clone()));
+        let serving = if it.serving { "yes" } else { "no" };
+        [it.name.clone(), id, it.role.into(), serving.into(), version, it.message.clone().unwrap_or_default()]
     };
     let members = (!cluster.members.is_empty()).then(|| table(head, cluster.members.iter().map(row)));
-    [facts.join("\n")]
-        .into_iter()
-        .chain(members)
-        .chain(cluster.problems.iter().map(|it| problem("", it)))
-        .chain(cluster.notes.iter().map(|it| problem("NOTE: ", it)))
-        .collect()
+    let problems = cluster.problems.iter().map(|it| problem("", it));
+    chain!([facts], members, problems, cluster.notes.iter().map(|it| problem("NOTE: ", it))).collect()
 }
 
 fn warnings(report: &Report) -> impl Iterator<Item = String> {
@@ -120,8 +102,7 @@ fn warnings(report: &Report) -> impl Iterator<Item = String> {
 }
 
 fn problem(prefix: &str, problem: &Problem) -> String {
-    let next: String =
-        problem.next.iter().map(|it| format!("\n  {}:\n    {}", it.purpose, it.command)).collect();
+    let next = problem.next.iter().map(|it| format!("\n  {}:\n    {}", it.purpose, it.command)).join("");
     format!("{prefix}{}\n  {}{next}", problem.reason, problem.message.trim_end().replace('\n', "\n  "))
 }
 
@@ -131,8 +112,4 @@ fn percent(database: Database) -> String {
 
 fn or_dash(text: Option<String>) -> String {
     text.unwrap_or("-".into())
-}
-
-fn paragraphs(parts: impl Iterator<Item = String>) -> String {
-    parts.collect::<Vec<_>>().join("\n\n")
 }

@@ -86,14 +86,14 @@ pub struct Step {
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Problem {
     pub reason: String,
     pub message: String,
     pub next: Vec<Next>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Next {
     pub purpose: &'static str,
     pub command: String,

@@ -1,29 +1,20 @@
 //! `status --watch`. Clusters and snapshots are watched. Controllers are polled, since a dead one sends no event.
 
-use std::{
-    io::{IsTerminal, Write, stdout},
-    pin::pin,
-    time::Duration,
-};
+use std::io::{IsTerminal, Write, stdout};
+use std::{pin::pin, time::Duration};
 
 use anyhow::Result;
 use futures::{Stream, StreamExt, stream};
-use k8s_openapi::jiff::Timestamp;
 use kube::api::DynamicObject;
 use kube_runtime::watcher::{self, DefaultBackoff, Event, watcher};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 
-use super::{
-    args::{Args, Format},
-    assess,
-    observed::{Kind, Observed},
-    read::{self, Source},
-    report::Report,
-};
-use crate::{
-    client::{Client, code},
-    text,
-};
+use super::args::{Args, Format};
+use super::observed::{Kind, Observed};
+use super::read::{self, Source};
+use super::{assess, report::Report};
+use crate::client::{Client, code};
+use crate::text;
 
 /// A busy fleet is redrawn at most this often.
 const FRAME: Duration = Duration::from_millis(500);
@@ -45,69 +36,19 @@ struct Screen<'a> {
 
 /// A watcher does not report that it has recovered from an error. So after one, the report stays stale until
 /// everything has been listed again.
-pub async fn run(
-    args: &Args,
-    client: &Client,
-    mut observed: Observed,
-    mut sources: Vec<Source>,
-) -> Result<()> {
+pub async fn run(args: &Args, client: &Client, first: (Observed, Vec<Source>)) -> Result<()> {
+    let (mut observed, mut sources) = first;
     let (mut screen, mut backoff) = (Screen { args, client, last: None }, DefaultBackoff::default());
     loop {
         screen.draw(&observed)?;
         if observed.outage.is_none() {
-            observed.outage = Some(watch_until_outage(&mut screen, &mut observed, &sources).await?);
+            observed.outage = Some(screen.watch_until_outage(&mut observed, &sources).await?);
             continue;
         }
         sleep(backoff.next().unwrap_or(MAX_BACKOFF).min(MAX_BACKOFF)).await;
         match read::all(args, client).await {
             Ok(fresh) => (observed, sources) = fresh,
             Err(error) => observed.outage = Some(format!("{error:#}")),
-        }
-    }
-}
-
-/// Returns the cause of the outage.
-async fn watch_until_outage(
-    screen: &mut Screen<'_>,
-    observed: &mut Observed,
-    sources: &[Source],
-) -> Result<String> {
-    let mut events = pin!(events(sources));
-    // The lists that are in progress, each with its start and the objects so far.
-    let mut lists = Vec::<(Kind, Instant, Vec<DynamicObject>)>::new();
-    let (mut frame, mut polled, mut has_changed) =
-        (interval(FRAME), (Instant::now(), observed.clusters.len()), false);
-    frame.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    loop {
-        tokio::select! {
-            Some((kind, event)) = events.next() => {
-                let list = lists.iter().position(|(its_kind, ..)| *its_kind == kind);
-                match (event, list) {
-                    (Ok(Event::Init), _) => lists.push((kind, Instant::now(), Vec::new())),
-                    (Ok(Event::InitApply(object)), Some(list)) => lists[list].2.push(object),
-                    (Ok(Event::InitDone), Some(list)) => observed.replace(kind, &lists.remove(list).2),
-                    (Ok(Event::InitApply(_) | Event::InitDone), None) => {}
-                    (Ok(Event::Apply(object)), _) => observed.insert(kind, &object),
-                    (Ok(Event::Delete(object)), _) => observed.remove(kind, &object),
-                    // The resourceVersion has expired, and the watcher lists again.
-                    (Err(watcher::Error::WatchError(status)), _) if status.code == 410 => {}
-                    (Err(error), _) => return describe(screen.client, error),
-                }
-                has_changed = true;
-            }
-            _ = frame.tick() => {
-                // A new cluster may be served by controllers that have not been looked up yet.
-                if polled.0.elapsed() >= POLL_INTERVAL || observed.clusters.len() > polled.1 {
-                    let poll = timeout(MAX_SILENCE, read::controllers_and_pods(screen.client, observed)).await;
-                    if poll.is_err() || lists.iter().any(|(_, started, _)| started.elapsed() > MAX_LIST_TIME) {
-                        return Ok(format!("the API server has not answered in {MAX_SILENCE:?}"));
-                    }
-                    (polled, has_changed) = ((Instant::now(), observed.clusters.len()), true);
-                }
-                if std::mem::take(&mut has_changed) {
-                    screen.draw(observed)?;
-                }
-            }
         }
     }
 }
@@ -132,6 +73,48 @@ fn describe(client: &Client, error: watcher::Error) -> Result<String> {
 }
 
 impl Screen<'_> {
+    /// Returns the cause of the outage.
+    async fn watch_until_outage(&mut self, observed: &mut Observed, sources: &[Source]) -> Result<String> {
+        let mut events = pin!(events(sources));
+        // The lists that are in progress, each with its start and the objects so far.
+        let mut lists = Vec::<(Kind, Instant, Vec<DynamicObject>)>::new();
+        let (mut frame, mut polled, mut has_changed) =
+            (interval(FRAME), (Instant::now(), observed.clusters.len()), false);
+        frame.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                Some((kind, event)) = events.next() => {
+                    let list = lists.iter().position(|(its_kind, ..)| *its_kind == kind);
+                    match (event, list) {
+                        (Ok(Event::Init), _) => lists.push((kind, Instant::now(), Vec::new())),
+                        (Ok(Event::InitApply(object)), Some(list)) => lists[list].2.push(object),
+                        (Ok(Event::InitDone), Some(list)) => observed.replace(kind, &lists.remove(list).2),
+                        (Ok(Event::InitApply(_) | Event::InitDone), None) => {}
+                        (Ok(Event::Apply(object)), _) => observed.insert(kind, &object),
+                        (Ok(Event::Delete(object)), _) => observed.remove(kind, &object),
+                        // The resourceVersion has expired, and the watcher lists again.
+                        (Err(watcher::Error::WatchError(status)), _) if status.code == 410 => {}
+                        (Err(error), _) => return describe(self.client, error),
+                    }
+                    has_changed = true;
+                }
+                _ = frame.tick() => {
+                    // A new cluster may be served by controllers that have not been looked up yet.
+                    if polled.0.elapsed() >= POLL_INTERVAL || observed.clusters.len() > polled.1 {
+                        let poll = timeout(MAX_SILENCE, read::controllers_and_pods(self.client, observed)).await;
+                        if poll.is_err() || lists.iter().any(|(_, started, _)| started.elapsed() > MAX_LIST_TIME) {
+                            return Ok(format!("the API server has not answered in {MAX_SILENCE:?}"));
+                        }
+                        (polled, has_changed) = ((Instant::now(), observed.clusters.len()), true);
+                    }
+                    if std::mem::take(&mut has_changed) {
+                        self.draw(observed)?;
+                    }
+                }
+            }
+        }
+    }
+
     fn draw(&mut self, observed: &Observed) -> Result<()> {
         let report = assess::report(observed, &self.client.shell);
         let is_text = matches!(self.args.output, None | Some(Format::Wide));
@@ -141,10 +124,7 @@ impl Screen<'_> {
         } else if self.last.as_ref() == Some(&report) {
             return Ok(());
         } else if is_text {
-            text::show(format!(
-                "--- {}",
-                text::time(self.client.server_time().unwrap_or_else(Timestamp::now))
-            ))?;
+            text::show(format!("--- {}", text::time(self.client.now())))?;
         }
         self.args.show(self.client, &report)?;
         self.last = Some(report);

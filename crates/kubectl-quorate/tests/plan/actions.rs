@@ -9,7 +9,7 @@ use kubectl_quorate::{
         wait::{Progress, WaitFlags},
     },
     cli::{Cli, Command},
-    snapshots::CompleteSnapshot,
+    snapshots::Snapshot,
     text::Shell,
 };
 use serde_json::{Value, json};
@@ -30,7 +30,7 @@ fn inventory(cluster: Value) -> Inventory {
     let claim = json!({"metadata": {"name": "data-db-0", "labels": {"quorate.io/member": "db-0"}}, "status": {"phase": "Bound"}});
     let retired = json!({"metadata": {"name": "data-db-9", "labels": {"quorate.io/member": "db-9"}, "annotations": {"quorate.io/retired": "true"}}});
     let snapshots = [snapshot("ours", 60, "c1"), snapshot("theirs", 90, "c2")];
-    let snapshots = snapshots.map(|it| CompleteSnapshot::of(&decode(it)).unwrap()).into();
+    let snapshots = snapshots.map(|it| Snapshot::of(&decode(it)).unwrap()).into();
     Inventory {
         cluster: decode(cluster),
         pods: vec![pod("db-0")],
