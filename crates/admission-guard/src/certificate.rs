@@ -4,28 +4,21 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use futures::StreamExt;
-use k8s_openapi::{
-    ByteString,
-    api::admissionregistration::v1::ValidatingWebhookConfiguration as Configuration,
-    jiff::{SignedDuration, Timestamp},
-};
-use kube::{
-    Api, ResourceExt,
-    api::{Patch, PatchParams},
-};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration as Configuration;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use kube::api::{Patch, PatchParams};
 use kube_runtime::{WatchStreamExt, watcher::watch_object};
-use prometheus_client::metrics::gauge::Gauge;
-use quorate_runtime::Replica;
 use quorate_tls::{Authority, Identity, Request, Usage, Validity};
 use serde_json::json;
-use tokio::{
-    sync::{oneshot, watch},
-    time::{Instant, timeout},
-};
+use tokio::sync::{oneshot, watch};
+use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsAcceptor;
 use tracing::{info, warn};
 
-use crate::{check::client::DEADLINE, flags::Flags, rules::ca_bundle};
+use crate::check::client::{Client, DEADLINE};
+use crate::{flags::Flags, rules::ca_bundle};
 
 /// How long every API server gets to learn of a new CA before it is used.
 const PROPAGATION_DELAY: Duration = Duration::from_secs(1);
@@ -40,60 +33,37 @@ struct Credential {
 }
 
 pub struct Renewer {
-    api: Api<Configuration>,
-    configuration: String,
-    dns_name: String,
-    identity: String,
-    lifetime: SignedDuration,
-    served: watch::Sender<Option<TlsAcceptor>>,
-    expiry: Gauge,
+    pub flags: Arc<Flags>,
+    pub client: Client,
+    pub served: watch::Sender<Option<TlsAcceptor>>,
 }
 
 impl Renewer {
-    pub fn new(
-        flags: &Flags,
-        replica: &Replica,
-        served: watch::Sender<Option<TlsAcceptor>>,
-        expiry: Gauge,
-    ) -> Self {
-        Self {
-            api: Api::all(replica.client.clone()),
-            configuration: flags.webhook_configuration.clone(),
-            dns_name: flags.dns_name.clone(),
-            identity: replica.identity.clone(),
-            lifetime: flags.certificate_lifetime,
-            served,
-            expiry,
-        }
-    }
-
     /// Returns only if no certificate can be issued.
     pub async fn run(self, ready: oneshot::Sender<()>) -> Result<()> {
-        let mut changes = pin!(watch_object(self.api.clone(), &self.configuration).default_backoff());
+        let name = &self.flags.webhook_configuration;
+        let mut changes = pin!(watch_object(self.client.all::<Configuration>(), name).default_backoff());
         let (mut ready, mut configuration) = (Some(ready), None);
         let (mut current, mut next) = (None::<Credential>, None::<Credential>);
         let mut trusted_since = None;
         loop {
             let now = Timestamp::now();
-            let until_renewal =
-                current.as_ref().map(|current| current.validity.renewal().duration_since(now));
+            let until_renewal = current.as_ref().map(|it| it.validity.renewal().duration_since(now));
             let until_renewal = until_renewal.and_then(|left| Duration::try_from(left).ok());
             if until_renewal.is_none() && next.as_ref().is_none_or(|next| next.validity.renewal() <= now) {
                 (next, trusted_since) = (Some(self.issue(now)?), None);
             }
-            let own: Vec<_> =
-                current.iter().chain(&next).map(|credential| credential.authority.as_str()).collect();
+            let own: Vec<_> = current.iter().chain(&next).map(|it| it.authority.as_str()).collect();
             let is_trusted = match &configuration {
                 Some(configuration) => self.publish(configuration, &own, now).await,
                 None => false,
             };
             trusted_since = trusted_since.or_else(|| Some(Instant::now())).filter(|_| is_trusted);
-            if let Some(trusted) =
-                next.take_if(|_| trusted_since.is_some_and(|since| since.elapsed() >= PROPAGATION_DELAY))
-            {
+            let has_propagated = trusted_since.is_some_and(|since| since.elapsed() >= PROPAGATION_DELAY);
+            if let Some(trusted) = next.take_if(|_| has_propagated) {
                 info!("serving a certificate that lasts until {:.0}", trusted.validity.until);
                 self.served.send_replace(Some(trusted.acceptor.clone()));
-                self.expiry.set(trusted.validity.until.as_second());
+                self.client.metrics.certificate_expiry.set(trusted.validity.until.as_second());
                 ready.take().map(|ready| ready.send(()));
                 current = Some(trusted);
                 continue;
@@ -103,12 +73,12 @@ impl Renewer {
             match timeout(pause, changes.next()).await {
                 Ok(Some(Ok(seen))) => {
                     if seen.is_none() {
-                        warn!("there is no ValidatingWebhookConfiguration {}", self.configuration);
+                        warn!("there is no ValidatingWebhookConfiguration {name}");
                     }
                     configuration = seen;
                 }
                 Ok(Some(Err(error))) => {
-                    warn!("cannot watch the ValidatingWebhookConfiguration {}: {error}", self.configuration);
+                    warn!("cannot watch the ValidatingWebhookConfiguration {name}: {error}")
                 }
                 Ok(None) => anyhow::bail!("the watch of the ValidatingWebhookConfiguration ended"),
                 Err(_) => {}
@@ -118,12 +88,12 @@ impl Renewer {
 
     /// The CA signs once, and its key is dropped.
     fn issue(&self, now: Timestamp) -> Result<Credential> {
-        let validity = Validity::starting(now, self.lifetime);
-        let authority = Authority::generate(&self.identity, validity)?;
+        let validity = Validity::starting(now, self.flags.certificate_lifetime);
+        let authority = Authority::generate(&self.client.replica.identity, validity)?;
         let leaf =
             Authority::load(authority.certificate.as_bytes(), authority.key.as_bytes())?.issue(&Request {
                 common_name: "Quorate admission guard".into(),
-                names: vec![self.dns_name.clone()],
+                names: vec![self.flags.dns_name.clone()],
                 usages: vec![Usage::Server],
                 validity,
             })?;
@@ -136,21 +106,20 @@ impl Renewer {
     async fn publish(&self, configuration: &Configuration, own: &[&str], now: Timestamp) -> bool {
         let (mut is_trusted, mut changed) = (true, Vec::new());
         for webhook in configuration.webhooks.iter().flatten() {
-            let bundle =
-                webhook.client_config.ca_bundle.as_ref().map(|bundle| String::from_utf8_lossy(&bundle.0));
-            let bundle = bundle.unwrap_or_default();
+            let bundle = webhook.client_config.ca_bundle.clone().unwrap_or_default();
+            let bundle = String::from_utf8_lossy(&bundle.0);
             is_trusted &= own.iter().all(|authority| bundle.contains(authority));
-            let merged = ca_bundle::merge(&bundle, &self.identity, own, now);
+            let merged = ca_bundle::merge(&bundle, &self.client.replica.identity, own, now);
             if merged != bundle {
-                changed.push(
-                    json!({"name": webhook.name, "clientConfig": {"caBundle": ByteString(merged.into())}}),
-                );
+                let config = json!({"caBundle": ByteString(merged.into())});
+                changed.push(json!({"name": webhook.name, "clientConfig": config}));
             }
         }
         if !changed.is_empty() {
             let patch = json!({"metadata": {"resourceVersion": configuration.resource_version()}, "webhooks": changed});
             let (params, patch) = (PatchParams::default(), Patch::Strategic(patch));
-            match timeout(DEADLINE, self.api.patch(&self.configuration, &params, &patch)).await {
+            let api = self.client.all::<Configuration>();
+            match timeout(DEADLINE, api.patch(&self.flags.webhook_configuration, &params, &patch)).await {
                 Ok(Ok(_)) => {}
                 // Another replica was first, and the watch will deliver its change.
                 Ok(Err(kube::Error::Api(status))) if status.is_conflict() => {}

@@ -17,12 +17,7 @@ pub use flags::Flags;
 use quorate_runtime::{Life, Replica, Watches};
 use tokio::sync::watch;
 
-use crate::{
-    certificate::Renewer,
-    check::{client::Client, pods::PodGuard},
-    metrics::Metrics,
-    review::Guard,
-};
+use crate::{certificate::Renewer, check::client::Client, check::pods::PodGuard, metrics::Metrics};
 
 pub fn start(
     flags: Flags,
@@ -30,13 +25,12 @@ pub fn start(
     watches: &mut Watches,
     life: Life,
 ) -> impl Future<Output = anyhow::Result<()>> + use<> {
-    let metrics = Metrics::new(watches.registry());
-    let client = Client { replica: replica.clone(), metrics: metrics.clone() };
-    let guard = Guard { client, pods: PodGuard::new(watches), pools: flags.pools.clone() };
-    let routes = review::routes(Arc::new(guard), flags.warn_only);
+    let (flags, client) = (Arc::new(flags), Client { replica, metrics: Metrics::new(watches.registry()) });
+    let pods = PodGuard::new(&client, watches);
+    let routes = review::routes(review::Guard { client: client.clone(), pods, flags: flags.clone() });
     async move {
-        let (listener, (tls, acceptor)) = (server::bind(flags.port).await?, watch::channel(None));
-        let renewer = Renewer::new(&flags, &replica, tls, metrics.certificate_expiry);
+        let (listener, (served, acceptor)) = (server::bind(flags.port).await?, watch::channel(None));
+        let renewer = Renewer { flags, client, served };
         tokio::select! {
             outcome = renewer.run(life.ready) => outcome,
             () = server::run(listener, acceptor, routes, life.stopping) => Ok(()),

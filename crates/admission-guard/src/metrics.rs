@@ -1,12 +1,6 @@
-use prometheus_client::{
-    metrics::{
-        counter::Counter,
-        family::Family,
-        gauge::Gauge,
-        histogram::{Histogram, exponential_buckets},
-    },
-    registry::Registry,
-};
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
+use prometheus_client::registry::Registry;
 
 #[derive(Clone)]
 pub struct Metrics {
@@ -19,21 +13,14 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn new(registry: &mut Registry) -> Self {
-        let metrics = Self {
-            reviews: Family::default(),
-            review_seconds: Histogram::new(exponential_buckets(0.000_25, 4.0, 8)),
-            reservations: Counter::default(),
-            certificate_expiry: Gauge::default(),
-        };
+        let (reviews, reservations, expiry) = (Family::default(), Counter::default(), Gauge::default());
+        let review_seconds = Histogram::new(exponential_buckets(0.000_25, 4.0, 8));
         let registry = registry.sub_registry_with_prefix("guard");
-        registry.register("reviews", "Reviews, by rule, verdict and cause", metrics.reviews.clone());
-        registry.register("review_seconds", "How long they took", metrics.review_seconds.clone());
-        registry.register("reservations", "Slots that this replica reserved", metrics.reservations.clone());
-        registry.register(
-            "certificate_expiry_timestamp_seconds",
-            "When the serving certificate expires",
-            metrics.certificate_expiry.clone(),
-        );
-        metrics
+        registry.register("reviews", "Reviews, by rule, verdict and cause", reviews.clone());
+        registry.register("review_seconds", "How long they took", review_seconds.clone());
+        registry.register("reservations", "Slots that this replica reserved", reservations.clone());
+        let help = "When the serving certificate expires";
+        registry.register("certificate_expiry_timestamp_seconds", help, expiry.clone());
+        Self { reviews, review_seconds, reservations, certificate_expiry: expiry }
     }
 }

@@ -2,39 +2,20 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Json, Router,
-    body::{Body, HttpBody, to_bytes},
-    extract::State,
-    http::StatusCode,
-    response::{IntoResponse, Response},
-    routing::post,
-};
+use axum::body::{Body, HttpBody, to_bytes};
+use axum::{Json, Router, http::StatusCode, routing::post};
 use derive_more::Display;
 use k8s_openapi::api::core::v1::Pod;
-use kube::{
-    Resource, ResourceExt,
-    core::{
-        DynamicObject, Status,
-        admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
-    },
-};
+use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
+use kube::{Resource, ResourceExt, api::DynamicObject, core::Status};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout};
 use tracing::info;
 
-use crate::{
-    check::{
-        client::{Client, DEADLINE},
-        crds,
-        pods::PodGuard,
-        pools,
-    },
-    rules::{
-        pools::Pool,
-        refusal::{Cause, Refusal},
-    },
-};
+use crate::check::client::{Client, DEADLINE};
+use crate::check::{crds, pods::PodGuard, pools};
+use crate::flags::Flags;
+use crate::rules::refusal::{self, Cause};
 
 /// More than the API server takes in one request.
 const BODY_LIMIT: usize = 4 << 20;
@@ -42,7 +23,7 @@ const BODY_LIMIT: usize = 4 << 20;
 pub struct Guard {
     pub client: Client,
     pub pods: PodGuard,
-    pub pools: Vec<Pool>,
+    pub flags: Arc<Flags>,
 }
 
 /// Displayed as the path of its webhook.
@@ -55,112 +36,92 @@ enum Rule {
     Pools,
 }
 
-#[derive(Clone)]
-struct Reviewer {
-    guard: Arc<Guard>,
-    rule: Rule,
-    warn_only: bool,
-}
-
 type Rejection = (StatusCode, String);
 
-pub fn routes(guard: Arc<Guard>, warn_only: bool) -> Router {
+pub fn routes(guard: Guard) -> Router {
+    let guard = Arc::new(guard);
     let route = |routes: Router, rule: Rule| {
-        let reviewer = Reviewer { guard: guard.clone(), rule, warn_only };
-        routes.route(&format!("/{rule}"), post(handle).with_state(reviewer))
+        let guard = guard.clone();
+        routes.route(&format!("/{rule}"), post(move |body: Body| guard.handle(rule, body)))
     };
     [Rule::Pods, Rule::Evictions, Rule::Definitions, Rule::Pools].into_iter().fold(Router::new(), route)
 }
 
-async fn handle(State(reviewer): State<Reviewer>, body: Body) -> Response {
-    let started = Instant::now();
-    let response = match reviewer.review(body).await {
-        Ok(response) => Json(response.into_review()).into_response(),
-        Err(rejection) => {
-            reviewer.count("invalid", "none");
-            rejection.into_response()
-        }
-    };
-    reviewer.guard.client.metrics.review_seconds.observe(started.elapsed().as_secs_f64());
-    response
-}
-
-impl Reviewer {
-    async fn review(&self, body: Body) -> Result<AdmissionResponse, Rejection> {
-        let (guard, client) = (&self.guard, &self.guard.client);
-        if self.rule == Rule::Pods {
-            let (request, pod) = read::<Pod>(body).await?;
-            let check = guard.pods.deletion(client, &pod, self.reserves(request.dry_run));
-            return Ok(self.answer(&request, &pod.name_any(), check).await);
-        }
-        let (request, object) = read::<DynamicObject>(body).await?;
-        let (name, reserves) = (object.name_any(), self.reserves(request.dry_run));
-        Ok(match self.rule {
-            Rule::Definitions => self.answer(&request, &name, crds::deletion(client, &object)).await,
-            Rule::Pools => {
-                self.answer(
-                    &request,
-                    &name,
-                    pools::deletion(client, &guard.pools, &request.resource, &object.metadata, reserves),
-                )
-                .await
-            }
-            Rule::Pods | Rule::Evictions => {
-                // `kubectl drain --dry-run=server` marks the dry run only here.
-                let is_dry_run = object.data.pointer("/deleteOptions/dryRun/0").is_some();
-                let namespace = request.namespace.as_deref().unwrap_or_default();
-                self.answer(
-                    &request,
-                    &name,
-                    guard.pods.eviction(client, namespace, &name, reserves && !is_dry_run),
-                )
-                .await
-            }
-        })
+impl Guard {
+    async fn handle(
+        self: Arc<Self>,
+        rule: Rule,
+        body: Body,
+    ) -> Result<Json<AdmissionReview<DynamicObject>>, Rejection> {
+        let started = Instant::now();
+        let response = self.review(rule, body).await.inspect_err(|_| self.count(rule, "invalid", "none"));
+        self.client.metrics.review_seconds.observe(started.elapsed().as_secs_f64());
+        Ok(Json(response?.into_review()))
     }
 
-    fn reserves(&self, is_dry_run: bool) -> bool {
-        !is_dry_run && !self.warn_only
+    async fn review(&self, rule: Rule, body: Body) -> Result<AdmissionResponse, Rejection> {
+        let Self { client, pods, flags } = self;
+        if rule == Rule::Pods {
+            let (request, pod) = read::<Pod>(body).await?;
+            let check = pods.deletion(&pod, !request.dry_run && !flags.warn_only);
+            return Ok(self.answer(rule, &request, &pod.name_any(), check).await);
+        }
+        let (request, object) = read::<DynamicObject>(body).await?;
+        let (name, reserves) = (object.name_any(), !request.dry_run && !flags.warn_only);
+        let check = async {
+            match rule {
+                Rule::Definitions => crds::deletion(client, &object).await,
+                Rule::Pools => {
+                    pools::deletion(client, &flags.pools, &request.resource, &object.metadata, reserves).await
+                }
+                Rule::Pods | Rule::Evictions => {
+                    // `kubectl drain --dry-run=server` marks the dry run only here.
+                    let is_dry_run = object.data.pointer("/deleteOptions/dryRun/0").is_some();
+                    let namespace = request.namespace.as_deref().unwrap_or_default();
+                    pods.eviction(namespace, &name, reserves && !is_dry_run).await
+                }
+            }
+        };
+        Ok(self.answer(rule, &request, &name, check).await)
     }
 
     /// Answers well before the API server gives up, which would let the request through.
     async fn answer<K: Resource>(
         &self,
+        rule: Rule,
         request: &AdmissionRequest<K>,
         name: &str,
-        check: impl Future<Output = Result<(), Refusal>>,
+        check: impl Future<Output = refusal::Result>,
     ) -> AdmissionResponse {
-        let late = |_| {
-            Err(Cause::Unchecked.refuse("The guard could not check in time what would be lost. Try again"))
-        };
+        let late = "The guard could not check in time what would be lost. Try again";
         let mut response = AdmissionResponse::from(request);
-        let Err(refusal) = timeout(DEADLINE, check).await.unwrap_or_else(late) else {
-            self.count("allowed", "none");
+        let outcome = timeout(DEADLINE, check).await.unwrap_or_else(|_| Err(Cause::Unchecked.refuse(late)));
+        let Err(refusal) = outcome else {
+            self.count(rule, "allowed", "none");
             return response;
         };
         let resource = format!("{}.{}", request.resource.resource, request.resource.group);
         let (resource, namespace) = (resource.trim_end_matches('.'), request.namespace.as_deref());
-        let verdict = if self.warn_only { "warned" } else { "refused" };
-        self.count(verdict, &refusal.cause.to_string());
+        let verdict = if self.flags.warn_only { "warned" } else { "refused" };
+        self.count(rule, verdict, &refusal.cause.to_string());
         let (user, dry_run) = (request.user_info.username.as_deref(), request.dry_run);
         info!(verdict, resource, namespace, name, user, dry_run, "{}", refusal.loss);
-        if self.warn_only {
+        if self.flags.warn_only {
             let warning = format!("Quorate's guard would refuse this. {}", refusal.loss);
             response.warnings = Some(vec![warning.replace(char::is_control, " ")]);
             return response;
         }
         // A drain tries again after 429, and gives up after anything else.
         let (code, reason) =
-            if self.rule == Rule::Evictions { (429, "TooManyRequests") } else { (403, "Forbidden") };
-        response.allowed = false;
-        response.result =
-            Status::failure(&refusal.message(resource, namespace, name), reason).with_code(code);
+            if rule == Rule::Evictions { (429, "TooManyRequests") } else { (403, "Forbidden") };
+        let status = Status::failure(&refusal.message(resource, namespace, name), reason);
+        (response.allowed, response.result) = (false, status.with_code(code));
         response
     }
 
-    fn count(&self, verdict: &str, cause: &str) {
-        let labels = [("rule", self.rule.to_string()), ("verdict", verdict.into()), ("cause", cause.into())];
-        self.guard.client.metrics.reviews.get_or_create(&labels).inc();
+    fn count(&self, rule: Rule, verdict: &str, cause: &str) {
+        let labels = [("rule", rule.to_string()), ("verdict", verdict.into()), ("cause", cause.into())];
+        self.client.metrics.reviews.get_or_create(&labels).inc();
     }
 }
 

@@ -1,20 +1,16 @@
 //! Deletions of CRDs.
 
-use kube::{
-    ResourceExt,
-    api::{DynamicObject, ListParams},
-};
+use itertools::Itertools;
+use kube::api::{DynamicObject, ListParams, ResourceExt};
 
 use super::client::{Client, unchecked};
-use crate::rules::{
-    crds::decide,
-    refusal::{Refusal, is_released},
-};
+use crate::rules::crds::decide;
+use crate::rules::refusal::{Result, is_released};
 
 /// How many of a CRD's objects a refusal names.
 const EXAMPLES: u32 = 3;
 
-pub async fn deletion(client: &Client, crd: &DynamicObject) -> Result<(), Refusal> {
+pub async fn deletion(client: &Client, crd: &DynamicObject) -> Result {
     if is_released(&crd.metadata) {
         return Ok(());
     }
@@ -26,13 +22,11 @@ pub async fn deletion(client: &Client, crd: &DynamicObject) -> Result<(), Refusa
     let namespaces = &client.replica.namespaces;
     let everywhere = namespaces.is_empty().then_some(None);
     let scopes = namespaces.iter().map(|namespace| Some(namespace.as_str())).chain(everywhere);
-    let apis: Vec<_> =
-        scopes.map(|scope| client.dynamic(group, version, plural, scope)).collect::<Result<_, _>>()?;
+    let apis: Vec<_> = scopes.map(|scope| client.dynamic(group, version, plural, scope)).try_collect()?;
     let params = ListParams::default().limit(EXAMPLES);
     let lists = futures::future::try_join_all(apis.iter().map(|api| api.list_metadata(&params))).await?;
 
-    let is_cut =
-        lists.iter().any(|list| list.metadata.continue_.as_ref().is_some_and(|token| !token.is_empty()));
+    let is_cut = lists.iter().flat_map(|list| &list.metadata.continue_).any(|token| !token.is_empty());
     let mut found: Vec<_> = lists.into_iter().flatten().map(|object| object.metadata).collect();
     let more = is_cut || found.len() > EXAMPLES as usize;
     found.truncate(EXAMPLES as usize);

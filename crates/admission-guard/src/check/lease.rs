@@ -8,7 +8,7 @@ use serde_json::json;
 use tracing::info;
 
 use super::client::{Client, was_stored};
-use crate::rules::{refusal::Refusal, reservation::Reservations};
+use crate::rules::{refusal::Result, reservation::Reservations};
 
 const ANNOTATION: &str = "quorate.io/reservations";
 
@@ -18,14 +18,14 @@ pub struct ReservationLease {
 }
 
 impl ReservationLease {
-    pub async fn read(client: &Client) -> Result<Self, Refusal> {
+    pub async fn read(client: &Client) -> Result<Self> {
         let lease = api(client).get_opt(&client.replica.lease_name).await?.unwrap_or_default();
         let stored = annotation(&lease.metadata, ANNOTATION).and_then(|text| serde_json::from_str(text).ok());
         Ok(Self { reservations: stored.unwrap_or_default(), lease })
     }
 
     /// Returns false if the Lease has changed since it was read.
-    pub async fn add(self, client: &Client, new: Reservations, now: Timestamp) -> Result<bool, Refusal> {
+    pub async fn add(self, client: &Client, new: Reservations, now: Timestamp) -> Result<bool> {
         let (Self { mut lease, mut reservations }, name) = (self, &client.replica.lease_name);
         reservations.retain(|_, reservation| !reservation.can_be_dropped(now));
         reservations.extend(new.clone());

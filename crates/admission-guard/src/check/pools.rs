@@ -1,22 +1,15 @@
 //! Deletions of machines. They are rare, so nothing is cached.
 
 use futures::future::try_join_all;
-use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
-use kube::{
-    Api,
-    api::ListParams,
-    core::{Expression, GroupVersionResource},
-};
+use k8s_openapi::{api::core::v1::Namespace, jiff::Timestamp};
+use kube::api::{ListParams, ObjectMeta};
+use kube::core::{Expression, GroupVersionResource};
 use quorate_core::metadata::is_terminating;
 
-use super::{
-    client::{Client, found, valid_name},
-    lease::ReservationLease,
-};
-use crate::rules::{
-    pools::{Group, Pool, decide},
-    refusal::Refusal,
-};
+use super::client::{Client, found, valid_name};
+use super::lease::ReservationLease;
+use crate::rules::pools::{Group, Pool, decide};
+use crate::rules::refusal::Result;
 
 pub async fn deletion(
     client: &Client,
@@ -24,7 +17,7 @@ pub async fn deletion(
     resource: &GroupVersionResource,
     target: &ObjectMeta,
     reserves: bool,
-) -> Result<(), Refusal> {
+) -> Result {
     let guarding: Vec<_> = pools
         .iter()
         .filter(|pool| pool.api_group == resource.group && pool.resource == resource.resource)
@@ -33,14 +26,12 @@ pub async fn deletion(
     if guarding.is_empty() {
         return Ok(());
     }
-    let namespace = target.namespace.as_deref();
+    let reader = Reader { client, version: &resource.version, namespace: target.namespace.as_deref() };
     loop {
         // Machines are read last, so that they show the outcome of every reservation that has ended.
         let (lease, now) = (ReservationLease::read(client).await?, Timestamp::now());
-        let groups = guarding
-            .iter()
-            .map(|(pool, group)| read_group(client, pool, &resource.version, namespace, group));
-        let groups = try_join_all(groups.collect::<Vec<_>>()).await?;
+        let groups: Vec<_> = guarding.iter().map(|(pool, group)| reader.group(pool, group)).collect();
+        let groups = try_join_all(groups).await?;
         let taken = decide(target, &groups, &lease.reservations, now)?;
         if taken.is_empty() || !reserves || lease.add(client, taken, now).await? {
             return Ok(());
@@ -48,51 +39,39 @@ pub async fn deletion(
     }
 }
 
-async fn read_group<'a>(
-    client: &Client,
-    pool: &'a Pool,
-    version: &str,
-    namespace: Option<&str>,
-    name: &'a str,
-) -> Result<Group<'a>, Refusal> {
-    let mut group = Group { pool: &pool.name, name, machines: Vec::new(), is_deleted: true };
-    if is_namespace_deleted(client, namespace).await?
-        || is_owner_deleted(client, pool, version, namespace, name).await?
-    {
-        return Ok(group);
+/// Reads in the API version and the namespace of the machine that is being deleted.
+struct Reader<'a> {
+    client: &'a Client,
+    version: &'a str,
+    namespace: Option<&'a str>,
+}
+
+impl Reader<'_> {
+    async fn group<'a>(&self, pool: &'a Pool, name: &'a str) -> Result<Group<'a>> {
+        if self.is_namespace_deleted().await? || self.is_owner_deleted(pool, name).await? {
+            return Ok(Group { pool: &pool.name, name, machines: Vec::new(), is_deleted: true });
+        }
+        let mut selector = pool.selector.clone();
+        selector.extend([Expression::Equal(pool.group_label.clone(), valid_name(name)?.into())]);
+        let api = self.client.dynamic(&pool.api_group, self.version, &pool.resource, self.namespace)?;
+        let machines = api.list_metadata(&ListParams::default().labels_from(&selector)).await?;
+        let machines = machines.into_iter().map(|machine| machine.metadata).collect();
+        Ok(Group { pool: &pool.name, name, machines, is_deleted: false })
     }
-    let mut selector = pool.selector.clone();
-    selector.extend([Expression::Equal(pool.group_label.clone(), valid_name(name)?.into())]);
-    let api = client.dynamic(&pool.api_group, version, &pool.resource, namespace)?;
-    let machines = api.list_metadata(&ListParams::default().labels_from(&selector)).await?;
-    (group.machines, group.is_deleted) =
-        (machines.into_iter().map(|machine| machine.metadata).collect(), false);
-    Ok(group)
-}
 
-async fn is_namespace_deleted(client: &Client, namespace: Option<&str>) -> Result<bool, Refusal> {
-    let Some(namespace) = namespace else { return Ok(false) };
-    let namespace =
-        Api::<Namespace>::all(client.replica.client.clone()).get_opt(valid_name(namespace)?).await?;
-    Ok(namespace.is_none_or(|namespace| is_terminating(&namespace.metadata)))
-}
+    async fn is_namespace_deleted(&self) -> Result<bool> {
+        let Some(name) = self.namespace else { return Ok(false) };
+        let namespace = self.client.all::<Namespace>().get_opt(valid_name(name)?).await?;
+        Ok(namespace.is_none_or(|namespace| is_terminating(&namespace.metadata)))
+    }
 
-async fn is_owner_deleted(
-    client: &Client,
-    pool: &Pool,
-    version: &str,
-    namespace: Option<&str>,
-    name: &str,
-) -> Result<bool, Refusal> {
-    let Some(owner) = &pool.owner else { return Ok(false) };
-    let api = client.dynamic(
-        &owner.api_group,
-        owner.version.as_deref().unwrap_or(version),
-        &owner.resource,
-        namespace,
-    )?;
-    // A get would return 404 for a misspelt resource too, and that must not allow any deletion.
-    let params = ListParams::default().fields(&format!("metadata.name={}", valid_name(name)?));
-    let owners = found(api.list_metadata(&params).await)?;
-    Ok(owners.is_some_and(|owners| owners.iter().all(|owner| is_terminating(&owner.metadata))))
+    async fn is_owner_deleted(&self, pool: &Pool, name: &str) -> Result<bool> {
+        let Some(owner) = &pool.owner else { return Ok(false) };
+        let version = owner.version.as_deref().unwrap_or(self.version);
+        let api = self.client.dynamic(&owner.api_group, version, &owner.resource, self.namespace)?;
+        // A get would return 404 for a misspelt resource too, and that must not allow any deletion.
+        let params = ListParams::default().fields(&format!("metadata.name={}", valid_name(name)?));
+        let owners = found(api.list_metadata(&params).await)?;
+        Ok(owners.is_some_and(|owners| owners.iter().all(|owner| is_terminating(&owner.metadata))))
+    }
 }

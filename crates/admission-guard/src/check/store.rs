@@ -7,26 +7,18 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
-use kube::{
-    Resource, ResourceExt,
-    api::{ListParams, Patch, PatchParams},
-};
+use kube::api::{ListParams, Patch, PatchParams};
+use kube::{Resource, ResourceExt};
 use quorate_core::{metadata::label, names};
 use quorate_lifecycle::{QuorumCluster, QuorumMember};
 use quorate_runtime::{Cache, DeserializeGuard, Group, Kind, Watches};
 use serde_json::json;
 use tracing::info;
 
-use super::{
-    client::{Client, found, valid_name, was_stored},
-    lease::ReservationLease,
-};
-use crate::rules::{
-    cluster::Cluster,
-    pods::{decide, guarded},
-    refusal::Refusal,
-    reservation::Reservation,
-};
+use super::client::{Client, found, valid_name, was_stored};
+use super::lease::ReservationLease;
+use crate::rules::pods::{decide, guarded};
+use crate::rules::{cluster::Cluster, refusal::Result, reservation::Reservation};
 
 /// A [`Clusters`] without its type parameter, so that all stores fit in one list.
 #[async_trait]
@@ -38,34 +30,33 @@ pub trait Store: Send + Sync {
     fn guards(&self, pod: &Pod) -> bool;
 
     /// Admits every Pod that this store does not guard.
-    async fn deletion(
-        &self,
-        client: &Client,
-        pods: &Cache<Pod>,
-        pod: &Pod,
-        reserves: bool,
-    ) -> Result<(), Refusal>;
+    async fn deletion(&self, pods: &Cache<Pod>, pod: &Pod, reserves: bool) -> Result;
 }
 
 struct Clusters<K: QuorumCluster<Member: Kind> + Kind> {
+    client: Client,
     clusters: Cache<DeserializeGuard<K>>,
     /// With the label that names a Pod's member object.
     members: Option<(&'static str, Cache<DeserializeGuard<K::Member>>)>,
 }
 
 /// Where a cluster's reservation is stored.
-enum Slot {
-    /// In the status of the cluster object, which had this resourceVersion.
-    Status(Option<String>),
+enum Slot<K> {
+    /// In the status of this cluster object.
+    Status(K),
     /// Under this key.
     Lease(Box<ReservationLease>, String),
 }
 
-pub fn watch<K: QuorumCluster<Member: Kind> + Kind>(watches: &mut Watches) -> Box<dyn Store> {
+pub fn watch<K: QuorumCluster<Member: Kind> + Kind>(
+    client: &Client,
+    watches: &mut Watches,
+) -> Box<dyn Store> {
     fn trim<K: Kind>(object: &mut K) {
         object.annotations_mut().retain(|key, _| key.starts_with("quorate.io/"));
     }
     Box::new(Clusters::<K> {
+        client: client.clone(),
         clusters: watches.watch_optional("", Group::Name, trim),
         members: K::Member::DISRUPTION_LABEL.map(|key| (key, watches.watch_optional("", Group::Name, trim))),
     })
@@ -85,13 +76,7 @@ impl<K: QuorumCluster<Member: Kind> + Kind> Store for Clusters<K> {
         guarded::<K>(pod).is_some()
     }
 
-    async fn deletion(
-        &self,
-        client: &Client,
-        pods: &Cache<Pod>,
-        pod: &Pod,
-        reserves: bool,
-    ) -> Result<(), Refusal> {
+    async fn deletion(&self, pods: &Cache<Pod>, pod: &Pod, reserves: bool) -> Result {
         let Some(name) = guarded::<K>(pod).map(|membership| membership.cluster) else { return Ok(()) };
         let (namespace, now) = (pod.namespace().unwrap_or_default(), Timestamp::now());
         let pods = pods.peek(&namespace, name);
@@ -106,18 +91,15 @@ impl<K: QuorumCluster<Member: Kind> + Kind> Store for Clusters<K> {
         let params = ListParams::default().labels(&format!("{}={}", names::CLUSTER_LABEL, valid_name(name)?));
         loop {
             // Pods are read last, so that they show the outcome of every reservation and disruption that has ended.
-            let Some((cluster, slot)) = self.read(client, namespace, name).await? else { return Ok(()) };
+            let Some((cluster, slot)) = self.read(namespace, name).await? else { return Ok(()) };
             let now = Timestamp::now();
-            let pods = client.namespaced::<Pod>(namespace).list(&params).await?.items;
-            let Some(target) = pods.iter().find(|it| it.metadata.name == pod.metadata.name) else {
-                return Ok(());
-            };
-            let Some(new) = decide::<K>(target, &cluster, &pods, now)?.filter(|_| reserves) else {
-                return Ok(());
-            };
+            let pods = self.client.namespaced::<Pod>(namespace).list(&params).await?.items;
+            let target = pods.iter().find(|it| it.metadata.name == pod.metadata.name);
+            let new = target.map_or(Ok(None), |target| decide::<K>(target, &cluster, &pods, now))?;
+            let Some(new) = new.filter(|_| reserves) else { return Ok(()) };
             let is_reserved = match slot {
-                Slot::Lease(lease, key) => lease.add(client, [(key, new)].into(), now).await?,
-                Slot::Status(version) => reserve::<K>(client, namespace, name, version, &new).await?,
+                Slot::Lease(lease, key) => lease.add(&self.client, [(key, new)].into(), now).await?,
+                Slot::Status(object) => self.reserve(&object, &new).await?,
             };
             if is_reserved {
                 return Ok(());
@@ -137,49 +119,38 @@ impl<K: QuorumCluster<Member: Kind> + Kind> Clusters<K> {
         Cluster::of(self.clusters.find(namespace, name)?.0.as_ref().ok()?, &members, now)
     }
 
-    async fn read(
-        &self,
-        client: &Client,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<(Cluster, Slot)>, Refusal> {
-        let object = found(client.namespaced::<K>(namespace).get(name).await)?;
+    async fn read(&self, namespace: &str, name: &str) -> Result<Option<(Cluster, Slot<K>)>> {
+        let object = found(self.client.namespaced::<K>(namespace).get(name).await)?;
         let members = if object.is_none() || self.members.is_some() {
-            found(client.namespaced::<K::Member>(namespace).list(&ListParams::default()).await)?
+            found(self.client.namespaced::<K::Member>(namespace).list(&ListParams::default()).await)?
         } else {
             None
         };
-        let members: Vec<_> =
-            members.iter().flatten().filter(|member| member.cluster_name() == name).collect();
+        let members: Vec<_> = members.iter().flatten().filter(|it| it.cluster_name() == name).collect();
         if let Some(object) = object {
-            let slot = Slot::Status(object.resource_version());
-            return Ok(Cluster::of(&object, &members, Timestamp::now()).zip(Some(slot)));
+            return Ok(Cluster::of(&object, &members, Timestamp::now()).zip(Some(Slot::Status(object))));
         }
-        let lease = ReservationLease::read(client).await?;
+        let lease = ReservationLease::read(&self.client).await?;
         let key = format!("{}.{}/{namespace}/{name}", K::Member::plural(&()), K::Member::group(&()));
         let cluster = Cluster::standalone(&members, lease.reservations.get(&key).cloned(), Timestamp::now());
         Ok(cluster.zip(Some(Slot::Lease(lease.into(), key))))
     }
-}
 
-/// Stores a reservation in a cluster's status. Returns false if the cluster has changed since it was read.
-async fn reserve<K: Kind>(
-    client: &Client,
-    namespace: &str,
-    name: &str,
-    version: Option<String>,
-    new: &Reservation,
-) -> Result<bool, Refusal> {
-    let patch = Patch::Merge(json!({
-        "metadata": {"resourceVersion": version},
-        "status": {"reservation": quorate_core::Reservation::new(&new.name, &new.uid, new.expires)},
-    }));
-    // An outdated CRD would silently drop the field, and every request would seem to get the slot.
-    let params = PatchParams::default().validation_strict();
-    let was_stored = was_stored(client.namespaced::<K>(namespace).patch_status(name, &params, &patch).await)?;
-    if was_stored {
-        client.metrics.reservations.inc();
-        info!(namespace, "reserved the slot of {} {name} for {}", K::kind(&()), new.name);
+    /// Stores a reservation in a cluster's status. Returns false if the cluster has changed since it was read.
+    async fn reserve(&self, cluster: &K, new: &Reservation) -> Result<bool> {
+        let (namespace, name) = (cluster.namespace().unwrap_or_default(), cluster.name_any());
+        let patch = Patch::Merge(json!({
+            "metadata": {"resourceVersion": cluster.resource_version()},
+            "status": {"reservation": quorate_core::Reservation::new(&new.name, &new.uid, new.expires)},
+        }));
+        // An outdated CRD would silently drop the field, and every request would seem to get the slot.
+        let params = PatchParams::default().validation_strict();
+        let api = self.client.namespaced::<K>(&namespace);
+        let was_stored = was_stored(api.patch_status(&name, &params, &patch).await)?;
+        if was_stored {
+            self.client.metrics.reservations.inc();
+            info!(namespace, "reserved the slot of {} {name} for {}", K::kind(&()), new.name);
+        }
+        Ok(was_stored)
     }
-    Ok(was_stored)
 }

@@ -1,20 +1,19 @@
 //! Deleting a CRD deletes all its objects, so it may be deleted only when it has none.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use itertools::Itertools;
+use kube::api::ObjectMeta;
 
-use super::refusal::{Cause, Refusal};
+use super::refusal::{Cause, Result};
 
 /// `found` is the first few of its objects, and `more` says that there are others.
-pub fn decide(name: &str, found: &[ObjectMeta], more: bool) -> Result<(), Refusal> {
+pub fn decide(name: &str, found: &[ObjectMeta], more: bool) -> Result {
     if found.is_empty() {
         return Ok(());
     }
-    let path = |meta: &ObjectMeta| {
-        [&meta.namespace, &meta.name].into_iter().flatten().cloned().collect::<Vec<_>>().join("/")
-    };
+    let path = |meta: &ObjectMeta| meta.namespace.iter().chain(&meta.name).join("/");
     Err(Cause::ObjectsExist.refuse(format!(
         "Deleting the CRD {name} would delete every object of it, with whatever they own: {}{}",
-        found.iter().map(path).collect::<Vec<_>>().join(", "),
+        found.iter().map(path).join(", "),
         if more { " and more" } else { "" },
     )))
 }

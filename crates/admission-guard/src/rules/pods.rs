@@ -5,22 +5,18 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::{
-    api::core::v1::Pod,
-    jiff::{SignedDuration, Timestamp},
-};
+use derive_more::Display;
+use itertools::Itertools;
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
-use quorate_core::{
-    metadata::{is_terminating, label},
-    names, pods, quorum,
-};
+use quorate_core::metadata::{is_terminating, label};
+use quorate_core::{names, pods, quorum};
 use quorate_lifecycle::QuorumCluster;
 
-use super::{
-    cluster::{Cluster, Report},
-    refusal::{Cause, Refusal, is_released},
-    reservation::{self, Reservation},
-};
+use super::cluster::{Cluster, Report};
+use super::refusal::{Cause, Result, is_released};
+use super::reservation::{self, Reservation};
 
 pub const APP_LABEL: &str = "app.kubernetes.io/name";
 /// A Pod younger than this that is not up counts as starting, not as failed.
@@ -41,8 +37,7 @@ fn membership<K: QuorumCluster>(pod: &Pod) -> Option<Membership<'_>> {
 /// `None` if the Pod is not of this store, or if the Pod itself shows that deleting it loses nothing.
 pub fn guarded<K: QuorumCluster>(pod: &Pod) -> Option<Membership<'_>> {
     let containers = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
-    let runs =
-        containers.filter_map(|container| container.state.as_ref()).any(|state| state.running.is_some());
+    let runs = containers.flat_map(|container| &container.state).any(|state| state.running.is_some());
     let is_stopped = pods::has_ended(pod) || !(runs || pods::is_ready(pod));
     membership::<K>(pod).filter(|_| !is_stopped && !is_released(&pod.metadata))
 }
@@ -53,7 +48,7 @@ pub fn decide<'a, K: QuorumCluster>(
     cluster: &'a Cluster,
     pods: impl IntoIterator<Item = &'a Pod>,
     now: Timestamp,
-) -> Result<Option<Reservation>, Refusal> {
+) -> Result<Option<Reservation>> {
     let Some(this) = guarded::<K>(target) else { return Ok(None) };
     let mut members = members::<K>(this.cluster, cluster, pods.into_iter().chain([target]));
     let own = members.remove(this.member).unwrap_or_default();
@@ -65,9 +60,7 @@ pub fn decide<'a, K: QuorumCluster>(
 
     let state = |member: &Member| member.state::<K>(!cluster.reports.is_empty(), now);
     let mut absent: Vec<_> = (members.iter())
-        .filter_map(|(name, member)| {
-            state(member).err().map(|absence| (absence, format!("{name} {}", absence.text())))
-        })
+        .filter_map(|(name, member)| state(member).err().map(|why| (why, format!("{name} {why}"))))
         .collect();
     let (up, mut voters) = (members.len() - absent.len(), members.len() + 1);
     // With no status, only the spec shows that a Pod is missing.
@@ -77,13 +70,10 @@ pub fn decide<'a, K: QuorumCluster>(
     }
 
     let (name, subject) = (target.name_any(), format!("the {} cluster {}", K::PRODUCT, this.cluster));
-    let reasons = absent.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join(", ");
+    let reasons = absent.iter().map(|(_, text)| text).join(", ");
     if up < quorum(voters) {
-        let why = if voters < 3 {
-            "with fewer than three members none can be spared, so scale it up first"
-        } else {
-            &reasons
-        };
+        let too_small = "with fewer than three members none can be spared, so scale it up first";
+        let why = if voters < 3 { too_small } else { &reasons };
         return Err(Cause::Quorum.refuse(format!(
             "Without {name}, {subject} would lose its quorum, with {up} of {voters} up and {} needed: {why}",
             quorum(voters)
@@ -117,8 +107,8 @@ fn members<'a, K: QuorumCluster>(
     pods: impl Iterator<Item = &'a Pod>,
 ) -> BTreeMap<&'a str, Member<'a>> {
     let mut members = BTreeMap::<_, Member>::new();
-    for report in &cluster.reports {
-        members.entry(report.name.as_str()).or_default().report = Some(report);
+    for (name, report) in &cluster.reports {
+        members.entry(name.as_str()).or_default().report = Some(report);
     }
     for (other, pod) in pods.filter_map(|pod| Some((membership::<K>(pod)?, pod))) {
         // The Pod of a member that has left may linger for ever on a dead node.
@@ -143,15 +133,14 @@ impl Member<'_> {
         self.report.is_some_and(|report| report.voter) || self.pod.is_some_and(K::is_voter)
     }
 
-    fn state<K: QuorumCluster>(&self, is_measured: bool, now: Timestamp) -> Result<(), Absence> {
+    fn state<K: QuorumCluster>(&self, is_measured: bool, now: Timestamp) -> std::result::Result<(), Absence> {
         let pod = self.pod.ok_or(Absence::Gone)?;
         if is_terminating(&pod.metadata) {
             return Err(Absence::Terminating);
         }
         let is_ready = pods::is_ready(pod) && !pods::has_ended(pod);
         if is_ready && self.report.map_or(!is_measured, |report| report.serving) {
-            let ready = pods::condition(pod, "Ready").and_then(|ready| ready.last_transition_time.as_ref());
-            let since = ready.map(|ready| ready.0).max(self.report.and_then(|report| report.since));
+            let since = pods::readiness_changed_at(pod).max(self.report.and_then(|report| report.since));
             let is_fresh =
                 since.zip(K::HEALTH_DELAY).is_some_and(|(since, delay)| now.duration_since(since) < delay);
             return if is_fresh { Err(Absence::JustRestarted) } else { Ok(()) };
@@ -167,13 +156,19 @@ impl Member<'_> {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Display)]
 enum Absence {
+    #[display("has no Pod")]
     Gone,
+    #[display("is terminating")]
     Terminating,
+    #[display("is not up yet")]
     Starting,
+    #[display("has only just come back")]
     JustRestarted,
+    #[display("is not ready")]
     NotReady,
+    #[display("is not serving, according to status")]
     NotServing,
 }
 
@@ -182,17 +177,6 @@ impl Absence {
         match self {
             Self::Gone | Self::Terminating | Self::Starting | Self::JustRestarted => true,
             Self::NotReady | Self::NotServing => false,
-        }
-    }
-
-    fn text(self) -> &'static str {
-        match self {
-            Self::Gone => "has no Pod",
-            Self::Terminating => "is terminating",
-            Self::Starting => "is not up yet",
-            Self::JustRestarted => "has only just come back",
-            Self::NotReady => "is not ready",
-            Self::NotServing => "is not serving, according to status",
         }
     }
 }

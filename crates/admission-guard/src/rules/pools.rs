@@ -2,18 +2,14 @@
 
 use std::str::FromStr;
 
-use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta},
-    jiff::Timestamp,
-};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+use k8s_openapi::jiff::Timestamp;
 use kube::core::{Selector, SelectorExt};
 use quorate_core::metadata::{annotation, is_terminating, label};
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::{
-    refusal::{Cause, Refusal, is_released},
-    reservation::{self, Reservation, Reservations},
-};
+use super::refusal::{Cause, Result, is_released};
+use super::reservation::{self, Reservation, Reservations};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -43,14 +39,14 @@ pub struct Owner {
     pub version: Option<String>,
 }
 
-fn selector<'de, D: Deserializer<'de>>(input: D) -> Result<Selector, D::Error> {
+fn selector<'de, D: Deserializer<'de>>(input: D) -> std::result::Result<Selector, D::Error> {
     LabelSelector::deserialize(input)?.try_into().map_err(D::Error::custom)
 }
 
 impl FromStr for Pool {
     type Err = serde_json::Error;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
+    fn from_str(text: &str) -> serde_json::Result<Self> {
         serde_json::from_str(text)
     }
 }
@@ -82,7 +78,7 @@ pub fn decide(
     groups: &[Group],
     reservations: &Reservations,
     now: Timestamp,
-) -> Result<Reservations, Refusal> {
+) -> Result<Reservations> {
     let name = target.name.as_deref().unwrap_or_default();
     let mut taken = Reservations::new();
     for group in groups.iter().filter(|group| !group.is_deleted) {

@@ -2,10 +2,11 @@
 
 use derive_more::Display;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use quorate_core::{
-    metadata::{annotation, is_terminating},
-    names,
-};
+use quorate_core::metadata::{annotation, is_terminating};
+use quorate_core::names;
+
+/// `Ok` admits the deletion.
+pub type Result<T = ()> = std::result::Result<T, Refusal>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {

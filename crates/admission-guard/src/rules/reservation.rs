@@ -3,13 +3,11 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
-    jiff::{SignedDuration, Timestamp},
-};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
-use super::refusal::{Cause, Refusal};
+use super::refusal::{Cause, Result};
 
 pub const LIFETIME: SignedDuration = SignedDuration::from_secs(20);
 /// An admitted request may still wait for other webhooks, so this much of its reservation must be left.
@@ -42,7 +40,7 @@ pub fn take(
     is_spent: impl FnOnce(&Reservation) -> bool,
     target: &ObjectMeta,
     now: Timestamp,
-) -> Result<Option<Reservation>, Refusal> {
+) -> Result<Option<Reservation>> {
     let (name, uid) = (target.name.clone().unwrap_or_default(), target.uid.clone().unwrap_or_default());
     if let Some(held) = held.filter(|held| !held.can_be_dropped(now)) {
         let left = held.expires.duration_since(now);
