@@ -4,7 +4,6 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
 use crate::client::{NamespaceClient, Route};
@@ -122,12 +121,8 @@ impl Cli {
     }
 
     async fn config(&self) -> Result<(Config, Route)> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config = match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-            (None, None) => Config::infer().await?,
-        };
+        let config =
+            quorate_runtime::kubeconfig::find(self.kubeconfig.as_deref(), self.context.clone()).await?;
         // A Pod with a kubeconfig may be talking to another cluster, whose Pod IPs it cannot reach.
         let is_inside = Config::incluster().is_ok_and(|own| own.cluster_url == config.cluster_url);
         let route = if self.connect == Route::Auto && is_inside { Route::Direct } else { self.connect };
