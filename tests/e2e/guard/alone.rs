@@ -33,7 +33,14 @@ async fn while_it_is_down_the_static_rules_hold_and_it_comes_back_with_new_certi
     fixture.claim("db-0")?;
     fixture.run(fixture::pod("web", json!({}))).await?;
     let is_guarded = async || refused(alice.delete::<Pod>("db-0").await, 403, "would lose its quorum");
-    is_guarded().await?;
+    let both_guard = async || {
+        let pods = replica::pods(ns, NAMESPACE).await?;
+        ensure!(pods.len() == 2 && pods.iter().all(quorate_core::pods::is_ready), "they are not ready");
+        replica::Replica::both(ns).await?.iter().try_for_each(|replica| replica.connect().map(drop))?;
+        is_guarded().await
+    };
+    // An earlier test may have powered off a replica's node, and a call to that replica fails open.
+    eventually("both replicas", both_guard).await?;
 
     let down = Down(ns);
     down.scale(0)?;
@@ -41,19 +48,10 @@ async fn while_it_is_down_the_static_rules_hold_and_it_comes_back_with_new_certi
     refused(alice.delete::<Claim>("data-db-0").await, 403, "holds the data")?;
     fixture.alice.evict("web").await?;
     drop(down);
-    eventually("both replicas", async || {
-        let pods = replica::pods(ns, NAMESPACE).await?;
-        ensure!(pods.len() == 2 && pods.iter().all(quorate_core::pods::is_ready), "they are not ready");
-        is_guarded().await
-    })
-    .await?;
+    eventually("both replicas", both_guard).await?;
 
     // As when a deployment tool replaces the configuration.
     let wipe = json!([{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]);
     ns.kubectl(&format!("patch validatingwebhookconfiguration {CONFIGURATION} --type=json --patch={wipe}"))?;
-    eventually("both to be trusted again", async || {
-        replica::Replica::both(ns).await?.iter().try_for_each(|replica| replica.connect().map(drop))?;
-        is_guarded().await
-    })
-    .await
+    eventually("both to be trusted again", both_guard).await
 }
