@@ -21,10 +21,9 @@ fn read_request(stream: &TcpStream) -> String {
 
 #[test]
 fn requests_go_through_https_proxy() {
-    // Nothing answers on this listener. The proxy plays the API server at the end of its own tunnel.
-    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    // Only the proxy knows this name. The proxy plays the API server at the end of its own tunnel.
     let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (server_address, proxy_address) = (server.local_addr().unwrap(), proxy.local_addr().unwrap());
+    let (server_address, proxy_address) = ("api.invalid:6443", proxy.local_addr().unwrap());
     let (sender, requests) = mpsc::channel();
     thread::spawn(move || {
         let (mut stream, _) = proxy.accept().unwrap();
