@@ -1,48 +1,16 @@
-//! Restarting members for a new template, one at a time.
+//! Restarting the member that holds the slot.
 
-use quorate_core::{DisruptionKind, Reason, pods};
+use quorate_core::{DisruptionKind, pods};
 use quorate_etcd::Alarm;
 
-use crate::messages::{Cancellation, Membership, Outcome, Postponement, Progress, Trigger};
-use crate::plan::facts::{Facts, Member, evidence, needs, safety, stability};
+use crate::messages::{Cancellation, Outcome, Postponement, Progress};
+use crate::plan::facts::{Member, evidence, needs, safety};
 use crate::plan::slot::{self, Slot};
 use crate::plan::step::{Activity, refused};
 use crate::plan::steps::members::apply_template;
 
 /// How long a member that has no quorum to join must run, to show that its new template works.
 const PROOF_SECONDS: i64 = 10;
-
-/// Crashing members go first, then other broken ones, then those that crashed recently. The leader goes last.
-pub fn next(facts: &Facts, is_eligible: impl Fn(&Member) -> bool) -> Option<Activity> {
-    // Claims do not say who votes, so members that resumed from them are not known as voters until there is a quorum.
-    let may_vote =
-        |member: &Member| member.is_voter() || (facts.member_list.is_none() && member.has_recorded_id());
-    let outdated =
-        facts.members.iter().filter(|it| may_vote(it) && is_eligible(it) && needs::needs_restart(facts, it));
-    let member = outdated.min_by_key(|member| {
-        let is_crashing = member.live_pod().and_then(pods::last_exit).is_some();
-        (!is_crashing, !member.is_broken(), !stability::is_unstable(facts, member), facts.is_leader(member))
-    })?;
-    let trigger = if facts.final_target.is_some() { Trigger::NeedsRaftSnapshot } else { Trigger::Outdated };
-    Some(slot::take(facts, member, DisruptionKind::Restart, None, trigger))
-}
-
-/// Adopted Pods get Quorate's template before the membership changes.
-///
-/// Their entrypoints were written for a fixed list of members. With another list, one may conclude that the cluster
-/// is gone, and delete its data or start an empty cluster.
-pub fn adopted_pods_first(facts: &Facts) -> Option<Activity> {
-    facts.member_list.filter(|_| needs::is_membership_to_change(facts))?;
-    let goes_first = |member: &Member| needs::restarts_before_membership_change(facts, member);
-    facts.voters().find(|member| goes_first(member) && !needs::cannot_be_restarted(facts, member))?;
-    let activity = match (&facts.target, &facts.security.problem) {
-        (Err(refusal), _) => refused(refusal),
-        (Ok(_), Some(problem)) => Activity::held_up(problem),
-        (Ok(_), None) => next(facts, goes_first)
-            .unwrap_or_else(|| Activity::new(Reason::Rolling, Membership::MarkingAdoptedPods)),
-    };
-    Some(activity.adding(Membership::AdoptedPodsFirst))
-}
 
 pub fn continue_restart(slot: &Slot, member: &Member) -> Activity {
     let facts = slot.facts;
