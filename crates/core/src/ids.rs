@@ -1,6 +1,7 @@
 //! etcd's 64-bit IDs. They are stored as hex, as etcdctl prints them, because they overflow `int64`.
 
-use std::{borrow::Cow, str::FromStr};
+use std::borrow::Cow;
+use std::str::FromStr;
 
 use derive_more::Display;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};

@@ -26,7 +26,12 @@ mod version;
 pub mod volumes;
 mod write;
 
-pub use cluster::{addresses::*, maintenance::*, security::*, settings::*, spec::*, status::*};
+pub use cluster::addresses::*;
+pub use cluster::maintenance::*;
+pub use cluster::security::*;
+pub use cluster::settings::*;
+pub use cluster::spec::*;
+pub use cluster::status::*;
 pub use conditions::*;
 pub use disruption::{Disruption, DisruptionKind};
 pub use ids::{ClusterId, InvalidId, MemberId};

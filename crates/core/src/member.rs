@@ -3,19 +3,17 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::{
-    api::core::v1::{Affinity, LocalObjectReference, Toleration, TopologySpreadConstraint},
-    apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta},
-};
+use k8s_openapi::api::core::v1::{Affinity, LocalObjectReference, Toleration, TopologySpreadConstraint};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{
-    AdditionalMetadata, ClusterId, EtcdVersion, MemberId, Resources, Storage, hash::hash,
-    metadata::annotation, names, recovery::Seed,
-};
+use crate::hash::hash;
+use crate::metadata::annotation;
+use crate::recovery::Seed;
+use crate::{AdditionalMetadata, ClusterId, EtcdVersion, MemberId, Resources, Storage, names};
 
 /// The cluster controller writes every field but `decommission`.
 #[skip_serializing_none]

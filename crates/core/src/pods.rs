@@ -1,14 +1,10 @@
 //! What the kubelet reports about a Pod. None of it is evidence of health.
 
-use k8s_openapi::{
-    api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition},
-    jiff::Timestamp,
-};
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
+use k8s_openapi::jiff::Timestamp;
 
-use crate::{
-    metadata::{annotation, label},
-    names,
-};
+use crate::metadata::{annotation, label};
+use crate::names;
 
 pub fn condition<'a>(pod: &'a Pod, type_: &str) -> Option<&'a PodCondition> {
     pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == type_)

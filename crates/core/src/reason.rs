@@ -1,10 +1,8 @@
 //! The reasons of conditions and Events.
 
 use derive_more::Display;
-use serde::{
-    Deserialize,
-    de::value::{Error, StrDeserializer},
-};
+use serde::Deserialize;
+use serde::de::value::{Error, StrDeserializer};
 
 /// Why a condition has its status. `docs/runbook.md` explains each one.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Deserialize)]

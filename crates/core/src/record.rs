@@ -5,11 +5,9 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use crate::{
-    EtcdMember, EtcdVersion, Identity, Layout,
-    metadata::{annotation, label},
-    names::{self, CLIENT_TLS, CLUSTER_ID, CLUSTER_TOKEN},
-};
+use crate::metadata::{annotation, label};
+use crate::names::{self, CLIENT_TLS, CLUSTER_ID, CLUSTER_TOKEN};
+use crate::{EtcdMember, EtcdVersion, Identity, Layout};
 
 const INCARNATION: &str = "quorate.io/incarnation";
 const MEMBER_ID: &str = "quorate.io/member-id";

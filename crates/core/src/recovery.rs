@@ -1,9 +1,7 @@
 //! `EtcdRecovery`: a user's request to recover a cluster, and the data that its members start from.
 
-use k8s_openapi::{
-    api::core::v1::LocalObjectReference,
-    apimachinery::pkg::apis::meta::v1::{Condition, Time},
-};
+use k8s_openapi::api::core::v1::LocalObjectReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

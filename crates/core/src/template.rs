@@ -1,9 +1,8 @@
 //! Resolves a cluster's spec into the template for its members' Pods.
 
-use k8s_openapi::{
-    api::core::v1::TopologySpreadConstraint,
-    apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
-};
+use k8s_openapi::api::core::v1::TopologySpreadConstraint;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use crate::{
     Amount, CompactionMode, Defaults, EtcdClusterSpec, EtcdVersion, PodTemplate, Reason, Resources, budget,

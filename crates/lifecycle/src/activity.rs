@@ -1,6 +1,7 @@
 //! What a planner returns.
 
-use std::{fmt::Display, time::Duration};
+use std::fmt::Display;
+use std::time::Duration;
 
 use quorate_core::{Notice, Reason, Truth, Verdict};
 

@@ -1,11 +1,9 @@
 //! A cluster of any store, as the shared lifecycle, the admission guard and the kubectl plugin see it.
 
-use k8s_openapi::{
-    NamespaceResourceScope,
-    api::core::v1::Pod,
-    apimachinery::pkg::apis::meta::v1::Condition,
-    jiff::{SignedDuration, Timestamp},
-};
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::Resource;
 use quorate_core::{Reason, Reservation, StepTimer};
 

@@ -2,22 +2,16 @@
 //!
 //! The labels are `namespace` and `name`, because many Prometheus servers reserve `cluster`.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    fmt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
-};
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta},
-    jiff::Timestamp,
-};
-use prometheus_client::{
-    collector,
-    encoding::{DescriptorEncoder, MetricEncoder},
-    metrics::MetricType,
-    registry::Registry,
-};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
+use k8s_openapi::jiff::Timestamp;
+use prometheus_client::collector;
+use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
 use quorate_core::{Database, StepTimer};
 
 /// Other controllers may add conditions, with any text. These bound what that can cost.

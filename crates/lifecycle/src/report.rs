@@ -1,13 +1,10 @@
 //! Turning an [`Activity`] and a [`Health`] into the step timer, conditions and Events.
 
-use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta, Time},
-    jiff::Timestamp,
-};
-use quorate_core::{
-    ConditionType, Notice, Reason, StepTimer, Truth, Verdict, metadata::is_paused, names::PAUSED, reason_of,
-    truth_of,
-};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta, Time};
+use k8s_openapi::jiff::Timestamp;
+use quorate_core::metadata::is_paused;
+use quorate_core::names::PAUSED;
+use quorate_core::{ConditionType, Notice, Reason, StepTimer, Truth, Verdict, reason_of, truth_of};
 
 use crate::{Activity, CommonStatus, Health, QuorumCluster};
 

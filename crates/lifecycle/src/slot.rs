@@ -1,13 +1,13 @@
 //! The disruption slot. A cluster's status names at most one member that may be disrupted, and the controller
 //! stores that name before it touches the member.
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::collections::BTreeMap;
+use std::fmt::Display;
 
-use k8s_openapi::{
-    api::policy::v1::PodDisruptionBudget,
-    apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString},
-    jiff::Timestamp,
-};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use k8s_openapi::jiff::Timestamp;
 use quorate_core::{DisruptionKind, Reservation, quorum};
 
 use crate::Activity;

@@ -1,18 +1,15 @@
 //! [`QuorumCluster`] and [`QuorumMember`] for each store.
 
-use k8s_openapi::{
-    api::core::v1::Pod,
-    apimachinery::pkg::apis::meta::v1::Condition,
-    jiff::{SignedDuration, Timestamp},
-};
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
+use quorate_core::broker::names::BROKER_LABEL;
+use quorate_core::broker::{Broker, Grant, Phase};
+use quorate_core::broker_cluster::BrokerCluster;
+use quorate_core::metadata::{cluster_owner, is_terminating, label};
 use quorate_core::{
-    ConditionExt, ConditionType, EtcdCluster, EtcdMember, Reason,
-    broker::{Broker, Grant, Phase, names::BROKER_LABEL},
-    broker_cluster::BrokerCluster,
-    find_condition,
-    metadata::{cluster_owner, is_terminating, label},
-    names, pods,
+    ConditionExt, ConditionType, EtcdCluster, EtcdMember, Reason, find_condition, names, pods,
 };
 
 use crate::{CommonStatus, MemberStatus, MemberSummary, QuorumCluster, QuorumMember, Slot};

@@ -1,18 +1,17 @@
 //! The Kubernetes API, as a driver uses it.
 
-use std::{fmt::Debug, sync::Arc};
+use std::fmt::Debug;
+use std::sync::Arc;
 
-use k8s_openapi::{
-    ClusterResourceScope, NamespaceResourceScope,
-    api::core::v1::{EphemeralContainer, Pod},
-};
-use kube::{
-    Resource, ResourceExt,
-    api::ObjectMeta,
-    core::{DeserializeGuard, object::HasStatus},
-};
+use k8s_openapi::api::core::v1::{EphemeralContainer, Pod};
+use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
+use kube::api::ObjectMeta;
+use kube::core::DeserializeGuard;
+use kube::core::object::HasStatus;
+use kube::{Resource, ResourceExt};
 use quorate_core::{Notice, Write};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::Failure;
 

@@ -1,7 +1,9 @@
 use std::net::SocketAddr;
 
 use clap::{Parser, ValueEnum};
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
 
 /// A Quorate controller. It finds the API server as kubectl does, or from its Pod.
 #[derive(Debug, Parser)]

@@ -1,17 +1,13 @@
 //! Notices, as lines of the log and as Events.
 
-use std::{
-    sync::{Arc, Mutex, Weak},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::Client;
 use kube_runtime::events::{Event, EventType, Recorder, Reporter};
-use tokio::{
-    sync::Semaphore,
-    time::{sleep, timeout},
-};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
 use tracing::{debug, info, warn};
 
 use crate::{Notice, lock};

@@ -2,29 +2,24 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::{
-    ClusterResourceScope,
-    api::core::v1::{EphemeralContainer, Node, Pod},
-};
-use kube::{
-    Client, ResourceExt,
-    api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions},
-    core::{DeserializeGuard, PartialObjectMeta, object::HasStatus},
-};
+use k8s_openapi::ClusterResourceScope;
+use k8s_openapi::api::core::v1::{EphemeralContainer, Node, Pod};
+use kube::api::{DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::object::HasStatus;
+use kube::core::{DeserializeGuard, PartialObjectMeta};
+use kube::{Client, ResourceExt};
 use quorate_core::{Notice, Reason, Write};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tracing::info;
 
-use crate::{
-    Api, Cause, Decoded, Failure, Kind,
-    diff::merge_patch,
-    events::Events,
-    lease::Fence,
-    limiter::Limiter,
-    namespaces::Terminating,
-    request::{Request, Verb},
-};
+use crate::diff::merge_patch;
+use crate::events::Events;
+use crate::lease::Fence;
+use crate::limiter::Limiter;
+use crate::namespaces::Terminating;
+use crate::request::{Request, Verb};
+use crate::{Api, Cause, Decoded, Failure, Kind};
 
 /// Each read takes a connection with its own buffers, and an action starts all its reads at once.
 const CONCURRENT_READS: usize = 8;

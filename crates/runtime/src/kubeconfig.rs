@@ -1,6 +1,7 @@
 //! Loads a kubeconfig for every Quorate program, and chooses the proxy as kubectl does.
 
-use std::{net::IpAddr, path::Path};
+use std::net::IpAddr;
+use std::path::Path;
 
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};

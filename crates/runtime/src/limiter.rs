@@ -1,12 +1,11 @@
 //! Concurrency limits, so that a thousand workers that wake at once overload neither this process nor the API
 //! server.
 
-use std::{pin::pin, time::Duration};
+use std::pin::pin;
+use std::time::Duration;
 
-use tokio::{
-    sync::{Mutex, Semaphore, SemaphorePermit},
-    time::timeout,
-};
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
+use tokio::time::timeout;
 
 use crate::Waker;
 
@@ -90,10 +89,9 @@ impl Permit<'_> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    };
+    use std::sync::Arc;
+    use std::sync::atomic::AtomicUsize;
+    use std::sync::atomic::Ordering::Relaxed;
 
     use futures::future::{join_all, pending};
 

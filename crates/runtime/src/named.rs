@@ -3,23 +3,23 @@
 //! One watch sees the metadata of them all go by and keeps none of it, so other people's objects cost no
 //! memory. It starts when the first name is asked for.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, Weak},
-    time::Duration,
-};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
-use futures::{StreamExt, future::join_all, stream::select_all};
-use kube::{Api, Client, core::PartialObjectMeta};
+use futures::StreamExt;
+use futures::future::join_all;
+use futures::stream::select_all;
+use kube::core::PartialObjectMeta;
+use kube::{Api, Client};
 use kube_runtime::watcher::Event;
 use prometheus_client::metrics::counter::Counter;
-use tokio::{
-    sync::{Notify, mpsc},
-    time::{sleep, timeout},
-};
+use tokio::sync::{Notify, mpsc};
+use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use crate::{DeserializeGuard, Kind, Lookup, Waker, cache::Key, lock, watch};
+use crate::cache::Key;
+use crate::{DeserializeGuard, Kind, Lookup, Waker, lock, watch};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(1);

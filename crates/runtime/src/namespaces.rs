@@ -2,19 +2,21 @@
 //!
 //! Kubernetes waits five seconds before it empties a namespace, so this is known before any Pod goes.
 
-use std::{collections::HashMap, convert::Infallible, pin::pin, time::Duration};
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::pin::pin;
+use std::time::Duration;
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client, ResourceExt};
 use kube_runtime::watcher::{self, Config, Event};
-use tokio::{
-    sync::watch,
-    time::{sleep, timeout},
-};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 use tracing::{debug, warn};
 
-use crate::{Waker, watch::with_backoff};
+use crate::Waker;
+use crate::watch::with_backoff;
 
 /// Well within the five seconds.
 const POLL: Duration = Duration::from_secs(2);

@@ -1,6 +1,8 @@
 //! A controller's process: start, sync, lead, stand by, shut down.
 
-use std::{process::ExitCode, sync::Arc, time::Duration};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context as _;
 use clap::{CommandFactory, FromArgMatches};
@@ -8,22 +10,17 @@ use futures::future::{LocalBoxFuture, select_all};
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    sync::RwLock,
-    time::timeout,
-};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::RwLock;
+use tokio::time::timeout;
 use tracing::{error, info};
 
-use crate::{
-    Group, Kube, Reconciler, Watches,
-    args::Args,
-    endpoints,
-    lease::{Election, Fence},
-    limiter::Limits,
-    metrics::Metrics,
-    worker::{Shared, supervise},
-};
+use crate::args::Args;
+use crate::lease::{Election, Fence};
+use crate::limiter::Limits;
+use crate::metrics::Metrics;
+use crate::worker::{Shared, supervise};
+use crate::{Group, Kube, Reconciler, Watches, endpoints};
 
 /// How long shutdown waits for actions in flight. Any of them can be cut short and resumed safely.
 const DRAIN: Duration = Duration::from_secs(5);

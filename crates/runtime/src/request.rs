@@ -1,6 +1,7 @@
 //! The deadline of one request, and the [`Failure`] that its error becomes.
 
-use std::{borrow::Cow, time::Duration};
+use std::borrow::Cow;
+use std::time::Duration;
 
 use tokio::time::timeout;
 use tracing::info;

@@ -2,13 +2,13 @@
 
 use std::process::ExitCode;
 
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    sync::{oneshot, watch},
-};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{oneshot, watch};
 use tracing::info;
 
-use crate::{Replica, Watches, endpoints, metrics::Metrics, process::launch};
+use crate::metrics::Metrics;
+use crate::process::launch;
+use crate::{Replica, Watches, endpoints};
 
 #[non_exhaustive]
 pub struct Life {

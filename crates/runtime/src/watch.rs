@@ -1,20 +1,19 @@
 //! One watch, with its objects as JSON. The caches keep that, and decode an object only when it is read.
 
-use std::{fmt::Debug, time::Duration};
+use std::fmt::Debug;
+use std::time::Duration;
 
 use backon::ExponentialBuilder;
-use futures::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
-use kube::{
-    Api, Client, Resource,
-    api::{DynamicObject, ObjectMeta},
-    core::{ApiResource, DynamicResourceScope, PartialObjectMeta},
-};
-use kube_runtime::{
-    WatchStreamExt,
-    utils::ResetTimerBackoff,
-    watcher::{self, Config, Event, ExponentialBackoff},
-};
-use serde::{Serialize, de::DeserializeOwned};
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, TryStreamExt};
+use kube::api::{DynamicObject, ObjectMeta};
+use kube::core::{ApiResource, DynamicResourceScope, PartialObjectMeta};
+use kube::{Api, Client, Resource};
+use kube_runtime::WatchStreamExt;
+use kube_runtime::utils::ResetTimerBackoff;
+use kube_runtime::watcher::{self, Config, Event, ExponentialBackoff};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::Kind;
 

@@ -1,25 +1,23 @@
 //! Starting the watches that fill the caches.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures::StreamExt;
 use kube::Client;
 use kube_runtime::watcher::{self, Event};
-use prometheus_client::{metrics::counter::Counter, registry::Registry};
-use tokio::{sync::watch, task::JoinSet, time::sleep};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::registry::Registry;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
 use tracing::warn;
 
-use crate::{
-    Cache, Group, Kind, Named,
-    cache::store::Store,
-    lock,
-    metrics::Metrics,
-    namespaces::Terminating,
-    watch::{self as source, Events, RawObject},
-};
+use crate::cache::store::Store;
+use crate::metrics::Metrics;
+use crate::namespaces::Terminating;
+use crate::watch::{self as source, Events, RawObject};
+use crate::{Cache, Group, Kind, Named, lock};
 
 /// How often to look for a CRD that need not be installed.
 const ABSENT_RETRY: Duration = Duration::from_secs(10);

@@ -1,33 +1,27 @@
 //! One task for each object, so that a dead cluster never delays another's pass.
 
-use std::{
-    collections::HashMap,
-    convert::Infallible,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::{
-    Resource,
-    core::{error_boundary::InvalidObject, object::HasStatus},
-};
+use kube::Resource;
+use kube::core::error_boundary::InvalidObject;
+use kube::core::object::HasStatus;
 use quorate_core::{Reason, Truth, Verdict};
 use serde_json::{Map, Value, json};
-use tokio::{
-    sync::{RwLock, watch},
-    task::{AbortHandle, JoinSet},
-    time::{Instant, sleep, timeout},
-};
+use tokio::sync::{RwLock, watch};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::{Instrument, info_span, warn};
 
+use crate::cache::Key;
+use crate::limiter::{Limits, Permit};
+use crate::metrics::{Metrics, count};
+use crate::resync::{self, Jitter};
 use crate::{
-    Attempts, Cache, DeserializeGuard, Failure, Kube, Notice, Pass, Progress, Reconciler, Waker,
-    cache::Key,
-    limiter::{Limits, Permit},
-    lock,
-    metrics::{Metrics, count},
-    resync::{self, Jitter},
+    Attempts, Cache, DeserializeGuard, Failure, Kube, Notice, Pass, Progress, Reconciler, Waker, lock,
 };
 
 const STATUS_RETRY: Duration = Duration::from_millis(500);
@@ -332,11 +326,9 @@ mod tests {
     use kube::CustomResource;
 
     use super::*;
-    use crate::{
-        Assessment,
-        lease::Fence,
-        resync::{PERIOD, SETTLED_PERIOD},
-    };
+    use crate::Assessment;
+    use crate::lease::Fence;
+    use crate::resync::{PERIOD, SETTLED_PERIOD};
 
     #[derive(CustomResource, Clone, Debug, serde::Serialize, serde::Deserialize)]
     #[kube(

@@ -3,7 +3,8 @@
 use std::str::FromStr;
 
 use derive_more::Display;
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::jiff::Timestamp;
 
 use super::names::ROLL_GRANT;
 use crate::metadata::annotation;

@@ -3,8 +3,11 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::json;
 
-use super::{names, spec::BrokerSpec};
-use crate::{hash::hash, metadata::annotation, names::REVISION};
+use super::names;
+use super::spec::BrokerSpec;
+use crate::hash::hash;
+use crate::metadata::annotation;
+use crate::names::REVISION;
 
 /// Everything that can be changed only by recreating the Pod.
 #[derive(Clone, Debug, PartialEq, Eq)]

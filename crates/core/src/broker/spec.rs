@@ -6,11 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{
-    names,
-    status::BrokerStatus,
-    template::{ClaimTemplate, PodTemplate},
-};
+use super::names;
+use super::status::BrokerStatus;
+use super::template::{ClaimTemplate, PodTemplate};
 use crate::metadata::annotation;
 
 /// The desired state of one broker. A `BrokerCluster` writes it for its own Brokers.

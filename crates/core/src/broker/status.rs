@@ -1,6 +1,7 @@
 //! A `Broker`'s status.
 
-use std::{num::ParseIntError, str::FromStr};
+use std::num::ParseIntError;
+use std::str::FromStr;
 
 use derive_more::Display;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;

@@ -1,10 +1,13 @@
 //! Templates of Kubernetes' own objects.
 
-use std::{borrow::Cow, collections::BTreeMap, marker::PhantomData};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaimSpec, PodSpec, PodTemplateSpec};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// A Kubernetes type, kept as it was written. Its schema would make the CRD a hundred times larger, and a

@@ -7,11 +7,10 @@ use kube::{CustomResource, KubeSchema};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{
-    settings::{Auth, Config, Fields, Storage, Tls},
-    status::BrokerClusterStatus,
-};
-use crate::{Resources, broker::Verbatim};
+use super::settings::{Auth, Config, Fields, Storage, Tls};
+use super::status::BrokerClusterStatus;
+use crate::Resources;
+use crate::broker::Verbatim;
 
 /// The cluster that is wanted.
 #[skip_serializing_none]

@@ -1,8 +1,10 @@
 //! Who may talk to a cluster: TLS, authentication and the NetworkPolicy.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::borrow::Cow;
+use std::sync::LazyLock;
 
-use k8s_openapi::{api::networking::v1::NetworkPolicyPeer, jiff::SignedDuration};
+use k8s_openapi::api::networking::v1::NetworkPolicyPeer;
+use k8s_openapi::jiff::SignedDuration;
 use kube::KubeSchema;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::settings::{IS_NAME_OR_EMPTY, KEYS_ARE_VALID};
+use crate::recovery::{MUST_NAME_A_FILE, NAMES_A_FILE};
+use crate::snapshot::{Backup, Location};
 use crate::{
     AdditionalMetadata, Auth, EtcdClusterStatus, EtcdVersion, Maintenance, NetworkPolicySpec, Options,
     Resources, ServiceNames, Storage, Tls,
-    recovery::{MUST_NAME_A_FILE, NAMES_A_FILE},
-    snapshot::{Backup, Location},
 };
 
 /// The desired state of the cluster. Every field is optional.

@@ -6,10 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{
-    ClusterId, Database, Disruption, EtcdVersion, MemberId, Reason, Reservation, VolumeUse,
-    recovery::{Recovering, SuggestedRecovery},
-};
+use crate::recovery::{Recovering, SuggestedRecovery};
+use crate::{ClusterId, Database, Disruption, EtcdVersion, MemberId, Reason, Reservation, VolumeUse};
 
 /// What the cluster controller has measured, and what it has decided.
 #[skip_serializing_none]

@@ -1,18 +1,14 @@
 #![expect(clippy::duplicated_attributes, reason = "clippy takes two columns of one type for a repeat")]
 
-use k8s_openapi::{
-    api::core::v1::LocalObjectReference,
-    apimachinery::pkg::apis::meta::v1::{Condition, Time},
-};
+use k8s_openapi::api::core::v1::LocalObjectReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{
-    Location,
-    location::{HAS_NAME, MUST_HAVE_NAME},
-};
+use super::Location;
+use super::location::{HAS_NAME, MUST_HAVE_NAME};
 use crate::{ClusterId, EtcdVersion};
 
 /// On an `EtcdSnapshot` that a cluster's schedule created, and may prune: the cluster's name.

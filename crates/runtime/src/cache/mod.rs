@@ -3,17 +3,16 @@
 
 pub(crate) mod store;
 
-use std::{
-    collections::VecDeque,
-    sync::{Arc, Mutex},
-};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
 
 pub(crate) use store::Key;
 use store::{Packed, Store};
 use tokio::sync::mpsc;
 use tracing::warn;
 
-use crate::{Kind, Waker, lock, watch::RawObject};
+use crate::watch::RawObject;
+use crate::{Kind, Waker, lock};
 
 /// How many objects of a kind stay decoded, so that the passes of a busy cluster do not decode them each time.
 const RECENT: usize = 16;

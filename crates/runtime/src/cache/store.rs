@@ -1,14 +1,13 @@
 //! The objects of one kind, as compressed JSON. Decoded, a fleet's would take ten times the memory.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::{Arc, Weak},
-};
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Weak};
 
 use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
 use tokio::sync::{Notify, mpsc};
 
-use crate::{Waker, watch::RawObject};
+use crate::Waker;
+use crate::watch::RawObject;
 
 /// A namespace, and a group in it.
 pub type Key = (String, String);
