@@ -1,10 +1,13 @@
 //! Loads a kubeconfig for every Quorate program, and chooses the proxy as kubectl does.
 
-use std::net::IpAddr;
+use std::env;
 use std::path::Path;
 
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use temp_env::async_with_vars;
+
+use crate::no_proxy;
 
 /// Reads this file, or else the usual ones. With no file and no context, it falls back to the Pod's account.
 pub async fn find(file: Option<&Path>, context: Option<String>) -> anyhow::Result<Config> {
@@ -19,17 +22,25 @@ pub async fn find(file: Option<&Path>, context: Option<String>) -> anyhow::Resul
     Ok(config)
 }
 
-/// The cluster's `proxy-url` is always used. The environment's proxy is never used for a loopback server.
+/// The cluster's `proxy-url` is always used. Otherwise `HTTPS_PROXY` and `NO_PROXY` decide.
 ///
-/// kube by itself lets `NO_PROXY` cancel a `proxy-url`, and sends loopback requests to `HTTPS_PROXY`.
+/// Call this before starting any thread, because it changes the environment for a moment.
 pub async fn load(kubeconfig: Kubeconfig, options: &KubeConfigOptions) -> Result<Config, KubeconfigError> {
-    let proxy = proxy_url(&kubeconfig, options).map(str::parse).transpose();
-    let mut config = Config::from_custom_kubeconfig(kubeconfig, options).await?;
-    let proxy = proxy.map_err(KubeconfigError::ParseProxyUrl)?;
-    if proxy.is_some() || config.cluster_url.host().is_some_and(is_loopback) {
-        config.proxy_url = proxy;
-    }
+    let own_proxy = proxy_url(&kubeconfig, options).map(String::from);
+    // kube has no other way to leave the choice of a proxy to its caller.
+    let without_proxy = [("NO_PROXY", Some("*"))];
+    let mut config =
+        async_with_vars(without_proxy, Config::from_custom_kubeconfig(kubeconfig, options)).await?;
+    let is_exempt = no_proxy::is_exempt(&config.cluster_url, &variable("NO_PROXY").unwrap_or_default());
+    let proxy = own_proxy.or_else(|| variable("HTTPS_PROXY").filter(|_| !is_exempt));
+    let with_scheme = |url: String| if url.contains("://") { url } else { format!("http://{url}") };
+    config.proxy_url =
+        proxy.map(|url| with_scheme(url).parse()).transpose().map_err(KubeconfigError::ParseProxyUrl)?;
     Ok(config)
+}
+
+fn variable(name: &str) -> Option<String> {
+    [name, &name.to_lowercase()].into_iter().find_map(|name| env::var(name).ok().filter(|it| !it.is_empty()))
 }
 
 /// The `proxy-url` of the cluster that `options` select.
@@ -39,9 +50,4 @@ fn proxy_url<'a>(kubeconfig: &'a Kubeconfig, options: &KubeConfigOptions) -> Opt
     let name = options.cluster.as_ref().unwrap_or(&context.cluster);
     let cluster = kubeconfig.clusters.iter().find(|it| it.name == *name)?.cluster.as_ref()?;
     cluster.proxy_url.as_deref().filter(|url| !url.is_empty())
-}
-
-fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|it| it.to_canonical().is_loopback())
 }

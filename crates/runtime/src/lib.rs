@@ -19,6 +19,7 @@ mod limiter;
 mod metrics;
 mod named;
 mod namespaces;
+mod no_proxy;
 #[cfg(unix)]
 mod process;
 mod reconcile;
