@@ -134,6 +134,7 @@ fn requests_go_through_the_proxy_unless_the_server_is_on_loopback() {
     let own_proxy = "status --kubeconfig=config --cluster=a";
     for (variables, args, expected) in [
         (&[("HTTPS_PROXY", &*url)][..], remote, Some("api.invalid:6443")),
+        (&[("HTTPS_PROXY", &url["http://".len()..])], remote, Some("api.invalid:6443")),
         (&[("HTTPS_PROXY", &url)], &local, None),
         (&[], own_proxy, Some(&server)),
         (&[("HTTPS_PROXY", &url)], own_proxy, Some(&server)),
@@ -157,7 +158,7 @@ fn requests_go_through_the_proxy_unless_the_server_is_on_loopback() {
 fn loopback_servers_and_those_in_no_proxy_are_exempt_from_the_environments_proxy() {
     let home = tempfile::tempdir().unwrap();
     // The proxy's scheme is refused, or else the missing folder is. That shows the choice without a connection.
-    let variables = [("https_proxy", "ftp://127.0.0.1:0"), ("no_proxy", "exempt.invalid, 192.0.2.0/25")];
+    let variables = [("https_proxy", "ftp://127.0.0.1:0"), ("no_proxy", ",exempt.invalid, 192.0.2.0/25,")];
     let exempt = [
         "127.0.0.1",
         "127.8.9.10",
@@ -165,6 +166,7 @@ fn loopback_servers_and_those_in_no_proxy_are_exempt_from_the_environments_proxy
         "[::ffff:127.0.0.1]",
         "localhost",
         "exempt.invalid",
+        "api.exempt.invalid",
         "192.0.2.1",
     ];
     let proxied = ["localhost.invalid", "127.0.0.1.invalid", "192.0.2.200", "[2001:db8::1]"];
@@ -191,5 +193,20 @@ fn bad_arguments_are_named() {
     ] {
         let refusal = refusal(home.path(), &[], args);
         assert!(refusal.contains(expected), "{args}: {refusal}");
+    }
+}
+
+#[test]
+fn a_gateways_error_page_is_not_printed() {
+    let home = tempfile::tempdir().unwrap();
+    for (body, expected) in
+        [("<html>Oops</html>", "answered 502"), (r#"{"Oops": 1}"#, "answered with an error")]
+    {
+        let (server, _requests) = serve(move |_, mut stream| {
+            let length = body.len();
+            write!(stream, "HTTP/1.1 502 Bad Gateway\r\nContent-Length: {length}\r\n\r\n{body}").unwrap();
+        });
+        let refusal = refusal(home.path(), &[], &format!("status --server=http://{server}"));
+        assert!(refusal.contains(expected) && !refusal.contains("Oops"), "{refusal}");
     }
 }

@@ -24,6 +24,8 @@ use tower::util::MapResponseLayer;
 use crate::text::Shell;
 
 const PAGE: u32 = 500;
+/// The reason that kube gives to an error response that is not a `Status`.
+const NOT_A_STATUS: &str = "Failed to parse error data";
 
 pub struct Client {
     pub kube: kube::Client,
@@ -31,7 +33,7 @@ pub struct Client {
     pub controller_namespace: String,
     pub shell: Shell,
     server: String,
-    timeout: Duration,
+    pub timeout: Duration,
     /// The API server's clock minus this machine's, from the `Date` of the last response.
     skew: Arc<Mutex<Option<SignedDuration>>>,
 }
@@ -161,7 +163,9 @@ impl Client {
 
     pub fn explain(&self, error: kube::Error) -> anyhow::Error {
         match error {
-            kube::Error::Api(status) if status.message.is_empty() => {
+            // A gateway in front of the API server may answer with other JSON, or with a page of HTML.
+            kube::Error::Api(status) if status.code == 0 => anyhow!("{} answered with an error", self.server),
+            kube::Error::Api(status) if status.message.is_empty() || status.reason == NOT_A_STATUS => {
                 Refusal(status.code, format!("{} answered {}", self.server, status.code)).into()
             }
             kube::Error::Api(status) => Refusal(status.code, status.message).into(),

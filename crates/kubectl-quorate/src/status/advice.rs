@@ -9,7 +9,7 @@ use quorate_core::{ConditionExt, Reason, Truth, external, find_condition, names,
 
 use super::kinds::{ClusterKind, Facts};
 use super::report::{Cluster, Next, Problem};
-use crate::conditions::{first_line, is_disk_full};
+use crate::conditions::{is_disk_full, message};
 use crate::text::Shell;
 
 /// The cluster lacks voters only because it is starting.
@@ -50,7 +50,7 @@ impl Adviser<'_> {
             };
             if is_wrong && problems.iter().all(|it| it.reason != condition.reason) {
                 let next = self.next(condition.reason(), problems.is_empty());
-                problems.push(Problem::new(&condition.reason, first_line(condition), next));
+                problems.push(Problem::new(&condition.reason, message(condition), next));
             }
         }
         problems
@@ -75,7 +75,7 @@ impl Adviser<'_> {
                 (FaultTolerant, _) => self.run("See where its Pods run", format!("get pods -o wide -l {}", self.selector())),
                 _ => return None,
             };
-            Some(Problem::new(&condition.reason, first_line(condition), [next]))
+            Some(Problem::new(&condition.reason, message(condition), [next]))
         };
         [Secured, FaultTolerant].into_iter().filter_map(note).collect()
     }

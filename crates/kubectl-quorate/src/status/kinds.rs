@@ -11,7 +11,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::report::{Cluster, Member, Step};
-use crate::conditions::{condition, first_line};
+use crate::conditions::{condition, message};
 
 /// To show another store, add it here.
 pub static KINDS: LazyLock<[ClusterKind; 2]> = LazyLock::new(|| {
@@ -85,7 +85,7 @@ fn summarize<K: QuorumCluster>(object: &K) -> (Cluster, Facts) {
             reason: step.reason.clone(),
             member: step.member.clone(),
             since: step.since.0,
-            message: condition(object, ConditionType::Progressing).map(first_line).unwrap_or_default().into(),
+            message: condition(object, ConditionType::Progressing).map(message).unwrap_or_default().into(),
         }),
         ..Cluster::default()
     };

@@ -101,9 +101,13 @@ impl Screen<'_> {
                 _ = frame.tick() => {
                     // A new cluster may be served by controllers that have not been looked up yet.
                     if polled.0.elapsed() >= POLL_INTERVAL || observed.clusters.len() > polled.1 {
-                        let poll = timeout(MAX_SILENCE, read::controllers_and_pods(self.client, observed)).await;
-                        if poll.is_err() || lists.iter().any(|(_, started, _)| started.elapsed() > MAX_LIST_TIME) {
-                            return Ok(format!("the API server has not answered in {MAX_SILENCE:?}"));
+                        // The poll hides the errors of its requests, so it must time out before they do.
+                        let limit = MAX_SILENCE.min(self.client.timeout.mul_f32(0.9));
+                        if timeout(limit, read::controllers_and_pods(self.client, observed)).await.is_err() {
+                            return Ok(format!("the API server has not answered in {limit:.1?}"));
+                        }
+                        if lists.iter().any(|(_, started, _)| started.elapsed() > MAX_LIST_TIME) {
+                            return Ok(format!("the API server has not finished a list in {MAX_LIST_TIME:?}"));
                         }
                         (polled, has_changed) = ((Instant::now(), observed.clusters.len()), true);
                     }
