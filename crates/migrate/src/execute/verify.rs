@@ -31,9 +31,9 @@ pub async fn pods(ns: &NamespaceClient, journal: &Journal) -> Result<String> {
         return Ok(format!("{} Pods have unchanged UIDs", journal.plan.pods.len()));
     }
     if replaced.0 != journal.replaced_pods {
-        return Err(replaced).context(
-            "the cluster is healthy and its IDs are unchanged. Run this again to accept the new Pods",
-        );
+        let advice =
+            "the cluster is healthy and its IDs are unchanged. Run this again to accept the new Pods";
+        return Err(anyhow::Error::msg(advice).context(replaced));
     }
     Ok(replaced.to_string())
 }

@@ -39,7 +39,7 @@ pub struct Flags {
     pub max_concurrent_snapshots: NonZeroUsize,
 }
 
-/// `pods` are the cluster's. Neither they nor this need any `EtcdMember`.
+/// It is built from the cluster's `pods`, so a snapshot works even if every `EtcdMember` is gone.
 pub fn save(
     flags: &Flags,
     snapshot: &EtcdSnapshot,

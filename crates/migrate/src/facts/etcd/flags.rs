@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use kube::ResourceExt;
 use serde_json::Value;
-use shlex::Shlex;
 
 use super::container::EtcdContainer;
 use crate::model::etcd::Location;
@@ -112,8 +111,10 @@ fn declared(etcd: &EtcdContainer) -> Vec<String> {
         })
     };
     let from_etcd = |line: &str| -> Vec<String> {
+        // A quoted string may continue on the next line.
+        let words = shlex::split(line).unwrap_or_else(|| vec![line.replace(['"', '\''], "")]);
         // Split again after expanding, because a variable or a nested `sh -c` may hold several flags.
-        let line = Shlex::new(line).map(expand).join(" ");
+        let line = words.into_iter().map(expand).join(" ");
         let words = line.split_whitespace().skip_while(|word| word.rsplit('/').next() != Some("etcd"));
         words.map(Into::into).collect()
     };

@@ -35,7 +35,7 @@ pub fn release(cozystack: &Cozystack) -> Vec<Step> {
         let finalizers = member["metadata"]["finalizers"].as_array().into_iter().flatten();
         let kept: Vec<_> = finalizers.filter(|it| *it != FINALIZER).collect();
         let member = Ref::of(member);
-        let title = format!("Remove the cleanup finalizer from cozystack's {member}");
+        let title = format!("Remove the finalizer of cozystack's {member}, which would remove it from etcd");
         let delete = Step { title: format!("Delete cozystack's {member}"), ..Step::orphan(member.clone()) };
         [Step::patch(title, member, json!({"metadata": {"finalizers": kept}})), delete]
     };

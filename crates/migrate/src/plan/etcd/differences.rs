@@ -1,4 +1,4 @@
-//! Lists what will change for new members and for the Services without any setting showing it.
+//! Lists how new members and the Services will differ from the source's, where the new spec does not show that.
 
 use itertools::Itertools;
 use kube::ResourceExt;

@@ -84,6 +84,14 @@ fn a_script_is_read_with_the_shells_quoting_and_comments() {
 }
 
 #[test]
+fn a_quote_that_spans_lines_hides_no_flag() {
+    let script = "exec su etcd-user -c 'etcd --data-dir=/data/db --max-txn-ops=9\n'";
+    let fixture =
+        Fixture::new().set_field("command", json!(["sh", "-c", script])).set_field("args", Value::Null);
+    assert_eq!(fixture.spec()["options"]["extraArgs"], json!(["--max-txn-ops=9"]));
+}
+
+#[test]
 fn each_member_keeps_its_directory_and_its_user() {
     let plain = layout(&Fixture::new());
     assert_eq!(
