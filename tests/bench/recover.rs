@@ -24,7 +24,7 @@ pub async fn measure(results: &mut Results) -> Result<()> {
     db.ns.kubectl("delete etcdmembers --all")?;
     time("Recovery from volumes", db.advice("volumes").await?).await?;
     db.wipe(&["db-1", "db-2"]).await?;
-    db.says("Available=False/QuorumLost", "It survives on db-0").await?;
+    db.says("Available=False/QuorumLost", "The data survives on db-0").await?;
     time("Recovery from a survivor", db.advice("survivor").await?).await?;
     db.wipe(&["db-0", "db-3", "db-4"]).await?;
     let mut request = db.advice("snapshot").await?;

@@ -39,7 +39,7 @@ async fn forms_heals_and_never_restarts_empty(release: EtcdRelease) -> Result<()
         status.members[..2].iter().all(|member| refuses(&member.message))
     })
     .await?;
-    let lost = db.says("Available=False/QuorumLost", "It survives on db-4").await?;
+    let lost = db.says("Available=False/QuorumLost", "The data survives on db-4").await?;
     assert_eq!((lost.cluster_id, names(&lost)), (status.cluster_id, vec!["db-2", "db-3", "db-4"]));
     assert!(
         !passes_health_check(&db.pod("db-4").await?).await?,
@@ -51,7 +51,7 @@ async fn forms_heals_and_never_restarts_empty(release: EtcdRelease) -> Result<()
     let served = db.assert_revisions_moved_past("db-4", served).await?;
 
     db.wipe(&["db-4"]).await?;
-    db.says("Available=False/QuorumLost", "It survives on no member").await?;
+    db.says("Available=False/QuorumLost", "The data survives on no member").await?;
     eventually("its Pod to be unready", async || {
         ensure!(!db.pods().await?.iter().any(pods::is_ready));
         Ok(())

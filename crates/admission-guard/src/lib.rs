@@ -14,7 +14,7 @@ mod server;
 use std::sync::Arc;
 
 pub use flags::Flags;
-use quorate_runtime::{Life, Replica, Watches};
+use quorate_runtime::{Replica, Signals, Watches};
 use tokio::sync::watch;
 
 use crate::{certificate::Renewer, check::client::Client, check::pods::PodGuard, metrics::Metrics};
@@ -23,7 +23,7 @@ pub fn start(
     flags: Flags,
     replica: Replica,
     watches: &mut Watches,
-    life: Life,
+    signals: Signals,
 ) -> impl Future<Output = anyhow::Result<()>> + use<> {
     let (flags, client) = (Arc::new(flags), Client { replica, metrics: Metrics::new(watches.registry()) });
     let pods = PodGuard::new(&client, watches);
@@ -32,8 +32,8 @@ pub fn start(
         let (listener, (served, acceptor)) = (server::bind(flags.port).await?, watch::channel(None));
         let renewer = Renewer { flags, client, served };
         tokio::select! {
-            outcome = renewer.run(life.ready) => outcome,
-            () = server::run(listener, acceptor, routes, life.stopping) => Ok(()),
+            outcome = renewer.run(signals.ready) => outcome,
+            () = server::run(listener, acceptor, routes, signals.stopping) => Ok(()),
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use k8s_openapi::api::core::v1::{EphemeralContainer, Pod, Secret, Service};
 use kube::ResourceExt;
-use quorate_core::{EtcdCluster, Reason, Write, budget, names};
+use quorate_core::{EtcdCluster, Write, budget, names};
 use quorate_etcd::Refusal;
 use quorate_pki::{self as pki, Certificate, CertificateCheck, Issuance, Refresh};
-use quorate_runtime::{Api, Cause, Clock, Failure, lock};
+use quorate_runtime::{Api, Clock, Failure, lock};
 use tracing::info;
 
 use crate::driver::Driver;
@@ -62,19 +62,14 @@ impl<A: Api, E: Etcd, C: Clock> Executor<'_, A, E, C> {
     }
 
     async fn write_service(&self, write: &Write<Service>) -> Result<(), Failure> {
-        self.api.write(write).await.inspect_err(|failure| {
-            if matches!(failure, Failure::Refused { cause: Cause::InvalidField(field), .. } if field == "spec.clusterIPs") {
-                lock(self.driver.memory).refusals.client_address = true;
-            }
-        })
+        let result = self.api.write(write).await;
+        lock(self.driver.memory).refusals.record_service(write, &result);
+        result
     }
 
     async fn write_secret(&self, write: &Write<Secret>) -> Result<(), Failure> {
         let result = self.api.write(write).await;
-        lock(self.driver.memory).refusals.secret_conflict = match &result {
-            Err(Failure::Blocked { reason: Reason::NameConflict, message }) => Some(message.clone()),
-            _ => None,
-        };
+        lock(self.driver.memory).refusals.record_secret(write, &result);
         result
     }
 

@@ -2,6 +2,7 @@
 //!
 //! [`driver`] reads the [`observations`], has [`plan`](mod@plan) decide, and has [`execute`] carry out the steps.
 //! It reaches etcd through the [`etcd::Etcd`] trait, so the simulation runs the same code on a model.
+#![warn(clippy::wildcard_enum_match_arm)]
 
 mod connections;
 mod controller;

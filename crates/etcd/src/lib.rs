@@ -86,7 +86,7 @@ impl Client {
             Ok(_) => Ok(Read::Served),
             // etcd checks credentials after the quorum has confirmed the read, so this proves as much.
             Err(error) if error.is(Refusal::NeedsCredentials) => Ok(Read::Denied),
-            // So is this refusal, on the releases that make it.
+            // Releases that refuse reads under a CORRUPT alarm also do that after the quorum has confirmed the read.
             Err(error) if error.is(Refusal::Corrupt) => Ok(Read::Served),
             Err(error) => Err(error),
         }

@@ -12,7 +12,7 @@ use kube::{Client, Resource, ResourceExt, api::ListParams, core::PartialObjectMe
 use kube_runtime::events::{Event, EventType, Recorder};
 use kube_runtime::{WatchStreamExt, watcher};
 use quorate_core::metadata::annotation;
-use quorate_runtime::{Life, Replica};
+use quorate_runtime::{Replica, Signals};
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
@@ -38,15 +38,15 @@ struct Flags {
 }
 
 pub fn main() -> ExitCode {
-    quorate_runtime::serve(NAME, |flags, replica, _, life| watch(flags, replica, life))
+    quorate_runtime::serve(NAME, |flags, replica, _, signals| watch(flags, replica, signals))
 }
 
 fn requests_migration(meta: &ObjectMeta) -> bool {
     annotation(meta, MIGRATE).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
 }
 
-async fn watch(flags: Flags, Replica { client, namespaces, .. }: Replica, life: Life) -> Result<()> {
-    let Life { ready, mut stopping, .. } = life;
+async fn watch(flags: Flags, Replica { client, namespaces, .. }: Replica, signals: Signals) -> Result<()> {
+    let Signals { ready, mut stopping, .. } = signals;
     let scopes: Vec<_> =
         if namespaces.is_empty() { vec![None] } else { namespaces.iter().map(Some).collect() };
     let changes = scopes.iter().map(|scope| {

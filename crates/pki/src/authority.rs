@@ -86,7 +86,7 @@ impl Managed<'_> {
             leaf.is_none_or(|leaf| Self::is_due(planner, leaf.validity, self.settings.duration.as_ref()))
         };
         if !is_working && !trusted.is_empty() {
-            self.state.report_dead_end(planner, &Source::Managed(self.settings.clone()));
+            self.state.report_no_trusted_certificate(planner, &Source::Managed(self.settings.clone()));
         } else if is_asked || !is_working || used.iter().any(&mut is_due) {
             self.rotate(planner, None);
         } else {

@@ -50,13 +50,13 @@ pub fn oldest_ca(planner: &Planner, side: Side) -> Option<Bundle> {
 /// What members trust on one side.
 pub struct Trust {
     /// The CAs of each member or Pod, if they are known.
-    all: Vec<(Option<Bundle>, Life)>,
+    all: Vec<(Option<Bundle>, RunState)>,
     /// Some member's template names its CAs.
     pub is_explicit: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Life {
+enum RunState {
     /// It is given the current CAs before it runs again, if it ever does.
     Stopped,
     MayStart,
@@ -66,42 +66,45 @@ enum Life {
 impl Trust {
     /// `implicit` is what a peer trusts that reads its CA from the Secret.
     pub fn read(planner: &Planner, side: Side, implicit: impl FnOnce() -> Option<Bundle>) -> Self {
-        let cas = |tls: PodTls, life| (if side == Side::Peer { tls.peer_ca } else { tls.client_ca }, life);
+        let cas = |tls: PodTls, state| (if side == Side::Peer { tls.peer_ca } else { tls.client_ca }, state);
         let objects = planner.inputs;
         let members = objects.members.iter().map(|member| {
             let is_awake = matches!(member.spec.intent, Intent::Run | Intent::Reserve);
-            cas(member.spec.template.tls.clone(), if is_awake { Life::MayStart } else { Life::Stopped })
+            cas(
+                member.spec.template.tls.clone(),
+                if is_awake { RunState::MayStart } else { RunState::Stopped },
+            )
         });
         let pods = objects.pods.iter().map(|pod| {
-            let life = match (pods::is_running(pod), is_terminating(&pod.metadata)) {
-                (true, _) => Life::Running,
-                (false, false) => Life::MayStart,
-                (false, true) => Life::Stopped,
+            let state = match (pods::is_running(pod), is_terminating(&pod.metadata)) {
+                (true, _) => RunState::Running,
+                (false, false) => RunState::MayStart,
+                (false, true) => RunState::Stopped,
             };
-            cas(PodTls::read(&pod.metadata), life)
+            cas(PodTls::read(&pod.metadata), state)
         });
         let mut texts: BTreeSet<_> = members.chain(pods).collect();
         let is_explicit = texts.iter().any(|(cas, _)| cas.is_some());
         // A client port with no CAs checks nobody.
-        texts.retain(|(cas, life)| *life != Life::Stopped && (cas.is_some() || side == Side::Peer));
+        texts.retain(|(cas, state)| *state != RunState::Stopped && (cas.is_some() || side == Side::Peer));
         let implicit = texts.iter().any(|(cas, _)| cas.is_none()).then(implicit).flatten();
         let parse = |cas: Option<String>| {
             cas.map_or_else(|| implicit.clone(), |pem| Bundle::parse(pem.as_bytes()).ok())
         };
-        Self { all: texts.into_iter().map(|(cas, life)| (parse(cas), life)).collect(), is_explicit }
+        Self { all: texts.into_iter().map(|(cas, state)| (parse(cas), state)).collect(), is_explicit }
     }
 
     /// Forgets members that have no process, which can be given other CAs at no cost.
     pub fn keep_running(&mut self) {
-        self.all.retain(|(_, life)| *life == Life::Running);
+        self.all.retain(|(_, state)| *state == RunState::Running);
     }
 
     pub fn add(&mut self, bundle: Bundle) {
-        self.all.push((Some(bundle), Life::MayStart));
+        self.all.push((Some(bundle), RunState::MayStart));
     }
 
     pub fn add_running(&mut self, cas: Option<Bundle>) {
-        self.all.push((cas, Life::Running));
+        self.all.push((cas, RunState::Running));
     }
 
     pub fn is_empty(&self) -> bool {

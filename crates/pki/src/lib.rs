@@ -3,6 +3,7 @@
 //! Whatever their source, certificates reach members only through Quorate's own Secrets, and only once they have
 //! been checked and every member trusts their CA. Those Secrets hold all the state, so a rotation resumes from
 //! wherever it stopped.
+#![warn(clippy::wildcard_enum_match_arm)]
 
 mod authority;
 mod cert_manager;
@@ -57,7 +58,9 @@ fn plan_side(planner: &mut Planner, side: Side) {
         Some(offer) if state.is_working || !offer.replacements.is_empty() => {
             state.take(planner, offer, is_rolled_out)
         }
-        Some(_) if planner.security.steps.len() == steps => state.report_dead_end(planner, &source),
+        Some(_) if planner.security.steps.len() == steps => {
+            state.report_no_trusted_certificate(planner, &source)
+        }
         None if !state.is_working && matches!(source, Source::Provided(_)) && !state.trusted.is_empty() => {
             if let Some(problem) = &mut planner.security.problem {
                 problem.message +=

@@ -1,7 +1,7 @@
 //! Root's password: the one that is wanted, and a record of those that etcd may have.
 //!
-//! Changing it takes the old one, which the user's Secret no longer holds. So we keep a copy, and write
-//! each new password into it before etcd hears of it.
+//! Changing it needs the old one, which the user's Secret no longer holds. So we keep a copy, and write
+//! each new password into it before sending that to etcd.
 
 use std::sync::Arc;
 
@@ -44,14 +44,15 @@ pub fn advance(planner: &mut Planner) {
     let is_enabled = inputs.cluster.spec.wants_auth();
     if matches!(login, Login::Rejected { .. }) && !(can_reset && is_enabled) {
         let message = format!(
-            "etcd refuses the root password in the Secret {}. Put the password that etcd has there, and then the one that it should have",
+            "etcd refuses the root password in the Secret {}. First set it to the password that etcd has now. Once that \
+             works, change it to the new one",
             source(planner).unwrap_or_else(|| names::root_secret(planner.name()))
         );
         planner.report(fault(Reason::CredentialsRejected, message));
     }
 
     if !is_enabled {
-        // The API server lets an object that once said `true` stop only by saying `false`. A new one has said nothing.
+        // Disable it only for the object that enabled it, which must have set `false`. A recreated one may just omit it.
         match record.filter(|_| is_recorded) {
             Some(record) if !is_on => planner.security.steps.push(Step::Secret(Write::delete(record))),
             Some(_) if can_reset || matches!(login, Login::Accepted(_)) => {
@@ -67,7 +68,7 @@ pub fn advance(planner: &mut Planner) {
         Login::Accepted(password) => (Some(password), AuthChange::Change(wanted.clone())),
         _ if can_reset => (known.as_ref(), AuthChange::Change(wanted.clone())),
         _ if !is_on => (known.as_ref(), AuthChange::Enable(wanted.clone())),
-        _ => return,
+        Login::Untried | Login::Rejected { .. } => return,
     };
     let coming = Some(&wanted).filter(|wanted| Some(*wanted) != in_force);
     if is_recorded && (known.as_ref(), next.as_ref()) == (in_force, coming) {

@@ -81,7 +81,7 @@ impl<'a> Planner<'a> {
                     before.metadata == secret.metadata
                 }
                 Step::Generate(generate) => generate.after.metadata.name == secret.metadata.name,
-                _ => false,
+                Step::Secret(Write::Create(_)) | Step::Refresh(_) | Step::Request(_) => false,
             };
             if !self.security.steps.iter().any(is_written) {
                 self.store(self.secret(&secret.name_any(), ""));

@@ -110,7 +110,7 @@ impl Role {
         match self {
             Self::Peer if cluster.spec.has_managed_peers() => names::peer_tls_secret(name),
             Self::Application => names::client_tls_secret(name),
-            _ => names::checked_secret(name, self.label()),
+            Self::Peer | Self::Server | Self::Operator => names::checked_secret(name, self.label()),
         }
     }
 
@@ -173,7 +173,7 @@ impl Role {
                     services.into_iter().flat_map(forms).chain([format!("{members}.{domain}"), members]);
                 names.chain(["localhost", "127.0.0.1", "::1"].map(Into::into)).collect()
             }
-            _ => self.needed_names(cluster, domain),
+            Self::Peer | Self::Operator | Self::Application => self.needed_names(cluster, domain),
         }
     }
 }

@@ -123,10 +123,10 @@ impl<'a> SideState<'a> {
             planner.security.rotation = Some(format!("Waiting for every member to trust the new {side} CA"));
         } else if is_needed {
             planner.security.rotation =
-                Some(format!("Waiting for every member to show a certificate of the new {side} CA"));
+                Some(format!("Waiting for every member to serve a certificate from the new {side} CA"));
         } else if let Some(end) = overlap_ends.filter(|end| !old.is_empty() && !planner.has_passed(*end)) {
             let message = format!(
-                "Certificates are of the new {side} CA. The old one is trusted until {end} at the latest"
+                "The certificates now come from the new {side} CA. The old one is trusted until {end} at the latest"
             );
             planner.note(Reason::RotatingCA, message);
         } else {
@@ -181,7 +181,7 @@ impl<'a> SideState<'a> {
     }
 
     /// No certificate that the running members trust is available, and a roll needs working connections.
-    pub fn report_dead_end(&self, planner: &mut Planner, source: &Source) {
+    pub fn report_no_trusted_certificate(&self, planner: &mut Planner, source: &Source) {
         let side = self.side;
         let missing = self.used.iter().find(|used| used.is_essential && used.identity.is_none());
         let (purpose, way_out) = match planner.inputs.cluster.spec.is_external() {
@@ -198,11 +198,11 @@ impl<'a> SideState<'a> {
                     side.ca_secret(planner.name())
                 ),
             ),
-            (Some(InUse { name, .. }), _) => fault(
+            (Some(InUse { name, .. }), Source::Provided(_)) => fault(
                 Reason::SecretMissing,
                 format!(
-                    "The Secret {name} is gone, and running members do not trust the {side} CA on offer. Offer a \
-                     certificate of the old CA, or {way_out}"
+                    "The Secret {name} is gone, and running members do not trust the new {side} CA. Provide a \
+                     certificate from the old CA, or {way_out}"
                 ),
             ),
             (None, _) => fault(

@@ -15,7 +15,7 @@ use crate::secrets::{field, issuing_ca};
 
 /// Bundles go into Pods' annotations, which Kubernetes limits to 256 KiB, and a rotation holds two for each side.
 const BUNDLE_LIMIT: usize = 32 << 10;
-/// A warning comes when a tenth of a certificate's life is left, or this much if that is less.
+/// A warning comes when a tenth of a certificate's state is left, or this much if that is less.
 const LONGEST_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 const UNKNOWN_ISSUER: &str = "is not signed by a CA in ca.crt; any intermediates go after it in tls.crt";
@@ -75,7 +75,7 @@ fn check(
         Origin::Issuer(issuer) if problem.reason == Reason::SecretMissing => {
             cert_manager::pending(planner, name, issuer)
         }
-        _ => problem,
+        Origin::Secret(_) | Origin::Issuer(_) => problem,
     })?;
     let invalid = |key: &str, why: &dyn std::fmt::Display| {
         fault(Reason::CertificateInvalid, format!("{key} in the Secret {name} {why}"))

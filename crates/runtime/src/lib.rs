@@ -45,7 +45,7 @@ pub use process::{Replica, main, main_with, main_with_two};
 pub use quorate_core::{Lookup, Notice};
 pub use reconcile::{Assessment, Pass, Reconciler};
 #[cfg(unix)]
-pub use server::{Life, serve};
+pub use server::{Signals, serve};
 pub use waker::Waker;
 pub use watches::Watches;
 

@@ -1,4 +1,4 @@
-//! The life of a process that answers requests. All of its replicas work, so none is elected.
+//! Runs a process that answers requests. All of its replicas work, so none is elected.
 
 use std::process::ExitCode;
 
@@ -11,7 +11,7 @@ use crate::process::launch;
 use crate::{Replica, Watches, endpoints};
 
 #[non_exhaustive]
-pub struct Life {
+pub struct Signals {
     /// `/readyz` fails until this is sent, and every watch has delivered its first list.
     pub ready: oneshot::Sender<()>,
     /// Turns true at the first signal. The second ends the process.
@@ -21,7 +21,7 @@ pub struct Life {
 /// Runs what `start` returns, with a controller's flags, logs, probes, metrics and caches, until that ends.
 pub fn serve<F: clap::Args, Work: Future<Output = anyhow::Result<()>>>(
     name: &'static str,
-    start: impl FnOnce(F, Replica, &mut Watches, Life) -> Work,
+    start: impl FnOnce(F, Replica, &mut Watches, Signals) -> Work,
 ) -> ExitCode {
     launch(name, |args, flags| async move {
         let (mut terminate, mut interrupt) =
@@ -29,7 +29,7 @@ pub fn serve<F: clap::Args, Work: Future<Output = anyhow::Result<()>>>(
         let (replica, (metrics, registry)) = (Replica::new(name, &args).await?, Metrics::of_server());
         let mut watches = Watches::new(replica.client.clone(), args.namespaces(), metrics, registry);
         let ((ready, is_ready), (stop, stopping)) = (oneshot::channel(), watch::channel(false));
-        let work = start(flags, replica, &mut watches, Life { ready, stopping });
+        let work = start(flags, replica, &mut watches, Signals { ready, stopping });
 
         let (registry, unsynced) = (std::mem::take(watches.registry()), watches.unsynced.clone());
         unsynced.send_modify(|count| *count += 1);

@@ -16,7 +16,7 @@ use tracing::warn;
 use crate::cache::store::Store;
 use crate::metrics::Metrics;
 use crate::namespaces::Terminating;
-use crate::watch::{self as source, Events, RawObject};
+use crate::watch::{Events, RawObject, events};
 use crate::{Cache, Group, Kind, Named, lock};
 
 /// How often to look for a CRD that need not be installed.
@@ -98,7 +98,7 @@ impl Watches {
         let cache = Cache::new(trim);
         let all = self.namespaces.is_empty().then_some(None);
         for namespace in self.namespaces.iter().cloned().map(Some).chain(all) {
-            let events = source::events::<K>(&self.client, namespace.as_deref(), selector);
+            let events = events::<K>(&self.client, namespace.as_deref(), selector);
             self.unsynced.send_modify(|count| *count += 1);
             let feed = Feed {
                 plural: K::plural(&()).into(),

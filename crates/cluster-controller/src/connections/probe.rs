@@ -133,7 +133,8 @@ async fn member_list(
     // Another etcd may have taken the port since the last probe, and a refused token is how that would show.
     let may_sign_in = match trust {
         Trust::Ids(_, expected) => session.is_due() && expected.matches(&identify(client, address).await),
-        _ => true,
+        Trust::Certificate(_) => true,
+        Trust::None => false,
     };
     let token = if may_sign_in { session.renew(client).await } else { session.token() };
     match client.with(token).members().await {

@@ -86,7 +86,7 @@ pub enum FirstMember {
     MemberController,
     #[display(
         "The restored data has authentication on. Put the password that root had when the snapshot was taken \
-               in spec.auth.rootCredentialsSecretRef"
+               in the Secret that spec.auth.rootCredentialsSecretRef names"
     )]
     NeedsPassword,
 }

@@ -24,7 +24,9 @@ pub enum Recovery<'a> {
     Forcing(&'a str),
     #[display("is starting {_0}")]
     StartingMember(&'a str),
-    #[display("cannot continue: nothing is left of {_0}. Delete it, and recover from something else")]
+    #[display(
+        "cannot continue: nothing is left of {_0}. Delete this EtcdRecovery, and recover from another source"
+    )]
     NothingLeft(&'a str),
     #[display("was cancelled")]
     Cancelled,

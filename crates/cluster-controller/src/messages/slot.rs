@@ -78,6 +78,8 @@ pub enum Progress<'a> {
     StoppingPod,
     #[display("waiting for its Pod to stop")]
     PodStopping,
+    #[display("it has left the cluster")]
+    Left,
     #[display("measuring its volume")]
     MeasuringVolume,
     #[display("defragmenting its database")]

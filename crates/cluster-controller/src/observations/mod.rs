@@ -4,6 +4,7 @@ mod expected_ids;
 mod maintenance;
 mod objects;
 mod probes;
+mod refusals;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,6 +15,7 @@ pub use objects::{Objects, best_snapshot, is_same_deletion};
 pub use probes::{Contact, Probe, ProbeResults, WINDOW};
 use quorate_core::{EtcdCluster, Reason};
 use quorate_pki::Security;
+pub use refusals::Refusals;
 
 #[derive(Clone, Copy)]
 pub struct Observations<'a> {
@@ -30,17 +32,6 @@ pub struct Observations<'a> {
     pub failure: Option<(Reason, &'a str)>,
     pub is_namespace_terminating: bool,
     pub now: Timestamp,
-}
-
-/// Writes that the API server refused, and that the planner works around.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Refusals {
-    /// By Pod UID: when and why it was last refused an ephemeral container.
-    pub ephemeral: BTreeMap<String, (Timestamp, String)>,
-    /// The message, if the last Secret that was written has the name of one that is not ours.
-    pub secret_conflict: Option<String>,
-    /// The client Service could not have the cluster IP that it had before its adoption.
-    pub client_address: bool,
 }
 
 /// What the Nodes say about where members are.

@@ -8,7 +8,6 @@
 //! 3. `slot`: the disruption slot. `steps`: steps that several policies take.
 //! 4. `facts`.
 //! 5. `step`: what the driver can be told to do.
-#![warn(clippy::wildcard_enum_match_arm)]
 
 mod bootstrap;
 mod deletion;

@@ -16,7 +16,7 @@ pub fn conflict(facts: &Facts) -> Option<Plan> {
     let Observed { member, pod, claim, service, .. } = facts.seen;
     if !member.spec.layout.belongs_in(&facts.namespace()) {
         let url = &member.spec.layout.peer_url;
-        let message = format!("Its peer URL {url} is of another namespace, so it is not started");
+        let message = format!("Its peer URL {url} points to another namespace, so it is not started");
         // A Pod that was copied along with it would connect to the original's peers.
         let copy = pod.filter(|pod| facts.is_ours(pod.meta(), facts.on_pod.as_ref()));
         return Some(waiting(Reason::InvalidObject, message, stop(copy)));

@@ -161,7 +161,7 @@ impl Fixture {
         self.mounted.splice(range, [mounted]);
     }
 
-    /// Does one thing, as a controller would that crashed after each. `pick` chooses among those on offer.
+    /// Does one thing, as a controller would that crashed after each. `pick` chooses among the possible ones.
     fn step(&mut self, pick: usize, may_roll: bool) -> bool {
         let Security { mut steps, pod_tls, lacks_certificates, problem, again_in, .. } = self.plan();
         let outdated = (0..3).find(|index| {

@@ -3,7 +3,7 @@
 use quorate_core::{DisruptionKind, Reason};
 
 use super::hosts::{data_dir, export};
-use crate::messages::{External, Join, Membership, Postponement, Trigger};
+use crate::messages::{External, Join, Postponement, Progress, Trigger};
 use crate::plan::facts::{Facts, Member, corruption};
 use crate::plan::slot::{self, Slot};
 use crate::plan::step::Activity;
@@ -80,5 +80,6 @@ pub fn await_member_list(facts: &Facts) -> Option<Activity> {
     let member =
         facts.members.iter().find(|it| facts.member_list.is_none() && (it.is_dropped() || !it.is_voter()))?;
     let reason = if member.is_dropped() { Reason::ScalingDown } else { Reason::ScalingUp };
-    Some(Activity::new(reason, Membership::NoMemberList(facts.lacking())).on(member.name()))
+    let (name, waiting) = (member.name(), Progress::NoMemberList(facts.lacking()));
+    Some(Activity::new(reason, format_args!("{name}: {waiting}")).on(name))
 }

@@ -127,6 +127,12 @@ impl<'f, 'a> Slot<'f, 'a> {
         if has_pod && !is_replaced && !self.is_pod_overdue() {
             return self.says(Progress::PodStopping);
         }
-        self.shared.ends(Outcome::Finished).doing(self.free())
+        match self.kind() {
+            DisruptionKind::ScaleDown => self.shared.ends(Outcome::Finished),
+            DisruptionKind::Restart | DisruptionKind::Replace | DisruptionKind::Defragment => {
+                self.says(Progress::Left)
+            }
+        }
+        .doing(self.free())
     }
 }

@@ -51,7 +51,7 @@ pub fn data_lost(facts: &Facts, with_data: &[&str]) -> Advice {
     let (voters, problems) = (facts.voters().count(), problems(&facts.members));
     let survivors = if with_data.is_empty() { "no member".into() } else { with_data.join(", ") };
     let summary = format!(
-        "Quorum is lost: {} of {voters} voters have lost their data. It survives on {survivors}. Quorate will change \
+        "Quorum is lost: {} of {voters} voters have lost their data. The data survives on {survivors}. Quorate will change \
          nothing. {problems} Restore the lost volumes if you can.",
         voters - with_data.len()
     );

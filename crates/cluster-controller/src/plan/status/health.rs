@@ -203,7 +203,7 @@ fn degradation(facts: &Facts, count: &str) -> Option<(Reason, String)> {
         (Reason::ClaimTerminating, claims.to_string())
     } else if facts.is_locked_out() {
         let message = "Authentication is on, and Quorate is not signed in. It can see neither alarms nor membership, and \
-                       changes no member. Put root's password in spec.auth.rootCredentialsSecretRef";
+                       changes no member. Put root's password in the Secret that spec.auth.rootCredentialsSecretRef names";
         (Reason::AuthRequired, message.into())
     } else if facts.voters().count() < facts.replicas() {
         (Reason::MembersUnhealthy, format!("{count}, but {} are wanted", facts.replicas()))

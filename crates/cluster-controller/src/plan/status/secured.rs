@@ -34,7 +34,7 @@ pub fn verdict(facts: &Facts, auth_enabled: Option<bool>) -> Verdict {
     if let Some(problem) = &security.problem {
         return problem.clone();
     }
-    if let Some(message) = facts.refusals.secret_conflict.as_ref().filter(|_| has_conflict) {
+    if let Some(message) = facts.refusals.secret_conflicts.values().next().filter(|_| has_conflict) {
         return Verdict::new(Truth::False, Reason::NameConflict, message);
     }
     if security.lacks_certificates {
