@@ -3,7 +3,7 @@
 
 use std::{
     env, fs,
-    io::{self, BufRead, BufReader, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
     path::Path,
     process::Command,
@@ -209,4 +209,39 @@ fn a_gateways_error_page_is_not_printed() {
         let refusal = refusal(home.path(), &[], &format!("status --server=http://{server}"));
         assert!(refusal.contains(expected) && !refusal.contains("Oops"), "{refusal}");
     }
+}
+
+#[test]
+fn a_socks5_proxy_is_asked_for_the_server_by_name() {
+    let (home, listener) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("socks5://{}", listener.local_addr().unwrap());
+    let (log, targets) = mpsc::channel();
+    // RFC 1928: a greeting that offers one method, and then a request with a host name and a port.
+    thread::spawn(move || {
+        let (mut stream, mut request) = (listener.accept().unwrap().0, [0; 18]);
+        stream.read_exact(&mut [0; 3]).unwrap();
+        stream.write_all(&[5, 0]).unwrap();
+        stream.read_exact(&mut request).unwrap();
+        log.send(request).unwrap();
+    });
+    refusal_under(&[("HTTPS_PROXY", &url)], home.path(), "status --server=http://api.invalid:6443");
+    assert_eq!(&targets.try_recv().unwrap(), b"\x05\x01\x00\x03\x0bapi.invalid\x19\x2b");
+}
+
+#[test]
+fn the_oidc_auth_providers_token_is_sent() {
+    let (server, requests) = serve(|_, mut stream| {
+        write!(stream, "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").unwrap();
+    });
+    // It expires in the year 2100.
+    let (home, token) = (tempfile::tempdir().unwrap(), "e30.eyJleHAiOjQxMDI0NDQ4MDB9.c2ln");
+    let config = json!({
+        "current-context": "a",
+        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+        "clusters": [{"name": "a", "cluster": {"server": format!("http://{server}")}}],
+        "users": [{"name": "a", "user": {"auth-provider": {"name": "oidc", "config": {"id-token": token}}}}],
+    });
+    fs::write(home.path().join("config"), config.to_string()).unwrap();
+    refusal(home.path(), &["config"], "status");
+    assert!(requests.try_recv().unwrap().contains(&format!("Bearer {token}")));
 }
