@@ -191,9 +191,9 @@ async fn each_release_gives_one_to_root_and_only_if_it_is_the_right_cluster() ->
         fs::write(credentials.0.join("password-1"), "old")?;
         _ = fs::remove_file(credentials.0.join("password-2"));
         // Had the wrong password been sent, etcd would have refused it.
-        for stranger in [&[][..], &["--member-id=abc"], &["--cluster-id=abc"]] {
+        for wrong_ids in [&[][..], &["--member-id=abc"], &["--cluster-id=abc"]] {
             fails(
-                save()?.args(stranger).arg("--credentials").arg(&credentials.0).spawn()?,
+                save()?.args(wrong_ids).arg("--credentials").arg(&credentials.0).spawn()?,
                 "is sent no password",
             )?;
         }

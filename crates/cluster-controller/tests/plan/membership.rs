@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn a_stranger_at_a_pods_old_address_is_no_evidence_against_it() {
+fn an_unknown_member_at_a_pods_old_address_is_no_evidence_against_it() {
     let replaced = Some(("db-1".into(), DisruptionKind::Replace, Some(Intent::Retire)));
     let mut fixture = Fixture::new(3);
     let probe = fixture.probe("db-1");

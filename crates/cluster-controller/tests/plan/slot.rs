@@ -298,7 +298,7 @@ fn a_removal_keeps_the_slot_through_an_outage_until_a_fix_is_due() {
 
 #[test]
 fn a_member_that_runs_and_is_down_gets_a_minute_only_while_a_voter_is_missing() {
-    for (kind, fate) in
+    for (kind, action) in
         [(DisruptionKind::Restart, "get the new template"), (DisruptionKind::Replace, "be removed")]
     {
         for (replicas, now, goes) in [(3, 0, true), (5, 59, false), (5, 60, true)] {
@@ -307,7 +307,7 @@ fn a_member_that_runs_and_is_down_gets_a_minute_only_while_a_voter_is_missing() 
             unready_from_the_start(&mut fixture, 1, json!({"running": {}}));
             ask_for(&mut fixture, kind, 1);
             assert_eq!(chosen(&fixture).is_some(), goes, "{kind:?}, {replicas} replicas, after {now} s");
-            assert_eq!(progress(&fixture).contains(&format!("db-1 will {fate} anyway")), !goes);
+            assert_eq!(progress(&fixture).contains(&format!("db-1 will {action} anyway")), !goes);
         }
     }
 }

@@ -39,10 +39,10 @@ impl Fixture {
     }
 
     fn defragmented(&mut self, ids: &[u64], error: Option<&str>) {
-        let chores = &mut self.maintenance;
+        let log = &mut self.maintenance;
         let outcome = error.map_or(Outcome::Finished, |error| Outcome::Failed(error.into()));
-        let attempt = Attempt { at: Timestamp::UNIX_EPOCH, compacted: chores.compacted, outcome };
-        chores.defragmented.extend(ids.iter().map(|id| (MemberId(*id), attempt.clone())));
+        let attempt = Attempt { at: Timestamp::UNIX_EPOCH, compacted: log.compacted, outcome };
+        log.defragmented.extend(ids.iter().map(|id| (MemberId(*id), attempt.clone())));
     }
 
     fn hashes(&mut self, hashes: &[u32]) {

@@ -35,7 +35,7 @@ pub struct Fixture {
     /// The command line on each host where etcd runs.
     pub running: BTreeMap<u8, Option<Arc<[String]>>>,
     /// What answers at an address in place of that.
-    pub strangers: BTreeMap<u8, Probe>,
+    pub probe_overrides: BTreeMap<u8, Probe>,
     pub leader: u8,
     pub version: EtcdVersion,
     pub freshness: Freshness,
@@ -66,7 +66,7 @@ impl Fixture {
             objects: Objects::default(),
             member_list: hosts.iter().map(founder).collect(),
             running: BTreeMap::new(),
-            strangers: BTreeMap::new(),
+            probe_overrides: BTreeMap::new(),
             leader: hosts[0],
             version: EtcdVersion::v3(6, 17),
             freshness: Freshness::Fresh,
@@ -149,7 +149,10 @@ impl Fixture {
         let Self { cluster, objects, .. } = self;
         let ask = |address: Ipv4Addr| {
             let [.., host] = address.octets();
-            (address.to_string(), self.strangers.get(&host).cloned().unwrap_or_else(|| self.probe(host)))
+            (
+                address.to_string(),
+                self.probe_overrides.get(&host).cloned().unwrap_or_else(|| self.probe(host)),
+            )
         };
         let probes = cluster.host_addresses().into_iter().map(ask).collect();
         let results = &ProbeResults { probes, freshness: self.freshness, ..ProbeResults::default() };

@@ -85,9 +85,9 @@ fn a_voter_that_is_not_ours_is_left_alone() {
 
 #[test]
 fn no_address_is_added_where_another_cluster_answers() {
-    let (mut it, mut stranger) = (three(), three().probe(1));
-    stranger.status.as_mut().unwrap().cluster = ClusterId(0xd);
-    it.strangers.insert(4, stranger);
+    let (mut it, mut unknown) = (three(), three().probe(1));
+    unknown.status.as_mut().unwrap().cluster = ClusterId(0xd);
+    it.probe_overrides.insert(4, unknown);
     assert!(it.list(&[1, 2, 4]).settle().calls.is_empty());
     it.says("Progressing", "of the cluster d");
 }
@@ -115,7 +115,7 @@ fn without_a_quorum_a_change_waits_and_says_so() {
 }
 
 #[test]
-fn every_change_waits_for_a_fresh_survey() {
+fn every_change_waits_for_fresh_probes() {
     let mut it = three();
     it.list(&[1, 2, 4]);
     for _ in 0..20 {
@@ -139,7 +139,7 @@ fn a_snapshot_that_is_restored_on_a_new_host_counts_once_its_id_is_given() {
 
     let mut restored = Fixture::formed(&[4], json!({})).probe(4);
     restored.status.as_mut().unwrap().cluster = ClusterId(0xd);
-    it.strangers.insert(4, restored);
+    it.probe_overrides.insert(4, restored);
     assert_eq!(it.settle().shows("Progressing"), "False/ForeignMember");
     let map = std::sync::Arc::make_mut(&mut it.objects.config_maps[0]);
     map.annotations_mut().insert("quorate.io/cluster-id".into(), "d".into());

@@ -96,10 +96,10 @@ fn under_delete_the_config_map_and_secrets_go_unless_the_cluster_was_orphaned() 
 
 #[test]
 fn another_cluster_is_never_taken_for_a_founder() {
-    let (mut it, mut stranger) = (Fixture::applied(&[1], json!({})), three().probe(1));
-    stranger.status.as_mut().unwrap().member = MemberId(9);
-    stranger.member_list.as_mut().unwrap()[0].id = MemberId(9);
-    it.strangers.insert(1, stranger);
+    let (mut it, mut unknown) = (Fixture::applied(&[1], json!({})), three().probe(1));
+    unknown.status.as_mut().unwrap().member = MemberId(9);
+    unknown.member_list.as_mut().unwrap()[0].id = MemberId(9);
+    it.probe_overrides.insert(1, unknown);
     assert_eq!(it.plan().status.ready_members, 0, "before there is a token");
     assert_eq!(it.settle().shows("Available"), "False/ForeignMember");
     assert_eq!(it.cluster.status.unwrap().cluster_id, None);
@@ -108,13 +108,13 @@ fn another_cluster_is_never_taken_for_a_founder() {
 #[test]
 fn another_cluster_neither_serves_nor_gives_the_member_list() {
     let mut it = three();
-    let mut stranger = it.probe(1);
-    stranger.status.as_mut().unwrap().cluster = ClusterId(0xd);
-    stranger.member_list.as_mut().unwrap().truncate(1);
+    let mut unknown = it.probe(1);
+    unknown.status.as_mut().unwrap().cluster = ClusterId(0xd);
+    unknown.member_list.as_mut().unwrap().truncate(1);
     let with_auth =
         Probe { contact: Contact::Reads(Read::Denied), metrics_id: Some(MemberId(9)), ..Probe::default() };
-    for probe in [stranger, with_auth] {
-        it.strangers.insert(1, probe);
+    for probe in [unknown, with_auth] {
+        it.probe_overrides.insert(1, probe);
         assert_eq!(it.settle().shows("Degraded"), "True/ForeignMember");
         assert_eq!(it.shows("Progressing"), "False/ForeignMember");
         let status = it.cluster.status.as_ref().unwrap();
@@ -125,9 +125,9 @@ fn another_cluster_neither_serves_nor_gives_the_member_list() {
 #[test]
 fn silence_is_not_taken_for_an_outage_but_a_closed_port_is() {
     let mut it = three();
-    it.strangers.extend(THREE.iter().map(|host| (*host, Probe::default())));
+    it.probe_overrides.extend(THREE.iter().map(|host| (*host, Probe::default())));
     assert_eq!(it.settle().shows("Available"), "Unknown/Unreachable");
-    it.strangers.values_mut().for_each(|probe| probe.is_closed = true);
+    it.probe_overrides.values_mut().for_each(|probe| probe.is_closed = true);
     assert_eq!(it.settle().shows("Available"), "False/QuorumLost");
 }
 
@@ -143,9 +143,9 @@ fn hosts_are_asked_one_at_a_time_once_it_is_published_and_the_leader_last() {
     it.leader = 2;
     it.settle().says("Ready", "Next, on 10.0.0.2");
     it.leader = 1;
-    it.strangers.insert(2, Probe::default());
+    it.probe_overrides.insert(2, Probe::default());
     it.settle().says("Progressing", "Update none of them");
-    it.strangers.clear();
+    it.probe_overrides.clear();
     it.place(2);
     it.settle().says("Ready", "Next, on 10.0.0.3");
     it.place(3);

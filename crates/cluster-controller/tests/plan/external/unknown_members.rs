@@ -17,7 +17,7 @@ fn is_expected(it: &Fixture, probe: &Probe) -> bool {
 fn whatever_answers_at_a_new_address_is_foreign_and_not_added() {
     for id in [Some(MemberId(9)), None] {
         let mut it = three();
-        it.strangers.insert(4, locked(id));
+        it.probe_overrides.insert(4, locked(id));
         assert_eq!(it.list(&[1, 2, 3, 4]).settle().shows("Progressing"), "False/ForeignMember");
         assert!(it.calls.is_empty() && !is_expected(&it, &locked(id)));
     }
@@ -26,7 +26,7 @@ fn whatever_answers_at_a_new_address_is_foreign_and_not_added() {
 #[test]
 fn another_clusters_authentication_is_not_taken_for_ours() {
     let mut it = three();
-    it.strangers.insert(4, locked(Some(MemberId(9))));
+    it.probe_overrides.insert(4, locked(Some(MemberId(9))));
     it.list(&[1, 2, 3, 4]).cluster.spec.auth = from_value(json!({"enabled": true})).unwrap();
     let enables = (0..10).any(|_| {
         let (auth, rest): (Vec<_>, Vec<_>) =
@@ -48,10 +48,10 @@ fn an_object_that_is_applied_again_knows_its_members_before_it_signs_in() {
 
     let joiner = locked(Some(MemberId(2)));
     (it.cluster.status, it.cluster.metadata.uid) = (None, Some("another".into()));
-    it.strangers.insert(2, joiner.clone());
+    it.probe_overrides.insert(2, joiner.clone());
     assert_eq!(it.settle().shows("Degraded"), "True/AuthRequired");
     assert!(is_expected(&it, &joiner));
-    it.strangers.insert(2, locked(Some(MemberId(9))));
+    it.probe_overrides.insert(2, locked(Some(MemberId(9))));
     assert_eq!(it.settle().shows("Progressing"), "False/ForeignMember");
 
     it.objects.config_maps.clear();
