@@ -1,4 +1,4 @@
-//! The objects of one kind, as compressed JSON. Decoded, a fleet's would take ten times the memory.
+//! The objects of one kind, as compressed JSON. `docs/performance.md` shows how much memory that saves.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
