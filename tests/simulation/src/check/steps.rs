@@ -23,7 +23,7 @@ use crate::{
     describe,
     model::{
         api::{Objects, Stored},
-        etcd::{Disk, Group, host},
+        etcd::{Disk, Group, Process, host},
     },
     schedule::Sim,
 };
@@ -69,6 +69,7 @@ impl Sim {
             Step::SaveStatus(status)
                 if status.recovery.as_ref().is_some_and(|it| it.stage == RecoveryStage::Starting) =>
             {
+                self.checker.restarted = None;
                 return self.checker.recovered.extend(status.cluster_token.clone());
             }
             _ => return,
@@ -192,17 +193,16 @@ impl Sim {
         if !self.api.ignores_versions && live != Some(&pod.metadata.resource_version) {
             return Ok(());
         }
-        // Its kubelet has not said that it runs, and no member that could say so can be reached.
-        let is_unknown = pod.status.as_ref().is_none_or(|status| status.pod_ip.is_none())
-            && self
-                .etcd
-                .processes
-                .iter()
-                .all(|it| it.launch.name == member || self.hidden.contains(&it.launch.pod));
+        // Until its kubelet reports an address, it looks down. Only the others can show that the quorum needs it.
+        let has_address = pod.status.as_ref().is_some_and(|status| status.pod_ip.is_some());
+        let is_hidden = |it: &Process| it.launch.name == member || self.hidden.contains(&it.launch.pod);
+        let is_unknown = !has_address && self.etcd.processes.iter().all(is_hidden);
         if let Some(peer) = group.voters().find(|peer| host(&peer.urls[0]) == member && !is_unknown) {
             // Stopping a member that serves nobody takes nothing away.
             if self.etcd.process(uid(pod)).is_some() && self.etcd.reads(peer.id) {
-                self.judge_turn(truth, peer.id)?;
+                if has_address {
+                    self.judge_turn(truth, peer.id)?;
+                }
                 // One or two voters cannot spare any. If more are wanted, those can be added first.
                 let size = group.voters().count();
                 let is_safe = (truth.cluster.spec.replicas.into()..=2).contains(&size)
