@@ -102,7 +102,7 @@ pub fn progress(cluster: &EtcdCluster, chosen: &[&Pod], pods: &[Pod]) -> Progres
         condition(cluster, ConditionType::Ready).is_some_and(|it| !it.has_reason(Reason::PodPending));
     match cluster_progress(cluster) {
         _ if gone == chosen.len() && is_complete && is_routed => {
-            Progress::Done(format!("Restarted {gone} of the members of {name}, and all serve"))
+            Progress::Done(format!("Restarted {gone} of the members of {name}. All members are serving"))
         }
         Progress::Running(step) => Progress::Running(format!("({gone}/{}) {step}", chosen.len())),
         other => other,

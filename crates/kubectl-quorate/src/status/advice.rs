@@ -164,10 +164,16 @@ impl Adviser<'_> {
         }
     }
 
-    /// Commands to inspect the first member that does not serve, or else the one that a step waits for.
+    /// Commands to inspect a member that does not serve, or else the one that a step waits for.
     fn members(&self, may_replace: bool) -> Vec<Next> {
         let Cluster { name, members, step, .. } = self.cluster;
-        let broken = members.iter().find(|it| !it.serving).map(|it| &it.name);
+        // Without a quorum no member serves, and one whose etcd is running is not the cause.
+        let is_running = |member: &str| {
+            let mut all = self.pods.into_iter().flatten();
+            all.any(|pod| (self.kind.member_in)(pod) == Some(member) && quorate_core::pods::is_running(pod))
+        };
+        let broken =
+            members.iter().filter(|it| !it.serving).map(|it| &it.name).min_by_key(|it| is_running(it));
         let Some(member) = broken.or(step.as_ref().and_then(|step| step.member.as_ref())) else {
             return Vec::new();
         };

@@ -173,6 +173,14 @@ fn commands_name_only_pods_and_containers_that_exist() {
 }
 
 #[test]
+fn in_an_outage_the_member_to_inspect_is_one_that_does_not_run() {
+    let mut object = cluster(&["Progressing=False/DeadlineExceeded"]);
+    (0..3).for_each(|serial| object["status"]["members"][serial]["serving"] = false.into());
+    let pending = Pod { status: None, ..pod("db-1") };
+    assert_eq!(advice(object, Some(vec![pod("db-0"), pending])), ["kubectl describe pod db-1"]);
+}
+
+#[test]
 fn a_host_that_has_left_the_spec_is_not_to_be_exported() {
     let mut object = cluster(&["Degraded=True/MembersUnhealthy"]);
     object["status"]["members"] = json!([{"name": "db-10.0.0.1"}]);
