@@ -80,7 +80,7 @@ async fn neither_waking_nor_replacing_restores_again_and_the_old_password_is_ask
     other.apply(json!({"replicas": 1, "tls": tls, "auth": {"enabled": true}, "bootstrap": {"restore": {"source": source}}}))?;
     other.shows("Available=False/AuthRequired").await?;
     other.edit(json!({"tls": {"client": {"serverSecretRef": null, "managed": {}}}})).await?;
-    other.says("Secured=True/Valid", "clients mutual TLS").await?;
+    other.says("Secured=True/Valid", "clients use mutual TLS").await?;
     assert_eq!(other.contents().await?, before);
     drop(s3);
     db.ns.put_secret("db-root", json!({"password": root["password"]}))?;

@@ -81,7 +81,7 @@ async fn only_the_clusters_own_client_certificate_opens_it() -> Result<()> {
     let other = Cluster::within(db.ns.clone(), "other");
     other.apply(json!({"replicas": 1, "tls": tls, "nodeSelector": {"no": "where"}}))?;
     db.ready().await?;
-    db.says("Secured=True/Valid", "clients mutual TLS").await?;
+    db.says("Secured=True/Valid", "clients use mutual TLS").await?;
 
     let (pod, own) = (db.pod("db-0").await?, db.ns.files("db-client-tls").await?);
     own.dial(&pod)?.put(b"a", b"b").await?;

@@ -26,7 +26,7 @@ async fn a_retained_cluster_stays_as_it_was_and_moves_to_tls_with_no_outage() ->
 
     let writer = db.writer().await?;
     db.edit(json!({"tls": null})).await?;
-    db.says("Secured=True/Valid", "clients mutual TLS. ").await?;
+    db.says("Secured=True/Valid", "clients use mutual TLS. ").await?;
     db.ready().await?;
     for pod in db.pods().await? {
         assert!(etcd_at(&pod)?.read().await.is_err(), "{} still answers plain HTTP", pod.name_any());

@@ -26,7 +26,7 @@ async fn a_users_secrets_are_checked_before_use_and_can_change_their_ca() -> Res
     db.edit(json!({"tls": {"client": {"operatorClientSecretRef": {"name": "operator"}}}})).await?;
     db.says("Ready=False/SecretMissing", "The Secret operator").await?;
     db.ns.put_files("operator", &operator)?;
-    db.says("Secured=True/Valid", "clients mutual TLS").await?;
+    db.says("Secured=True/Valid", "clients use mutual TLS").await?;
     db.ready().await?;
     let (processes, pod) = (db.processes().await?, db.pod("db-0").await?);
     operator.dial(&pod)?.put(b"a", b"b").await?;

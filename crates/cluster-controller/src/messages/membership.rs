@@ -53,7 +53,7 @@ pub enum Join<'a> {
     #[display("giving it the corrected spec")]
     Fixing,
     Waiting(Problem<'a>),
-    #[display("as a learner")]
+    #[display("it joins as a learner first")]
     AsLearner,
     #[display("starting it")]
     Starting,

@@ -136,7 +136,7 @@ pub enum MayLose<'a> {
     NotOnSurvivor(&'a str, Option<i64>),
     #[display("{_0} is at revision {_1}.")]
     Revision(&'a str, i64),
-    #[display("{_0} did not say how much it has.")]
+    #[display("The revision of {_0} is unknown.")]
     UnknownRevision(&'a str),
     #[display("The claim {_0} was deleted, and goes with its Pod.")]
     DeletedClaim(String),

@@ -23,7 +23,7 @@ fn secured_goes_by_the_weakest_pod_and_leaves_ready_alone() {
     give(&mut fixture, 1, &tls);
     assert!(fixture.message("Secured").contains("without client certificates, until db-0 has restarted"));
     give(&mut fixture, 0, &tls);
-    assert!(fixture.message("Secured").contains("clients mutual TLS. Authentication is off"));
+    assert!(fixture.message("Secured").contains("clients use mutual TLS. Authentication is off"));
 }
 
 #[test]
@@ -72,6 +72,20 @@ fn a_node_or_zone_that_holds_a_quorum_is_named() {
     assert_eq!(placed(["a", "b", "c"], ["x", "y", "z"]), "True/Spread");
     assert_eq!(placed(["a", "b", "c"], ["x", "y", "x"]), "False/ZoneHoldsQuorum");
     assert_eq!(placed(["a", "b", "a"], ["x", "y", "x"]), "False/NodeHoldsQuorum");
+}
+
+#[test]
+fn a_cluster_without_a_quorum_is_not_fault_tolerant() {
+    let mut fixture = Fixture::new(3);
+    for (pod, node) in fixture.objects.pods.iter_mut().zip(["a", "b", "c"]) {
+        Arc::make_mut(pod).spec.as_mut().unwrap().node_name = Some(node.into());
+        fixture.placement.zones.insert(node.into(), None);
+    }
+    assert_eq!(fixture.publish("FaultTolerant"), "True/Spread");
+    for member in ["db-0", "db-1", "db-2"] {
+        *fixture.probe(member) = Probe::default();
+    }
+    assert_eq!(fixture.publish("FaultTolerant"), "Unknown/PlacementUnknown");
 }
 
 #[test]

@@ -65,7 +65,11 @@ pub fn members_down(facts: &Facts) -> Advice {
          in this state. Bring the members back. {problems}",
         quorum(voters)
     );
-    last_resort(facts, &summary, "If they are gone for good, to recover")
+    last_resort(
+        facts,
+        &format!("{summary} If they cannot return, the cluster needs a recovery."),
+        "To recover",
+    )
 }
 
 /// For a quorum that will not come back. `to_recover` starts the sentence that suggests a recovery.

@@ -30,6 +30,12 @@ pub fn verdict(facts: &Facts, members: &[MemberReport]) -> Verdict {
         fails(Reason::NodeHoldsQuorum, "node", node)
     } else if let Some(zone) = fullest(|member| member.zone.as_ref()) {
         fails(Reason::ZoneHoldsQuorum, "zone", zone)
+    } else if !voters.iter().any(|member| member.serving) {
+        Verdict::new(
+            Truth::Unknown,
+            Reason::PlacementUnknown,
+            "No voter serves, so there is no quorum to keep",
+        )
     } else if voters.iter().all(|member| member.zone.is_some()) {
         Verdict::new(Truth::True, Reason::Spread, "The quorum survives the loss of any one node or zone")
     } else {

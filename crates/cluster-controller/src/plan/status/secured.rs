@@ -82,7 +82,7 @@ fn in_use(facts: &Facts, auth_enabled: Option<bool>) -> Verdict {
         Clients::PlainOrTls => ". Remove spec.tls.client.allowPlaintext once every client uses TLS",
         Clients::Tls | Clients::MutualTls => "",
     };
-    let message = format!("Peers use {peers}, and clients {clients}{until}{auth}{advice}");
+    let message = format!("Peers use {peers}, and clients use {clients}{until}{auth}{advice}");
     match clients <= Clients::PlainOrTls || facts.spec.unverified_peers() == Some(UnverifiedPeers::Plain) {
         true => Verdict::new(Truth::False, Reason::Plaintext, message),
         false => Verdict::new(Truth::True, Reason::Valid, message),
