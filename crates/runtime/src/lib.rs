@@ -12,6 +12,7 @@ mod diff;
 mod endpoints;
 mod events;
 mod failure;
+mod heap;
 mod kube_client;
 pub mod kubeconfig;
 mod lease;

@@ -38,7 +38,9 @@ pub struct Watches {
 
 impl Watches {
     pub(crate) fn new(client: Client, namespaces: Vec<String>, metrics: Metrics, registry: Registry) -> Self {
-        Self { client, namespaces, metrics, registry, unsynced: watch::Sender::new(0), tasks: JoinSet::new() }
+        let mut tasks = JoinSet::new();
+        tasks.spawn(crate::heap::trim_periodically());
+        Self { client, namespaces, metrics, registry, unsynced: watch::Sender::new(0), tasks }
     }
 
     /// Where a controller registers metrics of its own. Their names get the prefix `quorate_`.
