@@ -52,11 +52,14 @@ async fn members_are_defragmented_in_turn_and_a_full_database_recovers_once_keys
     let (before, mut serial) = (db.contents().await?, 0);
     let mut add = async || {
         serial += 1;
-        etcd.put(format!("big/{serial}").as_bytes(), &VALUE).await
+        etcd.put(format!("big/{serial}").as_bytes(), &VALUE[..1 << 15]).await
     };
+    // etcd updates its size when it commits, every 100 ms, and a fast client can pass the quota in that time.
+    // A compaction commits at once. Going by the size in use keeps the warning on through a defragmentation.
     eventually("the warning", async || {
-        while etcd.status().await?.store.size < (8 << 20) * 82 / 100 {
+        while etcd.status().await?.store.in_use < (8 << 20) * 83 / 100 {
             add().await?;
+            etcd.compact(etcd.status().await?.store.revision).await?;
         }
         Ok(())
     })
