@@ -9,8 +9,14 @@ use crate::Amount;
 const HOSTNAME: &str = "kubernetes.io/hostname";
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
-pub fn is_bound(claim: &PersistentVolumeClaim) -> bool {
+/// The claim names a volume. It may not be bound yet, or the volume may be lost.
+pub fn has_volume(claim: &PersistentVolumeClaim) -> bool {
     claim.spec.as_ref().is_some_and(|spec| spec.volume_name.is_some())
+}
+
+/// The API server lets a claim grow only in this phase.
+pub fn is_bound(claim: &PersistentVolumeClaim) -> bool {
+    claim.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Bound"))
 }
 
 pub fn capacity(claim: &PersistentVolumeClaim) -> Option<Amount> {

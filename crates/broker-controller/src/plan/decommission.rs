@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 use kube::Resource;
-use quorate_core::Reason;
 use quorate_core::broker::{Need, NodeId, Phase, names};
+use quorate_core::{Reason, volumes::is_bound};
 use quorate_redpanda::{Broker as Member, Decommission, Membership};
 
-use super::facts::{Facts, Identity, Liveness, is_bound, liveness, registration, seniority};
+use super::facts::{Facts, Identity, Liveness, liveness, registration, seniority};
 use super::step::{Call, Step, Work, remove};
 
 /// What other policies would do now. Some of it goes on during a decommission.

@@ -2,9 +2,11 @@
 
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::{Resource, ResourceExt};
-use quorate_core::{Amount, Reason, Verdict, Write, broker::Phase, metadata::is_terminating, pods};
+use quorate_core::{
+    Amount, Reason, Verdict, Write, broker::Phase, metadata::is_terminating, pods, volumes::is_bound,
+};
 
-use super::facts::{self, Facts, NO_MAJORITY, annotate_admin, annotate_id, is_bound, kubelet, new_pod};
+use super::facts::{self, Facts, NO_MAJORITY, annotate_admin, annotate_id, kubelet, new_pod};
 use super::step::{Step, Work, remove};
 use crate::render;
 

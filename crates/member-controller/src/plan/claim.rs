@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{Resource, ResourceExt};
-use quorate_core::{Amount, metadata::annotation, names, pods};
+use quorate_core::{Amount, metadata::annotation, names, pods, volumes};
 
 use super::facts::Facts;
 
@@ -42,7 +42,7 @@ pub fn update_claim(facts: &Facts, claim: &mut PersistentVolumeClaim) {
 
 pub fn grow_claim(facts: &Facts, claim: &mut PersistentVolumeClaim) {
     let wanted = &facts.seen.member.spec.storage.size;
-    let is_bound = claim.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Bound"));
+    let is_bound = volumes::is_bound(claim);
     let requests = claim.spec.as_mut().and_then(|spec| spec.resources.as_mut()?.requests.as_mut());
     if let Some(size) = requests.and_then(|requests| requests.get_mut("storage"))
         && is_bound

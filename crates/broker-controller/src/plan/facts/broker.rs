@@ -185,7 +185,3 @@ impl<'a> Facts<'a> {
         ids.filter(|id| *id > of && !self.stored.replaced_node_ids.contains(id)).max()
     }
 }
-
-pub fn is_bound(claim: &PersistentVolumeClaim) -> bool {
-    claim.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Bound"))
-}

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use kube::{Resource, ResourceExt};
 use quorate_core::broker::{NodeId, names};
-use quorate_core::{Reason, Verdict, metadata::is_terminating};
+use quorate_core::{Reason, Verdict, metadata::is_terminating, volumes::is_bound};
 
-use super::broker::{Facts, Identity, is_bound};
+use super::broker::{Facts, Identity};
 use crate::plan::step::{no, unknown, yes};
 use crate::render;
 

@@ -95,7 +95,7 @@ pub fn needs_placement(facts: &Facts) -> bool {
 
 fn is_stuck_unscheduled(facts: &Facts, member: &Member) -> bool {
     let created = member.live_pod().and_then(|pod| pod.metadata.creation_timestamp.as_ref());
-    member.claim.is_some_and(volumes::is_bound)
+    member.claim.is_some_and(volumes::has_volume)
         && member.is_unscheduled()
         && facts.is_seconds_ago(created, UNSCHEDULED_GRACE_SECONDS)
 }

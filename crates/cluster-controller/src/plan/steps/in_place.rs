@@ -36,7 +36,7 @@ fn update(facts: &Facts, member: &Member, object: &mut EtcdMember) {
     facts.stamp(Some(member.name())).apply(&mut object.metadata);
     let spec = &mut object.spec;
     spec.additional_metadata.clone_from(&facts.spec.additional_metadata);
-    if member.claim.is_some_and(volumes::is_bound) {
+    if member.claim.is_some_and(volumes::has_volume) {
         spec.storage.size = facts.spec.storage.size.clone();
     }
     (spec.voter, spec.seed) = (member.is_voter(), None);
