@@ -41,6 +41,33 @@ fn answer(path: &str) -> Value {
     }
 }
 
+/// The first reports of `status --watch`, each as the number of healthy clusters and the first warning's reason.
+fn watch_reports(server: &str, request_timeout: &str, count: usize) -> Vec<(usize, Value)> {
+    let mut plugin = Command::new(env!("CARGO_BIN_EXE_kubectl-quorate"));
+    plugin.env_clear().args([
+        "status",
+        "-Aw",
+        "-ojson",
+        "--request-timeout",
+        request_timeout,
+        "--server",
+        server,
+    ]);
+    let home = tempfile::tempdir().unwrap();
+    let mut plugin = plugin.env("HOME", home.path()).stdout(Stdio::piped()).spawn().unwrap();
+    let (lines, (show, shown)) = (BufReader::new(plugin.stdout.take().unwrap()).lines(), mpsc::channel());
+    thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| show.send(line)));
+    let next = || {
+        let report: Value = serde_json::from_str(&shown.recv_timeout(Duration::from_secs(60)).ok()?).ok()?;
+        let healthy = report["clusters"].as_array()?.iter().filter(|it| it["health"] == "Healthy").count();
+        Some((healthy, report["warnings"][0]["reason"].clone()))
+    };
+    let seen = std::iter::from_fn(next).take(count).collect();
+    plugin.kill().unwrap();
+    plugin.wait().unwrap();
+    seen
+}
+
 #[test]
 fn a_thousand_clusters_take_a_few_requests_and_a_bad_one_hides_no_other() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -113,22 +140,35 @@ fn a_watch_outlives_a_dead_connection_and_a_silent_server_makes_it_stale() {
             held.push(stream);
         }
     });
-    let mut plugin = Command::new(env!("CARGO_BIN_EXE_kubectl-quorate"));
-    plugin.env_clear().args(["status", "-Aw", "-ojson", "--request-timeout=0", "--server", &server]);
-    let home = tempfile::tempdir().unwrap();
-    let mut plugin = plugin.env("HOME", home.path()).stdout(Stdio::piped()).spawn().unwrap();
-    let (lines, (show, shown)) = (BufReader::new(plugin.stdout.take().unwrap()).lines(), mpsc::channel());
-    thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| show.send(line)));
-    let next = || {
-        let report: Value = serde_json::from_str(&shown.recv_timeout(Duration::from_secs(60)).ok()?).ok()?;
-        let healthy = report["clusters"].as_array()?.iter().filter(|it| it["health"] == "Healthy").count();
-        Some((healthy, report["warnings"][0]["reason"].clone()))
-    };
-    let seen = [next(), next(), next()];
-    plugin.kill().unwrap();
-    plugin.wait().unwrap();
-    assert_eq!(seen, [(999, Value::Null), (998, Value::Null), (0, "Disconnected".into())].map(Some));
+    let seen = watch_reports(&server, "0", 3);
+    assert_eq!(seen, [(999, Value::Null), (998, Value::Null), (0, "Disconnected".into())]);
     assert!(watches.try_iter().nth(2).unwrap().contains("resourceVersion=9"));
+}
+
+/// The watches stay open and quiet, so only the reads of the controllers can show that the server hangs.
+#[test]
+fn a_short_request_timeout_does_not_hide_a_silent_server() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        let (mut held, mut is_watched) = (Vec::new(), false);
+        for mut stream in listener.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let Some(path) = head.first().and_then(|it| it.split(' ').nth(1)) else { continue };
+            let start = "HTTP/1.1 200 OK\r\nDate: Sun, 09 Sep 2001 01:46:42 GMT\r\nConnection: close\r\n\r\n";
+            if path.contains("watch=true") {
+                is_watched = true;
+                _ = write!(stream, "{start}");
+            } else if !is_watched || path.contains("quorate.io") {
+                _ = write!(stream, "{start}{}", answer(path));
+                continue;
+            }
+            held.push(stream);
+        }
+    });
+    let seen = watch_reports(&server, "3s", 2);
+    assert_eq!(seen, [(999, Value::Null), (0, "Disconnected".into())]);
 }
 
 /// The first watch of clusters expires, the second fails, the third has an event, and the fourth is forbidden.

@@ -320,6 +320,31 @@ fn old_members_make_room_for_a_restore_and_a_fetch_does_not_fail_for_ever() {
 }
 
 #[test]
+fn a_failed_restore_pod_is_deleted_once_and_after_a_pause() {
+    let mut fixture = Fixture::without_quorum([1, 1, 1]);
+    fixture.ask(snapshot());
+    fixture.run("RestoreFailed");
+    let name = fixture.objects.members.last().unwrap().metadata.name.clone();
+    let metadata = json!({"name": name, "creationTimestamp": "1970-01-01T00:00:00Z"});
+    fixture
+        .objects
+        .pods
+        .push(from_value(json!({"metadata": metadata, "status": {"phase": "Failed"}})).unwrap());
+    let stops = |fixture: &Fixture| {
+        fixture.plan().steps.iter().filter(|step| matches!(step, Step::StopPod(_))).count()
+    };
+    fixture.now = 9;
+    assert_eq!(stops(&fixture), 0);
+    fixture.now = 10;
+    assert_eq!(stops(&fixture), 1);
+
+    // Its kubelet is silent, so the Pod stays.
+    let pod = Arc::make_mut(fixture.objects.pods.last_mut().unwrap());
+    pod.metadata.deletion_timestamp = from_value(json!("1970-01-01T00:00:10Z")).unwrap();
+    assert_eq!(stops(&fixture), 0);
+}
+
+#[test]
 fn the_advised_snapshot_is_this_clusters_or_is_said_not_to_be() {
     let taken = |name: &str, id: &str, revision: i64| {
         let (location, spec) =
