@@ -1,6 +1,7 @@
 //! Day-2 changes and outages, on a cluster under load.
 
 use std::process::{Child, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use quorate_tests::Cluster;
@@ -9,6 +10,9 @@ use tokio::time::Instant;
 use xtask::lab::Fault;
 
 use crate::results::Results;
+
+/// etcd's request timeout: 5 s and two election timeouts.
+const PUBLISH_TIMEOUT: Duration = Duration::from_secs(7);
 
 pub async fn measure(results: &mut Results) -> Result<()> {
     let db = Cluster::start(json!({})).await?;
@@ -29,7 +33,13 @@ pub async fn measure(results: &mut Results) -> Result<()> {
         status.members.iter().any(|m| m.name == "db-3" && m.serving)
     };
     db.until("the replacement to vote", is_replaced).await?;
-    results.add("Wiped member replaced and voting", Some(15), start.elapsed());
+    let elapsed = start.elapsed();
+    results.add("Wiped member replaced and voting", Some(15), elapsed);
+    results.add(
+        "That replacement, less etcd's publish timeouts",
+        None,
+        elapsed - publish_timeouts(&db, &["db-3"])?,
+    );
     db.ready().await?;
 
     // etcd admits nobody until the last member has been connected for 5 s, and that wait belongs to the replacement.
@@ -37,9 +47,25 @@ pub async fn measure(results: &mut Results) -> Result<()> {
     let start = Instant::now();
     db.edit(json!({"replicas": 5})).await?;
     db.until("five voters", |status| status.ready_members == 5).await?;
-    results.add("Grow from three to five", Some(15), start.elapsed());
+    let elapsed = start.elapsed();
+    results.add("Grow from three to five", Some(15), elapsed);
+    results.add(
+        "That growth, less etcd's publish timeouts",
+        None,
+        elapsed - publish_timeouts(&db, &["db-4", "db-5"])?,
+    );
     writer.verify().await?;
     db.ns.delete_and_wait()
+}
+
+/// How long these new members waited to apply their own attributes, which they had received in a snapshot.
+fn publish_timeouts(db: &Cluster, members: &[&str]) -> Result<Duration> {
+    let mut waited = Duration::ZERO;
+    for member in members {
+        let log = db.ns.kubectl(&format!("logs {member} --container=etcd"))?;
+        waited += log.matches("failed to publish local member").map(|_| PUBLISH_TIMEOUT).sum::<Duration>();
+    }
+    Ok(waited)
 }
 
 async fn outages(db: &Cluster, results: &mut Results) -> Result<()> {
