@@ -22,7 +22,7 @@ async fn a_client_with_no_retries_sees_no_failure() -> Result<()> {
     for _ in 0..40 {
         eventually("a write", async || Ok(etcd.put(b"churn", &vec![0; 1 << 20]).await?)).await?;
     }
-    etcd.compact(etcd.status().await?.store.revision).await?;
+    compact(&etcd).await?;
     eventually("each member's turn", async || {
         ensure!(timeline.drained().len() >= 3, "so far {:?}", timeline.drained());
         Ok(())

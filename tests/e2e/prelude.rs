@@ -22,6 +22,18 @@ pub fn ids(status: &EtcdClusterStatus) -> Value {
     ])
 }
 
+/// Drops all history. A burst of writes may have left the member busy, so this retries.
+pub async fn compact(etcd: &quorate_etcd::Client) -> Result<()> {
+    eventually("a compaction", async || Ok(etcd.compact(etcd.status().await?.store.revision).await?)).await
+}
+
+/// Admission ignores a ResourceQuota until its controller has counted what is in use, so this waits for that.
+pub fn create_quota(ns: &Namespace, name: &str, resource: &str, count: u8) -> Result<()> {
+    ns.kubectl(&format!("create quota {name} --hard={resource}={count}"))?;
+    ns.kubectl(&format!("wait quota/{name} --for=jsonpath={{.status.used.{resource}}} --timeout=180s"))
+        .map(drop)
+}
+
 /// An object as a backup tool restores it: with no UID, owner or status.
 pub fn restored(object: impl serde::Serialize) -> Value {
     let mut object = json!(object);

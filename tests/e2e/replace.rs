@@ -46,7 +46,7 @@ async fn a_deleted_claim_is_replaced_by_a_new_member_not_an_empty_volume() -> Re
 async fn the_old_claim_stays_until_the_replacement_votes() -> Result<()> {
     let db = Cluster::start(json!({})).await?;
     let writer = db.writer().await?;
-    db.ns.kubectl("create quota three --hard=persistentvolumeclaims=3")?;
+    create_quota(&db.ns, "three", "persistentvolumeclaims", 3)?;
     db.ns.kubectl(r#"patch etcdmember db-0 --type=merge --patch={"spec":{"decommission":true}}"#)?;
     db.says("Progressing=True/ScalingUp", "exceeded quota").await?;
     db.says("Degraded=True/MembersUnhealthy", "but 3 are wanted").await?;

@@ -78,7 +78,7 @@ async fn a_stored_removal_waits_for_a_quorum_and_moves_leadership_first() -> Res
 async fn a_join_that_never_starts_is_undone_by_reverting() -> Result<()> {
     let db = Cluster::start(json!({"replicas": 1})).await?;
     let (writer, etcd) = (db.writer().await?, db.etcd("db-0").await?);
-    db.ns.kubectl("create quota one --hard=pods=1")?;
+    create_quota(&db.ns, "one", "pods", 1)?;
     db.edit(json!({"replicas": 3, "progressDeadlineSeconds": 3})).await?;
     db.says("Progressing=False/DeadlineExceeded", "exceeded quota").await?;
     assert_eq!(etcd.members().await?.iter().filter(|peer| peer.learner && !peer.started).count(), 1);

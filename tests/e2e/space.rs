@@ -1,6 +1,8 @@
 //! Defragmentation, the quota and the NOSPACE alarm.
 
-use std::time::Duration;
+use std::{mem::MaybeUninit, time::Duration};
+
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
 use crate::{idle::passes_health_check, prelude::*};
 
@@ -30,7 +32,7 @@ async fn members_are_defragmented_in_turn_and_a_full_database_recovers_once_keys
     for _ in 0..24 {
         eventually("a write", async || Ok(etcd.put(b"churn", &VALUE).await?)).await?;
     }
-    etcd.compact(etcd.status().await?.store.revision).await?;
+    compact(&etcd).await?;
     let is_fragmented = |status: &EtcdClusterStatus| {
         status.database.is_some_and(|it| it.size_bytes - it.in_use_bytes > 2 << 20)
     };
@@ -59,7 +61,7 @@ async fn members_are_defragmented_in_turn_and_a_full_database_recovers_once_keys
     eventually("the warning", async || {
         while etcd.status().await?.store.in_use < (8 << 20) * 83 / 100 {
             add().await?;
-            etcd.compact(etcd.status().await?.store.revision).await?;
+            compact(&etcd).await?;
         }
         Ok(())
     })
@@ -88,13 +90,12 @@ async fn members_are_defragmented_in_turn_and_a_full_database_recovers_once_keys
 #[ignore = "needs the lab"]
 async fn a_defragmentation_waits_for_no_snapshot_and_holds_up_no_edit() -> Result<()> {
     let db = Cluster::start(json!({"maintenance": {"minReclaimable": "1Mi", "defragment": false}})).await?;
-    db.elect("db-0").await?;
     let etcd = db.etcd("db-0").await?;
     for serial in 0..80 {
         let key = format!("big/{}", serial % 40);
         eventually("a write", async || Ok(etcd.put(key.as_bytes(), &vec![1; 1 << 20]).await?)).await?;
     }
-    etcd.compact(etcd.status().await?.store.revision).await?;
+    compact(&etcd).await?;
     // etcd counts pages as free only after later writes, and never while an older snapshot is being read.
     eventually("every member to have space to reclaim", async || {
         etcd.put(b"later", b"").await?;
@@ -106,15 +107,19 @@ async fn a_defragmentation_waits_for_no_snapshot_and_holds_up_no_edit() -> Resul
     })
     .await?;
     db.write_marker().await?;
+    db.elect("db-0").await?;
     let _unread = db.etcd("db-1").await?.snapshot().await?;
     let (pod, folder) = (db.pod("db-2").await?, db.data_dir("db-2").await?.join("member/snap"));
+    // The copy may exist so briefly that listing the folder would miss it.
+    let watch = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC)?;
+    inotify::add_watch(&watch, &folder, WatchFlags::CREATE)?;
+    let mut buffer = [MaybeUninit::uninit(); 1024];
+    let mut created = inotify::Reader::new(&watch, &mut buffer);
     db.edit(json!({"maintenance": {"defragment": true}})).await?;
 
-    let is_copying = || {
-        std::fs::read_dir(&folder)
-            .unwrap()
-            .flatten()
-            .any(|it| it.file_name().to_string_lossy().starts_with("db.tmp"))
+    let mut is_copying = || {
+        let event = created.next().ok();
+        event.is_some_and(|it| it.file_name().is_some_and(|name| name.to_bytes().starts_with(b"db.tmp")))
     };
     let copying = async {
         while !is_copying() {

@@ -98,7 +98,7 @@ async fn reclaim_space(db: &Cluster, client: &Client) -> Result<()> {
     for value in [&*large, &large, &large, b""] {
         eventually("a write", async || Ok(client.put(b"large", value).await?)).await?;
     }
-    client.compact(store().await?.revision).await?;
+    compact(client).await?;
     db.ns.event("Defragmenting").await?;
     eventually("the database to shrink", async || {
         ensure!(store().await?.size < MEGABYTE as i64);

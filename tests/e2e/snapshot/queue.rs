@@ -22,7 +22,12 @@ async fn they_are_taken_in_turn_and_not_again_when_they_are_restored() -> Result
         reaches(ns, name, "Pending/Queued", "one at a time").await?;
     }
     assert_eq!(ns.names::<Pod>().await?.len(), 2);
-    let unfinished = api.get("d").await?;
+    let unfinished = eventually("d to be recorded", async || {
+        let snapshot = api.get("d").await?;
+        ensure!(snapshot.annotations().contains_key("quorate.io/snapshot-record"));
+        Ok(snapshot)
+    })
+    .await?;
     ns.kubectl("delete etcdsnapshot d")?;
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     ns.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "backups"}, "spec": spec}))?;
