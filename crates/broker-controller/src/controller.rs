@@ -151,8 +151,8 @@ impl<A: Api, R: AdminApi, C: Clock> Driver<'_, A, R, C> {
         let broker = broker.filter(|broker| broker.uid() == cached.uid()).ok_or(Failure::Outdated)?;
         if broker.spec.decommission {
             // Read after the Broker itself, so that if two start at once, at least one sees the other.
-            objects.leavers = observe::leavers(api, &broker).await?;
-            lock(memory).unwatched.leavers.clone_from(&objects.leavers);
+            objects.decommissioning = observe::decommissioning(api, &broker).await?;
+            lock(memory).unwatched.decommissioning.clone_from(&objects.decommissioning);
         }
         let (objects, probes, now) = (&objects, &probes, clock.now());
         let chains =

@@ -26,10 +26,10 @@ pub struct Objects {
     pub cluster: Option<ObjectMeta>,
     pub namespace_is_terminating: bool,
     /// The Brokers that are labelled with the same Pod name. This one may be among them.
-    pub rivals: Vec<Arc<Broker>>,
+    pub same_pod_name: Vec<Arc<Broker>>,
     /// The cluster's Brokers with `decommissionStarted`, which may include this one. Read only
     /// when this one is to be decommissioned.
-    pub leavers: Vec<Arc<Broker>>,
+    pub decommissioning: Vec<Arc<Broker>>,
     /// The Pod and the claims that have the Broker's names, whoever owns them.
     pub pod: Option<Arc<Pod>>,
     pub claims: Vec<Arc<PersistentVolumeClaim>>,

@@ -89,7 +89,7 @@ pub fn caches_suffice(broker: &Broker, objects: &Objects) -> bool {
 pub async fn live(api: &impl Api, broker: &Broker, cached: Objects) -> Result<Objects, Failure> {
     let (namespace, pod_name) = (&broker.namespace().unwrap_or_default(), broker.spec.pod_name());
     let (claims, same_name) = (broker.spec.claim_names(), format!("{}={pod_name}", names::POD_LABEL));
-    let (pod, claims, rivals, own_namespace) = tokio::try_join!(
+    let (pod, claims, same_pod_name, own_namespace) = tokio::try_join!(
         api.get::<Pod>(namespace, &pod_name),
         try_join_all(claims.iter().map(|name| api.get::<PersistentVolumeClaim>(namespace, name))),
         api.list::<Broker>(namespace, &same_name),
@@ -103,11 +103,18 @@ pub async fn live(api: &impl Api, broker: &Broker, cached: Objects) -> Result<Ob
         }
     }
     let namespace_is_terminating = own_namespace.is_some_and(|namespace| is_terminating(&namespace.metadata));
-    Ok(Objects { pod: pod.map(Arc::new), claims, rivals, stranded, namespace_is_terminating, ..cached })
+    Ok(Objects {
+        pod: pod.map(Arc::new),
+        claims,
+        same_pod_name,
+        stranded,
+        namespace_is_terminating,
+        ..cached
+    })
 }
 
 /// The Brokers of the cluster that have started to decommission.
-pub async fn leavers(api: &impl Api, broker: &Broker) -> Result<Vec<Arc<Broker>>, Failure> {
+pub async fn decommissioning(api: &impl Api, broker: &Broker) -> Result<Vec<Arc<Broker>>, Failure> {
     let mut all = api.list::<Broker>(&broker.namespace().unwrap_or_default(), names::POD_LABEL).await?;
     all.retain(|other| {
         other.spec.cluster_ref == broker.spec.cluster_ref

@@ -31,7 +31,7 @@ impl<Step, Status> Plan<Step, Status> {
 /// How old the probe results are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Freshness {
-    /// The controller has just started to probe, so a member's silence means nothing yet.
+    /// The controller has just started to probe, so it is too early to say that a member does not answer.
     InitialSync,
     /// From the last few seconds. That is enough for status.
     #[default]

@@ -206,6 +206,15 @@ fn a_grant_is_revoked_when_a_person_decommissions_another_broker() {
 }
 
 #[test]
+fn a_decommission_of_the_broker_that_was_to_restart_is_not_called_a_restart() {
+    let mut fixture = upgrading(5, |_| {});
+    let holder = fixture.slot().unwrap().to_owned();
+    fixture.broker_mut(&holder).spec.decommission = true;
+    fixture.run();
+    fixture.says("Progressing", "True/ScalingDown", &format!("Removal of {holder}: decommissioning it"));
+}
+
+#[test]
 fn a_reservation_holds_everything_and_is_left_untouched() {
     let reserve = |fixture: &mut Fixture| {
         let until = fixture.now + std::time::Duration::from_secs(20);

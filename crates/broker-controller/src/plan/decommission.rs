@@ -6,7 +6,7 @@ use quorate_core::broker::{Need, NodeId, Phase, names};
 use quorate_core::{Reason, volumes::is_bound};
 use quorate_redpanda::{Broker as Member, Decommission, Membership};
 
-use super::facts::{Facts, Identity, Liveness, liveness, registration, seniority};
+use super::facts::{Facts, Identity, Liveness, creation_order, liveness, registration};
 use super::step::{Call, Step, Work, remove};
 
 /// What other policies would do now. Some of it goes on during a decommission.
@@ -98,20 +98,21 @@ fn leave(facts: &Facts, node: NodeId, accept_loss: Option<Work>, remove_replaced
     let after = |other: NodeId| in_progress(format!("Waiting for node {other} to leave first"));
     let draining = others().find(|other| other.membership_status == Membership::Draining);
 
-    let rivals = facts.objects.leavers.iter().filter_map(|rival| {
-        let status = rival.status.as_ref().filter(|status| status.pod_name.is_some())?;
+    let started = facts.objects.decommissioning.iter().filter_map(|other| {
+        let status = other.status.as_ref().filter(|status| status.pod_name.is_some())?;
         let node = status.node_id.filter(|node| others().any(|other| other.node_id == *node))?;
-        Some((seniority(rival), node))
+        Some((creation_order(other), node))
     });
-    let rival = rivals.min();
-    let older = rival.as_ref().filter(|(rank, _)| *rank < seniority(facts.broker)).map(|(_, node)| *node);
+    let oldest = started.min();
+    let older =
+        oldest.as_ref().filter(|(rank, _)| *rank < creation_order(facts.broker)).map(|(_, node)| *node);
     if let Some(wait) = last.or(draining.map(|other| other.node_id).or(older).map(after)) {
         // It may have called Redpanda already, and the member list may not show that yet.
         let unlock = facts.save_status(|status| status.decommission_started = false);
         let undo = [Step::Admin(Call::Recommission, node), unlock];
         return wait.chain(undo.into_iter().filter(|_| has_started));
     }
-    match rival {
+    match oldest {
         Some((_, newer)) => after(newer),
         None => in_progress(format!("Asking Redpanda to decommission node {node}"))
             .chain([start.unwrap_or(Step::Admin(Call::Decommission, node))]),
@@ -135,7 +136,7 @@ fn recommission(facts: &Facts, node: NodeId) -> Work {
     if has_left(facts, node) {
         return finish(facts, "The node left the cluster before spec.decommission was unset");
     }
-    let message = format!("Decommission of node {node} cancelled: spec.decommission was unset");
+    let message = format!("Recommissioning node {node}: spec.decommission was unset");
     let work = Work::new(Reason::Recommissioning, message);
     let cancel = || facts.save_status(|status| status.decommission_started = false);
     // There is no node to recommission. Cancel, so that status shows the problem with the identity.

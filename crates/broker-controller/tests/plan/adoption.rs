@@ -75,17 +75,17 @@ fn what_is_somebody_elses_is_a_conflict() {
 
 #[test]
 fn of_two_brokers_with_one_pod_name_the_holder_or_else_the_older_wins() {
-    let rival = |name: &str| {
+    let other = |name: &str| {
         patched(&Case::new().broker, json!({"metadata": {"name": name}, "status": {"podName": "rp-1"}}))
     };
     let mut case = Case::new();
-    case.objects.rivals = vec![Arc::new(rival("younger"))];
+    case.objects.same_pod_name = vec![Arc::new(other("younger"))];
     assert_eq!(case.settle(), ["add finalizer"]);
     case.says("Stable=False/NameConflict", "The Broker younger");
 
     case.edit(json!({"status": {"podName": "rp-1"}}));
     assert_eq!(case.clone().settle(), ["create claim", "create pod"]);
-    case.objects.rivals = vec![Arc::new(rival("an-elder"))];
+    case.objects.same_pod_name = vec![Arc::new(other("an-elder"))];
     assert_eq!(case.settle(), ["save status"]);
     assert_eq!(case.status().pod_name, None);
 }

@@ -132,7 +132,7 @@ fn a_recommission_with_no_node_to_keep_gives_way_to_the_changed_identity() {
 fn beside(mut case: Case, node: i32) -> Case {
     let name = format!("rp-{node}");
     let status = json!({"podName": name, "nodeID": node, "decommissionStarted": true});
-    case.objects.leavers =
+    case.objects.decommissioning =
         vec![Arc::new(patched(&case.broker, json!({"metadata": {"name": name}, "status": status})))];
     case
 }

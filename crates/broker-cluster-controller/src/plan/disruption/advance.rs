@@ -23,7 +23,7 @@ struct Holder<'a> {
 pub fn advance(facts: &Facts, disruption: &Disruption) -> Activity {
     let slot = Slot { member: &disruption.broker, kind: disruption.kind };
     let Some(member) = facts.members.iter().find(|member| member.name == slot.member) else {
-        return slot.ends(Outcome::Finished).doing([facts.save_slot(None)]);
+        return as_removal(slot).ends(Outcome::Finished).doing([facts.save_slot(None)]);
     };
     let holder = Holder { facts, member, disruption, slot };
     if member.broker.is_none() {
@@ -37,12 +37,17 @@ pub fn advance(facts: &Facts, disruption: &Disruption) -> Activity {
     }
 }
 
+/// Somebody may decommission a broker while it has the slot for a restart. Status must not call that a restart.
+fn as_removal(slot: Slot) -> Slot {
+    if slot.kind == DisruptionKind::Restart { Slot { kind: DisruptionKind::ScaleDown, ..slot } } else { slot }
+}
+
 impl Holder<'_> {
     fn decommission(&self) -> Activity {
         let Self { facts, member, slot, .. } = *self;
         let mark = |leaves| member.edit(|broker| broker.spec.decommission = leaves);
         if member.phase() == Some(Phase::Decommissioned) {
-            return slot.says(Progress::CleaningUp);
+            return as_removal(slot).says(Progress::CleaningUp);
         }
         if slot.kind == DisruptionKind::ScaleDown && member.is_wanted {
             // Recommissioning needs a leader, and electing one may need a grant for a broker that is down.
@@ -60,7 +65,7 @@ impl Holder<'_> {
             return slot.says(Progress::Waiting(obstacle)).doing(free);
         }
         let progress = Progress::Decommissioning(member.message(ConditionType::Quiesced));
-        let activity = slot.says(progress).doing(member.set_grant(None));
+        let activity = as_removal(slot).says(progress).doing(member.set_grant(None));
         let quiesced = member.condition(ConditionType::Quiesced);
         let is_blocked = quiesced.is_some_and(|it| it.has_reason(Reason::DecommissionBlocked));
         if is_blocked { activity.blocked_by(Reason::DecommissionBlocked) } else { activity }

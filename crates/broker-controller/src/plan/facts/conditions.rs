@@ -10,7 +10,8 @@ use crate::plan::step::{no, unknown, yes};
 use crate::render;
 
 pub const NO_MAJORITY: &str = "If half or more of the brokers have lost their data, no leader can be elected. In that \
-                               case restore their volumes, or delete the cluster and its claims and apply it again";
+                               case restore their volumes. Or, to start empty and lose all data, delete the cluster \
+                               and its claims, and apply it again";
 
 pub fn registration(facts: &Facts) -> Verdict {
     match &facts.identity {

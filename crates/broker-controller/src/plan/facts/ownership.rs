@@ -34,12 +34,13 @@ pub fn obstacle(broker: &Broker, objects: &Objects) -> Option<Obstacle> {
     }
 
     let holds_name = |broker: &Broker| broker.status.as_ref().is_some_and(|status| status.pod_name.is_some());
-    let outranks = |rival: &Broker| !holds_name(broker) || seniority(rival) < seniority(broker);
-    let mut rivals = objects.rivals.iter().filter(|rival| rival.name_any() != name && holds_name(rival));
-    if let Some(rival) = rivals.find(|rival| outranks(rival))
+    let comes_first = |other: &Broker| !holds_name(broker) || creation_order(other) < creation_order(broker);
+    let mut others =
+        objects.same_pod_name.iter().filter(|other| other.name_any() != name && holds_name(other));
+    if let Some(other) = others.find(|other| comes_first(other))
         && !pod.is_some_and(|pod| is_mine(pod.meta()))
     {
-        return conflict(format!("The Broker {} has the Pod name {pod_name}", rival.name_any()));
+        return conflict(format!("The Broker {} has the Pod name {pod_name}", other.name_any()));
     }
 
     // For a claim, any owner counts, because deleting it deletes the claim. For a Pod, only a controller counts.
@@ -58,7 +59,7 @@ pub fn obstacle(broker: &Broker, objects: &Objects) -> Option<Obstacle> {
 }
 
 /// Of two Brokers that compete, the one that sorts first by this wins.
-pub fn seniority(broker: &Broker) -> (Option<Time>, String) {
+pub fn creation_order(broker: &Broker) -> (Option<Time>, String) {
     (broker.creation_timestamp(), broker.name_any())
 }
 
