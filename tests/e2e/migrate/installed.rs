@@ -4,8 +4,8 @@ use k8s_openapi::api::batch::v1::Job;
 use quorate_tests::migrate::{Source, Tool};
 use xtask::{lab::Lab, workspace};
 
-use super::{reasons, roll};
-use crate::prelude::*;
+use super::reasons;
+use crate::{plugin, prelude::*};
 
 fn render(lab: &Lab, namespace: &str, values: &str) -> Result<String> {
     let mut helm = lab.command("helm");
@@ -76,7 +76,10 @@ async fn the_plain_job_migrates_a_cluster_of_etcd_ios_operator() -> Result<()> {
     );
     recorder.flawless().await?;
 
-    roll(&db).await?;
+    let before = db.ready().await?;
+    plugin::ends(plugin::as_admin(&db.ns, "restart db")?, 0, &["Restarted"])?;
+    assert_eq!(ids(&db.ready().await?), ids(&before));
+    assert!(!db.pods().await?.iter().any(quorate_core::pods::is_adopted));
     let tool = Tool::new(&db.ns)?;
     assert_eq!(reasons(&tool.report("rollback sts/db", 3)?), ["PodsReplaced"]);
 

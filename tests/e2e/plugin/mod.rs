@@ -16,7 +16,7 @@ fn plugin(ns: &Namespace, args: &str) -> Result<Command> {
     Ok(kubectl)
 }
 
-fn as_admin(ns: &Namespace, args: &str) -> Result<Command> {
+pub fn as_admin(ns: &Namespace, args: &str) -> Result<Command> {
     let first = [xtask::workspace::target_dir()?.join("debug"), ns.lab.dir().join("bin")];
     let path = env::join_paths(first.into_iter().chain(env::split_paths(&env::var("PATH")?)))?;
     let mut kubectl = ns.lab.command("kubectl");
@@ -25,7 +25,7 @@ fn as_admin(ns: &Namespace, args: &str) -> Result<Command> {
 }
 
 /// Requires an exit code, and words on either stream.
-fn ends(mut command: Command, code: i32, words: &[&str]) -> Result<String> {
+pub fn ends(mut command: Command, code: i32, words: &[&str]) -> Result<String> {
     let output = block_in_place(|| command.output())?;
     let said = String::from_utf8([output.stderr, output.stdout].concat())?;
     println!("{said}");
