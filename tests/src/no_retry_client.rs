@@ -6,7 +6,11 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Service;
 use quorate_core::names;
 use quorate_etcd::Client;
-use tokio::{sync::watch, task::JoinHandle, time::sleep};
+use tokio::{
+    sync::watch,
+    task::JoinHandle,
+    time::{sleep, timeout},
+};
 
 use crate::{Cluster, eventually};
 
@@ -45,6 +49,16 @@ async fn send_requests(address: SocketAddr, counts: watch::Sender<Counts>) -> Re
             match Client::new(address, DEADLINE)?.put(b"no-retry", b"").await {
                 // Raft drops proposals while leadership moves, whichever member receives them.
                 Err(_) if before.is_none() || leader().await? != before => Ok(()),
+                // The old leader refuses them from the start of the transfer, while every member still names it.
+                Err(error) if error.to_string().contains("raft proposal dropped") => {
+                    let changes = async {
+                        while leader().await? == before {
+                            sleep(INTERVAL).await;
+                        }
+                        Ok(())
+                    };
+                    timeout(DEADLINE, changes).await.map_err(|_| error)?
+                }
                 answer => anyhow::Ok(answer?),
             }
         };
