@@ -21,8 +21,10 @@ pub enum ConditionType {
     SpaceAvailable,
     /// Of an `EtcdCluster`: it keeps its quorum if any one node or zone is lost.
     FaultTolerant,
-    /// Of an `EtcdCluster` with `spec.backup`: its last good snapshot is as recent as the schedule says.
+    /// Of an `EtcdCluster` with `spec.backup`: its backup is as recent as the schedule and the interval say.
     BackedUp,
+    /// Of an `EtcdCluster` with `spec.backup.verify`: the last trial restore of its backup succeeded.
+    BackupVerified,
     // A `Broker`'s.
     PodScheduled,
     StorageBound,

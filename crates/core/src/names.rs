@@ -18,6 +18,9 @@ pub const ADOPTING: &str = "quorate.io/adopting";
 pub const CLIENT_ADDRESS: &str = "quorate.io/client-address";
 /// On a Pod that Quorate did not create: the name of its etcd container.
 pub const ADOPTED: &str = "quorate.io/adopted";
+/// cluster-autoscaler leaves a node alone if it does not know a Pod's controller, unless this is `"true"`. The member
+/// controller adds it to a Pod that lacks it. The PodDisruptionBudget and the admission guard still apply.
+pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 /// `"true"` on an object lets it past the admission guard.
 pub const ALLOW_DELETION: &str = "quorate.io/allow-deletion";
 /// On an `EtcdCluster`: each new value rotates its managed CAs.

@@ -95,6 +95,12 @@ pub enum Reason {
     SnapshotFailed,
     SnapshotOverdue,
     ScheduleInvalid,
+    BackupCurrent,
+    BackupStarting,
+    BackupLagging,
+    // `BackupVerified`'s.
+    Verified,
+    NotVerifiedYet,
     // Certificates and credentials.
     Valid,
     Plaintext,

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::snapshot::Location;
+use crate::SecretRef;
+use crate::snapshot::{BackupTarget, Location, MUST_NOT_HAVE_BOTH, NOT_BOTH, RestorePoint};
 
 /// Which cluster to recover, and from what.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,7 +17,7 @@ use crate::snapshot::Location;
     version = "v1alpha1",
     kind = "EtcdRecovery",
     plural = "etcdrecoveries",
-    doc = "A request to recover an EtcdCluster from its volumes, a surviving member or a snapshot. It runs once.",
+    doc = "A request to recover an EtcdCluster from its volumes, a surviving member, a snapshot or a backup. It runs once.",
     namespaced,
     category = "quorate",
     derive = "PartialEq",
@@ -46,6 +47,10 @@ pub struct EtcdRecoverySpec {
     /// What to recover from.
     pub from: RecoverySource,
 
+    /// A Secret with an age private key, for an encrypted snapshot or backup.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decryption_secret_ref: Option<SecretRef>,
+
     /// Recover even if the cluster has a quorum, or may have one.
     #[serde(default)]
     pub force: bool,
@@ -53,8 +58,8 @@ pub struct EtcdRecoverySpec {
 
 #[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[x_kube(validation = Rule::new("[has(self.volumes), has(self.survivor), has(self.snapshot)].exists_one(x, x)")
-    .message("must have exactly one of volumes, survivor and snapshot"))]
+#[x_kube(validation = Rule::new("[has(self.volumes), has(self.survivor), has(self.snapshot), has(self.backup)].exists_one(x, x)")
+    .message("must have exactly one of volumes, survivor, snapshot and backup"))]
 #[non_exhaustive]
 pub struct RecoverySource {
     pub volumes: Option<FromVolumes>,
@@ -62,6 +67,8 @@ pub struct RecoverySource {
     pub survivor: Option<FromSurvivor>,
 
     pub snapshot: Option<FromSnapshot>,
+
+    pub backup: Option<FromBackup>,
 }
 
 /// Recreate the `EtcdMember` objects for the Pods and claims that have survived. Nothing is lost.
@@ -83,6 +90,7 @@ pub struct FromSurvivor {
 #[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[x_kube(validation = Rule::new("has(self.name) != has(self.source)").message("must have exactly one of name and source"))]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct FromSnapshot {
     /// An `EtcdSnapshot` in this namespace.
@@ -92,6 +100,24 @@ pub struct FromSnapshot {
 
     /// A snapshot's file, such as one from `etcdctl snapshot save`.
     #[x_kube(validation = Rule::new(NAMES_A_FILE).message(MUST_NAME_A_FILE))]
+    pub source: Option<Location>,
+
+    /// Accept a file that has no SHA-256 trailer, such as a copy of a member's `db`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_hash_check: bool,
+}
+
+/// Stop every member, and start a new cluster from a point in a backup. With neither `time` nor `revision`, it is the
+/// latest. Every later write is lost.
+#[skip_serializing_none]
+#[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[x_kube(validation = Rule::new(NOT_BOTH).message(MUST_NOT_HAVE_BOTH))]
+#[non_exhaustive]
+pub struct FromBackup {
+    #[serde(flatten)]
+    pub target: BackupTarget,
+
+    /// The backup's destination or folder. If unset, it is this cluster's own backup, in `spec.backup.destination`.
     pub source: Option<Location>,
 }
 
@@ -186,6 +212,7 @@ pub enum SourceKind {
     Volumes,
     Survivor,
     Snapshot,
+    Backup,
 }
 
 /// The recovery that the cluster is carrying out. It is stored before anything happens, so that it can be resumed.
@@ -266,16 +293,36 @@ pub enum RecoveryStage {
 /// The data to prepare a member's volume with. Without a snapshot, the member's own data becomes a one-member cluster.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Seed {
-    /// The file to restore.
+    /// The file to restore, or with `backup`, the folder.
     pub snapshot: Option<Location>,
+    pub backup: Option<BackupTarget>,
+    /// A point that the backup is known to have reached. A backup that now ends before it has lost files.
+    pub confirmed: Option<RestorePoint>,
+    /// The Secret with the age private key.
+    pub decryption_secret: Option<String>,
+    /// The Secret with the password that root is given in the restored data.
+    pub root_secret: Option<String>,
+    /// The file may lack its SHA-256 trailer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_hash_check: bool,
     /// The checksum that the snapshot's file must have.
     pub checksum: Option<String>,
     /// The revision to start from, with all earlier revisions compacted. For a survivor it is set in a second step,
     /// once that is a one-member cluster.
     pub revision: Option<i64>,
     /// The cluster's `spec.agentPodTemplate`, as JSON.
-    #[serde(rename = "agentPodTemplate")]
     pub agent_pod_template: Option<String>,
+}
+
+impl Seed {
+    /// What is restored, for status.
+    pub fn describe(&self) -> Option<String> {
+        let uri = self.snapshot.as_ref()?.uri();
+        let Some(target) = &self.backup else { return Some(uri) };
+        let cluster = target.cluster.as_ref().map(|cluster| format!(" of {cluster}")).unwrap_or_default();
+        Some(format!("the backup{cluster} in {uri}, {}", target.describe()))
+    }
 }

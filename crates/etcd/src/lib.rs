@@ -120,7 +120,7 @@ impl Client {
     }
 
     pub async fn put(&self, key: &[u8], value: &[u8]) -> Result<(), Error> {
-        let request = pb::PutRequest { key: key.into(), value: value.into() };
+        let request = pb::PutRequest { key: key.into(), value: value.into(), lease: 0 };
         self.call(KvClient::new(self.service()).put(request)).await.map(drop)
     }
 

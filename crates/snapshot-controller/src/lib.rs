@@ -7,3 +7,8 @@ pub mod agent;
 pub mod schedule;
 pub mod snapshot;
 mod time;
+
+/// Parses an argument that is given as JSON.
+fn json<T: serde::de::DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    serde_json::from_str(text)
+}

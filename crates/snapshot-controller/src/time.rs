@@ -12,3 +12,8 @@ pub fn until(time: Timestamp, now: Timestamp) -> Option<Duration> {
 pub fn after(time: Timestamp, pause: Duration) -> Timestamp {
     time.checked_add(pause).unwrap_or(Timestamp::MAX)
 }
+
+/// In whole milliseconds, as times are in the names of files.
+pub fn now() -> Timestamp {
+    Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default()
+}

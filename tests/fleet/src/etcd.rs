@@ -103,7 +103,8 @@ impl Member {
     /// A gRPC call's response, or etcd's error message.
     pub async fn call(&self, method: &str, has_token: bool) -> Result<Vec<u8>, &'static str> {
         let Cluster { id, founders, has_quorum, has_auth } = &*self.cluster;
-        let header = Some(pb::ResponseHeader { cluster_id: *id, member_id: self.id, revision: 1 });
+        let header =
+            Some(pb::ResponseHeader { raft_term: 0, cluster_id: *id, member_id: self.id, revision: 1 });
         Ok(match method {
             "Status" => pb::StatusResponse {
                 header,
@@ -119,7 +120,7 @@ impl Member {
                 if has_auth.load(Relaxed) && !has_token {
                     return Err("etcdserver: user name is empty");
                 }
-                pb::RangeResponse { header, kvs: Vec::new() }.encode_to_vec()
+                pb::RangeResponse { more: false, header, kvs: Vec::new() }.encode_to_vec()
             }
             "HashKV" => pb::HashKvResponse { header, hash: 1, compact_revision: -1 }.encode_to_vec(),
             "MemberList" => pb::MemberListResponse { members: founders.clone() }.encode_to_vec(),

@@ -16,6 +16,7 @@ pub fn source(kind: SourceKind, is_valid: bool) -> Value {
     let file = if is_valid { "snapshot.db" } else { BAD_SNAPSHOT };
     match kind {
         SourceKind::Volumes => json!({"volumes": {}}),
+        SourceKind::Backup => json!({"backup": {}}),
         SourceKind::Survivor => json!({"survivor": {}}),
         SourceKind::Snapshot => {
             json!({"snapshot": {"source": {"pvc": {"claimName": "backups", "subPath": file}}}})

@@ -1,6 +1,8 @@
 //! An `EtcdRecovery`.
 
 use derive_more::Display;
+use k8s_openapi::jiff::Timestamp;
+use quorate_core::snapshot::RestorePoint;
 use quorate_core::{EtcdVersion, names::PAUSED};
 
 /// Follows "EtcdRecovery NAME".
@@ -85,6 +87,8 @@ pub enum Rejection {
     NothingToRebuild,
     #[display("No Pod or claim of this incarnation has survived; recover from a snapshot")]
     NoVolumes,
+    #[display("The cluster has no spec.backup, so name the backup's folder in spec.from.backup.source")]
+    NoBackup,
     #[display("spec.from.snapshot names no snapshot")]
     NoSnapshot,
     #[display("The EtcdSnapshot {_0} does not exist")]
@@ -131,6 +135,13 @@ pub enum MayLose<'a> {
     SinceFile(String),
     #[display("Every write since {uri} was taken, at revision {revision}{caveat}")]
     SinceSnapshot { uri: String, revision: i64, caveat: SnapshotCaveat },
+    #[display("Every write after {_0}")]
+    AfterTime(Timestamp),
+    #[display("Every write after revision {_0}")]
+    AfterRevision(i64),
+    #[display("Every write that the backup does not have{}",
+        _0.map(|point| format!(". It has every write up to {point}")).unwrap_or_default())]
+    NotInBackup(Option<RestorePoint>),
     #[display("Every write that had not been applied on {_0}{}.",
         _1.map(|revision| format!(", which is at revision {revision}")).unwrap_or_default())]
     NotOnSurvivor(&'a str, Option<i64>),

@@ -271,7 +271,7 @@ fn a_restore_asks_for_a_password_only_when_it_has_none_to_try() {
     fixture.cluster.spec.bootstrap = from_value(source).unwrap();
     let status = fixture.cluster.status.as_mut().unwrap();
     (status.cluster_id, status.founders) = (None, vec!["db-0".into()]);
-    status.restored_from = fixture.cluster.spec.restore_source().map(|source| source.uri());
+    status.restored_from = fixture.cluster.spec.restore().map(|source| source.source.uri());
     let identity = &mut Arc::make_mut(&mut fixture.objects.members[0]).spec.identity;
     (identity.cluster_id, identity.member_id) = (None, None);
     *fixture.probe("db-0") = Probe { contact: Contact::Reads(Read::Denied), ..Probe::default() };

@@ -11,11 +11,12 @@ use serde_with::skip_serializing_none;
 use super::security::AT_LEAST_A_MINUTE;
 use super::settings::{IS_NAME_OR_EMPTY, KEYS_ARE_VALID};
 use crate::recovery::{MUST_NAME_A_FILE, NAMES_A_FILE};
-use crate::snapshot::{Backup, Location};
+use crate::snapshot::{Backup, BackupTarget, Location};
 use crate::{
     AdditionalMetadata, Auth, EtcdClusterStatus, EtcdVersion, Expose, Fields, Maintenance, NetworkPolicySpec,
     Options, Period, Resources, ServiceNames, Storage, Tls,
 };
+use crate::{SecretRef, names, recovery::Seed};
 
 const ADMITS_ANYONE: &str = "is refused for a cluster that admits anonymous clients; turn auth on, or require \
                              client certificates and remove allowPlaintext";
@@ -360,8 +361,14 @@ impl EtcdClusterSpec {
         self.externally_managed_member_addresses.is_some()
     }
 
-    pub fn restore_source(&self) -> Option<&Location> {
-        Some(&self.bootstrap.as_ref()?.restore.as_ref()?.source)
+    pub fn restore(&self) -> Option<&Restore> {
+        self.bootstrap.as_ref()?.restore.as_ref()
+    }
+
+    /// The Secret with the password that root should have, if authentication is wanted.
+    pub fn root_secret(&self, cluster: &str) -> Option<String> {
+        let provided = self.auth.as_ref().filter(|auth| auth.enabled)?.root_credentials_secret_ref.as_ref();
+        Some(provided.map_or_else(|| names::root_secret(cluster), |secret| secret.name.clone()))
     }
 
     pub fn wants_auth(&self) -> bool {
@@ -403,11 +410,36 @@ pub struct Bootstrap {
     pub restore: Option<Restore>,
 }
 
-/// Bootstrap the cluster from a snapshot. This happens only once, when the cluster is created.
+/// Bootstrap the cluster from a snapshot or a backup. This happens only once, when the cluster is created.
+#[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[x_kube(validation = Rule::new(format!("has(self.backup) || {}", NAMES_A_FILE.replace("self.", "self.source.")))
+    .message(MUST_NAME_A_FILE).field_path(".source"))]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Restore {
-    /// The snapshot's file: an `EtcdSnapshot`'s `status.artifact.location`, or one from etcdctl.
-    #[x_kube(validation = Rule::new(NAMES_A_FILE).message(MUST_NAME_A_FILE))]
+    /// The snapshot's file: an `EtcdSnapshot`'s `status.artifact.location`, or one from etcdctl. With `backup`, it is
+    /// the backup's destination or folder.
     pub source: Location,
+
+    pub backup: Option<BackupTarget>,
+
+    /// A Secret with an age private key, for encrypted files.
+    pub decryption_secret_ref: Option<SecretRef>,
+
+    /// Accept a file that has no SHA-256 trailer, such as a copy of a member's `db`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_hash_check: bool,
+}
+
+impl Restore {
+    pub fn seed(&self) -> Seed {
+        Seed {
+            snapshot: Some(self.source.clone()),
+            backup: self.backup.clone(),
+            decryption_secret: self.decryption_secret_ref.as_ref().map(|secret| secret.name.clone()),
+            skip_hash_check: self.skip_hash_check,
+            ..Seed::default()
+        }
+    }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::recovery::{Recovering, SuggestedRecovery};
+use crate::snapshot::BackupStatus;
 use crate::{
     ClusterId, Database, Deferred, Disruption, EtcdVersion, MemberId, Reason, Reservation, RollState,
     VolumeUse,
@@ -22,7 +23,7 @@ pub struct EtcdClusterStatus {
     pub observed_generation: Option<i64>,
 
     /// `Ready`, `Available`, `Progressing`, `Degraded`, `Secured`, `SpaceAvailable`, `FaultTolerant`, and with
-    /// `spec.backup`, `BackedUp`.
+    /// `spec.backup`, `BackedUp` and `BackupVerified`.
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -75,8 +76,10 @@ pub struct EtcdClusterStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub founders: Vec<String>,
 
-    /// The snapshot that the cluster was bootstrapped from.
+    /// The snapshot or backup that the cluster was bootstrapped from.
     pub restored_from: Option<String>,
+
+    pub backup: Option<BackupStatus>,
 
     pub recovery: Option<Recovering>,
 

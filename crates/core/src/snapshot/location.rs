@@ -2,6 +2,7 @@ use k8s_openapi::api::core::v1::{
     EnvVar, EnvVarSource, LocalObjectReference, PersistentVolumeClaimVolumeSource, SecretKeySelector, Volume,
 };
 use kube::KubeSchema;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
@@ -21,6 +22,28 @@ pub struct Location {
 
     /// A PersistentVolumeClaim in the same namespace.
     pub pvc: Option<ClaimLocation>,
+
+    /// How to compress the files that are written here. A restore recognises the format by itself.
+    pub compression: Option<Compression>,
+
+    pub encryption: Option<Encryption>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Compression {
+    Zstd,
+    Gzip,
+}
+
+/// Encrypt the files that are written here with age. Only the holder of a private key can read them.
+#[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Encryption {
+    /// Public keys, as `age-keygen` prints them. The private key of any one can decrypt the files.
+    #[schemars(length(min = 1, max = 8), inner(length(max = 2048)))]
+    #[x_kube(validation = Rule::new("self.all(key, key.trim().startsWith('age1') && key.size() >= 62)")
+        .message("each must be an age public key, which starts with age1"))]
+    pub recipients: Vec<String>,
 }
 
 #[skip_serializing_none]
@@ -94,11 +117,27 @@ impl Location {
 
     /// A file under this prefix or folder.
     pub fn join(&self, name: &str) -> Self {
-        let path = Some(format!("{}/{name}", self.path()).trim_start_matches('/').to_owned());
+        self.with_path(format!("{}/{name}", self.path()).trim_start_matches('/'))
+    }
+
+    /// Another place in the same bucket or claim.
+    pub fn with_path(&self, path: &str) -> Self {
+        let path = Some(path.to_owned());
         Self {
             s3: self.s3.clone().map(|s3| S3Location { key: path.clone(), ..s3 }),
             pvc: self.pvc.clone().map(|pvc| ClaimLocation { sub_path: path.clone(), ..pvc }),
+            ..self.clone()
         }
+    }
+
+    /// What follows `.db` in the name of a file that is written here.
+    pub fn extension(&self) -> String {
+        let compressed = match self.compression {
+            Some(Compression::Zstd) => ".zst",
+            Some(Compression::Gzip) => ".gz",
+            None => "",
+        };
+        format!("{compressed}{}", if self.encryption.is_some() { ".age" } else { "" })
     }
 
     pub fn uri(&self) -> String {

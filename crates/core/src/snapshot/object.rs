@@ -15,6 +15,8 @@ use crate::{ClusterId, EtcdVersion};
 pub const SCHEDULE_LABEL: &str = "quorate.io/schedule";
 /// On an `EtcdSnapshot` that was taken before a change of version: the release that the cluster was to go to.
 pub const BEFORE_VERSION_LABEL: &str = "quorate.io/before-version";
+/// On the Pod of a cluster's continuous backup: the cluster's name.
+pub const BACKUP_LABEL: &str = "quorate.io/backup";
 /// `"true"` on an `EtcdSnapshot` that has ended deletes its file, and then the object.
 pub const PRUNE: &str = "quorate.io/prune";
 /// The `app.kubernetes.io/name` of the Pods that take snapshots. They also have their cluster's label.

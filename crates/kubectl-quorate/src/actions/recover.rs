@@ -124,7 +124,7 @@ impl Args {
         let advised = suggested.map(|it| match it.from {
             SourceKind::Volumes => Source::Volumes,
             SourceKind::Survivor => Source::Survivor,
-            SourceKind::Snapshot => Source::Snapshot,
+            SourceKind::Snapshot | SourceKind::Backup => Source::Snapshot,
         });
         let is_full = is_disk_full(inventory.cluster.common_status().conditions);
         ensure!(

@@ -54,6 +54,6 @@ pub fn grow_claim(facts: &Facts, claim: &mut PersistentVolumeClaim) {
 
 /// The annotation that names the snapshot which the volume is to be restored from.
 fn origin(facts: &Facts) -> Option<(String, String)> {
-    let source = facts.seen.member.spec.seed.as_ref()?.snapshot.as_ref()?;
-    Some((names::RESTORED_FROM.into(), source.uri()))
+    let source = facts.seen.member.spec.seed.as_ref()?.describe()?;
+    Some((names::RESTORED_FROM.into(), source))
 }

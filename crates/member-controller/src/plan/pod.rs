@@ -7,10 +7,6 @@ use quorate_pods::policy::exceeded_quota;
 
 use super::{facts::Facts, step::Step};
 
-/// cluster-autoscaler leaves a node alone if it does not know a Pod's controller. The PodDisruptionBudget and the
-/// admission guard still apply to its evictions.
-const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
-
 /// `member` is the observed one, perhaps with another template.
 pub fn new_pod(facts: &Facts, member: &EtcdMember) -> Result<Pod, String> {
     let mut meta = facts.stamp.on_new(&facts.namespace(), &member.spec.layout.pod_name);
@@ -46,7 +42,10 @@ pub fn update_pod(facts: &Facts, meta: &mut ObjectMeta) {
             .extend(before.into_iter().flatten().filter(|(key, _)| own.contains_key(key)));
     }
     if spec.seed.is_none() {
-        meta.annotations.get_or_insert_default().entry(SAFE_TO_EVICT.into()).or_insert_with(|| "true".into());
+        meta.annotations
+            .get_or_insert_default()
+            .entry(names::SAFE_TO_EVICT.into())
+            .or_insert_with(|| "true".into());
     }
     facts.record.write(meta);
     let join = spec.join.as_ref().filter(|_| !facts.is_sealed());

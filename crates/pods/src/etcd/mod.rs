@@ -1,5 +1,6 @@
 //! The Pods of an `EtcdCluster`. Each helper's Pod is derived from a member's, so that it runs wherever they can.
 
+mod access;
 mod agent;
 mod anti_affinity;
 mod member;
@@ -7,6 +8,7 @@ mod protected;
 mod seed;
 mod tls;
 
+pub use access::{IDENTITIES, SCRATCH};
 pub use agent::{AgentJob, agent_pod, check_agent_template};
 pub use anti_affinity::terms_against;
 pub use member::{member_pod, sample_pod, template_metadata};

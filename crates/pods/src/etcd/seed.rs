@@ -1,16 +1,16 @@
 //! The Pod that prepares a member's volume. It has the name of the member's own Pod, so the two never run at once.
 
-use k8s_openapi::api::core::v1::{Container, Pod, PodSpec, Volume};
+use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
 use kube::ResourceExt;
 use quorate_core::{EtcdMember, Fields, budget, names, pods, recovery::Seed, snapshot::Location};
 use serde_json::json;
 
-use super::agent::AWAIT_NETWORK;
-use super::member::{DATA, mount};
+use super::access::{IDENTITIES, SCRATCH, add_location, add_scratch, add_secret};
+use super::agent::{AWAIT_NETWORK, run_in_image};
+use super::member::DATA;
 use super::protected::{self, AGENT_CONTAINER};
 
-const SCRATCH: &str = "/snapshot";
-const SCRATCH_VOLUME: &str = "quorate-scratch";
+const ROOT: &str = "/root-password";
 
 /// What a member's Pod must be annotated with. It changes with everything that the outcome depends on.
 pub fn seed_mark(member: &EtcdMember) -> Option<String> {
@@ -30,15 +30,13 @@ pub fn seed_pod(mut pod: Pod, member: &EtcdMember, agent_image: &str) -> Result<
         (None, None) => force(etcd),
         (None, Some(revision)) => raise_revision(etcd, member, revision, agent_image),
         (Some(location), _) => {
-            let install = install_agent(etcd, agent_image);
             restore(etcd, member, seed, location);
-            let scratch = Volume {
-                name: SCRATCH_VOLUME.into(),
-                empty_dir: Some(Default::default()),
-                ..Default::default()
-            };
-            spec.volumes.get_or_insert_default().extend([scratch].into_iter().chain(location.volume(true)));
-            spec.init_containers.get_or_insert_default().push(install);
+            add_scratch(spec);
+            add_location(spec, location, true);
+            for (secret, path) in [(&seed.decryption_secret, IDENTITIES), (&seed.root_secret, ROOT)] {
+                secret.iter().for_each(|secret| add_secret(spec, secret, path));
+            }
+            run_in_image(spec, agent_image);
         }
     }
     apply_agent_template(pod, &Fields::from_text(seed.agent_pod_template.as_deref())?)
@@ -91,21 +89,6 @@ fn run_once(container: &mut Container, args: &[String]) {
     (container.ports, container.lifecycle) = (None, None);
 }
 
-/// The download cannot be an init container, because in a mesh those have no network. So this one only copies the
-/// agent, which then runs in etcd's image.
-fn install_agent(etcd: &Container, image: &str) -> Container {
-    Container {
-        name: "install-agent".into(),
-        image: Some(image.into()),
-        args: Some(vec!["install".into(), format!("--to={SCRATCH}/agent")]),
-        volume_mounts: Some(vec![mount(SCRATCH_VOLUME, SCRATCH)]),
-        resources: etcd.resources.clone(),
-        security_context: etcd.security_context.clone(),
-        termination_message_policy: etcd.termination_message_policy.clone(),
-        ..Default::default()
-    }
-}
-
 fn restore(etcd: &mut Container, member: &EtcdMember, seed: &Seed, location: &Location) {
     let (spec, name) = (&member.spec, member.name_any());
     let (quota, peer_url) = (spec.template.quota().unwrap_or(budget::ETCD_QUOTA), &spec.layout.peer_url);
@@ -119,6 +102,11 @@ fn restore(etcd: &mut Container, member: &EtcdMember, seed: &Seed, location: &Lo
     ];
     args.extend(seed.revision.map(|revision| format!("--raise-revision={revision}")));
     args.extend(seed.checksum.as_ref().map(|checksum| format!("--checksum={checksum}")));
+    args.extend(seed.backup.as_ref().map(|target| format!("--backup={}", json!(target))));
+    args.extend(seed.confirmed.map(|point| format!("--confirmed={}", json!(point))));
+    args.extend(seed.decryption_secret.as_ref().map(|_| format!("--identities={IDENTITIES}")));
+    args.extend(seed.root_secret.as_ref().map(|_| format!("--root-password={ROOT}/password")));
+    args.extend(seed.skip_hash_check.then(|| "--skip-hash-check".into()));
     args.extend([
         "--".into(),
         if spec.template.version.minor < 5 { "etcdctl" } else { "etcdutl" }.into(),
@@ -133,13 +121,7 @@ fn restore(etcd: &mut Container, member: &EtcdMember, seed: &Seed, location: &Lo
         // The agent has checked the hash, and has since changed the file's revision.
         "--skip-hash-check".into(),
     ]);
-    etcd.command = Some(vec![format!("{SCRATCH}/agent")]);
     run_once(etcd, &args);
-    etcd.env.get_or_insert_default().extend(location.env());
-    let source = location.volume(true).map(|volume| mount(&volume.name, Location::MOUNT));
-    etcd.volume_mounts
-        .get_or_insert_default()
-        .extend([mount(SCRATCH_VOLUME, SCRATCH)].into_iter().chain(source));
 }
 
 fn data_dir(member: &EtcdMember) -> String {

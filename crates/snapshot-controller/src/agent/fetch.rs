@@ -6,18 +6,20 @@ use std::{fs, io, os::unix::fs::MetadataExt, os::unix::process::CommandExt, proc
 use quorate_core::snapshot::Location;
 use quorate_etcd_storage::{Error, if_present, raise_snapshot_revision};
 
+use super::files::{Identities, Source, in_background};
 use super::report::{Cause, Fault};
 use super::space::{Space, nearest, occupied};
 use super::store::{Spool, Store};
+use crate::json;
 
 const MIB: u64 = 1 << 20;
 /// etcd preallocates the log file that it writes, and the next.
 const WAL_FILES: u64 = 2 * 64_000_000;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Args {
     /// The file, as JSON
-    #[arg(long, value_parser = |text: &str| serde_json::from_str::<Location>(text))]
+    #[arg(long, value_parser = json::<Location>)]
     location: Location,
 
     /// Where to put the copy
@@ -46,7 +48,8 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, mount: &Path) -> Result<(), Fault> {
-    fetch(args, mount).await?;
+    let (owned, mount) = (args.clone(), mount.to_owned());
+    in_background(move |runtime| fetch(runtime, &owned, &mount)).await?;
     let Some((program, rest)) = args.command.split_first() else { return Ok(()) };
     let error = Command::new(program).args(rest).exec();
     Err(Fault::new(
@@ -55,16 +58,25 @@ pub async fn run(args: &Args, mount: &Path) -> Result<(), Fault> {
     ))
 }
 
-async fn fetch(args: &Args, mount: &Path) -> Result<(), Fault> {
-    let (store, uri) = (Store::open(&args.location, mount)?, args.location.uri());
+fn fetch(runtime: &tokio::runtime::Handle, args: &Args, mount: &Path) -> Result<(), Fault> {
+    let ((store, name), uri) = (Store::of_file(&args.location, mount)?, args.location.uri());
     let local = |error: io::Error| {
         Fault::new(Cause::Refused, format!("Cannot copy {uri} to {}: {error}", args.to.display()))
     };
     let mut copy = Spool::create(&args.to).map_err(local)?;
     // A copy from an earlier attempt would take up the room for this one.
     _ = fs::remove_file(&args.to);
-    let admit = |size| check_size(args, &uri, size);
-    let summary = store.verify(admit, |bytes| copy.write(bytes).map_err(local)).await?;
+    let mut source = Source::new(runtime, uri.clone(), runtime.block_on(store.read(&name))?);
+    let (summary, _) = source.read_with_checksum(&Identities::read(None)?, |content, size| {
+        let mut bytes = Vec::new();
+        content.read_to_end(&mut bytes)?;
+        let mut verifier = quorate_etcd::Verifier::default();
+        let summary = verifier.update(&bytes).and_then(|()| verifier.finish());
+        let summary = summary.map_err(|flaw| Fault::new(Cause::Invalid, format!("The file {uri} {flaw}")));
+        Ok(check_size(args, &uri, size.unwrap_or(0))
+            .and_then(|()| copy.write(&bytes).map_err(local))
+            .and(summary))
+    })?;
     let digits = |checksum: &str| checksum.trim().to_lowercase().trim_start_matches("sha256:").to_owned();
     if let Some(expected) = args.checksum.as_ref().filter(|it| digits(it) != digits(&summary.checksum)) {
         let message = format!("The file {uri} has the checksum {}, not {expected}", summary.checksum);

@@ -2,8 +2,10 @@
 //! cluster's namespace, which is given the claim and the Secrets that it needs, and no access to the
 //! Kubernetes API.
 
+mod backup;
 mod checker;
 mod fetch;
+mod files;
 mod monitor;
 mod network;
 mod report;
@@ -25,6 +27,8 @@ pub use source::Member;
 use store::Store;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
+
+use crate::json;
 
 #[derive(Parser)]
 #[command(version)]
@@ -59,7 +63,7 @@ enum Command {
     /// Removes a snapshot's file, if it is there
     Remove {
         /// The file, as JSON
-        #[arg(long, value_parser = |text: &str| serde_json::from_str::<Location>(text))]
+        #[arg(long, value_parser = json::<Location>)]
         location: Location,
     },
     /// Reports a member's free space, and the state of its files while etcd is not running
@@ -115,10 +119,15 @@ async fn run(args: &Args) -> Result<Report, Fault> {
             Left(once_connected(deadline, async || fetch::run(fetch, &args.mount).await))
         }
         Command::Remove { location } => {
-            Right(once_connected(deadline, async || Store::open(location, &args.mount)?.remove().await))
+            Right(once_connected(deadline, async || remove(location, &args.mount).await))
         }
     };
     tokio::select! { done = work => done.map(|()| Report::Done), fault = stop => Err(fault) }
+}
+
+async fn remove(file: &Location, mount: &Path) -> Result<(), Fault> {
+    let (store, name) = Store::of_file(file, mount)?;
+    backup::description::remove(&store, &name).await
 }
 
 fn install(to: &Path) -> Result<Report, Fault> {

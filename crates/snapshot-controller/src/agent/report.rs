@@ -51,6 +51,8 @@ pub enum Cause {
     Unavailable,
     /// The store refused, and a retry would not help.
     Refused,
+    /// There is no such file.
+    Missing,
     Full,
     Exists,
     /// The file is not a valid snapshot.
@@ -64,7 +66,7 @@ impl Cause {
             Self::Unreachable => Reason::Unreachable,
             Self::Denied => Reason::CredentialsRejected,
             Self::Unavailable => Reason::DestinationUnavailable,
-            Self::Refused => Reason::DestinationRefused,
+            Self::Refused | Self::Missing => Reason::DestinationRefused,
             Self::Full => Reason::DestinationFull,
             Self::Exists => Reason::FileExists,
             Self::Invalid => Reason::SnapshotInvalid,
@@ -76,7 +78,7 @@ impl Cause {
     pub fn is_retryable(self) -> bool {
         match self {
             Self::Unreachable | Self::Denied | Self::Unavailable | Self::Interrupted => true,
-            Self::Refused | Self::Full | Self::Exists | Self::Invalid => false,
+            Self::Refused | Self::Missing | Self::Full | Self::Exists | Self::Invalid => false,
         }
     }
 }

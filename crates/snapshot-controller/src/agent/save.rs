@@ -4,30 +4,37 @@ use std::path::{Path, PathBuf};
 use std::pin::pin;
 
 use quorate_core::{ClusterId, MemberId, snapshot::Location};
-use quorate_etcd::{Expected, Summary};
+use quorate_etcd::Expected;
 use tokio::time::Instant;
 
+use super::backup::description::{Description, Owner, describe, remove};
+use super::files::{Stored, Writer};
 use super::network::once_connected;
-use super::report::{Cause, Fault, Saved};
+use super::report::{Fault, Saved};
 use super::source::{self, Member, Source};
-use super::store::{Store, Upload};
+use super::store::{Parts, Store};
+use crate::{json, time::now};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The prefix or folder, as JSON
-    #[arg(long, value_parser = |text: &str| serde_json::from_str::<Location>(text))]
+    #[arg(long, value_parser = json::<Location>)]
     destination: Location,
 
     /// The file's name there
     #[arg(long)]
     file: String,
 
+    /// The EtcdCluster, as JSON: `namespace`, `cluster` and `uid`. With it, a description is stored beside the file
+    #[arg(long, value_parser = json::<Owner>)]
+    owner: Option<Owner>,
+
     /// A name that an earlier attempt at this snapshot used. What it left there is removed
     #[arg(long)]
     supersedes: Vec<String>,
 
     /// A member to choose from, as JSON: `name`, `address` and, for TLS, `tlsName`
-    #[arg(long, required = true, value_parser = |text: &str| serde_json::from_str::<Member>(text))]
+    #[arg(long, required = true, value_parser = json::<Member>)]
     member: Vec<Member>,
 
     /// The ID of the cluster that the member must belong to
@@ -49,56 +56,52 @@ pub async fn run(
     network_deadline: Instant,
     stop: impl Future<Output = Fault>,
 ) -> Result<Saved, Fault> {
-    let open = |file: &str| Store::open(&args.destination.join(file), mount);
-    let (store, mut stop) = (open(&args.file)?, pin!(stop));
-    let earlier = args.supersedes.iter().map(|file| open(file)).collect::<Result<Vec<_>, _>>()?;
+    let (store, mut stop) = (Store::open(&args.destination, mount)?, pin!(stop));
     // Free the space that earlier attempts used.
-    earlier.iter().for_each(Store::remove_partial);
+    args.supersedes.iter().for_each(|file| store.remove_partial(file));
 
     let expected = Expected { cluster: args.cluster_id, members: args.member_id.clone() };
     let prepare = once_connected(network_deadline, async || {
-        let upload = store.create().await?;
-        Ok((source::choose(&args.member, &expected, args.credentials.as_deref()).await?, upload))
+        let writer = Writer::create(&store, &args.file, Parts::FAST).await?;
+        Ok((source::choose(&args.member, &expected, args.credentials.as_deref()).await?, writer))
     });
-    let (mut source, mut upload) =
+    let (source, mut writer) =
         tokio::select! { ready = prepare => ready?, fault = &mut stop => return Err(fault) };
-    let copied =
-        tokio::select! { copied = copy(&mut source, &mut upload) => copied, fault = stop => Err(fault) };
-    let summary = match copied {
-        Ok(summary) => summary,
-        Err(fault) => {
-            upload.abandon().await;
-            return Err(fault);
-        }
-    };
-    if let Err(fault) = upload.publish().await {
-        // If only the response was lost, the retry found the file that this attempt wrote.
-        let stored = store.verify(|_| Ok(()), |_| Ok(()));
-        if fault.cause == Cause::Full || stored.await.as_ref() != Ok(&summary) {
-            return Err(fault);
-        }
+    let time = now();
+    let copied = tokio::select! { copied = copy(&source, &mut writer) => copied, fault = stop => Err(fault) };
+    if let Err(fault) = copied {
+        writer.abandon().await;
+        return Err(fault);
     }
-    for store in earlier {
-        // Write-only credentials cannot remove it. The leftover file is harmless.
-        _ = store.remove().await.inspect_err(|fault| eprintln!("{}", fault.message));
-    }
+    let Stored { size, checksum } = writer.publish().await?;
     let Source { member, has_quorum, status, .. } = source;
-    Ok(Saved {
-        size: summary.size,
-        checksum: summary.checksum,
-        member,
-        has_quorum,
-        revision: status.store.revision,
-        cluster: status.cluster,
-        version: status.version,
-    })
+    let (revision, cluster, version) = (status.store.revision, status.cluster, status.version);
+    if let Some(owner) = args.owner.clone() {
+        let description = Description {
+            owner,
+            cluster_id: cluster,
+            etcd_version: version,
+            time,
+            revision,
+            size_bytes: size,
+            checksum: checksum.clone(),
+            without_quorum: !has_quorum,
+            auth: None,
+        };
+        describe(&store, &args.file, &description).await?;
+    }
+    for file in &args.supersedes {
+        // Write-only credentials cannot remove it. The leftover file is harmless.
+        _ = remove(&store, file).await.inspect_err(|fault| eprintln!("{}", fault.message));
+    }
+    Ok(Saved { size, checksum, member, has_quorum, revision, cluster, version })
 }
 
-async fn copy(source: &mut Source, upload: &mut Upload<'_>) -> Result<Summary, Fault> {
+async fn copy(source: &Source, writer: &mut Writer) -> Result<(), Fault> {
     let fault = |error| source::fault(&source.member, &error);
     let mut snapshot = source.client.snapshot().await.map_err(fault)?;
     while let Some(bytes) = snapshot.chunk().await.map_err(fault)? {
-        upload.write(&bytes).await?;
+        writer.write(&bytes).await?;
     }
-    snapshot.summary().map_err(fault)
+    Ok(())
 }

@@ -32,7 +32,7 @@ pub fn plan(
 ) -> Plan {
     let Some(backup) = &cluster.spec.backup else { return Plan::default() };
     let history = History::new(cluster, backup, snapshots);
-    let schedule = Schedule::parse(&backup.schedule, None, now);
+    let schedule = Schedule::parse(backup.schedule.as_deref().unwrap_or_default(), None, now);
     let (verdict, changes_at) = condition::backed_up(&history, &schedule, failure, now);
     let next = schedule.as_ref().ok().map(|schedule| schedule.next);
     // A recovery may be reading any of them.

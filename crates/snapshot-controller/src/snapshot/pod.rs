@@ -32,7 +32,7 @@ pub struct Flags {
     pub agent_pull_policy: String,
 
     /// Those Pods' requests and limits, as JSON
-    #[arg(long, default_value = "{}", value_parser = |text: &str| serde_json::from_str::<ResourceRequirements>(text))]
+    #[arg(long, default_value = "{}", value_parser = crate::json::<ResourceRequirements>)]
     pub agent_resources: ResourceRequirements,
 
     /// How many snapshots are taken at a time, in all clusters. Each cluster has one at most
@@ -183,10 +183,6 @@ fn render(
     // The kubelet would otherwise expand `$(AWS_SECRET_ACCESS_KEY)` in a user's path.
     let args = quorate_core::pods::literal(&job.args).into_iter().chain([format!("--report={REPORT}")]);
     let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
-    if let Some(claim) = job.location.volume(false) {
-        mounts.push(json!({"name": claim.name, "mountPath": Location::MOUNT}));
-        volumes.push(json!(claim));
-    }
     if !job.secrets.is_empty() {
         mounts.push(json!({"name": "credentials", "mountPath": CREDENTIALS, "readOnly": true}));
         let projected = json!({"sources": job.secrets, "defaultMode": 0o440});
@@ -206,7 +202,6 @@ fn render(
         "image": flags.agent_image,
         "imagePullPolicy": flags.agent_pull_policy,
         "args": args.collect::<Vec<_>>(),
-        "env": job.location.env(),
         "volumeMounts": mounts,
         "resources": flags.agent_resources,
         "terminationMessagePath": REPORT,
@@ -216,6 +211,8 @@ fn render(
         container: parse(container)?,
         volumes: parse(volumes.into())?,
         members: job.members,
+        location: Some(job.location),
+        ..AgentJob::default()
     };
     let cluster = spec.map(|spec| (snapshot.spec.cluster_ref.name.as_str(), spec));
     agent_pod(job, cluster, policy)

@@ -227,7 +227,7 @@ fn ordinary_schedules_work_and_others_say_why_not() {
         ("@reboot", None),
         ("0 0 31 4 *", None),
     ] {
-        fixture.cluster.spec.backup.as_mut().unwrap().schedule = cron.into();
+        fixture.cluster.spec.backup.as_mut().unwrap().schedule = Some(cron.into());
         assert_eq!(fixture.plan("01:01:00").again_in.map(|pause| pause.as_secs()), seconds, "{cron}");
         assert_eq!(fixture.reason("01:01:00") == "False/ScheduleInvalid", seconds.is_none(), "{cron}");
     }

@@ -501,12 +501,58 @@ spec:
                     type: object
                 type: object
               backup:
-                description: Scheduled snapshots. They need the snapshot controller.
+                description: Scheduled snapshots and continuous backup. They need the snapshot controller.
                 nullable: true
                 properties:
+                  continuous:
+                    description: Store every change, so that the cluster can be restored to any moment.
+                    nullable: true
+                    properties:
+                      interval:
+                        description: How often new changes are written to the destination. The default is 5s.
+                        maxLength: 32
+                        nullable: true
+                        pattern: ^([0-9]{1,9}[dhms])+$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be at least 1s
+                          rule: self.matches('[1-9]')
+                    type: object
                   destination:
                     description: The prefix or folder that the files go under.
                     properties:
+                      compression:
+                        description: >-
+                          How to compress the files that are written here. A restore recognises the
+                          format by itself.
+                        enum:
+                        - Zstd
+                        - Gzip
+                        - null
+                        nullable: true
+                        type: string
+                      encryption:
+                        description: >-
+                          Encrypt the files that are written here with age. Only the holder of a private
+                          key can read them.
+                        nullable: true
+                        properties:
+                          recipients:
+                            description: >-
+                              Public keys, as `age-keygen` prints them. The private key of any one can
+                              decrypt the files.
+                            items:
+                              maxLength: 2048
+                              type: string
+                            maxItems: 8
+                            minItems: 1
+                            type: array
+                            x-kubernetes-validations:
+                            - message: each must be an age public key, which starts with age1
+                              rule: self.all(key, key.trim().startsWith('age1') && key.size() >= 62)
+                        required:
+                        - recipients
+                        type: object
                       pvc:
                         description: A PersistentVolumeClaim in the same namespace.
                         nullable: true
@@ -597,38 +643,191 @@ spec:
                       rule: has(self.s3) != has(self.pvc)
                   keep:
                     description: >-
-                      How many good scheduled snapshots to keep. Older ones are deleted with their
-                      files. If unset, all are kept.
+                      How many of the newest good scheduled snapshots to keep. With neither this nor
+                      `retention`, all are kept.
                     format: uint32
                     minimum: 1.0
                     nullable: true
                     type: integer
-                  schedule:
+                  retention:
                     description: >-
-                      A cron expression in UTC, such as `0 */6 * * *` or `@daily`. With six fields,
-                      the first is seconds.
+                      Which backups to keep. A file is deleted once no rule keeps it. The newest
+                      backup is always kept.
+                    nullable: true
+                    properties:
+                      age:
+                        description: >-
+                          Keep everything from this long ago until now, such as `7d`. For a continuous
+                          backup, the default is `1d`.
+                        maxLength: 32
+                        nullable: true
+                        pattern: ^([0-9]{1,9}[dhms])+$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be at least 1s
+                          rule: self.matches('[1-9]')
+                      daily:
+                        description: The same for days, in UTC.
+                        format: uint32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      hourly:
+                        description: >-
+                          Keep the last snapshot of each of this many hours. Hours without a snapshot do
+                          not count.
+                        format: uint32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      weekly:
+                        description: The same for weeks, which start on Monday.
+                        format: uint32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                    type: object
+                    x-kubernetes-validations:
+                    - message: must have at least one of age, hourly, daily and weekly
+                      rule: has(self.age) || has(self.hourly) || has(self.daily) || has(self.weekly)
+                  schedule:
+                    description: |-
+                      When to take a snapshot: a cron expression in UTC, such as `0 */6 * * *` or `@daily`. With six fields, the
+                      first is seconds.
                     maxLength: 256
+                    nullable: true
                     type: string
                     x-kubernetes-validations:
                     - message: must be a cron expression in UTC, such as 0 */6 * * * or @daily
                       rule: self.matches('^ *(@[A-Za-z]+|[^ =]+( +[^ ]+){4,5}) *$')
+                  verify:
+                    description: >-
+                      Restore the latest backup in a throwaway Pod on a schedule, and report the
+                      result as `BackupVerified`.
+                    nullable: true
+                    properties:
+                      decryptionSecretRef:
+                        description: >-
+                          A Secret with an age private key, for an encrypted backup. Only the throwaway
+                          Pod gets it.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The name of an object in the same namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      schedule:
+                        description: A cron expression in UTC. The default is `@daily`.
+                        maxLength: 256
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a cron expression in UTC, such as 0 */6 * * * or @daily
+                          rule: self.matches('^ *(@[A-Za-z]+|[^ =]+( +[^ ]+){4,5}) *$')
+                    type: object
                 required:
                 - destination
-                - schedule
                 type: object
+                x-kubernetes-validations:
+                - message: must have a schedule, or continuous, or both
+                  rule: has(self.schedule) || has(self.continuous)
               bootstrap:
                 description: The data that a new cluster starts with. If unset, it starts empty.
                 nullable: true
                 properties:
                   restore:
                     description: >-
-                      Bootstrap the cluster from a snapshot. This happens only once, when the cluster
-                      is created.
+                      Bootstrap the cluster from a snapshot or a backup. This happens only once, when
+                      the cluster is created.
                     nullable: true
                     properties:
-                      source:
-                        description: "The snapshot's file: an `EtcdSnapshot`'s `status.artifact.location`, or one from etcdctl."
+                      backup:
+                        description: >-
+                          Which point of a backup to restore. With neither `time` nor `revision`, it is
+                          the latest.
+                        nullable: true
                         properties:
+                          cluster:
+                            description: |-
+                              Whose backup to restore, if the folder holds several clusters': `<namespace>/<name>`, or the `EtcdCluster`'s
+                              UID, of which eight characters are enough.
+                            maxLength: 320
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          revision:
+                            description: etcd's revision.
+                            format: int64
+                            minimum: 1.0
+                            nullable: true
+                            type: integer
+                          time:
+                            description: A time in RFC 3339, such as `2027-01-02T15:04:05Z`.
+                            format: date-time
+                            nullable: true
+                            pattern: >-
+                              ^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt][0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?([Zz]|[+-][01][0-9]:[0-5][0-9])$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must not have both time and revision
+                          rule: "!has(self.time) || !has(self.revision)"
+                      decryptionSecretRef:
+                        description: A Secret with an age private key, for encrypted files.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The name of an object in the same namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      skipHashCheck:
+                        description: Accept a file that has no SHA-256 trailer, such as a copy of a member's `db`.
+                        type: boolean
+                      source:
+                        description: |-
+                          The snapshot's file: an `EtcdSnapshot`'s `status.artifact.location`, or one from etcdctl. With `backup`, it is
+                          the backup's destination or folder.
+                        properties:
+                          compression:
+                            description: >-
+                              How to compress the files that are written here. A restore recognises the
+                              format by itself.
+                            enum:
+                            - Zstd
+                            - Gzip
+                            - null
+                            nullable: true
+                            type: string
+                          encryption:
+                            description: >-
+                              Encrypt the files that are written here with age. Only the holder of a private
+                              key can read them.
+                            nullable: true
+                            properties:
+                              recipients:
+                                description: >-
+                                  Public keys, as `age-keygen` prints them. The private key of any one can
+                                  decrypt the files.
+                                items:
+                                  maxLength: 2048
+                                  type: string
+                                maxItems: 8
+                                minItems: 1
+                                type: array
+                                x-kubernetes-validations:
+                                - message: each must be an age public key, which starts with age1
+                                  rule: self.all(key, key.trim().startsWith('age1') && key.size() >= 62)
+                            required:
+                            - recipients
+                            type: object
                           pvc:
                             description: A PersistentVolumeClaim in the same namespace.
                             nullable: true
@@ -717,11 +916,15 @@ spec:
                         x-kubernetes-validations:
                         - message: must have exactly one of s3 and pvc
                           rule: has(self.s3) != has(self.pvc)
-                        - message: must name the snapshot's file, in s3.key or pvc.subPath
-                          rule: self.?s3.?key.orValue('') != '' || self.?pvc.?subPath.orValue('') != ''
                     required:
                     - source
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .source
+                      message: must name the snapshot's file, in s3.key or pvc.subPath
+                      rule: >-
+                        has(self.backup) || self.source.?s3.?key.orValue('') != '' ||
+                        self.source.?pvc.?subPath.orValue('') != ''
                 type: object
               deletionPolicy:
                 default: Retain
@@ -1705,6 +1908,62 @@ spec:
                 description: Whether etcd required credentials when it last served.
                 nullable: true
                 type: boolean
+              backup:
+                description: What the snapshot controller knows of the backup.
+                nullable: true
+                properties:
+                  folder:
+                    description: The URI of the continuous backup's folder.
+                    nullable: true
+                    type: string
+                  ranges:
+                    description: |-
+                      What can be restored from that folder: the last eight ranges, oldest first. While the backup keeps up, the
+                      end of the last one is updated once a minute.
+                    items:
+                      description: Every moment from one point to another can be restored.
+                      properties:
+                        from:
+                          description: A time, and the cluster's revision at that time.
+                          properties:
+                            revision:
+                              description: etcd's revision.
+                              format: int64
+                              type: integer
+                            time:
+                              description: In RFC 3339.
+                              format: date-time
+                              type: string
+                          required:
+                          - revision
+                          - time
+                          type: object
+                        to:
+                          description: A time, and the cluster's revision at that time.
+                          properties:
+                            revision:
+                              description: etcd's revision.
+                              format: int64
+                              type: integer
+                            time:
+                              description: In RFC 3339.
+                              format: date-time
+                              type: string
+                          required:
+                          - revision
+                          - time
+                          type: object
+                      required:
+                      - from
+                      - to
+                      type: object
+                    type: array
+                  verifiedAt:
+                    description: When the last finished verification started.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
               clusterID:
                 description: >-
                   Set once the cluster has formed. Only an `EtcdRecovery` from a snapshot changes
@@ -1722,7 +1981,7 @@ spec:
               conditions:
                 description: |-
                   `Ready`, `Available`, `Progressing`, `Degraded`, `Secured`, `SpaceAvailable`, `FaultTolerant`, and with
-                  `spec.backup`, `BackedUp`.
+                  `spec.backup`, `BackedUp` and `BackupVerified`.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1991,8 +2250,61 @@ spec:
                             description: The cluster's `spec.agentPodTemplate`, as JSON.
                             nullable: true
                             type: string
+                          backup:
+                            description: >-
+                              Which point of a backup to restore. With neither `time` nor `revision`, it is
+                              the latest.
+                            nullable: true
+                            properties:
+                              cluster:
+                                description: |-
+                                  Whose backup to restore, if the folder holds several clusters': `<namespace>/<name>`, or the `EtcdCluster`'s
+                                  UID, of which eight characters are enough.
+                                maxLength: 320
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              revision:
+                                description: etcd's revision.
+                                format: int64
+                                minimum: 1.0
+                                nullable: true
+                                type: integer
+                              time:
+                                description: A time in RFC 3339, such as `2027-01-02T15:04:05Z`.
+                                format: date-time
+                                nullable: true
+                                pattern: >-
+                                  ^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt][0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?([Zz]|[+-][01][0-9]:[0-5][0-9])$
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must not have both time and revision
+                              rule: "!has(self.time) || !has(self.revision)"
                           checksum:
                             description: The checksum that the snapshot's file must have.
+                            nullable: true
+                            type: string
+                          confirmed:
+                            description: >-
+                              A point that the backup is known to have reached. A backup that now ends before
+                              it has lost files.
+                            nullable: true
+                            properties:
+                              revision:
+                                description: etcd's revision.
+                                format: int64
+                                type: integer
+                              time:
+                                description: In RFC 3339.
+                                format: date-time
+                                type: string
+                            required:
+                            - revision
+                            - time
+                            type: object
+                          decryptionSecret:
+                            description: The Secret with the age private key.
                             nullable: true
                             type: string
                           revision:
@@ -2002,10 +2314,49 @@ spec:
                             format: int64
                             nullable: true
                             type: integer
+                          rootSecret:
+                            description: The Secret with the password that root is given in the restored data.
+                            nullable: true
+                            type: string
+                          skipHashCheck:
+                            description: The file may lack its SHA-256 trailer.
+                            type: boolean
                           snapshot:
-                            description: The file to restore.
+                            description: The file to restore, or with `backup`, the folder.
                             nullable: true
                             properties:
+                              compression:
+                                description: >-
+                                  How to compress the files that are written here. A restore recognises the
+                                  format by itself.
+                                enum:
+                                - Zstd
+                                - Gzip
+                                - null
+                                nullable: true
+                                type: string
+                              encryption:
+                                description: >-
+                                  Encrypt the files that are written here with age. Only the holder of a private
+                                  key can read them.
+                                nullable: true
+                                properties:
+                                  recipients:
+                                    description: >-
+                                      Public keys, as `age-keygen` prints them. The private key of any one can
+                                      decrypt the files.
+                                    items:
+                                      maxLength: 2048
+                                      type: string
+                                    maxItems: 8
+                                    minItems: 1
+                                    type: array
+                                    x-kubernetes-validations:
+                                    - message: each must be an age public key, which starts with age1
+                                      rule: self.all(key, key.trim().startsWith('age1') && key.size() >= 62)
+                                required:
+                                - recipients
+                                type: object
                               pvc:
                                 description: A PersistentVolumeClaim in the same namespace.
                                 nullable: true
@@ -2139,8 +2490,61 @@ spec:
                         description: The cluster's `spec.agentPodTemplate`, as JSON.
                         nullable: true
                         type: string
+                      backup:
+                        description: >-
+                          Which point of a backup to restore. With neither `time` nor `revision`, it is
+                          the latest.
+                        nullable: true
+                        properties:
+                          cluster:
+                            description: |-
+                              Whose backup to restore, if the folder holds several clusters': `<namespace>/<name>`, or the `EtcdCluster`'s
+                              UID, of which eight characters are enough.
+                            maxLength: 320
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          revision:
+                            description: etcd's revision.
+                            format: int64
+                            minimum: 1.0
+                            nullable: true
+                            type: integer
+                          time:
+                            description: A time in RFC 3339, such as `2027-01-02T15:04:05Z`.
+                            format: date-time
+                            nullable: true
+                            pattern: >-
+                              ^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt][0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?([Zz]|[+-][01][0-9]:[0-5][0-9])$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must not have both time and revision
+                          rule: "!has(self.time) || !has(self.revision)"
                       checksum:
                         description: The checksum that the snapshot's file must have.
+                        nullable: true
+                        type: string
+                      confirmed:
+                        description: >-
+                          A point that the backup is known to have reached. A backup that now ends before
+                          it has lost files.
+                        nullable: true
+                        properties:
+                          revision:
+                            description: etcd's revision.
+                            format: int64
+                            type: integer
+                          time:
+                            description: In RFC 3339.
+                            format: date-time
+                            type: string
+                        required:
+                        - revision
+                        - time
+                        type: object
+                      decryptionSecret:
+                        description: The Secret with the age private key.
                         nullable: true
                         type: string
                       revision:
@@ -2150,10 +2554,49 @@ spec:
                         format: int64
                         nullable: true
                         type: integer
+                      rootSecret:
+                        description: The Secret with the password that root is given in the restored data.
+                        nullable: true
+                        type: string
+                      skipHashCheck:
+                        description: The file may lack its SHA-256 trailer.
+                        type: boolean
                       snapshot:
-                        description: The file to restore.
+                        description: The file to restore, or with `backup`, the folder.
                         nullable: true
                         properties:
+                          compression:
+                            description: >-
+                              How to compress the files that are written here. A restore recognises the
+                              format by itself.
+                            enum:
+                            - Zstd
+                            - Gzip
+                            - null
+                            nullable: true
+                            type: string
+                          encryption:
+                            description: >-
+                              Encrypt the files that are written here with age. Only the holder of a private
+                              key can read them.
+                            nullable: true
+                            properties:
+                              recipients:
+                                description: >-
+                                  Public keys, as `age-keygen` prints them. The private key of any one can
+                                  decrypt the files.
+                                items:
+                                  maxLength: 2048
+                                  type: string
+                                maxItems: 8
+                                minItems: 1
+                                type: array
+                                x-kubernetes-validations:
+                                - message: each must be an age public key, which starts with age1
+                                  rule: self.all(key, key.trim().startsWith('age1') && key.size() >= 62)
+                            required:
+                            - recipients
+                            type: object
                           pvc:
                             description: A PersistentVolumeClaim in the same namespace.
                             nullable: true
@@ -2290,7 +2733,7 @@ spec:
                 - podUID
                 type: object
               restoredFrom:
-                description: The snapshot that the cluster was bootstrapped from.
+                description: The snapshot or backup that the cluster was bootstrapped from.
                 nullable: true
                 type: string
               roll:
@@ -2338,6 +2781,7 @@ spec:
                     - Volumes
                     - Survivor
                     - Snapshot
+                    - Backup
                     type: string
                   snapshot:
                     description: The `EtcdSnapshot` to restore. Unset if Quorate knows of no snapshot.

@@ -807,8 +807,61 @@ spec:
                     description: The cluster's `spec.agentPodTemplate`, as JSON.
                     nullable: true
                     type: string
+                  backup:
+                    description: >-
+                      Which point of a backup to restore. With neither `time` nor `revision`, it is
+                      the latest.
+                    nullable: true
+                    properties:
+                      cluster:
+                        description: |-
+                          Whose backup to restore, if the folder holds several clusters': `<namespace>/<name>`, or the `EtcdCluster`'s
+                          UID, of which eight characters are enough.
+                        maxLength: 320
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      revision:
+                        description: etcd's revision.
+                        format: int64
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      time:
+                        description: A time in RFC 3339, such as `2027-01-02T15:04:05Z`.
+                        format: date-time
+                        nullable: true
+                        pattern: >-
+                          ^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt][0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?([Zz]|[+-][01][0-9]:[0-5][0-9])$
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: must not have both time and revision
+                      rule: "!has(self.time) || !has(self.revision)"
                   checksum:
                     description: The checksum that the snapshot's file must have.
+                    nullable: true
+                    type: string
+                  confirmed:
+                    description: >-
+                      A point that the backup is known to have reached. A backup that now ends before
+                      it has lost files.
+                    nullable: true
+                    properties:
+                      revision:
+                        description: etcd's revision.
+                        format: int64
+                        type: integer
+                      time:
+                        description: In RFC 3339.
+                        format: date-time
+                        type: string
+                    required:
+                    - revision
+                    - time
+                    type: object
+                  decryptionSecret:
+                    description: The Secret with the age private key.
                     nullable: true
                     type: string
                   revision:
@@ -818,10 +871,49 @@ spec:
                     format: int64
                     nullable: true
                     type: integer
+                  rootSecret:
+                    description: The Secret with the password that root is given in the restored data.
+                    nullable: true
+                    type: string
+                  skipHashCheck:
+                    description: The file may lack its SHA-256 trailer.
+                    type: boolean
                   snapshot:
-                    description: The file to restore.
+                    description: The file to restore, or with `backup`, the folder.
                     nullable: true
                     properties:
+                      compression:
+                        description: >-
+                          How to compress the files that are written here. A restore recognises the
+                          format by itself.
+                        enum:
+                        - Zstd
+                        - Gzip
+                        - null
+                        nullable: true
+                        type: string
+                      encryption:
+                        description: >-
+                          Encrypt the files that are written here with age. Only the holder of a private
+                          key can read them.
+                        nullable: true
+                        properties:
+                          recipients:
+                            description: >-
+                              Public keys, as `age-keygen` prints them. The private key of any one can
+                              decrypt the files.
+                            items:
+                              maxLength: 2048
+                              type: string
+                            maxItems: 8
+                            minItems: 1
+                            type: array
+                            x-kubernetes-validations:
+                            - message: each must be an age public key, which starts with age1
+                              rule: self.all(key, key.trim().startsWith('age1') && key.size() >= 62)
+                        required:
+                        - recipients
+                        type: object
                       pvc:
                         description: A PersistentVolumeClaim in the same namespace.
                         nullable: true

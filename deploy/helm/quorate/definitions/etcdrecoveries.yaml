@@ -30,8 +30,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          A request to recover an EtcdCluster from its volumes, a surviving member or a
-          snapshot. It runs once.
+          A request to recover an EtcdCluster from its volumes, a surviving member, a
+          snapshot or a backup. It runs once.
         properties:
           spec:
             description: Which cluster to recover, and from what.
@@ -55,6 +55,18 @@ spec:
                 maxLength: 253
                 minLength: 1
                 type: string
+              decryptionSecretRef:
+                description: A Secret with an age private key, for an encrypted snapshot or backup.
+                nullable: true
+                properties:
+                  name:
+                    description: The name of an object in the same namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
               force:
                 default: false
                 description: Recover even if the cluster has a quorum, or may have one.
@@ -62,6 +74,165 @@ spec:
               from:
                 description: What to recover from.
                 properties:
+                  backup:
+                    description: |-
+                      Stop every member, and start a new cluster from a point in a backup. With neither `time` nor `revision`, it is the
+                      latest. Every later write is lost.
+                    nullable: true
+                    properties:
+                      cluster:
+                        description: |-
+                          Whose backup to restore, if the folder holds several clusters': `<namespace>/<name>`, or the `EtcdCluster`'s
+                          UID, of which eight characters are enough.
+                        maxLength: 320
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      revision:
+                        description: etcd's revision.
+                        format: int64
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      source:
+                        description: >-
+                          The backup's destination or folder. If unset, it is this cluster's own backup,
+                          in `spec.backup.destination`.
+                        nullable: true
+                        properties:
+                          compression:
+                            description: >-
+                              How to compress the files that are written here. A restore recognises the
+                              format by itself.
+                            enum:
+                            - Zstd
+                            - Gzip
+                            - null
+                            nullable: true
+                            type: string
+                          encryption:
+                            description: >-
+                              Encrypt the files that are written here with age. Only the holder of a private
+                              key can read them.
+                            nullable: true
+                            properties:
+                              recipients:
+                                description: >-
+                                  Public keys, as `age-keygen` prints them. The private key of any one can
+                                  decrypt the files.
+                                items:
+                                  maxLength: 2048
+                                  type: string
+                                maxItems: 8
+                                minItems: 1
+                                type: array
+                                x-kubernetes-validations:
+                                - message: each must be an age public key, which starts with age1
+                                  rule: self.all(key, key.trim().startsWith('age1') && key.size() >= 62)
+                            required:
+                            - recipients
+                            type: object
+                          pvc:
+                            description: A PersistentVolumeClaim in the same namespace.
+                            nullable: true
+                            properties:
+                              claimName:
+                                description: The claim's name.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              subPath:
+                                description: >-
+                                  The folder that snapshots go in, which is created if it is missing, or the file
+                                  to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: "!self.matches('(^|/)[.][.](/|$)')"
+                            required:
+                            - claimName
+                            type: object
+                          s3:
+                            description: A bucket on S3 or an S3-compatible server.
+                            nullable: true
+                            properties:
+                              bucket:
+                                description: The bucket, which must exist.
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be the bucket's name alone; a path goes in key
+                                  rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9._]*$')
+                              credentialsSecretRef:
+                                description: |-
+                                  A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
+                                  `ca.crt` for an endpoint whose certificate is from a private CA.
+                                properties:
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have a name
+                                  rule: has(self.name) && self.name.size() > 0
+                              endpoint:
+                                description: |-
+                                  The server's URL, such as `https://s3.eu-west-1.amazonaws.com` or `http://minio.storage.svc:9000`. With no
+                                  scheme, it is https.
+                                maxLength: 512
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be an http or https URL with no user, password or query
+                                  rule: self.matches('^((?i)https?://)?[^/@?# ]*[^/@?# :](/[^@?# ]*)?$')
+                              forcePathStyle:
+                                description: |-
+                                  Whether the bucket goes in the URL's path rather than in its host name. If unset, path style is used for a
+                                  host with a port, with no dot, or with `.svc`. It is always used for an IP address, and for a bucket with
+                                  dots, capitals or underscores.
+                                nullable: true
+                                type: boolean
+                              key:
+                                description: The prefix that snapshots go under, or the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: "!self.matches('(^|/)[.][.](/|$)')"
+                              region:
+                                description: >-
+                                  The region. If unset, it is taken from an AWS endpoint's name, and is otherwise
+                                  `us-east-1`.
+                                maxLength: 64
+                                nullable: true
+                                type: string
+                            required:
+                            - bucket
+                            - credentialsSecretRef
+                            - endpoint
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of s3 and pvc
+                          rule: has(self.s3) != has(self.pvc)
+                      time:
+                        description: A time in RFC 3339, such as `2027-01-02T15:04:05Z`.
+                        format: date-time
+                        nullable: true
+                        pattern: >-
+                          ^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt][0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?([Zz]|[+-][01][0-9]:[0-5][0-9])$
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: must not have both time and revision
+                      rule: "!has(self.time) || !has(self.revision)"
+                    - message: must not have both time and revision
+                      rule: "!has(self.time) || !has(self.revision)"
                   snapshot:
                     description: >-
                       Stop every member, and start a new cluster from a snapshot. Every later write
@@ -76,10 +247,45 @@ spec:
                         x-kubernetes-validations:
                         - message: must be the name of an EtcdSnapshot
                           rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                      skipHashCheck:
+                        description: Accept a file that has no SHA-256 trailer, such as a copy of a member's `db`.
+                        type: boolean
                       source:
                         description: A snapshot's file, such as one from `etcdctl snapshot save`.
                         nullable: true
                         properties:
+                          compression:
+                            description: >-
+                              How to compress the files that are written here. A restore recognises the
+                              format by itself.
+                            enum:
+                            - Zstd
+                            - Gzip
+                            - null
+                            nullable: true
+                            type: string
+                          encryption:
+                            description: >-
+                              Encrypt the files that are written here with age. Only the holder of a private
+                              key can read them.
+                            nullable: true
+                            properties:
+                              recipients:
+                                description: >-
+                                  Public keys, as `age-keygen` prints them. The private key of any one can
+                                  decrypt the files.
+                                items:
+                                  maxLength: 2048
+                                  type: string
+                                maxItems: 8
+                                minItems: 1
+                                type: array
+                                x-kubernetes-validations:
+                                - message: each must be an age public key, which starts with age1
+                                  rule: self.all(key, key.trim().startsWith('age1') && key.size() >= 62)
+                            required:
+                            - recipients
+                            type: object
                           pvc:
                             description: A PersistentVolumeClaim in the same namespace.
                             nullable: true
@@ -194,8 +400,8 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-validations:
-                - message: must have exactly one of volumes, survivor and snapshot
-                  rule: "[has(self.volumes), has(self.survivor), has(self.snapshot)].exists_one(x, x)"
+                - message: must have exactly one of volumes, survivor, snapshot and backup
+                  rule: "[has(self.volumes), has(self.survivor), has(self.snapshot), has(self.backup)].exists_one(x, x)"
               incarnation:
                 description: The cluster's `status.incarnation`, which every recovery raises.
                 format: uint32

@@ -59,6 +59,38 @@ spec:
               destination:
                 description: The prefix or folder to store the file under. The file gets a unique name.
                 properties:
+                  compression:
+                    description: >-
+                      How to compress the files that are written here. A restore recognises the
+                      format by itself.
+                    enum:
+                    - Zstd
+                    - Gzip
+                    - null
+                    nullable: true
+                    type: string
+                  encryption:
+                    description: >-
+                      Encrypt the files that are written here with age. Only the holder of a private
+                      key can read them.
+                    nullable: true
+                    properties:
+                      recipients:
+                        description: >-
+                          Public keys, as `age-keygen` prints them. The private key of any one can
+                          decrypt the files.
+                        items:
+                          maxLength: 2048
+                          type: string
+                        maxItems: 8
+                        minItems: 1
+                        type: array
+                        x-kubernetes-validations:
+                        - message: each must be an age public key, which starts with age1
+                          rule: self.all(key, key.trim().startsWith('age1') && key.size() >= 62)
+                    required:
+                    - recipients
+                    type: object
                   pvc:
                     description: A PersistentVolumeClaim in the same namespace.
                     nullable: true
@@ -179,6 +211,38 @@ spec:
                   location:
                     description: The file, in the form that `bootstrap.restore.source` takes.
                     properties:
+                      compression:
+                        description: >-
+                          How to compress the files that are written here. A restore recognises the
+                          format by itself.
+                        enum:
+                        - Zstd
+                        - Gzip
+                        - null
+                        nullable: true
+                        type: string
+                      encryption:
+                        description: >-
+                          Encrypt the files that are written here with age. Only the holder of a private
+                          key can read them.
+                        nullable: true
+                        properties:
+                          recipients:
+                            description: >-
+                              Public keys, as `age-keygen` prints them. The private key of any one can
+                              decrypt the files.
+                            items:
+                              maxLength: 2048
+                              type: string
+                            maxItems: 8
+                            minItems: 1
+                            type: array
+                            x-kubernetes-validations:
+                            - message: each must be an age public key, which starts with age1
+                              rule: self.all(key, key.trim().startsWith('age1') && key.size() >= 62)
+                        required:
+                        - recipients
+                        type: object
                       pvc:
                         description: A PersistentVolumeClaim in the same namespace.
                         nullable: true

@@ -25,7 +25,7 @@ pub fn find(facts: &Facts) -> Result<Option<Identity>, UnusableData> {
     }
     let restored =
         claims().find_map(|it| Some((it.name_any(), it.annotations().get(names::RESTORED_FROM)?.clone())));
-    match (records.first(), facts.spec.restore_source(), restored) {
+    match (records.first(), facts.spec.restore(), restored) {
         (Some(record), Some(_), _) => Err(UnusableData::RestoreRequested(record.layout.claim_name.clone())),
         // The cluster's status was lost during a restore. The claims from before it may be retired already.
         (None, None, Some((claim, uri))) => Err(UnusableData::UnfinishedRestore { claim, uri }),

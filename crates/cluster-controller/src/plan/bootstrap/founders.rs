@@ -1,6 +1,6 @@
 //! Founding a new cluster, empty or from a snapshot.
 
-use quorate_core::{Intent, Join, Reason, metadata::annotation, names, quorum, recovery::Seed};
+use quorate_core::{Intent, Join, Reason, Restore, metadata::annotation, names, quorum};
 
 use crate::messages::Bootstrap;
 use crate::plan::facts::{Facts, Member, defaults, problems};
@@ -12,14 +12,14 @@ pub fn choose(facts: &Facts) -> Option<Step> {
     let latest =
         facts.records().map(|record| record.identity.incarnation).chain(facts.stored.incarnation).max();
     let incarnation = latest.unwrap_or(0).saturating_add(1);
-    let source = facts.spec.restore_source();
+    let source = facts.spec.restore();
     let count = if source.is_some() { 1 } else { facts.spec.replicas };
     let serials = facts.next_serial()..facts.next_serial().saturating_add(count.into());
     facts.save(|status| {
         status.cluster_token = Some(facts.token_for(incarnation));
         status.incarnation = Some(incarnation);
         status.next_serial = Some(serials.end);
-        status.restored_from = source.map(|source| source.uri());
+        status.restored_from = source.and_then(|source| source.seed().describe());
         status.founders = serials.map(|serial| names::member(facts.name, serial)).collect();
         status.defaults = Some(defaults::for_founders(facts));
     })
@@ -70,7 +70,7 @@ pub fn next(facts: &Facts) -> Option<Activity> {
         }
         let has_other_size = founders.len() != facts.replicas();
         if has_other_size
-            || facts.spec.restore_source().is_some()
+            || facts.spec.restore().is_some()
             || members.iter().any(|it| cannot_follow_spec(facts, it))
         {
             return Some(activity.when_fresh(facts.freshness, choose(facts)));
@@ -94,7 +94,7 @@ fn late_edit<'f>(facts: &Facts) -> Option<Bootstrap<'f>> {
     let mut layouts = facts.members.iter().map(|member| &member.record.layout);
     match layouts.find(|layout| facts.has_other_peer_tls(layout)) {
         Some(layout) => Some(Bootstrap::PeerTlsChanged(layout.into())),
-        None => facts.spec.restore_source().map(|_| Bootstrap::RestoreTooLate),
+        None => facts.spec.restore().map(|_| Bootstrap::RestoreTooLate),
     }
 }
 
@@ -128,15 +128,16 @@ pub fn restore(facts: &Facts) -> Option<Activity> {
     let member = facts.member(name);
     let is_prepared = member.is_some_and(is_prepared);
     let restoring = |uri: &str| Activity::new(Reason::Restoring, Bootstrap::Restoring { member: name, uri });
-    let (source, stored) = (facts.spec.restore_source(), facts.stored.restored_from.as_deref()?);
-    let has_changed = source.is_none_or(|source| is_prepared && source.uri() != stored)
-        || member.is_some_and(|member| cannot_follow_spec(facts, member));
+    let (source, stored) = (facts.spec.restore().map(Restore::seed), facts.stored.restored_from.as_deref()?);
+    let has_changed =
+        source.as_ref().is_none_or(|source| is_prepared && source.describe().as_deref() != Some(stored))
+            || member.is_some_and(|member| cannot_follow_spec(facts, member));
     // No client reaches the member before it has an ID, so until then a corrected spec can start over.
     if has_changed && member.is_none_or(|member| !member.has_recorded_id()) {
         return Some(restoring(stored).doing(choose(facts)));
     }
     if let Some(source) = source.filter(|_| !is_prepared) {
-        let uri = &source.uri();
+        let uri = &source.describe()?;
         if facts.replicas() == 0 {
             let sleep = member?.edit(|spec| spec.intent = Intent::Sleep)?;
             return Some(Activity::new(Reason::Hibernating, Bootstrap::StoppingRestore).doing([sleep]));
@@ -144,9 +145,7 @@ pub fn restore(facts: &Facts) -> Option<Activity> {
         if let Some(step) = facts.save(|status| status.restored_from = Some(uri.clone())) {
             return Some(restoring(uri).doing([step]));
         }
-        let mut wanted = Seed::default();
-        wanted.snapshot = Some(source.clone());
-        if let Some(waiting) = seed::prepare(facts, &facts.record(name), &wanted, restoring(uri)) {
+        if let Some(waiting) = seed::prepare(facts, &facts.record(name), &source, restoring(uri)) {
             return Some(waiting);
         }
     }

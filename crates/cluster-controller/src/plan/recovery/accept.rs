@@ -50,12 +50,13 @@ fn decide(facts: &Facts, request: &EtcdRecovery) -> Result<Option<Recovering>, R
         _ => {}
     }
 
-    let chosen = match (&spec.from.snapshot, needs_force(facts, request)) {
+    let chosen = match (&spec.from.snapshot, &spec.from.backup, needs_force(facts, request)) {
         _ if spec.from.volumes.is_some() => Some(source::volumes(facts)?),
         _ if facts.spec.storage.in_memory() => return Err(Rejection::InMemory),
-        (_, Some(rejection)) => return Err(rejection),
-        (Some(snapshot), None) => Some(with_old_claims(facts, source::snapshot(facts, snapshot)?)),
-        (None, None) => source::survivor(facts, request)?.map(|it| with_old_claims(facts, it)),
+        (.., Some(rejection)) => return Err(rejection),
+        (Some(snapshot), ..) => Some(with_old_claims(facts, source::snapshot(facts, request, snapshot)?)),
+        (_, Some(backup), _) => Some(with_old_claims(facts, source::backup(facts, request, backup)?)),
+        _ => source::survivor(facts, request)?.map(|it| with_old_claims(facts, it)),
     };
     Ok(chosen.map(|mut recovery| {
         (recovery.name, recovery.uid) = (request.name_any(), request.uid().unwrap_or_default());

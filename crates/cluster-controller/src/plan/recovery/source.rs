@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use quorate_core::budget::{self, ETCD_QUOTA, MIB};
-use quorate_core::recovery::{EtcdRecovery, FromSnapshot, Recovering, RecoveryStage, Seed};
+use quorate_core::recovery::{EtcdRecovery, FromBackup, FromSnapshot, Recovering, RecoveryStage, Seed};
 use quorate_core::snapshot::{Artifact, SnapshotPhase};
 use quorate_core::{named, names};
 
@@ -31,11 +31,12 @@ pub fn volumes(facts: &Facts) -> Result<Recovering, Rejection> {
     }
 }
 
-pub fn snapshot(facts: &Facts, from: &FromSnapshot) -> Result<Recovering, Rejection> {
+pub fn snapshot(facts: &Facts, request: &EtcdRecovery, from: &FromSnapshot) -> Result<Recovering, Rejection> {
     let artifact = from.name.as_ref().map(|name| artifact(facts, name.clone())).transpose()?;
     let location = artifact.map(|it| &it.location).or(from.source.as_ref()).ok_or(Rejection::NoSnapshot)?;
     let mut seed = Seed::default();
     (seed.snapshot, seed.checksum) = (Some(location.clone()), artifact.map(|it| it.checksum.clone()));
+    seed.skip_hash_check = from.skip_hash_check;
     let may_lose = match (location.uri(), artifact) {
         (uri, Some(it)) => {
             let caveat = recovery::snapshot_caveat(facts, it);
@@ -43,8 +44,30 @@ pub fn snapshot(facts: &Facts, from: &FromSnapshot) -> Result<Recovering, Reject
         }
         (uri, None) => MayLose::SinceFile(uri),
     };
+    Ok(restoring(facts, request, seed, may_lose))
+}
+
+pub fn backup(facts: &Facts, request: &EtcdRecovery, from: &FromBackup) -> Result<Recovering, Rejection> {
+    let (mut seed, mut target) = (Seed::default(), from.target.clone());
+    let own = facts.spec.backup.as_ref().map(|backup| &backup.destination);
+    seed.snapshot = Some(from.source.as_ref().or(own).ok_or(Rejection::NoBackup)?.clone());
+    if from.source.is_none() && target.cluster.is_none() {
+        target.cluster = facts.cluster.metadata.uid.clone();
+        seed.confirmed = recovery::backed_up_to(facts);
+    }
+    let may_lose = match (target.time, target.revision) {
+        (Some(time), _) => MayLose::AfterTime(time),
+        (_, Some(revision)) => MayLose::AfterRevision(revision),
+        _ => MayLose::NotInBackup(seed.confirmed),
+    };
+    seed.backup = Some(target);
+    Ok(restoring(facts, request, seed, may_lose))
+}
+
+fn restoring(facts: &Facts, request: &EtcdRecovery, mut seed: Seed, may_lose: MayLose) -> Recovering {
+    seed.decryption_secret = request.spec.decryption_secret_ref.as_ref().map(|secret| secret.name.clone());
     let member = names::member(facts.name, facts.next_serial());
-    Ok(starting_at(RecoveryStage::Seeding, Some((member, seed)), may_lose.to_string()))
+    starting_at(RecoveryStage::Seeding, Some((member, seed)), may_lose.to_string())
 }
 
 /// The file of an `EtcdSnapshot`, if this cluster can open it.

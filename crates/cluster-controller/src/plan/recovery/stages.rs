@@ -27,8 +27,8 @@ pub fn next(facts: &Facts, request: Option<&Request>, resources: Option<&Activit
     match run.recovery.stage {
         RecoveryStage::Rebuilding => Some(run.rebuild()),
         RecoveryStage::Stopping => Some(run.stop()),
-        RecoveryStage::Seeding => run.recovery.seed.as_ref().map(|seed| match &seed.snapshot {
-            Some(source) => run.restore(seed, source.uri()),
+        RecoveryStage::Seeding => run.recovery.seed.as_ref().map(|seed| match seed.describe() {
+            Some(source) => run.restore(seed, source),
             None => run.force_survivor(seed),
         }),
         RecoveryStage::Starting => Some(run.start(resources)),

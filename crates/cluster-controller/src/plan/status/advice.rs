@@ -86,10 +86,19 @@ fn last_resort(facts: &Facts, summary: &str, to_recover: &str) -> Advice {
         return Advice::without_recovery(format!("{summary} {to_recover} {next}"));
     }
     let from_snapshot = |snapshot| SuggestedRecovery { from: SourceKind::Snapshot, snapshot };
+    let has_later_snapshot = |revision| {
+        let mut last = facts.objects.last_snapshot.iter();
+        last.any(|(_, it)| it.cluster_id == facts.stored.cluster_id && it.revision > revision)
+    };
     let (source, cost, suggestion) = if recovery::survivors(facts).next().is_some() {
         let cost = "Writes that this member never received will be lost".into();
         let suggestion = SuggestedRecovery { from: SourceKind::Survivor, snapshot: None };
         ("the survivor with the most data".into(), cost, suggestion)
+    } else if let Some(point) =
+        recovery::backed_up_to(facts).filter(|point| !has_later_snapshot(point.revision))
+    {
+        let cost = format!("It has every write up to {point}, and later ones may be lost");
+        ("the continuous backup".into(), cost, SuggestedRecovery { from: SourceKind::Backup, snapshot: None })
     } else if let Some((snapshot, artifact)) = &facts.objects.last_snapshot {
         let caveat = recovery::snapshot_caveat(facts, artifact);
         let cost = format!("Every later write will be lost. The last snapshot is {snapshot}{caveat}");
@@ -122,6 +131,7 @@ fn suggest(facts: &Facts, summary: &str, purpose: &str, cost: &str, suggestion: 
             "from": match suggestion.from {
                 SourceKind::Volumes => json!({"volumes": {}}),
                 SourceKind::Survivor => json!({"survivor": {}}),
+                SourceKind::Backup => json!({"backup": {}}),
                 SourceKind::Snapshot => json!({"snapshot": {"name": suggestion.snapshot.as_deref().unwrap_or("your-snapshot")}}),
             },
         },

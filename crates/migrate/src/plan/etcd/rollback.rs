@@ -17,8 +17,6 @@ use crate::{facts::service_selector, model};
 
 type Map = BTreeMap<String, String>;
 
-/// The member controller adds this annotation to a Pod that lacks it.
-const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const STAY_OR_RESTORE: &str =
     "Stay with Quorate, or take a snapshot and restore it into a new installation of the old kind";
 
@@ -154,7 +152,7 @@ fn relabel(original: &Value, live: &Value, strip: bool) -> Option<Step> {
     }
     let changes = |old: &Option<Map>, now: &Option<Map>, listed: &str| -> BTreeMap<String, Option<String>> {
         let added: Vec<_> = annotation(&live, listed).unwrap_or("").split(',').collect();
-        let stamped = [NAME_LABEL, model::INSTANCE_LABEL, model::MANAGED_BY_LABEL, SAFE_TO_EVICT];
+        let stamped = [NAME_LABEL, model::INSTANCE_LABEL, model::MANAGED_BY_LABEL, names::SAFE_TO_EVICT];
         let is_ours =
             |key: &str| key.starts_with("quorate.io/") || stamped.contains(&key) || added.contains(&key);
         let was = |key: &String| old.as_ref().and_then(|old| old.get(key)).cloned();

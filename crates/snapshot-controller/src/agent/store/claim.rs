@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
 use futures::TryStreamExt;
+use quorate_etcd_storage::if_present;
 use tempfile::{NamedTempFile, TempPath};
 use tokio_util::io::ReaderStream;
 
-use super::error::{Chunks, StoreError, refused};
+use super::error::{Chunks, Entries, StoreError, refused};
 use crate::agent::report::Cause;
 
 const BUFFER: usize = 1 << 20;
@@ -24,7 +25,7 @@ impl From<io::Error> for StoreError {
                 Self(Cause::Full, "the volume is full".into())
             }
             ErrorKind::AlreadyExists => Self::exists(),
-            ErrorKind::NotFound => refused("there is no such file"),
+            ErrorKind::NotFound => Self::missing(),
             ErrorKind::IsADirectory => refused("it is a folder, not a file"),
             ErrorKind::PermissionDenied
             | ErrorKind::ReadOnlyFilesystem
@@ -38,7 +39,23 @@ impl From<io::Error> for StoreError {
 /// The size, and the content.
 pub(super) async fn read(path: &Path) -> Result<(u64, Chunks), StoreError> {
     let file = tokio::fs::File::open(path).await?;
-    Ok((file.metadata().await?.len(), Box::pin(ReaderStream::with_capacity(file, BUFFER).err_into())))
+    let size = file.metadata().await?.len();
+    let buffer = size.clamp(1, BUFFER as u64) as usize;
+    Ok((size, Box::pin(ReaderStream::with_capacity(file, buffer).err_into())))
+}
+
+pub(super) fn list(folder: &Path) -> Result<Entries, StoreError> {
+    let (mut folders, mut files) = Entries::default();
+    for entry in if_present(fs::read_dir(folder))?.into_iter().flatten() {
+        let entry = entry?;
+        // A file may be pruned meanwhile.
+        match (entry.file_name().into_string(), if_present(fs::metadata(entry.path()))?) {
+            (Ok(name), Some(metadata)) if metadata.is_dir() => folders.push(name),
+            (Ok(name), Some(metadata)) => files.push((name, metadata.len())),
+            _ => {}
+        }
+    }
+    Ok((folders, files))
 }
 
 pub(super) fn create(path: &Path) -> Result<Spool, StoreError> {

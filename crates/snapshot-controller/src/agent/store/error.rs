@@ -10,10 +10,17 @@ impl StoreError {
     pub fn exists() -> Self {
         Self(Cause::Exists, "a file of that name is already there".into())
     }
+
+    pub fn missing() -> Self {
+        Self(Cause::Missing, "there is no such file".into())
+    }
 }
 
 /// A file's content, whose reading can fail at any point.
 pub type Chunks = BoxStream<'static, Result<Bytes, StoreError>>;
+
+/// The folders in a folder, and the files with their sizes.
+pub type Entries = (Vec<String>, Vec<(String, u64)>);
 
 pub fn refused(why: impl Into<String>) -> StoreError {
     StoreError(Cause::Refused, why.into())

@@ -1,122 +1,186 @@
-//! One file, in a bucket or on a claim. It appears complete or not at all, and never overwrites another file.
+//! A folder of files, in a bucket or on a claim. A file appears complete or not at all, and never overwrites another.
 
+mod bucket;
 mod claim;
 mod endpoint;
 mod error;
-mod s3;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub use bucket::Parts;
+use bytes::Bytes;
 pub use claim::Spool;
 use error::{StoreError, fault, refused};
-use futures::TryStreamExt;
+use futures::{TryStreamExt, stream::BoxStream};
 use quorate_core::snapshot::Location;
-use quorate_etcd::{Summary, Verifier};
 use quorate_etcd_storage::if_present;
 
-use super::report::{Cause, Fault};
+use super::report::Fault;
 
+/// Files are named by their path in the location.
+#[derive(Clone)]
 pub struct Store {
-    uri: String,
+    location: Location,
     backend: Backend,
 }
 
+#[derive(Clone)]
 enum Backend {
-    S3(s3::Object),
+    Bucket(bucket::Bucket),
+    /// Where it is mounted.
     Claim(PathBuf),
+}
+
+/// A file that is being read, which can fail at any point.
+pub struct Download {
+    pub size: u64,
+    pub chunks: BoxStream<'static, Result<Bytes, Fault>>,
+}
+
+/// What is directly in a folder, sorted by name.
+#[derive(Default)]
+pub struct Listing {
+    pub folders: Vec<String>,
+    /// Each with its size.
+    pub files: Vec<(String, u64)>,
 }
 
 impl Store {
     pub fn open(location: &Location, mount: &Path) -> Result<Self, Fault> {
-        let (uri, path) = (location.uri(), location.path());
         let backend = match (&location.s3, &location.pvc) {
-            _ if path.is_empty() => Err(refused("it names no file")),
-            _ if path.split('/').any(|part| part == "..") => Err(refused("its path has .. in it")),
-            (Some(s3), None) => s3::Object::open(s3, &path).map(Backend::S3),
-            (None, Some(_)) => Ok(Backend::Claim(mount.join(path))),
+            _ if location.path().split('/').any(|part| part == "..") => Err(refused("its path has .. in it")),
+            (Some(s3), None) => bucket::Bucket::open(s3).map(Backend::Bucket),
+            (None, Some(_)) => Ok(Backend::Claim(mount.into())),
             _ => Err(refused("a location has exactly one of s3 and pvc")),
         };
-        Ok(Self { backend: backend.map_err(|error| fault("use", &uri, error))?, uri })
+        let backend = backend.map_err(|error| fault("use", &location.uri(), error))?;
+        Ok(Self { location: location.clone(), backend })
     }
 
-    /// Reads the whole file, passes each chunk to `keep`, and checks that it is a valid snapshot.
-    /// First, `admit` may refuse the file's size.
-    pub async fn verify(
-        &self,
-        admit: impl FnOnce(u64) -> Result<(), Fault>,
-        mut keep: impl FnMut(&[u8]) -> Result<(), Fault>,
-    ) -> Result<Summary, Fault> {
-        let read_failed = |error| fault("read", &self.uri, error);
-        let invalid = |flaw| Fault::new(Cause::Invalid, format!("The file {} {flaw}", self.uri));
-        let (size, mut chunks) = match &self.backend {
-            Backend::S3(object) => object.read().await.map_err(read_failed)?,
-            Backend::Claim(path) => claim::read(path).await.map_err(read_failed)?,
-        };
-        admit(size)?;
-        let mut verifier = Verifier::default();
-        while let Some(bytes) = chunks.try_next().await.map_err(read_failed)? {
-            verifier.update(&bytes).map_err(invalid)?;
-            keep(&bytes)?;
+    /// The folder that a file is in, and the file's name.
+    pub fn of_file(file: &Location, mount: &Path) -> Result<(Self, String), Fault> {
+        let whole = Self::open(file, mount)?;
+        let path = whole.path("")?;
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", &path));
+        Ok((Self { location: file.with_path(folder), ..whole }, name.into()))
+    }
+
+    /// A folder inside this one. It shares the connections.
+    pub fn folder(&self, name: &str) -> Self {
+        Self { location: self.location.join(name), backend: self.backend.clone() }
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    pub fn uri(&self, name: &str) -> String {
+        self.location.join(name).uri()
+    }
+
+    /// The file's key, or its path in the claim.
+    fn path(&self, name: &str) -> Result<String, Fault> {
+        match self.location.join(name).path() {
+            path if path.is_empty() => Err(fault("use", &self.uri(name), refused("it names no file"))),
+            path if path.split('/').any(|part| part == "..") => {
+                Err(fault("use", &self.uri(name), refused("its path has .. in it")))
+            }
+            path => Ok(path),
         }
-        verifier.finish().map_err(invalid)
     }
 
-    pub async fn create(&self) -> Result<Upload<'_>, Fault> {
-        let sink = match &self.backend {
-            Backend::S3(object) => object.create().await.map(Sink::S3),
-            Backend::Claim(path) => claim::create(path).map(Sink::Claim),
+    /// Fails with [`Cause::Missing`](super::Cause::Missing) if there is no such file.
+    pub async fn read(&self, name: &str) -> Result<Download, Fault> {
+        let (path, uri) = (self.path(name)?, self.uri(name));
+        let opened = match &self.backend {
+            Backend::Bucket(bucket) => bucket.read(&path).await,
+            Backend::Claim(mount) => claim::read(&mount.join(path)).await,
         };
-        Ok(Upload { uri: &self.uri, sink: sink.map_err(|error| fault("write", &self.uri, error))? })
+        let (size, chunks) = opened.map_err(|error| fault("read", &uri, error))?;
+        Ok(Download { size, chunks: Box::pin(chunks.map_err(move |error| fault("read", &uri, error))) })
+    }
+
+    /// A folder that does not exist is empty.
+    pub async fn list(&self, folder: &str) -> Result<Listing, Fault> {
+        let path = self.location.join(folder).path();
+        let listed = match &self.backend {
+            Backend::Bucket(bucket) => bucket.list(&path).await,
+            Backend::Claim(mount) => claim::list(&mount.join(path)),
+        };
+        let (mut folders, mut files) = listed.map_err(|error| fault("list", &self.uri(folder), error))?;
+        folders.sort();
+        files.sort();
+        Ok(Listing { folders, files })
+    }
+
+    /// Fails with [`Cause::Exists`](super::Cause::Exists), now or when the file is published, if the name is taken.
+    pub async fn create(&self, name: &str, parts: Parts) -> Result<Upload, Fault> {
+        let (path, uri) = (self.path(name)?, self.uri(name));
+        let sink = match &self.backend {
+            Backend::Bucket(bucket) => bucket.create(&path, parts).await.map(|it| Sink::Bucket(Box::new(it))),
+            Backend::Claim(mount) => claim::create(&mount.join(path)).map(Sink::Claim),
+        };
+        Ok(Upload { sink: sink.map_err(|error| fault("write", &uri, error))?, uri })
     }
 
     /// Succeeds if the file is not there.
-    pub async fn remove(&self) -> Result<(), Fault> {
+    pub async fn remove(&self, name: &str) -> Result<(), Fault> {
+        let path = self.path(name)?;
         let removed = match &self.backend {
-            Backend::S3(object) => object.remove().await,
-            Backend::Claim(path) => if_present(fs::remove_file(path)).map(drop).map_err(StoreError::from),
+            Backend::Bucket(bucket) => bucket.remove(&path).await,
+            Backend::Claim(mount) => {
+                if_present(fs::remove_file(mount.join(path))).map(drop).map_err(StoreError::from)
+            }
         };
-        removed.map_err(|error| fault("remove", &self.uri, error))
+        removed.map_err(|error| fault("remove", &self.uri(name), error))
     }
 
     /// Removes a killed writer's partial file. A bucket's unfinished uploads are not found.
-    pub fn remove_partial(&self) {
-        if let Backend::Claim(path) = &self.backend {
-            _ = fs::remove_file(claim::partial(path));
+    pub fn remove_partial(&self, name: &str) {
+        if let (Backend::Claim(mount), Ok(path)) = (&self.backend, self.path(name)) {
+            _ = fs::remove_file(claim::partial(&mount.join(path)));
+        }
+    }
+
+    /// Removes a claim's folder if it is empty. A bucket has no folders of its own.
+    pub fn remove_if_empty(&self, folder: &str) {
+        if let (Backend::Claim(mount), Ok(path)) = (&self.backend, self.path(folder)) {
+            _ = fs::remove_dir(mount.join(path));
         }
     }
 }
 
 /// A file that is not visible until it is published.
-pub struct Upload<'a> {
-    uri: &'a str,
-    sink: Sink<'a>,
+pub struct Upload {
+    uri: String,
+    sink: Sink,
 }
 
-enum Sink<'a> {
-    S3(s3::Upload<'a>),
+enum Sink {
+    Bucket(Box<bucket::Upload>),
     Claim(Spool),
 }
 
-impl Upload<'_> {
+impl Upload {
     pub async fn write(&mut self, bytes: &[u8]) -> Result<(), Fault> {
         let written = match &mut self.sink {
-            Sink::S3(upload) => upload.write(bytes).await,
+            Sink::Bucket(upload) => upload.write(bytes).await,
             Sink::Claim(spool) => spool.write(bytes).map_err(StoreError::from),
         };
-        written.map_err(|error| fault("write", self.uri, error))
+        written.map_err(|error| fault("write", &self.uri, error))
     }
 
     pub async fn publish(self) -> Result<(), Fault> {
         let published = match self.sink {
-            Sink::S3(upload) => upload.publish().await,
+            Sink::Bucket(upload) => upload.publish().await,
             Sink::Claim(spool) => spool.publish().map_err(StoreError::from),
         };
-        published.map_err(|error| fault("write", self.uri, error))
+        published.map_err(|error| fault("write", &self.uri, error))
     }
 
     pub async fn abandon(self) {
-        if let Sink::S3(upload) = self.sink {
+        if let Sink::Bucket(upload) = self.sink {
             upload.abandon().await;
         }
     }

@@ -5,44 +5,68 @@ use std::{collections::VecDeque, error::Error as _, mem, time::Duration};
 use bytes::{Bytes, BytesMut};
 use futures::TryStreamExt;
 use object_store::multipart::{MultipartStore, PartId};
-use object_store::{Error, MultipartId, ObjectStoreExt, aws::AmazonS3, client::HttpError, path::Path};
+use object_store::{
+    Error, MultipartId, ObjectStore, ObjectStoreExt, aws::AmazonS3, client::HttpError, path::Path,
+};
 use quorate_core::snapshot::S3Location;
 use tokio::{task::JoinHandle, time::timeout};
 
 use super::endpoint;
-use super::error::{Chunks, StoreError, refused};
+use super::error::{Chunks, Entries, StoreError, refused};
 use crate::agent::report::Cause;
 
-/// S3 takes 10,000 parts, which makes 78 GiB.
-const PART: usize = 8 << 20;
-/// These and the part being filled are all the memory that an upload takes.
-const IN_FLIGHT: usize = 2;
+const SMALL_FILE: usize = 256 << 10;
 const ABORT_DEADLINE: Duration = Duration::from_secs(3);
 
-pub(super) struct Object {
-    bucket: AmazonS3,
-    key: Path,
+/// How a large file is uploaded. The parts in flight and the one being filled are all the memory that it takes.
+#[derive(Clone, Copy)]
+pub struct Parts {
+    size: usize,
+    in_flight: usize,
 }
 
-impl Object {
-    pub fn open(location: &S3Location, key: &str) -> Result<Self, StoreError> {
-        let key = Path::parse(key).map_err(|_| refused("its key has a control character"))?;
-        Ok(Self { key, bucket: endpoint::connect(location).map_err(refused)? })
+impl Parts {
+    /// S3 takes 10,000 parts, which makes 78 GiB.
+    pub const FAST: Self = Self { size: 8 << 20, in_flight: 2 };
+    /// The smallest parts that S3 takes, which make 48 GiB.
+    pub const SMALL: Self = Self { size: 5 << 20, in_flight: 1 };
+}
+
+#[derive(Clone)]
+pub(super) struct Bucket(AmazonS3);
+
+fn parse(key: &str) -> Result<Path, StoreError> {
+    Path::parse(key).map_err(|_| refused("its key has a control character"))
+}
+
+impl Bucket {
+    pub fn open(location: &S3Location) -> Result<Self, StoreError> {
+        endpoint::connect(location).map(Self).map_err(refused)
     }
 
     /// The size, and the content.
-    pub async fn read(&self) -> Result<(u64, Chunks), StoreError> {
-        let object = self.bucket.get(&self.key).await?;
+    pub async fn read(&self, key: &str) -> Result<(u64, Chunks), StoreError> {
+        let object = self.0.get(&parse(key)?).await?;
         Ok((object.meta.size, Box::pin(object.into_stream().err_into())))
     }
 
-    pub async fn create(&self) -> Result<Upload<'_>, StoreError> {
-        match self.bucket.head(&self.key).await.map_err(StoreError::from) {
+    pub async fn list(&self, prefix: &str) -> Result<Entries, StoreError> {
+        let listing = self.0.list_with_delimiter(Some(&parse(prefix)?)).await?;
+        let name = |path: &Path| path.filename().map(String::from);
+        let files = listing.objects.iter().filter_map(|object| Some((name(&object.location)?, object.size)));
+        Ok((listing.common_prefixes.iter().filter_map(name).collect(), files.collect()))
+    }
+
+    pub async fn create(&self, key: &str, parts: Parts) -> Result<Upload, StoreError> {
+        let key = parse(key)?;
+        match self.0.head(&key).await.map_err(StoreError::from) {
             Ok(_) => Err(StoreError::exists()),
             // Credentials may allow writes but not reads. Only the write's error gives the real cause.
-            Err(StoreError(Cause::Refused, _)) => Ok(Upload {
-                object: self,
-                filling: BytesMut::with_capacity(PART),
+            Err(StoreError(Cause::Missing | Cause::Refused, _)) => Ok(Upload {
+                bucket: self.0.clone(),
+                key,
+                parts,
+                filling: BytesMut::new(),
                 id: None,
                 sending: VecDeque::new(),
                 sent: Vec::new(),
@@ -51,16 +75,18 @@ impl Object {
         }
     }
 
-    pub async fn remove(&self) -> Result<(), StoreError> {
-        match self.bucket.delete(&self.key).await {
+    pub async fn remove(&self, key: &str) -> Result<(), StoreError> {
+        match self.0.delete(&parse(key)?).await {
             Err(Error::NotFound { .. }) => Ok(()),
             removed => Ok(removed?),
         }
     }
 }
 
-pub(super) struct Upload<'a> {
-    object: &'a Object,
+pub(super) struct Upload {
+    bucket: AmazonS3,
+    key: Path,
+    parts: Parts,
     filling: BytesMut,
     /// Unset until the file has outgrown one part.
     id: Option<MultipartId>,
@@ -68,13 +94,17 @@ pub(super) struct Upload<'a> {
     sent: Vec<PartId>,
 }
 
-impl Upload<'_> {
+impl Upload {
     pub async fn write(&mut self, mut bytes: &[u8]) -> Result<(), StoreError> {
+        // Growing a large buffer would leave the smaller copies to the allocator.
+        if self.filling.len() + bytes.len() > SMALL_FILE {
+            self.filling.reserve(self.parts.size - self.filling.len());
+        }
         // Some servers want every part but the last to be of one size.
-        while let Some((fits, rest)) = bytes.split_at_checked(PART - self.filling.len()) {
+        while let Some((fits, rest)) = bytes.split_at_checked(self.parts.size - self.filling.len()) {
             self.filling.extend_from_slice(fits);
             self.send().await?;
-            self.filling.reserve(PART);
+            self.filling.reserve(self.parts.size);
             bytes = rest;
         }
         self.filling.extend_from_slice(bytes);
@@ -93,12 +123,12 @@ impl Upload<'_> {
     pub async fn abandon(self) {
         self.sending.iter().for_each(|(request, _)| request.abort());
         if let Some(id) = &self.id {
-            _ = timeout(ABORT_DEADLINE, self.object.bucket.abort_multipart(&self.object.key, id)).await;
+            _ = timeout(ABORT_DEADLINE, self.bucket.abort_multipart(&self.key, id)).await;
         }
     }
 
     async fn complete(&mut self) -> Result<(), StoreError> {
-        let Object { bucket, key } = self.object;
+        let (bucket, key) = (&self.bucket.clone(), &self.key.clone());
         let Some(id) = self.id.clone() else {
             return Ok(bucket.put(key, mem::take(&mut self.filling).freeze().into()).await.map(drop)?);
         };
@@ -110,12 +140,12 @@ impl Upload<'_> {
     }
 
     async fn send(&mut self) -> Result<(), StoreError> {
-        let (bucket, key) = (self.object.bucket.clone(), self.object.key.clone());
+        let (bucket, key) = (self.bucket.clone(), self.key.clone());
         let id = match &self.id {
             Some(id) => id.clone(),
             None => self.id.insert(bucket.create_multipart(&key).await?).clone(),
         };
-        let spare = self.await_parts(IN_FLIGHT - 1).await?;
+        let spare = self.await_parts(self.parts.in_flight - 1).await?;
         let part = mem::replace(&mut self.filling, spare).freeze();
         let (index, payload) = (self.sent.len() + self.sending.len(), part.clone().into());
         let request = tokio::spawn(async move { bucket.put_part(&key, &id, index, payload).await });
@@ -164,7 +194,7 @@ impl From<Error> for StoreError {
             (Error::Precondition { .. } | Error::AlreadyExists { .. }, _) => Self::exists(),
             (_, "NoSuchBucket") => refused("there is no such bucket"),
             (_, "NoSuchUpload") => Self(Cause::Unavailable, "the server has forgotten the upload".into()),
-            (Error::NotFound { .. }, _) => refused("there is no such file"),
+            (Error::NotFound { .. }, _) => Self::missing(),
             _ if status.starts_with("507") || code.contains("Quota") => {
                 Self(Cause::Full, format!("the store is full ({code})"))
             }
