@@ -522,6 +522,73 @@ spec:
                   destination:
                     description: The prefix or folder that the files go under.
                     properties:
+                      azure:
+                        description: A container on Azure Blob Storage.
+                        nullable: true
+                        properties:
+                          account:
+                            description: The storage account.
+                            pattern: ^[a-z0-9]{3,24}$
+                            type: string
+                          container:
+                            description: The container, which must exist.
+                            maxLength: 63
+                            pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                            type: string
+                          credentialsSecretRef:
+                            description: A Secret with `AZURE_STORAGE_ACCOUNT_KEY`
+                              or `AZURE_STORAGE_SAS_TOKEN`.
+                            nullable: true
+                            properties:
+                              name:
+                                description: 'Name of the referent. This field is
+                                  effectively required, but due to backwards compatibility
+                                  is allowed to be empty. Instances of this type with
+                                  an empty value here are almost certainly wrong.
+                                  More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have a name
+                              rule: has(self.name) && self.name.size() > 0
+                          endpoint:
+                            description: The service's URL, if it is not `https://<account>.blob.core.windows.net`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          key:
+                            description: The prefix that snapshots go under, or the
+                              object to restore.
+                            maxLength: 1024
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must not have .. as one of its parts
+                              rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                          proxy:
+                            description: An HTTP proxy's URL.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          serviceAccountName:
+                            description: A ServiceAccount with a workload identity,
+                              in place of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                        required:
+                        - account
+                        - container
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of credentialsSecretRef and
+                            serviceAccountName
+                          rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                       compression:
                         description: How to compress the files that are written here.
                           A restore recognises the format by itself.
@@ -553,6 +620,68 @@ spec:
                         required:
                         - recipients
                         type: object
+                      gcs:
+                        description: A bucket on Google Cloud Storage.
+                        nullable: true
+                        properties:
+                          bucket:
+                            description: The bucket, which must exist.
+                            maxLength: 222
+                            pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                            type: string
+                          credentialsSecretRef:
+                            description: A Secret with a Google service account's
+                              key as `key.json`.
+                            nullable: true
+                            properties:
+                              name:
+                                description: 'Name of the referent. This field is
+                                  effectively required, but due to backwards compatibility
+                                  is allowed to be empty. Instances of this type with
+                                  an empty value here are almost certainly wrong.
+                                  More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have a name
+                              rule: has(self.name) && self.name.size() > 0
+                          endpoint:
+                            description: The service's URL, if it is not `https://storage.googleapis.com`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          key:
+                            description: The prefix that snapshots go under, or the
+                              object to restore.
+                            maxLength: 1024
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must not have .. as one of its parts
+                              rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                          proxy:
+                            description: An HTTP proxy's URL.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          serviceAccountName:
+                            description: A ServiceAccount with a workload identity,
+                              in place of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                        required:
+                        - bucket
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of credentialsSecretRef and
+                            serviceAccountName
+                          rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                       pvc:
                         description: A PersistentVolumeClaim in the same namespace.
                         nullable: true
@@ -591,6 +720,7 @@ spec:
                             description: |-
                               A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
                               `ca.crt` for an endpoint whose certificate is from a private CA.
+                            nullable: true
                             properties:
                               name:
                                 description: 'Name of the referent. This field is
@@ -632,21 +762,63 @@ spec:
                             x-kubernetes-validations:
                             - message: must not have .. as one of its parts
                               rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                          kmsKeyID:
+                            description: A KMS key for the server to encrypt new files
+                              with (SSE-KMS).
+                            maxLength: 2048
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          proxy:
+                            description: An HTTP proxy's URL.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
                           region:
                             description: The region. If unset, it is taken from an
                               AWS endpoint's name, and is otherwise `us-east-1`.
                             maxLength: 64
                             nullable: true
                             type: string
+                          roleARN:
+                            description: A role to assume with the ServiceAccount's
+                              token. IRSA and EKS Pod Identity do not need it.
+                            maxLength: 2048
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          serviceAccountName:
+                            description: A ServiceAccount with a workload identity,
+                              in place of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          stsEndpoint:
+                            description: Where to assume the role, if not at AWS.
+                              This URL is also the token's audience.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
                         required:
                         - bucket
-                        - credentialsSecretRef
                         - endpoint
                         type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of credentialsSecretRef and
+                            serviceAccountName
+                          rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
+                        - message: must have serviceAccountName to use roleARN, and
+                            roleARN to use stsEndpoint
+                          rule: 'has(self.roleARN) ? has(self.serviceAccountName)
+                            : !has(self.stsEndpoint)'
                     type: object
                     x-kubernetes-validations:
-                    - message: must have exactly one of s3 and pvc
-                      rule: has(self.s3) != has(self.pvc)
+                    - message: must have exactly one of s3, gcs, azure and pvc
+                      rule: '[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it,
+                        it)'
                   keep:
                     description: How many of the newest good scheduled snapshots to
                       keep. With neither this nor `retention`, all are kept.
@@ -800,6 +972,73 @@ spec:
                           The snapshot's file: an `EtcdSnapshot`'s `status.artifact.location`, or one from etcdctl. With `backup`, it is
                           the backup's destination or folder.
                         properties:
+                          azure:
+                            description: A container on Azure Blob Storage.
+                            nullable: true
+                            properties:
+                              account:
+                                description: The storage account.
+                                pattern: ^[a-z0-9]{3,24}$
+                                type: string
+                              container:
+                                description: The container, which must exist.
+                                maxLength: 63
+                                pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with `AZURE_STORAGE_ACCOUNT_KEY`
+                                  or `AZURE_STORAGE_SAS_TOKEN`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: 'Name of the referent. This field
+                                      is effectively required, but due to backwards
+                                      compatibility is allowed to be empty. Instances
+                                      of this type with an empty value here are almost
+                                      certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have a name
+                                  rule: has(self.name) && self.name.size() > 0
+                              endpoint:
+                                description: The service's URL, if it is not `https://<account>.blob.core.windows.net`.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              key:
+                                description: The prefix that snapshots go under, or
+                                  the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity,
+                                  in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - account
+                            - container
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef
+                                and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                           compression:
                             description: How to compress the files that are written
                               here. A restore recognises the format by itself.
@@ -831,6 +1070,68 @@ spec:
                             required:
                             - recipients
                             type: object
+                          gcs:
+                            description: A bucket on Google Cloud Storage.
+                            nullable: true
+                            properties:
+                              bucket:
+                                description: The bucket, which must exist.
+                                maxLength: 222
+                                pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with a Google service account's
+                                  key as `key.json`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: 'Name of the referent. This field
+                                      is effectively required, but due to backwards
+                                      compatibility is allowed to be empty. Instances
+                                      of this type with an empty value here are almost
+                                      certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have a name
+                                  rule: has(self.name) && self.name.size() > 0
+                              endpoint:
+                                description: The service's URL, if it is not `https://storage.googleapis.com`.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              key:
+                                description: The prefix that snapshots go under, or
+                                  the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity,
+                                  in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - bucket
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef
+                                and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                           pvc:
                             description: A PersistentVolumeClaim in the same namespace.
                             nullable: true
@@ -869,6 +1170,7 @@ spec:
                                 description: |-
                                   A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
                                   `ca.crt` for an endpoint whose certificate is from a private CA.
+                                nullable: true
                                 properties:
                                   name:
                                     description: 'Name of the referent. This field
@@ -910,21 +1212,63 @@ spec:
                                 x-kubernetes-validations:
                                 - message: must not have .. as one of its parts
                                   rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                              kmsKeyID:
+                                description: A KMS key for the server to encrypt new
+                                  files with (SSE-KMS).
+                                maxLength: 2048
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
                               region:
                                 description: The region. If unset, it is taken from
                                   an AWS endpoint's name, and is otherwise `us-east-1`.
                                 maxLength: 64
                                 nullable: true
                                 type: string
+                              roleARN:
+                                description: A role to assume with the ServiceAccount's
+                                  token. IRSA and EKS Pod Identity do not need it.
+                                maxLength: 2048
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity,
+                                  in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              stsEndpoint:
+                                description: Where to assume the role, if not at AWS.
+                                  This URL is also the token's audience.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
                             required:
                             - bucket
-                            - credentialsSecretRef
                             - endpoint
                             type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef
+                                and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
+                            - message: must have serviceAccountName to use roleARN,
+                                and roleARN to use stsEndpoint
+                              rule: 'has(self.roleARN) ? has(self.serviceAccountName)
+                                : !has(self.stsEndpoint)'
                         type: object
                         x-kubernetes-validations:
-                        - message: must have exactly one of s3 and pvc
-                          rule: has(self.s3) != has(self.pvc)
+                        - message: must have exactly one of s3, gcs, azure and pvc
+                          rule: '[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it,
+                            it)'
                     required:
                     - source
                     type: object
@@ -2331,6 +2675,73 @@ spec:
                               folder.
                             nullable: true
                             properties:
+                              azure:
+                                description: A container on Azure Blob Storage.
+                                nullable: true
+                                properties:
+                                  account:
+                                    description: The storage account.
+                                    pattern: ^[a-z0-9]{3,24}$
+                                    type: string
+                                  container:
+                                    description: The container, which must exist.
+                                    maxLength: 63
+                                    pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                    type: string
+                                  credentialsSecretRef:
+                                    description: A Secret with `AZURE_STORAGE_ACCOUNT_KEY`
+                                      or `AZURE_STORAGE_SAS_TOKEN`.
+                                    nullable: true
+                                    properties:
+                                      name:
+                                        description: 'Name of the referent. This field
+                                          is effectively required, but due to backwards
+                                          compatibility is allowed to be empty. Instances
+                                          of this type with an empty value here are
+                                          almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: must have a name
+                                      rule: has(self.name) && self.name.size() > 0
+                                  endpoint:
+                                    description: The service's URL, if it is not `https://<account>.blob.core.windows.net`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                    type: string
+                                  key:
+                                    description: The prefix that snapshots go under,
+                                      or the object to restore.
+                                    maxLength: 1024
+                                    nullable: true
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must not have .. as one of its parts
+                                      rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                                  proxy:
+                                    description: An HTTP proxy's URL.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                    type: string
+                                  serviceAccountName:
+                                    description: A ServiceAccount with a workload
+                                      identity, in place of the Secret.
+                                    maxLength: 253
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                required:
+                                - account
+                                - container
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have exactly one of credentialsSecretRef
+                                    and serviceAccountName
+                                  rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                               compression:
                                 description: How to compress the files that are written
                                   here. A restore recognises the format by itself.
@@ -2364,6 +2775,68 @@ spec:
                                 required:
                                 - recipients
                                 type: object
+                              gcs:
+                                description: A bucket on Google Cloud Storage.
+                                nullable: true
+                                properties:
+                                  bucket:
+                                    description: The bucket, which must exist.
+                                    maxLength: 222
+                                    pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                    type: string
+                                  credentialsSecretRef:
+                                    description: A Secret with a Google service account's
+                                      key as `key.json`.
+                                    nullable: true
+                                    properties:
+                                      name:
+                                        description: 'Name of the referent. This field
+                                          is effectively required, but due to backwards
+                                          compatibility is allowed to be empty. Instances
+                                          of this type with an empty value here are
+                                          almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: must have a name
+                                      rule: has(self.name) && self.name.size() > 0
+                                  endpoint:
+                                    description: The service's URL, if it is not `https://storage.googleapis.com`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                    type: string
+                                  key:
+                                    description: The prefix that snapshots go under,
+                                      or the object to restore.
+                                    maxLength: 1024
+                                    nullable: true
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must not have .. as one of its parts
+                                      rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                                  proxy:
+                                    description: An HTTP proxy's URL.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                    type: string
+                                  serviceAccountName:
+                                    description: A ServiceAccount with a workload
+                                      identity, in place of the Secret.
+                                    maxLength: 253
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                required:
+                                - bucket
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have exactly one of credentialsSecretRef
+                                    and serviceAccountName
+                                  rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                               pvc:
                                 description: A PersistentVolumeClaim in the same namespace.
                                 nullable: true
@@ -2403,6 +2876,7 @@ spec:
                                     description: |-
                                       A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
                                       `ca.crt` for an endpoint whose certificate is from a private CA.
+                                    nullable: true
                                     properties:
                                       name:
                                         description: 'Name of the referent. This field
@@ -2444,6 +2918,19 @@ spec:
                                     x-kubernetes-validations:
                                     - message: must not have .. as one of its parts
                                       rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                                  kmsKeyID:
+                                    description: A KMS key for the server to encrypt
+                                      new files with (SSE-KMS).
+                                    maxLength: 2048
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  proxy:
+                                    description: An HTTP proxy's URL.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                    type: string
                                   region:
                                     description: The region. If unset, it is taken
                                       from an AWS endpoint's name, and is otherwise
@@ -2451,15 +2938,46 @@ spec:
                                     maxLength: 64
                                     nullable: true
                                     type: string
+                                  roleARN:
+                                    description: A role to assume with the ServiceAccount's
+                                      token. IRSA and EKS Pod Identity do not need
+                                      it.
+                                    maxLength: 2048
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  serviceAccountName:
+                                    description: A ServiceAccount with a workload
+                                      identity, in place of the Secret.
+                                    maxLength: 253
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  stsEndpoint:
+                                    description: Where to assume the role, if not
+                                      at AWS. This URL is also the token's audience.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                    type: string
                                 required:
                                 - bucket
-                                - credentialsSecretRef
                                 - endpoint
                                 type: object
+                                x-kubernetes-validations:
+                                - message: must have exactly one of credentialsSecretRef
+                                    and serviceAccountName
+                                  rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
+                                - message: must have serviceAccountName to use roleARN,
+                                    and roleARN to use stsEndpoint
+                                  rule: 'has(self.roleARN) ? has(self.serviceAccountName)
+                                    : !has(self.stsEndpoint)'
                             type: object
                             x-kubernetes-validations:
-                            - message: must have exactly one of s3 and pvc
-                              rule: has(self.s3) != has(self.pvc)
+                            - message: must have exactly one of s3, gcs, azure and
+                                pvc
+                              rule: '[has(self.s3), has(self.gcs), has(self.azure),
+                                has(self.pvc)].exists_one(it, it)'
                         type: object
                       stage:
                         description: The stage that it had reached.
@@ -2577,6 +3095,73 @@ spec:
                         description: The file to restore, or with `backup`, the folder.
                         nullable: true
                         properties:
+                          azure:
+                            description: A container on Azure Blob Storage.
+                            nullable: true
+                            properties:
+                              account:
+                                description: The storage account.
+                                pattern: ^[a-z0-9]{3,24}$
+                                type: string
+                              container:
+                                description: The container, which must exist.
+                                maxLength: 63
+                                pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with `AZURE_STORAGE_ACCOUNT_KEY`
+                                  or `AZURE_STORAGE_SAS_TOKEN`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: 'Name of the referent. This field
+                                      is effectively required, but due to backwards
+                                      compatibility is allowed to be empty. Instances
+                                      of this type with an empty value here are almost
+                                      certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have a name
+                                  rule: has(self.name) && self.name.size() > 0
+                              endpoint:
+                                description: The service's URL, if it is not `https://<account>.blob.core.windows.net`.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              key:
+                                description: The prefix that snapshots go under, or
+                                  the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity,
+                                  in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - account
+                            - container
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef
+                                and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                           compression:
                             description: How to compress the files that are written
                               here. A restore recognises the format by itself.
@@ -2608,6 +3193,68 @@ spec:
                             required:
                             - recipients
                             type: object
+                          gcs:
+                            description: A bucket on Google Cloud Storage.
+                            nullable: true
+                            properties:
+                              bucket:
+                                description: The bucket, which must exist.
+                                maxLength: 222
+                                pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with a Google service account's
+                                  key as `key.json`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: 'Name of the referent. This field
+                                      is effectively required, but due to backwards
+                                      compatibility is allowed to be empty. Instances
+                                      of this type with an empty value here are almost
+                                      certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have a name
+                                  rule: has(self.name) && self.name.size() > 0
+                              endpoint:
+                                description: The service's URL, if it is not `https://storage.googleapis.com`.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              key:
+                                description: The prefix that snapshots go under, or
+                                  the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity,
+                                  in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - bucket
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef
+                                and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                           pvc:
                             description: A PersistentVolumeClaim in the same namespace.
                             nullable: true
@@ -2646,6 +3293,7 @@ spec:
                                 description: |-
                                   A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
                                   `ca.crt` for an endpoint whose certificate is from a private CA.
+                                nullable: true
                                 properties:
                                   name:
                                     description: 'Name of the referent. This field
@@ -2687,21 +3335,63 @@ spec:
                                 x-kubernetes-validations:
                                 - message: must not have .. as one of its parts
                                   rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                              kmsKeyID:
+                                description: A KMS key for the server to encrypt new
+                                  files with (SSE-KMS).
+                                maxLength: 2048
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
                               region:
                                 description: The region. If unset, it is taken from
                                   an AWS endpoint's name, and is otherwise `us-east-1`.
                                 maxLength: 64
                                 nullable: true
                                 type: string
+                              roleARN:
+                                description: A role to assume with the ServiceAccount's
+                                  token. IRSA and EKS Pod Identity do not need it.
+                                maxLength: 2048
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity,
+                                  in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              stsEndpoint:
+                                description: Where to assume the role, if not at AWS.
+                                  This URL is also the token's audience.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
                             required:
                             - bucket
-                            - credentialsSecretRef
                             - endpoint
                             type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef
+                                and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
+                            - message: must have serviceAccountName to use roleARN,
+                                and roleARN to use stsEndpoint
+                              rule: 'has(self.roleARN) ? has(self.serviceAccountName)
+                                : !has(self.stsEndpoint)'
                         type: object
                         x-kubernetes-validations:
-                        - message: must have exactly one of s3 and pvc
-                          rule: has(self.s3) != has(self.pvc)
+                        - message: must have exactly one of s3, gcs, azure and pvc
+                          rule: '[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it,
+                            it)'
                     type: object
                   stage:
                     description: |-
@@ -3865,6 +4555,73 @@ spec:
                     description: The file to restore, or with `backup`, the folder.
                     nullable: true
                     properties:
+                      azure:
+                        description: A container on Azure Blob Storage.
+                        nullable: true
+                        properties:
+                          account:
+                            description: The storage account.
+                            pattern: ^[a-z0-9]{3,24}$
+                            type: string
+                          container:
+                            description: The container, which must exist.
+                            maxLength: 63
+                            pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                            type: string
+                          credentialsSecretRef:
+                            description: A Secret with `AZURE_STORAGE_ACCOUNT_KEY`
+                              or `AZURE_STORAGE_SAS_TOKEN`.
+                            nullable: true
+                            properties:
+                              name:
+                                description: 'Name of the referent. This field is
+                                  effectively required, but due to backwards compatibility
+                                  is allowed to be empty. Instances of this type with
+                                  an empty value here are almost certainly wrong.
+                                  More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have a name
+                              rule: has(self.name) && self.name.size() > 0
+                          endpoint:
+                            description: The service's URL, if it is not `https://<account>.blob.core.windows.net`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          key:
+                            description: The prefix that snapshots go under, or the
+                              object to restore.
+                            maxLength: 1024
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must not have .. as one of its parts
+                              rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                          proxy:
+                            description: An HTTP proxy's URL.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          serviceAccountName:
+                            description: A ServiceAccount with a workload identity,
+                              in place of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                        required:
+                        - account
+                        - container
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of credentialsSecretRef and
+                            serviceAccountName
+                          rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                       compression:
                         description: How to compress the files that are written here.
                           A restore recognises the format by itself.
@@ -3896,6 +4653,68 @@ spec:
                         required:
                         - recipients
                         type: object
+                      gcs:
+                        description: A bucket on Google Cloud Storage.
+                        nullable: true
+                        properties:
+                          bucket:
+                            description: The bucket, which must exist.
+                            maxLength: 222
+                            pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                            type: string
+                          credentialsSecretRef:
+                            description: A Secret with a Google service account's
+                              key as `key.json`.
+                            nullable: true
+                            properties:
+                              name:
+                                description: 'Name of the referent. This field is
+                                  effectively required, but due to backwards compatibility
+                                  is allowed to be empty. Instances of this type with
+                                  an empty value here are almost certainly wrong.
+                                  More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have a name
+                              rule: has(self.name) && self.name.size() > 0
+                          endpoint:
+                            description: The service's URL, if it is not `https://storage.googleapis.com`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          key:
+                            description: The prefix that snapshots go under, or the
+                              object to restore.
+                            maxLength: 1024
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must not have .. as one of its parts
+                              rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                          proxy:
+                            description: An HTTP proxy's URL.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          serviceAccountName:
+                            description: A ServiceAccount with a workload identity,
+                              in place of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                        required:
+                        - bucket
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of credentialsSecretRef and
+                            serviceAccountName
+                          rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                       pvc:
                         description: A PersistentVolumeClaim in the same namespace.
                         nullable: true
@@ -3934,6 +4753,7 @@ spec:
                             description: |-
                               A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
                               `ca.crt` for an endpoint whose certificate is from a private CA.
+                            nullable: true
                             properties:
                               name:
                                 description: 'Name of the referent. This field is
@@ -3975,21 +4795,63 @@ spec:
                             x-kubernetes-validations:
                             - message: must not have .. as one of its parts
                               rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                          kmsKeyID:
+                            description: A KMS key for the server to encrypt new files
+                              with (SSE-KMS).
+                            maxLength: 2048
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          proxy:
+                            description: An HTTP proxy's URL.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
                           region:
                             description: The region. If unset, it is taken from an
                               AWS endpoint's name, and is otherwise `us-east-1`.
                             maxLength: 64
                             nullable: true
                             type: string
+                          roleARN:
+                            description: A role to assume with the ServiceAccount's
+                              token. IRSA and EKS Pod Identity do not need it.
+                            maxLength: 2048
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          serviceAccountName:
+                            description: A ServiceAccount with a workload identity,
+                              in place of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          stsEndpoint:
+                            description: Where to assume the role, if not at AWS.
+                              This URL is also the token's audience.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
                         required:
                         - bucket
-                        - credentialsSecretRef
                         - endpoint
                         type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of credentialsSecretRef and
+                            serviceAccountName
+                          rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
+                        - message: must have serviceAccountName to use roleARN, and
+                            roleARN to use stsEndpoint
+                          rule: 'has(self.roleARN) ? has(self.serviceAccountName)
+                            : !has(self.stsEndpoint)'
                     type: object
                     x-kubernetes-validations:
-                    - message: must have exactly one of s3 and pvc
-                      rule: has(self.s3) != has(self.pvc)
+                    - message: must have exactly one of s3, gcs, azure and pvc
+                      rule: '[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it,
+                        it)'
                 type: object
               storage:
                 default:
@@ -4799,6 +5661,73 @@ spec:
                           it is this cluster's own backup, in `spec.backup.destination`.
                         nullable: true
                         properties:
+                          azure:
+                            description: A container on Azure Blob Storage.
+                            nullable: true
+                            properties:
+                              account:
+                                description: The storage account.
+                                pattern: ^[a-z0-9]{3,24}$
+                                type: string
+                              container:
+                                description: The container, which must exist.
+                                maxLength: 63
+                                pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with `AZURE_STORAGE_ACCOUNT_KEY`
+                                  or `AZURE_STORAGE_SAS_TOKEN`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: 'Name of the referent. This field
+                                      is effectively required, but due to backwards
+                                      compatibility is allowed to be empty. Instances
+                                      of this type with an empty value here are almost
+                                      certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have a name
+                                  rule: has(self.name) && self.name.size() > 0
+                              endpoint:
+                                description: The service's URL, if it is not `https://<account>.blob.core.windows.net`.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              key:
+                                description: The prefix that snapshots go under, or
+                                  the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity,
+                                  in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - account
+                            - container
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef
+                                and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                           compression:
                             description: How to compress the files that are written
                               here. A restore recognises the format by itself.
@@ -4830,6 +5759,68 @@ spec:
                             required:
                             - recipients
                             type: object
+                          gcs:
+                            description: A bucket on Google Cloud Storage.
+                            nullable: true
+                            properties:
+                              bucket:
+                                description: The bucket, which must exist.
+                                maxLength: 222
+                                pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with a Google service account's
+                                  key as `key.json`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: 'Name of the referent. This field
+                                      is effectively required, but due to backwards
+                                      compatibility is allowed to be empty. Instances
+                                      of this type with an empty value here are almost
+                                      certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have a name
+                                  rule: has(self.name) && self.name.size() > 0
+                              endpoint:
+                                description: The service's URL, if it is not `https://storage.googleapis.com`.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              key:
+                                description: The prefix that snapshots go under, or
+                                  the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity,
+                                  in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - bucket
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef
+                                and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                           pvc:
                             description: A PersistentVolumeClaim in the same namespace.
                             nullable: true
@@ -4868,6 +5859,7 @@ spec:
                                 description: |-
                                   A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
                                   `ca.crt` for an endpoint whose certificate is from a private CA.
+                                nullable: true
                                 properties:
                                   name:
                                     description: 'Name of the referent. This field
@@ -4909,21 +5901,63 @@ spec:
                                 x-kubernetes-validations:
                                 - message: must not have .. as one of its parts
                                   rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                              kmsKeyID:
+                                description: A KMS key for the server to encrypt new
+                                  files with (SSE-KMS).
+                                maxLength: 2048
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
                               region:
                                 description: The region. If unset, it is taken from
                                   an AWS endpoint's name, and is otherwise `us-east-1`.
                                 maxLength: 64
                                 nullable: true
                                 type: string
+                              roleARN:
+                                description: A role to assume with the ServiceAccount's
+                                  token. IRSA and EKS Pod Identity do not need it.
+                                maxLength: 2048
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity,
+                                  in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              stsEndpoint:
+                                description: Where to assume the role, if not at AWS.
+                                  This URL is also the token's audience.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
                             required:
                             - bucket
-                            - credentialsSecretRef
                             - endpoint
                             type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef
+                                and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
+                            - message: must have serviceAccountName to use roleARN,
+                                and roleARN to use stsEndpoint
+                              rule: 'has(self.roleARN) ? has(self.serviceAccountName)
+                                : !has(self.stsEndpoint)'
                         type: object
                         x-kubernetes-validations:
-                        - message: must have exactly one of s3 and pvc
-                          rule: has(self.s3) != has(self.pvc)
+                        - message: must have exactly one of s3, gcs, azure and pvc
+                          rule: '[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it,
+                            it)'
                       time:
                         description: A time in RFC 3339, such as `2027-01-02T15:04:05Z`.
                         format: date-time
@@ -4958,6 +5992,73 @@ spec:
                           snapshot save`.
                         nullable: true
                         properties:
+                          azure:
+                            description: A container on Azure Blob Storage.
+                            nullable: true
+                            properties:
+                              account:
+                                description: The storage account.
+                                pattern: ^[a-z0-9]{3,24}$
+                                type: string
+                              container:
+                                description: The container, which must exist.
+                                maxLength: 63
+                                pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with `AZURE_STORAGE_ACCOUNT_KEY`
+                                  or `AZURE_STORAGE_SAS_TOKEN`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: 'Name of the referent. This field
+                                      is effectively required, but due to backwards
+                                      compatibility is allowed to be empty. Instances
+                                      of this type with an empty value here are almost
+                                      certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have a name
+                                  rule: has(self.name) && self.name.size() > 0
+                              endpoint:
+                                description: The service's URL, if it is not `https://<account>.blob.core.windows.net`.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              key:
+                                description: The prefix that snapshots go under, or
+                                  the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity,
+                                  in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - account
+                            - container
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef
+                                and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                           compression:
                             description: How to compress the files that are written
                               here. A restore recognises the format by itself.
@@ -4989,6 +6090,68 @@ spec:
                             required:
                             - recipients
                             type: object
+                          gcs:
+                            description: A bucket on Google Cloud Storage.
+                            nullable: true
+                            properties:
+                              bucket:
+                                description: The bucket, which must exist.
+                                maxLength: 222
+                                pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with a Google service account's
+                                  key as `key.json`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: 'Name of the referent. This field
+                                      is effectively required, but due to backwards
+                                      compatibility is allowed to be empty. Instances
+                                      of this type with an empty value here are almost
+                                      certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have a name
+                                  rule: has(self.name) && self.name.size() > 0
+                              endpoint:
+                                description: The service's URL, if it is not `https://storage.googleapis.com`.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              key:
+                                description: The prefix that snapshots go under, or
+                                  the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity,
+                                  in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - bucket
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef
+                                and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                           pvc:
                             description: A PersistentVolumeClaim in the same namespace.
                             nullable: true
@@ -5027,6 +6190,7 @@ spec:
                                 description: |-
                                   A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
                                   `ca.crt` for an endpoint whose certificate is from a private CA.
+                                nullable: true
                                 properties:
                                   name:
                                     description: 'Name of the referent. This field
@@ -5068,21 +6232,63 @@ spec:
                                 x-kubernetes-validations:
                                 - message: must not have .. as one of its parts
                                   rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                              kmsKeyID:
+                                description: A KMS key for the server to encrypt new
+                                  files with (SSE-KMS).
+                                maxLength: 2048
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
                               region:
                                 description: The region. If unset, it is taken from
                                   an AWS endpoint's name, and is otherwise `us-east-1`.
                                 maxLength: 64
                                 nullable: true
                                 type: string
+                              roleARN:
+                                description: A role to assume with the ServiceAccount's
+                                  token. IRSA and EKS Pod Identity do not need it.
+                                maxLength: 2048
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity,
+                                  in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              stsEndpoint:
+                                description: Where to assume the role, if not at AWS.
+                                  This URL is also the token's audience.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
                             required:
                             - bucket
-                            - credentialsSecretRef
                             - endpoint
                             type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef
+                                and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
+                            - message: must have serviceAccountName to use roleARN,
+                                and roleARN to use stsEndpoint
+                              rule: 'has(self.roleARN) ? has(self.serviceAccountName)
+                                : !has(self.stsEndpoint)'
                         type: object
                         x-kubernetes-validations:
-                        - message: must have exactly one of s3 and pvc
-                          rule: has(self.s3) != has(self.pvc)
+                        - message: must have exactly one of s3, gcs, azure and pvc
+                          rule: '[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it,
+                            it)'
                         - message: must name the snapshot's file, in s3.key or pvc.subPath
                           rule: self.?s3.?key.orValue('') != '' || self.?pvc.?subPath.orValue('')
                             != ''
@@ -5292,6 +6498,71 @@ spec:
                 description: The prefix or folder to store the file under. The file
                   gets a unique name.
                 properties:
+                  azure:
+                    description: A container on Azure Blob Storage.
+                    nullable: true
+                    properties:
+                      account:
+                        description: The storage account.
+                        pattern: ^[a-z0-9]{3,24}$
+                        type: string
+                      container:
+                        description: The container, which must exist.
+                        maxLength: 63
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                        type: string
+                      credentialsSecretRef:
+                        description: A Secret with `AZURE_STORAGE_ACCOUNT_KEY` or
+                          `AZURE_STORAGE_SAS_TOKEN`.
+                        nullable: true
+                        properties:
+                          name:
+                            description: 'Name of the referent. This field is effectively
+                              required, but due to backwards compatibility is allowed
+                              to be empty. Instances of this type with an empty value
+                              here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have a name
+                          rule: has(self.name) && self.name.size() > 0
+                      endpoint:
+                        description: The service's URL, if it is not `https://<account>.blob.core.windows.net`.
+                        maxLength: 512
+                        nullable: true
+                        pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                        type: string
+                      key:
+                        description: The prefix that snapshots go under, or the object
+                          to restore.
+                        maxLength: 1024
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must not have .. as one of its parts
+                          rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                      proxy:
+                        description: An HTTP proxy's URL.
+                        maxLength: 512
+                        nullable: true
+                        pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                        type: string
+                      serviceAccountName:
+                        description: A ServiceAccount with a workload identity, in
+                          place of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - account
+                    - container
+                    type: object
+                    x-kubernetes-validations:
+                    - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                      rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                   compression:
                     description: How to compress the files that are written here.
                       A restore recognises the format by itself.
@@ -5323,6 +6594,66 @@ spec:
                     required:
                     - recipients
                     type: object
+                  gcs:
+                    description: A bucket on Google Cloud Storage.
+                    nullable: true
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        maxLength: 222
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                        type: string
+                      credentialsSecretRef:
+                        description: A Secret with a Google service account's key
+                          as `key.json`.
+                        nullable: true
+                        properties:
+                          name:
+                            description: 'Name of the referent. This field is effectively
+                              required, but due to backwards compatibility is allowed
+                              to be empty. Instances of this type with an empty value
+                              here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have a name
+                          rule: has(self.name) && self.name.size() > 0
+                      endpoint:
+                        description: The service's URL, if it is not `https://storage.googleapis.com`.
+                        maxLength: 512
+                        nullable: true
+                        pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                        type: string
+                      key:
+                        description: The prefix that snapshots go under, or the object
+                          to restore.
+                        maxLength: 1024
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must not have .. as one of its parts
+                          rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                      proxy:
+                        description: An HTTP proxy's URL.
+                        maxLength: 512
+                        nullable: true
+                        pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                        type: string
+                      serviceAccountName:
+                        description: A ServiceAccount with a workload identity, in
+                          place of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                    x-kubernetes-validations:
+                    - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                      rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                   pvc:
                     description: A PersistentVolumeClaim in the same namespace.
                     nullable: true
@@ -5361,6 +6692,7 @@ spec:
                         description: |-
                           A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
                           `ca.crt` for an endpoint whose certificate is from a private CA.
+                        nullable: true
                         properties:
                           name:
                             description: 'Name of the referent. This field is effectively
@@ -5401,21 +6733,61 @@ spec:
                         x-kubernetes-validations:
                         - message: must not have .. as one of its parts
                           rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                      kmsKeyID:
+                        description: A KMS key for the server to encrypt new files
+                          with (SSE-KMS).
+                        maxLength: 2048
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      proxy:
+                        description: An HTTP proxy's URL.
+                        maxLength: 512
+                        nullable: true
+                        pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                        type: string
                       region:
                         description: The region. If unset, it is taken from an AWS
                           endpoint's name, and is otherwise `us-east-1`.
                         maxLength: 64
                         nullable: true
                         type: string
+                      roleARN:
+                        description: A role to assume with the ServiceAccount's token.
+                          IRSA and EKS Pod Identity do not need it.
+                        maxLength: 2048
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      serviceAccountName:
+                        description: A ServiceAccount with a workload identity, in
+                          place of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      stsEndpoint:
+                        description: Where to assume the role, if not at AWS. This
+                          URL is also the token's audience.
+                        maxLength: 512
+                        nullable: true
+                        pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                        type: string
                     required:
                     - bucket
-                    - credentialsSecretRef
                     - endpoint
                     type: object
+                    x-kubernetes-validations:
+                    - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                      rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
+                    - message: must have serviceAccountName to use roleARN, and roleARN
+                        to use stsEndpoint
+                      rule: 'has(self.roleARN) ? has(self.serviceAccountName) : !has(self.stsEndpoint)'
                 type: object
                 x-kubernetes-validations:
-                - message: must have exactly one of s3 and pvc
-                  rule: has(self.s3) != has(self.pvc)
+                - message: must have exactly one of s3, gcs, azure and pvc
+                  rule: '[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it,
+                    it)'
             required:
             - clusterRef
             - destination
@@ -5449,6 +6821,73 @@ spec:
                     description: The file, in the form that `bootstrap.restore.source`
                       takes.
                     properties:
+                      azure:
+                        description: A container on Azure Blob Storage.
+                        nullable: true
+                        properties:
+                          account:
+                            description: The storage account.
+                            pattern: ^[a-z0-9]{3,24}$
+                            type: string
+                          container:
+                            description: The container, which must exist.
+                            maxLength: 63
+                            pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                            type: string
+                          credentialsSecretRef:
+                            description: A Secret with `AZURE_STORAGE_ACCOUNT_KEY`
+                              or `AZURE_STORAGE_SAS_TOKEN`.
+                            nullable: true
+                            properties:
+                              name:
+                                description: 'Name of the referent. This field is
+                                  effectively required, but due to backwards compatibility
+                                  is allowed to be empty. Instances of this type with
+                                  an empty value here are almost certainly wrong.
+                                  More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have a name
+                              rule: has(self.name) && self.name.size() > 0
+                          endpoint:
+                            description: The service's URL, if it is not `https://<account>.blob.core.windows.net`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          key:
+                            description: The prefix that snapshots go under, or the
+                              object to restore.
+                            maxLength: 1024
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must not have .. as one of its parts
+                              rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                          proxy:
+                            description: An HTTP proxy's URL.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          serviceAccountName:
+                            description: A ServiceAccount with a workload identity,
+                              in place of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                        required:
+                        - account
+                        - container
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of credentialsSecretRef and
+                            serviceAccountName
+                          rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                       compression:
                         description: How to compress the files that are written here.
                           A restore recognises the format by itself.
@@ -5480,6 +6919,68 @@ spec:
                         required:
                         - recipients
                         type: object
+                      gcs:
+                        description: A bucket on Google Cloud Storage.
+                        nullable: true
+                        properties:
+                          bucket:
+                            description: The bucket, which must exist.
+                            maxLength: 222
+                            pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                            type: string
+                          credentialsSecretRef:
+                            description: A Secret with a Google service account's
+                              key as `key.json`.
+                            nullable: true
+                            properties:
+                              name:
+                                description: 'Name of the referent. This field is
+                                  effectively required, but due to backwards compatibility
+                                  is allowed to be empty. Instances of this type with
+                                  an empty value here are almost certainly wrong.
+                                  More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have a name
+                              rule: has(self.name) && self.name.size() > 0
+                          endpoint:
+                            description: The service's URL, if it is not `https://storage.googleapis.com`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          key:
+                            description: The prefix that snapshots go under, or the
+                              object to restore.
+                            maxLength: 1024
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must not have .. as one of its parts
+                              rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                          proxy:
+                            description: An HTTP proxy's URL.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          serviceAccountName:
+                            description: A ServiceAccount with a workload identity,
+                              in place of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                        required:
+                        - bucket
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of credentialsSecretRef and
+                            serviceAccountName
+                          rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                       pvc:
                         description: A PersistentVolumeClaim in the same namespace.
                         nullable: true
@@ -5518,6 +7019,7 @@ spec:
                             description: |-
                               A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
                               `ca.crt` for an endpoint whose certificate is from a private CA.
+                            nullable: true
                             properties:
                               name:
                                 description: 'Name of the referent. This field is
@@ -5559,21 +7061,63 @@ spec:
                             x-kubernetes-validations:
                             - message: must not have .. as one of its parts
                               rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                          kmsKeyID:
+                            description: A KMS key for the server to encrypt new files
+                              with (SSE-KMS).
+                            maxLength: 2048
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          proxy:
+                            description: An HTTP proxy's URL.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
                           region:
                             description: The region. If unset, it is taken from an
                               AWS endpoint's name, and is otherwise `us-east-1`.
                             maxLength: 64
                             nullable: true
                             type: string
+                          roleARN:
+                            description: A role to assume with the ServiceAccount's
+                              token. IRSA and EKS Pod Identity do not need it.
+                            maxLength: 2048
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          serviceAccountName:
+                            description: A ServiceAccount with a workload identity,
+                              in place of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          stsEndpoint:
+                            description: Where to assume the role, if not at AWS.
+                              This URL is also the token's audience.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
                         required:
                         - bucket
-                        - credentialsSecretRef
                         - endpoint
                         type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of credentialsSecretRef and
+                            serviceAccountName
+                          rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
+                        - message: must have serviceAccountName to use roleARN, and
+                            roleARN to use stsEndpoint
+                          rule: 'has(self.roleARN) ? has(self.serviceAccountName)
+                            : !has(self.stsEndpoint)'
                     type: object
                     x-kubernetes-validations:
-                    - message: must have exactly one of s3 and pvc
-                      rule: has(self.s3) != has(self.pvc)
+                    - message: must have exactly one of s3, gcs, azure and pvc
+                      rule: '[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it,
+                        it)'
                   member:
                     description: The member that it came from.
                     nullable: true

@@ -32,7 +32,7 @@ async fn bad_locations_and_schedules_and_changes_are_refused() -> Result<()> {
     refuses(s3("bucket", json!("b/c")), "a path goes in key");
     refuses(s3("credentialsSecretRef", json!({"name": ""})), "must have a name");
     refuses(manifest("one", on_claim("a/../../b")), "must not have ..");
-    refuses(manifest("one", json!({})), "exactly one of s3 and pvc");
+    refuses(manifest("one", json!({})), "exactly one of s3, gcs, azure and pvc");
     db.ns.apply(&manifest("one", on_claim("a")))?;
     refuses(manifest("one", on_claim("b")), "cannot change");
 

@@ -1,6 +1,10 @@
 //! What the agent needs in a Pod in order to read or write backups. It runs in the Pod's first container.
 
-use k8s_openapi::api::core::v1::{PodSpec, SecretVolumeSource, Volume, VolumeMount};
+use k8s_openapi::api::core::v1::{
+    Pod, PodSpec, ProjectedVolumeSource, SecretVolumeSource, ServiceAccountTokenProjection, Volume,
+    VolumeMount, VolumeProjection,
+};
+use kube::ResourceExt;
 use quorate_core::snapshot::Location;
 
 /// Where the agent keeps the files that it works on.
@@ -8,6 +12,9 @@ pub const SCRATCH: &str = "/snapshot";
 /// Where the Secret with the age private key is mounted.
 pub const IDENTITIES: &str = "/identities";
 pub(super) const SCRATCH_VOLUME: &str = "quorate-scratch";
+const AWS_AUDIENCE: &str = "sts.amazonaws.com";
+/// Azure's webhook changes only the Pods that have this label.
+const USE_AZURE_IDENTITY: &str = "azure.workload.identity/use";
 
 /// The claim, or the bucket's credentials.
 pub(super) fn add_location(spec: &mut PodSpec, location: &Location, is_read_only: bool) {
@@ -17,6 +24,39 @@ pub(super) fn add_location(spec: &mut PodSpec, location: &Location, is_read_only
     if let Some(claim) = location.volume(is_read_only) {
         add_volume(spec, claim, Location::MOUNT);
     }
+    if let Some(s3) = location.s3.as_ref().filter(|s3| s3.role_arn.is_some()) {
+        // Whoever chooses the endpoint gets the token, so no other service may accept it.
+        add_volume(
+            spec,
+            token_for(s3.sts_endpoint.as_deref().unwrap_or(AWS_AUDIENCE)),
+            Location::TOKEN_MOUNT,
+        );
+    }
+}
+
+/// Call this after `agentPodTemplate` is applied, whose ServiceAccount is for the other locations.
+pub(super) fn with_service_account(mut pod: Pod, location: Option<&Location>) -> Pod {
+    let Some((location, name)) = location.and_then(|it| Some((it, it.service_account()?))) else {
+        return pod;
+    };
+    let spec = pod.spec.get_or_insert_default();
+    (spec.service_account_name, spec.service_account) = (Some(name.into()), None);
+    if location.azure.is_some() {
+        pod.labels_mut().insert(USE_AZURE_IDENTITY.into(), "true".into());
+    }
+    pod
+}
+
+/// The kubelet replaces the token before it expires.
+fn token_for(audience: &str) -> Volume {
+    let token = ServiceAccountTokenProjection {
+        audience: Some(audience.into()),
+        expiration_seconds: Some(3600),
+        path: Location::TOKEN_FILE.into(),
+    };
+    let source = VolumeProjection { service_account_token: Some(token), ..Default::default() };
+    let projected = ProjectedVolumeSource { sources: Some(vec![source]), default_mode: Some(0o440) };
+    Volume { name: "quorate-web-identity".into(), projected: Some(projected), ..Volume::default() }
 }
 
 pub(super) fn add_scratch(spec: &mut PodSpec) {

@@ -5,7 +5,9 @@ use k8s_openapi::api::core::v1::{NodeAffinity, NodeSelector, NodeSelectorRequire
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use quorate_core::{EtcdClusterSpec, NamespacePolicy, PodTemplate, snapshot::Location, template};
 
-use super::access::{IDENTITIES, SCRATCH, SCRATCH_VOLUME, add_location, add_scratch, add_secret};
+use super::access::{
+    IDENTITIES, SCRATCH, SCRATCH_VOLUME, add_location, add_scratch, add_secret, with_service_account,
+};
 use super::anti_affinity::terms_against;
 use super::member::{DEFAULT_CONTAINER, mount, sample_pod};
 use super::protected::{self, AGENT_CONTAINER};
@@ -100,7 +102,7 @@ pub fn agent_pod(
     if let Some((node, spec)) = job.node.zip(pod.spec.as_mut()) {
         spec.affinity.get_or_insert_default().node_affinity = Some(only_on(node));
     }
-    Ok(pod)
+    Ok(with_service_account(pod, job.location))
 }
 
 /// Unlike `nodeName`, this goes through the scheduler, which says why a Pod does not fit.

@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use quorate_core::{EtcdMember, Fields, budget, names, pods, recovery::Seed, snapshot::Location};
 use serde_json::json;
 
-use super::access::{IDENTITIES, SCRATCH, add_location, add_scratch, add_secret};
+use super::access::{IDENTITIES, SCRATCH, add_location, add_scratch, add_secret, with_service_account};
 use super::agent::{AWAIT_NETWORK, run_in_image};
 use super::member::DATA;
 use super::protected::{self, AGENT_CONTAINER};
@@ -40,6 +40,7 @@ pub fn seed_pod(mut pod: Pod, member: &EtcdMember, agent_image: &str) -> Result<
         }
     }
     apply_agent_template(pod, &Fields::from_text(seed.agent_pod_template.as_deref())?)
+        .map(|pod| with_service_account(pod, seed.snapshot.as_ref()))
 }
 
 /// The Pod keeps the member's placement, because the volume is bound where it runs. It also keeps the member's

@@ -521,6 +521,65 @@ spec:
                   destination:
                     description: The prefix or folder that the files go under.
                     properties:
+                      azure:
+                        description: A container on Azure Blob Storage.
+                        nullable: true
+                        properties:
+                          account:
+                            description: The storage account.
+                            pattern: ^[a-z0-9]{3,24}$
+                            type: string
+                          container:
+                            description: The container, which must exist.
+                            maxLength: 63
+                            pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                            type: string
+                          credentialsSecretRef:
+                            description: A Secret with `AZURE_STORAGE_ACCOUNT_KEY` or `AZURE_STORAGE_SAS_TOKEN`.
+                            nullable: true
+                            properties:
+                              name:
+                                description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have a name
+                              rule: has(self.name) && self.name.size() > 0
+                          endpoint:
+                            description: The service's URL, if it is not `https://<account>.blob.core.windows.net`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          key:
+                            description: The prefix that snapshots go under, or the object to restore.
+                            maxLength: 1024
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must not have .. as one of its parts
+                              rule: "!self.matches('(^|/)[.][.](/|$)')"
+                          proxy:
+                            description: An HTTP proxy's URL.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          serviceAccountName:
+                            description: A ServiceAccount with a workload identity, in place of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                        required:
+                        - account
+                        - container
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                          rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                       compression:
                         description: >-
                           How to compress the files that are written here. A restore recognises the
@@ -553,6 +612,60 @@ spec:
                         required:
                         - recipients
                         type: object
+                      gcs:
+                        description: A bucket on Google Cloud Storage.
+                        nullable: true
+                        properties:
+                          bucket:
+                            description: The bucket, which must exist.
+                            maxLength: 222
+                            pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                            type: string
+                          credentialsSecretRef:
+                            description: A Secret with a Google service account's key as `key.json`.
+                            nullable: true
+                            properties:
+                              name:
+                                description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have a name
+                              rule: has(self.name) && self.name.size() > 0
+                          endpoint:
+                            description: The service's URL, if it is not `https://storage.googleapis.com`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          key:
+                            description: The prefix that snapshots go under, or the object to restore.
+                            maxLength: 1024
+                            nullable: true
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must not have .. as one of its parts
+                              rule: "!self.matches('(^|/)[.][.](/|$)')"
+                          proxy:
+                            description: An HTTP proxy's URL.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
+                          serviceAccountName:
+                            description: A ServiceAccount with a workload identity, in place of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                        required:
+                        - bucket
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                          rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                       pvc:
                         description: A PersistentVolumeClaim in the same namespace.
                         nullable: true
@@ -591,6 +704,7 @@ spec:
                             description: |-
                               A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
                               `ca.crt` for an endpoint whose certificate is from a private CA.
+                            nullable: true
                             properties:
                               name:
                                 description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
@@ -625,6 +739,18 @@ spec:
                             x-kubernetes-validations:
                             - message: must not have .. as one of its parts
                               rule: "!self.matches('(^|/)[.][.](/|$)')"
+                          kmsKeyID:
+                            description: A KMS key for the server to encrypt new files with (SSE-KMS).
+                            maxLength: 2048
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          proxy:
+                            description: An HTTP proxy's URL.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
                           region:
                             description: >-
                               The region. If unset, it is taken from an AWS endpoint's name, and is otherwise
@@ -632,15 +758,39 @@ spec:
                             maxLength: 64
                             nullable: true
                             type: string
+                          roleARN:
+                            description: >-
+                              A role to assume with the ServiceAccount's token. IRSA and EKS Pod Identity do
+                              not need it.
+                            maxLength: 2048
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          serviceAccountName:
+                            description: A ServiceAccount with a workload identity, in place of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            nullable: true
+                            type: string
+                          stsEndpoint:
+                            description: Where to assume the role, if not at AWS. This URL is also the token's audience.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                            type: string
                         required:
                         - bucket
-                        - credentialsSecretRef
                         - endpoint
                         type: object
+                        x-kubernetes-validations:
+                        - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                          rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
+                        - message: must have serviceAccountName to use roleARN, and roleARN to use stsEndpoint
+                          rule: "has(self.roleARN) ? has(self.serviceAccountName) : !has(self.stsEndpoint)"
                     type: object
                     x-kubernetes-validations:
-                    - message: must have exactly one of s3 and pvc
-                      rule: has(self.s3) != has(self.pvc)
+                    - message: must have exactly one of s3, gcs, azure and pvc
+                      rule: "[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it, it)"
                   keep:
                     description: >-
                       How many of the newest good scheduled snapshots to keep. With neither this nor
@@ -796,6 +946,65 @@ spec:
                           The snapshot's file: an `EtcdSnapshot`'s `status.artifact.location`, or one from etcdctl. With `backup`, it is
                           the backup's destination or folder.
                         properties:
+                          azure:
+                            description: A container on Azure Blob Storage.
+                            nullable: true
+                            properties:
+                              account:
+                                description: The storage account.
+                                pattern: ^[a-z0-9]{3,24}$
+                                type: string
+                              container:
+                                description: The container, which must exist.
+                                maxLength: 63
+                                pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with `AZURE_STORAGE_ACCOUNT_KEY` or `AZURE_STORAGE_SAS_TOKEN`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have a name
+                                  rule: has(self.name) && self.name.size() > 0
+                              endpoint:
+                                description: The service's URL, if it is not `https://<account>.blob.core.windows.net`.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              key:
+                                description: The prefix that snapshots go under, or the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: "!self.matches('(^|/)[.][.](/|$)')"
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity, in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - account
+                            - container
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                           compression:
                             description: >-
                               How to compress the files that are written here. A restore recognises the
@@ -828,6 +1037,60 @@ spec:
                             required:
                             - recipients
                             type: object
+                          gcs:
+                            description: A bucket on Google Cloud Storage.
+                            nullable: true
+                            properties:
+                              bucket:
+                                description: The bucket, which must exist.
+                                maxLength: 222
+                                pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with a Google service account's key as `key.json`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have a name
+                                  rule: has(self.name) && self.name.size() > 0
+                              endpoint:
+                                description: The service's URL, if it is not `https://storage.googleapis.com`.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              key:
+                                description: The prefix that snapshots go under, or the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: "!self.matches('(^|/)[.][.](/|$)')"
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity, in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - bucket
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                           pvc:
                             description: A PersistentVolumeClaim in the same namespace.
                             nullable: true
@@ -866,6 +1129,7 @@ spec:
                                 description: |-
                                   A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
                                   `ca.crt` for an endpoint whose certificate is from a private CA.
+                                nullable: true
                                 properties:
                                   name:
                                     description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
@@ -900,6 +1164,18 @@ spec:
                                 x-kubernetes-validations:
                                 - message: must not have .. as one of its parts
                                   rule: "!self.matches('(^|/)[.][.](/|$)')"
+                              kmsKeyID:
+                                description: A KMS key for the server to encrypt new files with (SSE-KMS).
+                                maxLength: 2048
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
                               region:
                                 description: >-
                                   The region. If unset, it is taken from an AWS endpoint's name, and is otherwise
@@ -907,15 +1183,39 @@ spec:
                                 maxLength: 64
                                 nullable: true
                                 type: string
+                              roleARN:
+                                description: >-
+                                  A role to assume with the ServiceAccount's token. IRSA and EKS Pod Identity do
+                                  not need it.
+                                maxLength: 2048
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity, in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              stsEndpoint:
+                                description: Where to assume the role, if not at AWS. This URL is also the token's audience.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
                             required:
                             - bucket
-                            - credentialsSecretRef
                             - endpoint
                             type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
+                            - message: must have serviceAccountName to use roleARN, and roleARN to use stsEndpoint
+                              rule: "has(self.roleARN) ? has(self.serviceAccountName) : !has(self.stsEndpoint)"
                         type: object
                         x-kubernetes-validations:
-                        - message: must have exactly one of s3 and pvc
-                          rule: has(self.s3) != has(self.pvc)
+                        - message: must have exactly one of s3, gcs, azure and pvc
+                          rule: "[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it, it)"
                     required:
                     - source
                     type: object
@@ -2325,6 +2625,65 @@ spec:
                             description: The file to restore, or with `backup`, the folder.
                             nullable: true
                             properties:
+                              azure:
+                                description: A container on Azure Blob Storage.
+                                nullable: true
+                                properties:
+                                  account:
+                                    description: The storage account.
+                                    pattern: ^[a-z0-9]{3,24}$
+                                    type: string
+                                  container:
+                                    description: The container, which must exist.
+                                    maxLength: 63
+                                    pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                    type: string
+                                  credentialsSecretRef:
+                                    description: A Secret with `AZURE_STORAGE_ACCOUNT_KEY` or `AZURE_STORAGE_SAS_TOKEN`.
+                                    nullable: true
+                                    properties:
+                                      name:
+                                        description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: must have a name
+                                      rule: has(self.name) && self.name.size() > 0
+                                  endpoint:
+                                    description: The service's URL, if it is not `https://<account>.blob.core.windows.net`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                    type: string
+                                  key:
+                                    description: The prefix that snapshots go under, or the object to restore.
+                                    maxLength: 1024
+                                    nullable: true
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must not have .. as one of its parts
+                                      rule: "!self.matches('(^|/)[.][.](/|$)')"
+                                  proxy:
+                                    description: An HTTP proxy's URL.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                    type: string
+                                  serviceAccountName:
+                                    description: A ServiceAccount with a workload identity, in place of the Secret.
+                                    maxLength: 253
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                required:
+                                - account
+                                - container
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                                  rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                               compression:
                                 description: >-
                                   How to compress the files that are written here. A restore recognises the
@@ -2357,6 +2716,60 @@ spec:
                                 required:
                                 - recipients
                                 type: object
+                              gcs:
+                                description: A bucket on Google Cloud Storage.
+                                nullable: true
+                                properties:
+                                  bucket:
+                                    description: The bucket, which must exist.
+                                    maxLength: 222
+                                    pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                    type: string
+                                  credentialsSecretRef:
+                                    description: A Secret with a Google service account's key as `key.json`.
+                                    nullable: true
+                                    properties:
+                                      name:
+                                        description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: must have a name
+                                      rule: has(self.name) && self.name.size() > 0
+                                  endpoint:
+                                    description: The service's URL, if it is not `https://storage.googleapis.com`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                    type: string
+                                  key:
+                                    description: The prefix that snapshots go under, or the object to restore.
+                                    maxLength: 1024
+                                    nullable: true
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must not have .. as one of its parts
+                                      rule: "!self.matches('(^|/)[.][.](/|$)')"
+                                  proxy:
+                                    description: An HTTP proxy's URL.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                    type: string
+                                  serviceAccountName:
+                                    description: A ServiceAccount with a workload identity, in place of the Secret.
+                                    maxLength: 253
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                required:
+                                - bucket
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                                  rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                               pvc:
                                 description: A PersistentVolumeClaim in the same namespace.
                                 nullable: true
@@ -2395,6 +2808,7 @@ spec:
                                     description: |-
                                       A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
                                       `ca.crt` for an endpoint whose certificate is from a private CA.
+                                    nullable: true
                                     properties:
                                       name:
                                         description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
@@ -2429,6 +2843,18 @@ spec:
                                     x-kubernetes-validations:
                                     - message: must not have .. as one of its parts
                                       rule: "!self.matches('(^|/)[.][.](/|$)')"
+                                  kmsKeyID:
+                                    description: A KMS key for the server to encrypt new files with (SSE-KMS).
+                                    maxLength: 2048
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  proxy:
+                                    description: An HTTP proxy's URL.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                    type: string
                                   region:
                                     description: >-
                                       The region. If unset, it is taken from an AWS endpoint's name, and is otherwise
@@ -2436,15 +2862,39 @@ spec:
                                     maxLength: 64
                                     nullable: true
                                     type: string
+                                  roleARN:
+                                    description: >-
+                                      A role to assume with the ServiceAccount's token. IRSA and EKS Pod Identity do
+                                      not need it.
+                                    maxLength: 2048
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  serviceAccountName:
+                                    description: A ServiceAccount with a workload identity, in place of the Secret.
+                                    maxLength: 253
+                                    minLength: 1
+                                    nullable: true
+                                    type: string
+                                  stsEndpoint:
+                                    description: Where to assume the role, if not at AWS. This URL is also the token's audience.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                    type: string
                                 required:
                                 - bucket
-                                - credentialsSecretRef
                                 - endpoint
                                 type: object
+                                x-kubernetes-validations:
+                                - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                                  rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
+                                - message: must have serviceAccountName to use roleARN, and roleARN to use stsEndpoint
+                                  rule: "has(self.roleARN) ? has(self.serviceAccountName) : !has(self.stsEndpoint)"
                             type: object
                             x-kubernetes-validations:
-                            - message: must have exactly one of s3 and pvc
-                              rule: has(self.s3) != has(self.pvc)
+                            - message: must have exactly one of s3, gcs, azure and pvc
+                              rule: "[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it, it)"
                         type: object
                       stage:
                         description: The stage that it had reached.
@@ -2565,6 +3015,65 @@ spec:
                         description: The file to restore, or with `backup`, the folder.
                         nullable: true
                         properties:
+                          azure:
+                            description: A container on Azure Blob Storage.
+                            nullable: true
+                            properties:
+                              account:
+                                description: The storage account.
+                                pattern: ^[a-z0-9]{3,24}$
+                                type: string
+                              container:
+                                description: The container, which must exist.
+                                maxLength: 63
+                                pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with `AZURE_STORAGE_ACCOUNT_KEY` or `AZURE_STORAGE_SAS_TOKEN`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have a name
+                                  rule: has(self.name) && self.name.size() > 0
+                              endpoint:
+                                description: The service's URL, if it is not `https://<account>.blob.core.windows.net`.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              key:
+                                description: The prefix that snapshots go under, or the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: "!self.matches('(^|/)[.][.](/|$)')"
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity, in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - account
+                            - container
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                           compression:
                             description: >-
                               How to compress the files that are written here. A restore recognises the
@@ -2597,6 +3106,60 @@ spec:
                             required:
                             - recipients
                             type: object
+                          gcs:
+                            description: A bucket on Google Cloud Storage.
+                            nullable: true
+                            properties:
+                              bucket:
+                                description: The bucket, which must exist.
+                                maxLength: 222
+                                pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with a Google service account's key as `key.json`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: must have a name
+                                  rule: has(self.name) && self.name.size() > 0
+                              endpoint:
+                                description: The service's URL, if it is not `https://storage.googleapis.com`.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              key:
+                                description: The prefix that snapshots go under, or the object to restore.
+                                maxLength: 1024
+                                nullable: true
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must not have .. as one of its parts
+                                  rule: "!self.matches('(^|/)[.][.](/|$)')"
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity, in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                            required:
+                            - bucket
+                            type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
                           pvc:
                             description: A PersistentVolumeClaim in the same namespace.
                             nullable: true
@@ -2635,6 +3198,7 @@ spec:
                                 description: |-
                                   A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. It may also have `AWS_SESSION_TOKEN`, and
                                   `ca.crt` for an endpoint whose certificate is from a private CA.
+                                nullable: true
                                 properties:
                                   name:
                                     description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
@@ -2669,6 +3233,18 @@ spec:
                                 x-kubernetes-validations:
                                 - message: must not have .. as one of its parts
                                   rule: "!self.matches('(^|/)[.][.](/|$)')"
+                              kmsKeyID:
+                                description: A KMS key for the server to encrypt new files with (SSE-KMS).
+                                maxLength: 2048
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              proxy:
+                                description: An HTTP proxy's URL.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
                               region:
                                 description: >-
                                   The region. If unset, it is taken from an AWS endpoint's name, and is otherwise
@@ -2676,15 +3252,39 @@ spec:
                                 maxLength: 64
                                 nullable: true
                                 type: string
+                              roleARN:
+                                description: >-
+                                  A role to assume with the ServiceAccount's token. IRSA and EKS Pod Identity do
+                                  not need it.
+                                maxLength: 2048
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              serviceAccountName:
+                                description: A ServiceAccount with a workload identity, in place of the Secret.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              stsEndpoint:
+                                description: Where to assume the role, if not at AWS. This URL is also the token's audience.
+                                maxLength: 512
+                                nullable: true
+                                pattern: ^https?://[^/@?# ]+(/[^@?# ]*)?$
+                                type: string
                             required:
                             - bucket
-                            - credentialsSecretRef
                             - endpoint
                             type: object
+                            x-kubernetes-validations:
+                            - message: must have exactly one of credentialsSecretRef and serviceAccountName
+                              rule: has(self.credentialsSecretRef) != has(self.serviceAccountName)
+                            - message: must have serviceAccountName to use roleARN, and roleARN to use stsEndpoint
+                              rule: "has(self.roleARN) ? has(self.serviceAccountName) : !has(self.stsEndpoint)"
                         type: object
                         x-kubernetes-validations:
-                        - message: must have exactly one of s3 and pvc
-                          rule: has(self.s3) != has(self.pvc)
+                        - message: must have exactly one of s3, gcs, azure and pvc
+                          rule: "[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it, it)"
                     type: object
                   stage:
                     description: |-

@@ -1,17 +1,13 @@
 //! Objects in a bucket.
 
-use std::{collections::VecDeque, error::Error as _, mem, time::Duration};
+use std::{collections::VecDeque, mem, sync::Arc, time::Duration};
 
 use bytes::{Bytes, BytesMut};
 use futures::TryStreamExt;
 use object_store::multipart::{MultipartStore, PartId};
-use object_store::{
-    Error, MultipartId, ObjectStore, ObjectStoreExt, aws::AmazonS3, client::HttpError, path::Path,
-};
-use quorate_core::snapshot::S3Location;
+use object_store::{Error, MultipartId, ObjectStore, ObjectStoreExt, path::Path};
 use tokio::{task::JoinHandle, time::timeout};
 
-use super::endpoint;
 use super::error::{Chunks, Entries, StoreError, refused};
 use crate::agent::report::Cause;
 
@@ -26,40 +22,67 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// S3 takes 10,000 parts, which makes 78 GiB.
+    /// S3 and GCS take 10,000 parts, which makes 78 GiB.
     pub const FAST: Self = Self { size: 8 << 20, in_flight: 2 };
-    /// The smallest parts that S3 takes, which make 48 GiB.
+    /// The smallest parts that they take, which make 48 GiB.
     pub const SMALL: Self = Self { size: 5 << 20, in_flight: 1 };
 }
 
+/// A client of one storage service. It must refuse to overwrite an object, wherever the service can.
+#[async_trait::async_trait]
+pub(super) trait Service: Send + Sync {
+    fn objects(&self) -> &dyn ObjectStore;
+
+    fn uploads(&self) -> &dyn MultipartStore;
+
+    /// Succeeds if the object is not there.
+    async fn remove(&self, key: &Path) -> Result<(), StoreError> {
+        match self.objects().delete(key).await {
+            Err(Error::NotFound { .. }) => Ok(()),
+            removed => Ok(removed?),
+        }
+    }
+}
+
 #[derive(Clone)]
-pub(super) struct Bucket(AmazonS3);
+pub(super) struct Bucket(Arc<dyn Service>);
+
+/// Only a read can miss a file. Any other request that gets a 404 has missed the bucket.
+fn not_a_read(error: Error) -> StoreError {
+    match error.into() {
+        StoreError(Cause::Missing, _) => refused("the server answers 404; check the endpoint and the bucket"),
+        other => other,
+    }
+}
 
 fn parse(key: &str) -> Result<Path, StoreError> {
     Path::parse(key).map_err(|_| refused("its key has a control character"))
 }
 
 impl Bucket {
-    pub fn open(location: &S3Location) -> Result<Self, StoreError> {
-        endpoint::connect(location).map(Self).map_err(refused)
+    pub fn new(service: impl Service + 'static) -> Self {
+        Self(Arc::new(service))
     }
 
     /// The size, and the content.
     pub async fn read(&self, key: &str) -> Result<(u64, Chunks), StoreError> {
-        let object = self.0.get(&parse(key)?).await?;
+        let object = self.0.objects().get(&parse(key)?).await?;
         Ok((object.meta.size, Box::pin(object.into_stream().err_into())))
     }
 
     pub async fn list(&self, prefix: &str) -> Result<Entries, StoreError> {
-        let listing = self.0.list_with_delimiter(Some(&parse(prefix)?)).await?;
+        let prefix = parse(prefix)?;
+        let listing = self.0.objects().list_with_delimiter(Some(&prefix)).await.map_err(not_a_read)?;
         let name = |path: &Path| path.filename().map(String::from);
-        let files = listing.objects.iter().filter_map(|object| Some((name(&object.location)?, object.size)));
+        // The clouds' consoles make a folder as an empty object with the folder's name.
+        let files = listing.objects.iter().filter(|object| object.location != prefix);
+        let files = files.filter_map(|object| Some((name(&object.location)?, object.size)));
         Ok((listing.common_prefixes.iter().filter_map(name).collect(), files.collect()))
     }
 
     pub async fn create(&self, key: &str, parts: Parts) -> Result<Upload, StoreError> {
         let key = parse(key)?;
-        match self.0.head(&key).await.map_err(StoreError::from) {
+        match self.0.objects().head(&key).await.map_err(StoreError::from) {
             Ok(_) => Err(StoreError::exists()),
             // Credentials may allow writes but not reads. Only the write's error gives the real cause.
             Err(StoreError(Cause::Missing | Cause::Refused, _)) => Ok(Upload {
@@ -76,15 +99,12 @@ impl Bucket {
     }
 
     pub async fn remove(&self, key: &str) -> Result<(), StoreError> {
-        match self.0.delete(&parse(key)?).await {
-            Err(Error::NotFound { .. }) => Ok(()),
-            removed => Ok(removed?),
-        }
+        self.0.remove(&parse(key)?).await
     }
 }
 
 pub(super) struct Upload {
-    bucket: AmazonS3,
+    bucket: Arc<dyn Service>,
     key: Path,
     parts: Parts,
     filling: BytesMut,
@@ -123,32 +143,44 @@ impl Upload {
     pub async fn abandon(self) {
         self.sending.iter().for_each(|(request, _)| request.abort());
         if let Some(id) = &self.id {
-            _ = timeout(ABORT_DEADLINE, self.bucket.abort_multipart(&self.key, id)).await;
+            _ = timeout(ABORT_DEADLINE, self.bucket.uploads().abort_multipart(&self.key, id)).await;
         }
     }
 
     async fn complete(&mut self) -> Result<(), StoreError> {
         let (bucket, key) = (&self.bucket.clone(), &self.key.clone());
         let Some(id) = self.id.clone() else {
-            return Ok(bucket.put(key, mem::take(&mut self.filling).freeze().into()).await.map(drop)?);
+            let content = mem::take(&mut self.filling).freeze().into();
+            return bucket.objects().put(key, content).await.map(drop).map_err(not_a_read);
         };
         if !self.filling.is_empty() {
             self.send().await?;
         }
         self.await_parts(0).await?;
-        Ok(bucket.complete_multipart(key, &id, mem::take(&mut self.sent)).await.map(drop)?)
+        // The first check may be minutes old, and GCS cannot make the next request conditional.
+        if bucket.objects().head(key).await.is_ok() {
+            return Err(StoreError::exists());
+        }
+        bucket
+            .uploads()
+            .complete_multipart(key, &id, mem::take(&mut self.sent))
+            .await
+            .map(drop)
+            .map_err(not_a_read)
     }
 
     async fn send(&mut self) -> Result<(), StoreError> {
         let (bucket, key) = (self.bucket.clone(), self.key.clone());
         let id = match &self.id {
             Some(id) => id.clone(),
-            None => self.id.insert(bucket.create_multipart(&key).await?).clone(),
+            None => {
+                self.id.insert(bucket.uploads().create_multipart(&key).await.map_err(not_a_read)?).clone()
+            }
         };
         let spare = self.await_parts(self.parts.in_flight - 1).await?;
         let part = mem::replace(&mut self.filling, spare).freeze();
         let (index, payload) = (self.sent.len() + self.sending.len(), part.clone().into());
-        let request = tokio::spawn(async move { bucket.put_part(&key, &id, index, payload).await });
+        let request = tokio::spawn(async move { bucket.uploads().put_part(&key, &id, index, payload).await });
         self.sending.push_back((request, part));
         Ok(())
     }
@@ -161,73 +193,10 @@ impl Upload {
             && let Some((request, part)) = self.sending.pop_front()
         {
             let sent = request.await.map_err(|error| StoreError(Cause::Interrupted, error.to_string()))?;
-            self.sent.push(sent?);
+            self.sent.push(sent.map_err(not_a_read)?);
             spare = part.try_into_mut().unwrap_or_default();
         }
         spare.clear();
         Ok(spare)
-    }
-}
-
-/// object_store gives the S3 error code only as text, so it is classified here. The text itself is not passed on:
-/// it has timings and request IDs, and may quote the access key.
-impl From<Error> for StoreError {
-    fn from(error: Error) -> Self {
-        let chain = || std::iter::successors(error.source(), |cause| (*cause).source());
-        if chain().any(|cause| cause.is::<HttpError>()) {
-            let root = chain().last().map(ToString::to_string).unwrap_or_default();
-            if !root.contains("certificate") {
-                return Self(Cause::Unavailable, format!("the endpoint does not answer: {root}"));
-            }
-            let advice = "a private CA goes in the Secret's ca.crt";
-            return refused(format!("the endpoint is not trusted ({root}); {advice}"));
-        }
-        let text = error.to_string();
-        let between = |start, end| Some(text.split_once(start)?.1.split_once(end)?.0);
-        let (code, status) =
-            (between("<Code>", "</Code>"), between("status code: ", ":").unwrap_or_default());
-        let code = code.unwrap_or(status);
-        let is_temporary = matches!(code, "RequestTimeout" | "IncompleteBody")
-            || status.starts_with("429")
-            || status.starts_with("408");
-        match (&error, code) {
-            (Error::Precondition { .. } | Error::AlreadyExists { .. }, _) => Self::exists(),
-            (_, "NoSuchBucket") => refused("there is no such bucket"),
-            (_, "NoSuchUpload") => Self(Cause::Unavailable, "the server has forgotten the upload".into()),
-            (Error::NotFound { .. }, _) => Self::missing(),
-            _ if status.starts_with("507") || code.contains("Quota") => {
-                Self(Cause::Full, format!("the store is full ({code})"))
-            }
-            (Error::PermissionDenied { .. } | Error::Unauthenticated { .. }, _) => {
-                refused(format!("the server refuses the credentials ({code})"))
-            }
-            _ if text.contains("redirect") || status.starts_with('3') => {
-                refused("the server redirects; check the endpoint and the region")
-            }
-            (_, "") => Self(Cause::Unavailable, "the server's answer is not one of S3's".into()),
-            _ if status.starts_with('4') && !is_temporary => refused(format!("the server answers {code}")),
-            _ => Self(Cause::Unavailable, format!("the server answers {code}")),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_servers_answer_says_whether_to_try_again_and_quotes_only_its_code() {
-        for (status, code, cause) in [
-            ("507 Insufficient Storage", "XMinioStorageFull", Cause::Full),
-            ("403 Forbidden", "QuotaExceeded", Cause::Full),
-            ("400 Bad Request", "AuthorizationHeaderMalformed", Cause::Refused),
-            ("400 Bad Request", "RequestTimeout", Cause::Unavailable),
-            ("503 Service Unavailable", "SlowDown", Cause::Unavailable),
-        ] {
-            let text = format!("in 2.1s - non-2xx status code: {status}: <Code>{code}</Code><Key>AKIA</Key>");
-            let StoreError(found, why) = Error::Generic { store: "S3", source: text.into() }.into();
-            assert_eq!(found, cause, "{why}");
-            assert!(why.contains(code) && !why.contains("AKIA") && !why.contains("2.1s"), "{why}");
-        }
     }
 }

@@ -4,7 +4,16 @@ use futures::stream::BoxStream;
 use crate::agent::report::{Cause, Fault};
 
 /// A [`Fault`] that does not yet name the operation and the file.
+#[derive(Clone, Debug, PartialEq)]
 pub struct StoreError(pub Cause, pub String);
+
+impl std::fmt::Display for StoreError {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.1)
+    }
+}
+
+impl std::error::Error for StoreError {}
 
 impl StoreError {
     pub fn exists() -> Self {

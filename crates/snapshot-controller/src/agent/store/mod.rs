@@ -1,9 +1,15 @@
 //! A folder of files, in a bucket or on a claim. A file appears complete or not at all, and never overwrites another.
 
+mod azure;
 mod bucket;
 mod claim;
+mod client;
+mod credentials;
 mod endpoint;
 mod error;
+mod gcs;
+mod response;
+mod s3;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -48,11 +54,13 @@ pub struct Listing {
 
 impl Store {
     pub fn open(location: &Location, mount: &Path) -> Result<Self, Fault> {
-        let backend = match (&location.s3, &location.pvc) {
+        let backend = match (&location.s3, &location.gcs, &location.azure, &location.pvc) {
             _ if location.path().split('/').any(|part| part == "..") => Err(refused("its path has .. in it")),
-            (Some(s3), None) => bucket::Bucket::open(s3).map(Backend::Bucket),
-            (None, Some(_)) => Ok(Backend::Claim(mount.into())),
-            _ => Err(refused("a location has exactly one of s3 and pvc")),
+            (Some(it), None, None, None) => s3::open(it).map(Backend::Bucket),
+            (None, Some(it), None, None) => gcs::open(it).map(Backend::Bucket),
+            (None, None, Some(it), None) => azure::open(it).map(Backend::Bucket),
+            (None, None, None, Some(_)) => Ok(Backend::Claim(mount.into())),
+            _ => Err(refused("a location has exactly one of s3, gcs, azure and pvc")),
         };
         let backend = backend.map_err(|error| fault("use", &location.uri(), error))?;
         Ok(Self { location: location.clone(), backend })
