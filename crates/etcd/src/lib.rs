@@ -5,6 +5,7 @@ mod error;
 mod health;
 pub mod http;
 mod identity;
+pub mod kv;
 mod maintenance;
 mod snapshot;
 mod tls;
@@ -26,6 +27,7 @@ use pb::{cluster_client::ClusterClient, kv_client::KvClient, maintenance_client:
 use quorate_core::MemberId;
 pub use snapshot::{Flaw, Snapshot, Summary, Verifier};
 pub use tls::Tls;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tonic::service::{Interceptor, interceptor::InterceptedService};
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Response, metadata::MetadataValue};
@@ -55,6 +57,19 @@ impl Client {
         });
         let channel = endpoint(address, deadline)?.connect_with_connector_lazy(connect);
         Ok(Self { channel, deadline, token: None, is_secure: true })
+    }
+
+    /// A client on a stream that is already open, such as a port-forward. It cannot connect again.
+    pub fn over(
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        is_secure: bool,
+        deadline: Duration,
+    ) -> Self {
+        let mut stream = Some(hyper_util::rt::TokioIo::new(stream));
+        let connect =
+            tower::service_fn(move |_| std::future::ready(stream.take().ok_or("the connection has closed")));
+        let channel = Endpoint::from_static("http://etcd").connect_with_connector_lazy(connect);
+        Self { channel, deadline, token: None, is_secure }
     }
 
     /// The same connection, with another deadline for each call.

@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 
 #[cfg(unix)]
 use crate::etcdctl;
-use crate::{actions, client, export, status};
+use crate::{actions, backups, client, export, rewind, status};
 
 /// Works with Quorate's clusters.
 #[derive(Parser)]
@@ -26,6 +26,10 @@ pub enum Command {
     Status(status::Args),
     /// Take a snapshot of an etcd cluster
     Snapshot(actions::snapshot::Args),
+    /// List the backups of an etcd cluster or in a location, or save one point of a backup as a snapshot
+    Backups(backups::Args),
+    /// Put the keys under one prefix back as they were. Shows the difference, and then asks
+    Rewind(rewind::Args),
     /// Bring an etcd cluster back. Shows what survived and what may be lost, and then asks
     Recover(actions::recover::Args),
     /// Replace an etcd member with a new one, on a new volume
@@ -47,6 +51,8 @@ impl Cli {
         match self.command {
             Command::Status(args) => status::run(&args, client).await?,
             Command::Snapshot(args) => args.run(client).await?,
+            Command::Backups(args) => args.run(client).await?,
+            Command::Rewind(args) => args.run(client).await?,
             Command::Recover(args) => args.run(client).await?,
             Command::Replace(args) => args.run(client).await?,
             Command::Restart(args) => args.run(client).await?,

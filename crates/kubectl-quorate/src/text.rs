@@ -23,7 +23,7 @@ impl Shell {
 }
 
 /// Quoting fails only for a NUL, which no argument can contain.
-fn quoted(word: &str) -> String {
+pub fn quoted(word: &str) -> String {
     shlex::try_quote(word).unwrap_or_default().into()
 }
 

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -111,6 +111,16 @@ pub struct BackupStatus {
 
     /// When the last finished verification started.
     pub verified_at: Option<Time>,
+}
+
+impl BackupStatus {
+    /// The latest point that a cluster's continuous backup in `destination` is known to have reached. After the
+    /// destination has changed, status may still describe the old one.
+    pub fn reached_in(&self, destination: &Location, cluster: &ObjectMeta) -> Option<RestorePoint> {
+        let folder = folder_name(cluster.namespace.as_ref()?, cluster.name.as_ref()?, cluster.uid.as_ref()?);
+        let is_current = self.folder.as_ref() == Some(&destination.join(&folder).uri());
+        self.ranges.last().filter(|_| is_current).map(|range| range.to)
+    }
 }
 
 /// Every moment from one point to another can be restored.

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::jiff::Timestamp;
 use kube::{ResourceExt, api::ObjectMeta};
 use quorate_core::metadata::{is_terminating, label};
-use quorate_core::recovery::{RecoverySource, SuggestedRecovery};
+use quorate_core::recovery::{FromBackup, RecoverySource, SuggestedRecovery};
+use quorate_core::snapshot::{BackupStatus, Location};
 use quorate_core::{ClusterId, EtcdCluster, Record, names, pods};
 
 use crate::text::{table, time};
@@ -21,6 +23,7 @@ pub struct Inventory {
     pub pods: Vec<Pod>,
     pub claims: Vec<PersistentVolumeClaim>,
     pub snapshots: Vec<Snapshot>,
+    pub now: Timestamp,
 }
 
 /// A retired member cannot be used for a recovery.
@@ -33,7 +36,13 @@ impl Inventory {
         let name = cluster.name_any();
         let snapshots = client.list(Some(&client.namespace), "").await?;
         let (pods, claims) = (client.list_of_cluster(&name).await?, client.list_of_cluster(&name).await?);
-        Ok(Self { cluster, pods, claims, snapshots: snapshots.iter().filter_map(Snapshot::of).collect() })
+        Ok(Self {
+            cluster,
+            pods,
+            claims,
+            snapshots: snapshots.iter().filter_map(Snapshot::of).collect(),
+            now: client.now(),
+        })
     }
 
     pub fn suggested_recovery(&self) -> Option<&SuggestedRecovery> {
@@ -46,6 +55,25 @@ impl Inventory {
 
     fn cluster_id(&self) -> Option<ClusterId> {
         self.cluster.status.as_ref()?.cluster_id
+    }
+
+    fn backup(&self) -> Option<&BackupStatus> {
+        self.cluster.status.as_ref()?.backup.as_ref()
+    }
+
+    fn destination(&self) -> Option<&Location> {
+        self.cluster.spec.backup.as_ref().map(|backup| &backup.destination)
+    }
+
+    /// As far as can be told without reading the store.
+    pub fn is_encrypted(&self, from: &RecoverySource) -> bool {
+        let is_own_backup = from.backup.as_ref().is_some_and(|it| it.source.is_none());
+        let file = from.snapshot.as_ref().and_then(|from| {
+            let named = self.snapshots.iter().find(|it| Some(&it.name) == from.name.as_ref());
+            named.map(|it| it.uri.clone()).or(from.source.as_ref().map(Location::uri))
+        });
+        file.is_some_and(|uri| uri.ends_with(".age"))
+            || is_own_backup && self.destination().is_some_and(|it| it.encryption.is_some())
     }
 
     pub fn survivors(&self) -> String {
@@ -81,7 +109,14 @@ impl Inventory {
             self.last_snapshot().map_or("none".into(), |it| format!("{}, from {}", it.name, time(it.time)));
         let state = availability(&self.cluster);
         let (namespace, name) = (self.cluster.namespace().unwrap_or_default(), self.cluster.name_any());
-        format!("{namespace}/{name} is {state}\n\nWhat survives:\n{members}\nLast snapshot: {snapshot}")
+        let backup = self.backup().filter(|it| !it.ranges.is_empty()).map(|backup| {
+            let ranges = backup.ranges.iter().map(|it| format!("\n  from {} to {}", it.from, it.to)).join("");
+            format!("\nContinuous backup in {}:{ranges}", backup.folder.as_deref().unwrap_or_default())
+        });
+        let backup = backup.unwrap_or_default();
+        format!(
+            "{namespace}/{name} is {state}\n\nWhat survives:\n{members}\nLast snapshot: {snapshot}{backup}"
+        )
     }
 
     /// Fails if the source does not exist.
@@ -108,6 +143,15 @@ impl Inventory {
                  May be lost: every acknowledged write that this member lacks.\n{REVISION}"
             ));
         }
+        let restore = |(what, lost): (String, String)| {
+            format!(
+                "Plan: restore {what} into a new volume, stop every member, and start a new cluster on it. {kept}\n\
+                 May be lost: {lost}\n{REVISION}"
+            )
+        };
+        if let Some(backup) = &from.backup {
+            return self.restoring_backup(backup).map(restore);
+        }
         let Some(snapshot) = &from.snapshot else {
             return Ok("Plan: recreate the EtcdMembers for these Pods and claims. No running Pod restarts.\nMay be lost: nothing.".into());
         };
@@ -133,9 +177,30 @@ impl Inventory {
                 (source.as_ref().map(|it| it.uri()).unwrap_or_default(), since.into())
             }
         };
-        Ok(format!(
-            "Plan: restore {uri} into a new volume, stop every member, and start a new cluster on it. {kept}\n\
-             May be lost: every write since {since}\n{REVISION}"
-        ))
+        Ok(restore((uri, format!("every write since {since}"))))
+    }
+
+    /// What is restored, and what may be lost.
+    fn restoring_backup(&self, from: &FromBackup) -> Result<(String, String)> {
+        let (name, target) = (self.cluster.name_any(), &from.target);
+        let location = from.source.as_ref().or(self.destination());
+        let location =
+            location.with_context(|| format!("{name} has no spec.backup; say where with --backup"))?;
+        let is_own = from.source.is_none() && target.cluster.is_none();
+        let reached =
+            self.backup().filter(|_| is_own).and_then(|it| it.reached_in(location, &self.cluster.metadata));
+        let mut lost = match (target.time, target.revision, reached) {
+            (Some(time), ..) => format!("every write after {time}."),
+            (_, Some(revision), _) => format!("every write after revision {revision}."),
+            (.., Some(point)) => {
+                format!("the writes that the backup lacks. It has every write up to {point}.")
+            }
+            (.., None) => "every write that the backup lacks.".into(),
+        };
+        if !is_own {
+            lost += " If the backup is another cluster's, all of this one's keys may be lost.";
+        }
+        let whose = target.cluster.as_ref().map(|cluster| format!(" of {cluster}")).unwrap_or_default();
+        Ok((format!("the backup{whose} in {}, {},", location.uri(), target.describe()), lost))
     }
 }

@@ -1,7 +1,5 @@
 //! `recover`: creates an EtcdRecovery, after showing what it may lose.
 
-use std::io::{IsTerminal, stdin};
-
 use anyhow::{Context, Result, bail, ensure};
 use kube::{Resource, ResourceExt};
 use quorate_core::recovery::{EtcdRecovery, FromVolumes, RecoveryPhase, RecoverySource, SourceKind};
@@ -13,7 +11,7 @@ use super::wait::{Progress, WaitFlags};
 use super::{checks, inventory::Inventory, location::S3};
 use crate::conditions::{availability, condition, is_disk_full};
 use crate::text::{self, note};
-use crate::{client::Client, controllers, names::object};
+use crate::{client::Client, controllers, names::object, point::Point, prompt};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,6 +30,26 @@ pub struct Args {
     /// An EtcdSnapshot, or a file as pvc://CLAIM/PATH or s3://BUCKET/KEY [default: the cluster's last]
     #[arg(long)]
     snapshot: Option<String>,
+
+    /// Accept a file that has no SHA-256 trailer, such as a copy of a member's db
+    #[arg(long, requires = "snapshot")]
+    skip_hash_check: bool,
+
+    /// The point of the backup: a revision, a time with its zone, or a duration ago such as 10m [default: the latest]
+    #[arg(long, value_name = "TIME|REVISION", value_parser = Point::parse, conflicts_with_all = ["member", "snapshot"])]
+    to: Option<Point>,
+
+    /// A destination or a backup's folder, such as s3://BUCKET/PREFIX [default: spec.backup.destination]
+    #[arg(long, value_name = "URI", conflicts_with_all = ["member", "snapshot"])]
+    backup: Option<String>,
+
+    /// Whose backup, as NAMESPACE/NAME or a UID [default: the cluster's own, or the only one in --backup]
+    #[arg(long, value_name = "CLUSTER", conflicts_with_all = ["member", "snapshot"])]
+    of: Option<String>,
+
+    /// A Secret with an age private key, for an encrypted snapshot or backup
+    #[arg(long, value_name = "SECRET", value_parser = object)]
+    decryption_secret: Option<String>,
 
     /// Go ahead even if the cluster has a quorum, or may have one
     #[arg(long)]
@@ -61,6 +79,8 @@ enum Source {
     Survivor,
     /// Loses every write since it was taken
     Snapshot,
+    /// One point of a backup. Loses every later write
+    Backup,
 }
 
 impl Args {
@@ -82,12 +102,15 @@ impl Args {
         if let Some(warning) = self.warning(&inventory, &from) {
             note(warning);
         }
+        if self.decryption_secret.is_none() && inventory.is_encrypted(&from) {
+            note("WARNING: this is encrypted, so the restore will fail without --decryption-secret.");
+        }
         let request = self.request(&inventory, &from);
         if self.dry_run.is_some() {
             return Ok(text::show(serde_saphyr::to_string(&request)?.trim_end())?);
         }
         if !self.yes {
-            self.ask().await?;
+            prompt::confirm(&format!("Recover {}?", self.cluster)).await?;
         }
 
         let name = &client.create::<EtcdRecovery>(request).await?;
@@ -98,33 +121,29 @@ impl Args {
         self.waiting.follow(&hint, || async move { Ok(progress(client.get(name).await?)) }).await
     }
 
-    async fn ask(&self) -> Result<()> {
-        ensure!(
-            stdin().is_terminal(),
-            "there is no terminal to ask on, so nothing was changed. To skip the question, add --yes"
-        );
-        note(format!("\nRecover {}? Type yes to go ahead.", self.cluster));
-        let answer = tokio::task::spawn_blocking(|| stdin().lines().next()).await?;
-        let answer = answer.transpose()?.unwrap_or_default();
-        ensure!(is_yes(&answer), "the answer was not yes, so nothing was changed");
-        Ok(())
-    }
-
     pub fn source(&self, inventory: &Inventory) -> Result<RecoverySource> {
         let name = &self.cluster;
         let implied = self.member.as_ref().map(|_| Source::Survivor);
         let implied = implied.or(self.snapshot.as_ref().map(|_| Source::Snapshot));
+        let names_backup = self.to.is_some() || self.backup.is_some() || self.of.is_some();
+        let implied = implied.or(names_backup.then_some(Source::Backup));
         ensure!(
             self.from.zip(implied).is_none_or(|(given, implied)| given == implied),
-            "--member goes with --from survivor, and --snapshot with --from snapshot"
+            "--member goes with --from survivor, --snapshot with --from snapshot, and --to, --backup and --of \
+             with --from backup"
         );
         let uri = self.snapshot.as_ref().filter(|it| it.contains("://"));
-        ensure!(uri.is_some() || !self.s3.is_given(), "the --s3 flags go with --snapshot s3://BUCKET/KEY");
+        let has_uri = uri.is_some() || self.backup.is_some();
+        ensure!(
+            has_uri || !self.s3.is_given(),
+            "the flags for a store go with a URI in --snapshot or --backup"
+        );
         let suggested = inventory.suggested_recovery();
         let advised = suggested.map(|it| match it.from {
             SourceKind::Volumes => Source::Volumes,
             SourceKind::Survivor => Source::Survivor,
-            SourceKind::Snapshot | SourceKind::Backup => Source::Snapshot,
+            SourceKind::Snapshot => Source::Snapshot,
+            SourceKind::Backup => Source::Backup,
         });
         let is_full = is_disk_full(inventory.cluster.common_status().conditions);
         ensure!(
@@ -138,6 +157,7 @@ impl Args {
             Some(Source::Survivor) => from.survivor.get_or_insert_default().member = self.member.clone(),
             Some(Source::Snapshot) => {
                 let snapshot = from.snapshot.get_or_insert_default();
+                snapshot.skip_hash_check = self.skip_hash_check;
                 match (uri, &self.snapshot) {
                     (Some(uri), _) => snapshot.source = Some(self.s3.locate(uri, &inventory.cluster)?),
                     (None, Some(given)) => snapshot.name = Some(object(given).map_err(anyhow::Error::msg)?),
@@ -150,11 +170,22 @@ impl Args {
                     }
                 }
             }
+            Some(Source::Backup) => {
+                let backup = from.backup.get_or_insert_default();
+                backup.target = Point::target_or_latest(self.to, inventory.now)?;
+                backup.target.cluster = self.of.clone();
+                backup.source =
+                    self.backup.as_ref().map(|uri| self.s3.locate(uri, &inventory.cluster)).transpose()?;
+            }
             None => bail!(
                 "the status of {name} advises no recovery, so nothing was changed. To recover anyway, choose with --from. {}",
                 availability(&inventory.cluster)
             ),
         }
+        ensure!(
+            self.decryption_secret.is_none() || from.snapshot.is_some() || from.backup.is_some(),
+            "--decryption-secret goes with --from snapshot or --from backup"
+        );
         Ok(from)
     }
 
@@ -189,7 +220,7 @@ impl Args {
     /// It names the incarnation that was shown, so it is refused if another recovery has come first.
     pub fn request(&self, inventory: &Inventory, from: &RecoverySource) -> Value {
         let status = inventory.cluster.status.clone().unwrap_or_default();
-        json!({
+        let mut request = json!({
             "apiVersion": EtcdRecovery::api_version(&()),
             "kind": EtcdRecovery::kind(&()),
             "metadata": {"generateName": format!("{}-recovery-", self.cluster), "namespace": inventory.cluster.namespace()},
@@ -200,12 +231,12 @@ impl Args {
                 "from": from,
                 "force": self.force,
             },
-        })
+        });
+        if let Some(name) = &self.decryption_secret {
+            request["spec"]["decryptionSecretRef"] = json!({"name": name});
+        }
+        request
     }
-}
-
-pub fn is_yes(answer: &str) -> bool {
-    ["y", "yes"].iter().any(|yes| answer.trim().eq_ignore_ascii_case(yes))
 }
 
 pub fn progress(request: Option<EtcdRecovery>) -> Progress {

@@ -69,6 +69,14 @@ impl Client {
         self.server_time().unwrap_or_else(Timestamp::now)
     }
 
+    /// As [`now`](Self::now), for a command that may not have made a request yet.
+    pub async fn read_clock(&self) -> Timestamp {
+        if self.server_time().is_none() {
+            _ = self.call(self.kube.apiserver_version()).await;
+        }
+        self.now()
+    }
+
     /// A suggested command, in the user's namespace.
     pub fn kubectl(&self, args: &str) -> String {
         self.shell.kubectl(&self.namespace, args)

@@ -1,5 +1,6 @@
 //! Decides from Deployments and Leases whether a controller is running.
 
+use k8s_openapi::api::core::v1::ResourceRequirements;
 use k8s_openapi::api::{apps::v1::Deployment, coordination::v1::Lease};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
@@ -23,6 +24,16 @@ pub struct Controller {
     pub lease: (String, String),
     has_ready_pod: bool,
     pub lease_state: LeaseState,
+    /// `None` if it names no agent's image.
+    pub agent: Option<AgentSettings>,
+}
+
+/// How a controller runs the agent's Pods.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AgentSettings {
+    pub image: String,
+    pub pull_policy: Option<String>,
+    pub resources: Option<ResourceRequirements>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,6 +87,12 @@ impl Controllers {
     }
 }
 
+/// The snapshot controller's settings for a namespace. Without it, the other controllers know the image too.
+pub fn choose_agent(found: Vec<Controller>, namespace: &str) -> Option<AgentSettings> {
+    let serving = found.into_iter().filter(|it| it.serves(namespace) && it.agent.is_some());
+    serving.min_by_key(|it| it.component != SNAPSHOT)?.agent
+}
+
 impl Controller {
     pub fn of(deployment: &Deployment) -> Option<Self> {
         let component = label(&deployment.metadata, "app.kubernetes.io/component")?;
@@ -94,7 +111,15 @@ impl Controller {
         let lease_namespace = setting("--lease-namespace", "QUORATE_LEASE_NAMESPACE");
         let lease_name =
             setting("--lease-name", "QUORATE_LEASE_NAME").unwrap_or(format!("quorate-{component}"));
+        let own_image = container.image.clone().filter(|_| component == SNAPSHOT);
+        let agent =
+            setting("--agent-image", "QUORATE_AGENT_IMAGE").or(own_image).map(|image| AgentSettings {
+                image,
+                pull_policy: setting("--agent-pull-policy", ""),
+                resources: setting("--agent-resources", "").and_then(|json| serde_json::from_str(&json).ok()),
+            });
         Some(Self {
+            agent,
             component: component.into(),
             name: deployment.name_any(),
             serves: serves.iter().flat_map(|list| list.split(',')).map(|it| it.trim().into()).collect(),

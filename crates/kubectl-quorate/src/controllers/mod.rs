@@ -6,7 +6,7 @@ mod liveness;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
 use futures::{StreamExt, stream};
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
@@ -33,6 +33,22 @@ pub async fn read(client: &Client, components: &BTreeSet<&str>, namespaces: &BTr
         stream::iter(&mut all.found).for_each_concurrent(MAX_LEASE_READS, |it| read_lease(client, it)).await;
     }
     all
+}
+
+/// The agent gets the store's credentials and the decryption key. So this does not search every namespace, where any
+/// tenant could label a Deployment as Quorate's.
+pub async fn agent_settings(client: &Client) -> Result<AgentSettings> {
+    let mut failure = None;
+    for namespace in [&client.controller_namespace, &client.namespace] {
+        match deployments(client, Some(namespace)).await.map(|found| choose_agent(found, &client.namespace)) {
+            Ok(Some(settings)) => return Ok(settings),
+            Ok(None) => {}
+            Err(error) => _ = failure.get_or_insert(error),
+        }
+    }
+    let missing = || anyhow!("no controller in {} serves {}", client.controller_namespace, client.namespace);
+    Err(failure.unwrap_or_else(missing))
+        .context("cannot find the snapshot controller's image; give --controller-namespace or --agent-image")
 }
 
 async fn find(client: &Client) -> Controllers {

@@ -6,20 +6,17 @@ mod relay;
 
 use std::os::unix::{fs::PermissionsExt, process::ExitStatusExt};
 use std::process::{ExitCode, ExitStatus};
-use std::{env, ffi::OsString, io::ErrorKind, sync::Arc};
+use std::{env, ffi::OsString, io::ErrorKind};
 
 use anyhow::{Context, Result, anyhow, bail};
-use futures::future::{TryFutureExt, join_all, pending};
-use k8s_openapi::api::core::v1::Secret;
-use kube::ResourceExt;
-use plan::{Access, Call};
-use quorate_core::{EtcdCluster, names};
-use quorate_tls::{Bundle, Identity, rustls::ClientConfig};
+use futures::future::{join_all, pending};
+use plan::Call;
 use relay::Relay;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::{net::UnixListener, process::Command};
 
+use crate::members::{self, credentials::password};
 use crate::{actions::checks::ensure_running, client::Client, names::object, text::note};
 
 /// macOS allows a socket's path 104 bytes.
@@ -45,11 +42,7 @@ impl Args {
         let call = Call::new(&self.args)?;
         let cluster = client.etcd_cluster(&self.cluster).await?;
         ensure_running(&cluster, &client.shell)?;
-        let is_external = cluster.spec.is_external();
-        let pods = if is_external { Vec::new() } else { client.list_of_cluster(&self.cluster).await? };
-        let access = Access::new(&cluster, &pods, &self.members)?;
-        let tls =
-            if access.has_tls { Some(tls(client, &self.cluster, access.is_mutual).await?) } else { None };
+        let (access, tls) = members::find(client, &cluster, &self.members).await?;
         let password =
             if call.needs_password(&access)? { Some(password(client, &cluster).await?) } else { None };
 
@@ -130,41 +123,4 @@ async fn run_with_signals(mut etcdctl: Command) -> Result<ExitStatus> {
             _ = kill_process(pid, signal);
         }
     }
-}
-
-async fn fields<const N: usize>(client: &Client, name: &str, keys: [&str; N]) -> Result<[Vec<u8>; N]> {
-    let secret = client.get::<Secret>(name).await?;
-    let missing = || format!("there is no Secret {name}; see the cluster's Secured condition");
-    let mut data = secret.with_context(missing)?.data.unwrap_or_default();
-    if let Some(key) = keys.iter().find(|key| !data.contains_key(**key)) {
-        bail!("the Secret {name} has no {key}");
-    }
-    Ok(keys.map(|key| data.remove(key).unwrap_or_default().0))
-}
-
-/// Reads Quorate's validated copies of the certificates, which exist whoever issued them.
-async fn tls(client: &Client, cluster: &str, is_mutual: bool) -> Result<Arc<ClientConfig>> {
-    let [server, operator] = ["server", "operator"].map(|what| names::checked_secret(cluster, what));
-    let [ca] = fields(client, &server, ["ca.crt"]).await?;
-    let trusted = Bundle::parse(&ca).with_context(|| format!("cannot use the Secret {server}"))?;
-    let mut identity = None;
-    if is_mutual {
-        let [chain, key] = fields(client, &operator, ["tls.crt", "tls.key"]).await?;
-        identity =
-            Some(Identity::parse(&chain, &key).with_context(|| format!("cannot use the Secret {operator}"))?);
-    }
-    let mut config = quorate_tls::client_config(&trusted, identity.as_ref())?;
-    config.alpn_protocols = vec![b"h2".into()];
-    Ok(Arc::new(config))
-}
-
-/// The password that etcd has now. During a change, the user's Secret already has the next one.
-async fn password(client: &Client, cluster: &EtcdCluster) -> Result<String> {
-    let name = cluster.name_any();
-    let provided = cluster.spec.auth.as_ref().and_then(|auth| auth.root_credentials_secret_ref.as_ref());
-    let wanted = provided.map_or_else(|| names::root_secret(&name), |secret| secret.name.clone());
-    let known = names::checked_secret(&name, "root");
-    let read = fields(client, &known, ["password"]).or_else(|_| fields(client, &wanted, ["password"]));
-    let [password] = read.await.context("authentication is on, and root's password is needed")?;
-    String::from_utf8(password).map_err(|_| anyhow!("root's password is not text"))
 }

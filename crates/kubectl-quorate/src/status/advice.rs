@@ -3,8 +3,9 @@
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
+use quorate_core::ConditionType::{self, BackupVerified, Secured, SpaceAvailable};
 use quorate_core::ConditionType::{Available, BackedUp, Degraded, FaultTolerant, Progressing, Ready};
-use quorate_core::ConditionType::{Secured, SpaceAvailable};
+use quorate_core::snapshot::BACKUP_LABEL;
 use quorate_core::{ConditionExt, Reason, Truth, external, find_condition, names, pods, reason_of, truth_of};
 
 use super::kinds::{ClusterKind, Facts};
@@ -36,11 +37,14 @@ impl Adviser<'_> {
         let conditions = &self.facts.conditions;
         let is_progressing = truth_of(conditions, Progressing) == Truth::True;
         let mut problems: Vec<Problem> = Vec::new();
-        for type_ in [Degraded, Available, Progressing, Secured, SpaceAvailable, BackedUp, Ready] {
+        for type_ in
+            [Degraded, Available, Progressing, Secured, SpaceAvailable, BackedUp, BackupVerified, Ready]
+        {
             let Some(condition) = find_condition(conditions, type_) else { continue };
             let is_wrong = match (type_, condition.reason()) {
                 (_, Some(Reason::Dormant | Reason::WaitingForWindow | Reason::RollQueued))
                 | (Secured, Some(Reason::Plaintext))
+                | (BackupVerified, Some(Reason::NotVerifiedYet))
                 | (Ready, Some(Reason::PodPending))
                 | (Progressing, Some(Reason::Reconciled)) => false,
                 (Secured, Some(Reason::CertificateExpiring | Reason::SecretMissing)) => true,
@@ -48,8 +52,13 @@ impl Adviser<'_> {
                 (Available | Ready, _) => !condition.is_true() && !is_progressing,
                 _ => condition.is_false(),
             };
-            if is_wrong && problems.iter().all(|it| it.reason != condition.reason) {
-                let next = self.next(condition.reason(), problems.is_empty());
+            // A backup's Pod can fail for the same reason as a member's, and is still another problem.
+            let is_of_backup = matches!(type_, BackedUp | BackupVerified);
+            let repeats = |it: &Problem| {
+                it.reason == condition.reason && (!is_of_backup || it.message == message(condition))
+            };
+            if is_wrong && !problems.iter().any(repeats) {
+                let next = self.next(type_, condition.reason(), problems.is_empty());
                 problems.push(Problem::new(&condition.reason, message(condition), next));
             }
         }
@@ -85,8 +94,9 @@ impl Adviser<'_> {
     }
 
     /// A suggested recovery goes with the worst problem.
-    fn next(&self, reason: Option<Reason>, is_worst: bool) -> Vec<Next> {
-        let mut next = reason.map(|reason| self.remedies(reason)).unwrap_or_default();
+    fn next(&self, type_: ConditionType, reason: Option<Reason>, is_worst: bool) -> Vec<Next> {
+        let remedies = |reason| self.backup_remedies(type_, reason).unwrap_or_else(|| self.remedies(reason));
+        let mut next = reason.map(remedies).unwrap_or_default();
         if is_worst && self.facts.suggests_recovery && !is_disk_full(&self.facts.conditions) {
             let recover = format!("quorate recover {}", self.cluster.name);
             next.push(self.run("See what survived and what may be lost, and then decide", recover));
@@ -95,6 +105,45 @@ impl Adviser<'_> {
             next.push(self.on_cluster("See its conditions and Events", "describe"));
         }
         next
+    }
+
+    /// `None` if the reason is not about a backup, or means the same as in other conditions.
+    fn backup_remedies(&self, type_: ConditionType, reason: Reason) -> Option<Vec<Next>> {
+        let name = &self.cluster.name;
+        let pod = self.run("See the backup's Pod", format!("describe pods -l {BACKUP_LABEL}={name}"));
+        let log = self.run("Read its log", format!("logs -l {BACKUP_LABEL}={name} --tail=50"));
+        let list = self.run("See what can be restored", format!("quorate backups {name}"));
+        let edit = |purpose| self.on_cluster(purpose, "edit");
+        Some(match (type_, reason) {
+            (_, Reason::ScheduleInvalid) => return None,
+            (BackedUp, Reason::BackupStarting | Reason::BackupLagging | Reason::PodFailing) => vec![pod, log],
+            (BackedUp, Reason::PodPending | Reason::PodTerminating) => vec![pod],
+            (BackedUp, Reason::DestinationFull) => {
+                vec![list, edit("Make room in the destination, or keep less with spec.backup.retention")]
+            }
+            (
+                BackedUp,
+                Reason::DestinationUnavailable | Reason::DestinationRefused | Reason::ClaimMissing,
+            ) => {
+                vec![edit("Check spec.backup.destination, and its credentials or claim"), log]
+            }
+            (BackedUp | BackupVerified, Reason::PodQuotaExceeded) => {
+                vec![self.run("See the namespace's quotas", "describe resourcequotas")]
+            }
+            (BackedUp | BackupVerified, Reason::PodRefused) => {
+                vec![edit("Make spec.agentPodTemplate meet the rule that the message names")]
+            }
+            (BackupVerified, _) => {
+                vec![
+                    list,
+                    self.run(
+                        "Take a snapshot, in case the backup is damaged",
+                        format!("quorate snapshot {name}"),
+                    ),
+                ]
+            }
+            _ => return None,
+        })
     }
 
     fn remedies(&self, reason: Reason) -> Vec<Next> {

@@ -10,7 +10,7 @@ use quorate_lifecycle::{MemberStatus, QuorumCluster};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::report::{Cluster, Member, Step};
+use super::report::{Cluster, ContinuousBackup, Member, Step};
 use crate::conditions::{condition, message};
 
 /// To show another store, add it here.
@@ -108,6 +108,8 @@ fn decode_etcd(object: &Value) -> serde_json::Result<(Cluster, Facts)> {
     for (member, _) in cluster.members.iter_mut().zip(&status.members).filter(|(_, report)| report.behind) {
         member.message.get_or_insert_with(|| "It runs an older configuration than is published".into());
     }
+    cluster.continuous_backup =
+        status.backup.and_then(|it| Some(ContinuousBackup { folder: it.folder?, ranges: it.ranges }));
     facts.cluster_id = status.cluster_id;
     facts.hosts = object.spec.externally_managed_member_addresses.iter().flatten().copied().collect();
     facts.allows_plaintext = object.client_tls().is_some_and(|tls| tls.allow_plaintext);

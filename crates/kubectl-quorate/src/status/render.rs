@@ -16,8 +16,11 @@ pub fn fleet(report: &Report, has_namespaces: bool, now: Timestamp) -> String {
     let has_other_kinds = report.clusters.iter().any(|it| !it.is_etcd);
     let (namespace, kind) =
         (if has_namespaces { "NAMESPACE" } else { "" }, if has_other_kinds { "KIND" } else { "" });
-    let head =
-        [namespace, "NAME", kind, "HEALTH", "SERVING", "VERSION", "QUOTA", "SNAPSHOT", "STEP", "REASON"];
+    let backup = if report.clusters.iter().any(|it| it.continuous_backup.is_some()) { "BACKUP" } else { "" };
+    let head = [
+        namespace, "NAME", kind, "HEALTH", "SERVING", "VERSION", "QUOTA", "SNAPSHOT", backup, "STEP",
+        "REASON",
+    ];
     let row = |it: &Cluster| {
         let none = if it.may_have_snapshot { "?" } else { "-" };
         [
@@ -29,6 +32,7 @@ pub fn fleet(report: &Report, has_namespaces: bool, now: Timestamp) -> String {
             or_dash(it.version.clone()),
             or_dash(it.database.map(percent)),
             it.last_snapshot.as_ref().map_or(none.into(), |snapshot| age(snapshot.time, now)),
+            or_dash(it.continuous_backup.as_ref().and_then(|it| Some(age(it.ranges.last()?.to.time, now)))),
             or_dash(it.step.as_ref().map(|step| step.reason.clone())),
             or_dash(it.reason.clone()),
         ]
@@ -78,6 +82,14 @@ fn detail(cluster: &Cluster, now: Timestamp) -> Vec<String> {
             ("Database", or_dash(cluster.database.map(size))),
             ("Volume", or_dash(cluster.volume.map(volume))),
             ("Last snapshot", snapshot.unwrap_or(none.into())),
+        ]);
+    }
+    if let Some(backup) = &cluster.continuous_backup {
+        let mut ranges = backup.ranges.iter().map(|it| format!("from {} to {}", it.from, it.to));
+        let ranges = Some(ranges.join(&format!("\n{:16}", ""))).filter(|it| !it.is_empty());
+        facts.extend([
+            ("Backup", backup.folder.clone()),
+            ("Restorable", ranges.unwrap_or("nothing yet".into())),
         ]);
     }
     let step =

@@ -2,7 +2,7 @@
 
 use derive_more::Display;
 use k8s_openapi::jiff::Timestamp;
-use quorate_core::{Database, VolumeUse};
+use quorate_core::{Database, VolumeUse, snapshot::RestorableRange};
 use serde::Serialize;
 
 use crate::snapshots::Snapshot;
@@ -39,6 +39,7 @@ pub struct Cluster {
     /// The user may not list snapshots.
     #[serde(skip)]
     pub may_have_snapshot: bool,
+    pub continuous_backup: Option<ContinuousBackup>,
     pub step: Option<Step>,
     pub problems: Vec<Problem>,
     /// Worth knowing, but no reason to call it unhealthy.
@@ -75,6 +76,13 @@ pub struct Member {
     pub serving: bool,
     pub version: Option<String>,
     pub message: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ContinuousBackup {
+    pub folder: String,
+    /// The oldest first.
+    pub ranges: Vec<RestorableRange>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

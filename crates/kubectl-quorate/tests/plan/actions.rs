@@ -5,7 +5,7 @@ use clap::Parser;
 use kubectl_quorate::{
     actions::{
         inventory::Inventory,
-        location, maintain, recover, replace, restart, snapshot,
+        location, maintain, replace, restart, snapshot,
         wait::{Progress, WaitFlags},
     },
     cli::{Cli, Command},
@@ -15,7 +15,7 @@ use kubectl_quorate::{
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::fixture::{cluster, decode, lost, pod, snapshot};
+use crate::fixture::{at, backed_up, cluster, decode, lost, pod, snapshot};
 
 fn command(line: &str) -> Command {
     Cli::parse_from(format!("quorate {line}").split(' ')).command
@@ -36,6 +36,7 @@ fn inventory(cluster: Value) -> Inventory {
         pods: vec![pod("db-0")],
         claims: vec![decode(claim), decode(retired)],
         snapshots,
+        now: at(1000),
     }
 }
 
@@ -80,6 +81,37 @@ fn a_recovery_follows_the_advice_or_the_flags_and_says_what_it_loses() {
 }
 
 #[test]
+fn a_recovery_from_a_backup_names_its_point_and_what_it_loses() {
+    let down = backed_up(lost("AllMembersLost", "Backup"));
+    let other = json!({"cluster": "a/b", "source": {"pvc": {"claimName": "old", "subPath": "x"}}});
+    for (flags, from, loses) in [
+        ("", json!({}), "It has every write up to 1970-01-01T00:15:00Z (revision 90)"),
+        ("--from backup --to 40", json!({"revision": 40}), "every write after revision 40."),
+        ("--to 10m", json!({"time": "1970-01-01T00:06:40Z"}), "every write after 1970-01-01T00:06:40Z."),
+        ("--backup pvc://old/x --of a/b", other, "all of this one's keys may be lost"),
+    ] {
+        let (request, said) = recovery(down.clone(), flags).unwrap();
+        assert_eq!(request["spec"]["from"], json!({"backup": from}));
+        assert!(said.contains(loses), "{said}");
+    }
+    let (request, _) = recovery(down.clone(), "--decryption-secret key").unwrap();
+    assert_eq!(request["spec"]["decryptionSecretRef"], json!({"name": "key"}));
+    let (request, _) = recovery(down.clone(), "--snapshot pvc://old/db --skip-hash-check").unwrap();
+    assert_eq!(request["spec"]["from"]["snapshot"]["skipHashCheck"], true);
+
+    let (own, shown) = (decode(json!({"backup": {}})), inventory(down.clone()).survivors());
+    assert!(
+        shown.ends_with("from 1970-01-01T00:05:00Z (revision 30) to 1970-01-01T00:15:00Z (revision 90)"),
+        "{shown}"
+    );
+    assert!(!inventory(down.clone()).is_encrypted(&own));
+    assert!(
+        inventory(changed(down, "/spec/backup/destination", "encryption", json!({"recipients": []})))
+            .is_encrypted(&own)
+    );
+}
+
+#[test]
 fn a_suggested_snapshot_is_used_when_the_cluster_has_none_of_its_own() {
     let unknown = changed(lost("AllMembersLost", "Snapshot"), "/status", "clusterID", "c9".into());
     assert!(recovery(unknown.clone(), "").unwrap_err().contains("there is no snapshot of db"));
@@ -93,6 +125,9 @@ fn no_recovery_is_guessed() {
         ("", "advises no recovery"),
         ("--force", "advises no recovery"),
         ("--from volumes --member db-0", "--member goes with --from survivor"),
+        ("--from snapshot --to 5", "with --from backup"),
+        ("--from backup", "has no spec.backup"),
+        ("--from survivor --decryption-secret key", "--decryption-secret goes with"),
         ("--member db-9", "no claim of this cluster holds a member db-9"),
         ("--snapshot missing", "no complete EtcdSnapshot missing"),
         ("--snapshot s3://bucket/key", "needs --s3-endpoint"),
@@ -101,7 +136,10 @@ fn no_recovery_is_guessed() {
         let refusal = recovery(cluster(&[]), flags).unwrap_err();
         assert!(refusal.contains(why), "{flags}: {refusal}");
     }
-    assert_eq!(["yes", " Y\n", "", "no", "yes?"].map(recover::is_yes), [true, true, false, false, false]);
+    assert_eq!(
+        ["yes", " Y\n", "", "no", "yes?"].map(kubectl_quorate::prompt::is_yes),
+        [true, true, false, false, false]
+    );
 }
 
 #[test]

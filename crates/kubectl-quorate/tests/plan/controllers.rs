@@ -99,3 +99,22 @@ fn a_lease_is_timed_by_the_api_servers_clock_alone() {
     assert!(stopped(lease_state(Some(&lease(None, 1000)), Some(at(1000))), "released"));
     assert!(stopped(lease_state(None, Some(at(1000))), "never taken"));
 }
+
+#[test]
+fn the_agent_runs_as_the_snapshot_controller_of_the_namespace_would_run_it() {
+    let with = |component, args: Value| {
+        controller(component, json!({"name": "controller", "args": args}), 1, LeaseState::Renewed)
+    };
+    let resources = r#"--agent-resources={"limits":{"memory":"1Gi"}}"#;
+    let found = vec![
+        with(MEMBER, json!(["--agent-image=members"])),
+        with(
+            SNAPSHOT,
+            json!(["--namespaces=a", "--agent-image=own", "--agent-pull-policy=Never", resources]),
+        ),
+    ];
+    let resources = Some(decode(json!({"limits": {"memory": "1Gi"}})));
+    let expected = AgentSettings { image: "own".into(), pull_policy: Some("Never".into()), resources };
+    assert_eq!(choose_agent(found.clone(), "a"), Some(expected));
+    assert_eq!(choose_agent(found, "b").unwrap().image, "members");
+}

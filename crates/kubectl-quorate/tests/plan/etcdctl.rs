@@ -2,7 +2,7 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 use kube::ResourceExt;
-use kubectl_quorate::etcdctl::plan::*;
+use kubectl_quorate::{etcdctl::plan::*, members::access::*};
 use quorate_core::{PodTls, names};
 use quorate_etcd::Expected;
 use serde_json::json;

@@ -63,6 +63,16 @@ pub fn lost(reason: &str, from: &str) -> Value {
     cluster
 }
 
+/// Adds a continuous backup, which status says has reached revision 90.
+pub fn backed_up(mut cluster: Value) -> Value {
+    let point = |second: i64| json!({"time": at(second), "revision": second / 10});
+    let ranges = json!([{"from": point(100), "to": point(200)}, {"from": point(300), "to": point(900)}]);
+    cluster["metadata"]["uid"] = "0123abcd-uid".into();
+    cluster["spec"]["backup"] = json!({"continuous": {}, "destination": {"pvc": {"claimName": "backups"}}});
+    cluster["status"]["backup"] = json!({"folder": "pvc://backups/ns_db_0123abcd", "ranges": ranges});
+    cluster
+}
+
 pub fn pod(name: &str) -> Pod {
     let mut pod: Pod = decode(json!({
         "metadata": {"namespace": "ns", "name": name, "uid": format!("uid-{name}"), "labels": {"quorate.io/member": name}},

@@ -2,8 +2,11 @@
 #![cfg(test)]
 
 mod actions;
+mod backups;
 mod controllers;
 #[cfg(unix)]
 mod etcdctl;
 mod fixture;
+mod point;
+mod rewind;
 mod status;

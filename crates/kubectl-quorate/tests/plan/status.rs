@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     controllers::{hidden, install},
-    fixture::{at, cluster, decode, lost, pod, snapshot},
+    fixture::{at, backed_up, cluster, decode, lost, pod, snapshot},
 };
 
 fn observed(controllers: Controllers, clusters: &[Value]) -> Observed {
@@ -66,7 +66,7 @@ db-2     a2   follower   yes       3.6.4";
             "name": "last", "time": "1970-01-01T00:06:40Z", "uri": "pvc://backups/last", "revision": 400,
             "sizeBytes": 2048, "withoutQuorum": false,
         },
-        "step": null, "problems": [], "notes": [],
+        "continuousBackup": null, "step": null, "problems": [], "notes": [],
     }]});
     assert_eq!(public, shape);
 }
@@ -269,4 +269,40 @@ ns/odd: InvalidObject
 
 1 Down, 1 Unknown, 2 Healthy"#;
     assert_eq!(render::fleet(&assessed(&observed), true, at(0)), expected);
+}
+
+#[test]
+fn a_continuous_backup_shows_what_can_be_restored() {
+    let report = assessed(&observed(install(&[]), &[backed_up(cluster(&[]))]));
+    let expected = "\
+Backup:         pvc://backups/ns_db_0123abcd
+Restorable:     from 1970-01-01T00:01:40Z (revision 10) to 1970-01-01T00:03:20Z (revision 20)
+                from 1970-01-01T00:05:00Z (revision 30) to 1970-01-01T00:15:00Z (revision 90)
+";
+    let (details, fleet) = (render::details(&report, at(930)), render::fleet(&report, false, at(930)));
+    assert!(details.contains(expected), "{details}");
+    assert!(fleet.contains("BACKUP") && fleet.contains(" 30s "), "{fleet}");
+    assert_eq!(json!(report)["clusters"][0]["continuousBackup"]["ranges"][1]["to"]["revision"], 90);
+}
+
+#[test]
+fn a_backups_problems_have_their_own_advice() {
+    for fine in
+        ["BackedUp=True/BackupCurrent", "BackupVerified=True/Verified", "BackupVerified=False/NotVerifiedYet"]
+    {
+        assert_eq!(one(backed_up(cluster(&[fine]))).health, Health::Healthy, "{fine}");
+    }
+    for (condition, command) in [
+        ("BackedUp=False/BackupLagging", "logs -l quorate.io/backup=db"),
+        ("BackedUp=False/BackupStarting", "describe pods -l quorate.io/backup=db"),
+        ("BackedUp=False/PodPending", "describe pods -l quorate.io/backup=db"),
+        ("BackedUp=False/DestinationRefused", "edit etcdcluster db"),
+        ("BackupVerified=False/SnapshotInvalid", "quorate backups db"),
+    ] {
+        let shown = one(backed_up(cluster(&[condition])));
+        assert_eq!(shown.health, Health::Warning, "{condition}");
+        assert!(shown.problems[0].next.iter().any(|it| it.command.contains(command)), "{:?}", shown.problems);
+    }
+    let both = cluster(&["Degraded=True/PodFailing: a member's", "BackedUp=False/PodFailing: the backup's"]);
+    assert_eq!(one(backed_up(both)).problems.len(), 2);
 }

@@ -9,7 +9,7 @@ mod seed;
 mod tls;
 
 pub use access::{IDENTITIES, SCRATCH};
-pub use agent::{AgentJob, agent_pod, check_agent_template};
+pub use agent::{AWAIT_NETWORK, AgentJob, agent_pod, check_agent_template};
 pub use anti_affinity::terms_against;
 pub use member::{member_pod, sample_pod, template_metadata};
 pub use seed::{seed_mark, seed_pod};

@@ -2,7 +2,7 @@
 
 use quorate_core::Intent;
 use quorate_core::recovery::{EtcdRecovery, Recovering, RecoveryStage};
-use quorate_core::snapshot::{Artifact, RestorePoint, folder_name};
+use quorate_core::snapshot::{Artifact, RestorePoint};
 
 use super::{cluster::Facts, evidence, member::Member};
 use crate::messages::SnapshotCaveat;
@@ -56,7 +56,5 @@ pub fn snapshot_caveat(facts: &Facts, artifact: &Artifact) -> SnapshotCaveat {
 /// The latest point that the continuous backup in the spec's destination is known to have reached.
 pub fn backed_up_to(facts: &Facts) -> Option<RestorePoint> {
     let (destination, status) = (&facts.spec.backup.as_ref()?.destination, facts.stored.backup.as_ref()?);
-    let folder = folder_name(facts.namespace, facts.name, facts.cluster.metadata.uid.as_deref()?);
-    let is_current = status.folder.as_ref() == Some(&destination.join(&folder).uri());
-    status.ranges.last().filter(|_| is_current).map(|range| range.to)
+    status.reached_in(destination, &facts.cluster.metadata)
 }
