@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use base64::{Engine, prelude::BASE64_STANDARD, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde_json::{Value, json};
 use xtask::{lab::Lab, shell::Run, tools::conda};
 
@@ -21,6 +22,7 @@ pub const BUCKET: &str = "backups";
 pub const SECRET: &str = "s3";
 pub const ACCESS_KEY: &str = "quorate-test";
 pub const SECRET_KEY: &str = "not/a+real=secret";
+const POLICY: &str = "service-accounts";
 
 /// It is stopped, and its files are removed, when this is dropped.
 pub struct S3 {
@@ -28,6 +30,8 @@ pub struct S3 {
     address: SocketAddr,
     tls: Option<Files>,
     mebibytes: Option<u32>,
+    /// The discovery document of an issuer of tokens.
+    issuer: Option<String>,
     dir: PathBuf,
     process: Option<Process>,
 }
@@ -40,7 +44,7 @@ impl S3 {
 
     /// As [`start`](Self::start), with https and a certificate from a private CA.
     pub async fn secure() -> Result<Self> {
-        Self::with(Some(Ca::new("s3")?.issue(&[Lab::current()?.address().to_string()])?), None).await
+        Self::with(Some(certificate()?), None).await
     }
 
     /// As [`start`](Self::start), on a disk of this size, which lasts only until the server stops.
@@ -48,7 +52,67 @@ impl S3 {
         Self::with(None, Some(mebibytes)).await
     }
 
+    /// As [`secure`](Self::secure). It also trusts the tokens of the lab's ServiceAccounts.
+    pub async fn for_service_accounts(namespace: &Namespace) -> Result<Self> {
+        let mut s3 = Self::prepare(Some(certificate()?), None)?;
+        namespace.apply(&json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRoleBinding",
+            "metadata": {"name": "anyone-discovers-the-issuer"},
+            "roleRef": {"kind": "ClusterRole", "name": "system:service-account-issuer-discovery"},
+            "subjects": [{"kind": "Group", "name": "system:unauthenticated"}],
+        }))?;
+        let config = |field| {
+            namespace.kubectl(&format!("config view --flatten -o=jsonpath={{.clusters[0].cluster.{field}}}"))
+        };
+        let (url, ca) =
+            (format!("{}/.well-known/openid-configuration", config("server")?), s3.dir.join("CAs/lab.crt"));
+        fs::create_dir(s3.dir.join("CAs"))?;
+        fs::write(&ca, BASE64_STANDARD.decode(config("certificate-authority-data")?)?)?;
+        // MinIO reads it as it starts.
+        eventually("the issuer to be public", async || {
+            read(
+                s3.lab
+                    .command("curl")
+                    .args(["--silent", "--show-error", "--fail", "--cacert"])
+                    .arg(&ca)
+                    .arg(&url),
+            )
+        })
+        .await?;
+        s3.issuer = Some(url);
+        s3.resume().await.map(|()| s3)
+    }
+
+    /// Sets what each ServiceAccount may do in the [`BUCKET`], and returns the role that they must assume.
+    pub fn allow(&self, namespace: &Namespace, accounts: &[(&str, &[&str])]) -> Result<String> {
+        let bucket = ["", "/*"].map(|objects| format!("arn:aws:s3:::{BUCKET}{objects}"));
+        let statement = |(account, actions): &(&str, &[&str])| {
+            let subject = json!({"jwt:sub": format!("system:serviceaccount:{}:{account}", namespace.name)});
+            json!({"Effect": "Allow", "Action": actions, "Resource": bucket, "Condition": {"StringEquals": subject}})
+        };
+        let policy =
+            json!({"Version": "2012-10-17", "Statement": Value::from_iter(accounts.iter().map(statement))});
+        let mut add = self.request(&format!("minio/admin/v3/add-canned-policy?name={POLICY}"));
+        read(add.args(["--request", "PUT", "--data", &policy.to_string()]))?;
+        // MinIO names the role after a hash of the client ID.
+        let hex = Command::new("sha1sum").feed(&self.endpoint())?;
+        let digest: Result<Vec<_>, _> =
+            (0..20).map(|at| u8::from_str_radix(&hex[2 * at..][..2], 16)).collect();
+        Ok(format!("arn:minio:iam:::role/{}", BASE64_URL_SAFE_NO_PAD.encode(digest?)))
+    }
+
+    /// The private CA of a server with https.
+    pub fn ca(&self) -> Option<&str> {
+        self.tls.as_ref().map(|files| &*files.ca)
+    }
+
     async fn with(tls: Option<Files>, mebibytes: Option<u32>) -> Result<Self> {
+        let mut s3 = Self::prepare(tls, mebibytes)?;
+        s3.resume().await.map(|()| s3)
+    }
+
+    fn prepare(tls: Option<Files>, mebibytes: Option<u32>) -> Result<Self> {
         let lab = Lab::current()?;
         let address = TcpListener::bind((lab.address(), 0))?.local_addr()?;
         let dir = lab.dir().join(format!("s3-{}-{}", std::process::id(), address.port()));
@@ -60,9 +124,7 @@ impl S3 {
                 fs::write(dir.join(name), pem)?;
             }
         }
-        let mut s3 = Self { lab, address, tls, mebibytes, dir, process: None };
-        s3.resume().await?;
-        Ok(s3)
+        Ok(Self { lab, address, tls, mebibytes, issuer: None, dir, process: None })
     }
 
     /// Kills the server.
@@ -83,6 +145,11 @@ impl S3 {
         minio.envs([("MINIO_ROOT_USER", ACCESS_KEY), ("MINIO_ROOT_PASSWORD", SECRET_KEY)]);
         // The last lets it use the machine's own disk.
         minio.envs([("MINIO_BROWSER", "off"), ("MINIO_UPDATE", "off"), ("MINIO_CI_CD", "on")]);
+        if let Some(issuer) = &self.issuer {
+            let settings =
+                [("CONFIG_URL", &**issuer), ("CLIENT_ID", &self.endpoint()), ("ROLE_POLICY", POLICY)];
+            minio.envs(settings.map(|(name, value)| (format!("MINIO_IDENTITY_OPENID_{name}"), value)));
+        }
         self.process = Some(Process::start(&mut minio, &self.dir.join("log"))?);
         eventually("the S3 server", async || self.keys()).await.map(drop)
     }
@@ -146,6 +213,10 @@ impl S3 {
     }
 
     fn curl(&self, rest: &str) -> Command {
+        self.request(&format!("{BUCKET}{rest}"))
+    }
+
+    fn request(&self, path: &str) -> Command {
         let mut curl = self.lab.command("curl");
         curl.args([
             "--silent",
@@ -161,9 +232,13 @@ impl S3 {
         if self.tls.is_some() {
             curl.arg("--cacert").arg(self.dir.join("ca"));
         }
-        curl.arg("--globoff").arg(format!("{}/{BUCKET}{rest}", self.endpoint()));
+        curl.arg("--globoff").arg(format!("{}/{path}", self.endpoint()));
         curl
     }
+}
+
+fn certificate() -> Result<Files> {
+    Ca::new("s3")?.issue(&[Lab::current()?.address().to_string()])
 }
 
 fn read(command: &mut Command) -> Result<String> {

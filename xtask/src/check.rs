@@ -9,8 +9,8 @@ use crate::{
     tools, workspace,
 };
 
-/// The test targets that run Helm, promtool, Lua or etcd. Only `cargo xtask test` runs these.
-const NEED_TOOLS: [&str; 2] = ["chart", "etcd_files"];
+/// The test targets that run Helm, promtool, Lua, etcd or a storage server. Only `cargo xtask test` runs these.
+const NEED_TOOLS: [&str; 3] = ["chart", "etcd_files", "stores"];
 
 pub fn run() -> Result<()> {
     progress("rustfmt and clippy");

@@ -7,5 +7,6 @@ mod relay;
 mod s3_compatibility;
 mod save;
 mod schedule;
+mod stores;
 mod support;
 mod validation;

@@ -6,6 +6,7 @@ pub mod debian;
 pub mod etcd;
 pub(crate) mod go;
 pub mod prometheus;
+pub mod stores;
 pub(crate) mod system;
 pub(crate) mod toolset;
 

@@ -81,3 +81,53 @@ pub(super) fn add_volume(spec: &mut PodSpec, volume: Volume, path: &str) {
     }
     spec.volumes.get_or_insert_default().push(volume);
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn render(location: Value) -> Value {
+        let location = serde_json::from_value(location).unwrap();
+        let spec = json!({"containers": [{"name": "agent"}], "serviceAccountName": "from-template"});
+        let mut spec = serde_json::from_value(spec).unwrap();
+        add_location(&mut spec, &location, false);
+        json!(with_service_account(Pod { spec: Some(spec), ..Pod::default() }, Some(&location)))
+    }
+
+    #[test]
+    fn a_token_is_projected_only_for_a_role_and_is_good_only_where_it_is_sent() {
+        let mut s3 = json!({"endpoint": "s3.test", "bucket": "b", "serviceAccountName": "backup"});
+        let audience = |s3: &Value| {
+            render(json!({"s3": s3}))["spec"]["volumes"][0]["projected"]["sources"][0]["serviceAccountToken"]
+                ["audience"]
+                .clone()
+        };
+        assert_eq!(audience(&s3), Value::Null);
+        s3["roleARN"] = json!("role");
+        assert_eq!(audience(&s3), "sts.amazonaws.com");
+        s3["stsEndpoint"] = json!("https://sts.test");
+        assert_eq!(audience(&s3), "https://sts.test");
+    }
+
+    #[test]
+    fn a_pod_gets_either_the_service_account_or_the_secret() {
+        let azure =
+            render(json!({"azure": {"account": "a", "container": "c", "serviceAccountName": "backup"}}));
+        assert_eq!(azure["metadata"]["labels"], json!({"azure.workload.identity/use": "true"}));
+        assert_eq!(azure["spec"]["serviceAccountName"], "backup");
+        assert_eq!(azure["spec"]["containers"][0]["env"], json!([]));
+
+        let gcs = render(json!({"gcs": {"bucket": "b", "credentialsSecretRef": {"name": "gcs"}}}));
+        assert_eq!(
+            (&gcs["spec"]["serviceAccountName"], &gcs["metadata"]),
+            (&json!("from-template"), &json!({}))
+        );
+        let key = json!({"secretKeyRef": {"name": "gcs", "key": "key.json"}});
+        assert_eq!(
+            gcs["spec"]["containers"][0]["env"][0],
+            json!({"name": "GOOGLE_SERVICE_ACCOUNT_KEY", "valueFrom": key})
+        );
+    }
+}

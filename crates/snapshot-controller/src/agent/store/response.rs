@@ -24,7 +24,8 @@ impl Refusal {
         let between = |start, end| Some(body.split_once(start)?.1.split_once(end)?.0.to_owned());
         let entra = || between("AADSTS", ":").map(|number| format!("AADSTS{number}"));
         let is_code = |code: &String| {
-            (1..64).contains(&code.len()) && code.chars().all(|c| c.is_ascii_alphanumeric() || c == '.')
+            (1..64).contains(&code.len())
+                && code.chars().all(|c| c.is_ascii_alphanumeric() || ".:".contains(c))
         };
         Self { status, code: between("<Code>", "</Code>").or_else(entra).filter(is_code) }
     }
@@ -85,7 +86,9 @@ impl From<Refusal> for StoreError {
             (_, "AuthorizationHeaderMalformed") => {
                 refused(format!("the server answers {name}; check the region"))
             }
-            (401 | 403, _) => refused(format!("the server refuses the credentials ({name})")),
+            (401 | 403, _) | (_, "InvalidAuthenticationInfo" | "ExpiredToken") => {
+                refused(format!("the server refuses the credentials ({name})"))
+            }
             (407, _) => refused("the proxy refuses the credentials"),
             (300..=399, _) => redirected(),
             _ if refusal.is_permanent() => refused(format!("the server answers {name}")),
