@@ -36,7 +36,7 @@ pub fn azurite() -> Result<Command> {
 pub fn fake_gcs_server() -> Result<PathBuf> {
     const MODULE: &str = "github.com/fsouza/fake-gcs-server";
     let dir = cached(&format!("fake-gcs-server-{FAKE_GCS}"), |dir| {
-        progress(format_args!("Building fake-gcs-server {FAKE_GCS} (a few minutes, once)"));
+        progress(format_args!("Building fake-gcs-server {FAKE_GCS} (once)"));
         let module = Module::new(dir)?;
         module.go().args(["get", "-tool", &format!("{MODULE}@{FAKE_GCS}")]).read()?;
         module.build(&dir.join("fake-gcs-server"), Code::Unoptimised).arg(MODULE).read().map(drop)

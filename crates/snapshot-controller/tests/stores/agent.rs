@@ -1,7 +1,7 @@
 //! The agent's program, a real etcd for it to save, and what it must do on every store.
 
 use std::collections::BTreeMap;
-use std::{fs, process::Command, time::Duration};
+use std::{fs, path::PathBuf, process::Command, time::Duration};
 
 use anyhow::Result;
 use quorate_core::snapshot::Location;
@@ -45,7 +45,9 @@ impl Etcd {
 
 pub struct Agent<'a> {
     etcd: &'a Etcd,
-    pub location: Value,
+    location: Value,
+    /// Where a claim is.
+    pub mount: Option<PathBuf>,
     env: BTreeMap<&'static str, String>,
     /// It stands in for every host but loopback, so that a wrong default can reach no cloud and no metadata service.
     pub elsewhere: Stub,
@@ -57,7 +59,7 @@ impl<'a> Agent<'a> {
         let metadata =
             ["GCE_METADATA_HOST", "GCE_METADATA_IP"].map(|name| (name, elsewhere.address.to_string()));
         let proxy = [("ALL_PROXY", elsewhere.url()), ("NO_PROXY", "127.0.0.1".into())];
-        Ok(Self { etcd, location, env: metadata.into_iter().chain(proxy).collect(), elsewhere })
+        Ok(Self { etcd, location, mount: None, env: metadata.into_iter().chain(proxy).collect(), elsewhere })
     }
 
     /// An empty value counts as unset.
@@ -81,8 +83,8 @@ impl<'a> Agent<'a> {
         let path = self.etcd.0.dir.path().join("report");
         _ = fs::remove_file(&path);
         let mut agent = Command::new(env!("CARGO_BIN_EXE_quorate-snapshot-controller"));
-        let output =
-            agent.env_clear().envs(&self.env).args(args).arg("--report").arg(&path).output().unwrap();
+        agent.args(args).args(self.mount.iter().map(|mount| format!("--mount={}", mount.display())));
+        let output = agent.env_clear().envs(&self.env).arg("--report").arg(&path).output().unwrap();
         let report = fs::read(path).unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)));
         match serde_json::from_slice(&report).unwrap() {
             Report::Failed(fault) => Err(fault),

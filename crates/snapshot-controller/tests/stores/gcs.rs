@@ -1,5 +1,5 @@
-//! Google Cloud Storage. No emulator takes uploads through its XML API, so this is MinIO, whose API that one
-//! follows, behind a relay with the differences that Google documents.
+//! Google Cloud Storage. fake-gcs-server takes no uploads through the XML API. So those go to MinIO, whose API that
+//! one follows, through a relay with the differences that Google documents.
 
 use std::net::SocketAddr;
 use std::process::Command;
@@ -11,10 +11,12 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use http::{HeaderValue, Method, request::Parts};
 use quorate_snapshot_controller::agent::Cause;
 use serde_json::{Value, json};
-use xtask::shell::Run;
+use tempfile::TempDir;
+use xtask::{shell::Run, shell::retry, tools::stores};
 
 use crate::agent::{Agent, Etcd, fails};
 use crate::minio::Minio;
+use crate::server::Server;
 use crate::stub::{Action, Stub, error, header};
 
 const EMAIL: &str = "backup@project.test";
@@ -50,13 +52,13 @@ fn is_from_key(token: &str) -> bool {
         .is_some_and(|it| it["iss"] == EMAIL)
 }
 
-fn with_key<'a>(etcd: &'a Etcd, gcs: &Stub) -> Result<Agent<'a>> {
+fn with_key<'a>(etcd: &'a Etcd, endpoint: &str) -> Result<Agent<'a>> {
     let key = Command::new("openssl").args(["genpkey", "-algorithm", "RSA"]).read()?;
-    let gcs_location = json!({"endpoint": gcs.url(), "bucket": "backups", "key": "etcd", "credentialsSecretRef": {"name": "gcs"}});
+    let gcs_location = json!({"endpoint": endpoint, "bucket": "backups", "key": "etcd", "credentialsSecretRef": {"name": "gcs"}});
     let mut agent = Agent::new(etcd, json!({"gcs": gcs_location}))?;
     let key =
         json!({"type": "service_account", "private_key": key, "private_key_id": "1", "client_email": EMAIL});
-    agent.env("GOOGLE_SERVICE_ACCOUNT_KEY", key).env("QUORATE_SECRET_ENDPOINTS", gcs.url());
+    agent.env("GOOGLE_SERVICE_ACCOUNT_KEY", key).env("QUORATE_SECRET_ENDPOINTS", endpoint);
     Ok(agent)
 }
 
@@ -65,7 +67,7 @@ fn a_service_accounts_key_works_only_at_an_endpoint_that_its_secret_lists() -> R
     let (etcd, minio) = (Etcd::start()?, open_bucket()?);
     let address = minio.0.address;
     let gcs = Stub::start(move |head, _| translate(head, is_from_key, address))?;
-    let mut agent = with_key(&etcd, &gcs)?;
+    let mut agent = with_key(&etcd, &gcs.url())?;
     agent.does_everything()?;
     let uploads: Vec<_> = gcs.requests().into_iter().filter(|head| head.method == Method::PUT).collect();
     assert!(uploads.len() >= 4 && uploads.iter().all(|head| head.headers.contains_key("content-md5")));
@@ -91,7 +93,7 @@ fn a_name_that_is_taken_during_the_upload_is_not_overwritten() -> Result<()> {
         Method::HEAD if hides.swap(0, SeqCst) == 1 => error(404, ""),
         _ => translate(head, is_from_key, address),
     })?;
-    let agent = with_key(&etcd, &gcs)?;
+    let agent = with_key(&etcd, &gcs.url())?;
     let first = agent.save("a.db").unwrap();
     for _ in ["one part", "several"] {
         is_hidden.store(1, SeqCst);
@@ -125,5 +127,25 @@ fn gkes_metadata_server_is_asked_for_each_new_token_and_never_through_a_proxy() 
 
     agent.env("GCE_METADATA_HOST", agent.elsewhere.address);
     fails(agent.fetch("a.db"), Cause::Refused, "the GKE metadata server refuses the ServiceAccount");
+    Ok(())
+}
+
+#[test]
+fn the_emulators_files_are_fetched_and_removed() -> Result<()> {
+    let (etcd, data) = (Etcd::start()?, TempDir::new()?);
+    let mut claim = Agent::new(&etcd, json!({"pvc": {"claimName": "seed", "subPath": "backups/etcd"}}))?;
+    claim.mount = Some(data.path().into());
+    let saved = claim.save("a b/one+.db").unwrap();
+    let emulator = Server::start(|address, _| {
+        let mut server = Command::new(stores::fake_gcs_server()?);
+        server.env_clear().args(["-scheme=http", "-backend=memory", "-data"]).arg(data.path());
+        server.args([format!("-host={}", address.ip()), format!("-port={}", address.port())]);
+        server.arg(format!("-public-host={address}"));
+        Ok(server)
+    })?;
+    retry("the emulator's files", 60, || emulator.curl("/storage/v1/b/backups").read())?;
+    let agent = with_key(&etcd, &emulator.endpoint())?;
+    assert_eq!((agent.fetch("a b/one+.db"), agent.remove("a b/one+.db")), (Ok(saved), Ok(())));
+    fails(agent.fetch("a b/one+.db"), Cause::Missing, "gs://backups/etcd/a b/one+.db: there is no such file");
     Ok(())
 }
