@@ -118,6 +118,16 @@ impl<'a> Agent<'a> {
         self.run(&["remove", &self.file(name)]).map(drop)
     }
 
+    /// The names of the clusters' folders in a folder, and then those of its files, each with its size.
+    pub fn list(&self, folder: &str) -> Result<Vec<String>, Fault> {
+        let (_, output) = self.run(&["list", "--json", &self.file(folder)])?;
+        let listing: Value = serde_json::from_str(&output).unwrap();
+        let name = |uri: &Value| uri.as_str().unwrap().rsplit('/').next().unwrap().to_owned();
+        let folders = listing["backups"].as_array().unwrap().iter().map(|it| name(&it["folder"]));
+        let files = listing["otherFiles"].as_array().unwrap().iter();
+        Ok(folders.chain(files.map(|it| format!("{} {}", name(&it["uri"]), it["sizeBytes"]))).collect())
+    }
+
     /// Returns the file's size.
     #[track_caller]
     pub fn round_trip(&self, name: &str) -> u64 {
@@ -128,9 +138,13 @@ impl<'a> Agent<'a> {
 
     /// Leaves `small.db` and `large.db`, which takes more than one part.
     pub fn does_everything(&self) -> Result<()> {
-        const ODD: &str = "a folder/ü+%41&=?#.db";
-        assert!(self.round_trip("small.db") < 1 << 20);
-        self.round_trip(ODD);
+        const ODD: &str = "ns_db_0123abcd/ü +%41&=?#.db";
+        let (small, odd) = (self.round_trip("small.db"), self.round_trip(ODD));
+        assert!(small < 1 << 20);
+        let listed = self.list("").unwrap();
+        assert!(listed[0] == "ns_db_0123abcd" && listed.contains(&format!("small.db {small}")), "{listed:?}");
+        assert_eq!(self.list("ns_db_0123abcd"), Ok(vec![format!("ü +%41&=?#.db {odd}")]));
+        assert_eq!(self.list("ns_db"), Ok(Vec::new()));
         self.etcd.grow()?;
         assert!(self.round_trip("large.db") > 8 << 20);
         fails(self.save("small.db"), Cause::Exists, "already there");

@@ -67,6 +67,7 @@ fn an_account_key_does_everything() -> Result<()> {
     agent.set("container", "none");
     fails(agent.fetch("small.db"), Cause::Refused, "azure://none/etcd/small.db: there is no such container");
     fails(agent.save("a.db"), Cause::Refused, "there is no such container");
+    fails(agent.list(""), Cause::Refused, "there is no such container");
     agent.set("container", "backups").env("AZURE_STORAGE_ACCOUNT_KEY", BASE64_STANDARD.encode([8; 32]));
     fails(agent.remove("small.db"), Cause::Refused, "the server refuses the credentials");
     fails(agent.env("AZURE_STORAGE_ACCOUNT_KEY", "?").save("a.db"), Cause::Refused, "is not base64");

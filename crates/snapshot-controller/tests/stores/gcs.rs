@@ -131,7 +131,7 @@ fn gkes_metadata_server_is_asked_for_each_new_token_and_never_through_a_proxy() 
 }
 
 #[test]
-fn the_emulators_files_are_fetched_and_removed() -> Result<()> {
+fn the_emulators_files_are_listed_fetched_and_removed() -> Result<()> {
     let (etcd, data) = (Etcd::start()?, TempDir::new()?);
     let mut claim = Agent::new(&etcd, json!({"pvc": {"claimName": "seed", "subPath": "backups/etcd"}}))?;
     claim.mount = Some(data.path().into());
@@ -145,6 +145,7 @@ fn the_emulators_files_are_fetched_and_removed() -> Result<()> {
     })?;
     retry("the emulator's files", 60, || emulator.curl("/storage/v1/b/backups").read())?;
     let agent = with_key(&etcd, &emulator.endpoint())?;
+    assert_eq!(agent.list("a b"), Ok(vec![format!("one+.db {}", saved.0)]));
     assert_eq!((agent.fetch("a b/one+.db"), agent.remove("a b/one+.db")), (Ok(saved), Ok(())));
     fails(agent.fetch("a b/one+.db"), Cause::Missing, "gs://backups/etcd/a b/one+.db: there is no such file");
     Ok(())

@@ -36,6 +36,10 @@ fn a_locked_bucket_in_another_region_takes_files_that_kms_encrypts() -> Result<(
         assert!(head.contains("encryption: aws:kms") && head.contains(KMS_KEY), "{head}");
     }
 
+    // This is how AWS's console makes a folder.
+    minio.put("/backups/etcd/made/", "")?;
+    assert_eq!(agent.list("made"), Ok(Vec::new()));
+
     fails(agent.set("kmsKeyID", "other").save("a.db"), Cause::Refused, "cannot use the KMS key");
     fails(
         agent.set("kmsKeyID", KMS_KEY).set("bucket", "none").fetch("a.db"),
@@ -43,6 +47,7 @@ fn a_locked_bucket_in_another_region_takes_files_that_kms_encrypts() -> Result<(
         "no such bucket",
     );
     fails(agent.save("a.db"), Cause::Refused, "no such bucket");
+    fails(agent.list(""), Cause::Refused, "no such bucket");
     fails(
         agent.set("bucket", "backups").set("region", "us-east-1").save("a.db"),
         Cause::Refused,
