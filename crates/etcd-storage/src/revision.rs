@@ -6,12 +6,10 @@ use std::{path::Path, thread, time::Duration};
 
 use crate::database::{Database, FINISHED_COMPACTION, META_BUCKET, Revision, SCHEDULED_COMPACTION};
 use crate::error::{Error, Result};
-use crate::{DataDir, bolt::Bolt, data_dir::DB, snap, wal::Wal};
+use crate::{DataDir, bolt::Bolt, data_dir::DB, snap, snapshot::open_to_change, wal::Wal};
 
 /// Added to the revision of a database that has already reached the wanted one.
 const MARGIN: i64 = 1_000_000_000;
-/// What a snapshot has after its database: a SHA-256.
-const TRAILER: u64 = 32;
 
 /// Raises a stopped member's revision, and returns the one at which it will start. Asking for the same
 /// revision again changes nothing, until etcd next compacts.
@@ -33,12 +31,7 @@ pub fn raise_member_revision(dir: &DataDir, wanted: i64) -> Result<i64> {
 
 /// Raises the revision in a snapshot file, and drops its trailer, which would no longer match.
 pub fn raise_snapshot_revision(path: &Path, wanted: i64) -> Result<i64> {
-    let file = open(path)?;
-    let size = file.metadata()?.len();
-    if size % 512 == TRAILER {
-        file.set_len(size - TRAILER)?;
-    }
-    let mut bolt = Bolt::open(file)?;
+    let mut bolt = open_to_change(path)?;
     let database = Database::read(&mut bolt)?;
     raise(bolt, &database, wanted)
 }

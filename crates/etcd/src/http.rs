@@ -65,6 +65,12 @@ fn open_snapshots(line: &str) -> Option<f64> {
     Some(sign * value.parse::<f64>().ok()?)
 }
 
+pub(crate) async fn auth_revision(address: SocketAddr, tls: Option<&Tls>) -> Option<u64> {
+    let text = get(address, tls, "/metrics").await?;
+    let number = text.lines().find_map(|line| line.strip_prefix("etcd_debugging_auth_revision "))?;
+    Some(number.parse::<f64>().ok()? as u64)
+}
+
 /// The report of the volume monitor in a member's Pod.
 pub async fn volume(address: SocketAddr) -> Option<VolumeReport> {
     serde_json::from_str(&get(address, None, "/volume").await?).ok()
@@ -77,7 +83,8 @@ pub async fn command_line(address: SocketAddr, tls: Option<&Tls>) -> Option<Vec<
     serde_json::from_value(variables.get_mut("cmdline")?.take()).ok()
 }
 
-async fn get(address: SocketAddr, tls: Option<&Tls>, path: &str) -> Option<String> {
+/// The body of a successful answer.
+pub async fn get(address: SocketAddr, tls: Option<&Tls>, path: &str) -> Option<String> {
     match tls {
         Some(tls) => get_on(tls.without_http2().connect(address).await.ok()?, path).await,
         None => get_on(TcpStream::connect(address).await.ok()?, path).await,

@@ -10,6 +10,7 @@ mod maintenance;
 mod snapshot;
 mod tls;
 mod types;
+mod watch;
 
 #[rustfmt::skip]
 #[allow(clippy::all, dead_code, reason = "written by `cargo xtask gen`")]
@@ -32,6 +33,7 @@ use tonic::service::{Interceptor, interceptor::InterceptedService};
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Response, metadata::MetadataValue};
 pub use types::{Alarm, Downgrade, Peer, Read, Status, Store};
+pub use watch::{Event, Head, Watched};
 
 #[derive(Clone, Debug)]
 pub struct Client {

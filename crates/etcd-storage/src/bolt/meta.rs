@@ -1,8 +1,9 @@
 //! The two meta pages. The valid one with the later transaction is current.
 
-use std::hash::Hasher;
+use std::{fs::File, hash::Hasher, io, os::unix::fs::FileExt};
 
-use super::layout::PAGE_HEADER;
+use super::layout::{META, PAGE_HEADER};
+use super::node::header;
 use crate::error::{Result, damaged, unless_damaged};
 use crate::reader::Reader;
 
@@ -73,8 +74,20 @@ impl Meta {
         Self { slot, freelist: None, transaction: self.transaction.wrapping_add(step), ..*self }
     }
 
+    /// The first meta page of a new file.
+    pub fn new(page_size: u64, root: u64, pages: u64) -> Self {
+        Self { slot: 0, page_size, flags: 0, root, sequence: 0, freelist: None, pages, transaction: 0 }
+    }
+
+    pub fn write(&self, file: &File) -> io::Result<()> {
+        file.write_all_at(
+            &[header(self.slot, META, 0, 0), self.encode()].concat(),
+            self.slot * self.page_size,
+        )
+    }
+
     /// What follows the page's header.
-    pub fn encode(&self) -> Vec<u8> {
+    fn encode(&self) -> Vec<u8> {
         let words = [MAGIC, VERSION, self.page_size as u32, self.flags];
         let longs =
             [self.root, self.sequence, self.freelist.unwrap_or(NO_FREELIST), self.pages, self.transaction];

@@ -9,6 +9,8 @@ struct Walk<'a, F> {
     bolt: &'a mut Bolt,
     /// A bit for each page.
     seen: Vec<u64>,
+    /// Whether to go into a bucket.
+    enter: &'a mut dyn FnMut(&[u8]) -> bool,
     visit: F,
 }
 
@@ -18,8 +20,39 @@ type Bounds<'a> = (Option<&'a [u8]>, Option<&'a [u8]>);
 impl Bolt {
     /// Gives each record's bucket, key and value. A bucket's records come in the order of their keys.
     pub fn walk(&mut self, visit: impl FnMut(&mut Reader, &[u8], Span, Span) -> Result<()>) -> Result<()> {
+        self.walk_some(&mut |_| true, visit)
+    }
+
+    /// Gives the key and value of each record in one bucket, in order. etcd has no bucket inside another.
+    pub fn walk_bucket(
+        &mut self,
+        name: &[u8],
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        self.walk_some(&mut |bucket| bucket == name, |reader, bucket, key, value| {
+            let (key, value) = reader.bytes(key.start..value.end)?.split_at((key.end - key.start) as usize);
+            if bucket == name { visit(key, value) } else { Ok(()) }
+        })
+    }
+
+    /// In order.
+    pub fn bucket_names(&mut self) -> Result<Vec<Vec<u8>>> {
+        let mut names = Vec::new();
+        let mut collect = |name: &[u8]| {
+            names.push(name.to_vec());
+            false
+        };
+        self.walk_some(&mut collect, |_, _, _, _| Ok(()))?;
+        Ok(names)
+    }
+
+    fn walk_some(
+        &mut self,
+        enter: &mut dyn FnMut(&[u8]) -> bool,
+        visit: impl FnMut(&mut Reader, &[u8], Span, Span) -> Result<()>,
+    ) -> Result<()> {
         let root = self.node(self.meta.root)?;
-        let mut walk = Walk { bolt: self, seen: Vec::new(), visit };
+        let mut walk = Walk { bolt: self, seen: Vec::new(), enter, visit };
         if let Some(id) = walk.bolt.meta.freelist {
             let (FREELIST, pages) = walk.bolt.page(id)? else {
                 return damaged(format!("page {id} is not a freelist"));
@@ -64,6 +97,9 @@ impl<F: FnMut(&mut Reader, &[u8], Span, Span) -> Result<()>> Walk<'_, F> {
                 let child = self.bolt.node(element.child)?;
                 self.tree(&child, bucket, (Some(&key), limit), depth + 1)?;
             } else if element.flags & IS_BUCKET != 0 {
+                if !(self.enter)(&key) {
+                    continue;
+                }
                 let name = key.get(..32).unwrap_or(&key).escape_ascii();
                 let root = self.bolt.bucket(&element.value);
                 let walked = root.and_then(|root| self.tree(&root, &key, (None, None), depth + 1));

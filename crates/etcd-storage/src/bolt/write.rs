@@ -3,23 +3,14 @@
 //! Changed nodes are copied to the end of the database, and take effect when the other meta page is written.
 //! No node is split and no freelist is kept: bbolt does both the next time that it needs to.
 
-use std::os::unix::fs::FileExt;
-
-use super::layout::{BRANCH, BUCKET_HEADER, ELEMENT, IS_BUCKET, LEAF, MAX_DEPTH, META, PAGE_HEADER};
+use super::layout::{BUCKET_HEADER, IS_BUCKET, MAX_DEPTH};
 use super::meta::Meta;
+use super::node::{Item, encode};
 use super::read::{Bolt, Node};
 use crate::error::{Result, damaged};
 
 /// etcd's root and meta buckets hold a few kilobytes.
 const MAX_NODE: u64 = 16 << 20;
-
-#[derive(Default)]
-struct Item {
-    key: Vec<u8>,
-    value: Vec<u8>,
-    flags: u32,
-    child: u64,
-}
 
 type Pair<'a> = (&'a [u8], &'a [u8]);
 /// Changes the items that were copied from a leaf.
@@ -83,41 +74,19 @@ impl Bolt {
     /// Writes a node after the last page in use, and returns its ID.
     fn append(&mut self, is_leaf: bool, items: &[Item]) -> Result<u64> {
         let (id, page_size) = (self.meta.pages, self.meta.page_size);
-        let Ok(count) = u16::try_from(items.len()) else { return damaged("a page is too full") };
         if id > self.reader.size / page_size {
             return damaged("the file is truncated");
         }
-        let (mut elements, mut data) = (Vec::new(), Vec::<u8>::new());
-        for (item, left) in items.iter().zip((1..=u64::from(count)).rev()) {
-            // From the element to its key.
-            let offset = (left * ELEMENT) as u32 + data.len() as u32;
-            let (key_size, value_size) = (item.key.len() as u32, item.value.len() as u32);
-            if is_leaf {
-                elements.extend([item.flags, offset, key_size, value_size].map(u32::to_ne_bytes).concat());
-            } else {
-                elements.extend([offset, key_size].map(u32::to_ne_bytes).concat());
-                elements.extend(item.child.to_ne_bytes());
-            }
-            data.extend(item.key.iter().chain(&item.value));
-        }
-        let pages = (PAGE_HEADER + (elements.len() + data.len()) as u64).div_ceil(page_size);
-        let header = header(id, if is_leaf { LEAF } else { BRANCH }, count, pages as u32 - 1);
-        let mut bytes = [header, elements, data].concat();
-        bytes.resize((pages * page_size) as usize, 0);
+        let bytes = encode(id, page_size, is_leaf, items)?;
         self.reader.write(id * page_size, &bytes)?;
-        self.meta.pages += pages;
+        self.meta.pages += bytes.len() as u64 / page_size;
         Ok(id)
     }
 
     fn commit(&self, meta: &Meta) -> Result<()> {
         let file = &self.reader.file;
         file.sync_all()?;
-        let page = [header(meta.slot, META, 0, 0), meta.encode()].concat();
-        file.write_all_at(&page, meta.slot * meta.page_size)?;
+        meta.write(file)?;
         Ok(file.sync_all()?)
     }
-}
-
-fn header(id: u64, kind: u16, count: u16, overflow: u32) -> Vec<u8> {
-    [&id.to_ne_bytes()[..], &kind.to_ne_bytes(), &count.to_ne_bytes(), &overflow.to_ne_bytes()].concat()
 }
