@@ -13,6 +13,7 @@ const REASONS: [&str; 2] = ["FailedAttachVolume", "FailedMount"];
 const MOST_QUOTED: usize = 2;
 
 /// The Events, by the UID of their Pod. Watching them takes `list` and `watch` on `events`.
+#[derive(Clone)]
 pub struct MountFailures([Cache<Event>; 2]);
 
 impl MountFailures {

@@ -1,9 +1,13 @@
-//! Takes `EtcdSnapshot`s, by request and on a schedule, and moves their files.
+//! Backs up etcd clusters.
 //!
-//! The controller talks only to Kubernetes. [`snapshot`] runs a Pod of the [`agent`] for each file to be
-//! written or removed, and [`schedule`] decides which snapshots there should be.
+//! The controller reads no Secret, and reaches neither etcd nor a store. It runs Pods of the [`agent`], which do.
+//! [`snapshot`] runs one for each `EtcdSnapshot`'s file, and [`cluster`] carries out each cluster's `spec.backup`.
 
 pub mod agent;
+pub mod agent_pod;
+pub mod cluster;
+mod progress;
+mod retention;
 pub mod schedule;
 pub mod snapshot;
 mod time;

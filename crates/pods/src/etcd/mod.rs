@@ -12,4 +12,4 @@ pub use access::{IDENTITIES, SCRATCH};
 pub use agent::{AWAIT_NETWORK, AgentJob, agent_pod, check_agent_template};
 pub use anti_affinity::terms_against;
 pub use member::{member_pod, sample_pod, template_metadata};
-pub use seed::{seed_mark, seed_pod};
+pub use seed::{restore_tool, seed_mark, seed_pod};

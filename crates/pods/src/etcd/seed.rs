@@ -2,7 +2,9 @@
 
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
 use kube::ResourceExt;
-use quorate_core::{EtcdMember, Fields, budget, names, pods, recovery::Seed, snapshot::Location};
+use quorate_core::{
+    EtcdMember, EtcdVersion, Fields, budget, names, pods, recovery::Seed, snapshot::Location,
+};
 use serde_json::json;
 
 use super::access::{IDENTITIES, SCRATCH, add_location, add_scratch, add_secret, with_service_account};
@@ -110,7 +112,7 @@ fn restore(etcd: &mut Container, member: &EtcdMember, seed: &Seed, location: &Lo
     args.extend(seed.skip_hash_check.then(|| "--skip-hash-check".into()));
     args.extend([
         "--".into(),
-        if spec.template.version.minor < 5 { "etcdctl" } else { "etcdutl" }.into(),
+        restore_tool(spec.template.version).into(),
         "snapshot".into(),
         "restore".into(),
         format!("{SCRATCH}/db"),
@@ -127,4 +129,9 @@ fn restore(etcd: &mut Container, member: &EtcdMember, seed: &Seed, location: &Lo
 
 fn data_dir(member: &EtcdMember) -> String {
     format!("{DATA}/{}", member.spec.layout.data_path)
+}
+
+/// The program in etcd's image that has `snapshot restore`.
+pub fn restore_tool(version: EtcdVersion) -> &'static str {
+    if version.minor < 5 { "etcdctl" } else { "etcdutl" }
 }

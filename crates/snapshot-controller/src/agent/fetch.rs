@@ -1,34 +1,72 @@
-//! `fetch`: a verified local copy of a snapshot, for a restore.
+//! `fetch`: a verified local copy of a snapshot, or of a point in a backup, for a restore.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io, os::unix::fs::MetadataExt, os::unix::process::CommandExt, process::Command};
+use std::{fs, os::unix::process::CommandExt, process::Command};
 
-use quorate_core::snapshot::Location;
-use quorate_etcd_storage::{Error, if_present, raise_snapshot_revision};
+use quorate_core::snapshot::{BackupTarget, Location, RestorePoint};
+use quorate_etcd_storage::{if_present, raise_snapshot_revision, set_root_password};
+use tempfile::{NamedTempFile, TempPath};
+use tokio::runtime::Handle;
 
-use super::files::{Identities, Source, in_background};
+use super::backup::copy::{Checks, Reading, local};
+use super::backup::restore::Restored;
+use super::files::{Identities, in_background};
 use super::report::{Cause, Fault};
-use super::space::{Space, nearest, occupied};
-use super::store::{Spool, Store};
+use super::room::Room;
+use super::store::Store;
 use crate::json;
 
-const MIB: u64 = 1 << 20;
-/// etcd preallocates the log file that it writes, and the next.
-const WAL_FILES: u64 = 2 * 64_000_000;
+/// etcd's default.
+const BCRYPT_COST: u32 = 10;
+
+/// What to read.
+#[derive(Clone, clap::Args)]
+pub struct From {
+    /// The file, as JSON. With --backup, it is the destination or the cluster's folder
+    #[arg(long, value_parser = json::<Location>)]
+    pub location: Location,
+
+    /// The point to restore, as JSON: `{}` for the latest, or with `time` or `revision`, and perhaps `cluster`
+    #[arg(long, value_parser = json::<BackupTarget>)]
+    pub backup: Option<BackupTarget>,
+
+    /// A point that the backup is known to have reached, as JSON
+    #[arg(long, value_parser = json::<RestorePoint>)]
+    pub confirmed: Option<RestorePoint>,
+
+    /// A file of age private keys, or a directory of such files
+    #[arg(long)]
+    pub identities: Option<PathBuf>,
+}
+
+impl From {
+    /// Without `--backup`, it restores the latest point.
+    pub fn restore(&self, runtime: &Handle, mount: &Path, scratch: &Path) -> Result<Restored, Fault> {
+        let (store, identities) =
+            (&Store::open(&self.location, mount)?, &Identities::read(self.identities.as_deref())?);
+        let target = self.backup.clone().unwrap_or_default();
+        let restored = Reading { runtime, store, identities }.restore(&target, self.confirmed, scratch)?;
+        eprintln!("Restored {}", restored.point);
+        Ok(restored)
+    }
+}
 
 #[derive(Clone, clap::Args)]
 pub struct Args {
-    /// The file, as JSON
-    #[arg(long, value_parser = json::<Location>)]
-    location: Location,
+    #[command(flatten)]
+    from: From,
 
     /// Where to put the copy
     #[arg(long)]
     to: PathBuf,
 
     /// What the whole file's checksum must be, as `sha256:HEX`
-    #[arg(long)]
+    #[arg(long, conflicts_with = "backup")]
     checksum: Option<String>,
+
+    /// Accept a database that has no SHA-256 trailer
+    #[arg(long)]
+    skip_hash_check: bool,
 
     /// A directory to remove once the copy has passed its checks
     #[arg(long)]
@@ -38,7 +76,11 @@ pub struct Args {
     #[arg(long, value_parser = clap::value_parser!(i64).range(1..))]
     raise_revision: Option<i64>,
 
-    /// The size of the largest file to accept, in bytes
+    /// A file with the password that root is to have. The copy then has no SHA-256 trailer
+    #[arg(long)]
+    root_password: Option<PathBuf>,
+
+    /// The size of the largest database to accept, in bytes
     #[arg(long)]
     max_size: Option<u64>,
 
@@ -48,82 +90,66 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, mount: &Path) -> Result<(), Fault> {
-    let (owned, mount) = (args.clone(), mount.to_owned());
-    in_background(move |runtime| fetch(runtime, &owned, &mount)).await?;
-    let Some((program, rest)) = args.command.split_first() else { return Ok(()) };
-    let error = Command::new(program).args(rest).exec();
-    Err(Fault::new(
-        Cause::Refused,
-        format!("Cannot run {program}, which must be on the image's PATH: {error}"),
-    ))
-}
-
-fn fetch(runtime: &tokio::runtime::Handle, args: &Args, mount: &Path) -> Result<(), Fault> {
-    let ((store, name), uri) = (Store::of_file(&args.location, mount)?, args.location.uri());
-    let local = |error: io::Error| {
-        Fault::new(Cause::Refused, format!("Cannot copy {uri} to {}: {error}", args.to.display()))
-    };
-    let mut copy = Spool::create(&args.to).map_err(local)?;
+    let uri = args.from.location.uri();
     // A copy from an earlier attempt would take up the room for this one.
-    _ = fs::remove_file(&args.to);
-    let mut source = Source::new(runtime, uri.clone(), runtime.block_on(store.read(&name))?);
-    let (summary, _) = source.read_with_checksum(&Identities::read(None)?, |content, size| {
-        let mut bytes = Vec::new();
-        content.read_to_end(&mut bytes)?;
-        let mut verifier = quorate_etcd::Verifier::default();
-        let summary = verifier.update(&bytes).and_then(|()| verifier.finish());
-        let summary = summary.map_err(|flaw| Fault::new(Cause::Invalid, format!("The file {uri} {flaw}")));
-        Ok(check_size(args, &uri, size.unwrap_or(0))
-            .and_then(|()| copy.write(&bytes).map_err(local))
-            .and(summary))
+    let partial =
+        args.to.with_file_name(format!(".{}.partial", args.to.file_name().unwrap_or_default().display()));
+    _ = [&args.to, &partial].map(fs::remove_file);
+    let create =
+        || Ok(NamedTempFile::from_parts(fs::File::create_new(&partial)?, TempPath::try_from_path(&partial)?));
+    let copy = create().map_err(|error: std::io::Error| {
+        Fault::new(Cause::Refused, format!("Cannot copy {uri} to {}: {error}", args.to.display()))
     })?;
-    let digits = |checksum: &str| checksum.trim().to_lowercase().trim_start_matches("sha256:").to_owned();
-    if let Some(expected) = args.checksum.as_ref().filter(|it| digits(it) != digits(&summary.checksum)) {
-        let message = format!("The file {uri} has the checksum {}, not {expected}", summary.checksum);
-        return Err(Fault::new(Cause::Invalid, message));
-    }
-    copy.replace().map_err(local)?;
-    if let Some(Err(error)) = args.raise_revision.map(|revision| raise_snapshot_revision(&args.to, revision))
-    {
-        _ = fs::remove_file(&args.to);
-        let cause = if matches!(error, Error::Damaged(_)) { Cause::Invalid } else { Cause::Refused };
-        return Err(Fault::new(cause, format!("Cannot raise the revision of {uri}: {error}")));
-    }
-
-    let Some(dir) = &args.clear else { return Ok(()) };
-    if_present(fs::remove_dir_all(dir)).map(drop).map_err(|error| {
-        Fault::new(Cause::Refused, format!("Cannot clear {} for {uri}: {error}", dir.display()))
+    let (owned, mount, file) =
+        (args.clone(), mount.to_owned(), copy.reopen().map_err(|error| local(&uri, error))?);
+    in_background(move |runtime| {
+        fetch(runtime, &owned, &mount, file)?;
+        prepare(&owned, &partial)
     })
-}
-
-/// Refuses a file that the cluster could not hold, before it is downloaded and before any data is cleared.
-fn check_size(args: &Args, uri: &str, size: u64) -> Result<(), Fault> {
-    if let Some(limit) = args.max_size.filter(|limit| size > *limit) {
-        let (size, limit) = (size.div_ceil(MIB), limit / MIB);
-        let message = format!(
-            "The file {uri} is {size} MiB, and this cluster can hold {limit} MiB. \
-             Raise spec.options.quotaBackendBytes and spec.storage.size"
-        );
-        return Err(Fault::new(Cause::Invalid, message));
+    .await?;
+    copy.persist(&args.to).map_err(|error| local(&uri, error.error))?;
+    if let Some(dir) = &args.clear {
+        if_present(fs::remove_dir_all(dir)).map_err(|error| {
+            Fault::new(Cause::Refused, format!("Cannot clear {} for {uri}: {error}", dir.display()))
+        })?;
     }
-
-    let scratch = nearest(args.to.parent().unwrap_or(&args.to));
-    require_room(uri, scratch, size, 0, "Free some space there")?;
-    let Some(dir) = &args.clear else { return Ok(()) };
-    let volume = nearest(dir);
-    let device = |path: &Path| path.metadata().map(|metadata| metadata.dev()).ok();
-    let copies = if device(volume) == device(scratch) { 2 } else { 1 };
-    let needed = size.saturating_mul(copies).saturating_add(WAL_FILES);
-    require_room(uri, volume, needed, occupied(dir), "Raise spec.storage.size")
+    let Some((program, rest)) = args.command.split_first() else { return Ok(()) };
+    Err(cannot_run(program, &Command::new(program).args(rest).exec()))
 }
 
-fn require_room(uri: &str, folder: &Path, needed: u64, freed: u64, advice: &str) -> Result<(), Fault> {
-    // A file system that does not state its size is assumed to have room.
-    let space = Space::of(folder).ok().filter(|space| space.capacity > 0);
-    let room = space.map(|space| space.available.saturating_add(freed));
-    let Some(room) = room.filter(|room| *room < needed) else { return Ok(()) };
-    let (folder, needed, room) = (folder.display(), needed.div_ceil(MIB), room / MIB);
-    let message =
-        format!("Restoring {uri} needs {needed} MiB in {folder}, which has room for {room} MiB. {advice}");
-    Err(Fault::new(Cause::Full, message))
+pub fn cannot_run(program: &str, error: &std::io::Error) -> Fault {
+    Fault::new(Cause::Refused, format!("Cannot run {program}, which must be on the image's PATH: {error}"))
+}
+
+fn fetch(runtime: &Handle, args: &Args, mount: &Path, file: fs::File) -> Result<(), Fault> {
+    let (from, uri) = (&args.from, &args.from.location.uri());
+    let scratch = args.to.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let room = Room { uri, limit: args.max_size, scratch, volume: args.clear.as_deref() };
+    if from.backup.is_some() {
+        let size =
+            from.restore(runtime, mount, scratch)?.replay.write(file).map_err(|error| local(uri, error))?;
+        return room.check_copied(size);
+    }
+    let ((store, name), identities) =
+        (Store::of_file(&from.location, mount)?, &Identities::read(from.identities.as_deref())?);
+    let admit =
+        |size, is_whole| if is_whole { room.check_before_copying(size) } else { room.check_limit(size) };
+    let checks =
+        Checks { checksum: args.checksum.as_deref(), allows_raw: args.skip_hash_check, admit: Some(&admit) };
+    Reading { runtime, store: &store, identities }.copy(&name, &file, &checks)?;
+    room.check_copied(file.metadata().map_err(|error| local(uri, error))?.len())
+}
+
+/// Changes the copy for the cluster that is to start from it.
+fn prepare(args: &Args, copy: &Path) -> Result<(), Fault> {
+    let uri = &args.from.location.uri();
+    if let Some(revision) = args.raise_revision {
+        raise_snapshot_revision(copy, revision).map_err(|error| local(uri, error))?;
+    }
+    let Some(path) = &args.root_password else { return Ok(()) };
+    let unusable =
+        |why: String| Fault::new(Cause::Refused, format!("Cannot use root's password in its Secret: {why}"));
+    let password = fs::read(path).map_err(|error| unusable(error.to_string()))?;
+    let hash = bcrypt::hash(password, BCRYPT_COST).map_err(|error| unusable(error.to_string()))?;
+    set_root_password(copy, &hash).map_err(|error| local(uri, error))
 }

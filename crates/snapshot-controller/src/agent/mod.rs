@@ -1,24 +1,30 @@
-//! The commands that move snapshot files, and that work on a member's volume. Each runs in a Pod of the
+//! The commands that write and read backups, and that work on a member's volume. Each runs in a Pod of the
 //! cluster's namespace, which is given the claim and the Secrets that it needs, and no access to the
 //! Kubernetes API.
 
-mod backup;
+pub mod backup;
 mod checker;
+pub mod continuous;
+mod export;
 mod fetch;
 mod files;
+mod list;
 mod monitor;
 mod network;
 mod report;
+mod room;
 mod save;
+mod server;
 mod source;
 mod space;
 mod store;
+mod verify;
 
 use std::path::{Path, PathBuf};
 use std::{process::ExitCode, time::Duration};
 
 use clap::{Parser, Subcommand};
-use futures::future::Either::{Left, Right};
+use futures::future::{FutureExt, LocalBoxFuture, TryFutureExt};
 use network::once_connected;
 use quorate_core::snapshot::Location;
 use quorate_etcd_storage::{DataDir, raise_member_revision};
@@ -26,9 +32,11 @@ pub use report::{Cause, Fault, Report, Saved};
 pub use source::Member;
 use store::Store;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::json;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 #[derive(Parser)]
 #[command(version)]
@@ -53,8 +61,18 @@ struct Args {
 enum Command {
     /// Streams a snapshot from the best of some members, verifies it and publishes it
     Save(save::Args),
-    /// Copies a snapshot to a local file and verifies it
+    /// Stores a cluster's changes as they happen, until it is stopped
+    Follow(continuous::Args),
+    /// Copies a snapshot, or a point of a backup, to a local file and verifies it
     Fetch(fetch::Args),
+    /// Writes a point of a backup to standard output
+    Export(export::Args),
+    /// Lists the backups in a location
+    List(list::Args),
+    /// Restores the latest backup, and starts a throwaway etcd on it
+    Verify(verify::Args),
+    /// Does nothing for an hour, so that other commands can be run in its Pod
+    Wait,
     /// Copies this program, so that a container with another image can run it
     Install {
         #[arg(long)]
@@ -97,7 +115,9 @@ pub fn main() -> ExitCode {
         eprintln!("Cannot write the report: {error}");
     }
     let Report::Failed(fault) = report else {
-        println!("{json}");
+        if !matches!(args.command, Command::Export(_) | Command::List(_)) {
+            println!("{json}");
+        }
         return ExitCode::SUCCESS;
     };
     eprintln!("{}", fault.message);
@@ -107,22 +127,34 @@ pub fn main() -> ExitCode {
 
 async fn run(args: &Args) -> Result<Report, Fault> {
     let (stop, deadline) = (stopped(), Instant::now() + Duration::from_secs(args.await_network.into()));
+    let mount = &args.mount;
+    // The signal handlers are installed first. For those that run until they are stopped, a signal is no failure.
     let work = match &args.command {
-        Command::Save(save) => return save::run(save, &args.mount, deadline, stop).await.map(Report::Saved),
+        Command::Save(save) => return save::run(save, mount, deadline, stop).await.map(Report::Saved),
+        Command::Follow(follow) => return continuous::run(follow, mount, stop).await.map(|()| Report::Done),
         Command::MonitorVolume(monitor) => {
-            // Install the signal handlers first. For a monitor, a signal is the normal way to end.
             return tokio::select! { biased; _ = stop => Ok(Report::Done), Err(fault) = monitor::run(monitor) => Err(fault) };
         }
+        Command::Wait => return Ok(timeout(LONGEST_WAIT, stop).map(|_| Report::Done).await),
         Command::RaiseRevision { data_dir, to } => return raise_revision(data_dir, *to),
         Command::Install { to } => return install(to),
-        Command::Fetch(fetch) => {
-            Left(once_connected(deadline, async || fetch::run(fetch, &args.mount).await))
-        }
+        Command::Fetch(fetch) => done(once_connected(deadline, async || fetch::run(fetch, mount).await)),
+        Command::Export(export) => done(once_connected(deadline, async || export::run(export, mount).await)),
+        Command::List(list) => done(
+            once_connected(deadline, async || list::run(list, mount).await).map_ok(|text| print!("{text}")),
+        ),
         Command::Remove { location } => {
-            Right(once_connected(deadline, async || remove(location, &args.mount).await))
+            done(once_connected(deadline, async || remove(location, mount).await))
         }
+        Command::Verify(verify) => once_connected(deadline, async || verify::run(verify, mount).await)
+            .map_ok(Report::Verified)
+            .boxed_local(),
     };
-    tokio::select! { done = work => done.map(|()| Report::Done), fault = stop => Err(fault) }
+    tokio::select! { report = work => report, fault = stop => Err(fault) }
+}
+
+fn done<'a>(work: impl Future<Output = Result<(), Fault>> + 'a) -> LocalBoxFuture<'a, Result<Report, Fault>> {
+    work.map_ok(|()| Report::Done).boxed_local()
 }
 
 async fn remove(file: &Location, mount: &Path) -> Result<(), Fault> {

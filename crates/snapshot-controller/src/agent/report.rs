@@ -1,6 +1,6 @@
 //! What the agent tells the controller, in its container's termination message.
 
-use quorate_core::{ClusterId, EtcdVersion, Reason};
+use quorate_core::{ClusterId, EtcdVersion, Reason, snapshot::RestorePoint};
 use serde::{Deserialize, Serialize};
 
 /// The kubelet keeps 4096 bytes of a report, and JSON can double a text's length.
@@ -10,6 +10,8 @@ const MESSAGE_LIMIT: usize = 1800;
 #[serde(rename_all = "camelCase")]
 pub enum Report {
     Saved(Saved),
+    /// This point of the backup was restored, and etcd served it.
+    Verified(RestorePoint),
     Done,
     Failed(Fault),
 }

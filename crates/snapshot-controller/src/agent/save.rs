@@ -98,7 +98,7 @@ pub async fn run(
 }
 
 async fn copy(source: &Source, writer: &mut Writer) -> Result<(), Fault> {
-    let fault = |error| source::fault(&source.member, &error);
+    let fault = |error| source::fault(&source.member, "gave no snapshot", &error);
     let mut snapshot = source.client.snapshot().await.map_err(fault)?;
     while let Some(bytes) = snapshot.chunk().await.map_err(fault)? {
         writer.write(&bytes).await?;

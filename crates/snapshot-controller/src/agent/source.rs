@@ -34,6 +34,8 @@ pub struct Member {
 pub struct Source {
     pub member: String,
     pub client: Client,
+    pub address: SocketAddr,
+    pub tls: Option<Tls>,
     /// It served a linearizable read, so it has every write that was acknowledged before.
     pub has_quorum: bool,
     /// From after that read, and before the snapshot.
@@ -72,15 +74,20 @@ pub async fn choose(members: &[Member], expected: &Expected, dir: Option<&Path>)
 }
 
 async fn probe(member: &Member, expected: &Expected, credentials: &Credentials) -> Result<Source, Fault> {
-    let failed = |error| fault(&member.name, &error);
+    let failed = |error| fault(&member.name, "cannot be used", &error);
     let unsuitable = |why: &str| Fault::new(Cause::Unreachable, format!("The member {} {why}", member.name));
-    let client = match (&member.tls_name, &credentials.servers) {
-        (None, _) => Client::new(member.address, READ_DEADLINE),
+    let mut tls = match (&member.tls_name, &credentials.servers) {
+        (None, _) => None,
         (Some(_), None) => return Err(unsuitable("speaks TLS, and there is no CA to check it with")),
-        (Some(name), Some(servers)) => Tls::new(name, servers, credentials.identity.as_ref())
-            .and_then(|tls| Client::secure(member.address, &tls, READ_DEADLINE)),
+        (Some(name), Some(servers)) => {
+            Some(Tls::new(name, servers, credentials.identity.as_ref()).map_err(failed)?)
+        }
     };
-    let mut client = client.map_err(failed)?;
+    let connect = |tls: &Option<Tls>| match tls {
+        Some(tls) => Client::secure(member.address, tls, READ_DEADLINE).map_err(failed),
+        None => Client::new(member.address, READ_DEADLINE).map_err(failed),
+    };
+    let mut client = connect(&tls)?;
     let mut read = client.read().await;
     // A NetworkPolicy admits a new Pod only after a moment.
     for _ in 0..REDIALS {
@@ -89,14 +96,13 @@ async fn probe(member: &Member, expected: &Expected, credentials: &Credentials) 
             read = client.read().await;
         }
     }
-    let mut is_plain = member.tls_name.is_none();
     if member.allow_plaintext && matches!(read, Err(Error::Transport(_))) {
-        (client, is_plain) = (Client::new(member.address, READ_DEADLINE).map_err(failed)?, true);
+        (client, tls) = (connect(&None)?, None);
         read = client.read().await;
     }
     if read == Ok(Read::Denied) {
         // With TLS, its certificate has shown who it is.
-        if is_plain && !credentials.passwords.is_empty() {
+        if tls.is_none() && !credentials.passwords.is_empty() {
             let checked = expected.check(&client, member.address).await;
             checked.map_err(|why| unsuitable(&format!("is sent no password, because it {why}")))?;
         }
@@ -110,13 +116,14 @@ async fn probe(member: &Member, expected: &Expected, credentials: &Credentials) 
         _ if status.learner => Err(unsuitable("is a learner, which may have none of the data yet")),
         _ if status.corrupt_members.contains(&status.member) => Err(unsuitable("has a CORRUPT alarm")),
         _ => {
-            let (member, client) = (member.name.clone(), client.within(DEADLINE));
-            Ok(Source { member, client, has_quorum: read.is_ok(), status })
+            let (address, client) = (member.address, client.within(DEADLINE));
+            Ok(Source { member: member.name.clone(), client, address, tls, has_quorum: read.is_ok(), status })
         }
     }
 }
 
-pub fn fault(member: &str, error: &Error) -> Fault {
+/// `what` reads on from the member's name.
+pub fn fault(member: &str, what: &str, error: &Error) -> Fault {
     if error.is(Refusal::WrongPassword) {
         Fault::new(Cause::Denied, format!("The member {member} refuses root's password"))
     } else if error.is(Refusal::NeedsCredentials) {
@@ -126,7 +133,7 @@ pub fn fault(member: &str, error: &Error) -> Fault {
         );
         Fault::new(Cause::Denied, message)
     } else {
-        Fault::new(Cause::Unreachable, format!("The member {member} gave no snapshot: {error}"))
+        Fault::new(Cause::Unreachable, format!("The member {member} {what}: {error}"))
     }
 }
 

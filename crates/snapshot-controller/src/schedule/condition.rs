@@ -1,4 +1,4 @@
-//! The `BackedUp` condition. It gives times rather than ages, so that it is written only when something happens.
+//! The schedule's part of `BackedUp`. It gives times rather than ages, so that it is written only when something happens.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use quorate_core::snapshot::{EtcdSnapshot, SnapshotPhase as Phase};
 use quorate_core::{ConditionType, Reason, Truth, Verdict, find_condition};
 use quorate_lifecycle::Schedule;
 
-use super::history::{History, is_recovering, is_under_way, phase};
+use super::history::{History, is_for, is_recovering, is_under_way, phase};
 use crate::time::{after, until};
 
 /// A snapshot is late once the next one is due, but the grace period stays within these bounds.
@@ -63,8 +63,7 @@ pub fn backed_up(
     };
     let Some((snapshot, time)) = good else { return no(Reason::NoSnapshotYet, obstacle) };
     // The API server's clock may be behind ours.
-    let due =
-        if snapshot.name_any() == history.name(schedule.last) { schedule.next } else { schedule.after(time) };
+    let due = if is_for(snapshot, schedule.last) { schedule.next } else { schedule.after(time) };
     let late = after(due, until(schedule.after(due), due).unwrap_or_default().clamp(MIN_GRACE, MAX_GRACE));
     if now >= late {
         return no(Reason::SnapshotOverdue, format!("Another was due at {due}. {obstacle}"));

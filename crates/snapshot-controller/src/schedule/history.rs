@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use quorate_core::metadata::{is_terminating, label};
+use quorate_core::metadata::{annotation, is_terminating, label};
 use quorate_core::snapshot::{Backup, EtcdSnapshot, SCHEDULE_LABEL, SnapshotPhase as Phase};
 use quorate_core::{ClusterId, EtcdCluster};
 use ring::digest::{SHA256, digest};
 
 use crate::snapshot::{plan::is_marked, record};
 use crate::time::after;
+
+/// On a scheduled snapshot: the time in the schedule that it is for. Its name has the time at which it was created.
+pub const SCHEDULED_FOR: &str = "quorate.io/scheduled-for";
 
 pub struct History<'a> {
     pub cluster: &'a EtcdCluster,
@@ -34,6 +37,10 @@ pub fn is_recovering(cluster: &EtcdCluster) -> bool {
 
 pub fn phase(snapshot: &EtcdSnapshot) -> Phase {
     snapshot.status.as_ref().map(|status| status.phase).unwrap_or_default()
+}
+
+pub fn is_for(snapshot: &EtcdSnapshot, time: Timestamp) -> bool {
+    annotation(&snapshot.metadata, SCHEDULED_FOR).and_then(|text| text.parse().ok()) == Some(time)
 }
 
 pub fn is_under_way(snapshot: &EtcdSnapshot) -> bool {

@@ -4,22 +4,24 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use quorate_core::metadata::{is_paused, is_terminating, prevent_pruning};
-use quorate_core::snapshot::{EtcdSnapshot, EtcdSnapshotSpec, PRUNE, SCHEDULE_LABEL, SnapshotPhase as Phase};
+use quorate_core::metadata::{is_terminating, prevent_pruning};
+use quorate_core::snapshot::{EtcdSnapshot, EtcdSnapshotSpec, SCHEDULE_LABEL};
 use quorate_core::{EtcdCluster, Reason, Verdict, Write, names::CLUSTER_LABEL};
 use quorate_lifecycle::Schedule;
 
-use super::condition;
-use super::history::{History, is_recovering, is_under_way, phase};
-use crate::snapshot::{plan::is_marked, record};
+use super::history::{History, SCHEDULED_FOR, is_for, is_recovering, is_under_way};
+use super::{condition, prune::prune};
+use crate::snapshot::record;
 use crate::time::until;
 
 #[derive(Debug, Default)]
 pub struct Plan {
-    /// `BackedUp`, which a cluster with no schedule does not have.
+    /// The schedule's part of `BackedUp`, if there is a schedule.
     pub verdict: Option<Verdict>,
     /// When the last good snapshot started.
     pub last_good: Option<Timestamp>,
+    /// The destination has a good snapshot that a restore can find without being given its name.
+    pub has_described: bool,
     pub step: Option<Write<EtcdSnapshot>>,
     pub again_in: Option<Duration>,
 }
@@ -32,25 +34,35 @@ pub fn plan(
 ) -> Plan {
     let Some(backup) = &cluster.spec.backup else { return Plan::default() };
     let history = History::new(cluster, backup, snapshots);
-    let schedule = Schedule::parse(backup.schedule.as_deref().unwrap_or_default(), None, now);
-    let (verdict, changes_at) = condition::backed_up(&history, &schedule, failure, now);
-    let next = schedule.as_ref().ok().map(|schedule| schedule.next);
+    let schedule = backup.schedule.as_ref().map(|text| Schedule::parse(text, None, now));
+    let (verdict, changes_at) =
+        schedule.as_ref().map(|it| condition::backed_up(&history, it, failure, now)).unzip();
     // A recovery may be reading any of them.
-    let schedule = schedule.ok().filter(|_| !is_recovering(cluster) && !is_terminating(&cluster.metadata));
+    let may_act =
+        !is_recovering(cluster) && !is_terminating(&cluster.metadata) && !matches!(schedule, Some(Err(_)));
+    let schedule = schedule.and_then(Result::ok);
+    let step =
+        || schedule.as_ref().and_then(|it| take_due(&history, it.last, now)).or_else(|| prune(&history, now));
+    let times = [schedule.as_ref().map(|schedule| schedule.next), changes_at.flatten()];
     Plan {
-        verdict: Some(verdict),
+        verdict,
         last_good: history.last_good().map(|(_, time)| time),
-        step: schedule.and_then(|schedule| take_due(&history, schedule.last).or_else(|| prune(&history))),
-        again_in: [next, changes_at].into_iter().flatten().filter_map(|time| until(time, now)).min(),
+        // Those of the first release have neither this annotation nor a description.
+        has_described: history
+            .series()
+            .any(|it| history.is_good(it) && it.annotations().contains_key(SCHEDULED_FOR)),
+        step: may_act.then(step).flatten(),
+        again_in: times.into_iter().flatten().filter_map(|time| until(time, now)).min(),
     }
 }
 
 /// Of several missed times, only the latest gets a snapshot. One snapshot runs at a time.
-fn take_due(history: &History, time: Timestamp) -> Option<Write<EtcdSnapshot>> {
-    let (cluster, name) = (history.cluster.name_any(), history.name(time));
+fn take_due(history: &History, time: Timestamp, now: Timestamp) -> Option<Write<EtcdSnapshot>> {
+    let (cluster, name) = (history.cluster.name_any(), history.name(now));
     let covers = |it: &EtcdSnapshot| {
         is_under_way(it)
             || it.name_any() == name
+            || is_for(it, time)
             || it.creation_timestamp().is_some_and(|created| created.0 >= time)
     };
     if history.id.is_none() || history.is_dormant() || history.series().any(covers) {
@@ -61,30 +73,8 @@ fn take_due(history: &History, time: Timestamp) -> Option<Write<EtcdSnapshot>> {
         EtcdSnapshot::new(&name, EtcdSnapshotSpec::new(&cluster, history.backup.destination.clone()));
     snapshot.metadata.namespace = history.cluster.namespace();
     snapshot.labels_mut().extend([SCHEDULE_LABEL, CLUSTER_LABEL].map(|key| (key.into(), cluster.clone())));
+    snapshot.annotations_mut().insert(SCHEDULED_FOR.into(), time.to_string());
     record::begin(&mut snapshot);
     prevent_pruning(&mut snapshot.metadata);
     Some(Write::create(snapshot))
-}
-
-fn prune(history: &History) -> Option<Write<EtcdSnapshot>> {
-    if is_paused(&history.cluster.metadata) {
-        return None;
-    }
-    // Failed snapshots have no file. The newest is kept, because it says what is wrong.
-    if let Some(failed) = history.scheduled().filter(|it| phase(it) == Phase::Failed).nth(1) {
-        return Some(Write::delete(failed));
-    }
-    let (keep, mut newer) = (history.backup.keep?.max(1), 0);
-    let expired: Vec<_> = (history.scheduled().filter(|it| history.is_ours(it)))
-        .filter(|it| {
-            let is_expired = newer >= keep;
-            newer += u32::from(history.is_good(it));
-            is_expired
-        })
-        .collect();
-    // One at a time in each destination, so that neither a lower `keep` nor a failing removal starts many Pods.
-    let busy = || history.scheduled().filter(|it| is_marked(it) || phase(it) == Phase::Pruning);
-    let is_free = |it: &&EtcdSnapshot| busy().all(|other| other.spec.destination != it.spec.destination);
-    let oldest = expired.into_iter().rfind(is_free)?;
-    Write::update(oldest, |it| drop(it.annotations_mut().insert(PRUNE.into(), "true".into())))
 }

@@ -3,7 +3,6 @@
 pub mod names;
 pub mod plan;
 pub mod pod;
-mod progress;
 pub mod queue;
 pub mod record;
 
@@ -12,12 +11,13 @@ use std::sync::Arc;
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::ResourceExt;
 use plan::Step;
-use pod::Flags;
 use queue::{Permit, Queue, QueueHandle, Request};
 use quorate_core::snapshot::{EtcdSnapshot, EtcdSnapshotStatus};
-use quorate_core::{ConditionType, EtcdCluster, NamespacePolicy, Reason, Write};
+use quorate_core::{ConditionType, EtcdCluster, Reason, Write};
 use quorate_runtime::{Assessment, Cache, DeserializeGuard, Failure, Group};
-use quorate_runtime::{Kube, MountFailures, Pass, Progress, Reconciler, Waker, Watches, read_policy};
+use quorate_runtime::{Kube, MountFailures, Pass, Progress, Reconciler, Waker, Watches};
+
+use crate::agent_pod::{Flags, Surroundings};
 
 pub struct SnapshotController {
     flags: Flags,
@@ -27,9 +27,8 @@ pub struct SnapshotController {
 }
 
 impl SnapshotController {
-    pub fn new(flags: Flags, watches: &mut Watches) -> Self {
+    pub fn new(flags: Flags, watches: &mut Watches, mount_failures: MountFailures) -> Self {
         let agents = watches.watch(names::LABEL, Group::Label(names::LABEL), |pod: &mut Pod| pod.spec = None);
-        let mount_failures = MountFailures::new(watches);
         Self { queue: Queue::new(flags.max_concurrent_snapshots.get()), flags, agents, mount_failures }
     }
 
@@ -50,17 +49,6 @@ impl SnapshotController {
         queued(queue::obstacle(snapshot, &snapshots, &agents, now))?;
         kube.write(&Write::create(pod)).await
     }
-}
-
-/// What an agent's Pod is made from: the cluster, its Pods, and the namespace's policy.
-async fn read_surroundings(
-    kube: &Kube,
-    namespace: &str,
-    name: &str,
-) -> Result<(Option<EtcdCluster>, Vec<Pod>, NamespacePolicy), Failure> {
-    let cluster = kube.get::<EtcdCluster>(namespace, name).await?;
-    let members = kube.list(namespace, &quorate_core::names::selector_string(name)).await?;
-    Ok((cluster, members, read_policy(kube, namespace).await))
 }
 
 impl Reconciler for SnapshotController {
@@ -107,8 +95,9 @@ impl Reconciler for SnapshotController {
         match plan::plan(snapshot, &agents, Permit::Granted, None, Timestamp::now()).step {
             None => return Ok(Progress::None),
             Some(Step::Save(attempt)) => {
-                let (cluster, members, policy) = read_surroundings(kube, namespace, name).await?;
-                let pod = pod::save(&self.flags, snapshot, attempt, cluster.as_ref(), &members, &policy)?;
+                let cluster = kube.get::<EtcdCluster>(namespace, name).await?;
+                let surroundings = Surroundings::read(kube, namespace, name).await?;
+                let pod = pod::save(&self.flags, snapshot, attempt, cluster.as_ref(), &surroundings)?;
                 if !handle.claim() {
                     return Ok(Progress::None);
                 }
@@ -118,8 +107,9 @@ impl Reconciler for SnapshotController {
             }
             Some(Step::Annotate(write)) => kube.write(&write).await?,
             Some(Step::Remove(file)) => {
-                let (cluster, members, policy) = read_surroundings(kube, namespace, name).await?;
-                let pod = pod::remove(&self.flags, snapshot, &file, cluster.as_ref(), &members, &policy)?;
+                let cluster = kube.get::<EtcdCluster>(namespace, name).await?;
+                let surroundings = Surroundings::read(kube, namespace, name).await?;
+                let pod = pod::remove(&self.flags, snapshot, &file, cluster.as_ref(), &surroundings)?;
                 kube.write(&Write::create(pod)).await?;
             }
             Some(Step::DeletePod(pod)) => kube.delete(&*pod, None).await?,

@@ -7,7 +7,6 @@ use quorate_core::{metadata::label, names::CLUSTER_LABEL};
 
 /// On an agent's Pod: its snapshot's UID.
 pub const LABEL: &str = "quorate.io/snapshot";
-pub const CONTAINER: &str = "agent";
 const PRUNE_SUFFIX: &str = "-prune";
 /// How much of a snapshot's name goes in a file's.
 const IN_FILE: usize = 200;
@@ -15,12 +14,12 @@ const IN_FILE: usize = 200;
 /// Each attempt has a file of its own, because one that was given up may still be running somewhere.
 pub fn file(snapshot: &EtcdSnapshot, attempt: u32) -> String {
     let suffix = if attempt > 1 { format!("-{attempt}") } else { String::new() };
-    format!("{}{suffix}.db", stem(snapshot, IN_FILE))
+    format!("{}{suffix}{}", stem(snapshot, IN_FILE), extension(snapshot))
 }
 
 /// For a person who looks for the file of an object that had this name.
 pub fn file_pattern(snapshot: &EtcdSnapshot, uid: Option<&str>) -> String {
-    format!("{}*.db", stem_with(snapshot, uid, IN_FILE))
+    format!("{}*{}", stem_with(snapshot, uid, IN_FILE), extension(snapshot))
 }
 
 /// Whether this object, and not an earlier one of the same name, wrote the file.
@@ -31,9 +30,15 @@ pub fn is_own_file(snapshot: &EtcdSnapshot, file: &Location) -> bool {
 /// Whether an object with this name and destination could have written the file.
 pub fn may_be_file(snapshot: &EtcdSnapshot, file: &Location) -> bool {
     let name = base_name(file);
-    let rest = name.strip_prefix(&stem_with(snapshot, None, IN_FILE)).and_then(|it| it.strip_suffix(".db"));
+    let rest = name
+        .strip_prefix(&stem_with(snapshot, None, IN_FILE))
+        .and_then(|it| it.strip_suffix(&extension(snapshot)));
     let parts: Vec<_> = rest.unwrap_or_default().split('-').map(str::len).collect();
     matches!(parts[..], [8] | [8, 1]) && snapshot.spec.destination.join(&name) == *file
+}
+
+fn extension(snapshot: &EtcdSnapshot) -> String {
+    format!(".db{}", snapshot.spec.destination.extension())
 }
 
 fn base_name(file: &Location) -> String {

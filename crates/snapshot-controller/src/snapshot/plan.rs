@@ -12,9 +12,9 @@ use quorate_core::snapshot::{Artifact, EtcdSnapshot, EtcdSnapshotStatus};
 use quorate_core::snapshot::{Location, PRUNE, SnapshotPhase as Phase};
 use quorate_core::{ConditionType, Notice, Reason, Truth, Verdict, Write, reason_of};
 
-use super::progress::{self, FailedAttempt, Progress, START_DEADLINE, attempt};
 use super::{names, queue::Permit, record};
 use crate::agent::Saved;
+use crate::progress::{self, FailedAttempt, Progress, START_DEADLINE, attempt};
 use crate::time::{after, until};
 
 /// The delay after each failed attempt. There are four attempts in all.
@@ -124,7 +124,9 @@ impl Planner<'_> {
                 self.set_ready(Reason::Saving, format!("The Pod {} is saving it", pod.name_any()));
             }
             Progress::Saved(saved) => self.complete(attempt, saved),
-            Progress::Removed => self.fail(attempt, FailedAttempt::of_pod("The agent saved nothing".into())),
+            Progress::Removed | Progress::Verified(_) => {
+                self.fail(attempt, FailedAttempt::of_pod("The agent saved nothing".into()))
+            }
             Progress::Failed(failed) => self.fail(attempt, failed),
         }
     }
@@ -219,7 +221,7 @@ impl Planner<'_> {
             None => self.plan.step = Some(Step::Remove(Box::new(file))),
             Some((_, Progress::Removed)) => self.plan.step = Some(Step::DeleteSnapshot),
             Some((_, Progress::Starting(message, _))) => self.set_ready(Reason::Pruning, message),
-            Some((_, Progress::Running | Progress::Saved(_))) => {}
+            Some((_, Progress::Running | Progress::Saved(_) | Progress::Verified(_))) => {}
             Some((pod, Progress::Failed(FailedAttempt { reason, message, .. }))) => {
                 let advice = "Delete this object to give up and keep the file";
                 self.set_ready(reason, format!("{message}. {advice}"));

@@ -13,8 +13,8 @@ use quorate_core::snapshot::{EtcdSnapshot, SCHEDULE_LABEL, SnapshotPhase as Phas
 use quorate_core::{Reason, names::CLUSTER_LABEL, pods};
 use quorate_runtime::{Waker, lock};
 
-use super::progress::{self, Progress, attempt};
 use super::{names, record};
+use crate::progress::{self, Progress, attempt};
 use crate::time::after;
 
 /// A Pod that takes longer to start stops counting towards the total, so that a few clusters with a missing
@@ -102,8 +102,9 @@ impl Request {
 
 /// Whether an agent is reading from a member, or may begin to.
 fn may_stream(pod: &Pod, now: Timestamp) -> bool {
-    let has_exited = pods::containers(pod)
-        .any(|it| it.name == names::CONTAINER && it.state.iter().any(|state| state.terminated.is_some()));
+    let has_exited = pods::containers(pod).any(|it| {
+        it.name == crate::agent_pod::CONTAINER && it.state.iter().any(|state| state.terminated.is_some())
+    });
     match &pod.metadata.deletion_timestamp {
         _ if names::is_prune_pod(pod) || has_exited || pods::has_ended(pod) => false,
         Some(end) => now < after(end.0, STOP_GRACE),

@@ -39,7 +39,7 @@ fn a_file_that_does_not_fit_is_refused_unread() {
         command
     };
 
-    let words = "is 3 MiB, and this cluster can hold 2 MiB. Raise spec.options.quotaBackendBytes and spec.storage.size";
+    let words = "is at least 3 MiB, and this cluster can hold 2 MiB. Raise spec.options.quotaBackendBytes and spec.storage.size";
     refuses(fetch((2 << 20) + 1).arg("--max-size=2097152"), Location::EXIT_INVALID, words);
     refuses(fetch(2 << 20).arg("--max-size=2097152"), Location::EXIT_INVALID, "is not an etcd snapshot");
     refuses(&mut fetch(available(home.path()) * 2), 1, "Free some space there");

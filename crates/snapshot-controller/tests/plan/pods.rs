@@ -1,10 +1,8 @@
 use k8s_openapi::api::core::v1::Pod;
 use quorate_core::{Identity, Layout, PodTls, Reason, Record};
 use quorate_runtime::Failure;
-use quorate_snapshot_controller::snapshot::{
-    names,
-    pod::{Flags, save},
-};
+use quorate_snapshot_controller::agent_pod::{Flags, Surroundings};
+use quorate_snapshot_controller::snapshot::{names, pod::save};
 
 use crate::*;
 
@@ -25,7 +23,8 @@ fn agent(cluster: &EtcdCluster, attempt: u32, members: &[Pod]) -> Result<Value, 
         agent_resources: Default::default(),
         max_concurrent_snapshots: std::num::NonZeroUsize::MIN,
     };
-    save(&flags, &snapshot(), attempt, Some(cluster), members, &Default::default()).map(|pod| json!(pod))
+    let surroundings = Surroundings { members: members.into(), ..Default::default() };
+    save(&flags, &snapshot(), attempt, Some(cluster), &surroundings).map(|pod| json!(pod))
 }
 
 fn flags<'a>(pod: &'a Value, name: &str) -> Vec<&'a str> {

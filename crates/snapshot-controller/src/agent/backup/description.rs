@@ -1,5 +1,7 @@
 //! The JSON file beside each snapshot, which says where and when it is from.
 
+use std::fmt;
+
 use k8s_openapi::jiff::Timestamp;
 use quorate_core::snapshot::{RestorePoint, folder_name};
 use quorate_core::{ClusterId, EtcdVersion};
@@ -17,6 +19,12 @@ pub struct Owner {
     pub namespace: String,
     pub cluster: String,
     pub uid: String,
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{} (UID {})", self.namespace, self.cluster, self.uid.get(..8).unwrap_or("unknown"))
+    }
 }
 
 impl Owner {

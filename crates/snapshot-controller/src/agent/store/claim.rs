@@ -1,22 +1,19 @@
 //! Files on a mounted volume.
 
 use std::fs::{self, Permissions};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::thread::{self, JoinHandle};
 
 use futures::TryStreamExt;
-use quorate_etcd_storage::if_present;
-use tempfile::{NamedTempFile, TempPath};
+use quorate_etcd_storage::{Appender, if_present};
+use tempfile::TempPath;
 use tokio_util::io::ReaderStream;
 
 use super::error::{Chunks, Entries, StoreError, refused};
 use crate::agent::report::Cause;
 
 const BUFFER: usize = 1 << 20;
-/// Pages that have yet to reach the disk count against the container's memory.
-const SYNC_EVERY: usize = 16 << 20;
 
 impl From<io::Error> for StoreError {
     fn from(error: io::Error) -> Self {
@@ -77,54 +74,31 @@ pub(super) fn partial(path: &Path) -> PathBuf {
 }
 
 /// A hidden file that is renamed once it is complete and synced. Dropping it removes it.
-pub struct Spool {
-    file: BufWriter<NamedTempFile>,
+pub(super) struct Spool {
+    file: Appender,
+    hidden: TempPath,
     path: PathBuf,
-    unsynced: usize,
-    syncing: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl Spool {
-    pub fn create(path: &Path) -> io::Result<Self> {
+    fn create(path: &Path) -> io::Result<Self> {
         let hidden = partial(path);
         // A writer that was killed may have left one.
         _ = fs::remove_file(&hidden);
-        let file =
-            NamedTempFile::from_parts(fs::File::create_new(&hidden)?, TempPath::try_from_path(hidden)?);
+        let (file, hidden) = (fs::File::create_new(&hidden)?, TempPath::try_from_path(hidden)?);
         // A restore reads it as the member's user, which may be another. Some file systems have no modes.
-        _ = file.as_file().set_permissions(Permissions::from_mode(0o644));
-        let file = BufWriter::with_capacity(BUFFER, file);
-        Ok(Self { file, path: path.into(), unsynced: 0, syncing: None })
+        _ = file.set_permissions(Permissions::from_mode(0o644));
+        Ok(Self { file: Appender::new(file), hidden, path: path.into() })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.file.write_all(bytes)?;
-        self.unsynced += bytes.len();
-        if self.unsynced >= SYNC_EVERY {
-            self.await_sync()?;
-            let file = self.file.get_ref().as_file().try_clone()?;
-            (self.unsynced, self.syncing) =
-                (0, Some(thread::Builder::new().spawn(move || file.sync_data())?));
-        }
-        Ok(())
+        self.file.write_all(bytes)
     }
 
     /// Fails if the name is taken.
-    pub(super) fn publish(mut self) -> io::Result<()> {
-        self.await_sync()?;
-        let file = self.file.into_inner()?;
-        file.as_file().sync_all()?;
-        file.persist_noclobber(&self.path)?;
+    pub fn publish(self) -> io::Result<()> {
+        self.file.finish()?.sync_all()?;
+        self.hidden.persist_noclobber(&self.path)?;
         fs::File::open(folder(&self.path))?.sync_all()
-    }
-
-    /// For a scratch copy, which needs no sync.
-    pub fn replace(mut self) -> io::Result<()> {
-        self.await_sync()?;
-        Ok(self.file.into_inner()?.persist(&self.path).map(drop)?)
-    }
-
-    fn await_sync(&mut self) -> io::Result<()> {
-        self.syncing.take().map_or(Ok(()), |sync| sync.join().map_err(|_| ErrorKind::Other)?)
     }
 }

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 pub use bucket::Parts;
 use bytes::Bytes;
-pub use claim::Spool;
+use claim::Spool;
 use error::{StoreError, fault, refused};
 use futures::{TryStreamExt, stream::BoxStream};
 use quorate_core::snapshot::Location;

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::ResourceExt;
-use quorate_core::{Reason, metadata::is_terminating, pods, snapshot::EtcdSnapshotStatus};
+use quorate_core::{
+    Reason, metadata::is_terminating, pods, snapshot::EtcdSnapshotStatus, snapshot::RestorePoint,
+};
 
-use super::names::CONTAINER;
 use crate::agent::{Report, Saved};
+use crate::agent_pod::CONTAINER;
 use crate::time::{after, until};
 
 /// How long a snapshot waits for its cluster, and a Pod for its image, claim and Secret.
@@ -18,6 +20,7 @@ pub enum Progress {
     Starting(String, Duration),
     Running,
     Saved(Saved),
+    Verified(RestorePoint),
     Removed,
     Failed(FailedAttempt),
 }
@@ -42,10 +45,14 @@ pub fn of(pod: &Pod, now: Timestamp) -> Progress {
     let container =
         status.and_then(|it| it.container_statuses.as_ref()?.iter().find(|it| it.name == CONTAINER));
     let state = container.and_then(|container| container.state.clone()).unwrap_or_default();
-    if let Some(exit) = state.terminated {
+    // One that is restarted spends most of its time waiting for that.
+    let last_exit =
+        container.filter(|_| state.waiting.is_some()).and_then(|it| it.last_state.clone()?.terminated);
+    if let Some(exit) = state.terminated.or(last_exit) {
         let why = exit.reason.as_deref().unwrap_or("Error");
         return match serde_json::from_str(&exit.message.unwrap_or_default()) {
             Ok(Report::Saved(saved)) => Progress::Saved(saved),
+            Ok(Report::Verified(point)) => Progress::Verified(point),
             Ok(Report::Done) => Progress::Removed,
             Ok(Report::Failed(fault)) => Progress::Failed(FailedAttempt {
                 reason: fault.cause.reason(),
@@ -66,7 +73,8 @@ pub fn of(pod: &Pod, now: Timestamp) -> Progress {
     if state.running.is_some() {
         return Progress::Running;
     }
-    let unpulled = container.filter(|container| pods::cannot_pull(container));
+    let installers = status.into_iter().flat_map(|it| it.init_container_statuses.iter().flatten());
+    let unpulled = installers.chain(container).find(|container| pods::cannot_pull(container));
     let why = match (unpulled, state.waiting.and_then(|waiting| waiting.message), pods::unscheduled(pod)) {
         (Some(container), ..) => format!("cannot pull the image {}", container.image),
         (_, Some(message), _) => format!("cannot start: {message}"),
