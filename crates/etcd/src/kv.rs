@@ -1,8 +1,8 @@
 //! Reading a prefix at one revision, and writing keys only if they have not changed since.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use crate::pb::{self, kv_client::KvClient, lease_client::LeaseClient, request_op::Request};
+use crate::pb::{self, kv_client::KvClient, request_op::Request};
 use crate::{Client, Error};
 
 const EQUAL: i32 = 0;
@@ -37,11 +37,6 @@ pub struct Write<'a> {
 }
 
 impl Client {
-    /// The cluster's revision, confirmed by a quorum.
-    pub async fn latest_revision(&self) -> Result<i64, Error> {
-        revision(self.call(KvClient::new(self.service()).range(crate::health_key(false))).await?.header)
-    }
-
     /// Every key that started with `prefix` at a revision. The deadline applies to each page.
     pub async fn read_prefix(
         &self,
@@ -70,13 +65,6 @@ impl Client {
             let Some(next) = next else { return Ok(keys) };
             key = next;
         }
-    }
-
-    /// The leases that this member knows of.
-    pub async fn lease_ids(&self) -> Result<BTreeSet<i64>, Error> {
-        let mut client = LeaseClient::new(self.service()).max_decoding_message_size(usize::MAX);
-        let list = self.call(client.lease_leases(pb::LeaseLeasesRequest {})).await?;
-        Ok(list.leases.into_iter().map(|lease| lease.id).collect())
     }
 
     /// One transaction. Returns its revision, or `None` if a guard failed and nothing was written.

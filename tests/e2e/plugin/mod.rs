@@ -1,6 +1,7 @@
 //! `kubectl quorate`, through kubectl, as a user with no more rights than its manual lists.
 
 mod actions;
+mod backups;
 mod status;
 
 use std::{env, process::Command};

@@ -58,6 +58,6 @@ async fn sign_in(
         etcd =
             etcd.with(Some(token.with_context(|| format!("cannot sign in to {} as root", target.member))?));
     }
-    etcd.latest_revision().await.with_context(|| format!("{} does not serve", target.member))?;
+    etcd.head().await.with_context(|| format!("{} does not serve", target.member))?;
     Ok(etcd)
 }

@@ -128,7 +128,7 @@ impl Args {
             }
             Err(error) if error.is(Refusal::Compacted) => Ok(None),
             Err(error) if error.is(Refusal::FutureRevision) => {
-                let latest = etcd.latest_revision().await?;
+                let latest = etcd.head().await?.revision;
                 bail!("there is no revision {revision} yet; {} is at revision {latest}", self.cluster)
             }
             Err(error) => Err(error).context("cannot read etcd's history"),
@@ -160,11 +160,11 @@ impl Args {
     /// Also returns the revision that the cluster is at.
     async fn compare(&self, etcd: &quorate_etcd::Client, past: Past) -> Result<(i64, Difference)> {
         let failed = "cannot read the keys as they are now";
-        let revision = etcd.latest_revision().await.context(failed)?;
+        let revision = etcd.head().await.context(failed)?.revision;
         let now = etcd.read_prefix(self.prefix(), revision).await.context(failed)?;
         let mut leases = Default::default();
         if past.values().any(|value| value.lease != 0) {
-            leases = etcd.lease_ids().await.context("cannot list the leases")?;
+            leases = etcd.leases().await.context("cannot list the leases")?.into_iter().collect();
         }
         Ok((revision, Difference::new(past, now, &leases, self.restore_expired)))
     }
