@@ -1,13 +1,16 @@
 //! Measures the installed controllers against their targets, and fails if one is missed.
 
+mod backup;
 mod create;
 mod fleet;
 mod guard;
+mod history;
 mod migrate;
 mod operate;
 mod recover;
 mod report;
 mod results;
+mod sample;
 mod snapshot;
 
 use std::process::ExitCode;
@@ -60,6 +63,9 @@ async fn main() -> Result<ExitCode> {
     }
     if is_wanted("snapshot") {
         all_met &= snapshot::measure(runs).await?;
+    }
+    if is_wanted("backup") {
+        all_met &= backup::measure(runs).await?;
     }
 
     for pod in Api::<Pod>::namespaced(ns.client.clone(), NAMESPACE).list(&ListParams::default()).await? {

@@ -4,8 +4,7 @@ use std::{
     fs,
     net::SocketAddr,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
-    thread,
+    process::Command,
     time::{Duration, Instant},
 };
 
@@ -19,17 +18,14 @@ use quorate_core::{
 };
 use quorate_tests::{Cluster, eventually, s3::S3};
 use serde_json::{Value, json};
-use tokio::task::block_in_place;
 
 use crate::report::{print_table, with_verdict};
+use crate::sample::{Sample, highest_peak, median, on_claim, peak_of};
 
 const MEGABYTES: [usize; 2] = [100, 1000];
 const RATIO: f64 = 1.2;
 const MEBIBYTES: f64 = 64.0;
 const VALUE: usize = 500_000;
-
-/// The time in seconds and, for a program, its peak resident memory in MiB.
-type Sample = (f64, Option<f64>);
 
 /// A row's name, and the row that its time is compared with.
 const ROWS: [(&str, Option<usize>); 5] = [
@@ -89,8 +85,7 @@ pub async fn measure(runs: u8) -> Result<bool> {
             let ratio = base.map(|base| time / medians[base]);
             let ratio =
                 ratio.map(|ratio| against_target(format!("{ratio:.2}"), ratio <= RATIO)).unwrap_or_default();
-            let peak = samples.iter().filter_map(|(_, peak)| *peak).reduce(f64::max);
-            let peak = peak
+            let peak = highest_peak(samples)
                 .map(|peak| against_target(format!("{peak:.1} MiB"), peak < MEBIBYTES))
                 .unwrap_or_default();
             rows.push([format!("{megabytes} MB"), (*name).into(), format!("{time:.2} s"), ratio, peak]);
@@ -197,10 +192,6 @@ impl Fixture {
     }
 }
 
-fn on_claim() -> Value {
-    json!({"pvc": {"claimName": "backups"}})
-}
-
 /// Removes a directory's files, and returns the size of the largest.
 fn empty(dir: &Path) -> Result<u64> {
     fs::read_dir(dir)?.try_fold(0, |largest, entry| {
@@ -212,26 +203,4 @@ fn empty(dir: &Path) -> Result<u64> {
         fs::remove_file(path)?;
         Ok(size.max(largest))
     })
-}
-
-/// Runs a program, and returns the kernel's high-water mark for it as of its last 5 ms, in MiB.
-fn peak_of(command: &mut Command) -> Result<f64> {
-    let child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-    let status = format!("/proc/{}/status", child.id());
-    let read = move || -> Option<f64> {
-        let status = fs::read_to_string(&status).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?.trim().parse().ok()
-    };
-    let watcher = thread::spawn(move || {
-        std::iter::from_fn(read).inspect(|_| thread::sleep(Duration::from_millis(5))).last()
-    });
-    let output = block_in_place(|| child.wait_with_output())?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(watcher.join().ok().flatten().unwrap_or(f64::NAN) / 1024.0)
-}
-
-fn median(samples: &[Sample]) -> f64 {
-    let mut times: Vec<_> = samples.iter().map(|(time, _)| *time).collect();
-    times.sort_by(f64::total_cmp);
-    times.get(times.len() / 2).copied().unwrap_or(f64::NAN)
 }

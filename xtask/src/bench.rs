@@ -12,7 +12,7 @@ use crate::{
 /// The variable that tells the benchmark where the fleet's simulator is.
 pub const SIMULATOR: &str = "QUORATE_FLEET_SIMULATOR";
 /// These parts share a lab.
-pub const SINGLE: [&str; 6] = ["create", "operate", "recover", "guard", "snapshot", "migrate"];
+pub const SINGLE: [&str; 7] = ["create", "operate", "recover", "guard", "snapshot", "backup", "migrate"];
 /// Each of these needs a fresh lab. `fleet` selects both.
 pub const FLEET: [&str; 2] = ["fleet-real", "fleet-simulated"];
 
