@@ -541,6 +541,46 @@ data:
               },
               "unit": "s"
             },
+            "overrides": []
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 0,
+            "y": 20
+          },
+          "id": 12,
+          "targets": [
+            {
+              "expr": "topk(20, max by (namespace, cluster) (quorate_backup_lag_seconds{job=~\"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)\", namespace=~\"$namespace\", cluster=~\"$name\"}))",
+              "format": "time_series",
+              "instant": false,
+              "legendFormat": "{{namespace}}/{{cluster}}",
+              "range": true,
+              "refId": "A"
+            }
+          ],
+          "title": "Continuous backup lag (top 20)",
+          "type": "timeseries"
+        },
+        {
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "fieldConfig": {
+            "defaults": {
+              "thresholds": {
+                "mode": "absolute",
+                "steps": [
+                  {
+                    "color": "text",
+                    "value": null
+                  }
+                ]
+              },
+              "unit": "s"
+            },
             "overrides": [
               {
                 "matcher": {
@@ -558,11 +598,11 @@ data:
           },
           "gridPos": {
             "h": 8,
-            "w": 12,
-            "x": 0,
+            "w": 8,
+            "x": 8,
             "y": 20
           },
-          "id": 12,
+          "id": 13,
           "targets": [
             {
               "expr": "topk(20, max by (namespace, cluster) (quorate_snapshot_age_seconds{job=~\"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)\", namespace=~\"$namespace\", cluster=~\"$name\"}))",
@@ -573,7 +613,7 @@ data:
               "refId": "A"
             }
           ],
-          "title": "Oldest backups",
+          "title": "Oldest scheduled snapshots",
           "transformations": [
             {
               "id": "organize",
@@ -624,11 +664,11 @@ data:
           },
           "gridPos": {
             "h": 8,
-            "w": 12,
-            "x": 12,
+            "w": 8,
+            "x": 16,
             "y": 20
           },
-          "id": 13,
+          "id": 14,
           "targets": [
             {
               "expr": "bottomk(20, min by (namespace, cluster, certificate) (quorate_certificate_expiry_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", cluster=~\"$name\"}) - time())",
@@ -682,7 +722,7 @@ data:
             "x": 0,
             "y": 28
           },
-          "id": 14,
+          "id": 15,
           "targets": [
             {
               "expr": "topk(20, histogram_quantile(0.99, sum by (namespace, pod, le) (rate(etcd_disk_wal_fsync_duration_seconds_bucket{job=\"quorate-system/quorate-members\", namespace=~\"$namespace\", etcd_cluster=~\"$name\"}[$__rate_interval]))))",
@@ -723,7 +763,7 @@ data:
             "x": 8,
             "y": 28
           },
-          "id": 15,
+          "id": 16,
           "targets": [
             {
               "expr": "topk(20, max by (namespace, etcd_cluster) (rate(etcd_server_proposals_committed_total{job=\"quorate-system/quorate-members\", namespace=~\"$namespace\", etcd_cluster=~\"$name\"}[$__rate_interval])))",
@@ -764,7 +804,7 @@ data:
             "x": 16,
             "y": 28
           },
-          "id": 16,
+          "id": 17,
           "targets": [
             {
               "expr": "topk(20, max by (namespace, etcd_cluster) (increase(etcd_server_leader_changes_seen_total{job=\"quorate-system/quorate-members\", namespace=~\"$namespace\", etcd_cluster=~\"$name\"}[1h])))",
@@ -804,7 +844,7 @@ data:
             "x": 0,
             "y": 36
           },
-          "id": 17,
+          "id": 18,
           "targets": [
             {
               "expr": "sum by (job, result) (rate(quorate_actions_total{job=~\"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)\"}[$__rate_interval]))",
@@ -844,7 +884,7 @@ data:
             "x": 8,
             "y": 36
           },
-          "id": 18,
+          "id": 19,
           "targets": [
             {
               "expr": "sum by (job) (rate(quorate_watch_errors_total{job=~\"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)\"}[$__rate_interval]))",
@@ -892,7 +932,7 @@ data:
             "x": 16,
             "y": 36
           },
-          "id": 19,
+          "id": 20,
           "targets": [
             {
               "expr": "sum by (rule, verdict) (rate(quorate_guard_reviews_total{job=~\"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)\"}[$__rate_interval]))",
@@ -1257,13 +1297,41 @@ spec:
             severity: warning
         - alert: QuorateBackupStale
           annotations:
-            description: The last good snapshot of {{ $labels.kind }} {{ $labels.namespace
-              }}/{{ $labels.name }} is older than its schedule allows, or there is none.
+            description: The backup of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name
+              }} is older than its schedule or its continuous backup's interval allows, or
+              there is none.
             runbook_url: docs/runbook.md#quoratebackupstale
-            summary: A cluster's scheduled backups are failing or overdue.
+            summary: A cluster's backups are failing or overdue.
           expr: max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
             type="BackedUp", status="False"})
           for: 30m
+          keep_firing_for: 5m
+          labels:
+            severity: warning
+        - alert: QuorateBackupLagging
+          annotations:
+            description: The continuous backup of EtcdCluster {{ $labels.namespace }}/{{ $labels.name
+              }} is {{ $value | humanizeDuration }} behind.
+            runbook_url: docs/runbook.md#quoratebackuplagging
+            summary: A cluster's continuous backup is behind.
+          expr: |-
+            max by (namespace, name) (
+              label_replace(quorate_backup_lag_seconds{job="quorate-system/quorate-snapshot-controller"}, "name", "$1", "cluster", "(.+)")
+            ) > 5 * 60
+            unless on (namespace, name) quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="BackedUp", reason="BackupStarting"}
+          for: 2m
+          keep_firing_for: 5m
+          labels:
+            severity: warning
+        - alert: QuorateBackupUnverified
+          annotations:
+            description: The last verification of the backup of {{ $labels.kind }} {{ $labels.namespace
+              }}/{{ $labels.name }} failed, or could not run. The backup may not be restorable.
+            runbook_url: docs/runbook.md#quoratebackupunverified
+            summary: A cluster's backup failed its trial restore.
+          expr: max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
+            type="BackupVerified", status="False"})
+          for: 15m
           keep_firing_for: 5m
           labels:
             severity: warning

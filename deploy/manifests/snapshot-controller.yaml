@@ -25,7 +25,8 @@ rules:
   - {apiGroups: [quorate.io], resources: [etcdsnapshots], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [quorate.io], resources: [etcdclusters/status, etcdsnapshots/status], verbs: [patch]}
   # It reads no Secret. The Pods that it creates reference the ones that they need.
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
+  # It patches a continuous backup's Pod with the members' addresses.
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   # To fit a new Pod to its namespace.
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list]}

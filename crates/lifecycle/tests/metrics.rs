@@ -97,8 +97,21 @@ fn a_cluster_with_everything_takes_under_a_kibibyte() {
         let line = status.lines().find(|line| line.starts_with("RssAnon:")).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() * 1024
     };
-    let types = ["Available", "Progressing", "Degraded", "Ready", "Secured", "SpaceAvailable", "BackedUp"];
-    let ((_registry, collector), status) = (collector(), status(&types.map(|it| (it, "QuorumHealthy"))));
+    let types = [
+        "Available",
+        "Progressing",
+        "Degraded",
+        "Ready",
+        "Secured",
+        "SpaceAvailable",
+        "FaultTolerant",
+        "BackedUp",
+        "BackupVerified",
+    ];
+    let ((registry, collector), status) = (collector(), status(&types.map(|it| (it, "QuorumHealthy"))));
+    let one = add(&collector, "a", "db", &status);
+    assert_eq!(scrape(&registry, "quorate_cluster_condition").len(), types.len());
+    drop(one);
     let certificates = ["peer", "server", "operator", "client", "peer-ca", "client-ca"];
     let expiries = BTreeMap::from(certificates.map(|it| (it, Timestamp::UNIX_EPOCH)));
 

@@ -161,6 +161,8 @@ monitoring:
     quotaPercent: 80
     certificateDays: 7
     backupHours: 192
+    # Keep this above the longest spec.backup.continuous.interval.
+    backupLagMinutes: 5
   # A ConfigMap for Grafana's sidecar.
   dashboard:
     enabled: false

@@ -68,7 +68,8 @@ async fn uses_only_what_is_served(prometheus: &Prometheus, query: &str) -> Resul
 #[ignore = "needs the lab"]
 async fn prometheus_has_every_series_that_the_chart_uses_and_alerts_and_argo_cd_show_an_outage() -> Result<()>
 {
-    let backup = json!({"schedule": "0 0 30 2 *", "destination": {"pvc": {"claimName": "none"}}});
+    let backup =
+        json!({"schedule": "0 0 30 2 *", "continuous": {}, "destination": {"pvc": {"claimName": "none"}}});
     let db = Cluster::create(json!({"replicas": 1, "backup": backup})).await?;
     let (ns, stuck) = (&db.ns, Cluster::within(db.ns.clone(), "stuck"));
     stuck.apply(json!({"replicas": 1, "nodeSelector": {"no": "node"}, "progressDeadlineSeconds": 1}))?;

@@ -13,7 +13,8 @@ const JOB: &str = "home/quorate-cluster-controller";
 const DB: &str = r#"kind="EtcdCluster",namespace="a",name="db""#;
 const RELEASED: &str = r#"namespace="a",cluster="db""#;
 const HEALTHY: &str = "Available=True/QuorumHealthy Progressing=False/Reconciled Degraded=False/QuorumHealthy \
-                       Ready=True/QuorumHealthy Secured=True/Valid BackedUp=True/SnapshotTaken";
+                       Ready=True/QuorumHealthy Secured=True/Valid BackedUp=True/SnapshotTaken \
+                       BackupVerified=True/Verified";
 
 struct Case {
     /// Values in promtool's notation, one a minute, by series.
@@ -44,6 +45,7 @@ fn case() -> Case {
         .gauge("database_size_bytes", 79)
         .expires_in_days(8)
         .backed_up_hours_ago(191)
+        .backup_lags("300+0x400")
         .conditions(HEALTHY)
 }
 
@@ -89,6 +91,13 @@ impl Case {
         self.with(
             &format!("quorate_snapshot_age_seconds{{{},{RELEASED}}}", job("snapshot-controller")),
             hours * 3600,
+        )
+    }
+
+    fn backup_lags(self, seconds: &str) -> Self {
+        self.over_time(
+            &format!("quorate_backup_lag_seconds{{{},{RELEASED}}}", job("snapshot-controller")),
+            seconds,
         )
     }
 
@@ -206,6 +215,21 @@ fn cases() -> Vec<Case> {
             .fires_with_reason("CredentialsUnusable", "CertificatePending"),
         case().conditions("BackedUp=False/NoSnapshotYet").after(29),
         case().conditions("BackedUp=False/SnapshotOverdue").fires("BackupStale", DB),
+        case().conditions("BackedUp=False/BackupLagging").fires("BackupStale", DB),
+        case().backup_lags("301+0x40").after(1),
+        case().backup_lags("301+0x40").after(2).fires("BackupLagging", r#"namespace="a",name="db""#),
+        // A cluster that wakes has caught up within a minute.
+        case().backup_lags("9000 9060 5+0x40").after(3),
+        // An old cluster's first snapshot is being stored, or never is.
+        case().backup_lags("9000+60x40").conditions("BackedUp=False/BackupStarting").after(29),
+        case().backup_lags("9000+60x40").conditions("BackedUp=False/BackupStarting").fires("BackupStale", DB),
+        case().with(
+            &format!(r#"quorate_backup_lag_seconds{{job="away/quorate-snapshot-controller",{RELEASED}}}"#),
+            900,
+        ),
+        case().conditions("BackupVerified=Unknown/NotVerifiedYet"),
+        case().conditions("BackupVerified=False/SnapshotInvalid").after(14),
+        case().conditions("BackupVerified=False/SnapshotInvalid").after(15).fires("BackupUnverified", DB),
         case().backed_up_hours_ago(193).fires("BackupOld", r#"namespace="a",name="db""#),
         case()
             .over_time(&format!("quorate_watch_errors_total{{{members}}}"), "0+1x40")

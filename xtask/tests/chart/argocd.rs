@@ -83,6 +83,18 @@ fn a_cluster_is_healthy_only_while_it_is_ready() {
 }
 
 #[test]
+fn a_failed_verification_of_an_earlier_spec_does_not_change_a_clusters_health() {
+    let conditions = json!([
+        {"type": "BackupVerified", "status": "False", "reason": "SnapshotInvalid", "observedGeneration": 1},
+        {"type": "Ready", "status": "True", "reason": "QuorumHealthy", "observedGeneration": 2},
+    ]);
+    let status = json!({"observedGeneration": 2, "conditions": conditions});
+    let found =
+        health(&json!({"kind": "EtcdCluster", "metadata": {"generation": 2}, "status": status})).unwrap();
+    assert!(found.starts_with("Healthy (QuorumHealthy"), "{found}");
+}
+
+#[test]
 fn a_members_health_follows_its_pod() {
     let cases = [
         ("Healthy Running", "Provisioned=True/Running"),

@@ -40,11 +40,13 @@ fn alerts_and_the_dashboard_take_their_values() -> Result<()> {
         "monitoring.labels.release=true,monitoring.dashboard.namespace=grafana,monitoring.dashboard.labels.mine=1",
         "monitoring.alerts.disabled={QuorateQuorumLost},monitoring.alerts.labels.team=7",
         "monitoring.alerts.quotaPercent=65,monitoring.alerts.runbookUrl=https://example.com/runbook",
+        "monitoring.alerts.backupLagMinutes=20",
     ])?;
     let rules = chart::rules(&objects);
     let rule = |name: &str| rules.iter().find(|rule| rule["alert"] == name);
     let quota = rule("QuorateQuotaNearlyFull").unwrap();
     assert!(rule("QuorateQuorumLost").is_none() && text(&quota["expr"]).ends_with(">= 65 / 100"));
+    assert!(text(&rule("QuorateBackupLagging").unwrap()["expr"]).contains("> 20 * 60"));
     assert_eq!(quota["labels"], json!({"severity": "warning", "team": "7"}));
     assert_eq!(quota["annotations"]["runbook_url"], "https://example.com/runbook#quoratequotanearlyfull");
     for selected in of_kind(&objects, "PodMonitor").chain(of_kind(&objects, "PrometheusRule")) {

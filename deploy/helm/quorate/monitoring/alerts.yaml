@@ -121,14 +121,38 @@ alerts:
     summary: A cluster's certificates or password cannot be used.
     description: "@subject lacks a usable certificate or password: {{ $labels.reason }}."
 
-  # It has no `reason` label, because a schedule that keeps failing alternates between reasons.
+  # It has no `reason` label, because a backup that keeps failing alternates between reasons.
   - alert: QuorateBackupStale
     of: *etcd
     expr: max by (@key) (@condition{@clusters, type="BackedUp", status="False"})
     for: 30m
     severity: warning
-    summary: A cluster's scheduled backups are failing or overdue.
-    description: "The last good snapshot of @subject is older than its schedule allows, or there is none."
+    summary: A cluster's backups are failing or overdue.
+    description: "The backup of @subject is older than its schedule or its continuous backup's interval allows, or there is none."
+
+  # Until the first snapshot is stored, the lag is the cluster's age. QuorateBackupStale covers a start that never ends.
+  - alert: QuorateBackupLagging
+    of: [snapshot-controller]
+    expr: |-
+      max by (namespace, name) (
+        label_replace(quorate_backup_lag_seconds{job="@install-snapshot-controller"}, "name", "$1", "cluster", "(.+)")
+      ) > @backupLagMinutes * 60
+      unless on (namespace, name) @condition{@clusters, type="BackedUp", reason="BackupStarting"}
+    for: 2m
+    severity: warning
+    summary: A cluster's continuous backup is behind.
+    description: >-
+      The continuous backup of EtcdCluster {{ $labels.namespace }}/{{ $labels.name }} is
+      {{ $value | humanizeDuration }} behind.
+
+  # It has no `reason` label, because each retry may fail for another reason.
+  - alert: QuorateBackupUnverified
+    of: *etcd
+    expr: max by (@key) (@condition{@clusters, type="BackupVerified", status="False"})
+    for: 15m
+    severity: warning
+    summary: A cluster's backup failed its trial restore.
+    description: "The last verification of the backup of @subject failed, or could not run. The backup may not be restorable."
 
   - alert: QuorateBackupOld
     of: [snapshot-controller]

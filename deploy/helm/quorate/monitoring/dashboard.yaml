@@ -64,15 +64,21 @@ panels:
     queries:
       "{{namespace}}/{{name}}": topk(20, max by (@key) (quorate_cluster_database_size_bytes{@chosen} - quorate_cluster_database_in_use_bytes{@chosen}))
 
-  - title: Oldest backups
+  - title: Continuous backup lag (top 20)
+    type: timeseries
+    size: *third
+    unit: s
+    queries:
+      "{{namespace}}/{{cluster}}": topk(20, max by (namespace, cluster) (quorate_backup_lag_seconds{@components, namespace=~"$namespace", cluster=~"$name"}))
+  - title: Oldest scheduled snapshots
     type: table
-    size: *half
+    size: *third
     unit: s
     queries:
       age: topk(20, max by (namespace, cluster) (quorate_snapshot_age_seconds{@components, namespace=~"$namespace", cluster=~"$name"}))
   - title: Certificates that expire first
     type: table
-    size: *half
+    size: *third
     unit: s
     queries:
       left: bottomk(20, min by (namespace, cluster, certificate) (quorate_certificate_expiry_timestamp_seconds{@clusters, namespace=~"$namespace", cluster=~"$name"}) - time())

@@ -39,6 +39,7 @@
   | replace "@subject" "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}"
   | replace "@quotaPercent" (toString ($alerts.quotaPercent | default 80))
   | replace "@certificateDays" (toString ($alerts.certificateDays | default 7))
+  | replace "@backupLagMinutes" (toString ($alerts.backupLagMinutes | default 5))
   | replace "@backupHours" (toString ($alerts.backupHours | default 192)) }}
 {{- end }}
 
