@@ -38,6 +38,7 @@ pub use cluster::status::*;
 pub use conditions::*;
 pub use disruption::{Disruption, DisruptionKind};
 pub use fields::Fields;
+pub use hash::hash;
 pub use ids::{ClusterId, InvalidId, MemberId};
 pub use lookup::{Lookup, named};
 pub use member::*;

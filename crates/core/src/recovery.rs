@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::SecretRef;
-use crate::snapshot::{BackupTarget, Location, MUST_NOT_HAVE_BOTH, NOT_BOTH, RestorePoint};
+use crate::snapshot::{BackupTarget, Location, RestorePoint};
 
 /// Which cluster to recover, and from what.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -111,7 +111,6 @@ pub struct FromSnapshot {
 /// latest. Every later write is lost.
 #[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[x_kube(validation = Rule::new(NOT_BOTH).message(MUST_NOT_HAVE_BOTH))]
 #[non_exhaustive]
 pub struct FromBackup {
     #[serde(flatten)]

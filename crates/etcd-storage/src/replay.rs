@@ -1,6 +1,6 @@
 //! Adds later changes to a snapshot, with no etcd. The result is the database that etcd had at that revision.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::{fs::File, mem};
@@ -16,12 +16,15 @@ use crate::{scratch::Appender, snapshot::append_trailer};
 
 const KEY_BUCKET: &[u8] = b"key";
 const LEASE_BUCKET: &[u8] = b"lease";
+const AUTH_BUCKETS: [&[u8]; 3] = [b"auth", b"authRoles", b"authUsers"];
 /// Follows the revision in a deletion's key.
 const TOMBSTONE: u8 = b't';
 const REVISION_LENGTH: usize = 17;
 
 pub struct Replay {
     base: Bolt,
+    /// Another snapshot, whose users and roles replace the base's.
+    users: Option<Bolt>,
     scratch: PathBuf,
     /// The added records: each one's two lengths, key and value.
     added: Appender,
@@ -45,6 +48,7 @@ impl Replay {
         let added_file = tempfile::tempfile_in(scratch)?;
         Ok(Self {
             base,
+            users: None,
             scratch: scratch.into(),
             added: Appender::new(added_file.try_clone()?),
             added_file,
@@ -61,11 +65,20 @@ impl Replay {
     }
 
     /// Leaves out the snapshot's revisions after this one. Nothing may be added afterwards.
-    pub fn truncate(&mut self, revision: i64) -> Result<()> {
+    /// A lease that ended in those revisions comes back with `ttl`, so that its keys still expire.
+    pub fn truncate(&mut self, revision: i64, ttl: i64) -> Result<()> {
         if !(self.compaction..=self.last.main).contains(&revision) {
             return damaged(format!("it does not have revision {revision}"));
         }
-        self.last.main = revision;
+        let mut used = BTreeSet::new();
+        if mem::replace(&mut self.last.main, revision) > revision {
+            self.keys(|pair| {
+                used.insert(pair.lease);
+                Ok(())
+            })?;
+        }
+        used.retain(|id| *id != 0 && !self.has_lease(*id));
+        used.into_iter().for_each(|id| self.grant(id, ttl));
         Ok(())
     }
 
@@ -87,6 +100,10 @@ impl Replay {
     /// Drops the history before this revision, as etcd's compaction does.
     pub fn compact(&mut self, revision: i64) {
         self.compaction = self.compaction.max(revision.min(self.last.main));
+    }
+
+    pub fn take_users_from(&mut self, other: Self) {
+        self.users = Some(other.base);
     }
 
     pub fn has_lease(&self, id: i64) -> bool {
@@ -122,7 +139,12 @@ impl Replay {
                 META_BUCKET => {
                     self.meta(compaction)?.iter().try_for_each(|(key, value)| builder.push(key, value))?
                 }
-                _ => self.base.walk_bucket(&name, |key, value| builder.push(key, value))?,
+                _ => {
+                    let users = self.users.as_mut().filter(|_| AUTH_BUCKETS.contains(&&*name));
+                    users
+                        .unwrap_or(&mut self.base)
+                        .walk_bucket(&name, |key, value| builder.push(key, value))?
+                }
             }
             builder.end_bucket(&name)?;
         }
@@ -130,7 +152,7 @@ impl Replay {
     }
 
     /// Gives each key that exists at the last revision.
-    pub fn keys(mut self, mut visit: impl FnMut(KeyValue) -> Result<()>) -> Result<()> {
+    pub fn keys(&mut self, mut visit: impl FnMut(KeyValue) -> Result<()>) -> Result<()> {
         let dropped = self.dropped_by(self.last.main, false)?;
         self.for_each(&dropped, |_, value| visit(decode(value)?))
     }

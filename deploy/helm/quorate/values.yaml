@@ -45,7 +45,7 @@ snapshotController:
     requests: {cpu: 10m, memory: 32Mi}
   # How many snapshots are taken at a time, across all clusters. Each cluster takes at most one at a time.
   maxConcurrentSnapshots: 10
-  # For the short-lived Pod that moves each snapshot, in its cluster's namespace.
+  # For the Pods that take snapshots and that run continuous backups, in their clusters' namespaces.
   agentResources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 128Mi}

@@ -63,7 +63,7 @@ impl Continuous {
     .message("must have at least one of age, hourly, daily and weekly"))]
 #[non_exhaustive]
 pub struct Retention {
-    /// Keep everything from this long ago until now, such as `7d`. For a continuous backup, the default is `1d`.
+    /// Keep everything from this long ago until now, such as `7d`. If only tiers are set, a continuous backup keeps a day.
     #[x_kube(validation = Rule::new(IS_POSITIVE).message("must be at least 1s"))]
     pub age: Option<Period>,
 
@@ -109,8 +109,20 @@ pub struct BackupStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ranges: Vec<RestorableRange>,
 
-    /// When the last finished verification started.
-    pub verified_at: Option<Time>,
+    /// Set if the backup had reached this point, and its last files have since gone missing.
+    pub missing_up_to: Option<RestorePoint>,
+
+    pub verification: Option<Verification>,
+}
+
+/// The last verification that has finished. `BackupVerified` has its result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Verification {
+    /// When it started.
+    pub started_at: Time,
+    /// A hash of the destination and the decryption Secret's name. If those change, the result no longer holds.
+    pub hash: String,
 }
 
 impl BackupStatus {
@@ -119,11 +131,11 @@ impl BackupStatus {
     pub fn reached_in(&self, destination: &Location, cluster: &ObjectMeta) -> Option<RestorePoint> {
         let folder = folder_name(cluster.namespace.as_ref()?, cluster.name.as_ref()?, cluster.uid.as_ref()?);
         let is_current = self.folder.as_ref() == Some(&destination.join(&folder).uri());
-        self.ranges.last().filter(|_| is_current).map(|range| range.to)
+        self.missing_up_to.or(self.ranges.last().map(|range| range.to)).filter(|_| is_current)
     }
 }
 
-/// Every moment from one point to another can be restored.
+/// Every revision from one point to another can be restored, and every time at which the agent was following.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RestorableRange {
     pub from: RestorePoint,

@@ -259,7 +259,9 @@ impl Location {
     }
 
     pub fn uri(&self) -> String {
-        self.parts().map(|(scheme, store, _)| format!("{scheme}://{store}/{}", self.path())).unwrap_or_default()
+        self.parts()
+            .map(|(scheme, store, _)| format!("{scheme}://{store}/{}", self.path()))
+            .unwrap_or_default()
     }
 
     /// The ServiceAccount that the agent must run as, if it has no Secret.
@@ -299,7 +301,8 @@ impl Location {
         variables.push(("QUORATE_S3_CA", "ca.crt", true));
         let variable = |(name, key, is_optional): (&str, &str, bool)| {
             let optional = is_optional.then_some(true);
-            let secret_key_ref = Some(SecretKeySelector { name: secret.name.clone(), key: key.into(), optional });
+            let secret_key_ref =
+                Some(SecretKeySelector { name: secret.name.clone(), key: key.into(), optional });
             let source = EnvVarSource { secret_key_ref, ..Default::default() };
             EnvVar { name: name.into(), value: None, value_from: Some(source) }
         };

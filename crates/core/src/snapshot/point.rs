@@ -9,9 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 /// RFC 3339. The format `date-time` alone admits a few texts that cannot be decoded.
-pub(crate) const TIME: &str = "^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt][0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?([Zz]|[+-][01][0-9]:[0-5][0-9])$";
-pub(crate) const NOT_BOTH: &str = "!has(self.time) || !has(self.revision)";
-pub(crate) const MUST_NOT_HAVE_BOTH: &str = "must not have both time and revision";
+const TIME: &str = "^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt][0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?([Zz]|[+-][01][0-9]:[0-5][0-9])$";
 
 /// A time, and the cluster's revision at that time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -32,7 +30,7 @@ impl fmt::Display for RestorePoint {
 /// Which point of a backup to restore. With neither `time` nor `revision`, it is the latest.
 #[skip_serializing_none]
 #[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[x_kube(validation = Rule::new(NOT_BOTH).message(MUST_NOT_HAVE_BOTH))]
+#[x_kube(validation = Rule::new("!has(self.time) || !has(self.revision)").message("must not have both time and revision"))]
 #[non_exhaustive]
 pub struct BackupTarget {
     /// A time in RFC 3339, such as `2027-01-02T15:04:05Z`.

@@ -33,7 +33,7 @@ pub async fn run(args: &Args, mount: &Path) -> Result<(), Fault> {
     .await
 }
 
-fn write(args: &Args, Restored { replay, point }: Restored) -> Result<(), Error> {
+fn write(args: &Args, Restored { mut replay, point }: Restored) -> Result<(), Error> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     let Some(prefix) = &args.prefix else {
         let mut file = tempfile::tempfile_in(&args.scratch)?;

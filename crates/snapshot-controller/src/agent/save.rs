@@ -7,7 +7,7 @@ use quorate_core::{ClusterId, MemberId, snapshot::Location};
 use quorate_etcd::Expected;
 use tokio::time::Instant;
 
-use super::backup::description::{Description, Owner, describe, remove};
+use super::backup::description::{Description, Owner, describe, recipients, remove};
 use super::files::{Stored, Writer};
 use super::network::once_connected;
 use super::report::{Fault, Saved};
@@ -86,6 +86,7 @@ pub async fn run(
             size_bytes: size,
             checksum: checksum.clone(),
             without_quorum: !has_quorum,
+            recipients: recipients(&args.destination),
             auth: None,
         };
         describe(&store, &args.file, &description).await?;

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::ResourceExt;
-use quorate_core::snapshot::{Backup, Continuous, RestorableRange as Range};
+use quorate_core::snapshot::{Backup, Continuous, RestorableRange as Range, RestorePoint};
 use quorate_core::{EtcdCluster, Reason, Truth, Verdict, metadata::is_terminating, names::VOLUME_PORT};
 
 use super::pods::{folder, wants_follower};
@@ -37,6 +37,7 @@ pub enum Answer {
 pub struct Status {
     pub verdict: Verdict,
     pub ranges: Vec<Range>,
+    pub missing_up_to: Option<RestorePoint>,
     pub backed_up_at: Option<Timestamp>,
     pub again_in: Option<Duration>,
 }
@@ -53,6 +54,7 @@ pub struct Observed<'a> {
 pub fn status(seen: &Observed, backup: &Backup, continuous: &Continuous) -> Status {
     let (cluster, now, folder) = (seen.cluster, seen.now, folder(seen.cluster, backup));
     let stored = cluster.status.as_ref().and_then(|status| status.backup.as_ref());
+    let reached = stored.and_then(|it| it.reached_in(&backup.destination, &cluster.metadata));
     let stored = stored.filter(|it| it.folder.as_ref() == Some(&folder)).map_or(&[][..], |it| &it.ranges);
     let report = if let Answer::Report(report) = &seen.heard.answer { Some(report) } else { None };
     let mut ranges = report.and_then(|report| report.ranges.clone()).unwrap_or_else(|| stored.to_vec());
@@ -64,6 +66,9 @@ pub fn status(seen: &Observed, backup: &Backup, continuous: &Continuous) -> Stat
     }
 
     let (interval, end) = (continuous.interval(), ranges.last().map(|range| range.to));
+    // A recovery must not take a shorter history for the whole.
+    let missing_up_to = reached
+        .filter(|reached| end.is_none_or(|end| end.revision < reached.revision && end.time <= reached.time));
     let current_until = seen.heard.backed_up_at.or(end.map(|end| after(end.time, STATUS_PERIOD)));
     let time_left =
         current_until.filter(|_| end.is_some()).and_then(|time| until(after(time, interval + GRACE), now));
@@ -74,16 +79,23 @@ pub fn status(seen: &Observed, backup: &Backup, continuous: &Continuous) -> Stat
     });
     let verdict = if cluster.spec.replicas == 0 {
         Verdict::new(Truth::Unknown, Reason::Dormant, format!("{has}. It does not run at zero replicas"))
+    } else if let Some(point) = missing_up_to {
+        Verdict::new(
+            Truth::False,
+            Reason::SnapshotInvalid,
+            format!("{has}. It had reached {point}, but files are missing"),
+        )
     } else if time_left.is_some() && !is_stuck {
-        let pruning = report
-            .and_then(|it| it.prune_fault.as_ref())
-            .map(|it| format!(". Pruning fails: {}", it.message));
-        let message = format!(
-            "Changes are stored every {}s in {folder}{}",
-            interval.as_secs(),
-            pruning.unwrap_or_default()
-        );
-        Verdict::new(Truth::True, Reason::BackupCurrent, message)
+        let note = match report.and_then(|report| report.warning.as_ref()) {
+            Some(warning) => format!(". Warning: {}", warning.message),
+            None if backup.retention.is_none() => ", and with no retention they are kept for ever".into(),
+            None => String::new(),
+        };
+        Verdict::new(
+            Truth::True,
+            Reason::BackupCurrent,
+            format!("Changes are stored every {}s in {folder}{note}", interval.as_secs()),
+        )
     } else {
         let (reason, why) = obstacle(seen, backup);
         let behind = if end.is_some() { Reason::BackupLagging } else { Reason::BackupStarting };
@@ -100,7 +112,7 @@ pub fn status(seen: &Observed, backup: &Backup, continuous: &Continuous) -> Stat
         ranges = stored.to_vec();
     }
     let backed_up_at = seen.heard.backed_up_at.filter(|_| end.is_some()).or(end.map(|end| end.time));
-    Status { verdict, ranges, backed_up_at, again_in: time_left }
+    Status { verdict, ranges, missing_up_to, backed_up_at, again_in: time_left }
 }
 
 /// Why the backup does not advance, with a reason if there is a more exact one than that it is behind.

@@ -150,7 +150,7 @@ fn address(pod: &Pod) -> Option<SocketAddr> {
     Some(SocketAddr::new(ip.parse().ok()?, VOLUME_PORT))
 }
 
-/// It changes whenever the agent's Pod, or the members' addresses in it, may have to.
+/// Everything that shows that the agent's Pod, or its list of members, may be out of date.
 fn summary(cluster: &EtcdCluster, agents: &[Arc<Pod>], is_in_trouble: bool, now: Timestamp) -> Value {
     let status = cluster.status.as_ref().map(|status| {
         let members: Vec<_> =
@@ -230,9 +230,9 @@ impl Reconciler for BackupController {
         let times = [schedule.again_in, verify.again_in, continuous.as_ref().and_then(|it| it.again_in)];
         let parts = status::Parts {
             schedule: schedule.verdict,
-            continuous: continuous.zip(folder).map(|(it, folder)| (it.verdict, folder, it.ranges)),
+            continuous: continuous.zip(folder),
             verified: verify.condition,
-            verified_at: verify.verified_at,
+            verification: verify.verification,
             has_pods: !agents.is_empty() || !verifiers.is_empty(),
         };
         let (status, notices) = status::combine(cluster, parts, now);

@@ -6,10 +6,9 @@ use kube::{Resource, ResourceExt};
 use quorate_core::metadata::{annotation, is_paused, is_terminating};
 use quorate_core::names::{SAFE_TO_EVICT, VOLUME_PORT};
 use quorate_core::snapshot::{BACKUP_LABEL, Backup, Continuous, Verify};
-use quorate_core::{EtcdCluster, Reason, Write, budget, pods, template};
+use quorate_core::{EtcdCluster, Reason, Write, budget, hash, pods, template};
 use quorate_pods::etcd::{AgentJob, IDENTITIES, SCRATCH, restore_tool};
 use quorate_runtime::Failure;
-use ring::digest::{SHA256, digest};
 use serde_json::json;
 
 use crate::agent::continuous::Settings;
@@ -22,8 +21,8 @@ use crate::schedule::is_recovering;
 pub const VERIFY_LABEL: &str = "quorate.io/verify";
 /// On the continuous backup's Pod. The kubelet keeps a file in the Pod up to date with it.
 const SETTINGS: &str = "quorate.io/backup-settings";
-/// On the same Pod: a hash of what it was made from.
-const HASH: &str = "quorate.io/backup-hash";
+/// On both Pods: a hash of what they were made from.
+pub const HASH: &str = "quorate.io/backup-hash";
 /// How long the agent stays on a node that is down. Kubernetes' default of five minutes would all be lag.
 const NODE_DOWN_SECONDS: i64 = 15;
 const NODE_DOWN_TAINTS: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
@@ -61,11 +60,7 @@ pub fn follower_step(
     };
     let mut wanted = follower(flags, cluster, backup, continuous, surroundings)?;
     // Its surroundings change, and may be unreadable for a moment. That is no reason to restart it.
-    let hash = digest(
-        &SHA256,
-        json!(follower(flags, cluster, backup, continuous, &Surroundings::default())?).to_string().as_bytes(),
-    );
-    let hash: String = hash.as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+    let hash = hash(json!(follower(flags, cluster, backup, continuous, &Surroundings::default())?));
     let settings = json!(Settings {
         members: members(cluster, &surroundings.members),
         member_ids: member_ids(cluster, &surroundings.members).into_iter().collect(),
@@ -144,6 +139,10 @@ fn follower(
     Ok(pod)
 }
 
+pub fn verified_hash(backup: &Backup, verify: &Verify) -> String {
+    hash(json!([backup.destination, verify.decryption_secret_ref]))
+}
+
 pub fn verifier(
     flags: &Flags,
     cluster: &EtcdCluster,
@@ -175,6 +174,7 @@ pub fn verifier(
     };
     let mut pod =
         render(flags, Some(cluster), job(cluster, "verify", VERIFY_LABEL, args, agent), surroundings)?;
+    pod.annotations_mut().insert(HASH.into(), verified_hash(backup, verify));
     // It downloads, rewrites, restores and opens the database.
     let work = 4 * budget::time_to_copy(status.database.map_or(0, |database| database.size_bytes)).as_secs();
     pod.spec.get_or_insert_default().active_deadline_seconds = Some(3600_i64.saturating_add_unsigned(work));

@@ -1,17 +1,19 @@
 //! Combines the schedule, the continuous backup and the verification into the cluster's status.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 use quorate_core::ConditionType::{self, BackedUp, BackupVerified};
-use quorate_core::snapshot::{BackupStatus, RestorableRange};
+use quorate_core::snapshot::{BackupStatus, Verification};
 use quorate_core::{ConditionExt, EtcdCluster, EtcdClusterStatus, Notice, Reason, Truth, Verdict, reason_of};
+
+use super::continuous;
 
 pub struct Parts {
     pub schedule: Option<Verdict>,
-    /// With the backup's folder and ranges.
-    pub continuous: Option<(Verdict, String, Vec<RestorableRange>)>,
+    /// With the backup's folder.
+    pub continuous: Option<(continuous::Status, String)>,
     pub verified: Option<Condition>,
-    pub verified_at: Option<Time>,
+    pub verification: Option<Verification>,
     /// A Pod of the continuous backup or of a verification exists.
     pub has_pods: bool,
 }
@@ -19,11 +21,11 @@ pub struct Parts {
 /// Also returns a warning for each condition that has just turned bad.
 pub fn combine(cluster: &EtcdCluster, parts: Parts, now: Timestamp) -> (EtcdClusterStatus, Vec<Notice>) {
     let (mut status, mut backup) = (cluster.status.clone().unwrap_or_default(), BackupStatus::default());
-    let continuous = parts.continuous.map(|(verdict, folder, ranges)| {
-        (backup.folder, backup.ranges) = (Some(folder), ranges);
-        verdict
+    let continuous = parts.continuous.map(|(it, folder)| {
+        (backup.folder, backup.ranges, backup.missing_up_to) = (Some(folder), it.ranges, it.missing_up_to);
+        it.verdict
     });
-    backup.verified_at = parts.verified_at;
+    backup.verification = parts.verification;
     // While it is there, the controller goes on looking at the cluster, and so deletes those Pods.
     status.backup = Some(backup).filter(|backup| parts.has_pods || *backup != BackupStatus::default());
 

@@ -5,18 +5,18 @@ use std::{sync::Arc, time::Duration};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::ResourceExt;
-use quorate_core::metadata::is_terminating;
-use quorate_core::{
-    ConditionType::BackupVerified, EtcdCluster, Reason, Truth, Verdict, find_condition, truth_of,
-};
+use quorate_core::metadata::{annotation, is_terminating};
+use quorate_core::{ConditionExt, EtcdCluster, Reason, Truth, Verdict, find_condition};
+use quorate_core::{ConditionType::BackupVerified, snapshot::Verification};
 use quorate_lifecycle::Schedule;
 
+use super::pods::{HASH, verified_hash};
 use crate::progress::{self, FailedAttempt, Progress};
 use crate::schedule::is_recovering;
 use crate::time::{after, until};
 
-/// A failure is tried again after this long, or once the spec changes. Each try downloads the whole backup.
-const RETRY: Duration = Duration::from_secs(3600);
+/// A failure is tried again after this long. Each try downloads the whole backup.
+const RETRY: Duration = Duration::from_secs(900);
 const QUEUE_CHECK: Duration = Duration::from_secs(10);
 
 #[derive(Debug, PartialEq)]
@@ -28,7 +28,7 @@ pub enum Step {
 #[derive(Debug, Default)]
 pub struct Plan {
     pub condition: Option<Condition>,
-    pub verified_at: Option<Time>,
+    pub verification: Option<Verification>,
     pub step: Option<Step>,
     pub again_in: Option<Duration>,
 }
@@ -49,34 +49,35 @@ pub struct Observed<'a> {
 pub fn plan(seen: &Observed) -> Plan {
     let (cluster, now) = (seen.cluster, seen.now);
     let delete = |pod: &Arc<Pod>| (!is_terminating(&pod.metadata)).then(|| Step::DeletePod(pod.clone()));
-    let Some(verify) = cluster.spec.backup.as_ref().and_then(|backup| backup.verify.as_ref()) else {
+    let spec = cluster.spec.backup.as_ref().and_then(|backup| Some((backup, backup.verify.as_ref()?)));
+    let Some((backup, verify)) = spec else {
         return Plan { step: seen.pods.iter().find_map(delete), ..Plan::default() };
     };
-    let (conditions, generation) =
-        (cluster.status.as_ref().map_or(&[][..], |it| &it.conditions), cluster.metadata.generation);
+    let (hash, status) = (verified_hash(backup, verify), cluster.status.as_ref());
+    let (conditions, generation) = (status.map_or(&[][..], |it| &it.conditions), cluster.metadata.generation);
     let says = |truth, reason, message: String| {
         Some(Verdict::new(truth, reason, message).stamp(BackupVerified, conditions, generation, now))
     };
-    let verified_at = cluster.status.as_ref().and_then(|status| status.backup.as_ref()?.verified_at.clone());
-    let (truth, last) =
-        (truth_of(conditions, BackupVerified), find_condition(conditions, BackupVerified).cloned());
-    // A failure keeps the generation that it was for, which shows whether the spec has changed since.
-    let is_outdated =
-        truth == Truth::False && last.as_ref().is_some_and(|it| it.observed_generation != generation);
-    let or_pending = |why: &str| match last.clone() {
-        Some(last) if truth == Truth::False => Some(last),
-        Some(last) if truth == Truth::True => Some(Condition { observed_generation: generation, ..last }),
-        _ => says(Truth::Unknown, Reason::NotVerifiedYet, why.into()),
+    let last = status.and_then(|it| it.backup.as_ref()?.verification.clone()).filter(|it| it.hash == hash);
+    // The last result stands until there is another.
+    let is_result = |it: &&Condition| {
+        last.is_some() && !it.has_reason(Reason::ScheduleInvalid) && !it.has_reason(Reason::NotVerifiedYet)
     };
-    let mut plan = Plan { verified_at: verified_at.clone(), ..Plan::default() };
+    let result = find_condition(conditions, BackupVerified).filter(is_result);
+    let or_pending = |why: &str| match result {
+        Some(result) => Some(Condition { observed_generation: generation, ..result.clone() }),
+        None => says(Truth::Unknown, Reason::NotVerifiedYet, why.into()),
+    };
+    let mut plan = Plan { verification: last.clone(), ..Plan::default() };
 
     if let Some(pod) = seen.pods.first() {
-        let (started, running) =
-            (pod.creation_timestamp(), format!("The Pod {} is restoring the backup", pod.name_any()));
-        if is_terminating(&pod.metadata) || verified_at >= started {
+        let started_at = pod.creation_timestamp().unwrap_or(Time(now));
+        let running = format!("The Pod {} is restoring the backup", pod.name_any());
+        let is_done = last.as_ref().is_some_and(|last| last.started_at >= started_at);
+        if is_done || is_terminating(&pod.metadata) || annotation(&pod.metadata, HASH) != Some(&hash) {
             return Plan { condition: or_pending(&running), step: delete(pod), ..plan };
         }
-        let result = match progress::of(pod, now) {
+        let condition = match progress::of(pod, now) {
             Progress::Verified(point) => says(
                 Truth::True,
                 Reason::Verified,
@@ -91,7 +92,7 @@ pub fn plan(seen: &Observed) -> Plan {
                 says(Truth::False, Reason::PodFailing, "The agent verified nothing".into())
             }
         };
-        return Plan { condition: result, verified_at: started, ..plan };
+        return Plan { condition, verification: Some(Verification { started_at, hash }), ..plan };
     }
 
     let schedule = match Schedule::parse(verify.schedule.as_deref().unwrap_or("@daily"), None, now) {
@@ -101,8 +102,9 @@ pub fn plan(seen: &Observed) -> Plan {
             return Plan { condition: says(Truth::False, Reason::ScheduleInvalid, message), ..plan };
         }
     };
-    let due = verified_at.filter(|_| !is_outdated).map_or(now, |Time(last)| {
-        schedule.after(last).min(if truth == Truth::True { Timestamp::MAX } else { after(last, RETRY) })
+    let due = last.as_ref().zip(result).map_or(now, |(last, result)| {
+        let (started, has_passed) = (last.started_at.0, result.has_reason(Reason::Verified));
+        schedule.after(started).min(if has_passed { Timestamp::MAX } else { after(started, RETRY) })
     });
     (plan.condition, plan.again_in) = (or_pending("Its Pod is being created"), until(due, now));
     if !seen.has_backup || is_recovering(cluster) || is_terminating(&cluster.metadata) {
@@ -113,9 +115,8 @@ pub fn plan(seen: &Observed) -> Plan {
     } else if due <= now {
         plan.step = Some(Step::Start);
         if let Some((reason, message)) = seen.failure {
-            // It has not run for this generation, so it stays due.
-            let refused = says(Truth::False, reason, format!("Its Pod cannot be created: {message}"));
-            plan.condition = refused.map(|it| Condition { observed_generation: None, ..it });
+            plan.condition = says(Truth::False, reason, format!("Its Pod cannot be created: {message}"));
+            plan.verification = None;
         }
     }
     plan

@@ -807,8 +807,8 @@ spec:
                     properties:
                       age:
                         description: >-
-                          Keep everything from this long ago until now, such as `7d`. For a continuous
-                          backup, the default is `1d`.
+                          Keep everything from this long ago until now, such as `7d`. If only tiers are
+                          set, a continuous backup keeps a day.
                         maxLength: 32
                         nullable: true
                         pattern: ^([0-9]{1,9}[dhms])+$
@@ -2216,12 +2216,32 @@ spec:
                     description: The URI of the continuous backup's folder.
                     nullable: true
                     type: string
+                  missingUpTo:
+                    description: >-
+                      Set if the backup had reached this point, and its last files have since gone
+                      missing.
+                    nullable: true
+                    properties:
+                      revision:
+                        description: etcd's revision.
+                        format: int64
+                        type: integer
+                      time:
+                        description: In RFC 3339.
+                        format: date-time
+                        type: string
+                    required:
+                    - revision
+                    - time
+                    type: object
                   ranges:
                     description: |-
                       What can be restored from that folder: the last eight ranges, oldest first. While the backup keeps up, the
                       end of the last one is updated once a minute.
                     items:
-                      description: Every moment from one point to another can be restored.
+                      description: >-
+                        Every revision from one point to another can be restored, and every time at
+                        which the agent was following.
                       properties:
                         from:
                           description: A time, and the cluster's revision at that time.
@@ -2258,11 +2278,23 @@ spec:
                       - to
                       type: object
                     type: array
-                  verifiedAt:
-                    description: When the last finished verification started.
-                    format: date-time
+                  verification:
+                    description: The last verification that has finished. `BackupVerified` has its result.
                     nullable: true
-                    type: string
+                    properties:
+                      hash:
+                        description: >-
+                          A hash of the destination and the decryption Secret's name. If those change,
+                          the result no longer holds.
+                        type: string
+                      startedAt:
+                        description: When it started.
+                        format: date-time
+                        type: string
+                    required:
+                    - hash
+                    - startedAt
+                    type: object
                 type: object
               clusterID:
                 description: >-

@@ -381,8 +381,6 @@ spec:
                     x-kubernetes-validations:
                     - message: must not have both time and revision
                       rule: "!has(self.time) || !has(self.revision)"
-                    - message: must not have both time and revision
-                      rule: "!has(self.time) || !has(self.revision)"
                   snapshot:
                     description: >-
                       Stop every member, and start a new cluster from a snapshot. Every later write

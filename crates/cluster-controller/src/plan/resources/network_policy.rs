@@ -3,7 +3,8 @@
 use k8s_openapi::api::networking::v1::{
     NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec,
 };
-use k8s_openapi::apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT, VOLUME_PORT};
 use quorate_core::{Write, named, snapshot};
 
@@ -41,10 +42,25 @@ pub fn step(facts: &Facts) -> Option<Step> {
     let rules =
         [(CLIENT_PORT, &*clients), (PEER_PORT, &[]), (METRICS_PORT, &wanted.scrapers), (VOLUME_PORT, &[])]
             .map(rule);
+    // In a namespace that denies all ingress, the snapshot controller must still reach the continuous backup's Pod.
+    let covered = if facts.spec.backup.as_ref().is_some_and(|backup| backup.continuous.is_some()) {
+        let values = Some(
+            names::selector(facts.name)
+                .remove(NAME_LABEL)
+                .into_iter()
+                .chain([snapshot::AGENT.into()])
+                .collect(),
+        );
+        let either = LabelSelectorRequirement { key: NAME_LABEL.into(), operator: "In".into(), values };
+        let of_cluster = matching(&[(names::CLUSTER_LABEL, facts.name)]);
+        of_cluster.map(|selector| LabelSelector { match_expressions: Some(vec![either]), ..selector })
+    } else {
+        members
+    };
     let write = Write::ensure(existing, facts.namespace, facts.name, |policy: &mut NetworkPolicy| {
         facts.stamp(None).apply(&mut policy.metadata);
         let wanted = NetworkPolicySpec {
-            pod_selector: members,
+            pod_selector: covered,
             policy_types: Some(vec!["Ingress".into()]),
             ingress: Some(rules.into()),
             egress: None,

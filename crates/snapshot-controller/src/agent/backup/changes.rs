@@ -10,7 +10,7 @@ use quorate_core::{ClusterId, EtcdVersion, snapshot::RestorePoint};
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
-use super::description::Owner;
+use super::description::{AuthState, Owner};
 
 const FORMAT: &[u8] = b"quorate-changes 1\n";
 const MAX_HEADER: u64 = 4096;
@@ -54,6 +54,9 @@ pub enum Record {
     Time(i64),
     #[prost(message, tag = "9")]
     AuthChanged(AuthChanged),
+    /// What the agent has just seen. The users and roles themselves are only in the next snapshot.
+    #[prost(message, tag = "10")]
+    Auth(AuthState),
 }
 
 #[derive(Clone, Copy, PartialEq, Message)]
@@ -93,7 +96,7 @@ pub struct AuthChanged {
 
 #[derive(Message)]
 struct Envelope {
-    #[prost(oneof = "Record", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9")]
+    #[prost(oneof = "Record", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10")]
     record: Option<Record>,
 }
 

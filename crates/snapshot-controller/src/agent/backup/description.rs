@@ -3,7 +3,7 @@
 use std::fmt;
 
 use k8s_openapi::jiff::Timestamp;
-use quorate_core::snapshot::{RestorePoint, folder_name};
+use quorate_core::snapshot::{Location, RestorePoint, folder_name};
 use quorate_core::{ClusterId, EtcdVersion};
 use serde::{Deserialize, Serialize};
 
@@ -69,6 +69,9 @@ pub struct Description {
     pub checksum: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub without_quorum: bool,
+    /// The age public keys that it is encrypted to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recipients: Vec<String>,
     /// The state of users and roles just before it was taken, in a continuous backup.
     pub auth: Option<AuthState>,
 }
@@ -79,10 +82,12 @@ impl Description {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, prost::Message)]
 pub struct AuthState {
+    #[prost(bool, tag = "1")]
     pub enabled: bool,
     /// etcd raises this with every change to a user or a role.
+    #[prost(uint64, tag = "2")]
     pub revision: u64,
 }
 
@@ -102,4 +107,8 @@ pub async fn describe(store: &Store, snapshot: &str, description: &Description) 
 pub async fn remove(store: &Store, snapshot: &str) -> Result<(), Fault> {
     store.remove(&format!("{snapshot}{SUFFIX}")).await?;
     store.remove(snapshot).await
+}
+
+pub fn recipients(location: &Location) -> Vec<String> {
+    location.encryption.iter().flat_map(|it| &it.recipients).map(|key| key.trim().into()).collect()
 }

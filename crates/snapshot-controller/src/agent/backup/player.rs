@@ -8,12 +8,12 @@ use quorate_core::snapshot::{RestorableRange as Range, RestorePoint as Point};
 use quorate_etcd_storage::{Error, Replay};
 
 use super::changes::{AuthChanged, Lease, Reader, Record, Revision, invalid};
-use super::{choose::Target, layout::furthest};
+use super::{choose::Target, description::AuthState, layout::furthest};
 
 /// How closely a revision's time must be known, in milliseconds, for a restore to a time near it.
 const PRECISION: i64 = 5000;
 /// For a lease that had ended before the agent could ask for its TTL. Its keys must still expire.
-const UNKNOWN_TTL: i64 = 60;
+pub const UNKNOWN_TTL: i64 = 60;
 
 pub struct Player {
     pub replay: Replay,
@@ -25,6 +25,8 @@ pub struct Player {
     is_repeat: bool,
     /// The file has yet to catch up with the revision that is already there.
     is_stale: bool,
+    /// The state of users and roles, if the agent saw one after the base.
+    pub auth: Option<AuthState>,
     pub stop: Option<Stop>,
 }
 
@@ -47,7 +49,7 @@ fn time(milliseconds: i64) -> Timestamp {
 
 impl Player {
     pub fn new(replay: Replay, base: Point, target: Target) -> Self {
-        Self { replay, point: base, base, target, is_repeat: true, is_stale: true, stop: None }
+        Self { replay, point: base, base, target, is_repeat: true, is_stale: true, auth: None, stop: None }
     }
 
     /// Reads the whole file even after a stop, because only its end shows that it is intact.
@@ -81,10 +83,11 @@ impl Player {
             Record::Lease(Lease { id, ttl: None }) if self.replay.has_lease(id) => {}
             Record::Lease(Lease { id, ttl }) => self.replay.grant(id, ttl.unwrap_or(UNKNOWN_TTL)),
             Record::Time(milliseconds) => self.advance(Point { time: time(milliseconds), ..self.point })?,
-            // These are about an earlier moment than the one restored so far, whose keys may use the lease.
+            // A later revision is already there, and its keys may use the lease.
             Record::Revoked(_) | Record::AllLeases(_) if self.is_stale => {}
             Record::Revoked(id) => self.replay.revoke(id),
             Record::AllLeases(all) => self.replay.revoke_all_but(&all.ids),
+            Record::Auth(auth) => self.auth = Some(auth).filter(|_| self.point.time > self.base.time),
             Record::Compacted(revision) => self.replay.compact(revision),
             Record::AuthChanged(AuthChanged { snapshot_time, snapshot_revision }) => {
                 let snapshot = Point { time: time(snapshot_time), revision: snapshot_revision };

@@ -9,8 +9,9 @@ use quorate_etcd_storage::Replay;
 use super::catalog::{Backup, History, Snapshot};
 use super::choose::{self, Refusal, Start, Target};
 use super::copy::{Checks, Reading, local};
+use super::description::AuthState;
 use super::layout::{self, furthest, has_reached};
-use super::player::{Player, Stop};
+use super::player::{Player, Stop, UNKNOWN_TTL};
 use super::scan;
 use crate::agent::files::Source;
 use crate::agent::report::{Cause, Fault};
@@ -94,21 +95,47 @@ impl Reading<'_> {
             let mut replay = self.open(snapshot, scratch)?;
             if target != Target::Latest {
                 replay
-                    .truncate(snapshot.point.revision)
+                    .truncate(snapshot.point.revision, UNKNOWN_TTL)
                     .map_err(|error| local(&self.store.uri(&snapshot.name), error))?;
             }
             Ok(Restored { point: Point { revision: replay.revision(), ..snapshot.point }, replay })
         };
-        restore().map_err(|fault| blame(fault, snapshot.point))
+        restore().map_err(|fault| blame(fault, just_before(snapshot.point)))
+    }
+
+    fn auth(&self, snapshot: &Snapshot) -> Result<Option<AuthState>, Fault> {
+        Ok(self.runtime.block_on(scan::describe(self.store, &snapshot.name))?.and_then(|it| it.auth))
+    }
+
+    /// For a point after a change to users or roles, and before the snapshot that has it.
+    fn update_users(
+        &self,
+        replay: &mut Replay,
+        history: &History,
+        base: Point,
+        seen: AuthState,
+        scratch: &Path,
+    ) -> Result<(), Failure> {
+        let mut from_base = history.snapshots.iter().skip_while(|it| it.point != base);
+        let own = from_base.next().map(|it| self.auth(it)).transpose()?.flatten();
+        if own.is_none_or(|own| own == seen || own.revision > seen.revision) {
+            return Ok(());
+        }
+        for later in from_base {
+            if self.auth(later)? != own {
+                replay.take_users_from(
+                    self.open(later, scratch).map_err(|fault| blame(fault, Target::Time(base.time)))?,
+                );
+                return Ok(());
+            }
+        }
+        // The cluster failed before that snapshot. Refusing would lose the later keys too.
+        eprintln!("The backup ends before it has the last change to users or roles. They are as at {base}");
+        Ok(())
     }
 
     /// The last snapshot up to the target. If that is damaged, an earlier one with the same users does as well.
     fn base(&self, history: &History, target: Target, scratch: &Path) -> Result<(Replay, Point), Failure> {
-        let auth = |it: &Snapshot| {
-            Ok::<_, Fault>(
-                self.runtime.block_on(scan::describe(self.store, &it.name))?.and_then(|it| it.auth),
-            )
-        };
         let mut snapshots = history.snapshots.iter().rev().filter(|it| target.includes(it.point));
         let Some(newest) = snapshots.next() else {
             let why = format!(
@@ -135,14 +162,14 @@ impl Reading<'_> {
             Err(fault) if is_bad_file(&fault) => fault,
             opened => return Ok(opened?),
         };
-        if let Some((earlier, users)) = snapshots.next().zip(auth(newest)?)
-            && auth(earlier)? == Some(users)
+        if let Some((earlier, users)) = snapshots.next().zip(self.auth(newest)?)
+            && self.auth(earlier)? == Some(users)
             && let Ok(opened) = open(earlier)
         {
             eprintln!("{}. Starting from the snapshot before it", fault.message);
             return Ok(opened);
         }
-        Err(blame(fault, newest.point))
+        Err(blame(fault, just_before(newest.point)))
     }
 
     pub fn replay(&self, history: &History, target: Target, scratch: &Path) -> Result<Restored, Failure> {
@@ -184,9 +211,12 @@ impl Reading<'_> {
             covered = furthest(covered, file.range.to);
         }
 
-        let Player { replay, point, stop, .. } = player;
+        let Player { mut replay, point, auth, stop, .. } = player;
         match stop {
-            None | Some(Stop::Arrived) => Ok(Restored { replay, point }),
+            None | Some(Stop::Arrived) => {
+                auth.map_or(Ok(()), |seen| self.update_users(&mut replay, history, base, seen, scratch))?;
+                Ok(Restored { replay, point })
+            }
             Some(Stop::Failed(error)) => Err(local(&folder, error).into()),
             Some(Stop::TimeUnknown { after, before }) => {
                 let why = format!(
@@ -206,11 +236,7 @@ impl Reading<'_> {
     }
 }
 
-/// A snapshot that is damaged or missing leaves only the points before it.
-fn blame(fault: Fault, snapshot: Point) -> Failure {
-    if is_bad_file(&fault) {
-        Failure::Unrestorable(fault.message, just_before(snapshot))
-    } else {
-        Failure::Other(fault)
-    }
+/// A snapshot that is damaged or missing leaves only the points up to `limit`.
+fn blame(fault: Fault, limit: Target) -> Failure {
+    if is_bad_file(&fault) { Failure::Unrestorable(fault.message, limit) } else { Failure::Other(fault) }
 }

@@ -87,9 +87,10 @@ impl Context {
             .unwrap_or_default()
     }
 
-    /// A member that has every write which was acknowledged before this call.
-    pub async fn connect(&self) -> Result<Source, Fault> {
-        let Settings { members, member_ids, .. } = self.settings();
+    /// A member that has every write which was acknowledged before this call: this one, or any.
+    pub async fn connect(&self, member: Option<&str>) -> Result<Source, Fault> {
+        let Settings { mut members, member_ids, .. } = self.settings();
+        members.retain(|it| member.is_none_or(|name| name == it.name));
         if members.is_empty() {
             return Err(Fault::new(Cause::Unreachable, "No member is running"));
         }

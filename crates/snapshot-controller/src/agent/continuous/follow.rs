@@ -26,6 +26,7 @@ const LARGEST_FILE: u64 = 16 << 20;
 const MOST_PENDING: u64 = 512 << 20;
 /// Messages are taken several at a time, so that their leases can be asked for together.
 const BATCH: usize = 16;
+const LEASE_REQUESTS: usize = 64;
 
 pub struct Follower<'a> {
     context: &'a Context,
@@ -69,7 +70,7 @@ impl<'a> Follower<'a> {
             sleep(2 * RETRY).await;
         }
         loop {
-            let fault = match context.connect().await {
+            let fault = match context.connect(None).await {
                 Err(fault) => fault,
                 Ok(source) => {
                     let source = Source { client: source.client.within(DEADLINE), ..source };
@@ -97,7 +98,8 @@ impl<'a> Follower<'a> {
     async fn resume(&mut self) -> Result<(), Fault> {
         let (store, cluster_id) = (&self.context.store, self.context.args.cluster_id);
         let Some(history) = scan::histories(store, "").await?.pop() else { return Ok(()) };
-        self.last_end = history.end().unwrap_or_default();
+        self.last_end =
+            history.end().map_or(self.last_end, |end| Point { time: end.time.max(history.start), ..end });
         let from = history.changes_end.or(history.end()).filter(|_| history.cluster_id == cluster_id);
         let Some(from) = from else { return Ok(()) };
         let mut current = Current::new(history.folder, history.start);
@@ -148,12 +150,14 @@ impl<'a> Follower<'a> {
                 }
                 Some(polled) = polls.next() => match polled? {
                     Polled::Head(head) => self.journal()?.observe(head),
-                    Polled::Full(next, unwatched) => {
+                    Polled::Full { checkpoint: next, unwatched, database_bytes } => {
                         let unknown = self.journal()?.unknown_leases(next.leases.iter().copied());
                         self.learn(client, unknown).await?;
                         self.journal()?.observe(next.head);
                         let mut state = context.state();
                         state.current.iter_mut().for_each(|current| current.unwatched = Some(unwatched));
+                        state.followed = Some(source.member.clone());
+                        state.database_bytes = database_bytes;
                         state.note(Task::Follow, None);
                         // One that is waiting for the watch is kept, or a watch that is always behind would get none.
                         checkpoint.get_or_insert(next);
@@ -204,7 +208,7 @@ impl<'a> Follower<'a> {
 
     async fn learn(&mut self, client: &Client, leases: HashSet<i64>) -> Result<(), Interruption> {
         let ttls = stream::iter(leases).map(async |id| client.granted_ttl(id).await.map(|ttl| (id, ttl)));
-        let mut ttls = pin!(ttls.buffer_unordered(BATCH));
+        let mut ttls = pin!(ttls.buffer_unordered(LEASE_REQUESTS));
         while let Some((id, ttl)) = ttls.try_next().await? {
             self.journal()?.learn(id, ttl);
         }

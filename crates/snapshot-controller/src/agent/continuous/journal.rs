@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::segment::Segment;
 use super::state::NewSnapshot;
 use crate::agent::backup::changes::{AllLeases, Header, Lease, Record, Revision};
-use crate::time::{after, now};
+use crate::{agent::backup::description::AuthState, time::after};
 
 /// How many heads are remembered while the watch is behind them.
 const MOST_HEADS: usize = 64;
@@ -33,6 +33,7 @@ pub struct Journal {
     first: Point,
     leases: HashMap<i64, Known>,
     compaction: i64,
+    auth: Option<AuthState>,
     /// The leases in the store may differ from those known here, so the next checkpoint lists them all.
     must_list_leases: bool,
 }
@@ -47,7 +48,8 @@ struct Known {
 pub struct Checkpoint {
     pub started: Instant,
     pub leases: Vec<i64>,
-    pub compaction: Option<i64>,
+    pub compaction: i64,
+    pub auth: AuthState,
     pub head: Point,
 }
 
@@ -73,6 +75,7 @@ impl Journal {
             first: header.from,
             leases: HashMap::new(),
             compaction: 0,
+            auth: None,
             must_list_leases: true,
             header,
         }
@@ -164,15 +167,19 @@ impl Journal {
         let ended: Vec<_> = self.leases.extract_if(has_ended).map(|(id, _)| id).collect();
         let lists_all = mem::take(&mut self.must_list_leases) || snapshot.is_some();
         let new: Vec<_> = self.leases.iter().filter(|(_, it)| !it.is_recorded).map(|(id, _)| *id).collect();
-        let compaction = checkpoint.compaction.filter(|revision| *revision > self.compaction);
-        if !lists_all && ended.is_empty() && new.is_empty() && compaction.is_none() {
+        let compaction = Some(checkpoint.compaction).filter(|revision| *revision > self.compaction);
+        let auth = Some(checkpoint.auth).filter(|auth| self.auth.replace(*auth) != Some(*auth));
+        if !lists_all && ended.is_empty() && new.is_empty() && compaction.is_none() && auth.is_none() {
             return Ok(());
         }
 
-        // A later time gives the file a name of its own, even if it has no revision.
-        self.writing.time = now().max(after(self.writing.time, std::time::Duration::from_millis(1)));
+        // Only the head's time is sure to have no later revision. The time must advance, so that a file with no
+        // revision has a name of its own.
+        self.writing.time =
+            checkpoint.head.time.max(after(self.writing.time, std::time::Duration::from_millis(1)));
         let mut records = vec![Record::Time(self.writing.time.as_millisecond())];
         records.extend(snapshot.and_then(|it| it.auth_changed).map(Record::AuthChanged));
+        records.extend(auth.map(Record::Auth));
         records.extend(compaction.map(Record::Compacted));
         let all: Vec<_> = self.leases.keys().copied().filter(|_| lists_all).collect();
         records.extend(lists_all.then(|| Record::AllLeases(AllLeases { ids: all.clone() })));

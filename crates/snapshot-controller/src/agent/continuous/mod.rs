@@ -56,7 +56,7 @@ pub async fn run(args: &Args, mount: &Path, stop: impl Future<Output = Fault>) -
         () = &mut uploader => return Ok(()),
         Err(fault) = follower.run() => Err(fault),
         never = snapshots::run(&context) => match never {},
-        never = prune::run(&context) => match never {},
+        fault = prune::run(&context) => Err(fault),
     };
     let flushed = if outcome.is_ok() { follower.flush() } else { Ok(()) };
     drop(follower);

@@ -27,6 +27,8 @@ pub struct Progress<'a> {
     /// The history's last snapshot.
     pub base: Option<&'a Description>,
     pub start: Timestamp,
+    /// The public keys that new files are encrypted to.
+    pub recipients: &'a [String],
     /// As the cluster has it now.
     pub unwatched: Unwatched,
     /// The last revision that is in the store.
@@ -40,17 +42,17 @@ pub struct Progress<'a> {
 pub enum Due {
     /// A snapshot of the cluster.
     Snapshot,
-    /// The same, because users or roles have changed.
-    SnapshotForAuth,
     /// A snapshot that is made of the last one and the changes since.
     Fold,
 }
 
 pub fn due(progress: &Progress, retention: Option<&Retention>, now: Timestamp) -> Option<Due> {
     let Some(base) = progress.base else { return Some(Due::Snapshot) };
-    if base.auth != Some(progress.unwatched.auth) {
-        return Some(Due::SnapshotForAuth);
-    } else if progress.is_broken || base.etcd_version.map(|it| it.minor) != progress.unwatched.minor {
+    let Unwatched { auth, minor } = progress.unwatched;
+    // The key of an earlier snapshot may be the one that was lost.
+    let is_outdated = (base.auth, base.etcd_version.map(|it| it.minor), &*base.recipients)
+        != (Some(auth), minor, progress.recipients);
+    if is_outdated || progress.is_broken {
         return Some(Due::Snapshot);
     }
     // Periods count from the history's start, so that a fleet does not fold all at once.
@@ -88,15 +90,14 @@ pub fn expired(histories: &[History], retention: &Retention, now: Timestamp) -> 
     let in_a_tier: Vec<_> =
         snapshots.iter().zip(kept).filter_map(|(it, kept)| kept.then_some(&it.name)).collect();
 
-    // However old the last history that can be restored is, its end is the newest backup.
+    // The last history that has a snapshot holds the newest backup, so it is kept at any age.
     let newest = histories.iter().rposition(|history| !history.snapshots.is_empty()).unwrap_or(0);
     let mut expired = Expired::default();
     for (index, history) in histories.iter().enumerate() {
         let Some(end) = history.end() else { continue };
-        let (is_over, last_old) = (
-            index < newest && end.time < cutoff,
-            history.snapshots.iter().rposition(|it| it.point.time <= cutoff),
-        );
+        // Its last write may be much older, and was still the cluster's state until the next history began.
+        let is_over = index < newest && histories[index + 1].start < cutoff;
+        let last_old = history.snapshots.iter().rposition(|it| it.point.time <= cutoff);
         let (old, up_to) = match last_old {
             _ if is_over => (&history.snapshots[..], end),
             Some(base) => (&history.snapshots[..base], history.snapshots[base].point),

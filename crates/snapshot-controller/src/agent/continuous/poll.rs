@@ -14,7 +14,11 @@ use crate::time::now;
 pub enum Polled {
     /// The cluster's revision, and a time just before it was read.
     Head(Point),
-    Full(Checkpoint, Unwatched),
+    Full {
+        checkpoint: Checkpoint,
+        unwatched: Unwatched,
+        database_bytes: u64,
+    },
 }
 
 /// Every `flush`th poll is a full one, starting with the first. `compaction` is the last that is known of.
@@ -24,9 +28,9 @@ pub fn polls(source: &Source, flush: u32, compaction: i64) -> impl Stream<Item =
     stream::try_unfold((ticks, 0, compaction), move |(mut ticks, count, compaction)| async move {
         ticks.tick().await;
         let (polled, compaction) = if count == 0 {
-            let (checkpoint, unwatched) = full(source, compaction).await?;
-            let compaction = checkpoint.compaction.unwrap_or(compaction);
-            (Polled::Full(Checkpoint { compaction: Some(compaction), ..checkpoint }, unwatched), compaction)
+            let (checkpoint, unwatched, database_bytes) = full(source, compaction).await?;
+            let compaction = checkpoint.compaction;
+            (Polled::Full { checkpoint, unwatched, database_bytes }, compaction)
         } else {
             (Polled::Head(head(source).await?), compaction)
         };
@@ -39,11 +43,20 @@ async fn head(source: &Source) -> Result<Point, Error> {
     Ok(Point { time, revision: source.client.head().await?.revision })
 }
 
-async fn full(source: &Source, compaction: i64) -> Result<(Checkpoint, Unwatched), Error> {
+async fn full(source: &Source, known: i64) -> Result<(Checkpoint, Unwatched, u64), Error> {
     let (client, started) = (&source.client, Instant::now());
-    let (leases, compaction, unwatched) =
-        tokio::try_join!(client.leases(), client.compaction_after(compaction), unwatched(source))?;
-    Ok((Checkpoint { started, leases, compaction, head: head(source).await? }, unwatched))
+    let (leases, compaction, unwatched, status) = tokio::try_join!(
+        client.leases(),
+        client.compaction_after(known),
+        unwatched(source),
+        client.status()
+    )?;
+    let (compaction, head) = (compaction.unwrap_or(known), head(source).await?);
+    Ok((
+        Checkpoint { started, leases, compaction, auth: unwatched.auth, head },
+        unwatched,
+        status.store.in_use.unsigned_abs(),
+    ))
 }
 
 pub async fn unwatched(source: &Source) -> Result<Unwatched, Error> {

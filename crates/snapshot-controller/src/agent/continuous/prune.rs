@@ -1,6 +1,6 @@
 //! Lists the backup's folder to find what can be restored, and removes what has expired.
 
-use std::{convert::Infallible, time::Duration};
+use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, timeout};
@@ -11,7 +11,7 @@ use super::state::Task;
 use crate::agent::backup::catalog::History;
 use crate::agent::backup::layout::{self, has_reached};
 use crate::agent::backup::{description, scan};
-use crate::agent::report::Fault;
+use crate::agent::report::{Cause, Fault};
 use crate::time::now;
 
 /// How often the last listing is checked for files that have expired. That needs no request.
@@ -21,7 +21,9 @@ const RESCAN: Duration = Duration::from_secs(6 * 3600);
 const PRUNE_RETRY: Duration = Duration::from_secs(120);
 
 /// It does not depend on any write succeeding, so a full claim is still pruned.
-pub async fn run(context: &Context) -> Infallible {
+///
+/// Returns if another agent has started a later history, as one on a node that is cut off can. The next run continues that.
+pub async fn run(context: &Context) -> Fault {
     let (mut histories, mut scan_at, mut prune_at) = (Vec::new(), Instant::now(), Instant::now());
     loop {
         if Instant::now() >= scan_at {
@@ -29,6 +31,14 @@ pub async fn run(context: &Context) -> Infallible {
             context.state().note(Task::Scan, scanned.as_ref().err().cloned());
             scan_at += if scanned.is_ok() { scan_at.elapsed() + RESCAN } else { Duration::ZERO };
             histories = scanned.unwrap_or_default();
+            let is_later =
+                |last: &&History| context.state().current.as_ref().is_some_and(|own| last.start > own.start);
+            if let Some(later) = histories.last().filter(is_later) {
+                return Fault::new(
+                    Cause::Interrupted,
+                    format!("Another agent has started the history {}", later.folder),
+                );
+            }
         }
         let expired =
             context.args.retention.as_ref().map(|retention| plan::expired(&histories, retention, now()));

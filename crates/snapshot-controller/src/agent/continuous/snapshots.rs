@@ -10,12 +10,12 @@ use super::context::Context;
 use super::plan::{self, Due, Progress};
 use super::poll::unwatched;
 use super::state::{NewSnapshot, Task};
-use crate::agent::backup::description::{Description, describe};
+use crate::agent::backup::description::{Description, describe, recipients};
 use crate::agent::backup::restore::{Failure, Restored};
 use crate::agent::backup::{changes::AuthChanged, choose::Target, copy::Reading, copy::local, layout, scan};
 use crate::agent::files::{Identities, in_background, write_file};
 use crate::agent::report::{Cause, Fault};
-use crate::agent::source;
+use crate::agent::{source, space::Space};
 use crate::time::now;
 
 const CHECK: Duration = Duration::from_millis(250);
@@ -23,6 +23,8 @@ const CHECK: Duration = Duration::from_millis(250);
 /// store that refuses every snapshot, must not keep a member busy.
 const REST: u32 = 4;
 const LONGEST_REST: Duration = Duration::from_secs(300);
+/// A guess, for the size of changes before they were compressed.
+const COMPRESSION_RATIO: u64 = 5;
 const SHORTEST_RETRY: Duration = Duration::from_secs(2);
 
 pub async fn run(context: &Context) -> Infallible {
@@ -31,7 +33,7 @@ pub async fn run(context: &Context) -> Infallible {
         let Some((history, due, base)) = next(context) else { continue };
         let (started, outcome) = (Instant::now(), take(context, &history, due, base).await);
         let shortest = if outcome.is_ok() { Duration::ZERO } else { SHORTEST_RETRY };
-        context.state().note(Task::Snapshot, outcome.err());
+        context.state().note(if due == Due::Fold { Task::Fold } else { Task::Snapshot }, outcome.err());
         sleep((started.elapsed() * REST).clamp(shortest, LONGEST_REST)).await;
     }
 }
@@ -43,6 +45,7 @@ fn next(context: &Context) -> Option<(String, Due, Option<Description>)> {
     let progress = Progress {
         base: current.base.as_ref(),
         start: current.start,
+        recipients: &recipients(&context.args.destination),
         unwatched: current.unwatched?,
         stored: current.stored.unwrap_or_default().revision,
         unfolded_bytes: current.unfolded_bytes,
@@ -52,6 +55,7 @@ fn next(context: &Context) -> Option<(String, Due, Option<Description>)> {
     let next = due.map(|due| (current.folder.clone(), due, current.base.clone()));
     if next.is_none() {
         state.note(Task::Snapshot, None);
+        state.note(Task::Fold, None);
     }
     next
 }
@@ -100,7 +104,10 @@ async fn take(context: &Context, history: &str, due: Due, base: Option<Descripti
 
 /// A snapshot of a member. Its revision is read from the file, which has more than the member reported beforehand.
 async fn download(context: &Context) -> Result<(File, Description), Fault> {
-    let source = context.connect().await?;
+    // During an upgrade, another member's version would make the next snapshot due at once.
+    let followed = context.state().followed.clone();
+    let source = context.connect(followed.as_deref()).await?;
+    require_room(context, source.status.store.size.unsigned_abs())?;
     let failed = |error| source::fault(&source.member, "gave no snapshot", &error);
     let disk = |error| context.scratch_fault(error);
     let auth = unwatched(&source).await.map_err(failed)?.auth;
@@ -124,12 +131,13 @@ async fn download(context: &Context) -> Result<(File, Description), Fault> {
         size_bytes: 0,
         checksum: String::new(),
         without_quorum: false,
+        recipients: recipients(&context.args.destination),
         auth: Some(auth),
     };
     Ok((file, description))
 }
 
-/// `None` if the backup cannot be read, so that only a snapshot of the cluster can replace it.
+/// `None` if the backup cannot be read, or the node lacks the room. A snapshot of the cluster then takes its place.
 async fn fold(
     context: &Context,
     folder: &str,
@@ -137,6 +145,14 @@ async fn fold(
 ) -> Result<Option<(File, Description)>, Fault> {
     let history = scan::histories(&context.store, "").await?.into_iter().find(|it| it.folder == folder);
     let Some(history) = history else { return Ok(None) };
+    // It holds the old snapshot, the changes and the new snapshot at once, none of them compressed.
+    let database = context.state().database_bytes;
+    let changes = context.state().history(folder).map_or(0, |current| current.unfolded_bytes);
+    let changes =
+        changes * if context.args.destination.compression.is_some() { COMPRESSION_RATIO } else { 1 };
+    if require_room(context, 2 * database + 2 * changes).is_err() {
+        return Ok(None);
+    }
     let (store, scratch) = (context.store.clone(), context.args.scratch.clone());
     let folded = in_background(move |runtime| {
         let reading = Reading { runtime, store: &store, identities: &Identities::default() };
@@ -161,4 +177,13 @@ async fn fold(
             Ok(None)
         }
     }
+}
+
+fn require_room(context: &Context, needed: u64) -> Result<(), Fault> {
+    let Some(room) = Space::of(&context.args.scratch).ok().and_then(|space| space.room_if_under(needed))
+    else {
+        return Ok(());
+    };
+    let (needed, room) = (needed.div_ceil(1 << 30), room >> 30);
+    Err(context.scratch_fault(format!("a snapshot needs {needed} GiB, and its node can spare {room} GiB")))
 }

@@ -18,13 +18,18 @@ pub enum Task {
     Snapshot,
     Follow,
     Scan,
+    // The backup goes on without these.
     Prune,
+    Fold,
 }
 
 #[derive(Default)]
 pub struct State {
     /// The history that changes are being added to.
     pub current: Option<Current>,
+    /// The member that was last polled, and the size of its database.
+    pub followed: Option<String>,
+    pub database_bytes: u64,
     /// From the last scan of the store.
     pub ranges: Option<Vec<Range>>,
     /// Every change up to this time can be restored.
@@ -86,8 +91,8 @@ pub struct BackupReport {
     pub lag_millis: Option<u64>,
     /// What keeps the backup from advancing.
     pub fault: Option<Fault>,
-    /// Why expired files cannot be removed.
-    pub prune_fault: Option<Fault>,
+    /// Why expired files cannot be removed, or changes cannot be folded.
+    pub warning: Option<Fault>,
 }
 
 impl State {
@@ -111,8 +116,11 @@ impl State {
         if let Some((current, last)) = current.zip(self.ranges.as_mut().and_then(|ranges| ranges.last_mut()))
         {
             last.to = current.stored.into_iter().chain(current.caught_up).fold(last.to, furthest);
-            // A snapshot that cannot be taken may be all that would have a change to users or roles.
-            let caught_up = current.caught_up.filter(|_| !self.faults.contains_key(&Task::Snapshot));
+            // Only a snapshot has a change to users or roles.
+            let stored_auth = current.base.as_ref().and_then(|base| base.auth);
+            let has_auth = current.unwatched.is_some_and(|it| Some(it.auth) == stored_auth);
+            let caught_up =
+                current.caught_up.filter(|_| has_auth && !self.faults.contains_key(&Task::Snapshot));
             self.backed_up_at = self.backed_up_at.max(caught_up.map(|point| point.time));
         }
     }
@@ -126,8 +134,8 @@ impl State {
                 .as_ref()
                 .map(|ranges| ranges[ranges.len().saturating_sub(MOST_RANGES)..].into()),
             lag_millis: lag,
-            fault: self.faults.iter().find(|(task, _)| **task != Task::Prune).map(|(_, fault)| fault.clone()),
-            prune_fault: self.faults.get(&Task::Prune).cloned(),
+            fault: self.faults.range(..Task::Prune).next().map(|(_, fault)| fault.clone()),
+            warning: self.faults.range(Task::Prune..).next().map(|(_, fault)| fault.clone()),
         }
     }
 }
