@@ -3,6 +3,7 @@
 
 mod all_members_lost;
 mod availability;
+mod backup;
 mod bootstrap;
 mod broker;
 mod broker_cluster;

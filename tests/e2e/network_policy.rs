@@ -82,7 +82,9 @@ async fn operate(db: &Cluster, s3: &S3) -> Result<()> {
 
     s3.grant(&db.ns)?;
     let before = db.contents().await?;
+    db.edit(json!({"backup": {"continuous": {}, "destination": s3.location("db")}})).await?;
     db.snapshot("saved", s3.location("db")).await?;
+    db.shows("BackedUp=True/BackupCurrent").await?;
     plugin::ends(plugin::as_admin(&db.ns, "etcdctl db -- put later lost")?, 0, &["OK"])?;
     db.restore("saved").await?;
     assert_eq!(db.contents().await?, before);

@@ -53,7 +53,7 @@ async fn a_bad_file_is_reported_and_a_good_one_is_restored_only_once() -> Result
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs the lab"]
-async fn neither_waking_nor_replacing_restores_again_and_the_old_password_is_asked_for() -> Result<()> {
+async fn neither_waking_nor_replacing_restores_again_and_the_old_password_is_not_needed() -> Result<()> {
     let (old, s3) = (Cluster::within(Namespace::new().await?, "old"), S3::start().await?);
     old.apply(json!({"replicas": 1, "auth": {"enabled": true}}))?;
     old.ready().await?;
@@ -68,23 +68,25 @@ async fn neither_waking_nor_replacing_restores_again_and_the_old_password_is_ask
 
     let db = Cluster::within(old.ns.clone(), "db");
     db.apply(json!({"replicas": 1, "auth": {"enabled": true}, "bootstrap": {"restore": {"source": s3.location("auth")}}}))?;
-    db.says("Available=False/AuthRequired", "when the snapshot was taken").await?;
 
-    // Managed TLS is the other way in, since the controller's certificate is root's.
+    // Without auth in its spec, a cluster has no password to give root. Managed TLS is then the way in, since the
+    // controller's certificate is root's.
     let (other, names) = (Cluster::within(old.ns.clone(), "other"), ["*.other", "other-client"]);
     old.ns.put_files(
         "server",
         &Ca::new("own")?.issue(&names.map(|name| format!("{name}.{}.svc", old.ns.name)))?,
     )?;
     let (tls, source) = (json!({"client": {"serverSecretRef": {"name": "server"}}}), s3.location("auth"));
-    other.apply(json!({"replicas": 1, "tls": tls, "auth": {"enabled": true}, "bootstrap": {"restore": {"source": source}}}))?;
+    other.apply(json!({"replicas": 1, "tls": tls, "bootstrap": {"restore": {"source": source}}}))?;
     other.shows("Available=False/AuthRequired").await?;
-    other.edit(json!({"tls": {"client": {"serverSecretRef": null, "managed": {}}}})).await?;
+    other
+        .edit(json!({"auth": {"enabled": true}, "tls": {"client": {"serverSecretRef": null, "managed": {}}}}))
+        .await?;
     other.says("Secured=True/Valid", "clients use mutual TLS").await?;
     assert_eq!(other.contents().await?, before);
-    drop(s3);
-    db.ns.put_secret("db-root", json!({"password": root["password"]}))?;
     assert_eq!(db.contents().await?, before);
+    assert_ne!(db.ns.secret("db-root").await?["password"], root["password"]);
+    drop(s3);
 
     db.fill("db-0", "after").await?;
     let after = db.contents().await?;

@@ -88,8 +88,15 @@ async fn snapshot(db: &Cluster, client: &Client) -> Result<()> {
     })
     .await?;
     assert!(artifact.revision >= before.store.revision && artifact.cluster_id == Some(before.cluster));
-    assert_eq!(s3.keys()?.len(), 1);
-    Ok(())
+    let file = artifact.location.path();
+    assert_eq!(s3.keys()?, [file.clone(), format!("{file}.json")]);
+
+    db.edit(json!({"backup": {"continuous": {"interval": "1s"}, "destination": s3.location("db/")}})).await?;
+    db.shows("BackedUp=True/BackupCurrent").await?;
+    eventually("a write", async || Ok(client.put(b"followed", b"").await?)).await?;
+    s3.holds_revision(client.status().await?.store.revision).await?;
+    db.edit(json!({"backup": null})).await?;
+    db.ns.holds::<Pod>(&NONE).await
 }
 
 async fn reclaim_space(db: &Cluster, client: &Client) -> Result<()> {

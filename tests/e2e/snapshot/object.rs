@@ -36,7 +36,10 @@ async fn one_is_taken_with_tls_and_auth_with_all_members_lost_and_without_quorum
     let (artifact, uid) =
         (first.artifact.unwrap(), ns.api::<EtcdSnapshot>().get("first").await?.uid().unwrap());
     let key = format!("etcd/$(AWS_ACCESS_KEY_ID)/first-{}-2.db", &uid[..8]);
-    assert_eq!((&artifact.uri, s3.keys()?), (&format!("s3://backups/{key}"), vec![key.clone()]));
+    assert_eq!(
+        (&artifact.uri, s3.keys()?),
+        (&format!("s3://backups/{key}"), vec![key.clone(), format!("{key}.json")])
+    );
     let copy = work.0.join("first.db");
     s3.download(&key.replace('$', "%24").replace('(', "%28").replace(')', "%29"), &copy)?;
     assert_eq!((artifact.size_bytes as u64, artifact.checksum), (copy.metadata()?.len(), checksum(&copy)?));

@@ -52,9 +52,10 @@ async fn it_reports_faults_prunes_files_and_its_snapshots_outlive_the_cluster() 
     ns.kubectl(&format!("delete etcdsnapshot {name}"))?;
     ns.event("DestinationUnavailable").await?;
     s3.resume().await?;
+    db.shows("BackedUp=True/SnapshotTaken").await?;
+    let [name] = &ns.names::<EtcdSnapshot>().await?[..] else { panic!("there is not just one") };
     db.says("BackedUp=True/SnapshotTaken", name).await?;
-    let first = s3.keys()?;
-    assert_eq!(first.len(), 1);
+    assert_eq!(s3.keys()?.len(), 2, "a file and its description");
 
     schedule("* * * * * *").await?;
     eventually("a second one", async || {
@@ -72,7 +73,7 @@ async fn it_reports_faults_prunes_files_and_its_snapshots_outlive_the_cluster() 
     })
     .await?;
     let key = last.artifact.unwrap().location.path();
-    assert_eq!(s3.keys()?, std::slice::from_ref(&key));
+    assert_eq!(s3.keys()?, [key.clone(), format!("{key}.json")]);
     db.shows("BackedUp=True/SnapshotTaken").await?;
     db.ready().await?;
     let since = || Timestamp::now().duration_since(last.started_at.clone().unwrap().0).as_secs();

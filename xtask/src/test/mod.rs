@@ -26,7 +26,8 @@ use crate::{
 /// A test mostly waits, so more tests run at once than there are cores. Four keep two cores busy.
 const PARALLEL_TESTS: usize = 4;
 /// The modules with the longest tests, which start first so that none is left running by itself at the end.
-const LONGEST: [&str; 12] = [
+const LONGEST: [&str; 13] = [
+    "backup::",
     "surroundings::",
     "day2::",
     "corruption::",
@@ -108,6 +109,7 @@ pub fn run(filters: &[String], full: bool) -> Result<()> {
 fn fetch_tools() -> Result<()> {
     Toolset::fetch()?;
     conda::tool("minio-server", "minio")?;
+    conda::tool("age", "age")?;
     prometheus::binaries()?;
     argocd::lua()?;
     EtcdRelease::ALL.into_iter().try_for_each(|release| release.binaries().map(drop))

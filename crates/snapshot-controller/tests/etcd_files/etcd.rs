@@ -94,7 +94,7 @@ impl Member {
         ]
     }
 
-    fn address(&self) -> SocketAddr {
+    pub fn address(&self) -> SocketAddr {
         (self.ip, 23790).into()
     }
 
@@ -225,8 +225,17 @@ impl Member {
     }
 
     pub fn restore(&self, file: &Path) {
-        let mut tool = self.program(if self.release == EtcdRelease::V3_4 { "etcdctl" } else { "etcdutl" });
-        succeeds(tool.args(["snapshot", "restore", "--skip-hash-check"]).arg(file).args(self.identity()));
+        succeeds(self.restoring(file).arg("--skip-hash-check"));
+    }
+
+    pub fn tool(&self) -> &str {
+        if self.release == EtcdRelease::V3_4 { "etcdctl" } else { "etcdutl" }
+    }
+
+    pub fn restoring(&self, file: &Path) -> Command {
+        let mut tool = self.program(self.tool());
+        tool.args(["snapshot", "restore"]).arg(file).args(self.identity());
+        tool
     }
 
     pub fn log(&self) -> String {

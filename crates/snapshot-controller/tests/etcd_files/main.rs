@@ -1,6 +1,7 @@
 //! The agent's work on etcd's files, compared with what real etcd processes on loopback do with them.
 #![cfg(test)]
 
+mod backup;
 mod crashes;
 mod damage;
 mod edit;
