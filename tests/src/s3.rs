@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use base64::{Engine, prelude::BASE64_STANDARD, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde_json::{Value, json};
-use xtask::{lab::Lab, shell::Run, tools::conda};
+use xtask::{lab::Lab, shell::Run, shell::retry, tools::conda};
 
 use crate::{
     Namespace, Process, eventually,
@@ -94,7 +94,9 @@ impl S3 {
         let policy =
             json!({"Version": "2012-10-17", "Statement": Value::from_iter(accounts.iter().map(statement))});
         let mut add = self.request(&format!("minio/admin/v3/add-canned-policy?name={POLICY}"));
-        read(add.args(["--request", "PUT", "--data", &policy.to_string()]))?;
+        add.args(["--request", "PUT", "--data", &policy.to_string()]);
+        // MinIO serves the bucket before it has loaded its policies.
+        retry("MinIO to take the policy", 60, || read(&mut add))?;
         // MinIO names the role after a hash of the client ID.
         let hex = Command::new("sha1sum").feed(&self.endpoint())?;
         let digest: Result<Vec<_>, _> =
