@@ -17,7 +17,7 @@ type Keys = BTreeMap<Vec<u8>, kv::Value>;
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a lab"]
-async fn a_backup_is_listed_and_saved_and_a_prefix_is_rewound() -> Result<()> {
+async fn a_backup_is_listed_saved_rewound_to_and_recovered_from() -> Result<()> {
     let backup = json!({"continuous": {"interval": "1s"}, "destination": {"pvc": {"claimName": "backups"}}});
     let spec = json!({"replicas": 1, "tls": {"client": {"managed": {}}}, "auth": {"enabled": true}, "backup": backup});
     let db = &Cluster::create(spec).await?;
@@ -58,8 +58,8 @@ async fn a_backup_is_listed_and_saved_and_a_prefix_is_rewound() -> Result<()> {
         etcd.write_guarded(&[Write { key, mod_revision: 0, value: Some(&value) }]).await?;
         leases.push(id);
     }
-    let (good, mut expected) = keys(etcd).await?;
-    ensure!(expected.len() == 153, "{} keys were read", expected.len());
+    let (good, original) = keys(etcd).await?;
+    ensure!(original.len() == 153, "{} keys were read", original.len());
 
     let file = ns.lab.dir().join(format!("{}.db", ns.name));
     let (save, point) =
@@ -75,6 +75,7 @@ async fn a_backup_is_listed_and_saved_and_a_prefix_is_rewound() -> Result<()> {
     run("backups db", 0, &[&format!("{}/db", ns.name)])?;
 
     etcdctl(&format!("lease revoke {}", leases[0]))?;
+    let mut expected = original.clone();
     expected.remove(&b"/app/expired"[..]);
     etcdctl("del --prefix /app/")?;
     etcd.put(BINARY, b"new").await?;
@@ -105,7 +106,15 @@ async fn a_backup_is_listed_and_saved_and_a_prefix_is_rewound() -> Result<()> {
         etcd.range(NEIGHBOUR, b"").await? == [(NEIGHBOUR.into(), b"kept".into())],
         "another key was changed"
     );
-    no_pod_is_left(ns).await
+    no_pod_is_left(ns).await?;
+
+    ends(as_admin(ns, "status db")?, 0, &["Restorable:     from "])?;
+    let recover = format!("recover db --from=backup --to={good} --force --yes --timeout=3m");
+    ends(as_admin(ns, &recover)?, 0, &["Continuous backup in pvc://backups/", "Recovered"])?;
+    let etcd = &db.root("db-1").await?;
+    ensure!(keys(etcd).await?.1 == original, "the recovered prefix is not as it was");
+    ensure!(etcd.range(NEIGHBOUR, b"").await?.is_empty(), "a later write was recovered");
+    Ok(())
 }
 
 /// The latest revision, and the prefix's keys.
