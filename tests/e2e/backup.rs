@@ -79,7 +79,8 @@ async fn a_cluster_goes_back_to_a_time_and_is_then_restored_in_another_namespace
     let refused = db.recover(&early, RecoveryPhase::Failed).await?;
     assert!(refused.message.contains("The earliest point that can be restored is"), "{}", refused.message);
     let done = db.recover(&request("back", json!({"time": time})).await?, RecoveryPhase::Complete).await?;
-    assert_eq!((db.contents().await?, done.may_lose), (good, Some(format!("Every write after {time}"))));
+    assert_eq!(db.contents().await?, good);
+    assert!(done.may_lose.unwrap().starts_with(&format!("Every write after {time}.")));
 
     let member = db.until("a new history", |status| ranges(status).len() == 2).await?.members.remove(0).name;
     db.fill(&member, "later").await?;

@@ -70,6 +70,7 @@ async fn one_is_taken_with_tls_and_auth_with_all_members_lost_and_without_quorum
     ns.kubectl("annotate etcdsnapshot alone quorate.io/prune=true")?;
     ns.holds::<EtcdSnapshot>(&["first"]).await?;
     ns.holds::<Pod>(&["db-0", "db-1"]).await?;
-    assert_eq!(files(file.parent().unwrap()), [lost.uri.rsplit('/').next().unwrap()]);
+    let kept = lost.uri.rsplit('/').next().unwrap();
+    assert_eq!(files(file.parent().unwrap()), [kept, &format!("{kept}.json")]);
     Ok(())
 }

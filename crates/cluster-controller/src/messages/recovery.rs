@@ -135,11 +135,11 @@ pub enum MayLose<'a> {
     SinceFile(String),
     #[display("Every write since {uri} was taken, at revision {revision}{caveat}")]
     SinceSnapshot { uri: String, revision: i64, caveat: SnapshotCaveat },
-    #[display("Every write after {_0}")]
+    #[display("Every write after {_0}.")]
     AfterTime(Timestamp),
-    #[display("Every write after revision {_0}")]
+    #[display("Every write after revision {_0}.")]
     AfterRevision(i64),
-    #[display("Every write that the backup does not have{}",
+    #[display("Every write that the backup does not have{}.",
         _0.map(|point| format!(". It has every write up to {point}")).unwrap_or_default())]
     NotInBackup(Option<RestorePoint>),
     #[display("Every write that had not been applied on {_0}{}.",

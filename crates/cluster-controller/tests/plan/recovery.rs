@@ -374,6 +374,42 @@ fn the_advised_snapshot_is_this_clusters_or_is_said_not_to_be() {
 }
 
 #[test]
+fn the_continuous_backup_is_advised_and_its_restore_is_told_how_far_it_had_come() {
+    let mut fixture = Fixture::without_quorum([1, 1, 1]);
+    fixture.ask(json!({"backup": {}}));
+    assert!(fixture.refusal().contains("The cluster has no spec.backup"));
+
+    let end = json!({"time": "2030-01-01T00:00:00Z", "revision": 7});
+    let meta = &fixture.cluster.metadata;
+    let folder = quorate_core::snapshot::folder_name(
+        meta.namespace.as_ref().unwrap(),
+        "db",
+        meta.uid.as_ref().unwrap(),
+    );
+    let status = json!({"folder": format!("pvc://a/{folder}"), "ranges": [{"from": end, "to": end}]});
+    fixture.cluster.status.as_mut().unwrap().backup = from_value(status).unwrap();
+    let mut seed = |claim: &str, from: Value| {
+        let backup = json!({"continuous": {}, "destination": {"pvc": {"claimName": claim}}});
+        fixture.cluster.spec.backup = from_value(backup).unwrap();
+        fixture.ask(json!({"backup": from}));
+        let seed = json!(fixture.recorded().unwrap().recovery.unwrap().seed);
+        (seed["backup"]["cluster"].is_string(), seed["confirmed"].clone())
+    };
+    // Status describes neither another destination nor another cluster's backup.
+    assert_eq!(seed("b", json!({})), (true, Value::Null));
+    assert_eq!(seed("a", json!({"source": {"pvc": {"claimName": "a"}}})), (false, Value::Null));
+    assert_eq!(seed("a", json!({"revision": 5})), (true, end));
+
+    fixture.objects.requests.clear();
+    fixture.objects.claims.clear();
+    let advice = fixture.plan().status.conditions.remove(0).message;
+    assert!(
+        advice.contains("up to 2030-01-01T00:00:00Z (revision 7)") && advice.contains(r#""backup":{}"#),
+        "{advice}"
+    );
+}
+
+#[test]
 fn full_volumes_are_recovered_from_only_by_force_and_can_grow_meanwhile() {
     let mut fixture = Fixture::without_quorum([1, 2, 1]);
     fixture.volume("db-1", 0, None);

@@ -2,14 +2,18 @@
 #![cfg(test)]
 
 mod attempts;
+mod continuous;
+mod histories;
 mod pods;
 mod queue;
 mod restored;
 mod schedule;
+mod verify;
 
 use k8s_openapi::jiff::Timestamp;
-use quorate_core::{EtcdCluster, snapshot::EtcdSnapshot};
-use quorate_snapshot_controller::snapshot::record;
+use quorate_core::EtcdCluster;
+use quorate_core::snapshot::{EtcdSnapshot, RestorePoint};
+use quorate_snapshot_controller::{agent_pod::Flags, snapshot::record};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -20,6 +24,19 @@ fn parse<T: DeserializeOwned>(value: Value) -> T {
 /// A time of day, on the day that these tests take place.
 fn at(time: &str) -> Timestamp {
     format!("2030-01-01T{time}Z").parse().unwrap()
+}
+
+fn point(time: &str, revision: i64) -> RestorePoint {
+    RestorePoint { time: at(time), revision }
+}
+
+fn agent_flags() -> Flags {
+    Flags {
+        agent_image: "agent:1".into(),
+        agent_pull_policy: "Never".into(),
+        agent_resources: Default::default(),
+        max_concurrent_snapshots: std::num::NonZeroUsize::MIN,
+    }
 }
 
 fn destination() -> Value {

@@ -1,12 +1,12 @@
 use k8s_openapi::api::core::v1::Pod;
 use quorate_core::{Identity, Layout, PodTls, Reason, Record};
 use quorate_runtime::Failure;
-use quorate_snapshot_controller::agent_pod::{Flags, Surroundings};
+use quorate_snapshot_controller::agent_pod::Surroundings;
 use quorate_snapshot_controller::snapshot::{names, pod::save};
 
 use crate::*;
 
-fn member(name: &str, ip: &str, edit: impl FnOnce(&mut Pod)) -> Pod {
+pub fn member(name: &str, ip: &str, edit: impl FnOnce(&mut Pod)) -> Pod {
     let metadata = json!({"namespace": "ns", "name": name, "labels": {"quorate.io/member": name}});
     let mut pod: Pod = parse(json!({"metadata": metadata, "status": {"phase": "Running", "podIP": ip}}));
     let mut layout = Layout::native("ns", "db", name);
@@ -17,14 +17,8 @@ fn member(name: &str, ip: &str, edit: impl FnOnce(&mut Pod)) -> Pod {
 }
 
 fn agent(cluster: &EtcdCluster, attempt: u32, members: &[Pod]) -> Result<Value, Failure> {
-    let flags = Flags {
-        agent_image: "agent:1".into(),
-        agent_pull_policy: "Never".into(),
-        agent_resources: Default::default(),
-        max_concurrent_snapshots: std::num::NonZeroUsize::MIN,
-    };
     let surroundings = Surroundings { members: members.into(), ..Default::default() };
-    save(&flags, &snapshot(), attempt, Some(cluster), &surroundings).map(|pod| json!(pod))
+    save(&agent_flags(), &snapshot(), attempt, Some(cluster), &surroundings).map(|pod| json!(pod))
 }
 
 fn flags<'a>(pod: &'a Value, name: &str) -> Vec<&'a str> {
@@ -51,7 +45,7 @@ fn members_use_their_own_layout_and_those_that_serve_nobody_are_left_out() {
         json!({"name": "db-0", "address": "[fd00::1]:2379", "tlsName": "old-0.old-headless.ns.svc"});
     assert_eq!(member.parse::<Value>().unwrap(), expected);
     assert_eq!(flags(&pod, "--supersedes="), ["one-0123abcd.db", "one-0123abcd-2.db"]);
-    let sources = &pod["spec"]["volumes"][1]["projected"]["sources"];
+    let sources = &pod["spec"]["volumes"][0]["projected"]["sources"];
     assert_eq!(sources[0]["secret"]["items"], json!([{"key": "ca.crt", "path": "ca.crt"}]));
 
     let refusal = agent(&cluster(json!({})), 1, &members[1..]).unwrap_err();

@@ -81,6 +81,43 @@ fn one_is_due_each_time_but_not_beside_another_nor_for_each_missed_time() {
 }
 
 #[test]
+fn a_name_has_the_real_time_and_a_slot_is_taken_once_even_if_the_api_servers_clock_is_behind() {
+    let mut fixture = Fixture::keeping(None);
+    let Some(Write::Create(late)) = fixture.plan("01:13:07").step else { panic!() };
+    assert!(late.name_any().starts_with("db-20300101-011307-"));
+    fixture.take(1, "Complete").metadata.creation_timestamp = parse(json!(at("00:59:50")));
+    assert_eq!(fixture.plan("01:00:30").step, None);
+}
+
+#[test]
+fn age_and_tiers_each_keep_some_and_the_last_good_one_always_stays() {
+    let left = |keep, retention: Value, time| {
+        let mut fixture = Fixture::keeping(keep);
+        (1..=6).for_each(|hour| _ = fixture.take(hour, "Complete"));
+        let backup = fixture.cluster.spec.backup.as_mut().unwrap();
+        (backup.schedule, backup.retention) = (None, parse(retention));
+        fixture.prune_all(time)
+    };
+    assert_eq!(left(None, json!({"age": "2h"}), "06:30:00"), ["05", "06"]);
+    assert_eq!(left(None, json!({"age": "2h"}), "23:00:00"), ["06"]);
+    assert_eq!(left(Some(3), json!({"age": "1h"}), "06:30:00"), ["04", "05", "06"]);
+    assert_eq!(left(Some(1), json!({"hourly": 4, "daily": 7}), "23:00:00"), ["03", "04", "05", "06"]);
+}
+
+#[test]
+fn a_full_destination_gives_up_what_the_next_snapshot_would_replace_but_never_the_last() {
+    for (keep, expected) in [(3, &["02", "03", "05"][..]), (1, &["03", "05"])] {
+        let mut fixture = Fixture::keeping(Some(keep));
+        (1..=3).for_each(|hour| _ = fixture.take(hour, "Complete"));
+        for hour in 4..=5 {
+            let failed = with_condition(fixture.take(hour, "Failed"));
+            failed.status.as_mut().unwrap().conditions[0].reason = "DestinationFull".into();
+        }
+        assert_eq!(fixture.prune_all("05:30:00"), expected);
+    }
+}
+
+#[test]
 fn only_good_ones_count_towards_keep() {
     let mut fixture = Fixture::keeping(Some(2));
     for (hour, outcome) in

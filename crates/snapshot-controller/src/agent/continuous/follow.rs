@@ -151,16 +151,18 @@ impl<'a> Follower<'a> {
                 Some(polled) = polls.next() => match polled? {
                     Polled::Head(head) => self.journal()?.observe(head),
                     Polled::Full { checkpoint: next, unwatched, database_bytes } => {
-                        let unknown = self.journal()?.unknown_leases(next.leases.iter().copied());
-                        self.learn(client, unknown).await?;
                         self.journal()?.observe(next.head);
+                        // One that is waiting for the watch is kept, or a watch that is always behind would get none.
+                        if checkpoint.is_none() {
+                            let unknown = self.journal()?.unknown_leases(next.leases.iter().copied());
+                            self.learn(client, unknown, next.revision_before).await?;
+                            checkpoint = Some(next);
+                        }
                         let mut state = context.state();
                         state.current.iter_mut().for_each(|current| current.unwatched = Some(unwatched));
                         state.followed = Some(source.member.clone());
                         state.database_bytes = database_bytes;
                         state.note(Task::Follow, None);
-                        // One that is waiting for the watch is kept, or a watch that is always behind would get none.
-                        checkpoint.get_or_insert(next);
                     }
                 },
                 () = sleep_until(flush_at), if is_whole => {}
@@ -193,9 +195,10 @@ impl<'a> Follower<'a> {
             Ok(Watched::Events { events, .. }) => &events[..],
             _ => &[],
         });
-        let unknown = self.journal()?.unknown_leases(events.map(|event| event.lease));
+        let unknown = self.journal()?.unknown_leases(events.clone().map(|event| event.lease));
+        let last = events.map(|event| event.revision).max().unwrap_or_default();
         // If the cluster has just failed, these may be its last writes. They are kept without their leases' TTLs.
-        let learnt = self.learn(client, unknown).await;
+        let learnt = self.learn(client, unknown, last).await;
         for message in batch {
             let Watched::Events { events, is_fragment } = message? else {
                 return Err(Interruption::Gap("etcd has compacted changes that the backup lacks"));
@@ -206,11 +209,11 @@ impl<'a> Follower<'a> {
         learnt
     }
 
-    async fn learn(&mut self, client: &Client, leases: HashSet<i64>) -> Result<(), Interruption> {
+    async fn learn(&mut self, client: &Client, leases: HashSet<i64>, since: i64) -> Result<(), Interruption> {
         let ttls = stream::iter(leases).map(async |id| client.granted_ttl(id).await.map(|ttl| (id, ttl)));
         let mut ttls = pin!(ttls.buffer_unordered(LEASE_REQUESTS));
         while let Some((id, ttl)) = ttls.try_next().await? {
-            self.journal()?.learn(id, ttl);
+            self.journal()?.learn(id, ttl, since);
         }
         Ok(())
     }

@@ -7,7 +7,6 @@ use k8s_openapi::jiff::Timestamp;
 use quorate_core::snapshot::{RestorableRange as Range, RestorePoint as Point};
 use quorate_etcd::Event;
 use tempfile::TempPath;
-use tokio::time::Instant;
 
 use super::segment::Segment;
 use super::state::NewSnapshot;
@@ -40,13 +39,14 @@ pub struct Journal {
 
 struct Known {
     ttl: Option<i64>,
-    since: Instant,
+    /// It had been granted by this revision.
+    since: i64,
     is_recorded: bool,
 }
 
-/// What a watch does not show. All of it was read before `head`.
+/// What a watch does not show. All of it was read between `revision_before` and `head`.
 pub struct Checkpoint {
-    pub started: Instant,
+    pub revision_before: i64,
     pub leases: Vec<i64>,
     pub compaction: i64,
     pub auth: AuthState,
@@ -115,8 +115,8 @@ impl Journal {
         ids.filter(|id| *id != 0 && !self.leases.contains_key(id)).collect()
     }
 
-    pub fn learn(&mut self, id: i64, ttl: Option<i64>) {
-        self.leases.insert(id, Known { ttl, since: Instant::now(), is_recorded: false });
+    pub fn learn(&mut self, id: i64, ttl: Option<i64>, since: i64) {
+        self.leases.insert(id, Known { ttl, since, is_recorded: false });
     }
 
     /// Adds one message of the watch. Its leases have been learnt.
@@ -163,7 +163,7 @@ impl Journal {
         let listed: HashSet<_> = checkpoint.leases.into_iter().collect();
         // A lease that a put has shown since may be newer than the list.
         let has_ended =
-            |id: &i64, known: &mut Known| !listed.contains(id) && known.since < checkpoint.started;
+            |id: &i64, known: &mut Known| !listed.contains(id) && known.since <= checkpoint.revision_before;
         let ended: Vec<_> = self.leases.extract_if(has_ended).map(|(id, _)| id).collect();
         let lists_all = mem::take(&mut self.must_list_leases) || snapshot.is_some();
         let new: Vec<_> = self.leases.iter().filter(|(_, it)| !it.is_recorded).map(|(id, _)| *id).collect();
@@ -224,5 +224,72 @@ impl Journal {
     fn segment(&mut self) -> io::Result<&mut Segment> {
         let segment = self.segment.take().map_or_else(|| Segment::create(&self.scratch, &self.header), Ok)?;
         Ok(self.segment.insert(segment))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorate_core::ClusterId;
+
+    use super::*;
+    use crate::agent::backup::changes::Reader;
+
+    fn at(second: i64, revision: i64) -> Point {
+        Point { time: Timestamp::from_second(second).unwrap(), revision }
+    }
+
+    fn journal(scratch: &tempfile::TempDir) -> Journal {
+        let header = Header {
+            owner: Default::default(),
+            cluster_id: ClusterId(1),
+            etcd_version: None,
+            from: at(10, 1),
+        };
+        Journal::new(String::new(), header, scratch.path().into())
+    }
+
+    fn put(revision: i64, lease: i64) -> Event {
+        Event { revision, is_delete: false, lease, record: vec![1] }
+    }
+
+    fn checkpoint(revision_before: i64, head: Point) -> Checkpoint {
+        Checkpoint { revision_before, leases: Vec::new(), compaction: 0, auth: AuthState::default(), head }
+    }
+
+    /// The end of the file, and its records.
+    fn seal(journal: &mut Journal) -> (Point, Vec<Record>) {
+        let (path, range, _) = journal.seal().unwrap().file.unwrap();
+        let mut bytes = &std::fs::read(path).unwrap()[..];
+        let mut reader = Reader::new(&mut bytes).unwrap();
+        (range.to, std::iter::from_fn(|| reader.record().unwrap()).collect())
+    }
+
+    #[test]
+    fn a_revision_whose_last_fragment_never_came_is_not_stored_and_a_skipped_one_is_noticed() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (mut journal, seen) = (journal(&scratch), at(11, 0).time);
+        assert!(journal.append(vec![put(1, 0), put(2, 0)], false, seen).unwrap().is_ok());
+        assert!(journal.append(vec![put(3, 0)], true, seen).unwrap().is_ok());
+        assert!(!journal.is_ready_for(&checkpoint(2, at(11, 2))));
+        let (end, records) = seal(&mut journal);
+        assert_eq!((end, records.len()), (at(11, 2), 2));
+        assert!(journal.append(vec![put(4, 0)], false, seen).unwrap().is_err());
+    }
+
+    #[test]
+    fn a_lease_that_is_newer_than_the_list_is_not_revoked_and_each_file_declares_it() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (mut journal, declared) = (journal(&scratch), Record::Lease(Lease { id: 7, ttl: Some(30) }));
+        journal.learn(7, Some(30), 2);
+        assert!(journal.append(vec![put(2, 7)], false, at(11, 0).time).unwrap().is_ok());
+        journal.checkpoint(checkpoint(1, at(12, 2)), None).unwrap();
+        let (end, records) = seal(&mut journal);
+        assert!(end == at(12, 2) && !records.contains(&Record::Revoked(7)));
+
+        // The clock has gone back.
+        assert!(journal.append(vec![put(3, 7)], false, at(5, 0).time).unwrap().is_ok());
+        journal.checkpoint(checkpoint(3, at(6, 3)), None).unwrap();
+        let (end, records) = seal(&mut journal);
+        assert!(end > at(12, 3) && records[1] == declared && records.contains(&Record::Revoked(7)));
     }
 }

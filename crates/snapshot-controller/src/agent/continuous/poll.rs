@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::stream::{self, Stream};
 use quorate_core::snapshot::RestorePoint as Point;
 use quorate_etcd::{Error, Read};
-use tokio::time::{Instant, MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval};
 
 use super::{journal::Checkpoint, plan::Unwatched};
 use crate::agent::{backup::description::AuthState, source::Source};
@@ -44,7 +44,7 @@ async fn head(source: &Source) -> Result<Point, Error> {
 }
 
 async fn full(source: &Source, known: i64) -> Result<(Checkpoint, Unwatched, u64), Error> {
-    let (client, started) = (&source.client, Instant::now());
+    let (client, revision_before) = (&source.client, head(source).await?.revision);
     let (leases, compaction, unwatched, status) = tokio::try_join!(
         client.leases(),
         client.compaction_after(known),
@@ -53,7 +53,7 @@ async fn full(source: &Source, known: i64) -> Result<(Checkpoint, Unwatched, u64
     )?;
     let (compaction, head) = (compaction.unwrap_or(known), head(source).await?);
     Ok((
-        Checkpoint { started, leases, compaction, auth: unwatched.auth, head },
+        Checkpoint { revision_before, leases, compaction, auth: unwatched.auth, head },
         unwatched,
         status.store.in_use.unsigned_abs(),
     ))

@@ -4,6 +4,7 @@ use std::{fs, thread};
 
 use k8s_openapi::jiff::Timestamp;
 use quorate_etcd::Password;
+use quorate_snapshot_controller::agent::backup::layout;
 use rustix::process::Signal;
 use serde_json::json;
 use xtask::lab::EtcdRelease;
@@ -227,6 +228,21 @@ fn a_51_mb_transaction_is_restored_and_compacted_history_does_not_fill_the_quota
         backup.restore(RELEASE, backup.fetch(json!({})).arg("--max-size=100000")).hash(),
         member.hash()
     );
+}
+
+#[test]
+fn a_point_between_a_change_to_users_and_its_snapshot_has_the_new_users() {
+    let member = running(RELEASE);
+    let mut backup = Backup::of(&member);
+    backup.stop();
+    member.run("user add app --no-password");
+    // The agent's first flush records the change. Its snapshot comes a moment later.
+    backup.start();
+    backup.caught_up();
+    let second = backup.snapshots().remove(1);
+    let taken = layout::parse_snapshot(second.file_name().unwrap().to_str().unwrap()).unwrap().time;
+    let between = backup.changes().into_iter().map(|(_, range)| range.to.time).rfind(|time| *time < taken);
+    assert_eq!(backup.restore(RELEASE, &mut backup.fetch(json!({"time": between}))).state(), member.state());
 }
 
 #[test]

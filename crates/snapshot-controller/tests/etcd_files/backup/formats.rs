@@ -72,7 +72,7 @@ fn an_encrypted_backup_is_read_by_age_and_only_with_its_key() {
         let compressed = backup.path(&format!("plain.db.{extension}"));
         succeeds(
             tool("age", "age")
-                .arg("-di")
+                .args(["-d", "-i"])
                 .arg(&key)
                 .arg("-o")
                 .arg(&compressed)

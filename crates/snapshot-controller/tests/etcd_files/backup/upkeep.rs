@@ -139,6 +139,17 @@ fn a_single_snapshot_describes_itself_and_is_restored_only_as_its_own_point() {
     fs::write(&path, fs::read_to_string(&path).unwrap().replace(r#""revision": 3"#, r#""revision": 2"#))
         .unwrap();
     assert_eq!(backup.keys_at(json!({"revision": 2})), ["first"]);
+
+    // A lease that ended meanwhile must come back with its key.
+    let lease = member.grant(1000);
+    member.run(&format!("put leased value --lease={lease}"));
+    member.run(&format!("lease revoke {lease}"));
+    save("three.db");
+    let path = backup.claim.join("three.db.json");
+    fs::write(&path, fs::read_to_string(&path).unwrap().replace(r#""revision": 5"#, r#""revision": 4"#))
+        .unwrap();
+    let restored = backup.restore(RELEASE, &mut backup.fetch(json!({"revision": 4})));
+    assert_eq!((restored.keys().len(), restored.leases().len()), (3, 1));
 }
 
 #[test]
