@@ -101,6 +101,8 @@ async fn a_cluster_goes_back_to_a_time_and_is_then_restored_in_another_namespace
 }
 
 mod full {
+    use quorate_tests::s3::{ACCESS_KEY, SECRET};
+
     use super::*;
 
     /// The first and last revisions of each file of changes, in order.
@@ -117,9 +119,11 @@ mod full {
     async fn no_write_is_missed_or_stored_twice_and_a_lost_cluster_is_recovered_from_the_backup() -> Result<()>
     {
         let (mut s3, db) = (S3::start().await?, Cluster::within(Namespace::new().await?, "db"));
-        s3.grant(&db.ns)?;
+        db.ns.put_secret(SECRET, json!({"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": "revoked"}))?;
         db.apply(json!({"replicas": 3, "backup": {"continuous": {"interval": "1s"}, "destination": s3.location("")}}))?;
         db.ready().await?;
+        db.says("BackedUp=False/DestinationRefused", "refuses the credentials").await?;
+        s3.grant(&db.ns)?;
         db.shows("BackedUp=True/BackupCurrent").await?;
         let (writer, first) = (db.writer().await?, agent(&db).await?.uid());
 

@@ -70,7 +70,7 @@ pub fn backup(catalog: Catalog, selector: Option<&str>) -> Result<Backup, String
     match (chosen.len(), selector, catalog.undescribed.last()) {
         (1, ..) => Ok(chosen.remove(0)),
         (2.., ..) => Err(format!(
-            "has the backups of several clusters: {}. Set `cluster` to the UID of one",
+            "has the backups of several clusters: {}. Choose one by its UID, in the field `cluster` or the plugin's --of",
             names(&chosen)
         )),
         (_, Some(selector), _) if !others.is_empty() => {

@@ -151,11 +151,11 @@ impl<'a> Follower<'a> {
                 Some(polled) = polls.next() => match polled? {
                     Polled::Head(head) => self.journal()?.observe(head),
                     Polled::Full { checkpoint: next, unwatched, database_bytes } => {
-                        self.journal()?.observe(next.head);
+                        self.journal()?.observe(next.before);
                         // One that is waiting for the watch is kept, or a watch that is always behind would get none.
                         if checkpoint.is_none() {
                             let unknown = self.journal()?.unknown_leases(next.leases.iter().copied());
-                            self.learn(client, unknown, next.revision_before).await?;
+                            self.learn(client, unknown, next.before.revision).await?;
                             checkpoint = Some(next);
                         }
                         let mut state = context.state();

@@ -44,9 +44,9 @@ struct Known {
     is_recorded: bool,
 }
 
-/// What a watch does not show. All of it was read between `revision_before` and `head`.
+/// What a watch does not show. All of it was read between `before` and `head`.
 pub struct Checkpoint {
-    pub revision_before: i64,
+    pub before: Point,
     pub leases: Vec<i64>,
     pub compaction: i64,
     pub auth: AuthState,
@@ -163,7 +163,7 @@ impl Journal {
         let listed: HashSet<_> = checkpoint.leases.into_iter().collect();
         // A lease that a put has shown since may be newer than the list.
         let has_ended =
-            |id: &i64, known: &mut Known| !listed.contains(id) && known.since <= checkpoint.revision_before;
+            |id: &i64, known: &mut Known| !listed.contains(id) && known.since <= checkpoint.before.revision;
         let ended: Vec<_> = self.leases.extract_if(has_ended).map(|(id, _)| id).collect();
         let lists_all = mem::take(&mut self.must_list_leases) || snapshot.is_some();
         let new: Vec<_> = self.leases.iter().filter(|(_, it)| !it.is_recorded).map(|(id, _)| *id).collect();
@@ -253,7 +253,13 @@ mod tests {
     }
 
     fn checkpoint(revision_before: i64, head: Point) -> Checkpoint {
-        Checkpoint { revision_before, leases: Vec::new(), compaction: 0, auth: AuthState::default(), head }
+        Checkpoint {
+            before: Point { revision: revision_before, ..head },
+            leases: Vec::new(),
+            compaction: 0,
+            auth: AuthState::default(),
+            head,
+        }
     }
 
     /// The end of the file, and its records.

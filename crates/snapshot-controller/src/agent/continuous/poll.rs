@@ -44,7 +44,7 @@ async fn head(source: &Source) -> Result<Point, Error> {
 }
 
 async fn full(source: &Source, known: i64) -> Result<(Checkpoint, Unwatched, u64), Error> {
-    let (client, revision_before) = (&source.client, head(source).await?.revision);
+    let (client, before) = (&source.client, head(source).await?);
     let (leases, compaction, unwatched, status) = tokio::try_join!(
         client.leases(),
         client.compaction_after(known),
@@ -53,7 +53,7 @@ async fn full(source: &Source, known: i64) -> Result<(Checkpoint, Unwatched, u64
     )?;
     let (compaction, head) = (compaction.unwrap_or(known), head(source).await?);
     Ok((
-        Checkpoint { revision_before, leases, compaction, auth: unwatched.auth, head },
+        Checkpoint { before, leases, compaction, auth: unwatched.auth, head },
         unwatched,
         status.store.in_use.unsigned_abs(),
     ))
