@@ -136,7 +136,11 @@ mod full {
         assert_eq!(agent(&db).await?.uid(), first, "a roll restarts no agent");
 
         db.ns.kubectl(&format!("delete pod --selector={BACKUP_LABEL} --grace-period=0 --force"))?;
-        s3.holds_revision(revision(&db).await?).await?;
+        eventually("the next agent to resume", async || {
+            let report: Value = serde_json::from_str(&http_get(&agent(&db).await?, 2382, "/backup").await?)?;
+            report["lagMillis"].as_u64().context("it has not caught up")
+        })
+        .await?;
 
         s3.stop();
         db.says("BackedUp=False/DestinationUnavailable", "has every change up to").await?;

@@ -127,9 +127,6 @@ impl Adviser<'_> {
             ) => {
                 vec![edit("Check spec.backup.destination, and its credentials or claim"), log]
             }
-            (BackedUp | BackupVerified, Reason::PodQuotaExceeded) => {
-                vec![self.run("See the namespace's quotas", "describe resourcequotas")]
-            }
             (BackedUp | BackupVerified, Reason::PodRefused) => {
                 vec![edit("Make spec.agentPodTemplate meet the rule that the message names")]
             }
