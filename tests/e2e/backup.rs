@@ -119,7 +119,10 @@ mod full {
     async fn no_write_is_missed_or_stored_twice_and_a_lost_cluster_is_recovered_from_the_backup() -> Result<()>
     {
         let (mut s3, db) = (S3::start().await?, Cluster::within(Namespace::new().await?, "db"));
-        db.ns.put_secret(SECRET, json!({"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": "revoked"}))?;
+        db.ns.put_secret(
+            SECRET,
+            json!({"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": "revoked"}),
+        )?;
         db.apply(json!({"replicas": 3, "backup": {"continuous": {"interval": "1s"}, "destination": s3.location("")}}))?;
         db.ready().await?;
         db.says("BackedUp=False/DestinationRefused", "refuses the credentials").await?;
@@ -210,5 +213,50 @@ mod full {
         .await?;
         assert!(listing()?.contains(".changes.gz"), "the files stay");
         Ok(())
+    }
+}
+
+mod alone {
+    mod full {
+        use super::super::*;
+
+        #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+        #[ignore = "needs the lab"]
+        async fn an_agent_whose_node_is_off_is_replaced_and_continues_the_same_range() -> Result<()> {
+            let (s3, db) = (S3::start().await?, Cluster::start(json!({})).await?);
+            let node = |pod: Pod| pod.spec.and_then(|spec| spec.node_name);
+            let busy =
+                [db.ns.cluster_controller().leader().await?, db.ns.snapshot_controller().leader().await?]
+                    .map(node);
+            let free = db
+                .ns
+                .lab
+                .nodes()
+                .into_iter()
+                .find(|it| !busy.contains(&Some(it.clone())))
+                .context("no node is free")?;
+            let term = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [free]}]});
+            let preferred = json!({"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": term}]});
+            s3.grant(&db.ns)?;
+            db.edit(json!({
+                "agentPodTemplate": {"spec": {"affinity": {"nodeAffinity": preferred}}},
+                "backup": {"continuous": {"interval": "1s"}, "destination": s3.location("")},
+            }))
+            .await?;
+            let before = db.shows("BackedUp=True/BackupCurrent").await?;
+            let writer = db.writer().await?;
+            assert_eq!(node(agent(&db).await?), Some(free.clone()));
+
+            let off = db.ns.lab.power_off(&free)?;
+            db.shows("BackedUp=False/BackupLagging").await?;
+            let after = db.shows("BackedUp=True/BackupCurrent").await?;
+            assert_ne!(node(agent(&db).await?), Some(free));
+            off.restore()?;
+            assert_eq!(
+                Vec::from_iter(ranges(&after).iter().map(|range| range.from)),
+                [ranges(&before)[0].from]
+            );
+            writer.verify().await.map(drop)
+        }
     }
 }

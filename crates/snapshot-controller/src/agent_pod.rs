@@ -7,9 +7,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 use quorate_core::metadata::{annotation, is_terminating};
 use quorate_core::names::{self as shared, CLIENT_PORT};
-use quorate_core::snapshot::{AGENT, BACKUP_LABEL, Location};
+use quorate_core::snapshot::{AGENT, BACKUP_LABEL};
 use quorate_core::{EtcdCluster, MemberId, NamespacePolicy, PodTls, Reason, Record, external, pods};
-use quorate_pods::etcd::{AgentJob, agent_pod};
+use quorate_pods::etcd::{AgentJob, agent_pod, node_with_claim};
 use quorate_runtime::{Failure, Kube, read_policy};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -56,18 +56,6 @@ impl Surroundings {
         let members = kube.list(namespace, &shared::selector_string(cluster)).await?;
         let followers = kube.list(namespace, BACKUP_LABEL).await?;
         Ok(Self { members, followers, policy: read_policy(kube, namespace).await })
-    }
-
-    /// A continuous backup keeps its claim attached to one node, and most claims cannot be on two.
-    fn node_of(&self, location: &Location) -> Option<&str> {
-        let claim = &location.pvc.as_ref()?.claim_name;
-        let running =
-            self.followers.iter().filter(|pod| !is_terminating(&pod.metadata) && !pods::has_ended(pod));
-        running.filter_map(|pod| pod.spec.as_ref()).find_map(|spec| {
-            let mut claims =
-                spec.volumes.iter().flatten().filter_map(|it| it.persistent_volume_claim.as_ref());
-            spec.node_name.as_deref().filter(|_| claims.any(|it| it.claim_name == *claim))
-        })
     }
 }
 
@@ -199,7 +187,7 @@ pub fn render<'a>(
         container: parse(container)?,
         volumes: parse(volumes.into())?,
         members: &surroundings.members,
-        node: job.agent.location.and_then(|location| surroundings.node_of(location)),
+        node: job.agent.location.and_then(|location| node_with_claim(location, &surroundings.followers)),
         ..job.agent
     };
     let cluster =

@@ -83,9 +83,9 @@ fn a_cluster_is_healthy_only_while_it_is_ready() {
 }
 
 #[test]
-fn a_failed_verification_of_an_earlier_spec_does_not_change_a_clusters_health() {
+fn a_failed_verification_does_not_change_a_clusters_health() {
     let conditions = json!([
-        {"type": "BackupVerified", "status": "False", "reason": "SnapshotInvalid", "observedGeneration": 1},
+        {"type": "BackupVerified", "status": "False", "reason": "SnapshotInvalid", "observedGeneration": 2},
         {"type": "Ready", "status": "True", "reason": "QuorumHealthy", "observedGeneration": 2},
     ]);
     let status = json!({"observedGeneration": 2, "conditions": conditions});

@@ -49,6 +49,8 @@ impl S3 {
         let (path, mut location) = (Some(path.to_owned()).filter(|it| !it.is_empty()), Location::default());
         let default =
             cluster.spec.backup.as_ref().map(|backup| backup.destination.clone()).unwrap_or_default();
+        // A cluster whose backups are encrypted must not get a plain copy just because it goes to another folder.
+        (location.compression, location.encryption) = (default.compression, default.encryption);
         match scheme {
             "pvc" if !store.is_empty() => {
                 ensure!(!self.is_given(), "the --s3 flags go with an s3://, gs:// or azure:// URI");
@@ -190,5 +192,12 @@ mod tests {
             locate("s3://b/k --s3-secret=s", &role),
             Ok(s3(json!({"credentialsSecretRef": {"name": "s"}})))
         );
+    }
+
+    #[test]
+    fn a_cluster_that_encrypts_its_backups_encrypts_them_in_any_place() {
+        let encryption = json!({"recipients": ["age1key"]});
+        let destination = json!({"pvc": {"claimName": "usual"}, "encryption": encryption});
+        assert_eq!(locate("pvc://other/folder", &destination).unwrap()["encryption"], encryption);
     }
 }

@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{Container, Event, Pod};
 use kube::{ResourceExt, api::ObjectMeta};
 use quorate_core::snapshot::AGENT;
 use quorate_core::{EtcdCluster, NamespacePolicy, metadata::is_terminating, names, pods};
-use quorate_pods::etcd::{AgentJob, agent_pod};
+use quorate_pods::etcd::{AgentJob, agent_pod, node_with_claim};
 
 use super::Source;
 use crate::controllers::AgentSettings;
@@ -56,7 +56,7 @@ pub fn render(source: &Source, settings: &AgentSettings, around: &Surroundings) 
         },
         members: &around.members,
         location: Some(&source.location),
-        node: source.location.pvc.as_ref().and_then(|pvc| node_with(&pvc.claim_name, &around.backups)),
+        node: node_with_claim(&source.location, &around.backups),
         is_read_only: true,
         has_scratch: true,
         decryption_secret: source.decryption_secret.as_deref(),
@@ -65,15 +65,6 @@ pub fn render(source: &Source, settings: &AgentSettings, around: &Surroundings) 
     let mut pod = agent_pod(job, name.as_deref().zip(spec), &around.policy).map_err(|why| anyhow!(why))?;
     pod.spec.iter_mut().for_each(|spec| spec.active_deadline_seconds = Some(LIFETIME_SECONDS));
     Ok(pod)
-}
-
-/// A ReadWriteOnce claim can be mounted only on the node that already has it.
-fn node_with<'a>(claim: &str, pods: &'a [Pod]) -> Option<&'a str> {
-    pods.iter().filter(|pod| !pods::has_ended(pod)).find_map(|pod| {
-        let spec = pod.spec.as_ref()?;
-        let mut claims = spec.volumes.iter().flatten().filter_map(|it| it.persistent_volume_claim.as_ref());
-        spec.node_name.as_deref().filter(|_| claims.any(|it| it.claim_name == claim))
-    })
 }
 
 #[derive(Debug, PartialEq)]

@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{
     VolumeMount, VolumeProjection,
 };
 use kube::ResourceExt;
-use quorate_core::snapshot::Location;
+use quorate_core::{metadata::is_terminating, pods, snapshot::Location};
 
 /// Where the agent keeps the files that it works on.
 pub const SCRATCH: &str = "/snapshot";
@@ -80,6 +80,22 @@ pub(super) fn add_volume(spec: &mut PodSpec, volume: Volume, path: &str) {
         agent.volume_mounts.get_or_insert_default().push(mount);
     }
     spec.volumes.get_or_insert_default().push(volume);
+}
+
+/// The node to which a continuous backup's Pod keeps the location's claim attached. Most claims cannot be on two.
+pub fn node_with_claim<'a>(location: &Location, backups: &'a [Pod]) -> Option<&'a str> {
+    let claim = &location.pvc.as_ref()?.claim_name;
+    let node = |pod: &'a Pod| {
+        let spec = pod.spec.as_ref().filter(|_| !is_terminating(&pod.metadata) && !pods::has_ended(pod))?;
+        let mut claims = spec.volumes.iter().flatten().filter_map(|it| it.persistent_volume_claim.as_ref());
+        spec.node_name.as_deref().filter(|_| claims.any(|it| it.claim_name == *claim))
+    };
+    // One that has not started may itself be waiting for the claim.
+    backups.iter().filter(|pod| has_started(pod)).chain(backups).find_map(node)
+}
+
+pub fn has_started(pod: &Pod) -> bool {
+    pod.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Running")
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ mod protected;
 mod seed;
 mod tls;
 
-pub use access::{IDENTITIES, SCRATCH};
+pub use access::{IDENTITIES, SCRATCH, has_started, node_with_claim};
 pub use agent::{AWAIT_NETWORK, AgentJob, agent_pod, check_agent_template};
 pub use anti_affinity::terms_against;
 pub use member::{member_pod, sample_pod, template_metadata};

@@ -62,18 +62,20 @@ pub async fn run(
 
     let expected = Expected { cluster: args.cluster_id, members: args.member_id.clone() };
     let prepare = once_connected(network_deadline, async || {
-        let writer = Writer::create(&store, &args.file, Parts::FAST).await?;
+        let writer = Writer::create(&store, &args.file, Parts::FAST).await?.hashed_by_caller();
         Ok((source::choose(&args.member, &expected, args.credentials.as_deref()).await?, writer))
     });
     let (source, mut writer) =
         tokio::select! { ready = prepare => ready?, fault = &mut stop => return Err(fault) };
     let time = now();
     let copied = tokio::select! { copied = copy(&source, &mut writer) => copied, fault = stop => Err(fault) };
-    if let Err(fault) = copied {
-        writer.abandon().await;
-        return Err(fault);
-    }
-    let Stored { size, checksum } = writer.publish().await?;
+    let Stored { size, checksum } = match copied {
+        Ok(checksum) => writer.publish(Some(checksum)).await?,
+        Err(fault) => {
+            writer.abandon().await;
+            return Err(fault);
+        }
+    };
     let Source { member, has_quorum, status, .. } = source;
     let (revision, cluster, version) = (status.store.revision, status.cluster, status.version);
     if let Some(owner) = args.owner.clone() {
@@ -98,11 +100,12 @@ pub async fn run(
     Ok(Saved { size, checksum, member, has_quorum, revision, cluster, version })
 }
 
-async fn copy(source: &Source, writer: &mut Writer) -> Result<(), Fault> {
+/// Returns the snapshot's checksum.
+async fn copy(source: &Source, writer: &mut Writer) -> Result<String, Fault> {
     let fault = |error| source::fault(&source.member, "gave no snapshot", &error);
     let mut snapshot = source.client.snapshot().await.map_err(fault)?;
     while let Some(bytes) = snapshot.chunk().await.map_err(fault)? {
         writer.write(&bytes).await?;
     }
-    Ok(())
+    Ok(snapshot.summary().map_err(fault)?.checksum)
 }

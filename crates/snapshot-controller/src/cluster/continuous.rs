@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use quorate_core::snapshot::{Backup, Continuous, RestorableRange as Range, RestorePoint};
 use quorate_core::{EtcdCluster, Reason, Truth, Verdict, metadata::is_terminating, names::VOLUME_PORT};
 
-use super::pods::{folder, wants_follower};
+use super::pods::{address, folder, wants_follower};
 use crate::agent::continuous::BackupReport;
 use crate::progress::{self, FailedAttempt, Progress};
 use crate::time::{after, until};
@@ -96,6 +96,12 @@ pub fn status(seen: &Observed, backup: &Backup, continuous: &Continuous) -> Stat
             Reason::BackupCurrent,
             format!("Changes are stored every {}s in {folder}{note}", interval.as_secs()),
         )
+    } else if end.is_some() && is_about_to_hear(seen) {
+        Verdict::new(
+            Truth::Unknown,
+            Reason::BackupStarting,
+            format!("{has}. The agent is being asked for more"),
+        )
     } else {
         let (reason, why) = obstacle(seen, backup);
         let behind = if end.is_some() { Reason::BackupLagging } else { Reason::BackupStarting };
@@ -113,6 +119,12 @@ pub fn status(seen: &Observed, backup: &Backup, continuous: &Continuous) -> Stat
     }
     let backed_up_at = seen.heard.backed_up_at.filter(|_| end.is_some()).or(end.map(|end| end.time));
     Status { verdict, ranges, missing_up_to, backed_up_at, again_in: time_left }
+}
+
+/// The controller has just started. The agent may have gone on all the while that it was down.
+fn is_about_to_hear(seen: &Observed) -> bool {
+    let has_agent = seen.agents.iter().any(|pod| address(pod).is_some());
+    has_agent && seen.heard.answer == Answer::NotAsked && seen.heard.backed_up_at.is_none()
 }
 
 /// Why the backup does not advance, with a reason if there is a more exact one than that it is behind.

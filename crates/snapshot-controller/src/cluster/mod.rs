@@ -8,7 +8,7 @@ pub mod status;
 pub mod verify;
 
 use std::sync::{Arc, Mutex};
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
 use continuous::{Answer, Heard};
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
@@ -17,9 +17,9 @@ use metrics::{Ages, Series};
 use pods::VERIFY_LABEL;
 use poller::Poller;
 use quorate_core::ConditionType::{BackedUp, BackupVerified};
-use quorate_core::metadata::{is_paused, is_terminating};
+use quorate_core::metadata::is_paused;
 use quorate_core::snapshot::{BACKUP_LABEL, EtcdSnapshot, SCHEDULE_LABEL};
-use quorate_core::{EtcdCluster, EtcdClusterStatus, Write, find_condition, names::VOLUME_PORT};
+use quorate_core::{EtcdCluster, EtcdClusterStatus, Write, find_condition};
 use quorate_runtime::{Assessment, Cache, DeserializeGuard, Failure, Group, Kube, MountFailures};
 use quorate_runtime::{Pass, Progress, Reconciler, Waker, Watches, lock};
 use serde_json::{Value, json};
@@ -145,11 +145,6 @@ fn readable(snapshots: &[Arc<Guarded>]) -> Vec<&EtcdSnapshot> {
     snapshots.iter().filter_map(|snapshot| snapshot.0.as_ref().ok()).collect()
 }
 
-fn address(pod: &Pod) -> Option<SocketAddr> {
-    let ip = pod.status.as_ref()?.pod_ip.as_ref().filter(|_| !is_terminating(&pod.metadata))?;
-    Some(SocketAddr::new(ip.parse().ok()?, VOLUME_PORT))
-}
-
 /// Everything that shows that the agent's Pod, or its list of members, may be out of date.
 fn summary(cluster: &EtcdCluster, agents: &[Arc<Pod>], is_in_trouble: bool, now: Timestamp) -> Value {
     let status = cluster.status.as_ref().map(|status| {
@@ -202,7 +197,7 @@ impl Reconciler for BackupController {
         let folder = spec.map(|(backup, _)| pods::folder(cluster, backup));
         let heard = &pass.memory.poller.follow(
             folder.clone(),
-            agents.iter().find_map(|pod| address(pod)),
+            agents.iter().find_map(|pod| pods::address(pod)),
             pass.waker,
         );
         let seen = continuous::Observed { cluster, agents: &agents, heard, failure: failure(1), now };

@@ -1,5 +1,7 @@
 //! The Pods that follow a cluster and that verify its backup.
 
+use std::net::SocketAddr;
+
 use k8s_openapi::api::core::v1::{Pod, Toleration};
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
@@ -7,7 +9,7 @@ use quorate_core::metadata::{annotation, is_paused, is_terminating};
 use quorate_core::names::{SAFE_TO_EVICT, VOLUME_PORT};
 use quorate_core::snapshot::{BACKUP_LABEL, Backup, Continuous, Verify};
 use quorate_core::{EtcdCluster, Reason, Write, budget, hash, pods, template};
-use quorate_pods::etcd::{AgentJob, IDENTITIES, SCRATCH, restore_tool};
+use quorate_pods::etcd::{AgentJob, IDENTITIES, SCRATCH, has_started, node_with_claim, restore_tool};
 use quorate_runtime::Failure;
 use serde_json::json;
 
@@ -30,6 +32,12 @@ const NODE_DOWN_TAINTS: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kuber
 /// The URI of the cluster's continuous backup.
 pub fn folder(cluster: &EtcdCluster, backup: &Backup) -> String {
     backup.destination.join(&owner(cluster).folder()).uri()
+}
+
+/// Where a continuous backup's agent reports.
+pub fn address(pod: &Pod) -> Option<SocketAddr> {
+    let ip = pod.status.as_ref()?.pod_ip.as_ref().filter(|_| !is_terminating(&pod.metadata))?;
+    Some(SocketAddr::new(ip.parse().ok()?, VOLUME_PORT))
 }
 
 pub fn wants_follower(cluster: &EtcdCluster, backup: &Backup) -> bool {
@@ -64,6 +72,7 @@ pub fn follower_step(
     let settings = json!(Settings {
         members: members(cluster, &surroundings.members),
         member_ids: member_ids(cluster, &surroundings.members).into_iter().collect(),
+        retention: backup.retention.clone(),
         may_prune: !is_paused(&cluster.metadata) && !is_recovering(cluster),
     });
     let annotate = |pod: &mut Pod| {
@@ -71,11 +80,18 @@ pub fn follower_step(
     };
 
     let affinity = |pod: &Pod| pod.spec.as_ref()?.affinity.clone()?.node_affinity;
+    // It waits for a claim that another cluster's agent has on another node, or for a node that the claim has left.
+    let claim_node = node_with_claim(&backup.destination, &surroundings.followers);
+    let is_misplaced = |pod: &Pod| {
+        let is_with_claim =
+            claim_node.is_some() && claim_node == pod.spec.as_ref().and_then(|it| it.node_name.as_deref());
+        backup.destination.pvc.is_some()
+            && !has_started(pod)
+            && !is_with_claim
+            && affinity(pod) != affinity(&wanted)
+    };
     let is_useless = |pod: &&&Pod| {
-        annotation(&pod.metadata, HASH) != Some(&hash)
-            || pods::has_ended(pod)
-            // The Pod whose claim it was to share has moved.
-            || pods::unscheduled(pod).is_some() && affinity(pod) != affinity(&wanted) && backup.destination.pvc.is_some()
+        annotation(&pod.metadata, HASH) != Some(&hash) || pods::has_ended(pod) || is_misplaced(pod)
     };
     if let Some(pod) = live.iter().find(is_useless).or(live.get(1)) {
         return Ok(Some(Write::delete(*pod)));
@@ -111,7 +127,6 @@ fn follower(
     args.extend(
         cluster.status.as_ref().and_then(|status| status.cluster_id).map(|id| format!("--cluster-id={id}")),
     );
-    args.extend(backup.retention.as_ref().map(|retention| format!("--retention={}", json!(retention))));
     // It gets whichever of the Secrets exist, so that it follows the cluster to TLS and to authentication.
     let mut sources = credentials(cluster, true, true);
     let field = json!({"apiVersion": "v1", "fieldPath": format!("metadata.annotations['{SETTINGS}']")});

@@ -22,7 +22,7 @@ fn followed() -> EtcdCluster {
 fn running() -> Arc<Pod> {
     let container = json!({"name": "agent", "image": "", "imageID": "", "ready": true, "restartCount": 0, "state": {"running": {}}});
     Arc::new(parse(
-        json!({"metadata": {"name": "db-backup-x"}, "status": {"containerStatuses": [container]}}),
+        json!({"metadata": {"name": "db-backup-x"}, "status": {"podIP": "10.0.0.9", "containerStatuses": [container]}}),
     ))
 }
 
@@ -77,6 +77,7 @@ fn an_agent_that_is_silent_is_not_taken_for_healthy_and_a_new_controller_raises_
     let (mut cluster, end) = (followed(), point("02:00:00", 10));
     pass(&mut cluster, &heard(end, None), "02:00:01");
     assert_eq!(pass(&mut cluster, &Heard::default(), "02:01:10"), ("True/BackupCurrent".into(), Some(end)));
+    assert_eq!(pass(&mut cluster, &Heard::default(), "03:00:00").0, "Unknown/BackupStarting");
     let silent = Heard { answer: Answer::None, backed_up_at: None };
     assert_eq!(pass(&mut cluster, &silent, "02:01:35"), ("False/BackupLagging".into(), Some(end)));
     assert!(
@@ -145,6 +146,8 @@ fn the_agent_is_told_of_new_addresses_and_of_a_pause_and_is_replaced_only_for_a_
     assert_eq!((&told["members"][0]["address"], &told["mayPrune"]), (&json!("10.0.0.7:2379"), &json!(false)));
 
     cluster.spec.backup.as_mut().unwrap().retention = parse(json!({"age": "1d"}));
+    assert_eq!(step(&cluster, &mut surroundings, "02:00:00"), "update");
+    cluster.spec.backup.as_mut().unwrap().continuous = parse(json!({"interval": "1s"}));
     // The old Pod never goes, as on a node that is down.
     let steps =
         ["02:00:00", "02:00:09", "02:00:10", "02:00:11"].map(|time| step(&cluster, &mut surroundings, time));
@@ -159,6 +162,18 @@ fn a_claim_is_released_for_a_restore_and_otherwise_shared_on_one_node() {
     surroundings.members.push(member("db-0", "10.0.0.7", |_| {}));
     let saving = json!(save(&agent_flags(), &snapshot(), 1, Some(&cluster), &surroundings).unwrap());
     assert!(saving["spec"]["affinity"]["nodeAffinity"].to_string().contains("node-7"));
+
+    // Another cluster's agent has started on another node, and so has the claim.
+    let mut neighbour = surroundings.followers[0].clone();
+    neighbour.labels_mut().insert("quorate.io/backup".into(), "other".into());
+    (neighbour.spec.as_mut().unwrap().node_name, neighbour.status) =
+        (Some("node-8".into()), parse(json!({"phase": "Running"})));
+    assert_eq!(step(&cluster, &mut surroundings, "02:00:00"), "update");
+    assert_eq!(step(&cluster, &mut surroundings, "02:00:00"), "nothing");
+    surroundings.followers.push(neighbour);
+    let steps = ["02:00:00", "02:00:10", "02:00:10"].map(|time| step(&cluster, &mut surroundings, time));
+    assert_eq!(steps, ["delete", "create", "nothing"]);
+    assert!(json!(surroundings.followers[0].spec).to_string().contains("node-8"));
 
     let recovery = json!({"name": "r", "uid": "", "generation": 1, "stage": "Seeding", "mayLose": "", "seed": {"snapshot": destination()}});
     cluster.status.as_mut().unwrap().recovery = parse(recovery);

@@ -3,7 +3,7 @@
 use quorate_core::ClusterId;
 use quorate_core::snapshot::RestorableRange as Range;
 use quorate_snapshot_controller::agent::backup::catalog::{Backup, ChangeFile, History, Snapshot};
-use quorate_snapshot_controller::agent::backup::choose::{Refusal, Start, Target, start};
+use quorate_snapshot_controller::agent::backup::choose::{Refusal, Start, Target, is_certain, start};
 use quorate_snapshot_controller::agent::backup::description::{AuthState, Description};
 use quorate_snapshot_controller::agent::continuous::plan::{Due, Progress, Unwatched, due, expired};
 
@@ -101,6 +101,14 @@ fn the_latest_point_is_the_one_with_the_most_data() {
     let stale = Some(Description { without_quorum: true, ..description() });
     backup.snapshots.extend([file(day(4, 40)), Snapshot { description: stale, ..file(day(5, 35)) }]);
     assert_eq!(latest(&backup, None), Ok("40".into()));
+}
+
+#[test]
+fn a_description_that_cannot_be_read_matters_only_if_it_may_be_the_latest() {
+    let backup = Backup { histories: vec![history(&[day(1, 1)], day(2, 20))], ..Backup::default() };
+    let certain = |target, confirmed| is_certain(&start(&backup, target, confirmed), target, confirmed);
+    assert!(certain(Target::Revision(10), None) && certain(Target::Latest, Some(day(3, 20))));
+    assert!(!certain(Target::Revision(30), None) && !certain(Target::Latest, None));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use quorate_core::snapshot::{RestorableRange as Range, RestorePoint as Point};
 
 use super::description::{Description, Owner};
 use super::layout::{furthest, has_reached};
+use crate::agent::report::Fault;
 
 /// Every name in it is a path in the location.
 #[derive(Debug, Default)]
@@ -13,6 +14,8 @@ pub struct Catalog {
     pub backups: Vec<Backup>,
     /// Files that may be snapshots, but have no description: those of other tools and of earlier releases.
     pub undescribed: Vec<(String, u64)>,
+    /// Why one of those has a description that cannot be read, as with another cluster's KMS key.
+    pub unreadable: Option<Fault>,
 }
 
 /// One cluster's files. Each list is oldest first.

@@ -119,6 +119,14 @@ pub fn start(backup: &Backup, target: Target, confirmed: Option<Point>) -> Resul
     }
 }
 
+/// Whether no other snapshot in the destination could have changed this choice.
+pub fn is_certain(start: &Result<Start, Refusal>, target: Target, confirmed: Option<Point>) -> bool {
+    match target {
+        Target::Latest => matches!(start, Ok(Start::History(..))) && confirmed.is_some(),
+        Target::Time(_) | Target::Revision(_) => start.is_ok(),
+    }
+}
+
 fn latest(backup: &Backup, confirmed: Option<Point>) -> Result<Start<'_>, Refusal> {
     // A member without a quorum may be behind a snapshot that was taken earlier.
     let snapshot = backup.snapshots.iter().reduce(|best, next| {

@@ -51,13 +51,21 @@ impl Reading<'_> {
     ) -> Result<Restored, Fault> {
         let (uri, target) = (self.store.location().uri(), Target::of(wanted));
         let catalog = self.runtime.block_on(scan::catalog(self.store))?;
+        let unreadable = catalog.unreadable.clone();
         let chosen = choose::backup(catalog, wanted.cluster.as_deref());
-        let mut backup = chosen.map_err(|why| Fault::new(Cause::Invalid, format!("{uri} {why}")))?;
+        let mut backup = chosen.map_err(|why| {
+            unreadable.clone().unwrap_or(Fault::new(Cause::Invalid, format!("{uri} {why}")))
+        })?;
         if let Some(folder) = &backup.folder {
             backup.histories = self.runtime.block_on(scan::histories(self.store, folder))?;
         }
         let subject = format!("The backup of {} in {uri}", backup.owner);
-        let outcome = match choose::start(&backup, target, confirmed) {
+        let start = choose::start(&backup, target, confirmed);
+        if let Some(fault) = unreadable.filter(|_| !choose::is_certain(&start, target, confirmed)) {
+            let advice = "That file may be a later backup. To leave it out, give the cluster's own folder as the source";
+            return Err(Fault::new(fault.cause, format!("{}. {advice}", fault.message)));
+        }
+        let outcome = match start {
             Ok(Start::History(history, target)) => self.replay(history, target, scratch),
             Ok(Start::Snapshot(snapshot)) => self.alone(snapshot, target, scratch),
             Err(Refusal::NotCovered) => {

@@ -7,7 +7,8 @@ use futures::stream::{self, Stream, StreamExt, TryStreamExt};
 use super::catalog::{Backup, Catalog, ChangeFile, History, Snapshot};
 use super::description::{Description, Owner, SUFFIX};
 use super::layout;
-use crate::agent::{files::read_json, report::Fault, store::Store};
+use crate::agent::report::{Cause, Fault};
+use crate::agent::{files::read_json, store::Store};
 
 /// How many requests are sent at a time.
 pub const CONCURRENCY: usize = 8;
@@ -35,11 +36,15 @@ pub async fn catalog(store: &Store) -> Result<Catalog, Fault> {
     let files = listing.files.iter().filter(|(name, _)| !name.ends_with(SUFFIX) && !name.starts_with('.'));
     let described = stream::iter(files.cloned()).map(async |(name, size)| {
         let description =
-            if is_listed(&format!("{name}{SUFFIX}")) { describe(store, &name).await? } else { None };
-        Ok::<_, Fault>((name, size, description))
+            if is_listed(&format!("{name}{SUFFIX}")) { describe(store, &name).await } else { Ok(None) };
+        match description {
+            Err(fault) if fault.cause != Cause::Refused => Err(fault),
+            description => Ok((name, size, description)),
+        }
     });
-    let mut undescribed = Vec::new();
+    let (mut undescribed, mut unreadable) = (Vec::new(), None);
     for (name, size, description) in described.buffered(CONCURRENCY).try_collect::<Vec<_>>().await? {
+        let description = description.map_err(|fault| unreadable = Some(fault)).ok().flatten();
         let Some(description) = description else {
             undescribed.push((name, size));
             continue;
@@ -54,7 +59,7 @@ pub async fn catalog(store: &Store) -> Result<Catalog, Fault> {
         });
     }
     backups.values_mut().for_each(|backup| backup.snapshots.sort_by_key(|snapshot| snapshot.point));
-    Ok(Catalog { backups: backups.into_values().collect(), undescribed })
+    Ok(Catalog { backups: backups.into_values().collect(), undescribed, unreadable })
 }
 
 pub async fn describe(store: &Store, snapshot: &str) -> Result<Option<Description>, Fault> {

@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(long)]
     pub cluster_id: ClusterId,
 
-    /// A file that is read again whenever it is needed, as JSON: `members`, `memberIDs` and `mayPrune`
+    /// A file that is read again whenever it is needed, as JSON: `members`, `memberIDs`, `retention` and `mayPrune`
     #[arg(long)]
     pub settings: PathBuf,
 
@@ -41,10 +41,6 @@ pub struct Args {
     /// How often changes are written
     #[arg(long, default_value = "5", value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     pub interval: u32,
-
-    /// Which files to keep, as JSON [default: all]
-    #[arg(long, value_parser = json::<Retention>)]
-    pub retention: Option<Retention>,
 
     /// A directory for changes that have yet to be uploaded, and for working copies of snapshots
     #[arg(long)]
@@ -63,6 +59,8 @@ pub struct Settings {
     /// Over plain HTTP, only these are sent a password.
     #[serde(rename = "memberIDs")]
     pub member_ids: Vec<MemberId>,
+    /// It is no argument, because a restart would lose the changes that wait for room in a full store.
+    pub retention: Option<Retention>,
     pub may_prune: bool,
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, timeout};
 
-use super::context::Context;
+use super::context::{Context, Settings};
 use super::plan::{self, Expired};
 use super::state::Task;
 use crate::agent::backup::catalog::History;
@@ -40,10 +40,10 @@ pub async fn run(context: &Context) -> Fault {
                 );
             }
         }
-        let expired =
-            context.args.retention.as_ref().map(|retention| plan::expired(&histories, retention, now()));
-        let expired = expired.filter(|it| *it != Expired::default() && Instant::now() >= prune_at);
-        if let Some(expired) = expired.filter(|_| context.settings().may_prune) {
+        let Settings { retention, may_prune, .. } = context.settings();
+        let retention = retention.filter(|_| may_prune && Instant::now() >= prune_at);
+        let expired = retention.map(|retention| plan::expired(&histories, &retention, now()));
+        if let Some(expired) = expired.filter(|it| *it != Expired::default()) {
             let outcome = prune(context, &histories, &expired).await;
             prune_at = Instant::now() + if outcome.is_ok() { CHECK } else { PRUNE_RETRY };
             context.state().note(Task::Prune, outcome.err());

@@ -51,7 +51,7 @@ fn next(context: &Context) -> Option<(String, Due, Option<Description>)> {
         unfolded_bytes: current.unfolded_bytes,
         is_broken: current.is_intact == Some(false),
     };
-    let due = plan::due(&progress, context.args.retention.as_ref(), now());
+    let due = plan::due(&progress, context.settings().retention.as_ref(), now());
     let next = due.map(|due| (current.folder.clone(), due, current.base.clone()));
     if next.is_none() {
         state.note(Task::Snapshot, None);

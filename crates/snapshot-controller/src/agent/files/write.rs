@@ -99,7 +99,8 @@ pub struct Writer {
     output: Output,
     upload: Upload,
     size: u64,
-    digest: Context,
+    /// Unset if the caller has the checksum.
+    digest: Option<Context>,
 }
 
 impl Writer {
@@ -107,7 +108,7 @@ impl Writer {
         let output = Output::default();
         let encoder =
             encoder(store.location(), output.clone()).map_err(|error| failed(store, name, error))?;
-        let (upload, digest) = (store.create(name, parts).await?, Context::new(&SHA256));
+        let (upload, digest) = (store.create(name, parts).await?, Some(Context::new(&SHA256)));
         Ok(Self {
             store: store.clone(),
             name: name.into(),
@@ -119,26 +120,41 @@ impl Writer {
         })
     }
 
-    pub async fn write(&mut self, bytes: &[u8]) -> Result<(), Fault> {
-        let encoded = self.encoder.as_mut().map_or(Ok(()), |encoder| encoder.write_all(bytes));
-        self.send(encoded).await
+    /// For a caller that hashes the content anyway. Unless the file is encoded, it is not hashed a second time.
+    pub fn hashed_by_caller(mut self) -> Self {
+        if self.store.location().extension().is_empty() {
+            (self.encoder, self.digest) = (None, None);
+        }
+        self
     }
 
-    async fn send(&mut self, encoded: io::Result<()>) -> Result<(), Fault> {
+    pub async fn write(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        let Some(encoder) = &mut self.encoder else { return self.send(bytes).await };
+        let encoded = encoder.write_all(bytes);
+        self.send_output(encoded).await
+    }
+
+    async fn send_output(&mut self, encoded: io::Result<()>) -> Result<(), Fault> {
         encoded.map_err(|error| failed(&self.store, &self.name, error))?;
         let bytes = mem::take(&mut *lock(&self.output.0));
-        self.size += bytes.len() as u64;
-        self.digest.update(&bytes);
-        self.upload.write(&bytes).await
+        self.send(&bytes).await
     }
 
-    pub async fn publish(mut self) -> Result<Stored, Fault> {
+    async fn send(&mut self, bytes: &[u8]) -> Result<(), Fault> {
+        self.size += bytes.len() as u64;
+        self.digest.iter_mut().for_each(|digest| digest.update(bytes));
+        self.upload.write(bytes).await
+    }
+
+    /// `content_checksum` goes with [`hashed_by_caller`](Self::hashed_by_caller).
+    pub async fn publish(mut self, content_checksum: Option<String>) -> Result<Stored, Fault> {
         let finished = self.encoder.take().map_or(Ok(()), Layer::finish);
-        if let Err(fault) = self.send(finished).await {
+        if let Err(fault) = self.send_output(finished).await {
             self.abandon().await;
             return Err(fault);
         }
-        let stored = Stored { size: self.size, checksum: checksum(self.digest) };
+        let checksum = self.digest.map(checksum).or(content_checksum).unwrap_or_default();
+        let stored = Stored { size: self.size, checksum };
         match self.upload.publish().await {
             // If only the response was lost, the retry found the file that this attempt wrote.
             Err(fault) if fault.cause == Cause::Full || !has(&self.store, &self.name, &stored).await => {
@@ -177,7 +193,7 @@ pub async fn write_file(store: &Store, name: &str, file: &File) -> Result<Stored
         (Writer::create(store, name, Parts::SMALL).await?, vec![0; CHUNK], 0);
     loop {
         let written = match file.read_at(&mut buffer, at) {
-            Ok(0) => return writer.publish().await,
+            Ok(0) => return writer.publish(None).await,
             Ok(length) => {
                 at += length as u64;
                 writer.write(&buffer[..length]).await

@@ -75,6 +75,12 @@ impl Backup {
         self.home.path().join(name)
     }
 
+    pub fn keep(&self, retention: Value) {
+        let mut settings: Value = serde_json::from_slice(&fs::read(self.path("settings")).unwrap()).unwrap();
+        settings["retention"] = retention;
+        fs::write(self.path("settings"), settings.to_string()).unwrap();
+    }
+
     pub fn start(&mut self) {
         self.port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port();
         let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
