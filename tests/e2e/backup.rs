@@ -140,7 +140,8 @@ mod full {
 
         db.ns.kubectl(&format!("delete pod --selector={BACKUP_LABEL} --grace-period=0 --force"))?;
         eventually("the next agent to resume", async || {
-            let report: Value = serde_json::from_str(&http_get(&agent(&db).await?, 2382, "/backup").await?)?;
+            let answer = http_get(&agent(&db).await?, 2382, "/backup").await?;
+            let report: Value = serde_json::from_str(answer.lines().last().unwrap_or_default())?;
             report["lagMillis"].as_u64().context("it has not caught up")
         })
         .await?;

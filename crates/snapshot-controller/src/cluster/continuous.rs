@@ -69,7 +69,9 @@ pub fn status(seen: &Observed, backup: &Backup, continuous: &Continuous) -> Stat
     // A recovery must not take a shorter history for the whole.
     let missing_up_to = reached
         .filter(|reached| end.is_none_or(|end| end.revision < reached.revision && end.time <= reached.time));
-    let current_until = seen.heard.backed_up_at.or(end.map(|end| after(end.time, STATUS_PERIOD)));
+    // Until the agent has been asked, the end is the one in status, which is written only now and then.
+    let unwritten = if is_about_to_hear(seen) { STATUS_PERIOD } else { Duration::ZERO };
+    let current_until = seen.heard.backed_up_at.or(end.map(|end| after(end.time, unwritten)));
     let time_left =
         current_until.filter(|_| end.is_some()).and_then(|time| until(after(time, interval + GRACE), now));
     let fault = report.and_then(|report| report.fault.as_ref());

@@ -79,7 +79,7 @@ fn an_agent_that_is_silent_is_not_taken_for_healthy_and_a_new_controller_raises_
     assert_eq!(pass(&mut cluster, &Heard::default(), "02:01:10"), ("True/BackupCurrent".into(), Some(end)));
     assert_eq!(pass(&mut cluster, &Heard::default(), "03:00:00").0, "Unknown/BackupStarting");
     let silent = Heard { answer: Answer::None, backed_up_at: None };
-    assert_eq!(pass(&mut cluster, &silent, "02:01:35"), ("False/BackupLagging".into(), Some(end)));
+    assert_eq!(pass(&mut cluster, &silent, "02:00:35"), ("False/BackupLagging".into(), Some(end)));
     assert!(
         json!(cluster.status).to_string().contains("does not answer the snapshot controller on port 2382")
     );
