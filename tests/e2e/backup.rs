@@ -59,7 +59,7 @@ async fn a_cluster_goes_back_to_a_time_and_is_then_restored_in_another_namespace
     db.apply(json!({"replicas": 1, "tls": {"client": {"managed": {}}}, "auth": {"enabled": true}, "backup": backup}))?;
     db.ready().await?;
     db.shows("BackedUp=True/BackupCurrent").await?;
-    db.says("BackupVerified=False/SnapshotInvalid", "is encrypted").await?;
+    db.says("BackupVerified=False/CredentialsInvalid", "is encrypted").await?;
     db.edit(json!({"backup": {"verify": {"decryptionSecretRef": {"name": "age"}}}})).await?;
     db.shows("BackupVerified=True/Verified").await?;
 
@@ -213,6 +213,47 @@ mod full {
         })
         .await?;
         assert!(listing()?.contains(".changes.gz"), "the files stay");
+        Ok(())
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn a_claim_that_changes_have_filled_is_pruned_and_the_backup_goes_on() -> Result<()> {
+        let db = Cluster::within(Namespace::new().await?, "db");
+        let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "24Mi"}}});
+        db.ns.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "backups"}, "spec": spec}))?;
+        let destination = json!({"pvc": {"claimName": "backups"}});
+        db.apply(json!({"replicas": 1, "backup": {"continuous": {"interval": "1s"}, "destination": destination, "retention": {"age": "30s"}}}))?;
+        db.shows("BackedUp=True/BackupCurrent").await?;
+        let (client, first) =
+            (db.etcd("db-0").await?.within(std::time::Duration::from_secs(60)), agent(&db).await?);
+        // A few values to a file, so that the claim fills up bit by bit.
+        for _ in 0..10 {
+            for _ in 0..3 {
+                client.put(b"large", &vec![7; 1_000_000]).await?;
+            }
+            let asked = Timestamp::now();
+            eventually("the next flush", async || {
+                let answer = http_get(&first, 2382, "/backup").await?;
+                let report: Value = serde_json::from_str(answer.lines().last().unwrap_or_default())?;
+                let since = Timestamp::now().duration_since(asked).as_millis() as u64;
+                ensure!(
+                    report["fault"].is_object()
+                        || report["lagMillis"].as_u64().is_some_and(|lag| lag < since)
+                );
+                Ok(())
+            })
+            .await?;
+        }
+        client.put(b"large", b"small").await?;
+        compact(&client).await?;
+        client.defragment().await?;
+        db.shows("BackedUp=False/DestinationFull").await?;
+        let status = db.shows("BackedUp=True/BackupCurrent").await?;
+        assert_eq!(
+            (ranges(&status).last().map(|it| it.to.revision), agent(&db).await?.uid()),
+            (Some(32), first.uid())
+        );
         Ok(())
     }
 }

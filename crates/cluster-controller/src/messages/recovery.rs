@@ -140,7 +140,7 @@ pub enum MayLose<'a> {
     #[display("Every write after revision {_0}.")]
     AfterRevision(i64),
     #[display("Every write that the backup does not have{}.",
-        _0.map(|point| format!(". It has every write up to {point}")).unwrap_or_default())]
+        _0.map(|point| format!(". It has at least every write up to {point}")).unwrap_or_default())]
     NotInBackup(Option<RestorePoint>),
     #[display("Every write that had not been applied on {_0}{}.",
         _1.map(|revision| format!(", which is at revision {revision}")).unwrap_or_default())]

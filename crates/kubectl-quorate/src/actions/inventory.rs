@@ -193,7 +193,7 @@ impl Inventory {
             (Some(time), ..) => format!("every write after {time}."),
             (_, Some(revision), _) => format!("every write after revision {revision}."),
             (.., Some(point)) => {
-                format!("the writes that the backup lacks. It has every write up to {point}.")
+                format!("the writes that the backup lacks. It has at least every write up to {point}.")
             }
             (.., None) => "every write that the backup lacks.".into(),
         };

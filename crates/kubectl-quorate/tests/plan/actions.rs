@@ -85,7 +85,7 @@ fn a_recovery_from_a_backup_names_its_point_and_what_it_loses() {
     let down = backed_up(lost("AllMembersLost", "Backup"));
     let other = json!({"cluster": "a/b", "source": {"pvc": {"claimName": "old", "subPath": "x"}}});
     for (flags, from, loses) in [
-        ("", json!({}), "It has every write up to 1970-01-01T00:15:00Z (revision 90)"),
+        ("", json!({}), "It has at least every write up to 1970-01-01T00:15:00Z (revision 90)"),
         ("--from backup --to 40", json!({"revision": 40}), "every write after revision 40."),
         ("--to 10m", json!({"time": "1970-01-01T00:06:40Z"}), "every write after 1970-01-01T00:06:40Z."),
         ("--backup pvc://old/x --of a/b", other, "all of this one's keys may be lost"),

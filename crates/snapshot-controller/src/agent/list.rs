@@ -82,6 +82,15 @@ fn as_tables(store: &Store, catalog: &Catalog) -> String {
         for range in backup.ranges() {
             _ = writeln!(text, "  Restorable from {} to {}", range.from, range.to);
         }
+        for history in &backup.histories {
+            for pair in history.covered.windows(2) {
+                _ = writeln!(
+                    text,
+                    "  WARNING: the changes from {} to {} are missing",
+                    pair[0].to, pair[1].from
+                );
+            }
+        }
         let row = |it: &Snapshot| {
             let description = it.description.as_ref();
             let note = if description.is_some_and(|it| it.without_quorum) {

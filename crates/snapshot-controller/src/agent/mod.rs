@@ -122,7 +122,7 @@ pub fn main() -> ExitCode {
     };
     eprintln!("{}", fault.message);
     let invalid = u8::try_from(Location::EXIT_INVALID).map_or(ExitCode::FAILURE, ExitCode::from);
-    if fault.cause == Cause::Invalid { invalid } else { ExitCode::FAILURE }
+    if matches!(fault.cause, Cause::Invalid | Cause::NoKey) { invalid } else { ExitCode::FAILURE }
 }
 
 async fn run(args: &Args) -> Result<Report, Fault> {

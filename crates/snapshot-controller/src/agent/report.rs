@@ -59,6 +59,8 @@ pub enum Cause {
     Exists,
     /// The file is not a valid snapshot.
     Invalid,
+    /// The file is encrypted, and its key was not given.
+    NoKey,
     Interrupted,
 }
 
@@ -72,6 +74,7 @@ impl Cause {
             Self::Full => Reason::DestinationFull,
             Self::Exists => Reason::FileExists,
             Self::Invalid => Reason::SnapshotInvalid,
+            Self::NoKey => Reason::CredentialsInvalid,
             Self::Interrupted => Reason::PodFailing,
         }
     }
@@ -80,7 +83,7 @@ impl Cause {
     pub fn is_retryable(self) -> bool {
         match self {
             Self::Unreachable | Self::Denied | Self::Unavailable | Self::Interrupted => true,
-            Self::Refused | Self::Missing | Self::Full | Self::Exists | Self::Invalid => false,
+            Self::Refused | Self::Missing | Self::Full | Self::Exists | Self::Invalid | Self::NoKey => false,
         }
     }
 }

@@ -154,7 +154,14 @@ fn summary(cluster: &EtcdCluster, agents: &[Arc<Pod>], is_in_trouble: bool, now:
     });
     let agents: Vec<_> = agents.iter().map(|pod| pod.resource_version()).collect();
     let period = is_in_trouble.then(|| now.as_second() / RECHECK.as_secs() as i64);
-    json!([cluster.metadata.generation, is_paused(&cluster.metadata), status, agents, period])
+    json!([
+        cluster.metadata.generation,
+        is_paused(&cluster.metadata),
+        pods::damaged_at(cluster),
+        status,
+        agents,
+        period
+    ])
 }
 
 fn is_in_trouble(heard: &Heard) -> bool {

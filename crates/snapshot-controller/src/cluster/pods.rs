@@ -8,6 +8,7 @@ use kube::{Resource, ResourceExt};
 use quorate_core::metadata::{annotation, is_paused, is_terminating};
 use quorate_core::names::{SAFE_TO_EVICT, VOLUME_PORT};
 use quorate_core::snapshot::{BACKUP_LABEL, Backup, Continuous, Verify};
+use quorate_core::{ConditionExt, ConditionType, find_condition};
 use quorate_core::{EtcdCluster, Reason, Write, budget, hash, pods, template};
 use quorate_pods::etcd::{AgentJob, IDENTITIES, SCRATCH, has_started, node_with_claim, restore_tool};
 use quorate_runtime::Failure;
@@ -38,6 +39,12 @@ pub fn folder(cluster: &EtcdCluster, backup: &Backup) -> String {
 pub fn address(pod: &Pod) -> Option<SocketAddr> {
     let ip = pod.status.as_ref()?.pod_ip.as_ref().filter(|_| !is_terminating(&pod.metadata))?;
     Some(SocketAddr::new(ip.parse().ok()?, VOLUME_PORT))
+}
+
+/// It stays the same while verifications keep failing, so they cause one snapshot.
+pub fn damaged_at(cluster: &EtcdCluster) -> Option<Timestamp> {
+    let verified = find_condition(&cluster.status.as_ref()?.conditions, ConditionType::BackupVerified)?;
+    verified.has_reason(Reason::SnapshotInvalid).then_some(verified.last_transition_time.0)
 }
 
 pub fn wants_follower(cluster: &EtcdCluster, backup: &Backup) -> bool {
@@ -73,6 +80,7 @@ pub fn follower_step(
         members: members(cluster, &surroundings.members),
         member_ids: member_ids(cluster, &surroundings.members).into_iter().collect(),
         retention: backup.retention.clone(),
+        damaged_at: damaged_at(cluster),
         may_prune: !is_paused(&cluster.metadata) && !is_recovering(cluster),
     });
     let annotate = |pod: &mut Pod| {

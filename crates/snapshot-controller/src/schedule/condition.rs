@@ -8,7 +8,7 @@ use quorate_core::snapshot::{EtcdSnapshot, SnapshotPhase as Phase};
 use quorate_core::{ConditionType, Reason, Truth, Verdict, find_condition};
 use quorate_lifecycle::Schedule;
 
-use super::history::{History, is_for, is_recovering, is_under_way, phase};
+use super::history::{History, found_no_room, is_for, is_recovering, is_under_way, phase};
 use crate::time::{after, until};
 
 /// A snapshot is late once the next one is due, but the grace period stays within these bounds.
@@ -48,7 +48,12 @@ pub fn backed_up(
         let without_quorum = snapshot.status.iter().flat_map(|it| &it.artifact).any(|it| it.without_quorum);
         if phase(snapshot) == Phase::Failed {
             let failed = quote(snapshot, "failed");
-            return no(Reason::SnapshotFailed, format!("{failed}. Delete it to try again now"));
+            let advice = if found_no_room(snapshot) {
+                "Add space or keep fewer, because it needs room for one more than it keeps. Then delete it"
+            } else {
+                "Delete it"
+            };
+            return no(Reason::SnapshotFailed, format!("{failed}. {advice} to try again now"));
         } else if without_quorum {
             return no(Reason::TakenWithoutQuorum, quote(snapshot, "may be stale"));
         }

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use quorate_core::metadata::{annotation, is_terminating, label};
 use quorate_core::snapshot::{Backup, EtcdSnapshot, SCHEDULE_LABEL, SnapshotPhase as Phase};
-use quorate_core::{ClusterId, EtcdCluster};
+use quorate_core::{ClusterId, ConditionType, EtcdCluster, Reason, reason_of};
 use ring::digest::{SHA256, digest};
 
 use crate::snapshot::{plan::is_marked, record};
@@ -41,6 +41,12 @@ pub fn phase(snapshot: &EtcdSnapshot) -> Phase {
 
 pub fn is_for(snapshot: &EtcdSnapshot, time: Timestamp) -> bool {
     annotation(&snapshot.metadata, SCHEDULED_FOR).and_then(|text| text.parse().ok()) == Some(time)
+}
+
+pub fn found_no_room(snapshot: &EtcdSnapshot) -> bool {
+    let reason =
+        snapshot.status.as_ref().and_then(|status| reason_of(&status.conditions, ConditionType::Ready));
+    reason == Some(Reason::DestinationFull)
 }
 
 pub fn is_under_way(snapshot: &EtcdSnapshot) -> bool {

@@ -3,9 +3,9 @@
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use quorate_core::snapshot::{EtcdSnapshot, PRUNE, SnapshotPhase as Phase};
-use quorate_core::{ConditionType, Reason, Write, metadata::is_paused, reason_of};
+use quorate_core::{Write, metadata::is_paused};
 
-use super::history::{History, phase};
+use super::history::{History, found_no_room, phase};
 use crate::{retention::in_tiers, snapshot::plan::is_marked};
 
 pub fn prune(history: &History, now: Timestamp) -> Option<Write<EtcdSnapshot>> {
@@ -38,11 +38,7 @@ fn expired<'a>(history: &History<'a>, now: Timestamp) -> Vec<&'a EtcdSnapshot> {
     // A snapshot that found no room counts as if it had been stored. What it would have replaced then makes room
     // for the next one, and otherwise a full destination would never be pruned.
     let last_ended = history.series().find(|it| matches!(phase(it), Phase::Complete | Phase::Failed));
-    let unstored = last_ended.filter(|it| {
-        let reason =
-            it.status.as_ref().and_then(|status| reason_of(&status.conditions, ConditionType::Ready));
-        reason == Some(Reason::DestinationFull)
-    });
+    let unstored = last_ended.filter(|it| found_no_room(it));
     let good = history.scheduled().filter(|it| history.is_good(it));
     let kept = in_tiers(&retention, &unstored.into_iter().chain(good).map(time).collect::<Vec<_>>());
 

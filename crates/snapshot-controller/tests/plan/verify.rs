@@ -3,7 +3,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Pod;
 use quorate_core::Reason;
 use quorate_snapshot_controller::agent::{Cause, Fault, Report};
-use quorate_snapshot_controller::cluster::pods::verifier;
+use quorate_snapshot_controller::cluster::pods::{damaged_at, verifier};
 use quorate_snapshot_controller::cluster::status::{Parts, combine};
 use quorate_snapshot_controller::cluster::verify::{Observed, Step, plan};
 
@@ -73,6 +73,7 @@ fn it_runs_on_its_schedule_and_retries_a_failure_and_its_pod_goes_only_once_the_
 
     fixture.run("02:00:00", Report::Failed(Fault::new(Cause::Invalid, "It is damaged")));
     let passes = ["02:01:00", "02:01:00", "02:14:59", "02:15:00"].map(|time| fixture.pass(time));
+    assert_eq!(damaged_at(&fixture.cluster), Some(at("02:01:00")));
     assert_eq!(passes, ["", " delete", "", " start"].map(|step| format!("False/SnapshotInvalid{step}")));
 }
 

@@ -52,6 +52,8 @@ pub enum Start<'a> {
 pub enum Refusal {
     /// No file has it.
     NotCovered,
+    /// The time is after the last change, and nothing shows whether the cluster was idle until then.
+    AfterEnd,
     /// The backup was seen to reach this point, and its files no longer do.
     EndMissing(Point),
 }
@@ -113,7 +115,10 @@ pub fn start(backup: &Backup, target: Target, confirmed: Option<Point>) -> Resul
                 .filter(was_idle)
             {
                 Some(history) => Ok(Start::History(history, Target::Latest)),
-                None => exact(&|point| point.time == time),
+                None => exact(&|point| point.time == time).map_err(|refusal| {
+                    let end = backup.histories.last().and_then(History::end);
+                    if end.is_some_and(|end| end.time < time) { Refusal::AfterEnd } else { refusal }
+                }),
             }
         }
     }

@@ -68,6 +68,12 @@ impl Reading<'_> {
         let outcome = match start {
             Ok(Start::History(history, target)) => self.replay(history, target, scratch),
             Ok(Start::Snapshot(snapshot)) => self.alone(snapshot, target, scratch),
+            Err(Refusal::AfterEnd) => {
+                let why = format!(
+                    "{subject} ends before that time. If the cluster has been idle since, its last point has the same data"
+                );
+                Err(Failure::Unrestorable(why, target))
+            }
             Err(Refusal::NotCovered) => {
                 Err(Failure::Unrestorable(format!("{subject} has no data {}", wanted.describe()), target))
             }

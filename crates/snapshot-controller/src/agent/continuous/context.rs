@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 
+use k8s_openapi::jiff::Timestamp;
 use quorate_core::snapshot::{Location, Retention};
 use quorate_core::{ClusterId, MemberId};
 use quorate_etcd::Expected;
@@ -30,7 +31,7 @@ pub struct Args {
     #[arg(long)]
     pub cluster_id: ClusterId,
 
-    /// A file that is read again whenever it is needed, as JSON: `members`, `memberIDs`, `retention` and `mayPrune`
+    /// A file that is read again whenever it is needed, as JSON: `members`, `memberIDs`, `retention` and so on
     #[arg(long)]
     pub settings: PathBuf,
 
@@ -62,6 +63,8 @@ pub struct Settings {
     /// It is no argument, because a restart would lose the changes that wait for room in a full store.
     pub retention: Option<Retention>,
     pub may_prune: bool,
+    /// A verification found the backup damaged at this time, so it needs a later snapshot of the cluster.
+    pub damaged_at: Option<Timestamp>,
 }
 
 pub struct Context {

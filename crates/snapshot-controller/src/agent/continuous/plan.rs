@@ -34,7 +34,7 @@ pub struct Progress<'a> {
     /// The last revision that is in the store.
     pub stored: i64,
     pub unfolded_bytes: u64,
-    /// Files are missing from the store since the last snapshot.
+    /// Files are missing or damaged since the last snapshot.
     pub is_broken: bool,
 }
 

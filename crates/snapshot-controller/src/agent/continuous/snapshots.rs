@@ -25,6 +25,8 @@ const REST: u32 = 4;
 const LONGEST_REST: Duration = Duration::from_secs(300);
 /// A guess, for the size of changes before they were compressed.
 const COMPRESSION_RATIO: u64 = 5;
+/// Each attempt takes the room that the changes need.
+const FULL_RETRY: Duration = Duration::from_secs(30);
 const SHORTEST_RETRY: Duration = Duration::from_secs(2);
 
 pub async fn run(context: &Context) -> Infallible {
@@ -32,7 +34,11 @@ pub async fn run(context: &Context) -> Infallible {
         sleep(CHECK).await;
         let Some((history, due, base)) = next(context) else { continue };
         let (started, outcome) = (Instant::now(), take(context, &history, due, base).await);
-        let shortest = if outcome.is_ok() { Duration::ZERO } else { SHORTEST_RETRY };
+        let shortest = match &outcome {
+            Ok(()) => Duration::ZERO,
+            Err(fault) if fault.cause == Cause::Full => FULL_RETRY,
+            Err(_) => SHORTEST_RETRY,
+        };
         context.state().note(if due == Due::Fold { Task::Fold } else { Task::Snapshot }, outcome.err());
         sleep((started.elapsed() * REST).clamp(shortest, LONGEST_REST)).await;
     }
@@ -40,8 +46,12 @@ pub async fn run(context: &Context) -> Infallible {
 
 fn next(context: &Context) -> Option<(String, Due, Option<Description>)> {
     let mut state = context.state();
-    // A snapshot would be as likely to fail, and on a full claim it would take the room that the changes need.
-    let current = state.current.as_ref().filter(|_| !state.faults.contains_key(&Task::Upload))?;
+    // While the store takes no changes, it takes no snapshot either. A full one may, and pruning needs a new one.
+    let (refusal, settings) = (state.faults.get(&Task::Upload).map(|fault| fault.cause), context.settings());
+    let is_full = refusal == Some(Cause::Full) && settings.retention.is_some();
+    let current = state.current.as_ref().filter(|_| refusal.is_none() || is_full)?;
+    let is_damaged =
+        current.base.as_ref().zip(settings.damaged_at).is_some_and(|(base, time)| base.time < time);
     let progress = Progress {
         base: current.base.as_ref(),
         start: current.start,
@@ -49,9 +59,11 @@ fn next(context: &Context) -> Option<(String, Due, Option<Description>)> {
         unwatched: current.unwatched?,
         stored: current.stored.unwrap_or_default().revision,
         unfolded_bytes: current.unfolded_bytes,
-        is_broken: current.is_intact == Some(false),
+        is_broken: is_damaged || current.is_intact == Some(false),
     };
-    let due = plan::due(&progress, context.settings().retention.as_ref(), now());
+    let due = plan::due(&progress, settings.retention.as_ref(), now());
+    // The cluster may have compacted much of what the stored changes hold.
+    let due = due.map(|due| if is_full { Due::Snapshot } else { due });
     let next = due.map(|due| (current.folder.clone(), due, current.base.clone()));
     if next.is_none() {
         state.note(Task::Snapshot, None);

@@ -31,11 +31,11 @@ impl Identities {
             // Keys are ASCII. This also reads a file that Windows saved as UTF-16 or with a byte order mark.
             let text: String =
                 bytes.into_iter().filter(|byte| matches!(byte, 1..128)).map(char::from).collect();
-            keys.extend(text.lines().map(str::trim).filter_map(identity));
+            keys.extend(text.split(['\r', '\n']).map(str::trim).filter_map(identity));
         }
         if keys.is_empty() {
             let message = "The decryption key has no line that is an age private key, which starts with AGE-SECRET-KEY-";
-            return Err(Fault::new(Cause::Invalid, message));
+            return Err(Fault::new(Cause::NoKey, message));
         }
         Ok(Self(keys))
     }
@@ -68,6 +68,9 @@ fn format(head: &[u8]) -> Format {
     }
 }
 
+/// Its text reads on from the file's name.
+pub struct Unreadable(pub Cause, pub String);
+
 /// A file's content.
 pub struct Decoded<'a> {
     pub content: Box<dyn BufRead + 'a>,
@@ -75,8 +78,7 @@ pub struct Decoded<'a> {
     pub is_plain: bool,
 }
 
-/// An error reads on from the file's name.
-pub fn decode<'a>(file: impl BufRead + 'a, identities: &Identities) -> Result<Decoded<'a>, String> {
+pub fn decode<'a>(file: impl BufRead + 'a, identities: &Identities) -> Result<Decoded<'a>, Unreadable> {
     let mut content: Box<dyn BufRead + 'a> = Box::new(file);
     for layer in 0..MAX_LAYERS {
         let mut head = Vec::new();
@@ -84,7 +86,7 @@ pub fn decode<'a>(file: impl BufRead + 'a, identities: &Identities) -> Result<De
         let (format, whole) = (format(&head), Cursor::new(head).chain(content));
         let inner: Box<dyn Read + 'a> = match format {
             Format::Plain => return Ok(Decoded { content: Box::new(whole), is_plain: layer == 0 }),
-            Format::Unsupported(what) => return Err(format!("is {what}. Unpack it first")),
+            Format::Unsupported(what) => return Err(invalid(format!("is {what}. Unpack it first"))),
             Format::Age => decrypt(whole, identities)?,
             Format::Zstd => Box::new(zstd::Decoder::with_buffer(whole).map_err(damaged)?),
             Format::Gzip => Box::new(MultiGzDecoder::new(whole)),
@@ -93,34 +95,42 @@ pub fn decode<'a>(file: impl BufRead + 'a, identities: &Identities) -> Result<De
         };
         content = Box::new(BufReader::with_capacity(BUFFER, inner));
     }
-    Err("is compressed too many times".into())
+    Err(invalid("is compressed too many times"))
 }
 
-pub fn damaged(error: impl std::fmt::Display) -> String {
-    format!("is damaged: {error}")
+pub fn damaged(error: impl std::fmt::Display) -> Unreadable {
+    invalid(format!("is damaged: {error}"))
 }
 
-fn decrypt<'a>(file: impl BufRead + 'a, identities: &Identities) -> Result<Box<dyn Read + 'a>, String> {
+fn invalid(why: impl Into<String>) -> Unreadable {
+    Unreadable(Cause::Invalid, why.into())
+}
+
+fn decrypt<'a>(file: impl BufRead + 'a, identities: &Identities) -> Result<Box<dyn Read + 'a>, Unreadable> {
     let decryptor = Decryptor::new_buffered(ArmoredReader::new(file)).map_err(damaged)?;
     match decryptor.decrypt(identities.0.iter().map(AsRef::as_ref)) {
         Ok(content) => Ok(Box::new(content)),
-        Err(DecryptError::NoMatchingKeys) if identities.0.is_empty() => {
-            Err("is encrypted. Name a Secret with its age private key in decryptionSecretRef".into())
+        Err(DecryptError::NoMatchingKeys) => {
+            let why = if identities.0.is_empty() {
+                "is encrypted. Name a Secret with its age private key, in decryptionSecretRef or the plugin's --decryption-secret"
+            } else {
+                "is encrypted to another key than the one given. A snapshot's description lists its recipients"
+            };
+            Err(Unreadable(Cause::NoKey, why.into()))
         }
-        Err(DecryptError::NoMatchingKeys) => Err("is encrypted to another key than the one given".into()),
         Err(error) => Err(damaged(error)),
     }
 }
 
 /// The first file of a zip archive, as k3s and RKE2 write them.
-fn unzip<'a>(mut file: impl BufRead + 'a) -> Result<Box<dyn Read + 'a>, String> {
+fn unzip<'a>(mut file: impl BufRead + 'a) -> Result<Box<dyn Read + 'a>, Unreadable> {
     let mut header = [0; 30];
     file.read_exact(&mut header).map_err(damaged)?;
     let number = |at: usize| u64::from(u16::from_le_bytes([header[at], header[at + 1]]));
     let (method, name_and_extra) = (number(8), number(26) + number(28));
     io::copy(&mut file.by_ref().take(name_and_extra), &mut io::sink()).map_err(damaged)?;
     if method != 8 {
-        return Err("is a zip archive that does not start with a deflated file. Unpack it first".into());
+        return Err(invalid("is a zip archive that does not start with a deflated file. Unpack it first"));
     }
     Ok(Box::new(DeflateDecoder::new(file)))
 }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use tokio::{runtime::Handle, sync::oneshot};
 
 use super::checksum;
-use super::decode::{Decoded, Identities, damaged, decode};
+use super::decode::{Decoded, Identities, Unreadable, damaged, decode};
 use crate::agent::report::{Cause, Fault};
 use crate::agent::store::{Download, Store};
 
@@ -55,7 +55,9 @@ impl<'a> Source<'a> {
         });
         match (self.fault.take(), outcome) {
             (Some(fault), _) => Err(fault),
-            (None, Err(why)) => Err(Fault::new(Cause::Invalid, format!("The file {} {why}", self.uri))),
+            (None, Err(Unreadable(cause, why))) => {
+                Err(Fault::new(cause, format!("The file {} {why}", self.uri)))
+            }
             (None, Ok(outcome)) => outcome,
         }
     }

@@ -75,10 +75,13 @@ fn recipient(text: &str) -> Option<Box<dyn age::Recipient>> {
 fn encoder(location: &Location, output: Output) -> io::Result<Box<dyn Layer>> {
     let mut layer: Box<dyn Layer> = Box::new(output);
     if let Some(encryption) = &location.encryption {
-        let recipients = encryption.recipients.iter().map(|text| recipient(text.trim()));
         // The text is not quoted, in case it is a private key.
-        let invalid = || io::Error::other("one of encryption.recipients is not an age public key");
-        let recipients = recipients.collect::<Option<Vec<_>>>().ok_or_else(invalid)?;
+        let invalid = |index| {
+            io::Error::other(format!("encryption.recipients[{index}] is mistyped, or is no age public key"))
+        };
+        let parse = |(index, text): (usize, &String)| recipient(text.trim()).ok_or_else(|| invalid(index));
+        let recipients =
+            encryption.recipients.iter().enumerate().map(parse).collect::<io::Result<Vec<_>>>()?;
         let encryptor = age::Encryptor::with_recipients(recipients.iter().map(AsRef::as_ref));
         layer = Box::new(encryptor.map_err(io::Error::other)?.wrap_output(layer)?);
     }

@@ -23,7 +23,9 @@ impl From<io::Error> for StoreError {
             }
             ErrorKind::AlreadyExists => Self::exists(),
             ErrorKind::NotFound => Self::missing(),
-            ErrorKind::IsADirectory => refused("it is a folder, not a file"),
+            ErrorKind::IsADirectory => {
+                refused("it is a folder, not a file. To restore a backup that is in it, add `backup: {}`")
+            }
             ErrorKind::PermissionDenied
             | ErrorKind::ReadOnlyFilesystem
             | ErrorKind::NotADirectory

@@ -6,7 +6,7 @@ use serde_json::json;
 use xtask::lab::EtcdRelease;
 
 use super::fixture::{Backup, running};
-use crate::succeeds;
+use crate::{eventually, succeeds};
 
 #[test]
 fn no_damage_to_a_file_gives_a_shorter_history_in_silence() {
@@ -40,6 +40,10 @@ fn no_damage_to_a_file_gives_a_shorter_history_in_silence() {
     refused("its header does not match its name");
     fs::remove_file(&path).unwrap();
     refused("are missing");
+    assert!(
+        succeeds(&mut backup.reading("list"))
+            .contains(&format!("WARNING: the changes from {} to", range.from))
+    );
     assert_eq!(backup.keys_at(json!({"time": range.from.time})), ["a"]);
     assert_eq!(backup.keys_at(json!({"revision": range.from.revision})), ["a"]);
     fs::write(&path, intact).unwrap();
@@ -47,7 +51,11 @@ fn no_damage_to_a_file_gives_a_shorter_history_in_silence() {
     // Only the cluster's status can show that the last file is gone, or that nothing happened after it.
     let confirmed = format!("--confirmed={}", json!(end));
     let idle = end.time + std::time::Duration::from_secs(60);
-    assert!(backup.refusal(&mut backup.fetch(json!({"time": idle}))).ends_with("(revision 4)\n"));
+    let message = backup.refusal(&mut backup.fetch(json!({"time": idle})));
+    assert!(
+        message.contains("If the cluster has been idle since") && message.ends_with("(revision 4)\n"),
+        "{message}"
+    );
     succeeds(
         backup
             .fetch(json!({"time": idle}))
@@ -80,4 +88,14 @@ fn no_damage_to_a_file_gives_a_shorter_history_in_silence() {
     backup.start();
     backup.caught_up();
     assert_eq!(backup.keys_at(json!({})).len(), 5);
+
+    // Damage that no listing shows is mended once a verification has found it.
+    member.put("f");
+    backup.caught_up();
+    fs::write(backup.changes().into_iter().find(|(_, range)| range.to.revision == 7).unwrap().0, "damaged")
+        .unwrap();
+    let snapshots = backup.snapshots().len();
+    backup.set("damagedAt", json!(k8s_openapi::jiff::Timestamp::now()));
+    eventually("a new snapshot", || (backup.snapshots().len() > snapshots).then_some(()));
+    assert_eq!(backup.keys_at(json!({})).len(), 6);
 }

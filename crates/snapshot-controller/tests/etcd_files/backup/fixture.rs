@@ -75,10 +75,12 @@ impl Backup {
         self.home.path().join(name)
     }
 
-    pub fn keep(&self, retention: Value) {
+    pub fn set(&self, name: &str, value: Value) {
         let mut settings: Value = serde_json::from_slice(&fs::read(self.path("settings")).unwrap()).unwrap();
-        settings["retention"] = retention;
-        fs::write(self.path("settings"), settings.to_string()).unwrap();
+        settings[name] = value;
+        // The kubelet replaces the file in one step too.
+        fs::write(self.path("next"), settings.to_string()).unwrap();
+        fs::rename(self.path("next"), self.path("settings")).unwrap();
     }
 
     pub fn start(&mut self) {

@@ -30,7 +30,7 @@ fn an_encrypted_backup_is_read_by_age_and_only_with_its_key() {
         let [key, other] = ["key", "other"].map(|name| backup.path(name));
         backup.destination["compression"] = json!(compression);
         backup.destination["encryption"] = json!({"recipients": [keygen(&key, flags)]});
-        backup.keep(json!({"age": "2s", "daily": 1}));
+        backup.set("retention", json!({"age": "2s", "daily": 1}));
         backup.start();
         backup.caught_up();
         member.put("secret-2");

@@ -29,7 +29,7 @@ fn changes_are_folded_without_the_cluster_and_pruning_keeps_the_whole_window() {
     twin.stop();
     let twins = twin.files();
 
-    backup.keep(json!({"age": "3s"}));
+    backup.set("retention", json!({"age": "3s"}));
     backup.start();
     backup.caught_up();
     let (first, lease) = (backup.ranges()[0].from, member.grant(1000));
