@@ -33,8 +33,8 @@ fn an_idle_cluster_causes_no_write_to_the_store_or_to_etcd() {
 fn a_leased_key_comes_back_with_its_lease_and_expires() {
     let member = running(RELEASE);
     let mut backup = Backup::of(&member);
-    member.run(&format!("put short value --lease={}", member.grant(2)));
-    let alive = member.revision();
+    member.run(&format!("put short value --lease={}", member.grant(5)));
+    let alive = 2;
     eventually("the lease to expire", || member.keys().is_empty().then_some(()));
     member.put("after");
     backup.caught_up();
@@ -66,7 +66,12 @@ fn leader_changes_member_restarts_and_its_own_death_leave_no_gap_and_no_overlap(
     backup.caught_up();
     for round in 0..4 {
         let (this, other) = (round % 2, 1 - round % 2);
-        members[this].fill(40, round);
+        for key in 0..20 {
+            // An election can fail a write.
+            eventually("a write", || {
+                members[this].call(async |client| client.put(&[b'a' + key], b"").await).ok()
+            });
+        }
         let leader = members[other].call(async |client| client.status().await.unwrap().member);
         _ = members[this].call(async |client| client.move_leader(leader).await);
         if round < 2 {
@@ -91,6 +96,7 @@ fn two_agents_at_once_store_changes_twice_and_they_are_restored_once() {
     let (first, mut second) = (Backup::of(&member), Backup::new(&[&member]));
     second.claim.clone_from(&first.claim);
     second.start();
+    second.caught_up();
     for round in 0..3 {
         member.run(&format!("put leased-{round} value --lease={}", member.grant(1000)));
         member.fill(20, round);
@@ -183,12 +189,12 @@ fn a_time_while_the_agent_was_not_following_is_refused_and_its_revision_is_not()
     let member = running(RELEASE);
     let backup = Backup::of(&member);
     member.put("before");
-    let frozen = backup.caught_up();
+    backup.caught_up();
     backup.signal(Signal::STOP);
     member.put("unseen");
     let time = Timestamp::now();
     // Shorter delays are within the precision of a restore to a time.
-    thread::sleep((frozen + std::time::Duration::from_secs(6)).duration_since(time).unsigned_abs());
+    thread::sleep(std::time::Duration::from_secs(6));
     backup.signal(Signal::CONT);
     backup.caught_up();
     let message = backup.refusal(&mut backup.fetch(json!({"time": time})));

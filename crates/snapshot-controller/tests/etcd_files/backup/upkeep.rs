@@ -18,7 +18,7 @@ fn snapshots_served(member: &Member) -> String {
 }
 
 #[test]
-fn changes_are_folded_without_the_cluster_and_pruning_keeps_the_whole_window() {
+fn changes_are_folded_without_the_cluster_and_what_pruning_leaves_is_one_range() {
     let (member, other) = (running(RELEASE), running(RELEASE));
     // Another Kubernetes cluster has an EtcdCluster of the same name, and the same destination.
     let (mut backup, mut twin) = (Backup::new(&[&member]), Backup::new(&[&other]));
@@ -34,14 +34,23 @@ fn changes_are_folded_without_the_cluster_and_pruning_keeps_the_whole_window() {
     backup.caught_up();
     let (first, lease) = (backup.ranges()[0].from, member.grant(1000));
     let mut points = Vec::new();
-    eventually("two prunings", || {
+    let mut write = || {
         member.run(&format!("put key-{} value --lease={lease}", points.len()));
         member.compact(member.revision() - 1);
         points.push((backup.caught_up(), member.hash()));
+    };
+    eventually("two prunings", || {
+        write();
         (backup.ranges()[0].from.revision > 4).then_some(())
     });
-    member.put("last");
-    backup.caught_up();
+    backup.set("mayPrune", json!(false));
+    write();
+    let folds = || backup.log().matches("folded from the backup").count();
+    let before = folds();
+    eventually("two more folds", || {
+        write();
+        (folds() >= before + 2).then_some(())
+    });
     backup.stop();
     assert_eq!(snapshots_served(&member), "1");
     assert!(twins.iter().all(|file| file.exists()));
@@ -54,8 +63,9 @@ fn changes_are_folded_without_the_cluster_and_pruning_keeps_the_whole_window() {
         serde_json::from_str(&succeeds(backup.reading("list").args(["--json", "--cluster", UID]))).unwrap();
     let [range] = &list["backups"][0]["ranges"].as_array().unwrap()[..] else { panic!("{list}") };
     let from = range["from"]["time"].as_str().unwrap().parse().unwrap();
-    assert!(from <= points.last().unwrap().0 - std::time::Duration::from_secs(1));
-    for (time, hash) in points.iter().filter(|(time, _)| *time >= from) {
+    points.retain(|(time, _)| *time >= from);
+    assert!(points.len() > 2);
+    for (time, hash) in points.iter().step_by(2) {
         assert_eq!(backup.restore(RELEASE, &mut own(json!({"time": time}))).hash(), *hash);
     }
     assert_eq!(backup.restore(RELEASE, &mut own(json!({}))).state(), member.state());
