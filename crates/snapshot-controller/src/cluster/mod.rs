@@ -19,7 +19,7 @@ use poller::Poller;
 use quorate_core::ConditionType::{BackedUp, BackupVerified};
 use quorate_core::metadata::is_paused;
 use quorate_core::snapshot::{BACKUP_LABEL, EtcdSnapshot, SCHEDULE_LABEL};
-use quorate_core::{EtcdCluster, EtcdClusterStatus, Write, find_condition};
+use quorate_core::{EtcdCluster, EtcdClusterStatus, Reason, Write, find_condition};
 use quorate_runtime::{Assessment, Cache, DeserializeGuard, Failure, Group, Kube, MountFailures};
 use quorate_runtime::{Pass, Progress, Reconciler, Waker, Watches, lock};
 use serde_json::{Value, json};
@@ -51,14 +51,36 @@ pub struct Memory {
 /// The three parts act independently, so that one's failure neither stops another nor shows in its status.
 #[derive(Clone, Default)]
 struct Work {
-    /// What the last pass found to do: for the schedule, for the continuous backup, and for the verification.
-    is_due: [bool; 3],
-    failures: [Option<Failure>; 3],
+    schedule: Part,
+    follower: Part,
+    verify: Part,
     has_backup: bool,
     /// The members' Pods are not cached. So the agent's Pod is checked whenever a summary of the cluster differs
     /// from the one at the last check.
     summary: Value,
     checked: Value,
+}
+
+#[derive(Clone, Default)]
+struct Part {
+    /// The last pass found something to do.
+    is_due: bool,
+    failure: Option<Failure>,
+}
+
+impl Part {
+    fn set_due(&mut self, is_due: bool) {
+        self.is_due = is_due;
+        self.failure.take_if(|_| !is_due);
+    }
+
+    fn failure(&self) -> Option<(Reason, &str)> {
+        self.failure.as_ref().and_then(Failure::reported)
+    }
+
+    async fn act(&self, step: impl Future<Output = Result<bool, Failure>>) -> Result<bool, Failure> {
+        if self.is_due { step.await } else { Ok(false) }
+    }
 }
 
 impl BackupController {
@@ -84,7 +106,7 @@ impl BackupController {
             self.verifiers.peek_all().iter().filter(is_running).count()
                 >= self.flags.max_concurrent_snapshots.get()
         };
-        let failure = work.failures[2].as_ref().and_then(Failure::reported);
+        let failure = work.verify.failure();
         verify::plan(&verify::Observed {
             cluster,
             pods,
@@ -194,10 +216,9 @@ impl Reconciler for BackupController {
             let pods = cache.read(namespace, name, pass.waker).into_iter();
             pods.map(|pod| self.mount_failures.explain(pod, pass.waker)).collect::<Vec<_>>()
         });
-        let failure = |part: usize| work.failures[part].as_ref().and_then(Failure::reported);
 
         let snapshots = self.snapshots.read(namespace, name, pass.waker);
-        let schedule = schedule::plan::plan(cluster, &readable(&snapshots), failure(0), now);
+        let schedule = schedule::plan::plan(cluster, &readable(&snapshots), work.schedule.failure(), now);
 
         let spec =
             cluster.spec.backup.as_ref().and_then(|backup| Some((backup, backup.continuous.as_ref()?)));
@@ -207,7 +228,8 @@ impl Reconciler for BackupController {
             agents.iter().find_map(|pod| pods::address(pod)),
             pass.waker,
         );
-        let seen = continuous::Observed { cluster, agents: &agents, heard, failure: failure(1), now };
+        let seen =
+            continuous::Observed { cluster, agents: &agents, heard, failure: work.follower.failure(), now };
         let continuous = spec.map(|(backup, continuous)| continuous::status(&seen, backup, continuous));
         let wants_agent = spec.is_some_and(|(backup, _)| pods::wants_follower(cluster, backup));
         let is_in_trouble = wants_agent && is_in_trouble(heard);
@@ -217,9 +239,9 @@ impl Reconciler for BackupController {
         let verify = self.plan_verify(cluster, &verifiers, &work, now);
         work.summary = summary(cluster, &agents, is_in_trouble, now);
         let must_check = (wants_agent || !agents.is_empty()) && work.summary != work.checked;
-        work.is_due = [schedule.step.is_some(), must_check, verify.step.is_some()];
-        let is_due = work.is_due;
-        work.failures.iter_mut().zip(is_due).for_each(|(failure, is_due)| drop(failure.take_if(|_| !is_due)));
+        work.schedule.set_due(schedule.step.is_some());
+        work.follower.set_due(must_check);
+        work.verify.set_due(verify.step.is_some());
 
         let created = cluster.creation_timestamp().map_or(now, |time| time.0);
         pass.memory.series.show(
@@ -238,7 +260,8 @@ impl Reconciler for BackupController {
             has_pods: !agents.is_empty() || !verifiers.is_empty(),
         };
         let (status, notices) = status::combine(cluster, parts, now);
-        let mut assessment = Assessment::new(status, work.is_due.contains(&true));
+        let mut assessment =
+            Assessment::new(status, work.schedule.is_due || must_check || work.verify.is_due);
         assessment.again_in = times.into_iter().flatten().chain(is_in_trouble.then_some(RECHECK)).min();
         assessment.notices = notices;
         assessment
@@ -247,19 +270,18 @@ impl Reconciler for BackupController {
     async fn act(&self, kube: &Kube, cluster: &EtcdCluster, memory: &Memory) -> Result<Progress, Failure> {
         let (namespace, name) = (&cluster.namespace().unwrap_or_default(), &cluster.name_any());
         let work = lock(&memory.work).clone();
-        let [schedule, follower, verify] = work.is_due;
-        let outcomes = [
-            if schedule { Self::act_on_schedule(kube, namespace, name).await } else { Ok(false) },
-            if follower { self.act_on_follower(kube, namespace, name).await } else { Ok(false) },
-            if verify { self.act_on_verify(kube, namespace, name, &work).await } else { Ok(false) },
-        ];
+        let schedule = work.schedule.act(Self::act_on_schedule(kube, namespace, name)).await;
+        let follower = work.follower.act(self.act_on_follower(kube, namespace, name)).await;
+        let verify = work.verify.act(self.act_on_verify(kube, namespace, name, &work)).await;
+
         let mut stored = lock(&memory.work);
-        stored.failures = outcomes.clone().map(Result::err);
-        if follower && outcomes[1] == Ok(false) {
+        stored.schedule.failure = schedule.clone().err();
+        stored.follower.failure = follower.clone().err();
+        stored.verify.failure = verify.clone().err();
+        if work.follower.is_due && follower == Ok(false) {
             stored.checked = work.summary;
         }
-        Progress::of(
-            outcomes.into_iter().filter(|outcome| *outcome != Ok(false)).map(|it| it.map(drop)).collect(),
-        )
+        let outcomes = [schedule, follower, verify].into_iter().filter(|outcome| *outcome != Ok(false));
+        Progress::of(outcomes.map(|outcome| outcome.map(drop)).collect())
     }
 }
