@@ -120,10 +120,8 @@ pub fn credentials(cluster: &EtcdCluster, has_tls: bool, has_auth: bool) -> Vec<
         sources.push(take(checked("operator"), &[("tls.crt", "tls.crt"), ("tls.key", "tls.key")]));
     }
     if has_auth {
-        let provided = cluster.spec.auth.as_ref().and_then(|auth| auth.root_credentials_secret_ref.as_ref());
-        let wanted = provided.map_or_else(|| shared::root_secret(name), |secret| secret.name.clone());
         sources.push(take(checked("root"), &[("password", "password-1"), ("next", "password-2")]));
-        sources.push(take(wanted, &[("password", "password-3")]));
+        sources.push(take(cluster.spec.root_secret(name), &[("password", "password-3")]));
     }
     sources
 }

@@ -365,10 +365,10 @@ impl EtcdClusterSpec {
         self.bootstrap.as_ref()?.restore.as_ref()
     }
 
-    /// The Secret with the password that root should have, if authentication is wanted.
-    pub fn root_secret(&self, cluster: &str) -> Option<String> {
-        let provided = self.auth.as_ref().filter(|auth| auth.enabled)?.root_credentials_secret_ref.as_ref();
-        Some(provided.map_or_else(|| names::root_secret(cluster), |secret| secret.name.clone()))
+    /// The Secret with the password that root should have.
+    pub fn root_secret(&self, cluster: &str) -> String {
+        let provided = self.auth.as_ref().and_then(|auth| auth.root_credentials_secret_ref.as_ref());
+        provided.map_or_else(|| names::root_secret(cluster), |secret| secret.name.clone())
     }
 
     pub fn wants_auth(&self) -> bool {

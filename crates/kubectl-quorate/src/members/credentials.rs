@@ -40,8 +40,7 @@ pub async fn tls(client: &Client, cluster: &str, is_mutual: bool) -> Result<Arc<
 /// The password that etcd has now. During a change, the user's Secret already has the next one.
 pub async fn password(client: &Client, cluster: &EtcdCluster) -> Result<String> {
     let name = cluster.name_any();
-    let provided = cluster.spec.auth.as_ref().and_then(|auth| auth.root_credentials_secret_ref.as_ref());
-    let wanted = provided.map_or_else(|| names::root_secret(&name), |secret| secret.name.clone());
+    let wanted = cluster.spec.root_secret(&name);
     let known = names::checked_secret(&name, "root");
     let read = fields(client, &known, ["password"]).or_else(|_| fields(client, &wanted, ["password"]));
     let [password] = read.await.context("authentication is on, and root's password is needed")?;

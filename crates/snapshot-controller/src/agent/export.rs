@@ -8,12 +8,12 @@ use quorate_etcd_storage::Error;
 use serde_json::json;
 
 use super::backup::{copy::local, restore::Restored};
-use super::{fetch::From, files::in_background, report::Fault};
+use super::{fetch::Input, files::in_background, report::Fault};
 
 #[derive(Clone, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    from: From,
+    from: Input,
 
     /// A directory for working copies
     #[arg(long)]

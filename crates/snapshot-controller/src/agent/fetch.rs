@@ -13,7 +13,7 @@ use super::backup::restore::Restored;
 use super::files::{Identities, in_background};
 use super::report::{Cause, Fault};
 use super::room::Room;
-use super::store::Store;
+use super::store::{self, Store};
 use crate::json;
 
 /// etcd's default.
@@ -21,7 +21,7 @@ const BCRYPT_COST: u32 = 10;
 
 /// What to read.
 #[derive(Clone, clap::Args)]
-pub struct From {
+pub struct Input {
     /// The file, as JSON. With --backup, it is the destination or the cluster's folder
     #[arg(long, value_parser = json::<Location>)]
     pub location: Location,
@@ -39,7 +39,7 @@ pub struct From {
     pub identities: Option<PathBuf>,
 }
 
-impl From {
+impl Input {
     /// Without `--backup`, it restores the latest point.
     pub fn restore(&self, runtime: &Handle, mount: &Path, scratch: &Path) -> Result<Restored, Fault> {
         let (store, identities) =
@@ -54,7 +54,7 @@ impl From {
 #[derive(Clone, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    from: From,
+    from: Input,
 
     /// Where to put the copy
     #[arg(long)]
@@ -92,8 +92,7 @@ pub struct Args {
 pub async fn run(args: &Args, mount: &Path) -> Result<(), Fault> {
     let uri = args.from.location.uri();
     // A copy from an earlier attempt would take up the room for this one.
-    let partial =
-        args.to.with_file_name(format!(".{}.partial", args.to.file_name().unwrap_or_default().display()));
+    let partial = store::partial(&args.to);
     _ = [&args.to, &partial].map(fs::remove_file);
     let create =
         || Ok(NamedTempFile::from_parts(fs::File::create_new(&partial)?, TempPath::try_from_path(&partial)?));

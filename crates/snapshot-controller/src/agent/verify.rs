@@ -8,7 +8,7 @@ use quorate_etcd::{Client, http};
 use tokio::{process::Command, time::sleep};
 
 use super::backup::copy::local;
-use super::fetch::{From, cannot_run};
+use super::fetch::{Input, cannot_run};
 use super::files::in_background;
 use super::report::{Cause, Fault};
 
@@ -19,7 +19,7 @@ const QUOTA: i64 = 1 << 40;
 #[derive(Clone, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    from: From,
+    from: Input,
 
     /// A directory for the copy and for etcd's data
     #[arg(long)]

@@ -8,7 +8,7 @@ use quorate_core::snapshot::{Backup, Continuous, RestorableRange as Range, Resto
 use quorate_core::{EtcdCluster, Reason, Truth, Verdict, metadata::is_terminating, names::VOLUME_PORT};
 
 use super::pods::{address, folder, wants_follower};
-use crate::agent::continuous::BackupReport;
+use crate::agent::{backup::layout::falls_short, continuous::BackupReport};
 use crate::progress::{self, FailedAttempt, Progress};
 use crate::time::{after, until};
 
@@ -67,8 +67,7 @@ pub fn status(seen: &Observed, backup: &Backup, continuous: &Continuous) -> Stat
 
     let (interval, end) = (continuous.interval(), ranges.last().map(|range| range.to));
     // A recovery must not take a shorter history for the whole.
-    let missing_up_to = reached
-        .filter(|reached| end.is_none_or(|end| end.revision < reached.revision && end.time <= reached.time));
+    let missing_up_to = reached.filter(|reached| end.is_none_or(|end| falls_short(end, *reached)));
     // Until the agent has been asked, the end is the one in status, which is written only now and then.
     let unwritten = if is_about_to_hear(seen) { STATUS_PERIOD } else { Duration::ZERO };
     let current_until = seen.heard.backed_up_at.or(end.map(|end| after(end.time, unwritten)));
@@ -102,7 +101,7 @@ pub fn status(seen: &Observed, backup: &Backup, continuous: &Continuous) -> Stat
         Verdict::new(
             Truth::Unknown,
             Reason::BackupStarting,
-            format!("{has}. The agent is being asked for more"),
+            format!("{has}. Waiting for the agent's current report"),
         )
     } else {
         let (reason, why) = obstacle(seen, backup);

@@ -29,7 +29,7 @@ pub fn prepare(facts: &Facts, record: &Record, seed: &Seed, activity: Activity) 
     if seed.snapshot.is_some() {
         let chosen = object.and_then(|object| object.spec.seed.as_ref()?.revision);
         seed.revision = Some(chosen.unwrap_or_else(|| first_revision(facts)));
-        seed.root_secret = facts.spec.root_secret(facts.name);
+        seed.root_secret = facts.spec.wants_auth().then(|| facts.spec.root_secret(facts.name));
     }
     let configure = |object: &mut EtcdMember| {
         let spec = &mut object.spec;

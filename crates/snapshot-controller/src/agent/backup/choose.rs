@@ -4,6 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use quorate_core::snapshot::{BackupTarget, RestorePoint as Point};
 
 use super::catalog::{Backup, Catalog, History, Snapshot};
+use super::layout::falls_short;
 
 /// How many clusters an error lists.
 const MOST_NAMED: usize = 8;
@@ -100,7 +101,7 @@ pub fn start(backup: &Backup, target: Target, confirmed: Option<Point>) -> Resul
         Target::Latest => latest(backup, confirmed),
         Target::Revision(revision) => exact(&|point| point.revision == revision),
         Target::Time(time) => {
-            // Nothing is written while the cluster is idle, so only the agent's word shows that nothing happened.
+            // Nothing is written while the cluster is idle, so only `confirmed` shows that nothing happened.
             let was_idle = |history: &&History| {
                 let ends = confirmed.zip(history.end());
                 ends.is_some_and(|(confirmed, end)| {
@@ -149,7 +150,7 @@ fn latest(backup: &Backup, confirmed: Option<Point>) -> Result<Start<'_>, Refusa
         (Some((history, end)), None) => (Start::History(history, Target::Latest), end),
         (None, None) => return Err(confirmed.map_or(Refusal::NotCovered, Refusal::EndMissing)),
     };
-    match confirmed.filter(|confirmed| end.revision < confirmed.revision && end.time <= confirmed.time) {
+    match confirmed.filter(|confirmed| falls_short(end, *confirmed)) {
         Some(confirmed) => Err(Refusal::EndMissing(confirmed)),
         None => Ok(start),
     }

@@ -74,6 +74,11 @@ pub fn has_reached(point: Point, other: Point) -> bool {
     point.time >= other.time && point.revision >= other.revision
 }
 
+/// Whether a backup that now ends at `end` has lost changes that it had at `reached`.
+pub fn falls_short(end: Point, reached: Point) -> bool {
+    end.revision < reached.revision && end.time <= reached.time
+}
+
 pub fn furthest(one: Point, other: Point) -> Point {
     Point { time: one.time.max(other.time), revision: one.revision.max(other.revision) }
 }

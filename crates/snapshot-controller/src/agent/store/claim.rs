@@ -71,7 +71,8 @@ fn folder(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-pub(super) fn partial(path: &Path) -> PathBuf {
+/// The hidden name that a file has until it is complete.
+pub fn partial(path: &Path) -> PathBuf {
     path.with_file_name(format!(".{}.partial", path.file_name().unwrap_or_default().display()))
 }
 

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 pub use bucket::Parts;
 use bytes::Bytes;
 use claim::Spool;
+pub use claim::partial;
 use error::{StoreError, fault, refused};
 use futures::{TryStreamExt, stream::BoxStream};
 use quorate_core::snapshot::Location;
