@@ -46,12 +46,12 @@ pub use mounts::MountFailures;
 pub use named::Named;
 pub use policy::read_policy;
 #[cfg(unix)]
-pub use process::{Replica, main, main_with, main_with_two};
+pub use process::{NoFlags, Replica, main, main_with, main_with_two};
 pub use quorate_core::{Lookup, Notice};
 pub use reconcile::{Assessment, Pass, Reconciler};
 #[cfg(unix)]
 pub use server::{Signals, serve};
-pub use waker::Waker;
+pub use waker::{Subscribers, Waker};
 pub use watches::Watches;
 
 /// Locks a mutex, even if it is poisoned. No holder leaves its data half changed.

@@ -4,7 +4,7 @@
 //! memory. It starts when the first name is asked for.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -14,12 +14,12 @@ use kube::core::PartialObjectMeta;
 use kube::{Api, Client};
 use kube_runtime::watcher::Event;
 use prometheus_client::metrics::counter::Counter;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
 use crate::cache::Key;
-use crate::{DeserializeGuard, Kind, Lookup, Waker, lock, watch};
+use crate::{DeserializeGuard, Kind, Lookup, Subscribers, Waker, lock, watch};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(1);
@@ -29,7 +29,7 @@ const SWEEP: Duration = Duration::from_secs(300);
 
 struct Entry<K> {
     value: Lookup<K>,
-    readers: Vec<Weak<Notify>>,
+    readers: Subscribers,
 }
 
 type Entries<K> = Arc<Mutex<HashMap<Key, Entry<K>>>>;
@@ -75,9 +75,9 @@ impl<K: Kind> Named<K> {
         let mut entries = lock(&self.entries);
         let entry = entries.entry((namespace.into(), name.into())).or_insert_with_key(|key| {
             _ = self.fetch.send(key.clone());
-            Entry { value: Lookup::Pending, readers: Vec::new() }
+            Entry { value: Lookup::Pending, readers: Subscribers::default() }
         });
-        waker.subscribe(&mut entry.readers);
+        entry.readers.add(waker);
         entry.value.clone()
     }
 }
@@ -100,7 +100,7 @@ async fn refresh<K: Kind>(client: &Client, entries: &Entries<K>, key: &Key) -> b
     };
     if let Some(entry) = lock(entries).get_mut(key) {
         entry.value = value;
-        entry.readers.iter().filter_map(Weak::upgrade).for_each(|reader| reader.notify_one());
+        entry.readers.wake();
     }
     true
 }
@@ -140,9 +140,6 @@ async fn follow<K: Kind>(
 async fn sweep<K>(entries: &Entries<K>) {
     loop {
         sleep(SWEEP).await;
-        lock(entries).retain(|_, entry| {
-            entry.readers.retain(|reader| reader.strong_count() > 0);
-            !entry.readers.is_empty()
-        });
+        lock(entries).retain(|_, entry| entry.readers.sweep());
     }
 }

@@ -25,10 +25,12 @@ use crate::{Group, Kube, Reconciler, Watches, endpoints};
 /// How long shutdown waits for actions in flight. Any of them can be cut short and resumed safely.
 const DRAIN: Duration = Duration::from_secs(5);
 
+// For a controller that has no flags of its own. A doc comment here would become the program's help.
+#[derive(clap::Args)]
+pub struct NoFlags;
+
 /// Runs a controller until it is told to stop. `name` is its field manager, Event source and default Lease.
 pub fn main<R: Reconciler>(name: &'static str, build: impl FnOnce(&mut Watches) -> R) -> ExitCode {
-    #[derive(clap::Args)]
-    struct NoFlags;
     main_with(name, |NoFlags, watches| build(watches))
 }
 

@@ -33,11 +33,28 @@ impl Waker {
     pub(crate) async fn prioritized(&self) {
         self.prioritized.notified().await;
     }
+}
 
-    pub(crate) fn subscribe(&self, readers: &mut Vec<Weak<Notify>>) {
-        let reader = Arc::downgrade(&self.woken);
-        if !readers.iter().any(|known| known.ptr_eq(&reader)) {
-            readers.push(reader);
+/// The objects whose last pass read some shared state, and that need another when it changes.
+#[derive(Default)]
+pub struct Subscribers(Vec<Weak<Notify>>);
+
+impl Subscribers {
+    /// It does not keep a deleted object's waker alive.
+    pub fn add(&mut self, waker: &Waker) {
+        let subscriber = Arc::downgrade(&waker.woken);
+        if !self.0.iter().any(|known| known.ptr_eq(&subscriber)) {
+            self.0.push(subscriber);
         }
+    }
+
+    pub fn wake(&self) {
+        self.0.iter().filter_map(Weak::upgrade).for_each(|subscriber| subscriber.notify_one());
+    }
+
+    /// Forgets the objects that are gone, and says whether any are left.
+    pub(crate) fn sweep(&mut self) -> bool {
+        self.0.retain(|subscriber| subscriber.strong_count() > 0);
+        !self.0.is_empty()
     }
 }

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 pub(crate) use store::Key;
-use store::{Packed, Store};
+use store::{ANY_NAMESPACE, Packed, Store};
 use tokio::sync::mpsc;
 use tracing::warn;
 
@@ -53,6 +53,13 @@ impl<K: Kind> Cache<K> {
     pub fn read(&self, namespace: &str, group: &str, waker: &Waker) -> Vec<Arc<K>> {
         lock(&self.store).subscribe(namespace, group, waker);
         self.peek(namespace, group)
+    }
+
+    /// [`read`](Self::read) in every namespace, in no order, for objects that refer to one in another namespace.
+    pub fn read_across(&self, group: &str, waker: &Waker) -> Vec<Arc<K>> {
+        let mut store = lock(&self.store);
+        store.subscribe(ANY_NAMESPACE, group, waker);
+        store.group_across(group).filter_map(|packed| self.decode(packed)).collect()
     }
 
     /// A group's objects, for a reader that does not come back when they change.

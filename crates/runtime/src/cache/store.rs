@@ -1,13 +1,13 @@
 //! The objects of one kind, as compressed JSON. `docs/performance.md` shows how much memory that saves.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::mpsc;
 
-use crate::Waker;
 use crate::watch::RawObject;
+use crate::{Subscribers, Waker};
 
 /// A namespace, and a group in it.
 pub type Key = (String, String);
@@ -51,8 +51,17 @@ impl Packed {
 struct Entry {
     /// By name.
     objects: Vec<Packed>,
-    readers: Vec<Weak<Notify>>,
+    readers: Subscribers,
 }
+
+impl Entry {
+    fn wake_readers(&mut self) {
+        std::mem::take(&mut self.readers).wake();
+    }
+}
+
+/// Readers of a group in every namespace subscribe under this one, which no object has.
+pub const ANY_NAMESPACE: &str = "";
 
 /// A namespace and a name or group, in one allocation.
 type Path = Box<str>;
@@ -77,6 +86,12 @@ impl Store {
         self.groups.get(&path(namespace, group)).map_or(&[], |entry| &entry.objects)
     }
 
+    /// The objects of the groups with this name, in every namespace.
+    pub fn group_across(&self, group: &str) -> impl Iterator<Item = &Packed> {
+        let has_name = move |path: &Path| path.split_once('/').is_some_and(|(_, name)| name == group);
+        self.groups.iter().filter(move |(path, _)| has_name(path)).flat_map(|(_, entry)| &entry.objects)
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Packed> {
         self.groups.values().flat_map(|entry| &entry.objects)
     }
@@ -87,7 +102,7 @@ impl Store {
     }
 
     pub fn subscribe(&mut self, namespace: &str, group: &str, waker: &Waker) {
-        waker.subscribe(&mut self.groups.entry(path(namespace, group)).or_default().readers);
+        self.groups.entry(path(namespace, group)).or_default().readers.add(waker);
     }
 
     pub fn follow(&mut self) -> mpsc::UnboundedReceiver<Key> {
@@ -152,17 +167,17 @@ impl Store {
 
     /// Forgets the groups that are empty and that nobody reads, and says how many are left.
     pub fn sweep(&mut self) -> usize {
-        self.groups.retain(|_, entry| {
-            entry.readers.retain(|reader| reader.strong_count() > 0);
-            !(entry.objects.is_empty() && entry.readers.is_empty())
-        });
+        self.groups.retain(|_, entry| entry.readers.sweep() || !entry.objects.is_empty());
         self.groups.len()
     }
 
     fn touch(&mut self, namespace: &str, group: &str) -> &mut Entry {
         self.follower.take_if(|follower| follower.send((namespace.into(), group.into())).is_err());
+        if let Some(across) = self.groups.get_mut(&path(ANY_NAMESPACE, group)) {
+            across.wake_readers();
+        }
         let entry = self.groups.entry(path(namespace, group)).or_default();
-        entry.readers.drain(..).filter_map(|reader| reader.upgrade()).for_each(|reader| reader.notify_one());
+        entry.wake_readers();
         entry
     }
 }

@@ -40,6 +40,21 @@ fn a_reader_is_woken_by_its_own_group_only() {
 }
 
 #[test]
+fn a_reader_across_namespaces_is_woken_by_its_group_in_any_of_them() {
+    let (cache, waker) = (Cache::new(|_| {}), Waker::default());
+    put(&cache, pod("x", "p", "a"));
+    assert_eq!(cache.read_across("a", &waker).len(), 1);
+    put(&cache, pod("y", "p", "b"));
+    assert!(waker.woken().now_or_never().is_none());
+
+    put(&cache, pod("y", "p", "a"));
+    assert!(waker.woken().now_or_never().is_some());
+    assert_eq!(cache.read_across("a", &waker).len(), 2);
+    lock(&cache.store).remove("x", "p");
+    assert!(waker.woken().now_or_never().is_some());
+}
+
+#[test]
 fn a_fresh_list_drops_missed_deletions_in_its_namespace_only() {
     let (cache, waker) = (Cache::new(|_| {}), Waker::default());
     list(&cache, None, vec![pod("x", "p", "a"), pod("y", "p", "a")]);
