@@ -110,7 +110,7 @@ pub struct Layout {
     /// certificates.
     #[serde(rename = "peerTLSSecret")]
     pub peer_tls_secret: Option<String>,
-    /// The DNS domain in the member's advertised client URL. If unset, the host name ends at `svc`.
+    /// The DNS domain in the name of the member's Pod. If unset, the name ends at `svc`.
     pub domain: Option<String>,
 }
 
@@ -159,7 +159,12 @@ impl Layout {
         }
     }
 
-    /// The host in the client URL that the member advertises.
+    /// The DNS name of the member's own Service, whose address never changes.
+    pub fn service_host(&self, namespace: &str) -> Option<String> {
+        Some(format!("{}.{namespace}.svc", self.peer_service.as_ref()?))
+    }
+
+    /// The DNS name of the member's Pod, which every server certificate covers.
     pub fn client_host(&self, namespace: &str) -> String {
         let domain = self.domain.as_ref().map(|domain| format!(".{domain}")).unwrap_or_default();
         format!("{}.{}.{namespace}.svc{domain}", self.pod_name, self.subdomain)
@@ -281,20 +286,28 @@ pub struct PodTls {
     /// True if the client port serves plain HTTP as well as TLS.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_plaintext: bool,
+    /// A hash of the managed key that signs clients' tokens, if the member uses one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token_key: Option<String>,
+    /// True if a member that has its own Service advertises that to clients, instead of its Pod's name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub advertise_service: bool,
 }
 
 const ALLOW_PLAINTEXT: &str = "quorate.io/allow-plaintext";
+const ADVERTISE_SERVICE: &str = "quorate.io/advertise-service";
 
 impl PodTls {
     fn is_unset(&self) -> bool {
         *self == Self::default()
     }
 
-    fn annotations(&mut self) -> [(&'static str, &mut Option<String>); 3] {
+    fn annotations(&mut self) -> [(&'static str, &mut Option<String>); 4] {
         [
             ("quorate.io/server-secret", &mut self.server_secret),
             (names::CLIENT_CA, &mut self.client_ca),
             (names::PEER_CA, &mut self.peer_ca),
+            ("quorate.io/token-key", &mut self.token_key),
         ]
     }
 
@@ -309,7 +322,9 @@ impl PodTls {
 
     /// The settings that a Pod was created with.
     pub fn read(pod: &ObjectMeta) -> Self {
-        let mut tls = Self { allow_plaintext: annotation(pod, ALLOW_PLAINTEXT).is_some(), ..Self::default() };
+        let [allow_plaintext, advertise_service] =
+            [ALLOW_PLAINTEXT, ADVERTISE_SERVICE].map(|key| annotation(pod, key).is_some());
+        let mut tls = Self { allow_plaintext, advertise_service, ..Self::default() };
         for (key, field) in tls.annotations() {
             *field = annotation(pod, key).map(Into::into);
         }
@@ -317,9 +332,11 @@ impl PodTls {
     }
 
     pub fn write(mut self, pod: &mut ObjectMeta) {
-        let plaintext = self.allow_plaintext.then(|| (ALLOW_PLAINTEXT.into(), "true".into()));
+        let flags = [(ALLOW_PLAINTEXT, self.allow_plaintext), (ADVERTISE_SERVICE, self.advertise_service)];
+        let flags =
+            flags.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| (key.into(), "true".into()));
         let set = self.annotations().into_iter().filter_map(|(key, field)| Some((key.into(), field.take()?)));
-        pod.annotations.get_or_insert_default().extend(set.chain(plaintext));
+        pod.annotations.get_or_insert_default().extend(set.chain(flags));
     }
 }
 
@@ -351,6 +368,17 @@ impl PodTemplate {
     pub fn quota(&self) -> Option<i64> {
         let flag = self.args.iter().rev().find_map(|arg| arg.strip_prefix("--quota-backend-bytes="));
         flag?.parse().ok().filter(|quota| *quota > 0)
+    }
+
+    /// The value of `--auth-token` for the managed key, if the member uses it. `path` is the key's file.
+    pub fn auth_token(&self, path: &str) -> Option<String> {
+        self.tls.token_key.as_ref()?;
+        // etcd applies this flag to simple tokens only.
+        let given =
+            self.args.iter().rev().find_map(|arg| arg.strip_prefix("--auth-token-ttl=")?.parse().ok());
+        let seconds: u32 = given.filter(|seconds| *seconds > 0).unwrap_or(3600);
+        // Every member needs the signing key anyway, and checking an HMAC on each request costs almost nothing.
+        Some(format!("jwt,priv-key={path},sign-method=HS256,ttl={seconds}s"))
     }
 
     /// A short hash, which each Pod carries to show which template it was created from.

@@ -56,8 +56,10 @@ pub const RESTORED_FROM: &str = "quorate.io/restored-from";
 pub const ETCD_SELECTOR: &str = "app.kubernetes.io/name=etcd,quorate.io/cluster";
 
 pub const ETCD_CONTAINER: &str = "etcd";
-/// Where a Pod mounts `options.authTokenSecretRef`.
+/// Where a Pod mounts `options.authTokenSecretRef`, or else [`token_secret`].
 pub const AUTH_TOKEN_DIR: &str = "/etc/etcd/token";
+/// In the Secret [`token_secret`]: the key that signs clients' tokens.
+pub const TOKEN_KEY: &str = "jwt.key";
 pub const CLIENT_PORT: u16 = 2379;
 pub const PEER_PORT: u16 = 2380;
 pub const METRICS_PORT: u16 = 2381;
@@ -98,6 +100,16 @@ pub fn external_service(cluster: &str) -> String {
 /// The Secret with the key of the cluster's peer CA. No Pod mounts it.
 pub fn peer_ca_secret(cluster: &str) -> String {
     format!("{cluster}-peer-ca")
+}
+
+/// The Secret with the key of the cluster's managed client CA. No Pod mounts it.
+pub fn client_ca_secret(cluster: &str) -> String {
+    format!("{cluster}-client-ca")
+}
+
+/// The Secret with the managed key that signs clients' tokens.
+pub fn token_secret(cluster: &str) -> String {
+    checked_secret(cluster, "token")
 }
 
 pub fn peer_tls_secret(cluster: &str) -> String {

@@ -5,8 +5,14 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::jiff::Timestamp;
 
-use crate::metadata::{annotation, label};
-use crate::names;
+use crate::metadata::{annotation, is_terminating, label};
+use crate::{Record, names};
+
+/// The Pod is not being deleted, is not retired, and is not a seed.
+pub fn is_current(pod: &Pod) -> bool {
+    let meta = &pod.metadata;
+    !is_terminating(meta) && !Record::is_retired(meta) && annotation(meta, names::SEED).is_none()
+}
 
 pub fn condition<'a>(pod: &'a Pod, type_: &str) -> Option<&'a PodCondition> {
     pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == type_)

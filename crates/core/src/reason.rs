@@ -114,6 +114,15 @@ pub enum Reason {
     CredentialsRejected,
     RotatingCA,
     EnablingAuth,
+    // An `EtcdUser`'s.
+    AccessGranted,
+    OwnCertificateNeeded,
+    AuthDisabled,
+    NamespaceNotAllowed,
+    LoginUnsupported,
+    UserExists,
+    AccessRestored,
+    AccessRevoked,
     // A `BrokerCluster`'s.
     ClusterUUIDChanged,
     PartitionsUnavailable,

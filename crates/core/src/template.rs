@@ -9,7 +9,8 @@ use crate::{
     names,
 };
 
-/// From this edition on, members have default requests, and flags that keep the log within the volume.
+/// From this edition on, members have default requests and flags that keep the log within the volume. They also sign
+/// their tokens, and advertise their own Services.
 pub const POD_EDITION: u32 = 2;
 /// Enough for an idle member. Without requests it would be BestEffort, and evicted first.
 pub const DEFAULT_REQUESTS: [(&str, &str); 2] = [("cpu", "50m"), ("memory", "128Mi")];

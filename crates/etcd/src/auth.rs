@@ -13,6 +13,9 @@ const ROOT: &str = "root";
 pub struct Password(Arc<str>);
 
 impl Password {
+    /// In bytes. It is bcrypt's limit.
+    pub const LONGEST: usize = 72;
+
     pub fn new(text: &str) -> Self {
         Self(text.into())
     }
@@ -32,9 +35,19 @@ impl fmt::Debug for Password {
 pub struct Token(pub(crate) AsciiMetadataValue);
 
 impl Client {
-    /// A token that every member honours. This takes a quorum, and a learner refuses it.
+    /// A token for root. This takes a quorum, and a learner refuses it.
     pub async fn sign_in(&self, password: &Password) -> Result<Token, Error> {
-        let request = pb::AuthenticateRequest { name: ROOT.into(), password: password.reveal().into() };
+        // A root that has no password is as good as one that has another.
+        self.sign_in_as(ROOT, password).await.map_err(|error| match error {
+            Error::Refused(Refusal::HasNoPassword, message) => {
+                Error::Refused(Refusal::WrongPassword, message)
+            }
+            other => other,
+        })
+    }
+
+    pub async fn sign_in_as(&self, user: &str, password: &Password) -> Result<Token, Error> {
+        let request = pb::AuthenticateRequest { name: user.into(), password: password.reveal().into() };
         let token = self.call(self.with(None).auth().authenticate(request)).await?.token;
         let mut token: AsciiMetadataValue =
             token.parse().map_err(|_| Error::Transport("the token is not fit for a header".into()))?;
@@ -69,7 +82,7 @@ impl Client {
         self.call(self.auth().user_change_password(request)).await.map(drop)
     }
 
-    fn auth(&self) -> AuthClient<Service> {
+    pub(crate) fn auth(&self) -> AuthClient<Service> {
         AuthClient::new(self.service())
     }
 }

@@ -15,6 +15,12 @@ pub enum Refusal {
     /// The token has expired, or the member never learnt of it, or users have changed since.
     InvalidToken,
     WrongPassword,
+    /// The user was created without a password, and can never get one.
+    HasNoPassword,
+    /// There is no such user or role.
+    NotFound,
+    /// This release lacks the call.
+    Unimplemented,
     /// Normal just after a member has started. It passes by itself.
     NotYet,
     AlreadyExists,
@@ -25,12 +31,16 @@ pub enum Refusal {
 }
 
 /// etcd's gRPC codes differ by version. Its own client tells errors apart by their text too.
-const MESSAGES: [(&str, Refusal); 12] = [
+const MESSAGES: [(&str, Refusal); 16] = [
     ("user name is empty", Refusal::NeedsCredentials),
     ("permission denied", Refusal::NeedsCredentials),
     ("invalid auth token", Refusal::InvalidToken),
     ("revision of auth store is old", Refusal::InvalidToken),
+    ("no password user", Refusal::HasNoPassword),
     ("authentication failed", Refusal::WrongPassword),
+    ("user name not found", Refusal::NotFound),
+    ("role name not found", Refusal::NotFound),
+    ("unknown method", Refusal::Unimplemented),
     ("unhealthy cluster", Refusal::NotYet),
     ("in sync with leader", Refusal::NotYet),
     // The cluster version follows the members' within a few seconds.

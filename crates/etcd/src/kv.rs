@@ -99,7 +99,7 @@ fn revision(header: Option<pb::ResponseHeader>) -> Result<i64, Error> {
 }
 
 /// The first key after all that start with `prefix`. If there is none, etcd takes a zero byte for "to the end".
-fn prefix_end(prefix: &[u8]) -> Vec<u8> {
+pub(crate) fn prefix_end(prefix: &[u8]) -> Vec<u8> {
     match prefix.iter().rposition(|byte| *byte < u8::MAX) {
         Some(at) => [&prefix[..at], &[prefix[at] + 1]].concat(),
         None => vec![0],

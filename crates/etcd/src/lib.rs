@@ -8,8 +8,10 @@ mod identity;
 pub mod kv;
 mod maintenance;
 mod snapshot;
+pub mod targets;
 mod tls;
 mod types;
+pub mod users;
 mod watch;
 
 #[rustfmt::skip]

@@ -6,7 +6,7 @@ use futures::stream::{self, BoxStream, StreamExt};
 use prost::Message;
 use tonic::metadata::MetadataValue;
 
-use crate::pb::{self, auth_client::AuthClient, kv_client::KvClient};
+use crate::pb::{self, kv_client::KvClient};
 use crate::pb::{lease_client::LeaseClient, watch_client::WatchClient};
 use crate::{Client, Error, Refusal, Tls, health_key, http};
 
@@ -109,8 +109,7 @@ impl Client {
         if let Ok(Some(revision)) = metric {
             return Ok(revision);
         }
-        let mut client = AuthClient::new(self.service());
-        Ok(self.call(client.auth_status(pb::AuthStatusRequest {})).await?.auth_revision)
+        self.ask_auth_revision().await
     }
 }
 

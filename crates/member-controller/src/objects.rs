@@ -23,5 +23,6 @@ pub fn shape_peer_service(service: &mut Service, cluster: &str, member: &str) {
     let mut selector = names::selector(cluster);
     selector.insert(names::MEMBER_LABEL.into(), member.into());
     // Peers must reach each other to become ready in the first place.
-    services::shape(service, selector, &[services::PEER]).publish_not_ready_addresses = Some(true);
+    services::shape(service, selector, &[services::PEER, services::CLIENT]).publish_not_ready_addresses =
+        Some(true);
 }

@@ -3,18 +3,21 @@
 use k8s_openapi::{api::core::v1::Secret, jiff::SignedDuration};
 use kube::ResourceExt;
 use quorate_core::{ManagedTls, Period, Reason, canonical_host, metadata::annotation, names};
-use quorate_tls::{Bundle, Identity, Request, Validity};
+use quorate_tls::{Bundle, Certificate, Identity, Request, Validity};
 
 use crate::generate::Order;
 use crate::in_use::InUse;
 use crate::planner::{Planner, fault};
-use crate::role::{Role, Side, Source};
+use crate::role::{Role, Side, Source, services_wildcard};
 use crate::rotation::{Offer, Replacement, SideState};
 use crate::secrets::{self, CROSS, PREVIOUS, field, previous_ca, set_field};
 
-const DURATION: SignedDuration = SignedDuration::from_hours(365 * 24);
 const CA_DURATION: SignedDuration = SignedDuration::from_hours(3650 * 24);
 const CA_NAME: &str = "Quorate";
+
+pub fn is_managed_ca(ca: &Certificate) -> bool {
+    ca.common_name.starts_with(CA_NAME)
+}
 
 /// The cluster asks for a rotation other than the last one that `secret` knows of.
 fn is_asked(planner: &Planner, secret: Option<&Secret>) -> bool {
@@ -52,10 +55,9 @@ pub fn offer(planner: &mut Planner, state: &SideState, settings: &ManagedTls) ->
         |used: &InUse| Some((used.role, managed.renew(planner, used, signer?, &current, cross.as_deref())?));
     let replacements = state.used.iter().filter_map(renew).collect();
     // Somebody else's CA may sign for anybody, so it stays only if the spec says so.
-    let is_all_ours =
-        state.trust.iter().flat_map(Bundle::certificates).all(|ca| ca.common_name.starts_with(CA_NAME));
+    let is_all_ours = state.trust.iter().flat_map(Bundle::certificates).all(is_managed_ca);
     let overlap =
-        if state.side == Side::Client && is_all_ours { managed.duration() } else { SignedDuration::ZERO };
+        if state.side == Side::Client && is_all_ours { settings.lifetime() } else { SignedDuration::ZERO };
     Some(Offer {
         awaits_trust: signer != Some(&current),
         bundle: Bundle::of([current.leaf().clone()])?,
@@ -65,15 +67,9 @@ pub fn offer(planner: &mut Planner, state: &SideState, settings: &ManagedTls) ->
 }
 
 impl Managed<'_> {
-    fn duration(&self) -> SignedDuration {
-        self.settings.duration.as_ref().map_or(DURATION, Period::value)
-    }
-
     /// A third is left, or the spec now asks for less than is left.
     fn is_due(planner: &mut Planner, validity: Validity, asked: Option<&Period>) -> bool {
-        // The slack is for a controller whose clock is behind the last one's.
-        let is_too_long =
-            |asked: &Period| validity.until.duration_since(planner.inputs.now) > asked.value() * 11 / 10;
+        let is_too_long = |asked: &Period| validity.outlasts(planner.inputs.now, asked.value());
         asked.is_some_and(is_too_long) || planner.has_passed(validity.renewal())
     }
 
@@ -152,7 +148,7 @@ impl Managed<'_> {
         cross: Option<&str>,
     ) -> Option<Replacement> {
         let (inputs, role) = (planner.inputs, used.role);
-        let mut validity = Validity::starting(inputs.now, self.duration());
+        let mut validity = Validity::starting(inputs.now, self.settings.lifetime());
         validity.until = validity.until.min(signer.leaf().validity.until);
         // etcd takes this for a user's name. As root, the controller can reset a password that was changed by hand.
         let common_name = if role == Role::Operator {
@@ -162,9 +158,10 @@ impl Managed<'_> {
         };
         let mut names = role.names(inputs.cluster, inputs.domain);
         // Only here, because another issuer may refuse a name that it has not been told of.
-        names.extend(
-            inputs.load_balancer.iter().filter(|_| role == Role::Server).map(|it| canonical_host(it)),
-        );
+        if role == Role::Server {
+            names.extend(inputs.load_balancer.iter().map(|it| canonical_host(it)));
+            names.extend(services_wildcard(inputs.cluster));
+        }
         let mut request = Request { common_name, names, usages: role.usages().into(), validity };
         let leaf = used.identity.as_ref().map(Identity::leaf);
         let changes_ca =

@@ -1,7 +1,7 @@
 //! Generating keys and passwords. That needs randomness, so the planner only orders it and the driver runs it.
 
 use k8s_openapi::api::core::v1::Secret;
-use quorate_core::Write;
+use quorate_core::{Write, names};
 use quorate_tls::{Authority, Error, Identity, Issued, Request, Validity};
 
 use crate::secrets::{CROSS, set_field};
@@ -28,6 +28,7 @@ pub enum Order {
         chain: String,
     },
     Password,
+    TokenKey,
 }
 
 impl Generate {
@@ -50,6 +51,12 @@ impl Generate {
             Order::Leaf { signer, request, chain } => {
                 let leaf = Authority::new(signer)?.issue(request)?;
                 Issued { certificate: leaf.certificate + chain, key: leaf.key }
+            }
+            Order::TokenKey => {
+                // HS256 needs at least 256 bits.
+                let key = quorate_tls::random_hex()? + &quorate_tls::random_hex()?;
+                set_field(&mut secret, names::TOKEN_KEY, Some(key));
+                return Ok(write(self.before.as_ref(), secret));
             }
             Order::Password => {
                 set_field(&mut secret, "password", Some(quorate_tls::random_hex()?));

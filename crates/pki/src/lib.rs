@@ -1,10 +1,11 @@
-//! Plans an etcd cluster's certificates and root password, as a pure function of [`Inputs`].
+//! Plans an etcd cluster's certificates, root password and token key, as a pure function of [`Inputs`].
 //!
 //! Whatever their source, certificates reach members only through Quorate's own Secrets, and only once they have
 //! been checked and every member trusts their CA. Those Secrets hold all the state, so a rotation resumes from
 //! wherever it stopped.
 #![warn(clippy::wildcard_enum_match_arm)]
 
+mod advertise;
 mod authority;
 mod cert_manager;
 mod certificate;
@@ -20,6 +21,7 @@ mod role;
 mod rollout;
 mod rotation;
 pub mod secrets;
+mod token;
 mod user_provided;
 
 pub use certificate::{Certificate, Issuance};
@@ -39,7 +41,9 @@ pub fn plan(inputs: &Inputs) -> Security {
     for side in [Side::Peer, Side::Client] {
         plan_side(&mut planner, side);
     }
+    planner.security.pod_tls.advertise_service = advertise::can_advertise_services(&planner);
     password::advance(&mut planner);
+    token::advance(&mut planner);
     planner.update_metadata();
     planner.security
 }

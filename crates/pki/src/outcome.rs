@@ -21,7 +21,7 @@ pub struct Security {
     pub steps: Vec<Step>,
     pub pod_tls: PodTls,
     pub hosts: Hosts,
-    /// A certificate that members need is missing or has expired, so no Pod may be started or stopped.
+    /// A certificate or key that members need is missing or has expired, so no Pod may be started or stopped.
     pub lacks_certificates: bool,
     /// No client accepts the members' certificate any more.
     pub has_expired_server: bool,

@@ -18,8 +18,6 @@ use crate::role::Role;
 use crate::secrets::{self, field, set_field};
 use crate::user_provided;
 
-/// bcrypt's limit.
-const LONGEST: usize = 72;
 /// On the copy: the UID of the cluster object that asked for authentication.
 const ENABLED_BY: &str = "quorate.io/enabled-by";
 
@@ -127,7 +125,7 @@ fn check(name: &str, secret: &Secret) -> Result<Password, Verdict> {
     let bytes = field(secret, "password")
         .ok_or_else(|| fault(Reason::SecretMissing, format!("The Secret {name} has no password")))?;
     match std::str::from_utf8(bytes) {
-        Ok(_) if bytes.len() > LONGEST => {
+        Ok(_) if bytes.len() > Password::LONGEST => {
             Err(invalid("has a password of over 72 bytes, which etcd cannot store"))
         }
         Ok(text) => Ok(Password::new(text)),

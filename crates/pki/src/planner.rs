@@ -2,7 +2,7 @@
 
 use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
 use kube::{Resource, ResourceExt};
-use quorate_core::{Reason, Truth, Verdict, Write, metadata::Stamp, named};
+use quorate_core::{Reason, Truth, Verdict, Write, metadata::Stamp, named, template::POD_EDITION};
 
 use crate::generate::{self, Generate};
 use crate::inputs::Inputs;
@@ -24,6 +24,11 @@ impl<'a> Planner<'a> {
 
     pub fn ours(&self, name: &str) -> Option<&'a Secret> {
         named(self.inputs.secrets, name)
+    }
+
+    pub fn has_current_edition(&self) -> bool {
+        let defaults = self.inputs.cluster.status.as_ref().and_then(|status| status.defaults.as_ref());
+        defaults.is_some_and(|defaults| defaults.pod_edition >= POD_EDITION)
     }
 
     /// The first fault is the one reported, and a fault outranks a wait.

@@ -82,7 +82,7 @@ impl Side {
     pub fn ca_secret(self, cluster: &str) -> String {
         match self {
             Self::Peer => names::peer_ca_secret(cluster),
-            Self::Client => format!("{cluster}-client-ca"),
+            Self::Client => names::client_ca_secret(cluster),
         }
     }
 
@@ -92,6 +92,12 @@ impl Side {
             Self::Client => "client-ca",
         }
     }
+}
+
+/// The name that covers the members' own Services, if they have any.
+pub fn services_wildcard(cluster: &EtcdCluster) -> Option<String> {
+    let has_services = cluster.spec.has_managed_peers() && !cluster.spec.is_external();
+    has_services.then(|| format!("*.{}.svc", cluster.namespace().unwrap_or_default()))
 }
 
 impl Role {
@@ -158,7 +164,9 @@ impl Role {
                 cluster.host_addresses().iter().map(ToString::to_string).collect()
             }
             // This wildcard is safe because its CA signs for this cluster alone.
-            Self::Peer if cluster.spec.has_managed_peers() => vec![format!("*.{namespace}.svc"), members],
+            Self::Peer if cluster.spec.has_managed_peers() => {
+                services_wildcard(cluster).into_iter().chain([members]).collect()
+            }
             Self::Server => {
                 let forms = |service: String| {
                     let short = format!("{service}.{namespace}");

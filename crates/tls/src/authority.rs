@@ -78,8 +78,10 @@ fn params(common_name: &str, names: Vec<String>, validity: Validity) -> Result<C
     let mut params = CertificateParams::new(names).map_err(Error::refused)?;
     (params.not_before, params.not_after) = (time(validity.from)?, time(validity.until)?);
     params.distinguished_name = rcgen::DistinguishedName::new();
-    if !common_name.is_empty() {
-        params.distinguished_name.push(rcgen::DnType::CommonName, common_name);
+    match common_name {
+        // Java refuses a certificate that has neither a subject nor other names.
+        "" => params.distinguished_name.push(rcgen::DnType::OrganizationName, "Quorate"),
+        name => params.distinguished_name.push(rcgen::DnType::CommonName, name),
     }
     Ok(params)
 }

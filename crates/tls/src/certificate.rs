@@ -26,6 +26,11 @@ impl Validity {
         Self { from, until: now.checked_add(lifetime).unwrap_or(Timestamp::MAX) }
     }
 
+    /// Whether clearly more than `lifetime` is left. The slack is for a clock that is behind the issuer's.
+    pub fn outlasts(self, now: Timestamp, lifetime: SignedDuration) -> bool {
+        self.until.duration_since(now) > lifetime * 11 / 10
+    }
+
     /// When a third of it is left.
     pub fn renewal(self) -> Timestamp {
         self.until.checked_sub(self.until.duration_since(self.from) / 3).unwrap_or(self.from)

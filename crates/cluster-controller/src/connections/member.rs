@@ -11,7 +11,7 @@ use quorate_runtime::lock;
 use tokio::time::{Instant, timeout};
 
 use super::probe::{Trust, probe};
-use super::session::Session;
+use super::session::{MemberSession, Session};
 use crate::observations::{Contact, Probe};
 use crate::probe::{Answer, DEADLINE, Endpoint};
 
@@ -20,7 +20,7 @@ const COMMAND_LINE_PERIOD: Duration = Duration::from_secs(5);
 
 pub struct Connection {
     address: SocketAddr,
-    session: Arc<Session>,
+    session: MemberSession,
     state: Mutex<State>,
 }
 
@@ -60,7 +60,7 @@ impl Connection {
             is_ours,
             command_line: None,
         };
-        Self { address, session, state: state.into() }
+        Self { address, session: MemberSession::new(session), state: state.into() }
     }
 
     /// Takes in a newer endpoint. Returns false if that needs a new connection.

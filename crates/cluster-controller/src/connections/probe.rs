@@ -1,13 +1,13 @@
 //! One probe of one member.
 
-use std::{io::ErrorKind, net::SocketAddr, sync::Arc, time::Duration};
+use std::{io::ErrorKind, net::SocketAddr, time::Duration};
 
 use quorate_core::MemberId;
 use quorate_etcd::{Client, Error, Peer, Read, Refusal, Status, http};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout};
 
-use super::session::Session;
+use super::session::MemberSession;
 use crate::observations::{Contact, ExpectedIds, Probe};
 
 /// For the check of the port and the metrics, after a failure.
@@ -18,14 +18,14 @@ const SECOND_TRY: Duration = Duration::from_millis(200);
 #[derive(Clone, Copy)]
 pub enum Trust<'a> {
     /// Its certificate.
-    Certificate(&'a Arc<Session>),
+    Certificate(&'a MemberSession),
     /// Its last answer had an expected ID.
-    Ids(&'a Arc<Session>, &'a ExpectedIds),
+    Ids(&'a MemberSession, &'a ExpectedIds),
     None,
 }
 
 impl<'a> Trust<'a> {
-    fn session(self) -> Option<&'a Arc<Session>> {
+    fn session(self) -> Option<&'a MemberSession> {
         match self {
             Self::Certificate(session) | Self::Ids(session, _) => Some(session),
             Self::None => None,
@@ -107,7 +107,7 @@ async fn status(client: &Client, trust: Trust<'_>) -> Result<Status, Error> {
     let token = session.token();
     match client.with(token.clone()).status().await {
         Err(error) if error.is(Refusal::InvalidToken) => {
-            session.report_refused(token.as_ref());
+            token.inspect(|token| session.report_refused(token));
             client.status().await
         }
         answer => answer,
@@ -123,12 +123,19 @@ async fn member_list(
     let Some(session) = trust.session().filter(|_| read != Read::Served) else {
         return client.members().await.ok();
     };
-    if let Some(token) = session.token() {
-        // A token names a log index, which etcd waits for. One from before a restore may never be reached.
-        let checked = client.with(Some(token.clone())).within(client.deadline() / 2).check_token().await;
-        if checked.is_err_and(|error| error.is(Refusal::InvalidToken) || error == Error::Timeout) {
-            session.report_refused(Some(&token));
+    // Its own token may have expired, and another member's probe may have renewed the shared one already.
+    let mut refused = None;
+    while let Some(token) = session.token().filter(|token| Some(token) != refused.as_ref()) {
+        // A simple token names a log index, which etcd waits for. One from before a restore may never be reached.
+        match client.with(Some(token.clone())).within(client.deadline() / 2).check_token().await {
+            Err(error) if error.is(Refusal::InvalidToken) || error == Error::Timeout => {
+                session.report_refused(refused.insert(token));
+                continue;
+            }
+            Err(_) => {}
+            Ok(()) => session.report_accepted(token),
         }
+        break;
     }
     // Another etcd may have taken the port since the last probe, and a refused token is how that would show.
     let may_sign_in = match trust {
@@ -136,8 +143,10 @@ async fn member_list(
         Trust::Certificate(_) => true,
         Trust::None => false,
     };
-    let token = if may_sign_in { session.renew(client).await } else { session.token() };
-    match client.with(token).members().await {
+    if may_sign_in {
+        session.renew(client).await;
+    }
+    match client.with(session.token()).members().await {
         Err(error) if error.is(Refusal::InvalidToken) => client.members().await.ok(),
         answer => answer.ok(),
     }

@@ -1,4 +1,4 @@
-//! Signing in to one cluster as root. Its members share one token, which is renewed whenever one refuses it.
+//! Signing in to one cluster as root. Its members share a token where they can, which is renewed when one refuses it.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -66,17 +66,17 @@ impl Session {
         lock(&self.state).login.clone()
     }
 
-    pub fn token(&self) -> Option<Token> {
+    fn token(&self) -> Option<Token> {
         lock(&self.state).token.clone()
     }
 
-    pub fn report_refused(&self, token: Option<&Token>) {
+    fn report_refused(&self, token: &Token) {
         let mut state = lock(&self.state);
-        state.is_refused |= state.token.as_ref() == token;
+        state.is_refused |= state.token.as_ref() == Some(token);
     }
 
     /// The current token. If a new one is due, this first signs in through `client`.
-    pub async fn renew(self: &Arc<Self>, client: &Client) -> Option<Token> {
+    async fn renew(self: &Arc<Self>, client: &Client) -> Option<Token> {
         if self.is_due() {
             let (session, client) = (self.clone(), client.within(DEADLINE));
             // A task of its own, so that it is finished even if the probe that began it gives up.
@@ -85,7 +85,7 @@ impl Session {
         self.token()
     }
 
-    pub fn is_due(&self) -> bool {
+    fn is_due(&self) -> bool {
         let state = lock(&self.state);
         (state.token.is_none() || state.is_refused)
             && !state.passwords.is_empty()
@@ -122,6 +122,44 @@ impl Session {
             };
             (state.is_refused, state.not_before) = (false, Some(Instant::now() + pause));
             self.waker.wake();
+        }
+    }
+}
+
+/// The token for one member. During a roll to another kind of token or another key, no token works on every member.
+/// So a member keeps one that it has accepted, whatever the others need.
+pub struct MemberSession {
+    session: Arc<Session>,
+    accepted: Mutex<Option<Token>>,
+}
+
+impl MemberSession {
+    pub fn new(session: Arc<Session>) -> Self {
+        Self { session, accepted: Mutex::default() }
+    }
+
+    pub fn token(&self) -> Option<Token> {
+        lock(&self.accepted).clone().or_else(|| self.session.token())
+    }
+
+    pub fn report_accepted(&self, token: Token) {
+        *lock(&self.accepted) = Some(token);
+    }
+
+    pub fn report_refused(&self, token: &Token) {
+        lock(&self.accepted).take_if(|accepted| accepted == token);
+        self.session.report_refused(token);
+    }
+
+    /// Whether to sign in through this member. A token that it issues may be of no use to the one that refused.
+    pub fn is_due(&self) -> bool {
+        self.session.is_due() && (lock(&self.accepted).is_none() || self.session.token().is_none())
+    }
+
+    /// Signs in through `client`, if that is due.
+    pub async fn renew(&self, client: &Client) {
+        if self.is_due() {
+            *lock(&self.accepted) = self.session.renew(client).await;
         }
     }
 }

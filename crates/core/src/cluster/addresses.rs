@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::Resource;
+use kube::{Resource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -40,6 +40,20 @@ impl EtcdCluster {
             self.status.iter().flat_map(|status| &status.members).filter(|member| member.id.is_some());
         let listed = self.spec.externally_managed_member_addresses.iter().flatten().copied();
         listed.chain(reported.filter_map(|member| external::address(name, &member.name))).collect()
+    }
+
+    /// The URLs that clients inside Kubernetes connect to: the client Service, or externally managed members' hosts.
+    pub fn client_urls(&self) -> Vec<String> {
+        let hosts = match &self.spec.externally_managed_member_addresses {
+            Some(addresses) => addresses.iter().map(ToString::to_string).collect(),
+            None => {
+                let (service, namespace) = (self.spec.client_service(&self.name_any()), self.namespace());
+                let domain = self.spec.domain().map(|domain| format!(".{domain}")).unwrap_or_default();
+                vec![format!("{service}.{}.svc{domain}", namespace.unwrap_or_default())]
+            }
+        };
+        let scheme = if self.client_tls().is_some() { "https" } else { "http" };
+        hosts.iter().map(|host| format!("{scheme}://{host}:{}", names::CLIENT_PORT)).collect()
     }
 
     /// The owner reference for the cluster's objects.

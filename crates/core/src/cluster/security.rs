@@ -12,7 +12,8 @@ use serde_with::skip_serializing_none;
 
 use crate::{EtcdCluster, EtcdClusterSpec};
 
-const NAME: &str = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$";
+pub(crate) const NAME: &str = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$";
+pub(crate) const NAMESPACE: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 pub(super) const AT_LEAST_A_MINUTE: &str = "self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9][0-9]{2,})s')";
 const AT_LEAST_TEN_MINUTES: &str =
     "self.matches('[1-9][0-9]*[dh]|[1-9][0-9]+m|([6-9][0-9]{2}|[1-9][0-9]{3,})s')";
@@ -170,7 +171,14 @@ pub struct ManagedTls {
     pub ca_overlap: Option<Period>,
 }
 
-/// A Secret in the cluster's namespace.
+impl ManagedTls {
+    /// How long a certificate lasts.
+    pub fn lifetime(&self) -> SignedDuration {
+        self.duration.as_ref().map_or(SignedDuration::from_hours(365 * 24), Period::value)
+    }
+}
+
+/// A Secret in the same namespace.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct SecretRef {
@@ -209,6 +217,12 @@ pub struct Auth {
     /// A Secret with root's `password`. If unset, Quorate creates `<cluster>-root`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub root_credentials_secret_ref: Option<SecretRef>,
+
+    /// Other namespaces whose `EtcdUser`s may use this cluster. Whoever can create one there can get access to any
+    /// key. Removing a namespace revokes its users.
+    #[schemars(length(max = 256), inner(length(max = 63), pattern(NAMESPACE)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_namespaces: Vec<String>,
 }
 
 /// A NetworkPolicy that admits only the members themselves, Quorate's controllers, and the peers listed here.

@@ -110,7 +110,8 @@ pub struct Options {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extra_args: Vec<String>,
 
-    /// A Secret to mount at `/etc/etcd/token`, with the signing keys that `--auth-token` in `extraArgs` names.
+    /// A Secret to mount at `/etc/etcd/token`, with the signing keys that `--auth-token` in `extraArgs` names. If
+    /// neither is set, Quorate manages a key.
     pub auth_token_secret_ref: Option<SecretRef>,
 }
 

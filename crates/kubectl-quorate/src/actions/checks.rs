@@ -1,10 +1,9 @@
 //! What must be true before a request is stored.
 
 use anyhow::{Result, bail, ensure};
-use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use quorate_core::metadata::{annotation, is_paused, is_terminating};
-use quorate_core::{ConditionType, EtcdCluster, Record, names};
+use quorate_core::metadata::{is_paused, is_terminating};
+use quorate_core::{ConditionType, EtcdCluster, names};
 use quorate_lifecycle::QuorumCluster;
 
 use crate::client::Client;
@@ -57,12 +56,6 @@ pub fn ensure_quorum(cluster: &EtcdCluster) -> Result<()> {
     let (serves, state) = (cluster.common_status().ready_members > 0, availability(cluster));
     ensure!(serves, "no member of {} serves, so nothing was changed. {state}", cluster.name_any());
     Ok(())
-}
-
-/// The Pod is not being deleted, is not retired, and is not a seed.
-pub fn is_current(pod: &Pod) -> bool {
-    let meta = &pod.metadata;
-    !is_terminating(meta) && !Record::is_retired(meta) && annotation(meta, names::SEED).is_none()
 }
 
 /// The members that status lists.

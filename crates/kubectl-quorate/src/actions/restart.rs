@@ -80,7 +80,8 @@ pub fn choose<'a>(cluster: &EtcdCluster, pods: &'a [Pod], wanted: &[String]) -> 
     let is_chosen = |pod: &&Pod| {
         let is_wanted =
             |name| members.contains(&name) && (wanted.is_empty() || wanted.iter().any(|it| it == name));
-        label(&pod.metadata, names::MEMBER_LABEL).is_some_and(is_wanted) && checks::is_current(pod)
+        label(&pod.metadata, names::MEMBER_LABEL).is_some_and(is_wanted)
+            && quorate_core::pods::is_current(pod)
     };
     let chosen: Vec<_> = pods.iter().filter(is_chosen).collect();
     let has_pod =

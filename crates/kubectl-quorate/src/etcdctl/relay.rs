@@ -7,11 +7,12 @@ use http::{Request, Uri, uri::Scheme};
 use hyper::client::conn::http2::{self as client, SendRequest};
 use hyper::{body::Incoming, server::conn::http2 as server, service::service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use quorate_etcd::targets::Target;
 use quorate_tls::rustls::ClientConfig;
 use tokio::net::UnixListener;
 
 use crate::client::Client;
-use crate::members::{access::Target, dial::dial};
+use crate::members::dial::dial;
 
 pub struct Relay<'a> {
     client: &'a Client,

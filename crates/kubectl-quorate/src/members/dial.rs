@@ -6,12 +6,12 @@ use anyhow::{Context, Result, anyhow, bail};
 use http::uri::Scheme;
 use k8s_openapi::api::core::v1::Pod;
 use quorate_core::names::CLIENT_PORT;
+use quorate_etcd::targets::{Route, Target, Transport};
 use quorate_tls::rustls::{ClientConfig, pki_types::ServerName};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::{net::TcpStream, time::timeout};
 use tokio_rustls::TlsConnector;
 
-use super::access::{Route, Target, Transport};
 use crate::client::Client;
 
 /// A Pod on a dead node still appears to be running, so give up and try the next member.

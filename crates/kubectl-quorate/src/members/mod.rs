@@ -6,12 +6,12 @@ pub mod dial;
 
 use std::sync::Arc;
 
-use access::{Access, Target};
+use access::Access;
 use anyhow::{Context, Result, anyhow};
 use http::uri::Scheme;
 use kube::ResourceExt;
 use quorate_core::EtcdCluster;
-use quorate_etcd::Password;
+use quorate_etcd::{Password, targets::Target};
 use quorate_tls::rustls::ClientConfig;
 
 use crate::client::Client;

@@ -5,6 +5,7 @@ use kube::ResourceExt;
 use kubectl_quorate::{etcdctl::plan::*, members::access::*};
 use quorate_core::{PodTls, names};
 use quorate_etcd::Expected;
+use quorate_etcd::targets::*;
 use serde_json::json;
 
 use crate::fixture::{cluster, decode, lost, pod};

@@ -180,13 +180,16 @@ fn args(member: &EtcdMember) -> Vec<String> {
         let schemes = spec.template.tls.client_schemes().iter();
         schemes.map(|scheme| format!("{scheme}://{host}:{CLIENT_PORT}")).collect::<Vec<_>>().join(",")
     };
+    // Clients that discover the members may cache these names for minutes, and a Pod's address changes in each roll.
+    let service = layout.service_host(&namespace).filter(|_| spec.template.tls.advertise_service);
+    let advertised = service.unwrap_or_else(|| layout.client_host(&namespace));
     let mut args = vec![
         format!("--name={}", member.name_any()),
         // Go takes this address to mean IPv6 as well.
         format!("--listen-client-urls={}", client_urls("0.0.0.0")),
         format!("--listen-peer-urls={peer_scheme}://0.0.0.0:{PEER_PORT}"),
         format!("--listen-metrics-urls=http://0.0.0.0:{METRICS_PORT}"),
-        format!("--advertise-client-urls={}", client_urls(&layout.client_host(&namespace))),
+        format!("--advertise-client-urls={}", client_urls(&advertised)),
         format!("--initial-advertise-peer-urls={}", layout.peer_url),
         format!("--initial-cluster-token={}", spec.identity.cluster_token),
         "--logger=zap".into(),

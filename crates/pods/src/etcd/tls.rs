@@ -1,4 +1,4 @@
-//! The certificates in a member's Pod.
+//! The certificates and keys in a member's Pod.
 
 use k8s_openapi::api::core::v1::{
     DownwardAPIVolumeFile, DownwardAPIVolumeSource, ObjectFieldSelector, SecretVolumeSource, Volume,
@@ -19,6 +19,8 @@ pub fn args(spec: &EtcdMemberSpec) -> Vec<String> {
     if tls.client_ca.is_some() {
         args.extend([format!("--trusted-ca-file={TRUST}/{CLIENT_CA}"), "--client-cert-auth".into()]);
     }
+    let token = spec.template.auth_token(&format!("{}/{}", names::AUTH_TOKEN_DIR, names::TOKEN_KEY));
+    args.extend(token.map(|options| format!("--auth-token={options}")));
     args
 }
 
@@ -67,10 +69,11 @@ pub fn volumes(spec: &EtcdMemberSpec) -> [(&'static str, &'static str, Option<Vo
     let downward_api = Some(DownwardAPIVolumeSource { items, default_mode: None });
     let has_cas = tls.client_ca.is_some() || tls.peer_ca.is_some();
     let trust = has_cas.then(|| Volume { downward_api, ..Default::default() });
+    let managed_key = tls.token_key.as_ref().map(|_| names::token_secret(&spec.cluster_ref.name));
     [
         ("peer-tls", PEER, secret(&spec.layout.peer_tls_secret)),
         ("server-tls", SERVER, secret(&tls.server_secret)),
         ("trust", TRUST, trust),
-        ("token", names::AUTH_TOKEN_DIR, secret(&spec.template.auth_token_secret)),
+        ("token", names::AUTH_TOKEN_DIR, secret(&spec.template.auth_token_secret.clone().or(managed_key))),
     ]
 }

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use k8s_openapi::jiff::SignedDuration;
 use quorate_core::PodTemplate;
 use quorate_core::external::{self, HostFile};
-use quorate_core::names::{CLIENT_PORT, METRICS_PORT};
+use quorate_core::names::{self, CLIENT_PORT, METRICS_PORT};
 use serde_json::{Map, Value, json};
 
 use crate::plan::facts::Facts;
@@ -40,6 +40,12 @@ impl Config {
         let peer = transport("peer", &hosts.peer_secret, true);
         let server = template.tls.server_secret.as_ref();
         let client = server.map(|secret| transport("server", secret, template.tls.client_ca.is_some()));
+        let token = template.tls.token_key.as_ref().and_then(|hash| {
+            let path = format!("pki-{}/jwt-{hash}.key", hosts.stamp);
+            let options = template.auth_token(&format!("{root}/{path}"))?;
+            certificates.push(HostFile::new(path, Some(&names::token_secret(facts.name)), names::TOKEN_KEY));
+            Some(("auth-token", options.into()))
+        });
         let schemes = template.tls.client_schemes();
         let urls: Vec<_> =
             schemes.iter().map(|scheme| format!("{scheme}://{address}:{CLIENT_PORT}")).collect();
@@ -62,7 +68,7 @@ impl Config {
             ("peer-transport-security", peer),
         ];
         let client = client.map(|client| ("client-transport-security", client));
-        settings.extend(ours.into_iter().chain(client).map(|(key, value)| (key.into(), value)));
+        settings.extend(ours.into_iter().chain(client).chain(token).map(|(key, value)| (key.into(), value)));
         settings.sort_keys();
         let separator = if schemes.len() > 1 { external::WITH_PLAINTEXT } else { "-" };
         let hash = quorate_pki::short_hash(json!(settings).to_string());

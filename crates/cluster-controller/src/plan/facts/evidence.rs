@@ -85,15 +85,17 @@ fn panics_alone(facts: &Facts, member: &Member) -> bool {
 }
 
 /// After a reboot, a Pod's status can still show an address that another Pod now has. So an unexpected ID
-/// counts only if that etcd advertises this Pod's name, or the kubelet finds this container unready.
+/// counts only if that etcd advertises this member's name, or the kubelet finds this container unready.
 fn answers_for_itself(facts: &Facts, member: &Member) -> bool {
     let is_unready = |pod| pods::is_running(pod) && pods::container(pod).is_some_and(|status| !status.ready);
-    let host = format!("//{}:", member.record.layout.client_host(facts.namespace));
+    let layout = &member.record.layout;
+    let hosts = [Some(layout.client_host(facts.namespace)), layout.service_host(facts.namespace)];
+    let is_its_url = |url: &String| hosts.iter().flatten().any(|host| url.contains(&format!("//{host}:")));
     let advertises_it = || {
         let probe = member.probe?;
         let id = probe.status.as_ref()?.member;
         let peer = probe.member_list.as_ref()?.iter().find(|peer| peer.id == id)?;
-        Some(peer.client_urls.iter().any(|url| url.contains(&host)))
+        Some(peer.client_urls.iter().any(is_its_url))
     };
     advertises_it().unwrap_or_else(|| member.live_pod().is_some_and(is_unready))
 }

@@ -4,7 +4,7 @@ use std::{collections::HashSet, convert::Infallible, pin::pin, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use quorate_core::snapshot::RestorePoint as Point;
-use quorate_etcd::{Client, Error, Watched};
+use quorate_etcd::{Client, Error, Refusal, Watched};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -74,10 +74,17 @@ impl<'a> Follower<'a> {
                 Err(fault) => fault,
                 Ok(source) => {
                     let source = Source { client: source.client.within(DEADLINE), ..source };
+                    let since = Instant::now();
                     let Err(interruption) = self.follow(&source).await;
                     self.flush()?;
                     match interruption {
                         Interruption::Disk(error) => return Err(context.scratch_fault(error)),
+                        // A signed token expires, and so does every token when a user or role changes.
+                        Interruption::Etcd(error)
+                            if error.is(Refusal::InvalidToken) && since.elapsed() > RETRY =>
+                        {
+                            continue;
+                        }
                         Interruption::Etcd(error) => {
                             source::fault(&source.member, "cannot be followed", &error)
                         }

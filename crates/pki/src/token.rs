@@ -1,0 +1,37 @@
+//! The key that signs clients' tokens.
+//!
+//! etcd's default tokens live in each member's memory, so a member that restarts or joins refuses them. They also name
+//! a log index, and after a recovery a request waits for that index for ever. Signed tokens have neither fault.
+
+use quorate_core::names::{self, TOKEN_KEY};
+
+use crate::generate::Order;
+use crate::hosts::short_hash;
+use crate::planner::Planner;
+use crate::secrets::field;
+
+pub fn advance(planner: &mut Planner) {
+    if !is_wanted(planner) {
+        return;
+    }
+    let name = &names::token_secret(planner.name());
+    // The hash is part of the Pods' template, so a new key rolls the members, and they end up with the same one.
+    planner.security.pod_tls.token_key =
+        planner.ours(name).and_then(|it| field(it, TOKEN_KEY)).map(short_hash);
+    if planner.security.pod_tls.token_key.is_none() {
+        planner.security.lacks_certificates = true;
+        planner.generate(planner.secret(name, "Opaque"), Order::TokenKey);
+    }
+}
+
+/// It does not depend on `spec.auth`, so that turning authentication on restarts no member.
+fn is_wanted(planner: &Planner) -> bool {
+    let (cluster, members) = (planner.inputs.cluster, planner.inputs.members);
+    let options = &cluster.spec.options;
+    let is_chosen_by_user =
+        options.auth_token_secret_ref.is_some() || options.extra_arg("auth-token").is_some();
+    // An older cluster gets the key with its next roll or recovery, because every member restarts then anyway.
+    let is_recovering = cluster.status.as_ref().is_some_and(|status| status.recovery.is_some());
+    let has_key = members.iter().any(|member| member.spec.template.tls.token_key.is_some());
+    !is_chosen_by_user && (planner.has_current_edition() || is_recovering || has_key)
+}
