@@ -63,6 +63,17 @@ local function request()
   return waiting(ready) or result(ready.reason == "InvalidObject" and "Unknown" or healths[status.phase] or "Progressing", ready)
 end
 
+local function user()
+  local ready = get("Ready")
+  -- Argo CD may create a user before its cluster, in the same sync.
+  local healths = {
+    AccessGranted = "Healthy", OwnCertificateNeeded = "Healthy", Paused = "Suspended", Unreachable = "Unknown",
+    InvalidObject = "Unknown", Updating = "Progressing", ClusterMissing = "Progressing", EnablingAuth = "Progressing",
+    CertificatePending = "Progressing", Terminating = "Progressing",
+  }
+  return waiting(ready) or result(healths[ready.reason] or "Degraded", ready)
+end
+
 local function broker()
   local ready, stable, quiesced = get("Ready"), get("Stable"), get("Quiesced")
   local is_idle = quiesced.status == "True" or quiesced.reason == "Paused"
@@ -83,7 +94,7 @@ local function broker()
 end
 
 local checks = {
-  EtcdCluster = cluster, BrokerCluster = cluster, EtcdMember = member,
+  EtcdCluster = cluster, BrokerCluster = cluster, EtcdMember = member, EtcdUser = user,
   EtcdSnapshot = request, EtcdRecovery = request, Broker = broker,
 }
 return checks[obj.kind]()

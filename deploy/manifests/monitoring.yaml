@@ -1078,6 +1078,29 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
+  name: quorate-user-controller
+  namespace: "quorate-system"
+  labels:
+    app.kubernetes.io/component: user-controller
+    app.kubernetes.io/instance: quorate
+    app.kubernetes.io/name: quorate
+    app.kubernetes.io/version: 0.1.0
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: quorate
+      app.kubernetes.io/instance: "quorate"
+      app.kubernetes.io/component: user-controller
+  podMetricsEndpoints:
+    - port: http
+      # Otherwise each cluster's namespace label would be replaced by the controller's.
+      honorLabels: true
+      relabelings:
+        - {action: replace, targetLabel: job, replacement: "quorate-system/quorate-user-controller"}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
   name: quorate-admission-guard
   namespace: "quorate-system"
   labels:
@@ -1402,6 +1425,19 @@ spec:
           labels:
             component: snapshot-controller
             job: quorate-system/quorate-snapshot-controller
+            namespace: quorate-system
+            severity: critical
+        - alert: QuorateControllerDown
+          annotations:
+            description: No replica of quorate-system/quorate-user-controller is the leader,
+              or none is scraped. The status that it writes is out of date.
+            runbook_url: docs/runbook.md#quoratecontrollerdown
+            summary: A controller has no leader.
+          expr: absent(quorate_leader{job="quorate-system/quorate-user-controller"} == 1)
+          for: 3m
+          labels:
+            component: user-controller
+            job: quorate-system/quorate-user-controller
             namespace: quorate-system
             severity: critical
         - alert: QuorateGuardDown

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use kube::CustomResourceExt;
 use quorate_core::{
     EtcdCluster, EtcdMember, broker::Broker, broker_cluster::BrokerCluster, recovery::EtcdRecovery,
-    snapshot::EtcdSnapshot,
+    snapshot::EtcdSnapshot, user::EtcdUser,
 };
 use serde_json::Value;
 
@@ -67,6 +67,7 @@ fn from_sources() -> Result<Files> {
     for crd in [
         EtcdCluster::crd(),
         EtcdMember::crd(),
+        EtcdUser::crd(),
         EtcdSnapshot::crd(),
         EtcdRecovery::crd(),
         Broker::crd(),

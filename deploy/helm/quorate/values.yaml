@@ -50,6 +50,14 @@ snapshotController:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 128Mi}
 
+# Keeps each EtcdUser's user and role in etcd, and publishes its Secret.
+userController:
+  # true or false. If unset, it is enabled when the cluster controller is.
+  enabled: null
+  replicas: 1
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+
 # Runs Redpanda Brokers. It has been run only against a stand-in for Redpanda.
 brokerController:
   enabled: false

@@ -21,10 +21,11 @@ use crate::{
 };
 
 /// Each has a package and a program named `quorate-<component>`.
-pub const COMPONENTS: [&str; 7] = [
+pub const COMPONENTS: [&str; 8] = [
     "cluster-controller",
     "member-controller",
     "snapshot-controller",
+    "user-controller",
     "broker-controller",
     "broker-cluster-controller",
     "admission-guard",

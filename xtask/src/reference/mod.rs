@@ -7,7 +7,7 @@ use anyhow::Result;
 use kube::CustomResourceExt;
 use quorate_core::{
     EtcdCluster, EtcdMember, broker::Broker, broker_cluster::BrokerCluster, recovery::EtcdRecovery,
-    snapshot::EtcdSnapshot,
+    snapshot::EtcdSnapshot, user::EtcdUser,
 };
 use serde_json::{Value, json};
 
@@ -35,6 +35,7 @@ pub fn page() -> Result<String> {
 fn kinds() -> Result<Vec<(String, Value)>> {
     let crds = [
         EtcdCluster::crd(),
+        EtcdUser::crd(),
         EtcdSnapshot::crd(),
         EtcdRecovery::crd(),
         BrokerCluster::crd(),

@@ -482,6 +482,16 @@ spec:
                 description: etcd's own users and roles.
                 nullable: true
                 properties:
+                  allowedNamespaces:
+                    description: |-
+                      Other namespaces whose `EtcdUser`s may use this cluster. Whoever can create one there can get access to any
+                      key. Removing a namespace revokes its users.
+                    items:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    maxItems: 256
+                    type: array
                   enabled:
                     description: >-
                       Whether clients must authenticate. Once this has been true, only `false` turns
@@ -1561,9 +1571,9 @@ spec:
                 description: Settings of etcd itself.
                 properties:
                   authTokenSecretRef:
-                    description: >-
-                      A Secret to mount at `/etc/etcd/token`, with the signing keys that
-                      `--auth-token` in `extraArgs` names.
+                    description: |-
+                      A Secret to mount at `/etc/etcd/token`, with the signing keys that `--auth-token` in `extraArgs` names. If
+                      neither is set, Quorate manages a key.
                     nullable: true
                     properties:
                       name:

@@ -176,8 +176,8 @@ spec:
                     type: string
                   domain:
                     description: >-
-                      The DNS domain in the member's advertised client URL. If unset, the host name
-                      ends at `svc`.
+                      The DNS domain in the name of the member's Pod. If unset, the name ends at
+                      `svc`.
                     nullable: true
                     type: string
                   peerService:
@@ -697,6 +697,11 @@ spec:
                       etcd reads its CAs only at start, so they are part of the Pod. A Pod therefore
                       shows exactly which CAs it trusts.
                     properties:
+                      advertiseService:
+                        description: >-
+                          True if a member that has its own Service advertises that to clients, instead
+                          of its Pod's name.
+                        type: boolean
                       allowPlaintext:
                         description: True if the client port serves plain HTTP as well as TLS.
                         type: boolean
@@ -714,6 +719,10 @@ spec:
                         description: >-
                           The Secret with the certificate for the client port. If unset, the port serves
                           plain HTTP.
+                        nullable: true
+                        type: string
+                      tokenKey:
+                        description: A hash of the managed key that signs clients' tokens, if the member uses one.
                         nullable: true
                         type: string
                     type: object
@@ -1678,6 +1687,11 @@ spec:
                       etcd reads its CAs only at start, so they are part of the Pod. A Pod therefore
                       shows exactly which CAs it trusts.
                     properties:
+                      advertiseService:
+                        description: >-
+                          True if a member that has its own Service advertises that to clients, instead
+                          of its Pod's name.
+                        type: boolean
                       allowPlaintext:
                         description: True if the client port serves plain HTTP as well as TLS.
                         type: boolean
@@ -1695,6 +1709,10 @@ spec:
                         description: >-
                           The Secret with the certificate for the client port. If unset, the port serves
                           plain HTTP.
+                        nullable: true
+                        type: string
+                      tokenKey:
+                        description: A hash of the managed key that signs clients' tokens, if the member uses one.
                         nullable: true
                         type: string
                     type: object

@@ -168,7 +168,7 @@ alerts:
       EtcdCluster {{ $labels.namespace }}/{{ $labels.name }} has had no good snapshot for {{ $value | humanizeDuration }}.
 
   - alert: QuorateRequestsFailing
-    of: [cluster-controller, member-controller, snapshot-controller, broker-controller, broker-cluster-controller, admission-guard, migrate]
+    of: [cluster-controller, member-controller, snapshot-controller, user-controller, broker-controller, broker-cluster-controller, admission-guard, migrate]
     expr: |-
       sum by (cluster, job) (rate(quorate_watch_errors_total{@components}[5m])) > 0
       or sum by (cluster, job) (rate(quorate_status_writes_total{@components, result="failed"}[5m])) > 0
@@ -179,7 +179,7 @@ alerts:
 
   # `each` makes one rule for each component that is on. `absent` also covers one that is not scraped at all.
   - alert: QuorateControllerDown
-    of: [cluster-controller, member-controller, snapshot-controller, broker-controller, broker-cluster-controller]
+    of: [cluster-controller, member-controller, snapshot-controller, user-controller, broker-controller, broker-cluster-controller]
     each: true
     expr: absent(quorate_leader{job="@job"} == 1)
     for: 3m

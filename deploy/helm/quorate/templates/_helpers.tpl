@@ -4,6 +4,15 @@
 {{ .root.Release.Name | trunc 40 | trimSuffix "-" }}-{{ .component }}
 {{- end }}
 
+{{/* Not empty if the component is on. Unless their values say otherwise, the snapshot and user controllers follow the
+cluster controller, so that an upgrade does not enable them in a release that has disabled the etcd controllers. */}}
+{{- define "quorate.isEnabled" -}}
+{{- with get .root.Values (replace "-" "_" .component | camelcase | untitle) }}
+{{- $follows := and (has $.component (list "snapshot-controller" "user-controller")) (kindIs "invalid" .enabled) }}
+{{- if or .enabled (and $follows $.root.Values.clusterController.enabled) }}true{{ end }}
+{{- end }}
+{{- end }}
+
 {{/* For objects outside the release's namespace, where another release of the same name may have its own. */}}
 {{- define "quorate.sharedName" -}}
 {{ .root.Release.Namespace }}:{{ include "quorate.name" . }}{{ .suffix | default "" }}

@@ -3,12 +3,8 @@
 {{/* The components that are on and serve metrics, as JSON. */}}
 {{- define "quorate.monitoring.components" }}
 {{- $on := list }}
-{{- range list "cluster-controller" "member-controller" "snapshot-controller" "broker-controller" "broker-cluster-controller" "admission-guard" "migrate" }}
-{{- $values := get $.Values (replace "-" "_" . | camelcase | untitle) }}
-{{- if $values }}
-{{- $follows := and (eq . "snapshot-controller") (kindIs "invalid" $values.enabled) }}
-{{- if or $values.enabled (and $follows $.Values.clusterController.enabled) }}{{ $on = append $on . }}{{ end }}
-{{- end }}
+{{- range list "cluster-controller" "member-controller" "snapshot-controller" "user-controller" "broker-controller" "broker-cluster-controller" "admission-guard" "migrate" }}
+{{- if include "quorate.isEnabled" (dict "root" $ "component" .) }}{{ $on = append $on . }}{{ end }}
 {{- end }}
 {{- toJson $on }}
 {{- end }}

@@ -2,7 +2,7 @@
 {{- if .Values.crds.enabled }}
 {{- $brokers := or (.Values.brokerController).enabled (.Values.brokerClusterController).enabled }}
 {{- /* A release with no controller enabled exists only to install the CRDs. */}}
-{{- $etcd := or .Values.clusterController.enabled .Values.memberController.enabled (.Values.snapshotController).enabled (not $brokers) }}
+{{- $etcd := or .Values.clusterController.enabled .Values.memberController.enabled (.Values.snapshotController).enabled (.Values.userController).enabled (not $brokers) }}
 {{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
 {{- if ternary $brokers $etcd (hasPrefix "broker" (base $path)) }}
 {{- $crd := $.Files.Get $path | fromYaml }}

@@ -14,8 +14,7 @@
 {{- end }}
 
 {{- with .Values.snapshotController }}
-{{- /* An upgrade must not enable this controller in a release that has disabled the etcd controllers. */}}
-{{- if or .enabled (and (kindIs "invalid" .enabled) $.Values.clusterController.enabled) }}
+{{- if include "quorate.isEnabled" (dict "root" $ "component" "snapshot-controller") }}
 {{- $image := $.Values.image }}
 {{- $args := list
   (printf "--agent-image=%s/snapshot-controller:%v" (trimSuffix "/" $image.registry) ($image.tag | default $.Chart.AppVersion))

@@ -1,0 +1,41 @@
+//! Which password a user should have.
+
+use k8s_openapi::api::core::v1::Secret;
+use quorate_core::metadata::annotation;
+use quorate_core::{Verdict, secrets::field, user::ROTATE_PASSWORD};
+use quorate_etcd::Password;
+
+use super::{inputs::Inputs, messages};
+
+/// `reusable` is the Secret that was published for this user and cluster. `None` if a password must be generated.
+pub fn wanted(inputs: &Inputs, reusable: Option<&Secret>) -> Result<Option<Password>, Verdict> {
+    let Some(source) = &inputs.user.spec.password_secret_ref else {
+        let asked = annotation(&inputs.user.metadata, ROTATE_PASSWORD);
+        let is_current = |it: &&Secret| asked.is_none() || asked == annotation(&it.metadata, ROTATE_PASSWORD);
+        // A write that seemed to fail may have published the spare one.
+        let spare = inputs.spare_password.filter(|it| Some(*it) != published(reusable).as_ref());
+        return Ok(published(reusable.filter(is_current)).or(spare.cloned()));
+    };
+    let secret =
+        inputs.secrets.password.as_ref().ok_or_else(|| messages::no_password_secret(&source.name))?;
+    read(secret).map(Some).map_err(|why| messages::bad_password(&source.name, why))
+}
+
+pub fn published(reusable: Option<&Secret>) -> Option<Password> {
+    read(reusable?).ok()
+}
+
+fn read(secret: &Secret) -> Result<Password, &'static str> {
+    let text = std::str::from_utf8(field(secret, "password").unwrap_or_default());
+    let text = text.map_err(|_| "has a password that is not UTF-8 text")?;
+    // Editors and `echo` add these to a file, and nobody means them to be part of the password.
+    match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
+        "" => Err("has no password"),
+        text if text.len() > Password::LONGEST => {
+            Err("has a password of over 72 bytes, which etcd cannot store")
+        }
+        // UTF-16 looks like this, and no environment variable can hold it.
+        text if text.contains('\0') => Err("has a password with a zero byte in it; save it as UTF-8"),
+        text => Ok(Password::new(text)),
+    }
+}
