@@ -40,5 +40,6 @@ mod snapshot;
 mod space;
 mod status;
 mod surroundings;
+mod users;
 mod validation;
 mod versions;

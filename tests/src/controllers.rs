@@ -32,6 +32,10 @@ impl Namespace {
         Controller { component: "snapshot-controller", ..self.cluster_controller() }
     }
 
+    pub fn user_controller(&self) -> Controller {
+        Controller { component: "user-controller", ..self.cluster_controller() }
+    }
+
     pub fn member_controller(&self) -> Controller {
         Controller { component: "member-controller", ..self.cluster_controller() }
     }

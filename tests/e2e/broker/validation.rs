@@ -49,7 +49,7 @@ async fn bad_brokers_are_refused_by_field() -> Result<()> {
 #[ignore = "needs the lab"]
 fn each_side_of_the_chart_brings_only_its_own_crds() -> Result<()> {
     let lab = xtask::lab::Lab::current()?;
-    let etcd = &["etcdclusters", "etcdmembers", "etcdrecoveries", "etcdsnapshots"][..];
+    let etcd = &["etcdclusters", "etcdmembers", "etcdrecoveries", "etcdsnapshots", "etcdusers"][..];
     let brokers = &["brokerclusters", "brokers"][..];
     let no_etcd = "clusterController.enabled=false,memberController.enabled=false";
     for (values, expected) in [

@@ -4,6 +4,7 @@
 mod checks;
 mod passwords;
 mod rotation;
+mod tokens;
 
 use std::{collections::BTreeMap, sync::Arc};
 
