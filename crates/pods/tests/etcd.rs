@@ -193,3 +193,23 @@ fn the_agent_leaves_the_members_nodes_only_if_their_anti_affinity_keeps_it_away(
     assert!(follows(render(&spec, policy).unwrap()));
     assert!(!follows(from_value(json!({"spec": {"affinity": affinity}})).unwrap()));
 }
+
+#[test]
+fn a_member_signs_tokens_and_advertises_its_service_only_if_its_template_says_so() {
+    let render = |spec: Value, is_current: bool, layout: fn(&str, &str, &str) -> Layout| {
+        let mut member = member(&spec);
+        (member.metadata.namespace, member.spec.cluster_ref.name) = (Some("ns".into()), "db".into());
+        member.spec.layout = layout("ns", "db", "db-0");
+        let tls = &mut member.spec.template.tls;
+        (tls.token_key, tls.advertise_service) = (is_current.then(|| "hash".into()), is_current);
+        json!(member_pod(&member, Default::default(), &NamespacePolicy::default()).unwrap().spec).to_string()
+    };
+    let (by_pod, by_service) = ("client-urls=http://db-0.db.ns.svc:", "client-urls=http://db-0.ns.svc:");
+    let old = render(json!({}), false, Layout::native);
+    assert!(old.contains(by_pod) && !old.contains("-token=jwt") && !old.contains("db-quorate-token"));
+    let current = render(json!({}), true, Layout::native);
+    let flag = "--auth-token=jwt,priv-key=/etc/etcd/token/jwt.key,sign-method=HS256,ttl=3600s";
+    assert!([by_service, flag, "db-quorate-token"].iter().all(|it| current.contains(it)), "{current}");
+    let short = render(json!({"options": {"extraArgs": ["--auth-token-ttl=60"]}}), true, Layout::headless);
+    assert!(short.contains("ttl=60s") && short.contains(by_pod));
+}

@@ -124,6 +124,12 @@ async fn check_other_components(home: &Namespace, db: &Cluster) -> Result<()> {
     mentions(ns, "etcdsnapshot/one", "SnapshotTaken").await?;
     snapshots.remove().await?;
 
+    let users = Component::apply(home, "user-controller").await?;
+    let spec = json!({"clusterRef": {"name": "db"}});
+    ns.apply(&json!({"apiVersion": "quorate.io/v1alpha1", "kind": "EtcdUser", "metadata": {"name": "app"}, "spec": spec}))?;
+    mentions(ns, "etcduser/app", "AuthDisabled").await?;
+    users.remove().await?;
+
     // Its webhook refuses this, so the API server trusts the certificate that it made, even after another apply.
     let guard = Component::apply(home, "admission-guard").await?;
     guard.apply_again()?;

@@ -64,7 +64,8 @@ mod ipv6 {
             assert_eq!(ids(&db.ready().await?), ids(&before));
             for pod in db.pods().await? {
                 let spec = json!(pod.spec).to_string();
-                let settings = ["GOMEMLIMIT", "--snapshot-count=", "128Mi", "etcd-in-namespace"];
+                let settings =
+                    ["GOMEMLIMIT", "--snapshot-count=", "128Mi", "etcd-in-namespace", "--auth-token=jwt"];
                 assert!(settings.iter().all(|setting| spec.contains(setting)), "{spec}");
             }
             writer.verify().await?;
@@ -76,9 +77,22 @@ mod ipv6 {
             copy.ready().await?;
             assert!(retained.has_marker().await? && copy.has_marker().await?);
 
+            // Its members still have simple tokens. After a recovery, a request with one of those would hang.
+            let root = secure.root("secure-0").await?;
+            let user = json!({"clusterRef": {"name": "secure"}});
+            ns.apply(&json!({"apiVersion": "quorate.io/v1alpha1", "kind": "EtcdUser", "metadata": {"name": "app"}, "spec": user}))?;
+            ns.kubectl("wait --for=condition=Ready etcduser/app --timeout=180s")?;
+            let password = quorate_etcd::Password::new(&ns.secret("secure-root").await?["password"]);
+            let token = root.sign_in(&password).await?;
+            secure.snapshot("secure", json!({"pvc": {"claimName": "backups"}})).await?;
+            secure.restore("secure").await?;
+            secure.ready().await?;
+            let refusal = secure.etcd("secure-1").await?.with(Some(token)).put(b"a", b"b").await.unwrap_err();
+            assert!(refusal.is(quorate_etcd::Refusal::InvalidToken), "{refusal}");
+
             ns.kubectl("delete etcdcluster secure --cascade=foreground")?;
             eventually("its claim to go", async || {
-                let claim = ns.api::<Claim>().get_opt("data-secure-0").await?;
+                let claim = ns.api::<Claim>().get_opt("data-secure-1").await?;
                 claim.is_none().then_some(()).context("it is still there")
             })
             .await

@@ -2,7 +2,7 @@
 
 use quorate_core::{
     EtcdClusterStatus, EtcdMemberStatus, Reason, broker::BrokerStatus, broker_cluster::BrokerClusterStatus,
-    recovery::EtcdRecoveryStatus, snapshot::EtcdSnapshotStatus,
+    recovery::EtcdRecoveryStatus, snapshot::EtcdSnapshotStatus, user::EtcdUserStatus,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -149,4 +149,18 @@ fn a_broker_is_healthy_only_while_it_is_stable() {
         ),
     ];
     check::<BrokerStatus>("Broker", usual, &cases);
+}
+
+#[test]
+fn a_user_is_healthy_only_while_it_has_access() {
+    let cases = [
+        ("Healthy AccessGranted", "Ready=True/AccessGranted"),
+        ("Healthy OwnCertificateNeeded", "Ready=True/OwnCertificateNeeded"),
+        ("Progressing Waiting", "Ready=True/AccessGranted edited"),
+        ("Progressing ClusterMissing", "Ready=False/ClusterMissing"),
+        ("Unknown Unreachable", "Ready=Unknown/Unreachable"),
+        ("Degraded AuthDisabled", "Ready=False/AuthDisabled"),
+        ("Degraded UserExists", "Ready=False/UserExists"),
+    ];
+    check::<EtcdUserStatus>("EtcdUser", "", &cases);
 }

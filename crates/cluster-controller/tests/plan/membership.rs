@@ -9,6 +9,9 @@ fn an_unknown_member_at_a_pods_old_address_is_no_evidence_against_it() {
     let probe = fixture.probe("db-1");
     probe.status.as_mut().unwrap().cluster = ClusterId(0xbad);
     assert_eq!(fixture.choice(), replaced, "it advertises this Pod's name");
+    fixture.probe("db-1").member_list.as_mut().unwrap()[1].client_urls =
+        vec!["http://db-1.ns.svc:2379".into()];
+    assert_eq!(fixture.choice(), replaced, "it advertises this member's Service");
 
     fixture.probe("db-1").member_list.as_mut().unwrap()[1].client_urls =
         vec!["http://db-1.db.other.svc:2379".into()];

@@ -13,7 +13,9 @@ pub fn wanted(inputs: &Inputs, reusable: Option<&Secret>) -> Result<Option<Passw
         let asked = annotation(&inputs.user.metadata, ROTATE_PASSWORD);
         let is_current = |it: &&Secret| asked.is_none() || asked == annotation(&it.metadata, ROTATE_PASSWORD);
         // A write that seemed to fail may have published the spare one.
-        let spare = inputs.spare_password.filter(|it| Some(*it) != published(reusable).as_ref());
+        let spare = inputs
+            .spare_password
+            .filter(|it| Some(*it) != published(inputs.secrets.published.as_deref()).as_ref());
         return Ok(published(reusable.filter(is_current)).or(spare.cloned()));
     };
     let secret =
