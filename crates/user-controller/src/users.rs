@@ -26,6 +26,8 @@ pub struct Memory {
     waker: Waker,
     spare_password: Mutex<Option<Password>>,
     checked: Mutex<Option<Checked>>,
+    /// The account that etcd was last seen to have.
+    granted: Mutex<Option<Account>>,
 }
 
 impl Users {
@@ -76,11 +78,12 @@ impl Users {
             Ok(changes) if changes.is_empty() => Outcome::Matches,
             Ok(_) if !may_change(cluster) => Outcome::Differs,
             Ok(changes) => {
-                let before = lock(&memory.checked).take();
+                let was_granted = lock(&memory.granted).take().is_some_and(|it| it == account);
+                lock(&memory.checked).take();
                 for change in changes {
                     session.change(kube, &client, change).await?;
                 }
-                if before.is_some_and(|it| it.account == account && it.outcome == Outcome::Matches) {
+                if was_granted {
                     let note =
                         "Put back the user and its role, which a restore or a person had changed in etcd"
                             .into();
@@ -89,6 +92,9 @@ impl Users {
                 return Ok(Progress::Made);
             }
         };
+        if outcome == Outcome::Matches {
+            *lock(&memory.granted) = Some(account.clone());
+        }
         *lock(&memory.checked) = Some(Checked { account, epoch: session.epoch(), outcome });
         Ok(Progress::Made)
     }
@@ -102,7 +108,12 @@ impl Reconciler for Users {
     const CONDITIONS: &'static [ConditionType] = &[ConditionType::Ready];
 
     fn memory(&self, _: &EtcdUser, waker: &Waker) -> Memory {
-        Memory { waker: waker.clone(), spare_password: Mutex::default(), checked: Mutex::default() }
+        Memory {
+            waker: waker.clone(),
+            spare_password: Mutex::default(),
+            checked: Mutex::default(),
+            granted: Mutex::default(),
+        }
     }
 
     fn assess(&self, pass: Pass<'_, EtcdUser, Memory>) -> Assessment<EtcdUserStatus> {
@@ -118,7 +129,8 @@ impl Reconciler for Users {
                 }
             };
         let secrets = Secrets::new(Secrets::names(user, cluster.as_deref()).map(|name| read(name?)));
-        if is_pending {
+        // A namespace that is being deleted loses its Secrets first, and a new password would only disturb other clients.
+        if is_pending || pass.is_namespace_terminating {
             return Assessment::without_status(false);
         }
         let plan = self.plan(user, cluster.as_deref(), &secrets, pass.memory, pass.failure);
