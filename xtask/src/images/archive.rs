@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs::{self, File},
     io::{BufWriter, Write},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     process::Command,
 };
 
@@ -26,9 +26,27 @@ pub struct Image {
 
 impl Image {
     /// Adds a program and the shared libraries that it needs.
-    pub fn program(mut self, source: &Path, destination: &str) -> Result<Self> {
+    pub fn program(self, source: &Path, destination: &str) -> Result<Self> {
+        self.file(source, destination).libraries_of(source)
+    }
+
+    pub fn file(mut self, source: &Path, destination: impl AsRef<Path>) -> Self {
         self.files.insert(relative(destination), source.into());
-        self.libraries_of(source)
+        self
+    }
+
+    /// Adds a file or a folder at its path on this machine, with the libraries that any `.so` in it needs.
+    /// Leaves out whatever has a name in `except`.
+    pub fn in_place(self, path: &Path, except: &[&str]) -> Result<Self> {
+        if except.iter().any(|name| path.ends_with(name)) {
+            Ok(self)
+        } else if path.is_dir() {
+            fs::read_dir(path)?.try_fold(self, |image, entry| image.in_place(&entry?.path(), except))
+        } else if path.extension().is_some_and(|extension| extension == "so") {
+            self.file(path, path).libraries_of(path)
+        } else {
+            Ok(self.file(path, path))
+        }
     }
 
     pub fn libraries_of(mut self, source: &Path) -> Result<Self> {
@@ -44,8 +62,8 @@ impl Image {
         Ok(self)
     }
 
-    pub fn link(mut self, path: &str, target: &str) -> Self {
-        self.links.insert(relative(path), target.into());
+    pub fn link(mut self, path: &str, target: impl AsRef<Path>) -> Self {
+        self.links.insert(relative(path), target.as_ref().into());
         self
     }
 
@@ -176,8 +194,17 @@ fn append(
     Ok(tar.append_data(&mut header(kind, mode, bytes.len()), path, bytes)?)
 }
 
-fn relative(path: &str) -> PathBuf {
-    path.trim_start_matches('/').into()
+/// A path as tar takes it. ldd reports conda's libraries as `bin/../lib/…`.
+fn relative(path: impl AsRef<Path>) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.as_ref().components() {
+        match component {
+            Component::Normal(name) => plain.push(name),
+            Component::ParentDir => _ = plain.pop(),
+            _ => {}
+        }
+    }
+    plain
 }
 
 fn libraries(ldd: &str) -> impl Iterator<Item = &str> {
@@ -227,6 +254,11 @@ mod tests {
     fn libraries_include_the_loader() {
         let ldd = "\tlinux-vdso.so.1 (0x1)\n\tlibc.so.6 => /lib/libc.so.6 (0x2)\n\t/lib64/ld.so.2 (0x3)\n";
         assert_eq!(libraries(ldd).collect::<Vec<_>>(), ["/lib/libc.so.6", "/lib64/ld.so.2"]);
+    }
+
+    #[test]
+    fn paths_lose_their_root_and_their_dots() {
+        assert_eq!(relative("/prefix/bin/../lib/./libz.so"), Path::new("prefix/lib/libz.so"));
     }
 
     #[test]

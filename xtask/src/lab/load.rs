@@ -16,7 +16,7 @@ use super::{EtcdRelease, Lab, config::Host};
 use crate::{
     images::Image,
     shell::{Run, outside, progress, wait_for},
-    tools::{self, debian},
+    tools::{self, conda, debian, patroni},
 };
 
 /// On every node. Has no entrypoint, and every applet on `PATH`.
@@ -56,6 +56,28 @@ impl Lab {
         Ok(fs::read_to_string(entry.join("reference"))?)
     }
 
+    /// Loads Patroni and PostgreSQL, under the name that `deploy/examples/patroni.yaml` uses.
+    pub fn load_patroni(&self) -> Result<()> {
+        let name = format!("registry.example.com/patroni:{}", patroni::VERSION);
+        tools::once(&self.dir.join("loaded"), "patroni", |dir| {
+            self.load_image(&patroni_image(dir)?, &[&name]).map(drop)
+        })
+        .map(drop)
+    }
+
+    /// Loads the lab's own kube-apiserver under the official image's name. Unlike that image, it has a shell.
+    pub fn load_api_server(&self) -> Result<()> {
+        let name = format!("registry.k8s.io/kube-apiserver:v{}", conda::KUBERNETES);
+        tools::once(&self.dir.join("loaded"), "kube-apiserver", |_| {
+            let program = self.tools.kubernetes.join("bin/kube-apiserver");
+            // It needs the dynamic loader but no library, so ldd lists nothing for it.
+            let base = busybox_image()?.libraries_of(Path::new("/bin/sh"))?;
+            let image = base.program(&program, "/usr/local/bin/kube-apiserver")?;
+            self.load_image(&image, &[&name]).map(drop)
+        })
+        .map(drop)
+    }
+
     /// Loads an image under `names`, and returns its digest.
     pub fn load_image(&self, image: &Image, names: &[&str]) -> Result<String> {
         let scratch = tempfile::tempdir_in(&self.dir)?;
@@ -66,16 +88,9 @@ impl Lab {
     }
 
     pub(super) fn load_base_images(&self) -> Result<()> {
-        let files = debian::unpack("bookworm", &["busybox-static", "catatonit"])?;
-        let pause = Image::default().program(&files.join("usr/bin/catatonit"), PAUSE_PROGRAM)?;
+        let pause = Image::default().program(&base_files()?.join("usr/bin/catatonit"), PAUSE_PROGRAM)?;
         self.load_image(&pause.entrypoint(&[PAUSE_PROGRAM, "-P"]), &[PAUSE])?;
-
-        let program = files.join("bin/busybox");
-        let mut busybox = Image::default().program(&program, "/bin/busybox")?.cmd(&["sh"]);
-        for applet in outside(program).arg("--list").read()?.lines().filter(|name| *name != "busybox") {
-            busybox = busybox.link(&format!("/bin/{applet}"), "busybox");
-        }
-        self.load_image(&busybox, &[BUSYBOX]).map(drop)
+        self.load_image(&busybox_image()?, &[BUSYBOX]).map(drop)
     }
 
     pub(super) fn inbox(&self, node: Host) -> PathBuf {
@@ -114,6 +129,35 @@ pub(super) fn import_pending(inbox: &Path) -> Result<()> {
         fs::remove_file(archive)?;
     }
     Ok(())
+}
+
+fn base_files() -> Result<PathBuf> {
+    debian::unpack("bookworm", &["busybox-static", "catatonit"])
+}
+
+fn busybox_image() -> Result<Image> {
+    let program = base_files()?.join("bin/busybox");
+    let mut busybox = Image::default().program(&program, "/bin/busybox")?.cmd(&["sh"]);
+    for applet in outside(program).arg("--list").read()?.lines().filter(|name| *name != "busybox") {
+        busybox = busybox.link(&format!("/bin/{applet}"), "busybox");
+    }
+    Ok(busybox)
+}
+
+/// A conda prefix cannot be moved, so its files keep their paths. `scratch` must last until the image is written.
+fn patroni_image(scratch: &Path) -> Result<Image> {
+    // initdb refuses a user that has no name. The ID is that of the official PostgreSQL image.
+    let passwd = scratch.join("passwd");
+    fs::write(&passwd, "postgres:x:999:999::/tmp:/bin/sh\n")?;
+    let (prefix, mut image) = (patroni::prefix()?, busybox_image()?.file(&passwd, "/etc/passwd"));
+    for name in patroni::PROGRAMS {
+        let program = prefix.join("bin").join(name);
+        image = image.file(&program, &program).libraries_of(&program)?;
+        image = image.link(&format!("/usr/local/bin/{name}"), &program);
+    }
+    patroni::FILES
+        .into_iter()
+        .try_fold(image, |image, path| image.in_place(&prefix.join(path), &patroni::UNUSED))
 }
 
 /// The same layout as the official image: no shell and no entrypoint.

@@ -1,13 +1,13 @@
 //! Programs from conda-forge.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use super::cached;
 use crate::shell::{Run, outside, progress, which};
 
-const KUBERNETES: &str = "1.34.3";
+pub(crate) const KUBERNETES: &str = "1.34.3";
 
 /// The path of `program` from `package`, which may carry a version (`shellcheck=0.10`).
 pub fn tool(package: &str, program: &str) -> Result<PathBuf> {
@@ -33,23 +33,16 @@ fn installer() -> Result<PathBuf> {
 }
 
 fn prefix(name: &str, packages: &[&str]) -> Result<PathBuf> {
-    let entry = cached(&format!("conda-{name}"), |dir| {
-        let installer = installer()?;
-        progress(format_args!("Fetching {} from conda-forge", packages.join(", ")));
-        outside(installer)
-            .args([
-                "create",
-                "--yes",
-                "--quiet",
-                "--override-channels",
-                "--channel",
-                "conda-forge",
-                "--prefix",
-            ])
-            .arg(dir.join("prefix"))
-            .args(packages)
-            .read()
-            .map(drop)
-    })?;
-    Ok(entry.join("prefix"))
+    Ok(cached(&format!("conda-{name}"), |dir| create(&dir.join("prefix"), packages))?.join("prefix"))
+}
+
+pub(super) fn create(prefix: &Path, packages: &[&str]) -> Result<()> {
+    let installer = installer()?;
+    progress(format_args!("Fetching {} from conda-forge", packages.join(", ")));
+    outside(installer)
+        .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
+        .arg(prefix)
+        .args(packages)
+        .read()
+        .map(drop)
 }

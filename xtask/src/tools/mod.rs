@@ -5,6 +5,7 @@ pub mod conda;
 pub mod debian;
 pub mod etcd;
 pub(crate) mod go;
+pub mod patroni;
 pub mod prometheus;
 pub mod stores;
 pub(crate) mod system;
