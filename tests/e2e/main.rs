@@ -30,6 +30,7 @@ mod network_policy;
 mod plugin;
 mod pods;
 mod prelude;
+mod real_clients;
 mod recover;
 mod replace;
 mod restore;

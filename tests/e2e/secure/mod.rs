@@ -1,6 +1,5 @@
 //! TLS and auth.
 
-mod api_server;
 mod auth;
 mod ca_rotation;
 mod cert_manager;
