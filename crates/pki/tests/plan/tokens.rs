@@ -36,7 +36,13 @@ fn the_users_own_choice_of_tokens_stays() {
 fn an_older_cluster_keeps_its_pods_until_a_recovery_gives_it_a_key_for_good() {
     let mut fixture = on_edition(1, json!({}));
     assert_eq!(fixture.plan().pod_tls, PodTls::default());
-    fixture.cluster.status.as_mut().unwrap().recovery = Some(Default::default());
+    let status = fixture.cluster.status.as_mut().unwrap();
+    (status.recovery, status.cluster_id) = (Some(Default::default()), Some(quorate_core::ClusterId(1)));
+    let waiting = fixture.plan();
+    assert!(
+        waiting.problem.is_some() && !waiting.lacks_certificates,
+        "only planned restarts wait for the Secret"
+    );
     fixture.settle();
     fixture.cluster.status.as_mut().unwrap().recovery = None;
     assert!(fixture.plan().pod_tls.token_key.is_some());
