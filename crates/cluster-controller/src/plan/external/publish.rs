@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use quorate_core::external::{self, HostFile};
 use quorate_core::names::{CLIENT_TLS, CLUSTER_ID, CLUSTER_TOKEN};
-use quorate_core::{PodTemplate, Reason, Write};
+use quorate_core::{PodTemplate, Reason, Write, template::POD_EDITION};
 use serde_json::json;
 
 use super::{config::Config, manifest};
@@ -33,6 +33,8 @@ pub fn record_identity(facts: &Facts) -> Option<Activity> {
         let stored = status.defaults.get_or_insert_with(|| {
             let mut defaults = quorate_core::template::defaults();
             defaults.client_tls = published::has_client_tls(facts);
+            defaults.pod_edition =
+                published::template(facts).map_or(POD_EDITION, |template| template.edition);
             defaults
         });
         defaults::follow_tls(facts, stored);

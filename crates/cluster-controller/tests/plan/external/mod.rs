@@ -259,3 +259,19 @@ fn lost_certificates_do_not_call_for_scaling_to_zero() {
     it.objects.secrets.clear();
     it.settle().says("Secured", "or restore a snapshot into a new cluster");
 }
+
+#[test]
+fn a_new_cluster_signs_its_tokens_and_an_older_one_is_left_as_it_was_published() {
+    let signs = |it: &Fixture| {
+        let [config, files] =
+            [external::config_key, external::files_key].map(|key| json!(it.published(1, key)).to_string());
+        assert_eq!(config.contains("auth-token"), files.contains("db-quorate-token"));
+        config.contains("auth-token")
+    };
+    let mut it = three();
+    assert!(signs(&it));
+    it.cluster.status.as_mut().unwrap().defaults.as_mut().unwrap().pod_edition = 1;
+    assert!(!signs(it.settle()));
+    it.cluster.status = None;
+    assert!(!signs(it.settle()));
+}
