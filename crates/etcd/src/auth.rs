@@ -1,6 +1,6 @@
 //! The root user: signing in, and its password.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, str::FromStr, sync::Arc};
 
 use tonic::metadata::AsciiMetadataValue;
 
@@ -34,6 +34,17 @@ impl fmt::Debug for Password {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Token(pub(crate) AsciiMetadataValue);
 
+impl FromStr for Token {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let mut token: AsciiMetadataValue =
+            text.parse().map_err(|_| Error::Transport("the token is not fit for a header".into()))?;
+        token.set_sensitive(true);
+        Ok(Self(token))
+    }
+}
+
 impl Client {
     /// A token for root. This takes a quorum, and a learner refuses it.
     pub async fn sign_in(&self, password: &Password) -> Result<Token, Error> {
@@ -48,11 +59,7 @@ impl Client {
 
     pub async fn sign_in_as(&self, user: &str, password: &Password) -> Result<Token, Error> {
         let request = pb::AuthenticateRequest { name: user.into(), password: password.reveal().into() };
-        let token = self.call(self.with(None).auth().authenticate(request)).await?.token;
-        let mut token: AsciiMetadataValue =
-            token.parse().map_err(|_| Error::Transport("the token is not fit for a header".into()))?;
-        token.set_sensitive(true);
-        Ok(Token(token))
+        self.call(self.with(None).auth().authenticate(request)).await?.token.parse()
     }
 
     /// A local read as this client's user. Some versions check the token on nothing else that a probe asks.

@@ -163,3 +163,23 @@ impl MemberSession {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_member_keeps_its_token_while_another_needs_a_new_one() {
+        let session = Session::new(Waker::default());
+        session.set_passwords(&[Password::new("root")]);
+        let [old, new] = [(); 2].map(|()| MemberSession::new(session.clone()));
+        let [simple, signed] = ["simple", "signed"].map(|text| text.parse::<Token>().unwrap());
+        lock(&session.state).token = Some(simple.clone());
+        old.report_accepted(simple.clone());
+
+        new.report_refused(&simple);
+        assert_eq!([old.is_due(), new.is_due()], [false, true]);
+        lock(&session.state).token = Some(signed.clone());
+        assert_eq!([old.token(), new.token()], [Some(simple), Some(signed)]);
+    }
+}
