@@ -22,7 +22,7 @@ pub struct Audit {
 pub struct Memory {
     cluster: Arc<Cluster>,
     waker: Waker,
-    /// The users whose removal has failed, and has been reported.
+    /// The users whose removal is held up, and has been reported.
     overdue: Mutex<Vec<String>>,
 }
 
@@ -53,8 +53,10 @@ impl Reconciler for Audit {
 
     fn assess(&self, pass: Pass<'_, EtcdCluster, Memory>) -> Assessment<EtcdClusterStatus> {
         let wanted = self.wanted(pass.object, pass.waker);
-        let next = pass.memory.cluster.known(pass.waker).next_audit(pass.object, &wanted, pass.now);
-        let mut assessment = Assessment::without_status(next == Some(Duration::ZERO));
+        let known = pass.memory.cluster.known(pass.waker);
+        let next = known.next_audit(pass.object, &wanted, pass.now);
+        let must_report = !may_change(pass.object) && known.unwanted(&wanted) != *lock(&pass.memory.overdue);
+        let mut assessment = Assessment::without_status(next == Some(Duration::ZERO) || must_report);
         (assessment.again_in, assessment.is_settled) = (next.filter(|pause| !pause.is_zero()), true);
         assessment
     }
@@ -65,8 +67,9 @@ impl Reconciler for Audit {
         let wanted = self.wanted(cluster, &memory.waker);
         let mut results = Vec::new();
         match client {
+            Ok(_) if !may_change(cluster) => {}
             Ok(client) => {
-                for username in session.known().unwanted(cluster, &wanted) {
+                for username in session.known().unwanted(&wanted) {
                     results.push(remove(kube, &session, &client, cluster, &username).await);
                 }
             }
@@ -78,8 +81,13 @@ impl Reconciler for Audit {
         let outcome = Progress::of(results);
 
         // A deleted object has no status, so a revocation that is stuck shows as an Event of the cluster.
-        let left = session.known().unwanted(cluster, &wanted);
-        let failure = outcome.as_ref().err().and_then(Failure::reported);
+        let left = session.known().unwanted(&wanted);
+        let pause = (Reason::Paused, "the cluster is paused, being adopted or being deleted");
+        let failure = if may_change(cluster) {
+            outcome.as_ref().err().and_then(Failure::reported)
+        } else {
+            Some(pause)
+        };
         let overdue = if failure.is_some() { left } else { Vec::new() };
         let before = std::mem::replace(&mut *lock(&memory.overdue), overdue.clone());
         if let Some((reason, why)) = failure.filter(|_| !overdue.is_empty() && overdue != before) {
@@ -102,14 +110,15 @@ async fn remove(
         kube.get::<EtcdCluster>(&cached.namespace().unwrap_or_default(), &cached.name_any()).await?;
     let cluster =
         &cluster.filter(|it| it.uid() == cached.uid() && may_change(it)).ok_or(Failure::Outdated)?;
+    // A failed read must not keep the user. With a Role in each namespace, deleting one also takes away this permission.
     if let Some((namespace, name)) = object_of(cluster, username)
-        && let Some(user) = kube.get::<EtcdUser>(namespace, name).await?
+        && let Ok(Some(user)) = kube.get::<EtcdUser>(namespace, name).await
         && wanted_username(cluster, &user).as_deref() == Some(username)
     {
         return Err(Failure::Outdated);
     }
     for change in removal(username) {
-        session.change(kube, client, change).await?;
+        session.change(kube, client, username, change).await?;
     }
     let note = format!("Deleted the user {username} from etcd, because no EtcdUser gives it access any more");
     kube.announce(cluster, Notice { warning: false, reason: Reason::AccessRevoked, note });

@@ -1,7 +1,6 @@
 //! What the users of one cluster share: a connection, and what is known of etcd's users and roles.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use k8s_openapi::jiff::Timestamp;
@@ -11,10 +10,7 @@ use quorate_runtime::{Failure, Kube, Subscribers, Waker, lock};
 use tracing::info;
 
 use crate::connection::Connection;
-use crate::plan::audit::Known;
-
-/// No two clusters ever have the same epoch, so a check of one never counts for another.
-static EPOCHS: AtomicU64 = AtomicU64::new(0);
+use crate::plan::{Checked, audit::Known};
 
 type Key = (String, String);
 
@@ -27,14 +23,14 @@ impl Clusters {
         let (mut all, key) = (lock(&self.0), (namespace.into(), name.into()));
         all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             all.retain(|_, cluster| cluster.strong_count() > 0);
-            let state = State { epoch: EPOCHS.fetch_add(1, Ordering::Relaxed), ..State::default() };
-            let cluster = Arc::new(Cluster { state: state.into(), connection: Default::default() });
+            let cluster = Arc::default();
             all.insert(key, Arc::downgrade(&cluster));
             cluster
         })
     }
 }
 
+#[derive(Default)]
 pub struct Cluster {
     state: Mutex<State>,
     /// Held for a whole action, so that one cluster's changes never interleave.
@@ -44,17 +40,21 @@ pub struct Cluster {
 #[derive(Default)]
 struct State {
     known: Known,
-    epoch: u64,
     users: Subscribers,
     audit: Waker,
 }
 
 impl Cluster {
-    /// The epoch, and why the cluster cannot be used. `waker` is woken when either changes.
-    pub fn status(&self, waker: &Waker) -> (u64, Option<String>) {
+    /// A user's last check, and why the cluster cannot be used. `waker` is woken when either changes.
+    pub fn status(
+        &self,
+        cluster: Option<&EtcdCluster>,
+        username: &str,
+        waker: &Waker,
+    ) -> (Option<Checked>, Option<String>) {
         let mut state = lock(&self.state);
         state.users.add(waker);
-        (state.epoch, state.known.failure.clone())
+        (cluster.and_then(|it| state.known.checked(it, username)).cloned(), state.known.failure.clone())
     }
 
     /// `waker` is the audit's, and is woken when this changes.
@@ -76,15 +76,15 @@ pub struct Session<'a> {
 }
 
 impl Session<'_> {
-    pub fn epoch(&self) -> u64 {
-        lock(self.state).epoch
+    pub fn record_check(&self, checked: Checked) {
+        lock(self.state).known.record_check(checked);
     }
 
     pub fn known(&self) -> Known {
         lock(self.state).known.clone()
     }
 
-    /// A client that has just been answered. If someone else has changed a user or role, this starts a new epoch.
+    /// A client that has just been answered. If someone else has changed a user or role, every user is checked again.
     pub async fn refresh(&mut self, kube: &Kube, cluster: &EtcdCluster) -> Result<Client, Failure> {
         let outcome = self.read(kube, cluster).await;
         let state = &mut *lock(self.state);
@@ -106,16 +106,28 @@ impl Session<'_> {
             let roles = connection.client.roles().await.map_err(|error| failed("list the roles", &error))?;
             let state = &mut *lock(self.state);
             state.known.record_roles(cluster, revision, &roles);
-            state.epoch = EPOCHS.fetch_add(1, Ordering::Relaxed);
             state.users.wake();
         }
         Ok(self.connection.insert(connection).client.clone())
     }
 
-    pub async fn change(&self, kube: &Kube, client: &Client, change: Change) -> Result<(), Failure> {
+    pub async fn change(
+        &self,
+        kube: &Kube,
+        client: &Client,
+        username: &str,
+        change: Change,
+    ) -> Result<(), Failure> {
         kube.check_leading()?;
-        lock(self.state).known.record_attempt(&change);
-        lock(self.state).audit.wake();
+        {
+            let state = &mut *lock(self.state);
+            state.known.record_attempt(username, &change);
+            state.audit.wake();
+            // Its object may have come back a moment ago, and found the check that has just been dropped.
+            if matches!(change, Change::DeleteUser { .. }) {
+                state.users.wake();
+            }
+        }
         match (client.change_auth(change.clone()).await, &change) {
             (Ok(()), _) => {
                 info!("asked etcd to {change}");

@@ -75,7 +75,7 @@ impl Connection {
         Ok((connection, revision))
     }
 
-    /// It fails unless the member has a quorum and still takes us for root.
+    /// It fails unless the member has a quorum and still accepts our token.
     pub async fn auth_revision(&self) -> Result<u64, Error> {
         match self.client.ask_auth_revision().await {
             Err(error) if error.is(Refusal::Unimplemented) => {

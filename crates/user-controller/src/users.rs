@@ -25,9 +25,6 @@ pub struct Users {
 pub struct Memory {
     waker: Waker,
     spare_password: Mutex<Option<Password>>,
-    checked: Mutex<Option<Checked>>,
-    /// The account that etcd was last seen to have.
-    granted: Mutex<Option<Account>>,
 }
 
 impl Users {
@@ -43,14 +40,14 @@ impl Users {
         memory: &Memory,
         failure: Option<(Reason, &str)>,
     ) -> Plan {
-        let (epoch, unreachable) = self.clusters.get(user.cluster()).status(&memory.waker);
+        let (checked, unreachable) =
+            self.clusters.get(user.cluster()).status(cluster, &user.username(), &memory.waker);
         plan::plan(&Inputs {
             user,
             cluster,
             secrets,
             spare_password: lock(&memory.spare_password).as_ref(),
-            checked: lock(&memory.checked).as_ref(),
-            epoch,
+            checked: checked.as_ref(),
             unreachable: unreachable.as_deref(),
             failure,
             now: Timestamp::now(),
@@ -62,8 +59,8 @@ impl Users {
         &self,
         kube: &Kube,
         (user, cluster): (&EtcdUser, &EtcdCluster),
-        (account, published): (Account, Option<Password>),
-        memory: &Memory,
+        account: Account,
+        published: Option<Password>,
     ) -> Result<Progress, Failure> {
         let shared = self.clusters.get(user.cluster());
         let mut session = shared.lock().await;
@@ -78,10 +75,9 @@ impl Users {
             Ok(changes) if changes.is_empty() => Outcome::Matches,
             Ok(_) if !may_change(cluster) => Outcome::Differs,
             Ok(changes) => {
-                let was_granted = lock(&memory.granted).take().is_some_and(|it| it == account);
-                lock(&memory.checked).take();
+                let was_granted = session.known().was_granted(&account);
                 for change in changes {
-                    session.change(kube, &client, change).await?;
+                    session.change(kube, &client, &account.username, change).await?;
                 }
                 if was_granted {
                     let note =
@@ -92,10 +88,7 @@ impl Users {
                 return Ok(Progress::Made);
             }
         };
-        if outcome == Outcome::Matches {
-            *lock(&memory.granted) = Some(account.clone());
-        }
-        *lock(&memory.checked) = Some(Checked { account, epoch: session.epoch(), outcome });
+        session.record_check(Checked { account, outcome });
         Ok(Progress::Made)
     }
 }
@@ -108,12 +101,7 @@ impl Reconciler for Users {
     const CONDITIONS: &'static [ConditionType] = &[ConditionType::Ready];
 
     fn memory(&self, _: &EtcdUser, waker: &Waker) -> Memory {
-        Memory {
-            waker: waker.clone(),
-            spare_password: Mutex::default(),
-            checked: Mutex::default(),
-            granted: Mutex::default(),
-        }
+        Memory { waker: waker.clone(), spare_password: Mutex::default() }
     }
 
     fn assess(&self, pass: Pass<'_, EtcdUser, Memory>) -> Assessment<EtcdUserStatus> {
@@ -157,7 +145,7 @@ impl Reconciler for Users {
                 *lock(&memory.spare_password) = Some(Password::new(&text));
             }
             (Some(Step::Check { account, published_password }), Some(cluster)) => {
-                return self.check(kube, (user, cluster), (account, published_password), memory).await;
+                return self.check(kube, (user, cluster), account, published_password).await;
             }
             (Some(Step::Publish(publish)), _) => {
                 let issued =

@@ -58,7 +58,15 @@ async fn its_own_users_are_put_back_and_others_are_never_touched() -> Result<()>
     let is_ours = |write: &&String| write.contains("quorate-user-controller");
     assert_eq!(db.ns.writes()?.iter().filter(is_ours).count(), writes.iter().filter(is_ours).count());
 
+    db.pause(true).await?;
     app.delete()?;
+    eventually("an Event", async || {
+        let events = db.ns.kubectl("get events")?;
+        events.contains("The access of app is not revoked yet").then_some(()).context("there is none")
+    })
+    .await?;
+    credentials.etcdctl("put /app/key value")?;
+    db.pause(false).await?;
     has_accounts(&db, "legacy root", "app").await?;
     assert_eq!(theirs()?, theirs_before);
     root.etcdctl("--user=legacy --password=kept get /x").map(drop)

@@ -9,24 +9,27 @@ mod alone {
         let (db, team) = (Cluster::create(locked(1)).await?, Arc::new(Namespace::new().await?));
         let mut spec = read_write("/app/");
         spec["login"] = json!("Certificate");
-        let (own, guest) =
-            (User::create(&db, "app", spec.clone())?, User::create_in(&team, &db, "app", spec)?);
+        let own = User::create(&db, "app", spec.clone())?;
+        // With its own password, the guest comes back exactly as it was.
+        spec["passwordSecretRef"] = json!({"name": "mine"});
+        team.put_secret("mine", json!({"password": "the guest's"}))?;
+        let guest = User::create_in(&team, &db, "app", spec)?;
         let allow = async |list| db.edit(json!({"auth": {"allowedNamespaces": list}})).await;
         let own_credentials = own.ready().await?;
         guest.shows("False/NamespaceNotAllowed").await?;
-        team.holds::<Secret>(&[]).await?;
+        team.holds::<Secret>(&["mine"]).await?;
 
         allow(json!([team.name])).await?;
         let credentials = guest.ready().await?;
         assert_eq!(credentials.data["username"], format!("{}/app", team.name));
         credentials.dial("db-0").await?.put(b"/app/a", b"").await?;
         allow(json!([])).await?;
-        team.holds::<Secret>(&[]).await?;
+        team.holds::<Secret>(&["mine"]).await?;
         has_accounts(&db, "app root", "quorate.io/user/app").await?;
         is_refused(credentials.dial("db-0").await?.put(b"/app/a", b"").await, "permission denied")?;
 
         allow(json!([team.name])).await?;
-        guest.ready().await?;
+        guest.ready().await?.sign_in("db-0").await?.put(b"/app/a", b"").await?;
         let with_token = own_credentials.sign_in("db-0").await?;
         with_token.put(b"/app/a", b"").await?;
         let down = db.ns.user_controller().scale(0).await?;

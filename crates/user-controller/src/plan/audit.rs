@@ -1,6 +1,7 @@
 //! What is known of one cluster's users and roles, when to read them again, and which users to remove.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
@@ -8,7 +9,8 @@ use quorate_core::user::{EtcdUser, ROLE_PREFIX};
 use quorate_core::{ClusterId, EtcdCluster, metadata::is_terminating};
 use quorate_etcd::users::Change;
 
-use super::inputs::may_change;
+use super::account::Account;
+use super::inputs::{Checked, Outcome, may_change};
 
 /// etcd cannot be watched for changes to users and roles, so its auth revision is polled.
 pub const POLL: SignedDuration = SignedDuration::from_secs(15);
@@ -36,6 +38,10 @@ pub struct Known {
     pub asked_at: Option<Timestamp>,
     /// Why that failed.
     pub failure: Option<String>,
+    /// By username: the last check, for as long as nothing can have changed its outcome.
+    checks: BTreeMap<String, Checked>,
+    /// By username: the last account that etcd was seen to have, unless we have changed it since.
+    granted: BTreeMap<String, Account>,
 }
 
 impl Known {
@@ -43,15 +49,39 @@ impl Known {
         self.expected == Some((Incarnation::of(cluster), revision))
     }
 
+    fn is_of(&self, cluster: &EtcdCluster) -> bool {
+        self.expected.as_ref().is_some_and(|(read, _)| *read == Incarnation::of(cluster))
+    }
+
+    pub fn checked(&self, cluster: &EtcdCluster, username: &str) -> Option<&Checked> {
+        self.checks.get(username).filter(|_| self.is_of(cluster))
+    }
+
+    pub fn was_granted(&self, account: &Account) -> bool {
+        self.granted.get(&account.username) == Some(account)
+    }
+
+    pub fn record_check(&mut self, checked: Checked) {
+        let username = &checked.account.username;
+        if checked.outcome == Outcome::Matches {
+            self.granted.insert(username.clone(), checked.account.clone());
+        }
+        self.checks.insert(username.clone(), checked);
+    }
+
+    /// Someone else has changed a user or a role, so every user must be checked again.
     pub fn record_roles(&mut self, cluster: &EtcdCluster, revision: u64, roles: &[String]) {
+        self.checks.clear();
         self.expected = Some((Incarnation::of(cluster), revision));
         self.usernames = roles.iter().filter_map(|role| username(role)).collect();
     }
 
     /// A change that seems to fail may still be made.
-    pub fn record_attempt(&mut self, change: &Change) {
-        if let Change::AddRole { role } = change {
-            self.usernames.extend(username(role));
+    pub fn record_attempt(&mut self, username: &str, change: &Change) {
+        self.checks.remove(username);
+        self.granted.remove(username);
+        if matches!(change, Change::AddRole { .. }) {
+            self.usernames.insert(username.into());
         }
     }
 
@@ -64,8 +94,8 @@ impl Known {
     }
 
     /// The users to remove, given those that should stay.
-    pub fn unwanted(&self, cluster: &EtcdCluster, wanted: &BTreeSet<String>) -> Vec<String> {
-        self.usernames.difference(wanted).filter(|_| may_change(cluster)).cloned().collect()
+    pub fn unwanted(&self, wanted: &BTreeSet<String>) -> Vec<String> {
+        self.usernames.difference(wanted).cloned().collect()
     }
 
     /// How long until the next audit. `None` if only a change can make one due.
@@ -79,12 +109,11 @@ impl Known {
             .status
             .as_ref()
             .filter(|status| status.auth_enabled == Some(true) && status.ready_members > 0)?;
-        let is_unread = self.expected.as_ref().is_none_or(|(read, _)| *read != Incarnation::of(cluster));
         let pause = match (wanted.is_empty(), self.failure.is_some()) {
-            _ if !self.unwanted(cluster, wanted).is_empty() => SignedDuration::ZERO,
+            _ if may_change(cluster) && !self.unwanted(wanted).is_empty() => SignedDuration::ZERO,
             (true, true) => RETRY_UNUSED,
             (false, true) => SignedDuration::ZERO,
-            _ if is_unread => SignedDuration::ZERO,
+            _ if !self.is_of(cluster) => SignedDuration::ZERO,
             (false, false) => POLL,
             (true, false) => return None,
         };

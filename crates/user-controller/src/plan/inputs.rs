@@ -17,8 +17,6 @@ pub struct Inputs<'a> {
     /// A generated password. It stays the same until it has been published, so that retries do not keep changing etcd's.
     pub spare_password: Option<&'a Password>,
     pub checked: Option<&'a Checked>,
-    /// It changes whenever someone else may have changed etcd's users or roles.
-    pub epoch: u64,
     /// Why the controller cannot use the cluster, if it cannot.
     pub unreachable: Option<&'a str>,
     /// Why the last step failed, if it did.
@@ -61,7 +59,6 @@ impl Secrets {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checked {
     pub account: Account,
-    pub epoch: u64,
     pub outcome: Outcome,
 }
 

@@ -1,11 +1,12 @@
 //! Which password a user should have.
 
 use k8s_openapi::api::core::v1::Secret;
-use quorate_core::metadata::annotation;
-use quorate_core::{Verdict, secrets::field, user::ROTATE_PASSWORD};
+use kube::ResourceExt;
+use quorate_core::metadata::{annotation, label};
+use quorate_core::{Verdict, names, secrets::field, user::ROTATE_PASSWORD};
 use quorate_etcd::Password;
 
-use super::{inputs::Inputs, messages};
+use super::{inputs::Inputs, messages, secret::USER_LABEL};
 
 /// `reusable` is the Secret that was published for this user and cluster. `None` if a password must be generated.
 pub fn wanted(inputs: &Inputs, reusable: Option<&Secret>) -> Result<Option<Password>, Verdict> {
@@ -20,7 +21,22 @@ pub fn wanted(inputs: &Inputs, reusable: Option<&Secret>) -> Result<Option<Passw
     };
     let secret =
         inputs.secrets.password.as_ref().ok_or_else(|| messages::no_password_secret(&source.name))?;
+    if is_reserved(inputs, secret) {
+        return Err(messages::bad_password(
+            &source.name,
+            "is root's or Quorate's own, and cannot be a user's",
+        ));
+    }
     read(secret).map(Some).map_err(|why| messages::bad_password(&source.name, why))
+}
+
+/// The password is published, so naming such a Secret would hand it to whoever can read the user's.
+fn is_reserved(inputs: &Inputs, secret: &Secret) -> bool {
+    let is_roots = inputs.cluster.is_some_and(|cluster| {
+        cluster.namespace() == inputs.user.namespace()
+            && cluster.spec.root_secret(&cluster.name_any()) == secret.name_any()
+    });
+    is_roots || [names::CLUSTER_LABEL, USER_LABEL].iter().any(|key| label(&secret.metadata, key).is_some())
 }
 
 pub fn published(reusable: Option<&Secret>) -> Option<Password> {

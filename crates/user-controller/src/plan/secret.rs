@@ -13,7 +13,7 @@ use super::certificate::{self, Certificate};
 use super::{inputs::Inputs, messages};
 
 /// On the Secret: the name of its `EtcdUser`.
-const USER_LABEL: &str = "quorate.io/user";
+pub const USER_LABEL: &str = "quorate.io/user";
 /// On the Secret: the namespace and name of the cluster that it is for.
 const CLUSTER: &str = "quorate.io/user-of";
 

@@ -104,7 +104,7 @@ fn serve(inputs: &Inputs, cluster: &EtcdCluster) -> Decision {
     }
 
     let account = Account::new(user, password);
-    let checked = inputs.checked.filter(|it| it.account == account && it.epoch == inputs.epoch);
+    let checked = inputs.checked.filter(|it| it.account == account);
     match (checked.map(|it| it.outcome), &account.password) {
         (Some(Outcome::Foreign), _) => problem.unwrap_or_else(|| messages::foreign(user)).into(),
         (Some(Outcome::Differs), _) if !may_change(cluster) => messages::paused(cluster).into(),

@@ -75,7 +75,7 @@ fn changes_made_by_hand_are_put_back() {
         let mut fixture = Fixture::settled(app());
         let (before, secrets) = (fixture.etcd.clone(), fixture.secrets.clone());
         edit(&mut fixture.etcd);
-        fixture.epoch += 1;
+        fixture.notice_changes();
         assert_eq!(fixture.settle(), "True/AccessGranted");
         assert_eq!((fixture.etcd.users, fixture.etcd.roles), (before.users, before.roles));
         assert_eq!(fixture.secrets, secrets);
@@ -92,7 +92,7 @@ fn a_user_that_someone_else_made_is_not_touched_and_gets_no_certificate() {
     assert_eq!((fixture.etcd.changes, fixture.published("username")), (0, None));
 
     fixture.etcd.users.clear();
-    fixture.epoch += 1;
+    fixture.notice_changes();
     assert_eq!(fixture.settle(), "True/AccessGranted");
 }
 

@@ -9,7 +9,8 @@ use quorate_user_controller::plan::audit::{Known, object_of, wanted_username};
 use super::*;
 
 fn known(fixture: &mut Fixture, roles: &[&str]) -> Known {
-    let mut known = Known { asked_at: Some(fixture.now), ..Known::default() };
+    let mut known = Known::default();
+    known.asked_at = Some(fixture.now);
     known.record_roles(fixture.cluster(), 7, &Vec::from_iter(roles.iter().map(ToString::to_string)));
     known
 }
@@ -24,10 +25,10 @@ fn only_marked_users_without_an_object_are_removed_and_not_in_a_pause() {
     let fixture = &mut Fixture::new(json!({}));
     let known = known(fixture, &["root", "gone", "quorate.io/user/app", "quorate.io/user/team/gone"]);
     let wanted = BTreeSet::from(["app".to_owned()]);
-    assert_eq!(known.unwanted(fixture.cluster(), &wanted), ["team/gone"]);
+    assert_eq!(known.unwanted(&wanted), ["team/gone"]);
     assert_eq!(next(&known, fixture, &["app"]), Some(0));
     fixture.cluster().metadata.annotations = from_value(json!({"quorate.io/paused": "true"})).unwrap();
-    assert_eq!(known.unwanted(fixture.cluster(), &wanted), [""; 0]);
+    assert_eq!(next(&known, fixture, &["app"]), Some(15));
 }
 
 #[test]
@@ -48,7 +49,7 @@ fn a_cluster_without_users_is_read_once_and_again_after_a_recovery() {
 fn a_user_that_is_deleted_while_it_is_being_created_is_still_removed() {
     let fixture = &mut Fixture::new(json!({}));
     let mut known = known(fixture, &[]);
-    known.record_attempt(&Change::AddRole { role: "quorate.io/user/app".into() });
+    known.record_attempt("app", &Change::AddRole { role: "quorate.io/user/app".into() });
     assert_eq!(next(&known, fixture, &[]), Some(0));
     removal("app").iter().for_each(|change| known.record_change(change));
     assert_eq!(next(&known, fixture, &[]), None);
@@ -71,4 +72,23 @@ fn an_object_counts_only_for_its_own_cluster_and_while_it_is_allowed() {
     assert_eq!(objects, [Some(("ns", "app")), Some(("team", "app")), None, None]);
     fixture.edit("clusterRef", json!({"name": "db"}));
     assert_eq!(wanted(&fixture), None, "that is a cluster in its own namespace");
+}
+
+#[test]
+fn a_user_that_was_removed_is_created_again_even_if_it_is_wanted_exactly_as_before() {
+    for changes in [1, 2] {
+        let mut fixture = Fixture::settled(json!({}));
+        removal("app").into_iter().take(changes).for_each(|change| fixture.change(change));
+        assert_eq!(fixture.settle(), "True/AccessGranted");
+        assert!(fixture.etcd.users.contains_key("app"));
+    }
+}
+
+#[test]
+fn a_check_from_before_a_recovery_does_not_count() {
+    let mut fixture = Fixture::settled(json!({}));
+    fixture.etcd = Default::default();
+    fixture.cluster().status.as_mut().unwrap().incarnation = Some(2);
+    fixture.settle();
+    assert!(fixture.etcd.users.contains_key("app"));
 }

@@ -5,7 +5,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use quorate_core::secrets::{field, set_field};
 use quorate_core::{EtcdCluster, Reason, Write, user::EtcdUser};
-use quorate_etcd::Password;
+use quorate_etcd::{Password, users::Change};
 use quorate_tls::{Authority, Identity, Issued, Request, Usage, Validity};
 use quorate_user_controller::plan::*;
 use serde_json::{Value, from_value, json};
@@ -21,12 +21,11 @@ pub struct Fixture {
     pub secrets: BTreeMap<String, Arc<Secret>>,
     pub etcd: Etcd,
     pub ca: Issued,
-    pub epoch: u64,
+    pub known: audit::Known,
     pub unreachable: Option<&'static str>,
     pub failure: Option<(Reason, &'static str)>,
     pub now: Timestamp,
     spare_password: Option<Password>,
-    checked: Option<Checked>,
 }
 
 impl Fixture {
@@ -45,12 +44,11 @@ impl Fixture {
             secrets: BTreeMap::new(),
             etcd: Etcd::default(),
             ca: Authority::generate("first", Validity::starting(now, DAY * 3650)).unwrap(),
-            epoch: 0,
+            known: Default::default(),
             unreachable: None,
             failure: None,
             now,
             spare_password: None,
-            checked: None,
         };
         let ca = fixture.ca.clone();
         fixture.put("db-client-ca", &[("tls.crt", &ca.certificate), ("tls.key", &ca.key)]);
@@ -112,8 +110,7 @@ impl Fixture {
             cluster: self.cluster.as_ref(),
             secrets: &Secrets::new(names.map(|name| self.secrets.get(&name?.1).cloned())),
             spare_password: self.spare_password.as_ref(),
-            checked: self.checked.as_ref(),
-            epoch: self.epoch,
+            checked: self.cluster.as_ref().and_then(|it| self.known.checked(it, &self.user.username())),
             unreachable: self.unreachable,
             failure: self.failure,
             now: self.now,
@@ -136,22 +133,37 @@ impl Fixture {
                 self.spare_password = Some(Password::new(&quorate_tls::random_hex().unwrap()))
             }
             Some(Step::Check { account, published_password }) => {
+                if !self.known.is_current(self.cluster.as_ref().unwrap(), 0) {
+                    self.notice_changes();
+                }
                 let changes = account.changes(&self.etcd.read(&account, published_password.as_ref()));
                 let outcome = match changes.map(|changes| changes.into_iter().next()) {
                     Err(_) => Some(Outcome::Foreign),
                     Ok(None) => Some(Outcome::Matches),
                     Ok(Some(_)) if !may_change(self.cluster()) => Some(Outcome::Differs),
                     Ok(Some(change)) => {
-                        self.etcd.apply(change);
+                        self.change(change);
                         None
                     }
                 };
-                self.checked = outcome.map(|outcome| Checked { account, epoch: self.epoch, outcome });
+                if let Some(outcome) = outcome {
+                    self.known.record_check(Checked { account, outcome });
+                }
             }
             Some(Step::Publish(publish)) => self.write(publish.run().unwrap().unwrap()),
             Some(Step::Withdraw(write)) => self.write(write),
         }
         true
+    }
+
+    pub fn change(&mut self, change: Change) {
+        self.known.record_attempt(&self.user.username(), &change);
+        self.etcd.apply(change);
+    }
+
+    /// As when etcd's auth revision is not the expected one.
+    pub fn notice_changes(&mut self) {
+        self.known.record_roles(self.cluster.as_ref().unwrap(), 0, &[]);
     }
 
     fn write(&mut self, write: Write<Secret>) {
@@ -169,6 +181,6 @@ impl Fixture {
     }
 
     pub fn restart_controller(&mut self) {
-        (self.spare_password, self.checked) = (None, None);
+        (self.spare_password, self.known) = Default::default();
     }
 }

@@ -39,7 +39,7 @@ fn a_secret_that_cannot_be_written_does_not_keep_changing_etcd() {
         fixture.step();
     }
     let changes = fixture.etcd.changes;
-    fixture.epoch += 1;
+    fixture.notice_changes();
     fixture.settle();
     assert_eq!(fixture.etcd.changes, changes);
 }
@@ -110,4 +110,21 @@ fn another_cluster_does_not_get_the_same_password() {
         (fixture.published("endpoints").unwrap(), fixture.published("tls.key")),
         ("http://other-client.ns.svc:2379".into(), None)
     );
+}
+
+#[test]
+fn roots_password_and_those_that_quorate_keeps_are_never_published() {
+    for label in [None, Some("quorate.io/cluster"), Some("quorate.io/user")] {
+        let mut fixture = provided("secret");
+        let secret = Arc::make_mut(fixture.secrets.get_mut("mine").unwrap());
+        secret.metadata.name = Some("mine".into());
+        secret.metadata.labels = label.map(|key| [(key.into(), "other".into())].into());
+        let root = label.is_none().then(|| json!({"name": "mine"}));
+        fixture.cluster().spec.auth =
+            from_value(json!({"enabled": true, "rootCredentialsSecretRef": root})).unwrap();
+        assert_eq!(
+            (fixture.settle(), fixture.published("password")),
+            ("False/CredentialsInvalid".into(), None)
+        );
+    }
 }

@@ -62,7 +62,7 @@ fn what_cannot_be_checked_is_not_ready_and_the_secret_stays() {
 #[test]
 fn a_routine_check_leaves_status_alone_but_an_edit_or_a_failure_shows() {
     let mut fixture = Fixture::settled(json!({}));
-    fixture.epoch += 1;
+    fixture.notice_changes();
     assert_eq!(Some(fixture.plan().status), fixture.user.status);
     fixture.failure = Some((Reason::RequestFailed, "refused"));
     assert_eq!(fixture.ready(), "False/RequestFailed");
