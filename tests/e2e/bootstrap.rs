@@ -95,7 +95,7 @@ async fn lost_certificates_are_reissued_only_under_the_same_ca() -> Result<()> {
 
     db.ns.kubectl("delete secret db-peer-ca db-peer-tls")?;
     db.says("Ready=False/PeerCertificateLost", "scale to 0 and back").await?;
-    assert_eq!(db.ns.names::<Secret>().await?, NONE);
+    assert_eq!(db.ns.names::<Secret>().await?, ["db-quorate-token"]);
     db.edit(json!({"replicas": 0})).await?;
     assert_ne!(eventually("a new CA", ca).await?, original);
     db.edit(json!({"replicas": 1})).await?;

@@ -11,7 +11,9 @@ use crate::prelude::*;
 async fn a_copy_of_a_members_pod_and_volume_never_reaches_the_original() -> Result<()> {
     let db = Cluster::start(json!({"replicas": 2})).await?;
     let (other_ns, pod) = (Namespace::new().await?, db.pod("db-1").await?);
-    other_ns.apply(&restored(db.ns.api::<Secret>().get("db-peer-tls").await?))?;
+    for secret in ["db-peer-tls", "db-quorate-token"] {
+        other_ns.apply(&restored(db.ns.api::<Secret>().get(secret).await?))?;
+    }
     let (data, frozen) = (db.data_dir("db-1").await?, db.ns.lab.freeze(&pod)?);
     std::fs::create_dir(data.with_file_name("copy"))?;
     Command::new("cp").arg("--archive").arg(&data).arg(data.with_file_name("copy")).run()?;

@@ -34,7 +34,7 @@ async fn survives_deletion(policy: &str) -> Result<Vec<bool>> {
         if cascade == "foreground" {
             eventually("only what is retained to be left", async || {
                 let rest = db.ns.kubectl("get etcdmembers,pods,services,pdb,pvc,secrets --output=name")?;
-                ensure!(rest.lines().count() == if policy == "Retain" { 4 } else { 0 }, "{rest}");
+                ensure!(rest.lines().count() == if policy == "Retain" { 5 } else { 0 }, "{rest}");
                 Ok(())
             })
             .await?;
@@ -136,7 +136,7 @@ async fn switch_to_retain_and_delete(db: &Cluster) -> Result<()> {
 async fn assert_retained(db: &Cluster) -> Result<()> {
     db.ns.holds::<EtcdCluster>(&NONE).await?;
     let kept: Value = serde_json::from_str(&db.ns.kubectl("get pvc,secrets --output=json")?)?;
-    assert_eq!(kept["items"].as_array().unwrap().len(), 3);
+    assert_eq!(kept["items"].as_array().unwrap().len(), 4);
     for meta in kept["items"].as_array().unwrap().iter().map(|object| &object["metadata"]) {
         assert!(
             meta["labels"]["app.kubernetes.io/instance"].is_null() && meta["ownerReferences"].is_null(),

@@ -87,6 +87,7 @@ async fn operate(db: &Cluster, s3: &S3) -> Result<()> {
     db.shows("BackedUp=True/BackupCurrent").await?;
     plugin::ends(plugin::as_admin(&db.ns, "etcdctl db -- put later lost")?, 0, &["OK"])?;
     db.restore("saved").await?;
+    db.ready().await?;
     assert_eq!(db.contents().await?, before);
     plugin::ends(plugin::as_admin(&db.ns, "status db")?, 0, &["Healthy"]).map(drop)
 }

@@ -93,7 +93,7 @@ async fn only_the_clusters_own_client_certificate_opens_it() -> Result<()> {
     }
     let volumes = pod.spec.unwrap().volumes.unwrap().into_iter();
     let mounted: Vec<_> = volumes.filter_map(|volume| volume.secret?.secret_name).collect();
-    assert_eq!(mounted, ["db-peer-tls", "db-quorate-server"]);
+    assert_eq!(mounted, ["db-peer-tls", "db-quorate-server", "db-quorate-token"]);
     for (ca, secret) in ["db-peer-ca", "db-client-ca"].into_iter().zip(mounted) {
         let key = db.ns.files(ca).await?.key;
         assert!(db.ns.secret(&secret).await?.values().all(|file| !file.contains(&key)));

@@ -45,6 +45,6 @@ async fn the_charts_own_pods_need_no_configuration() -> Result<()> {
         .admitted()
         .into_iter()
         .map(|pod| pod["spec"]["containers"][0]["securityContext"]["runAsUser"].clone());
-    assert_eq!(Vec::from_iter(users), [FIRST_UID; 7]);
+    assert_eq!(Vec::from_iter(users), [FIRST_UID; 8]);
     Ok(())
 }
