@@ -9,8 +9,8 @@ use quorate_core::{EtcdCluster, EtcdClusterStatus, Notice, Reason, user::EtcdUse
 use quorate_etcd::Client;
 use quorate_runtime::{Assessment, Cache, Failure, Kube, Pass, Progress, Reconciler, Waker, Watches, lock};
 
-use crate::clusters::{Cluster, Clusters, Session};
-use crate::plan::audit::{object_of, wanted_username};
+use crate::clusters::{Cluster, Clusters, Session, failed};
+use crate::plan::audit::{object_of, obstacle, wanted_username};
 use crate::plan::{account::removal, may_change};
 
 pub struct Audit {
@@ -55,7 +55,8 @@ impl Reconciler for Audit {
         let wanted = self.wanted(pass.object, pass.waker);
         let known = pass.memory.cluster.known(pass.waker);
         let next = known.next_audit(pass.object, &wanted, pass.now);
-        let must_report = !may_change(pass.object) && known.unwanted(&wanted) != *lock(&pass.memory.overdue);
+        let must_report =
+            obstacle(pass.object).is_some() && known.unwanted(&wanted) != *lock(&pass.memory.overdue);
         let mut assessment = Assessment::without_status(next == Some(Duration::ZERO) || must_report);
         (assessment.again_in, assessment.is_settled) = (next.filter(|pause| !pause.is_zero()), true);
         assessment
@@ -82,12 +83,7 @@ impl Reconciler for Audit {
 
         // A deleted object has no status, so a revocation that is stuck shows as an Event of the cluster.
         let left = session.known().unwanted(&wanted);
-        let pause = (Reason::Paused, "the cluster is paused, being adopted or being deleted");
-        let failure = if may_change(cluster) {
-            outcome.as_ref().err().and_then(Failure::reported)
-        } else {
-            Some(pause)
-        };
+        let failure = obstacle(cluster).or(outcome.as_ref().err().and_then(Failure::reported));
         let overdue = if failure.is_some() { left } else { Vec::new() };
         let before = std::mem::replace(&mut *lock(&memory.overdue), overdue.clone());
         if let Some((reason, why)) = failure.filter(|_| !overdue.is_empty() && overdue != before) {
@@ -117,10 +113,11 @@ async fn remove(
     {
         return Err(Failure::Outdated);
     }
-    for change in removal(username) {
+    let roles = client.roles_of(username).await.map_err(|error| failed("read the user", &error))?;
+    for change in removal(username, roles.as_deref()) {
         session.change(kube, client, username, change).await?;
     }
-    let note = format!("Deleted the user {username} from etcd, because no EtcdUser gives it access any more");
+    let note = format!("Revoked the access of {username} in etcd, because no EtcdUser gives it any more");
     kube.announce(cluster, Notice { warning: false, reason: Reason::AccessRevoked, note });
     Ok(())
 }

@@ -18,6 +18,8 @@ use crate::plan::{self, Checked, Inputs, Outcome, Plan, Secrets, Step, may_chang
 
 pub struct Users {
     objects: Cache<EtcdCluster>,
+    /// By the name of the Secret that the spec gives for root's password.
+    by_root_secret: Cache<EtcdCluster>,
     secrets: Named<Secret>,
     clusters: Clusters,
 }
@@ -29,7 +31,15 @@ pub struct Memory {
 
 impl Users {
     pub(crate) fn new(watches: &mut Watches, clusters: Clusters) -> Self {
-        Self { objects: watches.watch("", Group::Name, |_| {}), secrets: watches.named(), clusters }
+        let by_root_secret = watches.watch_by(|cluster: &EtcdCluster| {
+            Some(cluster.spec.auth.as_ref()?.root_credentials_secret_ref.as_ref()?.name.clone())
+        });
+        Self {
+            objects: watches.watch("", Group::Name, |_| {}),
+            by_root_secret,
+            secrets: watches.named(),
+            clusters,
+        }
     }
 
     fn plan(
@@ -42,10 +52,13 @@ impl Users {
     ) -> Plan {
         let (checked, unreachable) =
             self.clusters.get(user.cluster()).status(cluster, &user.username(), &memory.waker);
+        let namespace = user.namespace().unwrap_or_default();
+        let is_roots = |name| !self.by_root_secret.read(&namespace, name, &memory.waker).is_empty();
         plan::plan(&Inputs {
             user,
             cluster,
             secrets,
+            is_password_roots: user.spec.password_secret_ref.as_ref().is_some_and(|it| is_roots(&it.name)),
             spare_password: lock(&memory.spare_password).as_ref(),
             checked: checked.as_ref(),
             unreachable: unreachable.as_deref(),
@@ -172,9 +185,10 @@ async fn read(client: &Client, account: &Account, published: Option<&Password>) 
             Err(error) => Err(error),
         }
     };
-    let is_unmarked = roles.is_some() && permissions.is_none();
+    let found = Found { roles, permissions, ..Found::default() };
+    let is_unmarked = found.is_unmarked(username);
     let has_published_password = login(published.filter(|_| is_unmarked)).await? == Login::Accepted;
-    let is_ours = roles.is_some() && (!is_unmarked || has_published_password);
+    let is_ours = found.roles.is_some() && (!is_unmarked || has_published_password);
     let login = login(account.password.as_ref().filter(|_| is_ours)).await?;
-    Ok(Found { roles, permissions, login, has_published_password })
+    Ok(Found { login, has_published_password, ..found })
 }

@@ -30,6 +30,17 @@ async fn its_own_users_are_put_back_and_others_are_never_touched() -> Result<()>
     assert!(db.ns.api::<Secret>().get_opt("legacy-etcd").await?.is_none());
     legacy.delete()?;
 
+    let other = Cluster::within(db.ns.clone(), "other");
+    other.apply(
+        json!({"replicas": 0, "auth": {"enabled": true, "rootCredentialsSecretRef": {"name": "others"}}}),
+    )?;
+    db.ns.put_secret("others", json!({"password": "root's"}))?;
+    let mut spec = read_write("/copy/");
+    spec["passwordSecretRef"] = json!({"name": "others"});
+    let copy = User::create(&db, "copy", spec)?;
+    assert!(copy.shows("False/CredentialsInvalid").await?.contains("is root's"));
+    copy.delete()?;
+
     for edits in [
         &["role delete quorate.io/user/app", "user grant-role app root"][..],
         &[

@@ -11,9 +11,11 @@ use quorate_etcd::users::{Change, KeyRange};
 pub struct Account {
     pub username: String,
     pub permissions: BTreeMap<KeyRange, Access>,
-    /// `None` while no credentials can be published. No user is created then, but one that exists still follows the
-    /// spec's permissions.
+    /// `None` while no credentials can be published. No user is created then, but one that has a Secret still follows
+    /// the spec's permissions.
     pub password: Option<Password>,
+    /// `false` if there is no password to set and no Secret was published: etcd's password may be a deleted object's.
+    pub may_exist: bool,
 }
 
 /// What etcd has.
@@ -24,7 +26,7 @@ pub struct Found {
     /// The permissions of its own role, if there is such a role.
     pub permissions: Option<Vec<(KeyRange, Access)>>,
     pub login: Login,
-    /// It accepts the password in the published Secret. Only asked of a user whose role is gone.
+    /// It accepts the password in the published Secret. Only asked of a user that is not [marked](is_marked).
     pub has_published_password: bool,
 }
 
@@ -46,15 +48,28 @@ pub fn role_of(username: &str) -> String {
     format!("{ROLE_PREFIX}{username}")
 }
 
+/// Whether a user with these roles is ours, given that our role for it exists. One with no roles is, because creating a
+/// user and granting it a role are two requests.
+pub fn is_marked(username: &str, roles: &[String]) -> bool {
+    roles.is_empty() || roles.contains(&role_of(username))
+}
+
+impl Found {
+    /// There is a user, and its roles do not show that it is ours.
+    pub fn is_unmarked(&self, username: &str) -> bool {
+        self.roles.as_ref().is_some_and(|roles| self.permissions.is_none() || !is_marked(username, roles))
+    }
+}
+
 impl Account {
-    pub fn new(user: &EtcdUser, password: Option<Password>) -> Self {
+    pub fn new(user: &EtcdUser, password: Option<Password>, may_exist: bool) -> Self {
         let mut permissions = BTreeMap::new();
         for (range, access) in user.spec.permissions.iter().filter_map(|it| Some((range(it)?, it.access))) {
             // etcd keeps one permission for each range, so a `Read` and a `Write` must be added up.
             let known = permissions.entry(range).or_insert(access);
             *known = if *known == access { access } else { Access::ReadWrite };
         }
-        Self { username: user.username(), permissions, password }
+        Self { username: user.username(), permissions, password, may_exist }
     }
 
     /// In order. If they are cut short, the next plan goes on from there.
@@ -62,7 +77,10 @@ impl Account {
         let (user, role) = (|| self.username.clone(), || role_of(&self.username));
         let mut changes = Vec::new();
         match (&found.roles, &found.permissions) {
-            (Some(_), None) if !found.has_published_password => return Err(Foreign),
+            _ if found.is_unmarked(&self.username) && !found.has_published_password => return Err(Foreign),
+            (Some(_), _) if !self.may_exist => {
+                return Ok(vec![Change::DeleteUser { user: user() }]);
+            }
             (None, _) if self.password.is_none() => return Ok(changes),
             // The role comes first, so that no user of ours is ever without its mark.
             (_, None) => changes.push(Change::AddRole { role: role() }),
@@ -115,9 +133,11 @@ impl Account {
     }
 }
 
-/// The changes that remove a user. Its role goes last, because that is what marks it as ours.
-pub fn removal(username: &str) -> [Change; 2] {
-    [Change::DeleteUser { user: username.into() }, Change::DeleteRole { role: role_of(username) }]
+/// The changes that remove a user that has `roles`. Its role goes last, because that is what marks it as ours.
+pub fn removal(username: &str, roles: Option<&[String]>) -> Vec<Change> {
+    let is_ours = roles.is_some_and(|roles| is_marked(username, roles));
+    let user = is_ours.then(|| Change::DeleteUser { user: username.into() });
+    user.into_iter().chain([Change::DeleteRole { role: role_of(username) }]).collect()
 }
 
 /// `None`, which grants nothing, for a permission that the API server should have refused.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use quorate_core::user::{EtcdUser, ROLE_PREFIX};
-use quorate_core::{ClusterId, EtcdCluster, metadata::is_terminating};
+use quorate_core::{ClusterId, EtcdCluster, Reason, metadata::is_terminating};
 use quorate_etcd::users::Change;
 
 use super::account::Account;
@@ -120,6 +120,15 @@ impl Known {
         let waited = self.asked_at.map_or(pause, |time| now.duration_since(time).abs());
         Some((pause - waited).max(SignedDuration::ZERO).unsigned_abs())
     }
+}
+
+/// Why no user can be removed from the cluster for now.
+pub fn obstacle(cluster: &EtcdCluster) -> Option<(Reason, &'static str)> {
+    if !may_change(cluster) {
+        return Some((Reason::Paused, "the cluster is paused, being adopted or being deleted"));
+    }
+    let is_down = cluster.status.as_ref().is_none_or(|status| status.ready_members == 0);
+    is_down.then_some((Reason::Unreachable, "no member serves"))
 }
 
 fn username(role: &str) -> Option<String> {

@@ -36,7 +36,9 @@ fn is_reserved(inputs: &Inputs, secret: &Secret) -> bool {
         cluster.namespace() == inputs.user.namespace()
             && cluster.spec.root_secret(&cluster.name_any()) == secret.name_any()
     });
-    is_roots || [names::CLUSTER_LABEL, USER_LABEL].iter().any(|key| label(&secret.metadata, key).is_some())
+    is_roots
+        || inputs.is_password_roots
+        || [names::CLUSTER_LABEL, USER_LABEL].iter().any(|key| label(&secret.metadata, key).is_some())
 }
 
 pub fn published(reusable: Option<&Secret>) -> Option<Password> {

@@ -63,6 +63,12 @@ pub fn reusable<'a>(inputs: &Inputs<'a>) -> Option<&'a Secret> {
     })
 }
 
+/// The Secret was published for this very object, but is no longer marked as ours.
+pub fn has_lost_its_label(inputs: &Inputs) -> bool {
+    let mut owners = inputs.secrets.published.iter().flat_map(|secret| secret.owner_references());
+    ours(inputs).is_none() && owners.any(|owner| Some(&owner.uid) == inputs.user.metadata.uid.as_ref())
+}
+
 pub fn plan(inputs: &Inputs, cluster: &EtcdCluster, password: &Password) -> Plan {
     let (user, before, reusable) = (inputs.user, ours(inputs), reusable(inputs));
     let mut after = before.cloned().unwrap_or_default();
@@ -105,7 +111,9 @@ fn stamp(secret: &mut Secret, user: &EtcdUser) {
     secret.labels_mut().insert(USER_LABEL.into(), user.name_any());
     secret.labels_mut().insert("app.kubernetes.io/managed-by".into(), "quorate".into());
     secret.annotations_mut().insert(CLUSTER.into(), cluster_key(user));
-    let rotation = annotation(&user.metadata, ROTATE_PASSWORD);
+    // A request to rotate stays open while the password is the user's own.
+    let rotation =
+        annotation(&user.metadata, ROTATE_PASSWORD).filter(|_| user.spec.password_secret_ref.is_none());
     secret.annotations_mut().extend(rotation.map(|value| (ROTATE_PASSWORD.into(), value.into())));
     let owners = secret.owner_references_mut();
     if owners.iter().all(|owner| Some(&owner.uid) != user.metadata.uid.as_ref()) {

@@ -54,19 +54,20 @@ fn narrowing_a_permission_leaves_no_wider_copy_beside_it() {
 fn a_wider_prefix_is_granted_before_the_old_one_is_revoked() {
     let mut fixture = Fixture::settled(app());
     fixture.edit("permissions", json!([{"prefix": "/", "access": "ReadWrite"}]));
-    let account = Account::new(&fixture.user, None);
+    let account = Account::new(&fixture.user, None, true);
     let changes = account.changes(&fixture.etcd.read(&account, None)).unwrap();
     assert!(matches!(changes[..], [Change::GrantPermission { .. }, Change::RevokePermission { .. }]));
 }
 
 #[test]
 fn changes_made_by_hand_are_put_back() {
-    let edits: [fn(&mut Etcd); 8] = [
+    let edits: [fn(&mut Etcd); 9] = [
         |etcd| etcd.roles.get_mut(ROLE).unwrap().clear(),
         |etcd| etcd.roles.get_mut(ROLE).unwrap().push((KeyRange::prefix(b""), Read)),
         |etcd| etcd.users.get_mut("app").unwrap().1.push("root".into()),
         |etcd| etcd.users.get_mut("app").unwrap().0 = Some(Password::new("other")),
         |etcd| etcd.users.get_mut("app").unwrap().0 = None,
+        |etcd| etcd.users.get_mut("app").unwrap().1 = vec!["root".into()],
         |etcd| etcd.apply(Change::DeleteUser { user: "app".into() }),
         |etcd| etcd.apply(Change::DeleteRole { role: ROLE.into() }),
         |etcd| *etcd = Etcd::default(),
@@ -119,10 +120,29 @@ fn a_crash_after_any_step_ends_the_same_and_a_restart_changes_nothing() {
 #[test]
 fn permissions_are_narrowed_even_while_no_secret_can_be_published() {
     let mut fixture = Fixture::settled(app());
-    fixture.secrets.insert("app-etcd".into(), Default::default());
+    std::sync::Arc::make_mut(fixture.secrets.get_mut("app-etcd").unwrap()).metadata.labels = None;
+    let before = fixture.secrets.clone();
     fixture.edit("permissions", json!([]));
     assert_eq!(fixture.settle(), "False/NameConflict");
-    assert_eq!((&fixture.etcd.roles[ROLE], fixture.published("password")), (&Vec::new(), None));
+    assert_eq!((&fixture.etcd.roles[ROLE], &fixture.secrets), (&Vec::new(), &before));
+    assert!(fixture.etcd.users.contains_key("app"));
+}
+
+#[test]
+fn a_deleted_objects_password_does_not_work_for_a_successor_that_has_none_yet() {
+    let mut fixture = Fixture::settled(app());
+    fixture.user.metadata.uid = Some("new".into());
+    fixture.edit("passwordSecretRef", json!({"name": "missing"}));
+    assert_eq!((fixture.settle(), fixture.etcd.users.len()), ("False/SecretMissing".into(), 0));
+}
+
+#[test]
+fn a_user_that_was_made_again_by_hand_is_not_taken_over() {
+    let mut fixture = Fixture::settled(app());
+    fixture.etcd.users.insert("app".into(), (Some(Password::new("theirs")), vec!["theirs".into()]));
+    let before = fixture.etcd.clone();
+    fixture.notice_changes();
+    assert_eq!((fixture.settle(), fixture.etcd), ("False/UserExists".into(), before));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use quorate_etcd::users::Change;
 use quorate_user_controller::plan::account::removal;
-use quorate_user_controller::plan::audit::{Known, object_of, wanted_username};
+use quorate_user_controller::plan::audit::{Known, object_of, obstacle, wanted_username};
 
 use super::*;
 
@@ -51,7 +51,7 @@ fn a_user_that_is_deleted_while_it_is_being_created_is_still_removed() {
     let mut known = known(fixture, &[]);
     known.record_attempt("app", &Change::AddRole { role: "quorate.io/user/app".into() });
     assert_eq!(next(&known, fixture, &[]), Some(0));
-    removal("app").iter().for_each(|change| known.record_change(change));
+    removal("app", Some(&[])).iter().for_each(|change| known.record_change(change));
     assert_eq!(next(&known, fixture, &[]), None);
     assert!(known.is_current(fixture.cluster(), 9));
 }
@@ -78,7 +78,7 @@ fn an_object_counts_only_for_its_own_cluster_and_while_it_is_allowed() {
 fn a_user_that_was_removed_is_created_again_even_if_it_is_wanted_exactly_as_before() {
     for changes in [1, 2] {
         let mut fixture = Fixture::settled(json!({}));
-        removal("app").into_iter().take(changes).for_each(|change| fixture.change(change));
+        removal("app", Some(&[])).into_iter().take(changes).for_each(|change| fixture.change(change));
         assert_eq!(fixture.settle(), "True/AccessGranted");
         assert!(fixture.etcd.users.contains_key("app"));
     }
@@ -91,4 +91,20 @@ fn a_check_from_before_a_recovery_does_not_count() {
     fixture.cluster().status.as_mut().unwrap().incarnation = Some(2);
     fixture.settle();
     assert!(fixture.etcd.users.contains_key("app"));
+}
+
+#[test]
+fn a_user_that_was_made_again_by_hand_stays_when_our_role_is_removed() {
+    let role = Change::DeleteRole { role: "quorate.io/user/app".into() };
+    let ours = ["theirs".into(), "quorate.io/user/app".into()];
+    assert_eq!(removal("app", Some(&ours)), [Change::DeleteUser { user: "app".into() }, role.clone()]);
+    assert_eq!(removal("app", Some(&["theirs".into()])), [role]);
+}
+
+#[test]
+fn a_cluster_that_is_down_holds_up_a_revocation() {
+    let mut fixture = Fixture::new(json!({}));
+    assert_eq!(obstacle(fixture.cluster()), None);
+    fixture.cluster().status.as_mut().unwrap().ready_members = 0;
+    assert_eq!(obstacle(fixture.cluster()), Some((quorate_core::Reason::Unreachable, "no member serves")));
 }

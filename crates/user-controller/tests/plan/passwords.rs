@@ -128,3 +128,14 @@ fn roots_password_and_those_that_quorate_keeps_are_never_published() {
         );
     }
 }
+
+#[test]
+fn a_request_to_rotate_waits_until_quorate_chooses_the_password() {
+    let mut fixture = provided("mine");
+    rotate(&mut fixture, "1");
+    fixture.settle();
+    assert_eq!(fixture.password(), "mine");
+    fixture.edit("passwordSecretRef", json!(null));
+    fixture.settle();
+    assert_ne!(fixture.password(), "mine");
+}
