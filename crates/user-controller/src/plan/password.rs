@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use quorate_core::metadata::{annotation, label};
-use quorate_core::{Verdict, names, secrets::field, user::ROTATE_PASSWORD};
+use quorate_core::{Verdict, names, user::ROTATE_PASSWORD};
 use quorate_etcd::Password;
 
 use super::{inputs::Inputs, messages, secret::USER_LABEL};
@@ -24,7 +24,7 @@ pub fn wanted(inputs: &Inputs, reusable: Option<&Secret>) -> Result<Option<Passw
     if is_reserved(inputs, secret) {
         return Err(messages::bad_password(
             &source.name,
-            "is root's or Quorate's own, and cannot be a user's",
+            "has root's password, or is written by Quorate. Put this user's password in a Secret of its own",
         ));
     }
     read(secret).map(Some).map_err(|why| messages::bad_password(&source.name, why))
@@ -46,16 +46,18 @@ pub fn published(reusable: Option<&Secret>) -> Option<Password> {
 }
 
 fn read(secret: &Secret) -> Result<Password, &'static str> {
-    let text = std::str::from_utf8(field(secret, "password").unwrap_or_default());
-    let text = text.map_err(|_| "has a password that is not UTF-8 text")?;
+    let bytes = secret.data.as_ref().and_then(|data| data.get("password"));
+    let bytes = bytes.ok_or("has no key named password. Create it with --from-file=password=FILE")?;
+    let text = std::str::from_utf8(&bytes.0).map_err(|_| "has a password that is not UTF-8 text")?;
     // Editors and `echo` add these to a file, and nobody means them to be part of the password.
-    match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
-        "" => Err("has no password"),
+    match text.trim_start_matches('\u{feff}').trim_end() {
+        "" => Err("has an empty password"),
         text if text.len() > Password::LONGEST => {
             Err("has a password of over 72 bytes, which etcd cannot store")
         }
         // UTF-16 looks like this, and no environment variable can hold it.
         text if text.contains('\0') => Err("has a password with a zero byte in it; save it as UTF-8"),
+        text if text.contains(['\r', '\n']) => Err("has a password of more than one line"),
         text => Ok(Password::new(text)),
     }
 }

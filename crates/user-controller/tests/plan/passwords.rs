@@ -46,7 +46,7 @@ fn a_secret_that_cannot_be_written_does_not_keep_changing_etcd() {
 
 #[test]
 fn a_password_is_the_same_however_its_file_was_saved() {
-    for saved in [" pä ss", " pä ss\n", " pä ss\r\n", "\u{feff} pä ss\r\n\r\n"] {
+    for saved in [" pä ss", " pä ss\n", " pä ss\r\n", " pä ss \n   \n", "\u{feff} pä ss\r\n\r\n"] {
         let mut fixture = provided(saved);
         fixture.settle();
         assert_eq!(fixture.password(), " pä ss");
@@ -55,7 +55,10 @@ fn a_password_is_the_same_however_its_file_was_saved() {
 
 #[test]
 fn a_bad_password_creates_no_user_and_leaves_an_existing_one_working() {
-    for (password, why) in [("\n", "no password"), (&*"x".repeat(73), "72 bytes"), ("p\0w\0", "zero byte")] {
+    let long = "x".repeat(73);
+    for (password, why) in
+        [("\n", "empty password"), (&*long, "72 bytes"), ("p\0w\0", "zero byte"), ("a\nb\n", "one line")]
+    {
         let mut fixture = provided(password);
         assert_eq!((fixture.settle(), fixture.etcd.changes), ("False/CredentialsInvalid".into(), 0));
         assert!(fixture.plan().status.conditions[0].message.contains(why));
@@ -138,4 +141,12 @@ fn a_request_to_rotate_waits_until_quorate_chooses_the_password() {
     fixture.edit("passwordSecretRef", json!(null));
     fixture.settle();
     assert_ne!(fixture.password(), "mine");
+}
+
+#[test]
+fn a_password_under_another_key_is_explained() {
+    let mut fixture = provided("");
+    fixture.put("mine", &[("pw.txt", "good")]);
+    assert_eq!(fixture.settle(), "False/CredentialsInvalid");
+    assert!(fixture.plan().status.conditions[0].message.contains("no key named password"));
 }
