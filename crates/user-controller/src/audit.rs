@@ -117,7 +117,9 @@ async fn remove(
     for change in removal(username, roles.as_deref()) {
         session.change(kube, client, username, change).await?;
     }
-    let note = format!("Revoked the access of {username} in etcd, because no EtcdUser gives it any more");
+    let note = format!(
+        "Revoked the access of the user {username}. Its EtcdUser is gone, names another cluster, or is in a namespace that is not allowed"
+    );
     kube.announce(cluster, Notice { warning: false, reason: Reason::AccessRevoked, note });
     Ok(())
 }

@@ -89,13 +89,16 @@ impl Users {
             Ok(_) if !may_change(cluster) => Outcome::Differs,
             Ok(changes) => {
                 let was_granted = session.known().was_granted(&account);
+                let made: Vec<_> = changes.iter().take(3).map(ToString::to_string).collect();
+                let more = if changes.len() > made.len() { ", and more" } else { "" };
                 for change in changes {
                     session.change(kube, &client, &account.username, change).await?;
                 }
                 if was_granted {
-                    let note =
-                        "Put back the user and its role, which a restore or a person had changed in etcd"
-                            .into();
+                    let note = format!(
+                        "A restore or a person changed this user in etcd. Quorate had to {}{more}",
+                        made.join(", ")
+                    );
                     kube.announce(user, Notice { warning: true, reason: Reason::AccessRestored, note });
                 }
                 return Ok(Progress::Made);

@@ -15,7 +15,10 @@ pub fn terminating() -> Verdict {
 pub fn no_cluster(user: &EtcdUser) -> Verdict {
     let (namespace, name) = user.cluster();
     let is_elsewhere = user.metadata.namespace.as_deref() != Some(namespace);
-    let hint = if is_elsewhere { ", or this install of Quorate does not serve that namespace" } else { "" };
+    let hint = match is_elsewhere {
+        true => ", or this install of Quorate does not serve that namespace",
+        false => ". For a cluster in another namespace, set clusterRef.namespace",
+    };
     not_ready(
         Reason::ClusterMissing,
         format!("There is no EtcdCluster {name} in the namespace {namespace}{hint}"),
