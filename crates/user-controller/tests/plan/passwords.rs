@@ -146,6 +146,7 @@ fn a_request_to_rotate_waits_until_quorate_chooses_the_password() {
 #[test]
 fn a_password_under_another_key_is_explained() {
     let mut fixture = provided("");
+    fixture.secrets.remove("mine");
     fixture.put("mine", &[("pw.txt", "good")]);
     assert_eq!(fixture.settle(), "False/CredentialsInvalid");
     assert!(fixture.plan().status.conditions[0].message.contains("no key named password"));
