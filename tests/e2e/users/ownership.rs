@@ -38,7 +38,7 @@ async fn its_own_users_are_put_back_and_others_are_never_touched() -> Result<()>
     let mut spec = read_write("/copy/");
     spec["passwordSecretRef"] = json!({"name": "others"});
     let copy = User::create(&db, "copy", spec)?;
-    assert!(copy.shows("False/CredentialsInvalid").await?.contains("is root's"));
+    assert!(copy.shows("False/CredentialsInvalid").await?.contains("has root's password"));
     copy.delete()?;
 
     for edits in [
