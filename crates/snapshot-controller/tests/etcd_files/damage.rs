@@ -19,11 +19,10 @@ fn is_fatal(original: &Member, words: &str, damage: impl FnOnce(&Member)) {
     assert!(found.as_ref().is_err_and(|fault| fault.contains(words)), "{release:?}: {found:?}");
     let db = fs::read(member.db()).ok();
     assert!(!member.starts(&[]), "{release:?} starts despite {found:?}");
-    let is_in_tree = |it: &Result<_, String>| it.as_ref().is_err_and(|fault| fault.contains("db: bucket"));
     let after = member.check();
-    if is_in_tree(&found) && fs::read(member.db()).ok() != db {
-        // bbolt panics in another goroutine, and etcd can commit to the damaged tree before the process ends.
-        assert!(is_in_tree(&after), "{release:?}: the failed start hid {found:?}: {after:?}");
+    if release == EtcdRelease::V3_7 && words == "bucket key: page" && fs::read(member.db()).ok() != db {
+        // bbolt panics in another goroutine. If etcd commits before it exits, the check may name another page.
+        assert!(after.as_ref().is_err_and(|fault| fault.contains(words)), "{release:?}: {after:?}");
     } else {
         assert_eq!(after, found, "{release:?}: the failed start changed the text");
     }
