@@ -58,7 +58,7 @@ impl Users {
             user,
             cluster,
             secrets,
-            is_password_roots: user.spec.password_secret_ref.as_ref().is_some_and(|it| is_roots(&it.name)),
+            uses_root_secret: user.spec.password_secret_ref.as_ref().is_some_and(|it| is_roots(&it.name)),
             spare_password: lock(&memory.spare_password).as_ref(),
             checked: checked.as_ref(),
             unreachable: unreachable.as_deref(),
@@ -189,9 +189,9 @@ async fn read(client: &Client, account: &Account, published: Option<&Password>) 
         }
     };
     let found = Found { roles, permissions, ..Found::default() };
-    let is_unmarked = found.is_unmarked(username);
-    let has_published_password = login(published.filter(|_| is_unmarked)).await? == Login::Accepted;
-    let is_ours = found.roles.is_some() && (!is_unmarked || has_published_password);
+    let may_be_foreign = found.may_be_foreign(username);
+    let has_published_password = login(published.filter(|_| may_be_foreign)).await? == Login::Accepted;
+    let is_ours = found.roles.is_some() && (!may_be_foreign || has_published_password);
     let login = login(account.password.as_ref().filter(|_| is_ours)).await?;
     Ok(Found { login, has_published_password, ..found })
 }

@@ -14,8 +14,9 @@ pub struct Account {
     /// `None` while no credentials can be published. No user is created then, but one that has a Secret still follows
     /// the spec's permissions.
     pub password: Option<Password>,
-    /// `false` if there is no password to set and no Secret was published: etcd's password may be a deleted object's.
-    pub may_exist: bool,
+    /// `false` if there is no password to set and no Secret was published. The user in etcd is then deleted, because
+    /// it may still have the password of an earlier `EtcdUser` with this name.
+    pub keeps_user: bool,
 }
 
 /// What etcd has.
@@ -26,7 +27,7 @@ pub struct Found {
     /// The permissions of its own role, if there is such a role.
     pub permissions: Option<Vec<(KeyRange, Access)>>,
     pub login: Login,
-    /// It accepts the password in the published Secret. Only asked of a user that is not [marked](is_marked).
+    /// It accepts the password in the published Secret. Only checked if it [may be foreign](Self::may_be_foreign).
     pub has_published_password: bool,
 }
 
@@ -48,28 +49,30 @@ pub fn role_of(username: &str) -> String {
     format!("{ROLE_PREFIX}{username}")
 }
 
-/// Whether a user with these roles is ours, given that our role for it exists. One with no roles is, because creating a
-/// user and granting it a role are two requests.
-pub fn is_marked(username: &str, roles: &[String]) -> bool {
+/// Call this only if our role for the user exists. A user with no roles counts as ours, because the controller may have
+/// stopped between creating it and granting the role.
+pub fn is_ours_by_roles(username: &str, roles: &[String]) -> bool {
     roles.is_empty() || roles.contains(&role_of(username))
 }
 
 impl Found {
     /// There is a user, and its roles do not show that it is ours.
-    pub fn is_unmarked(&self, username: &str) -> bool {
-        self.roles.as_ref().is_some_and(|roles| self.permissions.is_none() || !is_marked(username, roles))
+    pub fn may_be_foreign(&self, username: &str) -> bool {
+        self.roles
+            .as_ref()
+            .is_some_and(|roles| self.permissions.is_none() || !is_ours_by_roles(username, roles))
     }
 }
 
 impl Account {
-    pub fn new(user: &EtcdUser, password: Option<Password>, may_exist: bool) -> Self {
+    pub fn new(user: &EtcdUser, password: Option<Password>, keeps_user: bool) -> Self {
         let mut permissions = BTreeMap::new();
         for (range, access) in user.spec.permissions.iter().filter_map(|it| Some((range(it)?, it.access))) {
             // etcd keeps one permission for each range, so a `Read` and a `Write` must be added up.
             let known = permissions.entry(range).or_insert(access);
             *known = if *known == access { access } else { Access::ReadWrite };
         }
-        Self { username: user.username(), permissions, password, may_exist }
+        Self { username: user.username(), permissions, password, keeps_user }
     }
 
     /// In order. If they are cut short, the next plan goes on from there.
@@ -77,8 +80,10 @@ impl Account {
         let (user, role) = (|| self.username.clone(), || role_of(&self.username));
         let mut changes = Vec::new();
         match (&found.roles, &found.permissions) {
-            _ if found.is_unmarked(&self.username) && !found.has_published_password => return Err(Foreign),
-            (Some(_), _) if !self.may_exist => {
+            _ if found.may_be_foreign(&self.username) && !found.has_published_password => {
+                return Err(Foreign);
+            }
+            (Some(_), _) if !self.keeps_user => {
                 return Ok(vec![Change::DeleteUser { user: user() }]);
             }
             (None, _) if self.password.is_none() => return Ok(changes),
@@ -135,7 +140,7 @@ impl Account {
 
 /// The changes that remove a user that has `roles`. Its role goes last, because that is what marks it as ours.
 pub fn removal(username: &str, roles: Option<&[String]>) -> Vec<Change> {
-    let is_ours = roles.is_some_and(|roles| is_marked(username, roles));
+    let is_ours = roles.is_some_and(|roles| is_ours_by_roles(username, roles));
     let user = is_ours.then(|| Change::DeleteUser { user: username.into() });
     user.into_iter().chain([Change::DeleteRole { role: role_of(username) }]).collect()
 }

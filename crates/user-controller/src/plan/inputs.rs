@@ -15,7 +15,7 @@ pub struct Inputs<'a> {
     pub cluster: Option<&'a EtcdCluster>,
     pub secrets: &'a Secrets,
     /// Some cluster in the user's namespace takes root's password from the Secret that `passwordSecretRef` names.
-    pub is_password_roots: bool,
+    pub uses_root_secret: bool,
     /// A generated password. It stays the same until it has been published, so that retries do not keep changing etcd's.
     pub spare_password: Option<&'a Password>,
     pub checked: Option<&'a Checked>,

@@ -37,7 +37,7 @@ fn is_reserved(inputs: &Inputs, secret: &Secret) -> bool {
             && cluster.spec.root_secret(&cluster.name_any()) == secret.name_any()
     });
     is_roots
-        || inputs.is_password_roots
+        || inputs.uses_root_secret
         || [names::CLUSTER_LABEL, USER_LABEL].iter().any(|key| label(&secret.metadata, key).is_some())
 }
 

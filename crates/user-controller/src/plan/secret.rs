@@ -111,7 +111,7 @@ fn stamp(secret: &mut Secret, user: &EtcdUser) {
     secret.labels_mut().insert(USER_LABEL.into(), user.name_any());
     secret.labels_mut().insert("app.kubernetes.io/managed-by".into(), "quorate".into());
     secret.annotations_mut().insert(CLUSTER.into(), cluster_key(user));
-    // A request to rotate stays open while the password is the user's own.
+    // With `passwordSecretRef`, nothing is rotated, so the request is not recorded as done.
     let rotation =
         annotation(&user.metadata, ROTATE_PASSWORD).filter(|_| user.spec.password_secret_ref.is_none());
     secret.annotations_mut().extend(rotation.map(|value| (ROTATE_PASSWORD.into(), value.into())));

@@ -103,8 +103,8 @@ fn serve(inputs: &Inputs, cluster: &EtcdCluster) -> Decision {
         return problem.unwrap_or_else(|| messages::unreachable(cluster, why)).into();
     }
 
-    let may_exist = password.is_some() || reusable.is_some() || secret::has_lost_its_label(inputs);
-    let account = Account::new(user, password, may_exist);
+    let keeps_user = password.is_some() || reusable.is_some() || secret::has_lost_its_label(inputs);
+    let account = Account::new(user, password, keeps_user);
     let checked = inputs.checked.filter(|it| it.account == account);
     match (checked.map(|it| it.outcome), &account.password) {
         (Some(Outcome::Foreign), _) => problem.unwrap_or_else(|| messages::foreign(user)).into(),

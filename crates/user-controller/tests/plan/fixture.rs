@@ -109,7 +109,7 @@ impl Fixture {
             user: &self.user,
             cluster: self.cluster.as_ref(),
             secrets: &Secrets::new(names.map(|name| self.secrets.get(&name?.1).cloned())),
-            is_password_roots: false,
+            uses_root_secret: false,
             spare_password: self.spare_password.as_ref(),
             checked: self.cluster.as_ref().and_then(|it| self.known.checked(it, &self.user.username())),
             unreachable: self.unreachable,
