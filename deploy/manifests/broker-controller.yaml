@@ -41,7 +41,7 @@ metadata:
     app.kubernetes.io/component: broker-controller
     app.kubernetes.io/version: "0.1.0"
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [list]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -36,6 +36,14 @@ impl Namespace {
         Controller { component: "user-controller", ..self.cluster_controller() }
     }
 
+    pub fn broker_controller(&self) -> Controller {
+        Controller { component: "broker-controller", ..self.cluster_controller() }
+    }
+
+    pub fn broker_cluster_controller(&self) -> Controller {
+        Controller { component: "broker-cluster-controller", ..self.cluster_controller() }
+    }
+
     pub fn member_controller(&self) -> Controller {
         Controller { component: "member-controller", ..self.cluster_controller() }
     }

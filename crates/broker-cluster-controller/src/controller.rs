@@ -1,8 +1,9 @@
 //! The driver: it observes, calls the planner, and executes steps. It makes no decisions.
 
-use std::sync::Mutex;
+use std::future::ready;
+use std::sync::{Arc, Mutex};
 
-use futures::future::join_all;
+use futures::future::{join_all, try_join_all};
 use kube::ResourceExt;
 use quorate_core::{Reason, broker_cluster::BrokerCluster};
 use quorate_pods::is_secret;
@@ -10,10 +11,11 @@ use quorate_redpanda::{AdminApi, ConfigPatch, Error, Keys};
 use quorate_runtime::{Api, Clock, Failure, lock};
 use tracing::info;
 
-use crate::observations::{Answers, Freshness, Observations, ProbeResults};
+use crate::monitor::{Monitor, Targets};
+use crate::observations::{Answers, Freshness, NamedSecrets, Observations, ProbeResults};
+use crate::observe;
 use crate::plan::{Step, plan};
 use crate::probe::{DEADLINE, probe};
-use crate::{monitor::Monitor, observe};
 
 /// The driver of one cluster.
 pub struct Driver<'a, A, R: AdminApi, C> {
@@ -38,8 +40,7 @@ impl<A: Api, R: AdminApi, C: Clock> Driver<'_, A, R, C> {
             (monitor.targets.clone(), monitor.needs_keys(self.clock.instant()))
         };
         if needs_keys {
-            let keys = Keys::read(&targets.admin, |name| self.api.get(&targets.namespace, name)).await;
-            lock(self.monitor).set_keys(&targets.admin, keys, self.clock.instant());
+            self.read_secrets(&targets).await;
         }
         let answers = self.probe_all(targets.is_busy).await;
         lock(self.monitor).record(answers, self.clock.instant())
@@ -76,12 +77,40 @@ impl<A: Api, R: AdminApi, C: Clock> Driver<'_, A, R, C> {
             Step::Service(write) => self.api.write(write).await,
             Step::Budget(write) => self.api.write(write).await,
             Step::ConfigMap(write) => self.api.write(write).await,
+            Step::Secret(write) => self.api.write(write).await,
+            Step::Generate(order) => match order.run() {
+                Ok(Some(write)) => self.api.write(&write).await,
+                Ok(None) => Ok(()),
+                Err(error) => {
+                    Err(Failure::failed(format!("cannot fill the Secret {}: its CA {error}", order.name())))
+                }
+            },
             Step::Configure { via, patch, applied } => {
                 let mut status = cluster.status.clone().unwrap_or_default();
-                status.applied_config.insert(applied.clone()).version = self.configure(via, patch).await?;
+                let is_secret =
+                    |name: &str| is_secret(name) || cluster.spec.config.cluster_secrets.contains_key(name);
+                status.applied_config.insert(applied.clone()).version =
+                    self.configure(via, patch, is_secret).await?;
+                self.api.set_status(cluster, &status).await
+            }
+            Step::LoadLicense { via, license, version } => {
+                self.load_license(via, &license.0).await?;
+                let mut status = cluster.status.clone().unwrap_or_default();
+                status.applied_license = Some(version.clone());
                 self.api.set_status(cluster, &status).await
             }
         }
+    }
+
+    async fn read_secrets(&self, Targets { namespace, sources, .. }: &Targets) {
+        let read = async |name: &String| {
+            Ok::<_, Failure>((name.clone(), self.api.get(namespace, name).await?.map(Arc::new)))
+        };
+        let secrets = try_join_all(sources.names.iter().map(read)).await;
+        let secrets = secrets.map(|secrets| NamedSecrets(secrets.into_iter().collect()));
+        let get = |name| ready(secrets.as_ref().map(|all| all.0.get(name)?.as_deref().cloned()));
+        let keys = Keys::read(&sources.admin, get).await;
+        lock(self.monitor).set_keys(sources, secrets.ok(), keys, self.clock.instant());
     }
 
     async fn probe_all(&self, with_restart: bool) -> Answers {
@@ -93,22 +122,45 @@ impl<A: Api, R: AdminApi, C: Clock> Driver<'_, A, R, C> {
         join_all(probes).await.into_iter().collect()
     }
 
-    async fn configure(&self, via: &str, patch: &ConfigPatch) -> Result<i64, Failure> {
-        let connection = lock(self.monitor).connections.get(via).cloned().ok_or(Failure::Outdated)?;
+    /// The connection to a Pod, for a change.
+    fn connection(&self, via: &str) -> Result<R::Connection, Failure> {
         self.api.check_leading()?;
-        match self.redpanda.patch_cluster_config(&connection, patch).await {
+        lock(self.monitor).connections.get(via).cloned().ok_or(Failure::Outdated)
+    }
+
+    async fn configure(
+        &self,
+        via: &str,
+        patch: &ConfigPatch,
+        is_secret: impl Fn(&str) -> bool,
+    ) -> Result<i64, Failure> {
+        let outcome = self.redpanda.patch_cluster_config(&self.connection(via)?, patch).await;
+        // Redpanda's text can quote a value, and not only that of the property that it names.
+        let has_secret = patch.upsert.keys().any(|name| is_secret(name));
+        match outcome.map_err(|error| if has_secret { error.without_text() } else { error }) {
             Ok(version) => {
                 info!(version, "set the cluster properties");
                 Ok(version)
             }
-            Err(Error::InvalidConfig(mut errors)) => {
-                // Redpanda's text can quote the value.
-                let secrets = errors.iter_mut().filter(|(name, _)| is_secret(name));
-                secrets.for_each(|(_, text)| *text = "invalid".into());
-                let message = Error::InvalidConfig(errors).to_string();
-                Err(Failure::Blocked { reason: Reason::ConfigRejected, message })
+            Err(error @ Error::InvalidConfig(_)) => {
+                Err(Failure::Blocked { reason: Reason::ConfigRejected, message: error.to_string() })
             }
             Err(error) => Err(Failure::failed(format!("cannot set the cluster properties: {error}"))),
+        }
+    }
+
+    async fn load_license(&self, via: &str, license: &str) -> Result<(), Failure> {
+        match self.redpanda.load_license(&self.connection(via)?, license).await.map_err(Error::without_text) {
+            Ok(()) => {
+                info!("loaded the licence");
+                Ok(())
+            }
+            Err(Error::Other { status: 400, .. }) => {
+                let message =
+                    "Redpanda refused the licence in spec.licenseSecretRef as malformed, invalid or expired";
+                Err(Failure::Blocked { reason: Reason::ConfigRejected, message: message.into() })
+            }
+            Err(error) => Err(Failure::failed(format!("cannot load the licence: {error}"))),
         }
     }
 }

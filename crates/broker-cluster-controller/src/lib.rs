@@ -5,6 +5,7 @@
 #![warn(clippy::wildcard_enum_match_arm)]
 
 pub mod controller;
+mod defaults;
 mod messages;
 pub mod monitor;
 pub mod observations;

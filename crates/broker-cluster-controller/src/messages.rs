@@ -5,7 +5,9 @@
 
 use derive_more::Display;
 use itertools::Itertools;
-use quorate_core::broker::names::CLUSTER_LABEL;
+use k8s_openapi::jiff::Timestamp;
+use quorate_core::Reason;
+use quorate_core::broker::{Release, names::CLUSTER_LABEL};
 use quorate_redpanda::{Error, NodeId};
 
 /// Why a broker is not serving clients.
@@ -70,6 +72,8 @@ pub enum Obstacle<'a> {
     Leaving(&'a str),
     #[display("{_0} has only just started serving, and the health data may be older than that")]
     JustStarted(&'a str),
+    #[display("{_0} has not yet served for spec.minReadySeconds")]
+    MinReady(&'a str),
     #[display("the restart probe of {_0} has not answered")]
     NoRestartProbe(&'a str),
     #[display("only {_1}% of the replicas on {_0} are in sync")]
@@ -114,6 +118,13 @@ pub enum Progress<'a> {
     Recovering(Obstacle<'a>),
     #[display("decommissioning it. {_0}")]
     Decommissioning(BrokerMessage<'a>),
+    #[display("its replicas fit on no other broker, so {_0} is being added to hold them for now. {_1}")]
+    AddingSpare(&'a str, BrokerMessage<'a>),
+    #[display(
+        "{_0} was added to hold its replicas, and must itself be replaced first. Unset spec.decommission, and set \
+               it again once {_0} is gone"
+    )]
+    SpareNeedsGrant(&'a str),
     #[display("it has left the cluster; deleting its objects")]
     CleaningUp,
 }
@@ -152,6 +163,16 @@ pub enum Work<'a> {
     ConfigPending(&'a str, i64),
     #[display("{_0} needs a restart to apply its cluster properties")]
     ConfigNeedsRestart(&'a str),
+    #[display("Loading the licence")]
+    LoadingLicense,
+    #[display("Reading the Secret {_0}")]
+    ReadingSecret(&'a str),
+    #[display("Creating the cluster's certificates and credentials")]
+    CreatingSecrets,
+    #[display("Updating the cluster's Secrets")]
+    UpdatingSecrets,
+    #[display("Waiting for the Service {_0} to get an address. That needs a load balancer controller")]
+    AwaitingAddress(&'a str),
 }
 
 /// What the controller cannot get past on its own.
@@ -188,6 +209,15 @@ pub enum Blocker<'a> {
     UuidChanged { uuid: &'a str, others: Uuids<'a>, namespace: &'a str, name: &'a str },
     #[display("{_0} does not accept the cluster property {_1}")]
     PropertyRejected(&'a str, &'a str),
+    #[display("Cannot set {_0}: {_1}")]
+    SecretValue(&'a str, &'a str),
+    #[display(
+        "{_0} has no rack. Give its node the label {_1}, and restart it. With a list of namespaces, the chart \
+               also needs brokerController.readNodes=true"
+    )]
+    NoRack(&'a str, &'a str),
+    #[display("The restart of {} waits for the maintenance window at {_1:.0}", _0.join(", "))]
+    Window(Vec<&'a str>, Timestamp),
 }
 
 /// Brokers' names, and the cluster UUID that each reports.
@@ -206,4 +236,40 @@ pub enum SpecError {
                new pool"
     )]
     Shrinks { claim: String, wanted: String, before: String },
+    #[display(
+        "The duration of a managed certificate must be at least 15m, because it takes minutes to reach a Pod"
+    )]
+    ShortCertificate,
+    #[display(
+        "spec.expose would admit anonymous clients. Set auth and the cluster property enable_sasl, or require \
+               client certificates for Kafka"
+    )]
+    ExposesAnonymous,
+    #[display("spec.expose needs the Service {_0}, which keptServices also lists")]
+    ExposedNameTaken(String),
+    #[display(
+        "spec.expose needs the Service {_0}, whose name has over 63 characters. Shorten the pool's name"
+    )]
+    ExposedNameTooLong(String),
+    #[display("Redpanda cannot skip a feature release, and a broker runs {lowest}. Upgrade every broker to {}.{} \
+               before {wanted}", lowest.next_feature_release().0, lowest.next_feature_release().1)]
+    SkipsRelease { lowest: Release, wanted: Release },
+    #[display(
+        "Redpanda cannot go back to {wanted}, because every broker has been upgraded to {lowest} or later"
+    )]
+    Downgrades { lowest: Release, wanted: Release },
+}
+
+impl SpecError {
+    pub fn reason(&self) -> Reason {
+        match self {
+            Self::Render(_) | Self::KeptService { .. } | Self::Shrinks { .. } | Self::ShortCertificate => {
+                Reason::ConfigRejected
+            }
+            Self::ExposesAnonymous | Self::ExposedNameTaken(_) | Self::ExposedNameTooLong(_) => {
+                Reason::ExposeRefused
+            }
+            Self::SkipsRelease { .. } | Self::Downgrades { .. } => Reason::VersionRefused,
+        }
+    }
 }

@@ -1,13 +1,13 @@
 //! Everything that the planner knows about one cluster.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::jiff::Timestamp;
 use quorate_core::{Reason, broker::Broker, broker_cluster::BrokerCluster};
 pub use quorate_lifecycle::Freshness;
-use quorate_redpanda::{self as redpanda, ConfigStatus, Error, Health, NodeId, Risks, SecretError};
+use quorate_redpanda::{self as redpanda, ConfigStatus, Error, Health, NodeId, Risks, SecretError, Settings};
 
 pub struct Observations<'a> {
     pub cluster: &'a BrokerCluster,
@@ -39,6 +39,7 @@ pub struct Objects {
     pub services: Vec<Arc<Service>>,
     pub budgets: Vec<Arc<PodDisruptionBudget>>,
     pub config_maps: Vec<Arc<ConfigMap>>,
+    pub secrets: Vec<Arc<Secret>>,
 }
 
 /// By the UID of the Pod that was probed.
@@ -51,7 +52,26 @@ pub struct ProbeResults {
     pub superuser: Option<Superuser>,
     /// Why the Secrets cannot be used. If this is set, no broker was probed.
     pub secret_error: Option<SecretError>,
+    pub secrets: NamedSecrets,
     pub freshness: Freshness,
+}
+
+/// The Secrets that the spec names, as they were last read. `None` is one that does not exist.
+#[derive(Clone, Default, PartialEq)]
+pub struct NamedSecrets(pub BTreeMap<String, Option<Arc<Secret>>>);
+
+impl NamedSecrets {
+    /// Changes with the Secret, and says nothing about its data.
+    pub fn version(&self, name: &str) -> Option<String> {
+        let meta = &self.0.get(name)?.as_ref()?.metadata;
+        Some(format!("{}/{}", meta.uid.as_ref()?, meta.resource_version.as_ref()?))
+    }
+}
+
+impl fmt::Debug for NamedSecrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -71,6 +91,8 @@ pub struct Answer {
     pub members: Option<Vec<redpanda::Broker>>,
     pub health: Option<Health>,
     pub config: Option<Vec<ConfigStatus>>,
+    /// Read after `config`, so it is at least as new as this broker's config version there.
+    pub settings: Option<Settings>,
     /// Requested in a fresh probe, and in every probe while a step is under way.
     pub restart: Option<RestartProbes>,
 }

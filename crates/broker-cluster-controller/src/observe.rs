@@ -1,6 +1,6 @@
 //! Reads a cluster's objects: from caches for status, and from the API server for an action.
 
-use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use quorate_core::broker::{Broker, names};
 use quorate_runtime::{Api, Cache, Decoded, DeserializeGuard, Failure, Group, Waker, Watches};
@@ -14,6 +14,7 @@ pub struct Caches {
     services: Cache<Service>,
     budgets: Cache<PodDisruptionBudget>,
     config_maps: Cache<ConfigMap>,
+    secrets: Cache<Secret>,
 }
 
 impl Caches {
@@ -26,6 +27,7 @@ impl Caches {
             services: watches.watch(ours, group, |_| {}),
             budgets: watches.watch(ours, group, |budget: &mut PodDisruptionBudget| budget.status = None),
             config_maps: watches.watch(ours, group, |_| {}),
+            secrets: watches.watch(ours, group, |_| {}),
         }
     }
 
@@ -40,19 +42,21 @@ impl Caches {
             services: self.services.read(namespace, cluster, waker),
             budgets: self.budgets.read(namespace, cluster, waker),
             config_maps: self.config_maps.read(namespace, cluster, waker),
+            secrets: self.secrets.read(namespace, cluster, waker),
         }
     }
 }
 
 pub async fn live(api: &impl Api, namespace: &str, cluster: &str) -> Result<Objects, Failure> {
     let selector = &names::selector_string(cluster);
-    let (Decoded { objects: brokers, unreadable }, pods, claims, services, budgets, config_maps) = tokio::try_join!(
+    let (Decoded { objects: brokers, unreadable }, pods, claims, services, budgets, config_maps, secrets) = tokio::try_join!(
         api.list_decoded(namespace, selector),
         api.list(namespace, selector),
         api.list(namespace, selector),
         api.list(namespace, selector),
         api.list(namespace, selector),
         api.list(namespace, selector),
+        api.list(namespace, selector),
     )?;
-    Ok(Objects { brokers, unreadable, pods, claims, services, budgets, config_maps })
+    Ok(Objects { brokers, unreadable, pods, claims, services, budgets, config_maps, secrets })
 }

@@ -22,6 +22,7 @@ pub async fn probe<R: AdminApi>(
             answer.members = redpanda.brokers(broker).await.ok();
             answer.health = redpanda.health(broker).await.ok();
             answer.config = redpanda.config_status(broker).await.ok();
+            answer.settings = redpanda.settings(broker).await.ok();
             if with_restart
                 && let Ok(risks) = redpanda.pre_restart_probe(broker).await
                 && let Ok(percent_in_sync) = redpanda.post_restart_probe(broker).await

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use kube::ResourceExt;
 use quorate_core::ConditionType;
 use quorate_core::broker_cluster::{BrokerCluster, BrokerClusterStatus};
-use quorate_lifecycle::{ClusterMetrics, Collector, cluster_domain};
+use quorate_lifecycle::{ClusterMetrics, Collector, Partitions, cluster_domain};
 use quorate_redpanda::{Client, Http};
 use quorate_runtime::{
     Assessment, Failure, Kube, Pass, Progress, Reconciler, SystemClock, Waker, Watches, lock,
@@ -14,7 +14,7 @@ use quorate_runtime::{
 use tokio::{task::JoinSet, time::timeout};
 
 use crate::controller::{Decision, Driver};
-use crate::{monitor::Monitor, observations::Observations, observe::Caches, plan::plan};
+use crate::{monitor::Monitor, observations::Observations, observe::Caches, plan::plan_with_expiries};
 
 pub struct BrokerClusterController {
     caches: Caches,
@@ -70,8 +70,16 @@ impl Reconciler for BrokerClusterController {
         ConditionType::Progressing,
         ConditionType::Degraded,
         ConditionType::Ready,
+        ConditionType::Secured,
     ];
-    const MEASURED: &'static [&'static str] = &["readyBrokers", "leader", "brokers"];
+    const MEASURED: &'static [&'static str] = &[
+        "readyBrokers",
+        "readyReplicas",
+        "leader",
+        "brokers",
+        "leaderlessPartitions",
+        "underReplicatedPartitions",
+    ];
 
     fn memory(&self, cluster: &BrokerCluster, waker: &Waker) -> Memory {
         let prober =
@@ -87,14 +95,23 @@ impl Reconciler for BrokerClusterController {
         let Pass { object: cluster, memory, waker, failure, now, is_namespace_terminating, .. } = pass;
         let objects = &self.caches.read(&cluster.namespace().unwrap_or_default(), &cluster.name_any(), waker);
         let mut monitor = lock(&memory.prober.monitor);
-        if monitor.set_targets(cluster, &objects.pods) {
+        if monitor.set_targets(cluster, objects) {
             memory.prober.next_round.wake();
         }
         let (probes, domain) = (monitor.results(), &self.domain);
-        let plan =
-            plan(&Observations { cluster, objects, probes, domain, failure, now, is_namespace_terminating });
+        let (plan, expiries) = plan_with_expiries(&Observations {
+            cluster,
+            objects,
+            probes,
+            domain,
+            failure,
+            now,
+            is_namespace_terminating,
+        });
         let BrokerClusterStatus { conditions, step, ready_brokers, wanted_brokers, .. } = &plan.status;
         memory.metrics.set_status(conditions, step.as_ref(), *ready_brokers, *wanted_brokers);
+        memory.metrics.set_partitions(partitions(&plan.status));
+        memory.metrics.set_expiries(&expiries);
         // The prober reads Secrets, so it needs the client that only an action gets.
         let mut assessment =
             Assessment::new(plan.status, !plan.steps.is_empty() || memory.task.get().is_none());
@@ -111,4 +128,12 @@ impl Reconciler for BrokerClusterController {
         let Decision { cluster, steps } = driver.decide(cached, &self.domain).await?;
         Progress::of(join_all(steps.iter().map(|step| driver.execute(&cluster, step))).await)
     }
+}
+
+fn partitions(status: &BrokerClusterStatus) -> Option<Partitions> {
+    Some(Partitions {
+        leaderless: status.leaderless_partitions?,
+        under_replicated: status.under_replicated_partitions?,
+        disk_used_percent: status.brokers.iter().filter_map(|broker| broker.disk_used_percent).max(),
+    })
 }

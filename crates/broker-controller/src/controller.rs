@@ -88,6 +88,8 @@ pub struct Driver<'a, A, R: AdminApi, C> {
     pub redpanda: &'a R,
     pub clock: &'a C,
     pub memory: &'a Mutex<Memory<R::Connection>>,
+    /// Its role lets it read Nodes.
+    pub reads_nodes: bool,
 }
 
 pub struct Decision<C> {
@@ -117,14 +119,14 @@ impl<A: Api, R: AdminApi, C: Clock> Driver<'_, A, R, C> {
         cached: &Broker,
         objects: Objects,
     ) -> Result<Option<Decision<R::Connection>>, Failure> {
-        let Self { api, redpanda, clock, memory } = *self;
+        let Self { api, redpanda, clock, memory, reads_nodes } = *self;
         let (mut objects, is_steady, unbind_after, mut connections) = {
             let memory = lock(memory);
             let objects = observe::with_unwatched(cached, objects, &memory.unwatched);
             (objects, memory.is_steady, memory.unbind_after, memory.connections.clone())
         };
         if !is_steady {
-            objects = observe::live(api, cached, objects).await?;
+            objects = observe::live(api, cached, objects, reads_nodes).await?;
         }
         let prober = Prober { api, redpanda, now: clock.instant(), broker: cached, objects: &objects };
         // Deleting a namespace must not wait for probes of brokers that are stopping.

@@ -1,12 +1,12 @@
 //! Everything that the planner knows.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 use quorate_core::broker::{Broker, NodeId, names};
 use quorate_core::{Reason, metadata::annotation};
-use quorate_redpanda::{self as redpanda, Decommission, Health};
+use quorate_redpanda::{self as redpanda, Decommission, Health, Partition};
 
 #[derive(Clone, Copy)]
 pub struct Observations<'a> {
@@ -37,6 +37,8 @@ pub struct Objects {
     pub peers: Vec<Arc<Pod>>,
     /// The claims' volumes that are pinned to a node that does not exist.
     pub stranded: Vec<PersistentVolume>,
+    /// The labels of the Pod's node. Read only while the Pod waits for its rack.
+    pub node_labels: Option<BTreeMap<String, String>>,
 }
 
 /// Redpanda's answers. One counts only if it came from a broker that advertises the Pod's address.
@@ -82,6 +84,15 @@ pub struct ClusterAnswer {
     pub members: Vec<redpanda::Broker>,
     pub health: Option<Health>,
     pub decommission: Option<(NodeId, Decommission)>,
+    /// The partitions on a node that is to be decommissioned. Empty if Redpanda cannot list them.
+    pub partitions: Option<Vec<Partition>>,
+}
+
+/// A Pod's node, and the label there that names its rack, unless the Pod has its rack already.
+pub fn awaited_rack(pod: &Pod) -> Option<(&str, &str)> {
+    let label = annotation(&pod.metadata, names::RACK_LABEL)?;
+    let node = pod.spec.as_ref()?.node_name.as_deref()?;
+    annotation(&pod.metadata, names::RACK_SETTING).is_none().then_some((node, label))
 }
 
 /// The cluster that the Broker's data is recorded to belong to.

@@ -13,7 +13,8 @@ use quorate_core::metadata::{is_terminating, label};
 use quorate_core::{broker_cluster::BrokerCluster, names::PAUSED, volumes::pin};
 use quorate_runtime::{Api, Cache, Failure, Group, Waker, Watches};
 
-use crate::{observations::Objects, render::has_cluster_labels};
+use crate::observations::{Objects, awaited_rack};
+use crate::render::has_cluster_labels;
 
 pub struct Caches {
     clusters: Cache<PartialObjectMeta<BrokerCluster>>,
@@ -78,7 +79,9 @@ pub fn caches_suffice(broker: &Broker, objects: &Objects) -> bool {
         has_cluster_labels(broker, meta)
             && label(meta, names::BROKER_LABEL) == broker.metadata.name.as_deref()
     };
-    let stays = |pod: &Arc<Pod>| is_held(pod.meta()) && !is_terminating(pod.meta()) && is_scheduled(pod);
+    let stays = |pod: &Arc<Pod>| {
+        is_held(pod.meta()) && !is_terminating(pod.meta()) && is_scheduled(pod) && awaited_rack(pod).is_none()
+    };
     !broker.spec.decommission
         && objects.pod.as_ref().is_some_and(stays)
         && objects.claims.iter().filter(|claim| is_held(claim.meta())).count()
@@ -86,7 +89,12 @@ pub fn caches_suffice(broker: &Broker, objects: &Objects) -> bool {
 }
 
 /// Reads everything except `cluster` and `peers` from the API server.
-pub async fn live(api: &impl Api, broker: &Broker, cached: Objects) -> Result<Objects, Failure> {
+pub async fn live(
+    api: &impl Api,
+    broker: &Broker,
+    cached: Objects,
+    reads_nodes: bool,
+) -> Result<Objects, Failure> {
     let (namespace, pod_name) = (&broker.namespace().unwrap_or_default(), broker.spec.pod_name());
     let (claims, same_name) = (broker.spec.claim_names(), format!("{}={pod_name}", names::POD_LABEL));
     let (pod, claims, same_pod_name, own_namespace) = tokio::try_join!(
@@ -102,12 +110,20 @@ pub async fn live(api: &impl Api, broker: &Broker, cached: Objects) -> Result<Ob
             stranded.extend(stranded_volume(api, claim).await);
         }
     }
+    let node_labels = match pod.as_ref().and_then(awaited_rack) {
+        Some((node, _)) if reads_nodes => {
+            api.get_node(node).await?.map(|node| node.labels.unwrap_or_default())
+        }
+        Some(_) => Some(Default::default()),
+        None => None,
+    };
     let namespace_is_terminating = own_namespace.is_some_and(|namespace| is_terminating(&namespace.metadata));
     Ok(Objects {
         pod: pod.map(Arc::new),
         claims,
         same_pod_name,
         stranded,
+        node_labels,
         namespace_is_terminating,
         ..cached
     })

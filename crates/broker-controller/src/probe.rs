@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::{Resource, ResourceExt};
 use quorate_core::broker::{Admin, Broker, NodeId};
 use quorate_core::{metadata::is_terminating, pods};
-use quorate_redpanda::{Access, AdminApi, Keys, Membership};
+use quorate_redpanda::{Access, AdminApi, Error, Keys, Membership};
 use quorate_runtime::Api;
 use tokio::time::Instant;
 
@@ -111,6 +111,18 @@ impl<A: Api, R: AdminApi<Connection = C>, C: Clone> Prober<'_, A, R> {
         if let Some(node) = request.decommission {
             cluster.decommission =
                 self.redpanda.decommission_status(via, node).await.ok().map(|it| (node, it));
+            if cluster
+                .members
+                .iter()
+                .any(|it| it.node_id == node && it.membership_status == Membership::Active)
+            {
+                cluster.partitions = match self.redpanda.partitions(via).await {
+                    Ok(all) => Some(all.into_iter().filter(|partition| partition.is_on(node)).collect()),
+                    Err(Error::Unavailable(_) | Error::Unreachable(_)) => None,
+                    // Such as a list that is too long or too slow. Redpanda still reports what does not fit, only later.
+                    Err(_) => Some(Vec::new()),
+                };
+            }
         }
         Ok(cluster)
     }

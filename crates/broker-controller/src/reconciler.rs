@@ -18,6 +18,10 @@ pub struct Flags {
     /// How long a Pod waits for a node that no longer exists before its broker may be replaced
     #[arg(long, env = "QUORATE_UNBIND_PVCS_AFTER", default_value = "5m", value_parser = duration)]
     unbind_pvcs_after: Duration,
+
+    /// Give brokers no rack, because this controller's role may not read Nodes
+    #[arg(long, env = "QUORATE_NO_NODE_LABELS")]
+    no_node_labels: bool,
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -27,12 +31,12 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 
 pub struct BrokerController {
     caches: Caches,
-    unbind_after: Duration,
+    flags: Flags,
 }
 
 impl BrokerController {
     pub fn new(flags: Flags, watches: &mut Watches) -> Self {
-        Self { caches: Caches::new(watches), unbind_after: flags.unbind_pvcs_after }
+        Self { caches: Caches::new(watches), flags }
     }
 }
 
@@ -45,7 +49,7 @@ impl Reconciler for BrokerController {
     const MEASURED: &'static [&'static str] = &["needsGrant"];
 
     fn memory(&self, _: &Broker, waker: &Waker) -> Self::Memory {
-        (Memory::new(&SystemClock, self.unbind_after).into(), waker.clone())
+        (Memory::new(&SystemClock, self.flags.unbind_pvcs_after).into(), waker.clone())
     }
 
     fn assess(&self, pass: Pass<'_, Broker, Self::Memory>) -> Assessment<BrokerStatus> {
@@ -55,7 +59,13 @@ impl Reconciler for BrokerController {
 
     async fn act(&self, api: &Kube, broker: &Broker, memory: &Self::Memory) -> Result<Progress, Failure> {
         let (memory, waker) = memory;
-        let driver = Driver { api, redpanda: &Http, clock: &SystemClock, memory };
+        let driver = Driver {
+            api,
+            redpanda: &Http,
+            clock: &SystemClock,
+            memory,
+            reads_nodes: !self.flags.no_node_labels,
+        };
         let Some(decision) = driver.decide(broker, self.caches.read(broker, waker)).await? else {
             return Ok(Progress::Made);
         };

@@ -136,6 +136,17 @@ impl Stamp<'_> {
     }
 }
 
+/// Adds the user's annotations, and removes those that an earlier call added and that the user has since dropped.
+pub fn set_added_annotations(meta: &mut ObjectMeta, wanted: Map) {
+    let annotations = meta.annotations.get_or_insert_default();
+    let added = annotations.remove(ADDED_ANNOTATIONS);
+    remove_listed(annotations, added);
+    if !wanted.is_empty() {
+        annotations.insert(ADDED_ANNOTATIONS.into(), wanted.keys().cloned().collect::<Vec<_>>().join(","));
+    }
+    annotations.extend(wanted);
+}
+
 fn remove_listed(map: &mut Map, keys: Option<String>) {
     for key in keys.iter().flat_map(|keys| keys.split(',')) {
         map.remove(key);

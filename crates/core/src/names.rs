@@ -37,6 +37,8 @@ pub const DRAINED_AT: &str = "quorate.io/drained-at";
 pub const DELETE_DATA: &str = "quorate.io/delete-data";
 /// On a Pod: the revision of the template that it was created from.
 pub const REVISION: &str = "quorate.io/revision";
+/// A value of [`REVISION`] that matches no template, so that the Pod is restarted.
+pub const RESTART_REQUESTED: &str = "restart-requested";
 /// On a Pod: etcd's `--initial-cluster`, read again at each container start.
 pub const INITIAL_CLUSTER: &str = "quorate.io/initial-cluster";
 /// On a Pod: etcd's `--initial-cluster-state`, read again at each container start.

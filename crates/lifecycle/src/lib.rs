@@ -21,7 +21,7 @@ pub use cluster::{CommonStatus, MemberStatus, MemberSummary, QuorumCluster, Quor
 pub use cron::Schedule;
 pub use dns::cluster_domain;
 pub use health::Health;
-pub use metrics::{ClusterMetrics, Collector};
+pub use metrics::{ClusterMetrics, Collector, Partitions};
 pub use report::{Conditions, Report};
 pub use slot::{Slot, limit_evictions};
 pub use window::Window;

@@ -52,8 +52,18 @@ struct Record {
     /// Ready and wanted.
     members: Option<(u16, u16)>,
     database: Option<Database>,
+    /// Boxed, because only Redpanda has them.
+    partitions: Option<Box<Partitions>>,
     step: Option<(Label, i64)>,
     expiries: Box<[(&'static str, i64)]>,
+}
+
+/// What a partitioned store reports about its data.
+pub struct Partitions {
+    pub leaderless: i64,
+    pub under_replicated: i64,
+    /// Of the fullest volume.
+    pub disk_used_percent: Option<u8>,
 }
 
 impl Collector {
@@ -107,6 +117,10 @@ impl ClusterMetrics {
         lock(&self.entry.record).database = database;
     }
 
+    pub fn set_partitions(&self, partitions: Option<Partitions>) {
+        lock(&self.entry.record).partitions = partitions.map(Box::new);
+    }
+
     pub fn set_expiries(&self, expiries: &BTreeMap<&'static str, Timestamp>) {
         lock(&self.entry.record).expiries =
             expiries.iter().map(|(what, at)| (*what, at.as_second())).collect();
@@ -120,12 +134,21 @@ impl ClusterMetrics {
 
 type Number = fn(&Record) -> Option<i64>;
 
-const NUMBERS: [(&str, &str, Number); 5] = [
+const NUMBERS: [(&str, &str, Number); 8] = [
     ("cluster_members_ready", "Voters or brokers that serve", |it| Some(it.members?.0.into())),
     ("cluster_members_wanted", "Members or brokers that the spec asks for", |it| Some(it.members?.1.into())),
     ("cluster_database_size_bytes", "The largest member's database", |it| Some(it.database?.size_bytes)),
     ("cluster_database_in_use_bytes", "What defragmenting would leave", |it| Some(it.database?.in_use_bytes)),
     ("cluster_database_quota_bytes", "The size at which writes stop", |it| Some(it.database?.quota_bytes)),
+    ("cluster_partitions_leaderless", "Partitions with no leader", |it| {
+        Some(it.partitions.as_ref()?.leaderless)
+    }),
+    ("cluster_partitions_under_replicated", "Partitions with a replica that is down or behind", |it| {
+        Some(it.partitions.as_ref()?.under_replicated)
+    }),
+    ("cluster_disk_used_percent", "How full the fullest broker's volume is. Writes stop at 100", |it| {
+        Some(it.partitions.as_ref()?.disk_used_percent?.into())
+    }),
 ];
 
 impl collector::Collector for Collector {

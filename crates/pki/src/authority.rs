@@ -2,15 +2,16 @@
 
 use k8s_openapi::{api::core::v1::Secret, jiff::SignedDuration};
 use kube::ResourceExt;
-use quorate_core::{ManagedTls, Period, Reason, canonical_host, metadata::annotation, names};
+use quorate_core::{ManagedTls, Period, Reason, metadata::annotation, names};
 use quorate_tls::{Bundle, Certificate, Identity, Request, Validity};
 
 use crate::generate::Order;
 use crate::in_use::InUse;
 use crate::planner::{Planner, fault};
-use crate::role::{Role, Side, Source, services_wildcard};
+use crate::role::{Role, Side, Source};
 use crate::rotation::{Offer, Replacement, SideState};
 use crate::secrets::{self, CROSS, PREVIOUS, field, previous_ca, set_field};
+use crate::subject::Subject;
 
 const CA_DURATION: SignedDuration = SignedDuration::from_hours(3650 * 24);
 const CA_NAME: &str = "Quorate";
@@ -20,8 +21,8 @@ pub fn is_managed_ca(ca: &Certificate) -> bool {
 }
 
 /// The cluster asks for a rotation other than the last one that `secret` knows of.
-fn is_asked(planner: &Planner, secret: Option<&Secret>) -> bool {
-    let asked = annotation(&planner.inputs.cluster.metadata, names::ROTATE_CA);
+fn is_asked(planner: &Planner<impl Subject>, secret: Option<&Secret>) -> bool {
+    let asked = annotation(planner.inputs.meta(), names::ROTATE_CA);
     asked.is_some() && asked != secret.and_then(|secret| annotation(&secret.metadata, names::ROTATE_CA))
 }
 
@@ -31,8 +32,8 @@ struct Managed<'a> {
     name: String,
 }
 
-pub fn offer(planner: &mut Planner, state: &SideState, settings: &ManagedTls) -> Option<Offer> {
-    let managed = Managed { state, settings, name: state.side.ca_secret(planner.name()) };
+pub fn offer(planner: &mut Planner<impl Subject>, state: &SideState, settings: &ManagedTls) -> Option<Offer> {
+    let managed = Managed { state, settings, name: planner.inputs.ca_secret(state.side) };
     let Some(secret) = planner.ours(&managed.name) else {
         managed.replace_lost(planner);
         return None;
@@ -44,9 +45,11 @@ pub fn offer(planner: &mut Planner, state: &SideState, settings: &ManagedTls) ->
         return None;
     };
     let previous = previous_ca(secret);
+    let steps = planner.security.steps.len();
     managed.maintain(planner, secret, &current, previous.as_ref());
+    let is_changing_ca = planner.security.steps.len() > steps;
 
-    let now = planner.inputs.now;
+    let now = planner.inputs.now();
     let is_trusted = |ca: &&Identity| state.trusted.all(|cas| cas.certificates().contains(ca.leaf()));
     let cas = [&current].into_iter().chain(&previous);
     let signer = cas.filter(|ca| now < ca.leaf().validity.until).find(is_trusted);
@@ -60,6 +63,7 @@ pub fn offer(planner: &mut Planner, state: &SideState, settings: &ManagedTls) ->
         if state.side == Side::Client && is_all_ours { settings.lifetime() } else { SignedDuration::ZERO };
     Some(Offer {
         awaits_trust: signer != Some(&current),
+        is_changing_ca,
         bundle: Bundle::of([current.leaf().clone()])?,
         replacements,
         overlap: settings.ca_overlap.as_ref().map_or(overlap, Period::value),
@@ -68,13 +72,13 @@ pub fn offer(planner: &mut Planner, state: &SideState, settings: &ManagedTls) ->
 
 impl Managed<'_> {
     /// A third is left, or the spec now asks for less than is left.
-    fn is_due(planner: &mut Planner, validity: Validity, asked: Option<&Period>) -> bool {
-        let is_too_long = |asked: &Period| validity.outlasts(planner.inputs.now, asked.value());
+    fn is_due(planner: &mut Planner<impl Subject>, validity: Validity, asked: Option<&Period>) -> bool {
+        let is_too_long = |asked: &Period| validity.outlasts(planner.inputs.now(), asked.value());
         asked.is_some_and(is_too_long) || planner.has_passed(validity.renewal())
     }
 
     /// With no CA, the certificates in use serve out their time, and whoever deleted it can still restore it.
-    fn replace_lost(&self, planner: &mut Planner) {
+    fn replace_lost(&self, planner: &mut Planner<impl Subject>) {
         let SideState { used, trusted, is_working, .. } = self.state;
         let is_asked = is_asked(planner, used.first().and_then(|shown| shown.secret));
         let mut is_due = |used: &InUse| {
@@ -96,7 +100,7 @@ impl Managed<'_> {
 
     fn maintain(
         &self,
-        planner: &mut Planner,
+        planner: &mut Planner<impl Subject>,
         secret: &Secret,
         current: &Identity,
         previous: Option<&Identity>,
@@ -118,10 +122,10 @@ impl Managed<'_> {
         }
     }
 
-    fn rotate(&self, planner: &mut Planner, previous: Option<&Identity>) {
-        let (now, side) = (planner.inputs.now, self.state.side);
+    fn rotate(&self, planner: &mut Planner<impl Subject>, previous: Option<&Identity>) {
+        let (now, side) = (planner.inputs.now(), self.state.side);
         let mut secret = planner.secret(&self.name, "kubernetes.io/tls");
-        let asked = annotation(&planner.inputs.cluster.metadata, names::ROTATE_CA);
+        let asked = annotation(planner.inputs.meta(), names::ROTATE_CA);
         secret.annotations_mut().extend(asked.map(|asked| (names::ROTATE_CA.into(), asked.into())));
         let pem = previous.map(Identity::pem);
         set_field(&mut secret, PREVIOUS[0], pem.as_ref().map(|pem| &*pem.certificate));
@@ -141,27 +145,16 @@ impl Managed<'_> {
 
     fn renew(
         &self,
-        planner: &mut Planner,
+        planner: &mut Planner<impl Subject>,
         used: &InUse,
         signer: &Identity,
         current: &Identity,
         cross: Option<&str>,
     ) -> Option<Replacement> {
         let (inputs, role) = (planner.inputs, used.role);
-        let mut validity = Validity::starting(inputs.now, self.settings.lifetime());
+        let mut validity = Validity::starting(inputs.now(), self.settings.lifetime());
         validity.until = validity.until.min(signer.leaf().validity.until);
-        // etcd takes this for a user's name. As root, the controller can reset a password that was changed by hand.
-        let common_name = if role == Role::Operator {
-            "root".into()
-        } else {
-            format!("{}-{}", planner.name(), role.label())
-        };
-        let mut names = role.names(inputs.cluster, inputs.domain);
-        // Only here, because another issuer may refuse a name that it has not been told of.
-        if role == Role::Server {
-            names.extend(inputs.load_balancer.iter().map(|it| canonical_host(it)));
-            names.extend(services_wildcard(inputs.cluster));
-        }
+        let (common_name, names) = inputs.names(role);
         let mut request = Request { common_name, names, usages: role.usages().into(), validity };
         let leaf = used.identity.as_ref().map(Identity::leaf);
         let changes_ca =
@@ -174,8 +167,8 @@ impl Managed<'_> {
         let lacks_name = leaf.is_some_and(|leaf| !request.names.iter().all(|name| leaf.names.contains(name)));
         let is_wanted = changes_ca || is_due || lacks_name;
         // The other hosts can keep the certificate that they have, as long as it expires with this one.
-        if let Some(leaf) = leaf
-            .filter(|leaf| inputs.cluster.spec.is_external() && !is_due && leaf.is_signed_by(signer.leaf()))
+        if let Some(leaf) =
+            leaf.filter(|leaf| inputs.is_external() && !is_due && leaf.is_signed_by(signer.leaf()))
         {
             request.validity = leaf.validity;
         }

@@ -69,7 +69,7 @@ fn certificate(planner: &Planner, role: Role, issuer: &IssuerRef) -> Certificate
         usages: usages.chain(["digital signature", "key encipherment"].map(Into::into)).collect(),
     };
     let owner = cluster.as_owner();
-    let stamp = Stamp { owner: owner.as_ref(), ..planner.stamp() };
+    let stamp = Stamp { owner: owner.as_ref(), ..planner.inputs.labels() };
     Certificate { metadata: stamp.on_new(planner.namespace(), &name), spec, status: None }
 }
 

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
-use quorate_core::metadata::{annotation, is_terminating};
-use quorate_core::{Intent, PodTls, pods};
+use quorate_core::metadata::annotation;
 use quorate_tls::{Bundle, Identity};
 
 use crate::planner::Planner;
 use crate::role::{Role, Side};
 use crate::secrets::{identity, previous_ca};
+use crate::subject::{RunState, Subject};
 
 /// The certificate that one role uses now.
 pub struct InUse<'a> {
@@ -22,17 +22,10 @@ pub struct InUse<'a> {
 }
 
 impl<'a> InUse<'a> {
-    pub fn read(planner: &Planner<'a>, role: Role) -> Self {
-        let name = role.secret(planner.inputs.cluster);
+    pub fn read(planner: &Planner<'a, impl Subject>, role: Role) -> Self {
+        let name = planner.inputs.leaf_secret(role);
         let secret = planner.ours(&name);
-        let members = planner.inputs.members;
-        let is_one_way = |tls: &PodTls| tls.server_secret.is_some() && tls.client_ca.is_none();
-        // Mutual TLS begins, on a cluster that runs without, only once the controller has a certificate.
-        let is_yet_to_begin = role == Role::Operator
-            && secret.is_none()
-            && !members.is_empty()
-            && members.iter().all(|member| is_one_way(&member.spec.template.tls));
-        let is_essential = role != Role::Application && !is_yet_to_begin;
+        let is_essential = planner.inputs.is_essential(role, secret.is_some());
         Self { role, name, secret, identity: secret.and_then(identity), is_essential }
     }
 
@@ -42,8 +35,8 @@ impl<'a> InUse<'a> {
 }
 
 /// The managed CA that members have known the longest.
-pub fn oldest_ca(planner: &Planner, side: Side) -> Option<Bundle> {
-    let secret = planner.ours(&side.ca_secret(planner.name()))?;
+pub fn oldest_ca(planner: &Planner<impl Subject>, side: Side) -> Option<Bundle> {
+    let secret = planner.ours(&planner.inputs.ca_secret(side))?;
     Bundle::of([previous_ca(secret).or_else(|| identity(secret))?.leaf().clone()])
 }
 
@@ -55,35 +48,14 @@ pub struct Trust {
     pub is_explicit: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum RunState {
-    /// It is given the current CAs before it runs again, if it ever does.
-    Stopped,
-    MayStart,
-    Running,
-}
-
 impl Trust {
     /// `implicit` is what a peer trusts that reads its CA from the Secret.
-    pub fn read(planner: &Planner, side: Side, implicit: impl FnOnce() -> Option<Bundle>) -> Self {
-        let cas = |tls: PodTls, state| (if side == Side::Peer { tls.peer_ca } else { tls.client_ca }, state);
-        let objects = planner.inputs;
-        let members = objects.members.iter().map(|member| {
-            let is_awake = matches!(member.spec.intent, Intent::Run | Intent::Reserve);
-            cas(
-                member.spec.template.tls.clone(),
-                if is_awake { RunState::MayStart } else { RunState::Stopped },
-            )
-        });
-        let pods = objects.pods.iter().map(|pod| {
-            let state = match (pods::is_running(pod), is_terminating(&pod.metadata)) {
-                (true, _) => RunState::Running,
-                (false, false) => RunState::MayStart,
-                (false, true) => RunState::Stopped,
-            };
-            cas(PodTls::read(&pod.metadata), state)
-        });
-        let mut texts: BTreeSet<_> = members.chain(pods).collect();
+    pub fn read(
+        planner: &Planner<impl Subject>,
+        side: Side,
+        implicit: impl FnOnce() -> Option<Bundle>,
+    ) -> Self {
+        let mut texts = BTreeSet::from_iter(planner.inputs.trusted(side));
         let is_explicit = texts.iter().any(|(cas, _)| cas.is_some());
         // A client port with no CAs checks nobody.
         texts.retain(|(cas, state)| *state != RunState::Stopped && (cas.is_some() || side == Side::Peer));

@@ -1,4 +1,5 @@
 //! Plans an etcd cluster's certificates, root password and token key, as a pure function of [`Inputs`].
+//! [`redpanda`] does the same for a Redpanda cluster, with the same CAs and rotation.
 //!
 //! Whatever their source, certificates reach members only through Quorate's own Secrets, and only once they have
 //! been checked and every member trusts their CA. Those Secrets hold all the state, so a rotation resumes from
@@ -17,10 +18,12 @@ mod outcome;
 mod password;
 mod planner;
 mod provided_names;
+pub mod redpanda;
 mod role;
 mod rollout;
 mod rotation;
 pub mod secrets;
+mod subject;
 mod token;
 mod user_provided;
 
@@ -50,28 +53,22 @@ pub fn plan(inputs: &Inputs) -> Security {
 
 fn plan_side(planner: &mut Planner, side: Side) {
     let Some(source) = side.source(planner.inputs.cluster) else { return };
-    let state = SideState::read(planner, side, &source);
+    let state = SideState::read(planner, side, side.roles(&source));
     state.describe(planner, &source);
     let is_rolled_out =
         planner.security.hosts.are_current.unwrap_or_else(|| rollout::advance(planner, &state));
-    let steps = planner.security.steps.len();
     let offer = match &source {
         Source::Managed(settings) => authority::offer(planner, &state, settings),
         Source::Provided(origins) => user_provided::offer(planner, &state, origins),
     };
     match offer {
-        Some(offer) if state.is_working || !offer.replacements.is_empty() => {
-            state.take(planner, offer, is_rolled_out)
-        }
-        Some(_) if planner.security.steps.len() == steps => {
-            state.report_no_trusted_certificate(planner, &source)
-        }
+        Some(offer) => state.accept(planner, &source, offer, is_rolled_out),
         None if !state.is_working && matches!(source, Source::Provided(_)) && !state.trusted.is_empty() => {
             if let Some(problem) = &mut planner.security.problem {
                 problem.message +=
                     ". No earlier certificate is left to use, so a member that stops cannot start again";
             }
         }
-        _ => {}
+        None => {}
     }
 }

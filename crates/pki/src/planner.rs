@@ -1,34 +1,37 @@
 //! Collects the steps and findings of one plan.
 
 use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
-use kube::{Resource, ResourceExt};
-use quorate_core::{Reason, Truth, Verdict, Write, metadata::Stamp, named, template::POD_EDITION};
+use kube::ResourceExt;
+use quorate_core::{Reason, Truth, Verdict, Write, named, template::POD_EDITION};
 
 use crate::generate::{self, Generate};
 use crate::inputs::Inputs;
 use crate::outcome::{Security, Step};
+use crate::subject::Subject;
 
-pub struct Planner<'a> {
-    pub inputs: &'a Inputs<'a>,
+pub struct Planner<'a, S = Inputs<'a>> {
+    pub inputs: &'a S,
     pub security: Security,
 }
 
-impl<'a> Planner<'a> {
-    pub fn name(&self) -> &'a str {
-        self.inputs.cluster.meta().name.as_deref().unwrap_or_default()
-    }
-
-    pub fn namespace(&self) -> &'a str {
-        self.inputs.cluster.meta().namespace.as_deref().unwrap_or_default()
-    }
-
-    pub fn ours(&self, name: &str) -> Option<&'a Secret> {
-        named(self.inputs.secrets, name)
-    }
-
+impl Planner<'_> {
     pub fn has_current_edition(&self) -> bool {
         let defaults = self.inputs.cluster.status.as_ref().and_then(|status| status.defaults.as_ref());
         defaults.is_some_and(|defaults| defaults.pod_edition >= POD_EDITION)
+    }
+}
+
+impl<'a, S: Subject> Planner<'a, S> {
+    pub fn name(&self) -> &'a str {
+        self.inputs.meta().name.as_deref().unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> &'a str {
+        self.inputs.meta().namespace.as_deref().unwrap_or_default()
+    }
+
+    pub fn ours(&self, name: &str) -> Option<&'a Secret> {
+        named(self.inputs.secrets(), name)
     }
 
     /// The first fault is the one reported, and a fault outranks a wait.
@@ -45,17 +48,11 @@ impl<'a> Planner<'a> {
 
     /// If `time` has not passed, this also schedules another plan for then.
     pub fn has_passed(&mut self, time: Timestamp) -> bool {
-        let left = time.duration_since(self.inputs.now);
+        let left = time.duration_since(self.inputs.now());
         if left.is_positive() {
             self.security.again_in = self.security.again_in.into_iter().chain([left.unsigned_abs()]).min();
         }
         !left.is_positive()
-    }
-
-    /// The cluster's labels and annotations, with no owner.
-    pub fn stamp(&self) -> Stamp<'a> {
-        let additional = &self.inputs.cluster.spec.additional_metadata;
-        Stamp { cluster: self.name(), member: None, owner: None, additional }
     }
 
     /// One of our Secrets as it is, or as it would be with no data, and with the metadata that it should have.
@@ -64,8 +61,7 @@ impl<'a> Planner<'a> {
         let mut secret = self.ours(name).cloned().unwrap_or_else(empty);
         (secret.metadata.namespace, secret.metadata.name) =
             (Some(self.namespace().into()), Some(name.into()));
-        // They live as long as the claims.
-        self.stamp().apply_retained(&mut secret.metadata);
+        self.inputs.stamp(&mut secret.metadata);
         secret
     }
 
@@ -80,7 +76,7 @@ impl<'a> Planner<'a> {
     }
 
     pub fn update_metadata(&mut self) {
-        for secret in self.inputs.secrets {
+        for secret in self.inputs.secrets() {
             let is_written = |step: &Step| match step {
                 Step::Secret(Write::Update { before, .. } | Write::Delete(before)) => {
                     before.metadata == secret.metadata

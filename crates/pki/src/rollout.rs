@@ -13,7 +13,7 @@ use crate::rotation::SideState;
 use crate::secrets::RENEWED_AT;
 
 /// By now the kubelet has updated the volume by itself, so even an unreachable Pod counts as done.
-const CERTAIN_AFTER: SignedDuration = SignedDuration::from_mins(5);
+pub const CERTAIN_AFTER: SignedDuration = SignedDuration::from_mins(5);
 
 /// Returns whether every member shows the certificate in its Secret.
 pub fn advance(planner: &mut Planner, state: &SideState) -> bool {

@@ -11,6 +11,7 @@ use crate::in_use::{InUse, Trust, oldest_ca};
 use crate::planner::{Planner, fault};
 use crate::role::{Role, Side, Source};
 use crate::secrets::{self, RENEWED_AT, ROTATED_AT, issuing_ca, set_field};
+use crate::subject::Subject;
 
 /// The certificates that a source has for one side.
 pub struct Offer {
@@ -19,6 +20,8 @@ pub struct Offer {
     pub replacements: Vec<(Role, Replacement)>,
     /// Some member does not trust the offered CA yet.
     pub awaits_trust: bool,
+    /// A step that changes the CA's Secret has just been planned.
+    pub is_changing_ca: bool,
     /// How long CAs that are no longer offered stay trusted once nothing of ours needs them.
     pub overlap: SignedDuration,
 }
@@ -41,9 +44,9 @@ pub struct SideState<'a> {
 }
 
 impl<'a> SideState<'a> {
-    pub fn read(planner: &mut Planner<'a>, side: Side, source: &Source) -> Self {
-        let now = planner.inputs.now;
-        let used: Vec<_> = side.roles(source).into_iter().map(|role| InUse::read(planner, role)).collect();
+    pub fn read(planner: &mut Planner<'a, impl Subject>, side: Side, roles: Vec<Role>) -> Self {
+        let now = planner.inputs.now();
+        let used: Vec<_> = roles.into_iter().map(|role| InUse::read(planner, role)).collect();
         let published = used.first().and_then(|first| secrets::bundle(first.secret?));
         let in_use =
             || Bundle::of([issuing_ca(used.first()?.identity.as_ref()?, published.as_ref()?, now)?.clone()]);
@@ -84,7 +87,7 @@ impl<'a> SideState<'a> {
         self.used.iter().find(|used| used.role == role)
     }
 
-    /// Says what Pods are to be made with.
+    /// Says what etcd's Pods are to be made with.
     pub fn describe(&self, planner: &mut Planner, source: &Source) {
         let security = &mut planner.security;
         security.lacks_certificates |= !self.is_working;
@@ -105,8 +108,23 @@ impl<'a> SideState<'a> {
         }
     }
 
-    pub fn take(&self, planner: &mut Planner, offer: Offer, is_rolled_out: bool) {
-        let (now, side) = (planner.inputs.now, self.side);
+    /// Takes what the source offers, or reports that running members would accept none of it.
+    pub fn accept(
+        &self,
+        planner: &mut Planner<impl Subject>,
+        source: &Source,
+        offer: Offer,
+        is_rolled_out: bool,
+    ) {
+        if self.is_working || !offer.replacements.is_empty() {
+            self.take(planner, offer, is_rolled_out);
+        } else if !offer.is_changing_ca {
+            self.report_no_trusted_certificate(planner, source);
+        }
+    }
+
+    fn take(&self, planner: &mut Planner<impl Subject>, offer: Offer, is_rolled_out: bool) {
+        let (now, side) = (planner.inputs.now(), self.side);
         let offered = offer.bundle.certificates();
         let trusted = self.trust.iter().flat_map(Bundle::certificates);
         let mut old: Vec<_> =
@@ -149,7 +167,7 @@ impl<'a> SideState<'a> {
 
     fn write(
         &self,
-        planner: &mut Planner,
+        planner: &mut Planner<impl Subject>,
         used: &InUse,
         replacement: Option<Replacement>,
         trust: Option<&str>,
@@ -157,13 +175,13 @@ impl<'a> SideState<'a> {
         let mut secret = planner.secret(&used.name, "kubernetes.io/tls");
         set_field(&mut secret, "ca.crt", trust);
         // Kept here too, so that losing the CA's Secret does not make an old request look new.
-        let ca = planner.ours(&self.side.ca_secret(planner.name()));
+        let ca = planner.ours(&planner.inputs.ca_secret(self.side));
         if let Some(handled) = ca.and_then(|ca| annotation(&ca.metadata, names::ROTATE_CA)) {
             secret.annotations_mut().insert(names::ROTATE_CA.into(), handled.into());
         }
         let Some(replacement) = replacement else { return planner.store(secret) };
-        let now = format!("{:.0}", planner.inputs.now);
-        if used.secret.is_some() || !planner.inputs.pods.is_empty() {
+        let now = format!("{:.0}", planner.inputs.now());
+        if used.secret.is_some() || !planner.inputs.pods().is_empty() {
             secret.annotations_mut().insert(RENEWED_AT.into(), now.clone());
         }
         match replacement {
@@ -181,21 +199,18 @@ impl<'a> SideState<'a> {
     }
 
     /// No certificate that the running members trust is available, and a roll needs working connections.
-    pub fn report_no_trusted_certificate(&self, planner: &mut Planner, source: &Source) {
+    pub fn report_no_trusted_certificate(&self, planner: &mut Planner<impl Subject>, source: &Source) {
         let side = self.side;
         let missing = self.used.iter().find(|used| used.is_essential && used.identity.is_none());
-        let (purpose, way_out) = match planner.inputs.cluster.spec.is_external() {
-            // Hosts cannot be scaled to 0.
-            true => ("", "restore a snapshot into a new cluster"),
-            false => (" to get new ones", "scale to 0 and back"),
-        };
+        let way_out = planner.inputs.way_out();
+        let purpose = if planner.inputs.is_external() { "" } else { " to get new ones" };
         planner.report(match (missing, source) {
             (Some(InUse { name, .. }), Source::Managed(_)) => fault(
                 if side == Side::Peer { Reason::PeerCertificateLost } else { Reason::SecretMissing },
                 format!(
                     "The Secrets {} and {name} are gone, so no member can be restarted. Restore either one, or \
                      {way_out}{purpose}",
-                    side.ca_secret(planner.name())
+                    planner.inputs.ca_secret(side)
                 ),
             ),
             (Some(InUse { name, .. }), Source::Provided(_)) => fault(

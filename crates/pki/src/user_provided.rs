@@ -43,6 +43,7 @@ pub fn offer(planner: &mut Planner, state: &SideState, origins: &[(Role, Origin)
         bundle: bundle?,
         replacements: copies.collect(),
         awaits_trust: !waiting.is_empty(),
+        is_changing_ca: false,
         overlap: SignedDuration::ZERO,
     })
 }

@@ -63,6 +63,8 @@ admin_api! {
         brokers() -> Vec<Broker>;
         health() -> Health;
         config_status() -> Vec<ConfigStatus>;
+        settings() -> Settings;
+        partitions() -> Vec<Partition>;
         pre_restart_probe() -> Option<Risks>;
         post_restart_probe() -> Option<u8>;
         own_maintenance() -> Maintenance;
@@ -74,5 +76,6 @@ admin_api! {
         enable_maintenance(id: NodeId) -> ();
         disable_maintenance(id: NodeId) -> ();
         patch_cluster_config(patch: &ConfigPatch) -> i64;
+        load_license(license: &str) -> ();
     }
 }

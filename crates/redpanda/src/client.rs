@@ -9,6 +9,9 @@ use serde::de::DeserializeOwned;
 use crate::error::{self, Error};
 use crate::{access::Access, transport::Transport, types::*};
 
+/// A broker whose health data is too old first asks every other, and waits for one that does not answer.
+const HEALTH_DEADLINE: Duration = Duration::from_secs(HEALTH_LAG.as_secs() + 2);
+
 /// A client of one broker. It keeps its connection, and puts a deadline and a size limit on every call.
 #[derive(Clone, Debug)]
 pub struct Client {
@@ -50,7 +53,7 @@ impl Client {
 
     /// The members, dead ones included, in the order of their IDs.
     pub async fn brokers(&self) -> Result<Vec<Broker>, Error> {
-        let mut brokers: Vec<Broker> = self.get("/v1/brokers").await?;
+        let mut brokers: Vec<Broker> = self.for_health().get("/v1/brokers").await?;
         brokers.sort_by_key(|broker| broker.node_id);
         Ok(brokers)
     }
@@ -61,7 +64,7 @@ impl Client {
     }
 
     pub async fn health(&self) -> Result<Health, Error> {
-        self.get("/v1/cluster/health_overview").await
+        self.for_health().get("/v1/cluster/health_overview").await
     }
 
     /// The controller leader as the answering broker knows it now, which is sooner than [`Health`] does.
@@ -115,6 +118,20 @@ impl Client {
         self.get("/v1/cluster_config?include_defaults=true").await
     }
 
+    pub async fn settings(&self) -> Result<Settings, Error> {
+        self.get("/v1/cluster_config?include_defaults=false").await
+    }
+
+    /// Every partition and its replicas. With about 25,000 or more, the answer is too long.
+    pub async fn partitions(&self) -> Result<Vec<Partition>, Error> {
+        self.get("/v1/cluster/partitions?with_internal=true").await
+    }
+
+    /// Loading the same licence again changes nothing.
+    pub async fn load_license(&self, license: &str) -> Result<(), Error> {
+        self.call(Method::PUT, "/v1/features/license", license.into()).await.map(drop)
+    }
+
     /// Applies all of `patch` or none, and returns the version of the configuration. A patch that removes
     /// nothing and changes nothing leaves the version as it is.
     pub async fn patch_cluster_config(&self, patch: &ConfigPatch) -> Result<i64, Error> {
@@ -136,6 +153,10 @@ impl Client {
         let (status, body) =
             tokio::time::timeout(self.deadline, exchange).await.map_err(|_| Error::Timeout)??;
         if status.is_success() { Ok(body) } else { Err(Error::from_answer(status.as_u16(), &body)) }
+    }
+
+    fn for_health(&self) -> Self {
+        self.within(self.deadline.max(HEALTH_DEADLINE))
     }
 
     async fn change(&self, method: Method, id: NodeId, what: &str) -> Result<(), Error> {

@@ -56,6 +56,20 @@ impl Error {
         matches!(self, Self::Tls(_) | Self::Unauthorized | Self::Forbidden)
     }
 
+    /// The same error without Redpanda's own words, which can quote a secret from the request.
+    pub fn without_text(self) -> Self {
+        let hidden = || "its message is hidden, because it may quote a secret".to_owned();
+        match self {
+            Self::InvalidConfig(errors) => {
+                let why = |text: String| if text == "Unknown property" { text } else { "invalid".into() };
+                Self::InvalidConfig(errors.into_iter().map(|(name, text)| (name, why(text))).collect())
+            }
+            Self::Unavailable(_) => Self::Unavailable(hidden()),
+            Self::Other { status, .. } => Self::Other { status, message: hidden() },
+            other => other,
+        }
+    }
+
     /// Reads an answer that is not a success.
     pub fn from_answer(status: u16, body: &[u8]) -> Self {
         let json: Value = serde_json::from_slice(body).unwrap_or_default();

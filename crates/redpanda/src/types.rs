@@ -12,6 +12,8 @@ pub const HEALTH_LAG: Duration = Duration::from_secs(10);
 pub const ALIVE_TIMEOUT: Duration = Duration::from_secs(5);
 /// What Redpanda returns in place of a secret cluster property's value.
 pub const REDACTED: &str = "[secret]";
+/// The default of `storage_min_free_bytes`.
+pub const MIN_FREE_BYTES: i64 = 5 << 30;
 
 /// Cluster properties by name.
 pub type Properties = BTreeMap<String, Value>;
@@ -43,6 +45,17 @@ pub struct Broker {
     pub version: Option<String>,
     #[serde(default)]
     pub maintenance_status: Maintenance,
+    pub rack: Option<String>,
+    /// The data disk comes first. Absent until the broker has sent a health report.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disk_space: Vec<DiskSpace>,
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DiskSpace {
+    pub free: i64,
+    pub total: i64,
 }
 
 impl Broker {
@@ -174,6 +187,56 @@ pub struct ConfigStatus {
     pub invalid: Vec<String>,
     #[serde(default)]
     pub unknown: Vec<String>,
+}
+
+/// The cluster properties that Quorate reads back.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub admin_api_require_auth: bool,
+    pub enable_sasl: bool,
+    pub kafka_enable_authorization: Option<bool>,
+    /// No broker takes a write while any has this little disk space left.
+    pub storage_min_free_bytes: i64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            admin_api_require_auth: false,
+            enable_sasl: false,
+            kafka_enable_authorization: None,
+            storage_min_free_bytes: MIN_FREE_BYTES,
+        }
+    }
+}
+
+impl Settings {
+    /// Without this, every Kafka client is a superuser.
+    pub fn authorizes_kafka(&self) -> bool {
+        self.kafka_enable_authorization.unwrap_or(self.enable_sasl)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Partition {
+    /// `redpanda` for the controller, which has a replica on every broker.
+    pub ns: String,
+    pub topic: String,
+    pub partition_id: i32,
+    #[serde(default)]
+    pub replicas: Vec<Replica>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Replica {
+    pub node_id: NodeId,
+}
+
+impl Partition {
+    pub fn is_on(&self, node: NodeId) -> bool {
+        self.replicas.iter().any(|replica| replica.node_id == node)
+    }
 }
 
 /// Redpanda requires both fields, even when empty.

@@ -41,6 +41,9 @@ pub fn cluster_step(step: &ClusterStep) -> String {
         ClusterStep::Service(step) => write(step),
         ClusterStep::Budget(step) => write(step),
         ClusterStep::ConfigMap(step) => write(step),
+        ClusterStep::Secret(step) => write(step),
+        ClusterStep::Generate(order) => format!("generate {}", order.name()),
+        ClusterStep::LoadLicense { .. } => "load the licence".into(),
         ClusterStep::Configure { patch, .. } => format!("{patch:?}"),
     }
 }

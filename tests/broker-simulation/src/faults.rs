@@ -6,12 +6,14 @@ use quorate_core::{
     broker::{Broker, names::DELETION_POLICY},
     names::PAUSED,
 };
+use quorate_redpanda_stand_in::Version;
 use quorate_simulation_kit::{Rng, note};
 
 use crate::{
+    manifest::{POOLS, ensure_brokers, replicas, wanted_pods},
     model::{
         api,
-        kubelet::{BAD_IMAGE, claim_of, node_of},
+        kubelet::{BAD_IMAGE, claim_of, node_of, version_of},
         redpanda::Disk,
     },
     schedule::Sim,
@@ -21,7 +23,11 @@ use crate::{
 pub enum Fault {
     NewImage,
     BadImage,
+    Upgrade,
+    SkipRelease,
+    Downgrade,
     Scale,
+    MovePool,
     RestartingProperty,
     LiveProperty,
     Pause,
@@ -42,8 +48,12 @@ pub enum Fault {
     ReturnNode,
 }
 
-const WEIGHTS: [(Fault, usize); 21] = [
-    (Fault::NewImage, 12),
+const WEIGHTS: [(Fault, usize); 25] = [
+    (Fault::NewImage, 8),
+    (Fault::Upgrade, 7),
+    (Fault::SkipRelease, 1),
+    (Fault::Downgrade, 3),
+    (Fault::MovePool, 3),
     (Fault::BadImage, 3),
     (Fault::Scale, 10),
     (Fault::RestartingProperty, 4),
@@ -51,7 +61,7 @@ const WEIGHTS: [(Fault, usize); 21] = [
     (Fault::Pause, 1),
     (Fault::DeleteCluster, 2),
     (Fault::DeleteBroker, 4),
-    (Fault::ManualDecommission, 1),
+    (Fault::ManualDecommission, 3),
     (Fault::CrashClusterController, 2),
     (Fault::CrashBrokerController, 2),
     (Fault::StallWatches, 4),
@@ -94,11 +104,31 @@ impl Sim {
     fn inject_into_spec(&mut self, fault: Fault) -> Option<String> {
         let (spec, serial) = (&mut self.manifest.spec, self.rng.below(3));
         match fault {
-            Fault::NewImage => spec.image = Some(format!("redpanda:{}", self.api.version)),
-            Fault::BadImage => spec.image = Some(BAD_IMAGE.into()),
+            Fault::NewImage | Fault::Upgrade | Fault::SkipRelease | Fault::Downgrade => {
+                let steps = [(Fault::Upgrade, 1), (Fault::SkipRelease, 2), (Fault::Downgrade, -1)];
+                let step = steps.iter().find(|(which, _)| *which == fault).map_or(0, |(_, step)| *step);
+                let before = spec.image.as_deref().and_then(version_of).unwrap_or(self.checker.last_release);
+                let index = before.logical().saturating_add_signed(step) - 1;
+                self.checker.last_release = Version(index / 3, index % 3 + 1, before.2 + 1);
+                spec.image = Some(format!("redpanda:{}", self.checker.last_release));
+            }
+            Fault::BadImage => {
+                self.checker.last_release = version_of(spec.image.as_ref()?)?;
+                spec.image = Some(BAD_IMAGE.into());
+            }
             Fault::Scale => {
-                let change = self.rng.pick(&[-2, -1, -1, 1, 1, 2])?;
-                spec.replicas = spec.replicas.saturating_add_signed(*change).clamp(1, 5);
+                let (change, room) =
+                    (*self.rng.pick(&[-2, -1, -1, 1, 1, 2])?, 5 - wanted_pods(spec).len() as i8);
+                let count = replicas(spec, [None, None, Some(POOLS[0])][serial]);
+                *count = count.saturating_add_signed(change.min(room));
+                ensure_brokers(spec, 1);
+            }
+            // One edit moves a pool's brokers, or else those outside any, to the other pool.
+            Fault::MovePool => {
+                let from = spec.pools.first().map(|pool| pool.name.clone());
+                let moved = std::mem::take(replicas(spec, from.as_deref()));
+                *replicas(spec, POOLS.into_iter().find(|pool| Some(*pool) != from.as_deref())) += moved;
+                ensure_brokers(spec, 1);
             }
             Fault::RestartingProperty | Fault::LiveProperty => {
                 let name = if fault == Fault::LiveProperty {
@@ -125,7 +155,7 @@ impl Sim {
             _ => return None,
         }
         self.apply();
-        Some(format!("{} replicas", self.manifest.spec.replicas))
+        Some(format!("{:?} on {:?}", wanted_pods(&self.manifest.spec), self.manifest.spec.image))
     }
 
     fn inject_into_controller(&mut self, fault: Fault) -> Option<String> {
@@ -167,10 +197,7 @@ impl Sim {
                 let broker = self.api.get::<Broker>(&name)?.clone();
                 self.api.delete(&*broker, self.now);
             }
-            // With no broker to spare, the decommission would never finish.
-            Fault::ManualDecommission
-                if self.manifest.spec.replicas > 3 && !self.checker.has_manual_leaver =>
-            {
+            Fault::ManualDecommission if !self.checker.has_manual_leaver => {
                 self.checker.has_manual_leaver = true;
                 let broker = self.api.get::<Broker>(&name)?.clone();
                 self.api.edit(&*broker, |broker| broker.spec.decommission = true);

@@ -5,6 +5,7 @@ mod check;
 mod controllers;
 mod describe;
 mod faults;
+mod manifest;
 mod model;
 mod safeguards;
 mod schedule;

@@ -31,6 +31,8 @@ pub enum Safeguard {
     DeletionPolicy,
     /// The last good answer from a broker stands for ever.
     AnswersExpire,
+    /// The brokers' releases are not known.
+    Versions,
 }
 
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! One schedule: a period of faults and edits, and then one without faults in which the cluster must converge.
 
-use std::collections::BTreeMap;
+use std::{cell::OnceCell, collections::BTreeMap};
 
 use kube::ResourceExt;
 use quorate_core::{ConditionExt, ConditionType, broker::Broker, broker_cluster::BrokerCluster};
@@ -16,20 +16,24 @@ use crate::{
         cluster::{self, ClusterProcess},
     },
     faults::Fault,
+    manifest::{POOLS, pool},
     model::{api, kubelet::Machine, redpanda::Group},
     safeguards::{Safeguard, cascade},
 };
 
-/// Numbers of brokers, and their weights.
-const SIZES: [(u8, usize); 4] = [(1, 1), (2, 1), (3, 6), (4, 2)];
+/// Brokers outside a pool and in one, and the weight of that shape.
+const SIZES: [((u8, u8), usize); 6] =
+    [((1, 0), 1), ((2, 0), 1), ((3, 0), 5), ((4, 0), 1), ((2, 1), 1), ((0, 3), 1)];
+/// The last release without restart probes, and one with them.
+const RELEASES: [&str; 2] = ["redpanda:v24.3.1", "redpanda:v25.1.1"];
 /// More rounds than this in one second wait for the next.
 const ROUNDS: usize = 12;
 /// Longer than every wait in the controllers, followed by a roll of every broker.
 const CONVERGENCE_SECONDS: i64 = 1200;
 
 pub struct BrokerSimulator {
-    /// For each size, a new cluster and one that is ready. Most schedules start from the ready one.
-    starts: Vec<[Sim; 2]>,
+    /// For each size and release, a cluster that is ready. Most schedules start from one of these.
+    starts: [[OnceCell<Sim>; RELEASES.len()]; SIZES.len()],
     without: Option<Safeguard>,
 }
 
@@ -40,24 +44,36 @@ impl Simulator for BrokerSimulator {
     type Promise = Promise;
 
     fn new(without: Option<Safeguard>) -> Self {
-        let start = |(replicas, _)| {
-            let new = Sim::new(replicas);
-            let mut ready = new.clone();
-            ready.converge();
-            assert_eq!(ready.check_ending(), Ok(Ending::Ready), "a cluster of {replicas} with no fault");
-            [new, ready]
-        };
-        Self { starts: SIZES.into_iter().map(start).collect(), without }
+        Self { starts: Default::default(), without }
     }
 
     fn run(&self, seed: u64, trace: Option<Vec<String>>) -> Outcome<Self> {
         let mut rng = Rng::new(seed);
         let sizes: Vec<_> = SIZES.iter().enumerate().map(|(index, (_, weight))| (index, *weight)).collect();
         let (size, is_new) = (rng.weighted(&sizes).unwrap_or_default(), rng.one_in(6));
-        let mut sim = self.starts[size][usize::from(!is_new)].clone();
+        let release = rng.below(RELEASES.len());
+        let new = || Sim::new(SIZES[size].0, RELEASES[release]);
+        let ready = || {
+            let mut sim = new();
+            sim.converge();
+            assert_eq!(
+                sim.check_ending(),
+                Ok(Ending::Ready),
+                "a cluster of {:?} with no fault",
+                SIZES[size].0
+            );
+            sim
+        };
+        let mut sim = if is_new { new() } else { self.starts[size][release].get_or_init(ready).clone() };
         (sim.rng, sim.trace, sim.without, sim.counts) = (rng, trace, self.without, BTreeMap::new());
         sim.choose_timing();
-        note!(sim, "a cluster of {}, new: {is_new}, {}", SIZES[size].0, json!(sim.timing));
+        note!(
+            sim,
+            "a cluster of {:?}, new: {is_new}, {:?}, {}",
+            SIZES[size].0,
+            sim.manifest.spec.image,
+            json!(sim.timing)
+        );
 
         sim.faults_left = sim.rng.between(1, 5);
         sim.inject(Fault::first(seed));
@@ -84,6 +100,8 @@ pub struct Sim {
     pub groups: Vec<Group>,
     /// The stand-in's properties for how long drains, moves and recovery take.
     pub timing: Properties,
+    /// How long a deleted Pod keeps running.
+    pub pre_stop_seconds: i64,
     /// What the user last applied.
     pub manifest: BrokerCluster,
     pub cluster: ClusterProcess,
@@ -100,14 +118,16 @@ pub struct Sim {
 }
 
 impl Sim {
-    fn new(replicas: u8) -> Self {
+    fn new((replicas, pooled): (u8, u8), image: &str) -> Self {
         // Most of a plan's time goes to Pod templates, so what the model never reads is taken out.
         let container = json!({"name": "redpanda", "command": null, "ports": null, "readinessProbe": null,
             "resources": null, "securityContext": null, "volumeMounts": null});
         let pod = json!({"containers": [container], "initContainers": null, "securityContext": null,
             "topologySpreadConstraints": null, "volumes": null});
-        let spec = json!({"replicas": replicas, "image": "redpanda:0", "storage": {"size": "1Gi"},
-            "podTemplate": {"spec": pod}});
+        let (plain, pools) =
+            (json!({"plaintext": {}}), Vec::from_iter((pooled > 0).then(|| pool(POOLS[0], pooled))));
+        let spec = json!({"replicas": replicas, "pools": pools, "image": image, "storage": {"size": "1Gi"},
+            "tls": {"client": plain, "peer": plain}, "auth": {"enabled": false}, "podTemplate": {"spec": pod}});
         #[expect(clippy::expect_used, reason = "the spec is a constant")]
         let mut manifest = BrokerCluster::new("rp", serde_json::from_value(spec).expect("a valid spec"));
         manifest.metadata.namespace = Some("ns".into());
@@ -124,8 +144,8 @@ impl Sim {
             machines: Vec::new(),
             groups: Vec::new(),
             timing: Properties::new(),
+            pre_stop_seconds: 0,
             manifest,
-
             faults_left: 0,
             checker: Checker::default(),
             without: None,
@@ -140,7 +160,7 @@ impl Sim {
             let milliseconds = seconds[self.rng.below(2)] * 1000;
             self.timing.insert(format!("stand_in_{name}_ms"), milliseconds.into());
         }
-        self.timing.insert("stand_in_restart_probes".into(), self.rng.one_in(2).into());
+        self.pre_stop_seconds = [0, 10][self.rng.below(2)];
         self.groups.iter_mut().for_each(|group| group.cluster.config.extend(self.timing.clone()));
     }
 

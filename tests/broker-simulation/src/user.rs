@@ -12,7 +12,8 @@ use quorate_redpanda_stand_in::Command;
 use quorate_simulation_kit::note;
 
 use crate::{
-    model::{api, kubelet::BAD_IMAGE},
+    manifest::{ensure_brokers, replicas},
+    model::{api, kubelet::BAD_IMAGE, kubelet::version_of},
     schedule::Sim,
 };
 
@@ -32,29 +33,23 @@ impl Sim {
     pub fn fix_spec(&mut self) {
         let spec = &mut self.manifest.spec;
         if spec.image.as_deref() == Some(BAD_IMAGE) {
-            spec.image = Some("redpanda:fixed".into());
+            spec.image = Some(format!("redpanda:{}", self.checker.last_release));
         }
         let needs_three = self.groups.iter().any(|group| !group.cluster.partitions.is_empty());
-        let least = if self.checker.has_manual_leaver {
-            4
-        } else if needs_three {
-            3
-        } else {
-            1
-        };
-        spec.replicas = spec.replicas.max(least);
+        ensure_brokers(spec, if needs_three { 3 } else { 1 });
         self.manifest.annotations_mut().remove(PAUSED);
         self.apply();
     }
 
     /// Does what status advises, and nothing else.
     pub fn follow_advice(&mut self) {
-        if let Some(replicas) =
-            api::condition(&self.api, ConditionType::Ready).and_then(|it| advised_replicas(&it.message))
-        {
-            note!(self, "USER sets replicas to {replicas}, to start from the retained claims");
-            self.manifest.spec.replicas = replicas;
+        let ready = api::condition(&self.api, ConditionType::Ready).cloned();
+        for (pool, count) in ready.iter().flat_map(|ready| advised_replicas(&ready.message)) {
+            note!(self, "USER asks for {count} brokers in {pool:?}, to start from the retained claims");
+            let replicas = replicas(&mut self.manifest.spec, pool);
+            *replicas = count.max(*replicas);
         }
+        self.fix_release(ready.is_some_and(|ready| ready.has_reason(Reason::VersionRefused)));
         self.fix_spec();
         self.withdraw_blocked_decommission();
         for broker in self.api.all::<Broker>().to_vec() {
@@ -80,13 +75,29 @@ impl Sim {
         }
     }
 
+    /// Goes to a release that works, if status refuses this one or a broker's log shows that Redpanda does.
+    fn fix_release(&mut self, is_refused: bool) {
+        let Some(cluster) = self.groups.last().map(|group| &group.cluster) else { return };
+        let wanted = self.manifest.spec.image.as_deref().and_then(version_of);
+        let fails = wanted.is_some_and(|wanted| cluster.check_start(wanted).is_err());
+        let running =
+            self.machines.iter().filter_map(|machine| Some(machine.running()?.report.version)).min();
+        if let Some(version) = running.max(cluster.active_version).filter(|_| is_refused || fails) {
+            note!(self, "USER goes to {version}");
+            self.manifest.spec.image = Some(format!("redpanda:{version}"));
+        }
+    }
+
     /// It keeps the slot, so a stuck broker that could take the replicas gets no grant until it is withdrawn.
     fn withdraw_blocked_decommission(&mut self) {
         let brokers = self.api.all::<Broker>().to_vec();
         let is_stuck = |broker: &Broker| broker.status.as_ref().is_some_and(|it| it.phase == Phase::Stuck);
         let is_blocked = api::condition(&self.api, ConditionType::Progressing)
             .is_some_and(|it| it.has_reason(Reason::DecommissionBlocked));
-        if is_blocked && self.checker.has_manual_leaver && brokers.iter().any(|broker| is_stuck(broker)) {
+        let is_needed = |broker: &Broker| advised(broker, "replaced first, unset ").is_some();
+        if self.checker.has_manual_leaver
+            && brokers.iter().any(|it| (is_blocked && is_stuck(it)) || is_needed(it))
+        {
             for broker in brokers.iter().filter(|broker| broker.spec.decommission) {
                 note!(self, "USER unsets spec.decommission of {}", broker.name_any());
                 self.api.edit(&**broker, |broker| broker.spec.decommission = false);
@@ -109,9 +120,12 @@ fn advised(broker: &Broker, command: &str) -> Option<String> {
     Some(message.split_once(command)?.1.chars().take_while(is_name).collect())
 }
 
-/// The number of brokers that would use every retained claim, if status advises going back to it.
-fn advised_replicas(message: &str) -> Option<u8> {
-    let (claims, _) = message.split_once("set replicas and pools as they were")?;
-    let indexes = claims.split("datadir-rp-").skip(1).filter_map(|rest| rest.get(..1)?.parse::<u8>().ok());
-    Some(indexes.max()? + 1)
+/// The pool of each retained claim, and the count that would use it, if status advises going back to them.
+fn advised_replicas(message: &str) -> impl Iterator<Item = (Option<&str>, u8)> {
+    let claims = message.split_once("set replicas and pools as they were").map_or("", |(claims, _)| claims);
+    claims.split("datadir-rp-").skip(1).filter_map(|rest| {
+        let name = rest.split([',', ' ']).next()?;
+        let (pool, index) = name.split_once('-').map_or((None, name), |(pool, index)| (Some(pool), index));
+        Some((pool, index.parse::<u8>().ok()? + 1))
+    })
 }

@@ -1,9 +1,21 @@
+use std::ops::Range;
+
 use quorate_broker_simulation::{BrokerSimulator, Ending, Fault, Promise, Safeguard};
 use quorate_simulation_kit::{Simulator, assert_promises_kept, assert_repeatable};
 
 #[test]
 fn schedules_keep_every_promise() {
-    let outcomes = assert_promises_kept::<BrokerSimulator>(0..64);
+    check(0..64);
+}
+
+#[test]
+#[ignore = "slow; `cargo xtask test --full` runs it"]
+fn three_thousand_more_do() {
+    check(64..3064);
+}
+
+fn check(seeds: Range<u64>) {
+    let outcomes = assert_promises_kept::<BrokerSimulator>(seeds);
     // Faults that left most clusters beyond repair would test little.
     let count = |ending| outcomes.iter().filter(|outcome| outcome.result == Ok(ending)).count();
     assert!(count(Ending::Ready) > outcomes.len() * 2 / 3 && count(Ending::BeyondRepair) > 0);
@@ -41,5 +53,6 @@ without! {
     without_new_seeds_empty_brokers_form_a_cluster: Seeds after WipeAll breaks KeepsCluster,
     without_retain_a_stranded_volume_is_lost: Retain after LoseNode breaks KeepsData,
     without_the_policy_a_teardown_loses_claims: DeletionPolicy after DeleteCluster breaks KeepsData,
+    without_versions_an_upgrade_stops_halfway: Versions after Upgrade breaks Converges,
     without_expiry_old_answers_hide_an_outage: AnswersExpire after WipeAll breaks TellsTheTruth,
 }

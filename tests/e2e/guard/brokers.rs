@@ -15,7 +15,7 @@ async fn brokers_go_one_at_a_time_and_keep_their_claims_until_they_are_released(
         "apiVersion": "quorate.io/v1alpha1",
         "kind": "BrokerCluster",
         "metadata": {"name": "demo"},
-        "spec": {"image": brokers::image(), "replicas": 3, "config": {"cluster": brokers::fast_health_properties()}},
+        "spec": brokers::spec(3),
     }))?;
     ns.kubectl("wait brokercluster/demo --for=condition=Ready --timeout=180s")?;
     refused(alice.delete_all::<Claim>().await, 403, "holds the data of the broker demo-")?;

@@ -1,6 +1,7 @@
 //! Redpanda for tests: the stand-in, or whichever image `QUORATE_REDPANDA_IMAGE` names.
 
 mod files;
+mod producer;
 
 use std::{
     env, fs,
@@ -12,7 +13,9 @@ use std::{
 
 use anyhow::{Context, Result};
 pub use files::{DATA_VOLUME, Handwritten};
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
+pub use producer::Producer;
+use quorate_core::broker::names;
 use quorate_redpanda::{ADMIN_PORT, Access, Client, ConfigPatch};
 use serde_json::{Value, json};
 use xtask::{images, lab::UNCACHED_PREFIX};
@@ -46,10 +49,39 @@ pub fn fast_health_properties() -> Value {
     json!({"health_monitor_max_metadata_age": 1000, "alive_timeout_ms": 3000})
 }
 
+/// The start of a BrokerCluster's spec for the lab. It requests little, so that many tests fit on the nodes, and its
+/// Pods stop at once.
+pub fn spec(replicas: u8) -> Value {
+    let container = json!({"name": "redpanda", "lifecycle": {"preStop": {"sleep": {"seconds": 0}}}});
+    json!({
+        "image": image(),
+        "replicas": replicas,
+        "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}},
+        "config": {"cluster": fast_health_properties(), "sections": {"rpk": {"additional_start_flags": ["--memory=1G"]}}},
+        "podTemplate": {"spec": {"containers": [container]}},
+    })
+}
+
 impl Namespace {
-    /// A client for the Pod's present address, without TLS or credentials.
+    /// What the Secret that Quorate publishes for a cluster's clients gives. Without one, no TLS and no credentials.
+    pub async fn client_access(&self, cluster: &str) -> Result<Access> {
+        let (name, mut access) = (names::client_secret(cluster), Access::default());
+        if self.api::<Secret>().get_opt(&name).await?.is_none() {
+            return Ok(access);
+        }
+        let secret = self.secret(&name).await?;
+        if let Some(ca) = secret.get("ca.crt") {
+            access = access.with_tls(ca.as_bytes(), None)?;
+        }
+        if let Some((user, password)) = secret.get("username").zip(secret.get("password")) {
+            access = access.with_user(user.as_bytes(), password.as_bytes())?;
+        }
+        Ok(access)
+    }
+
+    /// A client for the Pod's present address, with its cluster's [`client_access`](Self::client_access).
     pub async fn admin(&self, pod: &str) -> Result<Client> {
-        self.admin_with(pod, &Access::default()).await
+        self.admin_with(pod, &self.client_access(pod.split('-').next().unwrap_or_default()).await?).await
     }
 
     pub async fn admin_with(&self, pod: &str, access: &Access) -> Result<Client> {
@@ -81,6 +113,22 @@ impl Namespace {
             _ => Ok(()),
         };
         eventually("the topic to be made", create).await
+    }
+
+    /// Writes one record with the `rpk` in a Pod. It has been acknowledged if this succeeds.
+    pub fn produce(&self, pod: &str, topic: &str, record: &str) -> Result<()> {
+        self.kubectl_with(&format!("exec --stdin {pod} -- rpk topic produce {topic}"), &format!("{record}\n"))
+            .map(drop)
+    }
+
+    /// Every record of a topic.
+    pub async fn consume(&self, pod: &str, topic: &str) -> Result<Vec<String>> {
+        let command = format!(r"exec {pod} -- rpk topic consume {topic} --offset :end --format %v\n");
+        Ok(eventually("the records", async || self.kubectl(&command))
+            .await?
+            .lines()
+            .map(Into::into)
+            .collect())
     }
 
     pub fn delete_topic(&self, pod: &str, name: &str) -> Result<()> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    Refusal,
+    Refusal, Version,
     properties::{Kind::*, LIVE, NEED_RESTART, check, kind},
 };
 
@@ -26,6 +26,11 @@ pub struct Cluster {
     pub config_version: i64,
     /// The last version that changed a property which needs a restart.
     pub restart_version: i64,
+    /// The release whose features are on. It rises once every member runs a newer one, and never falls.
+    pub active_version: Option<Version>,
+    pub license: Option<String>,
+    /// Each topic's records.
+    pub records: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +41,7 @@ pub struct Member {
     /// As the broker last reported them.
     pub config_version: i64,
     pub needs_restart: bool,
+    pub rack: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +69,8 @@ pub enum Command {
         replicas: Option<usize>,
     },
     DeleteTopic(String),
+    Produce(String, Vec<String>),
+    LoadLicense(String),
 }
 
 impl Cluster {
@@ -134,6 +142,16 @@ impl Cluster {
             Command::DeleteTopic(name) => {
                 let prefix = format!("kafka/{name}/");
                 self.partitions.retain(|partition| !partition.name.starts_with(&prefix));
+                self.records.remove(&name);
+            }
+            Command::Produce(topic, records) => {
+                let unknown = || Refusal::new(404, "UNKNOWN_TOPIC_OR_PARTITION");
+                self.records.get_mut(&topic).ok_or_else(unknown)?.extend(records);
+            }
+            // A real one is data and its signature, with a dot between them.
+            Command::LoadLicense(text) if text.contains('.') => self.license = Some(text.trim().into()),
+            Command::LoadLicense(text) => {
+                return Err(Refusal::new(400, format!("License is malformed: {text}")));
             }
         }
         Ok(())
@@ -184,6 +202,7 @@ impl Cluster {
         if self.partitions.iter().any(|partition| partition.name == format!("kafka/{name}/0")) {
             return Err(Refusal::new(400, "TOPIC_ALREADY_EXISTS"));
         }
+        self.records.insert(name.into(), Vec::new());
         self.partitions.extend((0..partitions).map(|index| Partition {
             name: format!("kafka/{name}/{index}"),
             replicas: active.iter().cycle().skip(index).take(replicas).copied().collect(),
@@ -200,7 +219,7 @@ impl Cluster {
             Some(Number(default)) => default.into(),
             Some(Text(default)) => default.into(),
             Some(List) => json!([]),
-            Some(Secret) | None => Value::Null,
+            Some(Secret | OptionalFlag) | None => Value::Null,
         })
     }
 
@@ -210,6 +229,10 @@ impl Cluster {
 
     pub fn flag(&self, name: &str) -> bool {
         self.property(name) == true
+    }
+
+    pub fn is_superuser(&self, name: &str) -> bool {
+        self.property("superusers").as_array().is_some_and(|all| all.contains(&name.into()))
     }
 
     /// What `GET /v1/cluster_config` shows.

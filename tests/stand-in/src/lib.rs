@@ -5,8 +5,11 @@ mod cluster;
 mod properties;
 mod reads;
 mod refusal;
+mod version;
 mod view;
 
 pub use cluster::{Cluster, Command, Member, Partition};
+pub use properties::is_cluster_property;
 pub use refusal::Refusal;
+pub use version::Version;
 pub use view::{HealthCache, Process, Report, View};

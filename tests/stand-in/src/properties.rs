@@ -8,13 +8,15 @@ use self::Kind::*;
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
     Flag(bool),
+    OptionalFlag,
     Number(i64),
     Text(&'static str),
     Secret,
     List,
 }
 
-pub(crate) const NEED_RESTART: [(&str, Kind); 5] = [
+pub(crate) const NEED_RESTART: [(&str, Kind); 6] = [
+    ("cloud_storage_access_key", Text("")),
     ("cloud_storage_secret_key", Secret),
     ("kafka_qdc_enable", Flag(false)),
     ("kafka_qdc_max_latency_ms", Number(80)),
@@ -32,6 +34,7 @@ pub(crate) const LIVE: [(&str, Kind); 19] = [
     ("enable_sasl", Flag(false)),
     ("health_monitor_max_metadata_age", Number(10_000)),
     ("kafka_batch_max_bytes", Number(1_048_576)),
+    ("kafka_enable_authorization", OptionalFlag),
     ("log_compression_type", Text("producer")),
     ("log_retention_ms", Number(604_800_000)),
     ("log_segment_size", Number(134_217_728)),
@@ -41,18 +44,22 @@ pub(crate) const LIVE: [(&str, Kind); 19] = [
     ("stand_in_drain_ms", Number(500)),
     ("stand_in_move_ms", Number(1000)),
     ("stand_in_recovery_ms", Number(1000)),
-    ("stand_in_restart_probes", Flag(true)),
 ];
 
 pub(crate) fn kind(name: &str) -> Option<Kind> {
     LIVE.iter().chain(&NEED_RESTART).find(|(known, _)| *known == name).map(|(_, kind)| *kind)
 }
 
+pub fn is_cluster_property(name: &str) -> bool {
+    kind(name).is_some()
+}
+
 /// Redpanda reads values as YAML, which does not tell `"5"` from `5`.
 fn parse(kind: Kind, value: &Value) -> Result<Value, &'static str> {
     let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
     match kind {
-        Flag(_) => text.parse::<bool>().map(Value::from).map_err(|_| "expected type boolean"),
+        OptionalFlag if value.is_null() => Ok(Value::Null),
+        Flag(_) | OptionalFlag => text.parse::<bool>().map(Value::from).map_err(|_| "expected type boolean"),
         Number(_) => text.parse::<i64>().map(Value::from).map_err(|_| "expected type integer"),
         Secret if value.is_null() => Ok(Value::Null),
         Text(_) | Secret if value.is_array() || value.is_object() => Err("expected type string"),

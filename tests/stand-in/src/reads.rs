@@ -1,18 +1,20 @@
 //! The Admin API's reads. `present` is what the answering broker sees now, and `cached` its health data.
 
-use quorate_redpanda::{Broker, ConfigStatus, Decommission, Health, Maintenance, Membership, NodeId, Risks};
+use quorate_redpanda::{
+    Broker, ConfigStatus, Decommission, Health, Maintenance, Membership, NodeId, Replica, Risks,
+};
 
-use crate::{Cluster, Member, Partition, Refusal, View};
+use crate::{Cluster, Member, Partition, Refusal, Report, Version, View};
 
 const LISTED_PARTITIONS: usize = 128;
 
 impl Cluster {
     pub fn brokers(&self, present: &View, cached: Option<&View>) -> Result<Vec<Broker>, Refusal> {
         let cached = cached.ok_or_else(Refusal::no_health)?;
-        let version = if self.has_restart_probes() { "v25.1.1 - stand-in" } else { "v24.3.1 - stand-in" };
         let entry = |(&id, member)| Broker {
             is_alive: Some(present.reports.contains_key(&id)),
-            version: cached.reports.get(&id).map(|_| version.into()),
+            version: cached.reports.get(&id).map(|report| format!("{} - stand-in", report.version)),
+            disk_space: cached.reports.get(&id).and_then(|report| report.disk).into_iter().collect(),
             ..entry(id, member, Some(cached))
         };
         Ok(self.members.iter().map(entry).collect())
@@ -54,12 +56,39 @@ impl Cluster {
         }
     }
 
-    pub fn has_restart_probes(&self) -> bool {
-        self.flag("stand_in_restart_probes")
+    /// The percentage of a broker's replicas that are in sync. One whose leader is too old to say counts as behind.
+    pub fn recovered(&self, own: &Report, cached: Option<&View>) -> Result<u8, Refusal> {
+        let mut reports = cached.ok_or_else(Refusal::no_health)?.reports.values();
+        let has_old_leader =
+            !self.partitions.is_empty() && reports.any(|it| !it.version.has_restart_probes());
+        Ok(if has_old_leader { own.recovered.min(50) } else { own.recovered })
+    }
+
+    /// What `GET /v1/cluster/partitions` shows.
+    pub fn partition_list(&self) -> Vec<quorate_redpanda::Partition> {
+        let controller = Partition {
+            name: "redpanda/controller/0".into(),
+            replicas: self.members.keys().copied().collect(),
+        };
+        let entry = |Partition { name, replicas }: &Partition| {
+            let (ns, (topic, index)) =
+                name.split_once('/').and_then(|(ns, rest)| Some((ns, rest.split_once('/')?)))?;
+            let replicas = replicas.iter().map(|&node_id| Replica { node_id }).collect();
+            Some(quorate_redpanda::Partition {
+                ns: ns.into(),
+                topic: topic.into(),
+                partition_id: index.parse().ok()?,
+                replicas,
+            })
+        };
+        self.partitions.iter().chain([&controller]).filter_map(entry).collect()
     }
 
     /// What restarting `id` would harm.
     pub fn risks(&self, id: NodeId, cached: Option<&View>) -> Result<Risks, Refusal> {
+        if !self.active_version.is_some_and(Version::has_restart_probes) {
+            return Err(Refusal::new(500, "Requested feature is disabled"));
+        }
         let view = cached.ok_or_else(Refusal::no_health)?;
         let mut risks = Risks::default();
         for Partition { name, replicas } in self.held_by(id) {
@@ -118,6 +147,7 @@ fn entry(node_id: NodeId, member: &Member, cached: Option<&View>) -> Broker {
         membership_status: member.decommissioned_at.map_or(Membership::Active, |_| Membership::Draining),
         internal_rpc_address: member.rpc.address.clone(),
         internal_rpc_port: member.rpc.port,
+        rack: member.rack.clone(),
         maintenance_status: Maintenance {
             draining: member.maintenance,
             finished,

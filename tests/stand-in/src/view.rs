@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorate_redpanda::NodeId;
+use quorate_redpanda::{DiskSpace, NodeId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Cluster, Partition};
+use crate::{Cluster, Partition, Version};
 
 /// One run of a broker.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,9 +15,12 @@ pub struct Process {
     /// When it first saw a leader.
     connected_at: Option<i64>,
     draining_since: Option<i64>,
+    version: Version,
+    pub rack: Option<String>,
+    pub disk: Option<DiskSpace>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub config_version: i64,
     pub needs_restart: bool,
@@ -25,11 +28,21 @@ pub struct Report {
     pub drained: Option<bool>,
     /// The percentage of its replicas that are in sync.
     pub recovered: u8,
+    pub version: Version,
+    pub rack: Option<String>,
+    pub disk: Option<DiskSpace>,
 }
 
 impl Process {
-    pub fn start(on_disk: &Cluster) -> Self {
-        Self { booted_with: on_disk.config_version, connected_at: None, draining_since: None }
+    pub fn start(on_disk: &Cluster, version: Version) -> Self {
+        Self {
+            booted_with: on_disk.config_version,
+            connected_at: None,
+            draining_since: None,
+            version,
+            rack: None,
+            disk: None,
+        }
     }
 
     pub fn has_connected(&self) -> bool {
@@ -47,6 +60,9 @@ impl Process {
             needs_restart: cluster.restart_version > self.booted_with,
             drained: self.draining_since.map(|since| now - since >= cluster.number("stand_in_drain_ms")),
             recovered: self.connected_at.map_or(0, |since| share(since).unwrap_or(100).clamp(0, 100) as u8),
+            version: self.version,
+            rack: self.rack.clone(),
+            disk: self.disk,
         }
     }
 }
@@ -83,6 +99,12 @@ impl View {
         partition.replicas.iter().filter(|id| !self.down.contains(id)).count() * 2 > partition.replicas.len()
     }
 
+    /// While this holds, no broker takes a write.
+    pub fn is_out_of_space(&self, cluster: &Cluster) -> bool {
+        let mut disks = self.reports.values().filter_map(|report| report.disk);
+        disks.any(|disk| disk.free <= cluster.number("storage_min_free_bytes"))
+    }
+
     pub fn is_in_sync(&self, id: NodeId) -> bool {
         !self.down.contains(&id) && self.reports.get(&id).is_none_or(|report| report.recovered == 100)
     }
@@ -93,11 +115,14 @@ impl View {
 pub struct HealthCache(Option<(i64, View)>);
 
 impl HealthCache {
+    pub fn is_stale(&self, cluster: &Cluster, now: i64) -> bool {
+        self.0.as_ref().is_none_or(|(at, _)| now - at >= cluster.number("health_monitor_max_metadata_age"))
+    }
+
     /// `None` if the data is too old and there is no leader to ask.
     pub fn read(&mut self, cluster: &Cluster, present: &View, now: i64) -> Option<&View> {
-        self.0.take_if(|(at, _)| now - *at >= cluster.number("health_monitor_max_metadata_age"));
-        if self.0.is_none() && present.leader.is_some() {
-            self.0 = Some((now, present.clone()));
+        if self.is_stale(cluster, now) {
+            self.0 = present.leader.map(|_| (now, present.clone()));
         }
         self.0.as_ref().map(|(_, view)| view)
     }
@@ -109,7 +134,12 @@ impl Cluster {
         for (id, member) in &mut self.members {
             if let Some(report) = view.reports.get(id) {
                 (member.config_version, member.needs_restart) = (report.config_version, report.needs_restart);
+                member.rack.clone_from(&report.rack);
             }
+        }
+        if view.down.is_empty() {
+            self.active_version =
+                self.active_version.max(view.reports.values().map(|report| report.version).min());
         }
         let due = now - self.number("stand_in_move_ms");
         let leavers = self.members.iter().filter(|(_, m)| m.decommissioned_at.is_some_and(|at| at <= due));

@@ -13,9 +13,11 @@ pub fn steps(facts: &Facts) -> Vec<Step> {
     let set_finalizer =
         |is_wanted| Write::set_finalizer(cluster, names::CASCADE_FINALIZER, is_wanted).map(Step::Cluster);
     if facts.observed.is_namespace_terminating {
-        // The claims go with the namespace. Our Role may go first, and then the finalizer could never be
-        // removed.
-        return Vec::from_iter(set_finalizer(false));
+        // The claims go with the namespace. Our Role may go first, and then the finalizer could never be removed. The
+        // Brokers' finalizers go too, in case the broker controller is down.
+        let brokers = facts.observed.objects.brokers.iter();
+        let released = brokers.filter_map(|broker| Write::set_finalizer(&**broker, names::FINALIZER, false));
+        return released.map(Step::Broker).chain(set_finalizer(false)).collect();
     }
     let cascades = DeletionPolicy::read(&cluster.metadata) == Ok(Some(DeletionPolicy::Cascade));
     let brokers =
@@ -23,7 +25,8 @@ pub fn steps(facts: &Facts) -> Vec<Step> {
 
     if cascades && is_terminating(&cluster.metadata) {
         if brokers().next().is_none() {
-            return Vec::from_iter(set_finalizer(false));
+            let secrets = delete_secrets(facts);
+            return if secrets.is_empty() { Vec::from_iter(set_finalizer(false)) } else { secrets };
         }
         // The garbage collector would wait for the cluster to go first.
         let left = brokers().filter(|broker: &&Broker| !is_terminating(&broker.metadata));
@@ -36,4 +39,12 @@ pub fn steps(facts: &Facts) -> Vec<Step> {
         steps.extend(set_finalizer(cascades));
     }
     steps
+}
+
+/// The Secrets go with the claims, because the data is of no use without the superuser's password.
+fn delete_secrets(facts: &Facts) -> Vec<Step> {
+    let objects = facts.observed.objects;
+    let has_claims = objects.claims.iter().any(|claim| !is_terminating(&claim.metadata));
+    let secrets = objects.secrets.iter().filter(|secret| !has_claims && !is_terminating(&secret.metadata));
+    secrets.map(|secret| Step::Secret(Write::delete(secret))).collect()
 }

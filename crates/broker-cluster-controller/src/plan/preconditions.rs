@@ -16,6 +16,9 @@ pub fn check(facts: &Facts) -> Option<Activity> {
         (Reason::InvalidObject, Blocker::UnreadableBroker(name))
     } else if let Some(name) = facts.leftover {
         return Some(Activity::new(Reason::WaitingForCleanup, Work::Leftover(name)));
+    } else if facts.security.lacks_certificates {
+        let creating = || Activity::new(Reason::CertificatePending, Work::CreatingSecrets);
+        return Some(facts.security.problem.as_ref().map_or_else(creating, Activity::held_up));
     } else if let Some((reason, cause)) = &probes.secret_error {
         (*reason, Blocker::Secret(cause))
     } else if facts.is_formed {

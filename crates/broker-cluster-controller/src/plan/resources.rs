@@ -3,10 +3,11 @@
 use itertools::Itertools;
 use k8s_openapi::api::core::v1::{ConfigMap, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use quorate_core::{Write, broker::names, named, names::client_service, services};
+use quorate_core::{Write, broker::hash, broker::names, named, names::client_service, services};
 use quorate_lifecycle::limit_evictions;
-use quorate_pods::{ADMIN, BOOTSTRAP_KEY, KAFKA, RPC, seeds_key};
+use quorate_pods::{ADMIN, BOOTSTRAP_KEY, HTTP_PROXY, KAFKA, RPC, SCHEMA_REGISTRY, SECRETS_KEY, seeds_key};
 use quorate_redpanda::Properties;
+use serde_json::json;
 
 use super::facts::{Facts, Member};
 use super::step::Step;
@@ -17,8 +18,18 @@ const MAX_SEEDS: usize = 5;
 
 pub fn steps(facts: &Facts, properties: &Properties) -> Result<Vec<Step>, SpecError> {
     let (kafka, client_name) = ((KAFKA.0, quorate_pods::kafka_port(facts.spec)), client_service(facts.name));
-    let shape =
-        |service: &mut Service, ports: &[_]| _ = services::shape(service, names::selector(facts.name), ports);
+    let http = quorate_pods::http_ports(facts.spec);
+    // A user may run these services through `config.sections`, on ports with the same names.
+    let is_written = |name| facts.spec.config.sections.0.contains_key(name);
+    let unused = [("schema_registry", SCHEMA_REGISTRY), ("pandaproxy", HTTP_PROXY)];
+    let unused: Vec<_> =
+        unused.into_iter().filter(|(section, port)| !http.contains(port) && !is_written(*section)).collect();
+    let shape = |service: &mut Service, ports: &[_]| {
+        let spec = services::shape(service, names::selector(facts.name), &[ports, &http].concat());
+        for (_, (name, _)) in &unused {
+            spec.ports.iter_mut().for_each(|ports| ports.retain(|port| port.name.as_deref() != Some(name)));
+        }
+    };
     let headless = service(facts, facts.name, |service| {
         shape(service, &[kafka, ADMIN, RPC]);
         let spec = service.spec.get_or_insert_default();
@@ -66,9 +77,11 @@ fn budget(facts: &Facts) -> Option<Step> {
 
 fn config_map(facts: &Facts, properties: &Properties) -> Option<Step> {
     let name = facts.render_context().config_map();
-    let bootstrap = quorate_pods::bootstrap(properties, facts.superuser(), facts.founders.len());
+    let secrets = &facts.observed.probes.secrets;
+    let versions: Vec<_> = secrets.0.keys().map(|name| secrets.version(name)).collect();
+    let versions = (!versions.is_empty()).then(|| (SECRETS_KEY.into(), hash(json!(versions))));
     let seeds = facts.members.iter().map(|member| (seeds_key(&member.name), seeds(facts, member)));
-    let data = seeds.chain([(BOOTSTRAP_KEY.into(), bootstrap)]).collect();
+    let data = seeds.chain([(BOOTSTRAP_KEY.into(), facts.bootstrap(properties))]).chain(versions).collect();
     let existing = named(&facts.observed.objects.config_maps, &name);
     let write = Write::ensure(existing, facts.namespace, &name, |config_map: &mut ConfigMap| {
         facts.set_ownership(&mut config_map.metadata);

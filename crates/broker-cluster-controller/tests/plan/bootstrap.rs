@@ -10,11 +10,6 @@ fn created(spec: Value) -> Fixture {
     fixture
 }
 
-fn node_config(fixture: &Fixture, name: &str) -> Value {
-    let annotations = &fixture.broker(name).spec.pod_template.metadata.annotations;
-    serde_json::from_str(&annotations["quorate.io/node-config"]).unwrap()
-}
-
 fn seeds(fixture: &Fixture, name: &str) -> String {
     fixture.objects.config_maps[0].data.as_ref().unwrap()[&format!("{name}.seeds")].clone()
 }
@@ -24,7 +19,7 @@ fn founders_share_their_seeds_and_are_taken_off_their_own_once_the_cluster_has_f
     let mut fixture = created(json!({"replicas": 2}));
     let address = |index| json!({"address": format!("rp-{index}.rp.ns.svc.corp.example."), "port": 33145});
     for index in [0, 1] {
-        let node = &node_config(&fixture, &format!("rp-{index}"))["redpanda"];
+        let node = &fixture.file(&format!("rp-{index}"))["redpanda"];
         assert_eq!(node["seed_servers"], json!([{"host": address(0)}, {"host": address(1)}]));
         assert_eq!(
             (&node["advertised_rpc_api"], &node["empty_seed_starts_cluster"]),
@@ -45,7 +40,7 @@ fn lowering_replicas_unblocks_a_bootstrap() {
     fixture.says("Available", "False/BootstrapFailed", "rp-2: its own words");
     fixture.edit(json!({"replicas": 1}));
     fixture.run();
-    assert_eq!(node_config(&fixture, "rp-0")["redpanda"]["seed_servers"].as_array().unwrap().len(), 1);
+    assert_eq!(fixture.file("rp-0")["redpanda"]["seed_servers"].as_array().unwrap().len(), 1);
     assert_eq!(fixture.leaving(), NONE);
 }
 
@@ -57,7 +52,7 @@ fn listeners_follow_the_services_family_and_no_broker_comes_before_it() {
     Arc::make_mut(&mut fixture.objects.services[0]).spec.as_mut().unwrap().ip_families =
         Some(vec!["IPv6".into()]);
     fixture.run();
-    let node = &node_config(&fixture, "rp-0")["redpanda"];
+    let node = &fixture.file("rp-0")["redpanda"];
     assert_eq!(
         [&node["rpc_server"], &node["admin"][0], &node["kafka_api"][0]].map(|it| &it["address"]),
         ["::"; 3]
@@ -78,17 +73,20 @@ fn a_pools_settings_override_the_clusters() {
             "podTemplate": container(json!({"name": "redpanda", "env": [{"name": "A", "value": "2"}]})),
         }],
     }));
-    let (plain, big) = (node_config(&fixture, "rp-0"), node_config(&fixture, "rp-big-0"));
+    let (plain, big) = (fixture.file("rp-0"), fixture.file("rp-big-0"));
     assert_eq!((&plain["redpanda"]["rack"], &big["redpanda"]["rack"]), (&json!("a"), &json!("b")));
     assert_eq!(big["redpanda"]["text"], "\"$(HOME)\"\n: #");
-    let flags = json!(["--smp=4", "--memory=9216M", "--reserve-memory=0M", "--x"]);
-    assert_eq!(big["rpk"], json!({"overprovisioned": false, "additional_start_flags": flags}));
+    let flags = json!(["--memory=9216M", "--reserve-memory=0M", "--smp=4", "--x"]);
+    assert_eq!(
+        (&big["rpk"]["overprovisioned"], &big["rpk"]["additional_start_flags"]),
+        (&json!(false), &flags)
+    );
     assert_eq!(plain["rpk"]["overprovisioned"], true);
 
     let spec = json!(fixture.broker("rp-big-0").spec);
     let containers = spec["podTemplate"]["spec"]["containers"].as_array().unwrap();
     assert_eq!((containers.len(), &containers[0]["image"]), (1, &json!("example.com:5000/redpanda:v25.2.1")));
-    assert_eq!(containers[0]["env"][1], json!({"name": "A", "value": "2"}));
+    assert_eq!(*containers[0]["env"].as_array().unwrap().last().unwrap(), json!({"name": "A", "value": "2"}));
     assert_eq!(spec["storage"]["volumeClaimTemplates"][0]["spec"]["resources"]["requests"]["storage"], "1Ti");
 }
 
@@ -177,4 +175,20 @@ fn a_cluster_that_has_grown_finds_its_founders_again_without_status() {
     (fixture.cluster.status, fixture.objects.brokers) = (None, Vec::new());
     fixture.plan(Freshness::Recent).steps.into_iter().for_each(|step| fixture.apply(step));
     assert_eq!(fixture.broker("rp-0").spec.pod_template.metadata.annotations, annotations);
+}
+
+#[test]
+fn pods_that_have_only_just_become_ready_are_not_reported_as_unreachable() {
+    let mut fixture = created(json!({}));
+    fixture.start_all();
+    fixture.nodes.values_mut().for_each(|node| node.error = Some(Error::Timeout));
+    fixture.observe();
+    for pod in &mut fixture.objects.pods {
+        let ready = &mut Arc::make_mut(pod).status.as_mut().unwrap().conditions.as_mut().unwrap()[0];
+        ready.last_transition_time = serde_json::from_value(json!(fixture.now)).unwrap();
+    }
+    for reason in ["Bootstrapping", "Unreachable"] {
+        assert_eq!(fixture.plan(Freshness::Recent).status.conditions[0].reason, reason);
+        fixture.now += std::time::Duration::from_secs(5);
+    }
 }

@@ -61,11 +61,13 @@ fn under_cascade_the_cluster_stays_until_its_brokers_have_gone() {
 }
 
 #[test]
-fn the_finalizer_goes_as_soon_as_the_namespace_is_being_deleted() {
+fn every_finalizer_goes_as_soon_as_the_namespace_is_being_deleted() {
     let mut fixture = cascading();
+    fixture.broker_mut("rp-1").metadata.finalizers = Some(vec![names::FINALIZER.into(), "theirs".into()]);
     fixture.is_namespace_terminating = true;
     fixture.run();
     assert!(!has_finalizer(&fixture));
+    assert_eq!(json!(fixture.broker("rp-1").metadata.finalizers), json!(["theirs"]));
 }
 
 #[test]

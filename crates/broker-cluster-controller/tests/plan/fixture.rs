@@ -12,7 +12,7 @@ use quorate_core::{
     Write,
     broker_cluster::{BrokerCluster, BrokerClusterStatus},
 };
-use quorate_redpanda::{Broker as Member, ConfigPatch, ConfigStatus, Health, Membership, Risks};
+use quorate_redpanda::{Broker as Member, ConfigPatch, ConfigStatus, Health, Membership, Risks, Settings};
 
 use crate::prelude::*;
 
@@ -34,6 +34,7 @@ pub struct Node {
     pub probes: Option<RestartProbes>,
     /// What its Pod was created from.
     pub revision: Revision,
+    pub annotations: BTreeMap<String, String>,
     pub pod_serial: u32,
     /// What its Broker says, where that is not the usual.
     pub status: Value,
@@ -50,13 +51,25 @@ pub struct Fixture {
     pub failure: Option<(Reason, &'static str)>,
     pub now: Timestamp,
     pub patches: Vec<ConfigPatch>,
+    pub licenses: Vec<String>,
+    pub settings: Option<Settings>,
     pub has_broker_controller: bool,
     pub is_namespace_terminating: bool,
 }
 
 impl Fixture {
-    pub fn new(mut spec: Value) -> Self {
-        spec["version"] = json!("25.2.1");
+    /// A cluster with the first defaults, so that it has no Secrets and no properties of Quorate's.
+    pub fn new(spec: Value) -> Self {
+        let mut fixture = Self::closed(spec);
+        fixture.status().defaults_version = Some(1);
+        fixture
+    }
+
+    /// A cluster as it is created today.
+    pub fn closed(mut spec: Value) -> Self {
+        if spec["version"].is_null() {
+            spec["version"] = json!("25.2.1");
+        }
         let metadata = json!({"name": "rp", "namespace": "ns", "uid": "cluster", "generation": 1});
         Self {
             cluster: serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap(),
@@ -69,6 +82,8 @@ impl Fixture {
             failure: None,
             now: Timestamp::from_second(1_800_000_000).unwrap(),
             patches: Vec::new(),
+            licenses: Vec::new(),
+            settings: None,
             is_namespace_terminating: false,
             has_broker_controller: true,
         }
@@ -76,7 +91,11 @@ impl Fixture {
 
     /// A cluster that has been ready for a while. Node IDs follow the Brokers' names.
     pub fn running(spec: Value) -> Self {
-        let mut fixture = Self::new(spec);
+        Self::new(spec).until_ready()
+    }
+
+    pub fn until_ready(self) -> Self {
+        let mut fixture = self;
         fixture.run();
         fixture.start_all();
         fixture.run();
@@ -100,12 +119,14 @@ impl Fixture {
         let next = || self.nodes.values().map(|node| node.member.node_id.0 + 1).max().unwrap_or(0);
         let node_id = old.map_or_else(|| NodeId(next()), |old| old.member.node_id);
         let config_version = self.nodes.values().map(|node| node.config.config_version).max().unwrap_or(1);
+        let image = quorate_pods::image_of(&self.broker(name).spec.pod_template).unwrap();
+        let release = Release::of_image(&image).unwrap_or(Release::parse("25.2.1").unwrap());
         let node = Node {
             member: Member {
                 node_id,
                 membership_status: Membership::Active,
                 is_alive: Some(true),
-                version: Some("v25.2.1 - 0a1b".into()),
+                version: Some(format!("v{release} - 0a1b")),
                 ..Member::default()
             },
             config: ConfigStatus { node_id, config_version, ..ConfigStatus::default() },
@@ -116,13 +137,17 @@ impl Fixture {
             error: None,
             probes: Some(RestartProbes { risks: Some(Risks::default()), percent_in_sync: Some(100) }),
             revision: self.broker(name).spec.revision(),
+            annotations: self.broker(name).spec.pod_template.metadata.annotations.clone(),
             pod_serial: old.map_or(0, |old| old.pod_serial + 1),
             status: json!({}),
         };
         self.nodes.insert(name.into(), node);
+        let template = self.broker(name).spec.storage.volume_claim_templates.first();
+        let mut annotations = template.map(|it| it.metadata.annotations.clone()).unwrap_or_default();
+        annotations.insert(names::NODE_ID.into(), node_id.to_string());
         let (name, size) = (format!("datadir-{name}"), json!({"storage": self.cluster.spec.storage.size}));
         if !self.objects.claims.iter().any(|claim| claim.name_any() == name) {
-            let metadata = json!({"name": name, "annotations": {names::NODE_ID: node_id.to_string()}});
+            let metadata = json!({"name": name, "annotations": annotations});
             let claim = json!({"metadata": metadata, "spec": {"resources": {"requests": size}}, "status": {"capacity": size}});
             self.objects.claims.push(Arc::new(serde_json::from_value(claim).unwrap()));
         }
@@ -160,6 +185,49 @@ impl Fixture {
 
     pub fn broker_mut(&mut self, name: &str) -> &mut Broker {
         Arc::make_mut(self.objects.brokers.iter_mut().find(|broker| broker.name_any() == name).unwrap())
+    }
+
+    /// A broker's `redpanda.yaml`.
+    pub fn file(&self, name: &str) -> Value {
+        serde_json::from_str(
+            &self.broker(name).spec.pod_template.metadata.annotations["quorate.io/node-config"],
+        )
+        .unwrap()
+    }
+
+    pub fn container(&self, name: &str) -> Value {
+        json!(self.broker(name).spec.pod_template)["spec"]["containers"][0].take()
+    }
+
+    pub fn service(&self, name: &str) -> Value {
+        json!(self.objects.services.iter().find(|service| service.name_any() == name))
+    }
+
+    pub fn bootstrap(&self) -> Value {
+        serde_json::from_str(&self.objects.config_maps[0].data.as_ref().unwrap()["bootstrap.yaml"]).unwrap()
+    }
+
+    /// One of Quorate's own Secrets. It is empty if it does not exist.
+    pub fn secret(&self, name: &str) -> BTreeMap<String, String> {
+        let data = quorate_core::named(&self.objects.secrets, name).and_then(|secret| secret.data.clone());
+        data.into_iter().flatten().map(|(key, value)| (key, String::from_utf8(value.0).unwrap())).collect()
+    }
+
+    /// Restarts each broker that gets a grant, for this many seconds. Returns their names, in order.
+    pub fn roll(&mut self, seconds: i64) -> Vec<String> {
+        let mut restarted = Vec::new();
+        for _ in 0..seconds / 4 {
+            self.run();
+            for name in self.granted() {
+                if self.broker(&name).status.as_ref().unwrap().needs_grant.is_some() {
+                    self.start(&name);
+                    restarted.push(name);
+                }
+            }
+            self.now += SignedDuration::from_secs(4);
+        }
+        self.run();
+        restarted
     }
 
     pub fn brokers(&self, which: impl Fn(&Broker) -> bool) -> Vec<String> {
@@ -256,7 +324,18 @@ impl Fixture {
             Step::Service(write) => store(&mut self.objects.services, write),
             Step::Budget(write) => store(&mut self.objects.budgets, write),
             Step::ConfigMap(write) => store(&mut self.objects.config_maps, write),
+            Step::Secret(write) => store(&mut self.objects.secrets, write),
+            Step::Generate(order) => store(&mut self.objects.secrets, order.run().unwrap().unwrap()),
+            Step::LoadLicense { license, version, .. } => {
+                self.status().applied_license = Some(version);
+                self.licenses.push(license.0);
+            }
             Step::Configure { patch, mut applied, .. } => {
+                if let Some((settings, bytes)) =
+                    self.settings.as_mut().zip(patch.upsert.get("storage_min_free_bytes"))
+                {
+                    settings.storage_min_free_bytes = bytes.as_i64().unwrap();
+                }
                 for node in self.nodes.values_mut() {
                     node.config.config_version += 1;
                     node.config.restart |= patch.upsert.contains_key("needs_restart");
@@ -273,6 +352,9 @@ impl Fixture {
         let members = self.nodes.values().map(|node| node.member.clone()).chain(self.dead_nodes.clone());
         let members: Vec<_> = members.collect();
         (self.objects.pods, self.probes.answers) = Default::default();
+        if self.secret("rp-redpanda-superuser").contains_key("password") {
+            self.probes.superuser = Some(Superuser { name: "admin".into(), password_has_colon: false });
+        }
         for (name, node) in &self.nodes {
             let uid = format!("{name}#{}", node.pod_serial);
             let state = if node.is_up || node.restarts == 0 {
@@ -281,8 +363,10 @@ impl Fixture {
                 json!({"waiting": {}})
             };
             let mut pod: Pod = serde_json::from_value(json!({
-                "metadata": {"name": name, "uid": uid},
+                "metadata": {"name": name, "uid": uid, "annotations": node.annotations},
                 "status": {
+                    "phase": "Running",
+                    "hostIP": format!("10.0.0.{}", node.member.node_id),
                     "conditions": [{"type": "Ready", "status": if node.is_up && node.passes_probe { "True" } else { "False" }}],
                     "containerStatuses": [{"name": "redpanda", "restartCount": node.restarts, "state": state}],
                 },
@@ -298,6 +382,7 @@ impl Fixture {
                 members: self.leader.map(|_| members.clone()),
                 health: self.leader.map(|_| self.health.clone()),
                 config: Some(self.nodes.values().map(|node| node.config.clone()).collect()),
+                settings: self.settings.clone(),
                 restart: node.probes.clone(),
             };
             let error = node.error.clone().or((!node.is_up).then(|| Error::Unreachable("refused".into())));

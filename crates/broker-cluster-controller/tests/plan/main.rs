@@ -2,14 +2,19 @@
 #![cfg(test)]
 
 mod bootstrap;
+mod closed;
 mod config;
 mod deletion;
+mod expose;
 mod fixture;
+mod pacing;
 mod readiness;
 mod rolls;
 mod scaling;
+mod start;
 mod status;
 mod templates;
+mod versions;
 
 mod prelude {
     pub use quorate_broker_cluster_controller::{observations::*, plan::Step};

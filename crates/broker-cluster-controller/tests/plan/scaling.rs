@@ -173,3 +173,65 @@ fn a_surplus_broker_that_the_leader_needs_is_fixed_in_a_cluster_that_was_applied
     fixture.run();
     assert_eq!(fixture.granted(), ["rp-1"]);
 }
+
+#[test]
+fn a_replacement_whose_replicas_do_not_fit_gets_a_spare_broker_until_it_is_done() {
+    let mut fixture = Fixture::running(json!({}));
+    fixture.broker_mut("rp-1").spec.decommission = true;
+    fixture.run();
+    assert_eq!(fixture.objects.brokers.len(), 3);
+
+    let blocked = json!({"type": "Quiesced", "status": "False", "reason": "DecommissionBlocked", "message": "",
+        "lastTransitionTime": "2027-01-01T00:00:00Z"});
+    fixture.node("rp-1").status = json!({"conditions": [blocked]});
+    fixture.run();
+    fixture.says("Progressing", "True/Replacing", "rp-3 is being added");
+    fixture.start("rp-3");
+    fixture.node("rp-1").status = json!({});
+    fixture.wait(30);
+    assert_eq!(fixture.leaving(), ["rp-1"]);
+
+    fixture.nodes.remove("rp-1");
+    fixture.wait(30);
+    assert_eq!(fixture.leaving(), NONE);
+    fixture.start("rp-1");
+    fixture.wait(30);
+    assert_eq!(fixture.leaving(), ["rp-3"]);
+}
+
+#[test]
+fn a_restart_that_has_not_begun_gives_the_slot_to_a_broker_that_is_to_be_replaced() {
+    let mut fixture = Fixture::running(json!({}));
+    fixture.edit(json!({"version": "25.2.2"}));
+    fixture.run();
+    assert_eq!(fixture.slot(), Some("rp-2"));
+    fixture.broker_mut("rp-0").spec.decommission = true;
+    fixture.wait(61);
+    assert_eq!((fixture.slot(), fixture.granted().len()), (Some("rp-0"), 0));
+}
+
+#[test]
+fn a_removal_that_has_not_begun_gives_the_slot_to_a_surplus_broker_that_is_down() {
+    let mut fixture = Fixture::running(json!({"replicas": 5}));
+    let slot = quorate_core::broker_cluster::Disruption::new(
+        "rp-4",
+        quorate_core::DisruptionKind::ScaleDown,
+        fixture.now,
+    );
+    fixture.status().disruption = Some(slot);
+    fixture.crash("rp-3");
+    fixture.edit(json!({"replicas": 3}));
+    fixture.run();
+    assert_eq!(fixture.leaving(), ["rp-3"]);
+}
+
+#[test]
+fn a_surplus_broker_that_the_quorum_needs_is_started_again_from_its_claim() {
+    let mut fixture = Fixture::running(json!({"replicas": 2}));
+    fixture.edit(json!({"replicas": 1}));
+    fixture.objects.brokers.pop();
+    fixture.nodes.remove("rp-1");
+    fixture.leader = None;
+    fixture.run();
+    assert_eq!(fixture.broker("rp-1").metadata.annotations.as_ref().unwrap()[names::NODE_ID], "1");
+}

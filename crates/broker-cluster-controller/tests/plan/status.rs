@@ -86,3 +86,26 @@ fn a_new_leader_changes_nothing_until_it_has_probed() {
     let plan = fixture.plan(Freshness::InitialSync);
     assert!(plan.steps.is_empty() && plan.status == *fixture.status());
 }
+
+#[test]
+fn a_volume_with_no_room_for_writes_is_an_outage() {
+    let mut fixture = Fixture::running(json!({"storage": {"size": "20Gi"}}));
+    fixture.settings = Some(Default::default());
+    for (free, used, available) in [(3 << 30, 89, "True/QuorumHealthy"), (1 << 30, 100, "False/NoSpace")] {
+        fixture.node("rp-1").member.disk_space = vec![quorate_redpanda::DiskSpace { free, total: 20 << 30 }];
+        fixture.run();
+        assert_eq!(
+            (fixture.status().brokers[1].disk_used_percent, &*fixture.condition("Available")),
+            (Some(used), available)
+        );
+    }
+    fixture.says("Ready", "False/NoSpace", "rp-1");
+}
+
+#[test]
+fn the_scale_subresource_counts_and_selects_no_pool() {
+    let mut fixture = Fixture::running(json!({"replicas": 1, "pools": [{"name": "a", "replicas": 2}]}));
+    let status = fixture.status();
+    assert_eq!((status.ready_replicas, status.ready_brokers), (1, 3));
+    assert!(status.selector.as_ref().unwrap().ends_with("quorate.io/cluster=rp,!quorate.io/pool"));
+}

@@ -4,10 +4,13 @@ use itertools::Itertools;
 use kube::Resource;
 use quorate_core::broker::{Need, NodeId, Phase, names};
 use quorate_core::{Reason, volumes::is_bound};
-use quorate_redpanda::{Broker as Member, Decommission, Membership};
+use quorate_redpanda::{Broker as Member, Decommission, Membership, Partition};
 
 use super::facts::{Facts, Identity, Liveness, creation_order, liveness, registration};
 use super::step::{Call, Step, Work, remove};
+
+/// The controller's own partition has a replica on every broker, and shrinks with the cluster.
+const CONTROLLER_NAMESPACE: &str = "redpanda";
 
 /// What other policies would do now. Some of it goes on during a decommission.
 pub struct OtherWork {
@@ -68,7 +71,14 @@ fn leave(facts: &Facts, node: NodeId, accept_loss: Option<Work>, remove_replaced
         return Work::stuck(verdict.reason, verdict.message).beside(accept_loss);
     }
     if let Err(error) = facts.checked_cluster() {
-        return Work::new(error.reason, format!("Cannot decommission node {node}: {}", error.message));
+        // The others may need this broker for a leader, and nothing restarts it while it is leaving.
+        let is_down = matches!(liveness(facts), Liveness::Down);
+        let advice =
+            if is_down { ". To have its broken Pod replaced first, unset spec.decommission" } else { "" };
+        return Work::new(
+            error.reason,
+            format!("Cannot decommission node {node}: {}{advice}", error.message),
+        );
     }
     if let Some(removal) = remove_replaced.filter(|_| matches!(facts.identity, Identity::Member(_))) {
         return removal;
@@ -106,7 +116,9 @@ fn leave(facts: &Facts, node: NodeId, accept_loss: Option<Work>, remove_replaced
     let oldest = started.min();
     let older =
         oldest.as_ref().filter(|(rank, _)| *rank < creation_order(facts.broker)).map(|(_, node)| *node);
-    if let Some(wait) = last.or(draining.map(|other| other.node_id).or(older).map(after)) {
+    if let Some(wait) =
+        last.or(draining.map(|other| other.node_id).or(older).map(after)).or_else(|| lacks_room(facts, node))
+    {
         // It may have called Redpanda already, and the member list may not show that yet.
         let unlock = facts.save_status(|status| status.decommission_started = false);
         let undo = [Step::Admin(Call::Recommission, node), unlock];
@@ -114,9 +126,25 @@ fn leave(facts: &Facts, node: NodeId, accept_loss: Option<Work>, remove_replaced
     }
     match oldest {
         Some((_, newer)) => after(newer),
+        None if facts.cluster().is_none_or(|cluster| cluster.partitions.is_none()) => {
+            in_progress(format!("Checking that the replicas of node {node} fit on the other brokers"))
+        }
         None => in_progress(format!("Asking Redpanda to decommission node {node}"))
             .chain([start.unwrap_or(Step::Admin(Call::Decommission, node))]),
     }
+}
+
+/// Redpanda would start the decommission, move what it can, and never finish.
+fn lacks_room(facts: &Facts, node: NodeId) -> Option<Work> {
+    let targets = || facts.members().iter().filter(|it| it.membership_status == Membership::Active);
+    let is_stuck = |partition: &&Partition| {
+        partition.ns != CONTROLLER_NAMESPACE
+            && partition.is_on(node)
+            && targets().all(|it| partition.is_on(it.node_id))
+    };
+    let stuck = facts.cluster()?.partitions.iter().flatten().filter(is_stuck);
+    let names = stuck.map(|it| format!("{}/{}/{}", it.ns, it.topic, it.partition_id)).take(4).collect_vec();
+    (!names.is_empty()).then(|| no_room(&names))
 }
 
 fn draining(facts: &Facts, node: NodeId) -> Work {
@@ -126,8 +154,12 @@ fn draining(facts: &Facts, node: NodeId) -> Work {
     if allocation_failures.is_empty() {
         return in_progress(format!("Node {node} has {replicas_left} replicas left to move"));
     }
-    let partitions = allocation_failures.iter().take(3).join(", ");
-    let more = if allocation_failures.len() > 3 { " and more" } else { "" };
+    no_room(allocation_failures)
+}
+
+fn no_room(names: &[String]) -> Work {
+    let partitions = names.iter().take(3).join(", ");
+    let more = if names.len() > 3 { " and more" } else { "" };
     let advice = "add one, lower the replication factor, or unset spec.decommission";
     blocked(format!("The replicas of {partitions}{more} fit on no other broker; {advice}"))
 }

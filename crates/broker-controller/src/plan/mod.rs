@@ -31,7 +31,7 @@ fn work(facts: &Facts) -> Work {
     if let Some(work) = deletion::next(facts, &leave_maintenance).or_else(|| adoption::add_finalizer(facts)) {
         return work;
     }
-    let work = next(facts).chain(leave_maintenance);
+    let work = next(facts).chain(leave_maintenance).chain(provision::set_rack(facts));
     let stopped = |reason, message| Work { phase: work.phase, ..Work::new(reason, message) };
     if is_paused(&facts.broker.metadata) || facts.objects.cluster.as_ref().is_some_and(is_paused) {
         let message = "quorate.io/paused is set on the Broker or its cluster, so nothing is changed";
@@ -59,6 +59,7 @@ fn next(facts: &Facts) -> Work {
     let main = adoption::adopt(facts)
         .or(accept_loss)
         .or_else(|| replace::continue_unbinding(facts))
+        .or_else(|| restart::drain_deleted_pod(facts))
         .or_else(|| provision::provision(facts))
         .or_else(|| replace::dead_node(facts))
         .or_else(|| restart::restart(facts));

@@ -3,12 +3,13 @@
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::{Resource, ResourceExt};
 use quorate_core::{
-    Amount, Reason, Verdict, Write, broker::Phase, metadata::is_terminating, pods, volumes::is_bound,
+    Amount, Reason, Verdict, Write, broker::Phase, broker::names, metadata::is_terminating, pods,
+    volumes::is_bound,
 };
 
 use super::facts::{self, Facts, NO_MAJORITY, annotate_admin, annotate_id, kubelet, new_pod};
 use super::step::{Step, Work, remove};
-use crate::render;
+use crate::{observations::awaited_rack, render};
 
 /// Returns `None` once the Pod and its claims exist, and none of them is terminating.
 pub fn provision(facts: &Facts) -> Option<Work> {
@@ -61,11 +62,22 @@ pub fn ensure_pod(facts: &Facts) -> Option<Work> {
     Some(Work::new(reason, message).phase(Phase::Provisioning).chain(write.map(Step::Pod)))
 }
 
+/// Gives a Pod the rack of its node. Redpanda does not start before that.
+pub fn set_rack(facts: &Facts) -> Option<Step> {
+    let pod = facts.held_pod()?;
+    let rack = facts.objects.node_labels.as_ref()?.get(awaited_rack(pod)?.1).map_or("", String::as_str);
+    // rpk reads the value as YAML. A label's value has no character that needs escaping.
+    let setting = format!("redpanda.rack=\"{rack}\"");
+    Write::update(pod, |pod| drop(pod.annotations_mut().insert(names::RACK_SETTING.into(), setting)))
+        .map(Step::Pod)
+}
+
 /// Changes that restart nothing. Each is a chain of its own, because an expansion may be refused.
 pub fn update_in_place(facts: &Facts) -> Option<Work> {
     let claims = facts.live_claims().filter_map(|claim| {
         Write::update(claim, |claim| {
             annotate_id(facts, claim);
+            annotate_defaults(facts, claim);
             render::protect(facts.broker, claim.meta_mut());
         })
         .or_else(|| Write::update(claim, |claim| expand(facts, claim)))
@@ -75,6 +87,14 @@ pub fn update_in_place(facts: &Facts) -> Option<Work> {
     let work = Work::new(Reason::Updating, "Updating the claims and the Pod in place");
     let work = claims.map(Step::Claim).chain(pod.map(Step::Pod)).fold(work, |work, step| work.chain([step]));
     (!work.chains.is_empty()).then_some(work)
+}
+
+/// A claim that existed before its Broker lacks the template's annotations, and this one must not be missing.
+fn annotate_defaults(facts: &Facts, claim: &mut PersistentVolumeClaim) {
+    let mut templates = facts.broker.spec.storage.volume_claim_templates.iter();
+    if let Some(version) = templates.find_map(|it| it.metadata.annotations.get(names::DEFAULTS_VERSION)) {
+        claim.annotations_mut().insert(names::DEFAULTS_VERSION.into(), version.clone());
+    }
 }
 
 fn expand(facts: &Facts, claim: &mut PersistentVolumeClaim) {

@@ -1,5 +1,5 @@
 //! Recreates an outdated Pod, given a grant: drain the broker, delete the Pod, and end maintenance mode
-//! afterwards.
+//! afterwards. A Pod that somebody else deletes is drained too, for as long as its `preStop` hook keeps it running.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use quorate_core::{
 };
 use quorate_redpanda::Membership;
 
-use super::facts::{Facts, Liveness, check_grant, liveness, new_pod, outdated};
+use super::facts::{Facts, Liveness, check_grant, has_pre_stop_hook, liveness, new_pod, outdated};
 use super::step::{Call, Step, Work, remove};
 use crate::observations::OwnAnswer;
 
@@ -42,6 +42,21 @@ pub fn restart(facts: &Facts) -> Option<Work> {
         chain.insert(0, Step::DryRun(Box::new(new_pod(facts)?)));
     }
     Some(work)
+}
+
+/// Whether the Pod was deleted or evicted, and its `preStop` hook may still be keeping the broker running.
+fn is_stopping(facts: &Facts) -> bool {
+    facts.held_pod().is_some_and(|pod| {
+        let deadline = pod.metadata.deletion_timestamp.as_ref();
+        deadline.is_some_and(|deadline| facts.observed.now < deadline.0) && has_pre_stop_hook(pod)
+    })
+}
+
+/// This needs no grant, because the broker stops in any case.
+pub fn drain_deleted_pod(facts: &Facts) -> Option<Work> {
+    let own = facts.own().ok().filter(|own| own.is_ready && Some(own.id) == facts.expected_id());
+    let work = drain(facts, own.filter(|_| is_stopping(facts) && !facts.has_lost_a_claim())?)?;
+    (!work.chains.is_empty()).then_some(work)
 }
 
 /// Without a controller leader no drain can start, and the new template may be the fix.
@@ -81,8 +96,8 @@ fn drain(facts: &Facts, own: &OwnAnswer) -> Option<Work> {
     Some(draining(format!("Putting node {node} in maintenance mode")).chain(steps))
 }
 
-/// Only one broker can be in maintenance mode, so it is kept only while a granted restart needs it. Status is
-/// cleared only after the call, because the member list may be stale.
+/// Only one broker can be in maintenance mode, so it is kept only while a restart needs it. Status is cleared
+/// only after the call, because the member list may be stale.
 pub fn leave_maintenance(facts: &Facts) -> Vec<Step> {
     let Some(node) = facts.stored.maintenance_node_id.filter(|_| facts.cluster().is_some()) else {
         return Vec::new();
@@ -96,7 +111,7 @@ pub fn leave_maintenance(facts: &Facts) -> Vec<Step> {
         && !facts.is_leaving()
         && !facts.has_lost_a_claim()
         && !is_terminating(&facts.broker.metadata);
-    if is_needed {
+    if is_needed || (is_stopping(facts) && !is_terminating(&facts.broker.metadata)) {
         return Vec::new();
     }
     let forget = facts.save_status(|status| status.maintenance_node_id = None);

@@ -171,3 +171,19 @@ fn another_clusters_finished_decommission_deletes_nothing() {
     assert_eq!(case.settle(), ["save status"]);
     assert_eq!(case.says("Quiesced=False/ClusterUUIDChanged", "theirs").cluster_uuid.unwrap(), "ours");
 }
+
+#[test]
+fn no_decommission_starts_unless_every_replica_fits_elsewhere() {
+    let partition = |ns, ids: &[i32]| {
+        let replicas: Vec<_> = ids.iter().map(|id| json!({"node_id": id})).collect();
+        from_value(json!({"ns": ns, "topic": "orders", "partition_id": 0, "replicas": replicas})).unwrap()
+    };
+    let mut case = Case::stable();
+    case.spec(json!({"decommission": true})).cluster().partitions = None;
+    assert_eq!(case.settle(), NOTHING);
+    case.cluster().partitions = Some(vec![partition("kafka", &[0, 1, 2])]);
+    assert_eq!(case.settle(), NOTHING);
+    case.says("Quiesced=False/DecommissionBlocked", "kafka/orders/0 fit on no other broker");
+    case.cluster().partitions = Some(vec![partition("redpanda", &[0, 1, 2]), partition("kafka", &[1])]);
+    assert_eq!(case.settle(), ["save status", "Decommission 1"]);
+}

@@ -99,6 +99,7 @@ impl Case {
                     members,
                     health: Some(health),
                     decommission: None,
+                    partitions: Some(Vec::new()),
                 }),
                 ..ProbeResults::default()
             },
@@ -323,6 +324,31 @@ fn a_claim_grows_and_never_shrinks() {
         let done = Case::stable().spec(json!({"storage": {"volumeClaimTemplates": [claim]}})).settle();
         assert_eq!(done, vec!["update claim"; steps], "{size}");
     }
+}
+
+#[test]
+fn a_pod_gets_its_nodes_rack_once() {
+    for (labels, expected) in
+        [(json!({"zone": "007"}), r#"redpanda.rack="007""#), (json!({}), r#"redpanda.rack="""#)]
+    {
+        let mut case = Case::stable();
+        assert_eq!(
+            case.pod(json!({"metadata": {"annotations": {names::RACK_LABEL: "zone"}}})).settle(),
+            NOTHING
+        );
+        case.objects.node_labels = from_value(labels).unwrap();
+        assert_eq!(case.settle(), ["update pod"]);
+        assert_eq!(case.objects.pod.unwrap().annotations()[names::RACK_SETTING], expected);
+    }
+}
+
+#[test]
+fn an_existing_claim_gets_the_version_of_its_clusters_defaults() {
+    let claim =
+        json!({"metadata": {"name": "data", "annotations": {names::DEFAULTS_VERSION: "2"}}, "spec": {}});
+    let mut case = Case::stable();
+    case.spec(json!({"storage": {"volumeClaimTemplates": [claim]}})).settle();
+    assert_eq!(case.objects.claims[0].annotations()[names::DEFAULTS_VERSION], "2");
 }
 
 #[test]

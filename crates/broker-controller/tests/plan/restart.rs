@@ -148,3 +148,24 @@ fn the_new_pod_gets_a_dry_run_before_the_old_one_is_touched() {
         assert_eq!(pod.annotations()[names::CONFIG_CHECKSUM], "two");
     }
 }
+
+#[test]
+fn an_evicted_broker_is_drained_with_no_grant_while_its_hook_keeps_it_running() {
+    let hook = json!([{"name": "redpanda", "lifecycle": {"preStop": {"sleep": {"seconds": 10}}}}]);
+    let evicted = json!({"metadata": {"deletionTimestamp": "2030-01-01T00:01:30Z"}});
+    assert_eq!(Case::stable().pod(evicted.clone()).settle(), NOTHING);
+
+    let mut case = Case::stable();
+    case.pod(json!({"spec": {"containers": hook}})).pod(evicted);
+    let mut taken = case.clone();
+    taken.node(0).maintenance_status.draining = true;
+    assert_eq!(taken.settle(), NOTHING);
+
+    assert_eq!(case.settle(), ["save status", "EnterMaintenance 1"]);
+    case.node(1).maintenance_status.draining = true;
+    assert_eq!(case.settle(), NOTHING);
+    // Its node may have died, and only one broker can be in maintenance mode.
+    assert_eq!(case.clone().wait(90).settle(), ["LeaveMaintenance 1", "save status"]);
+    case.objects.pod = None;
+    assert_eq!(case.settle(), ["create pod", "LeaveMaintenance 1", "save status"]);
+}

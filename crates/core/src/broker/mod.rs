@@ -3,6 +3,7 @@
 mod deletion;
 mod grant;
 pub mod names;
+mod release;
 mod revision;
 mod spec;
 mod status;
@@ -10,6 +11,7 @@ mod template;
 
 pub use deletion::DeletionPolicy;
 pub use grant::{Grant, InvalidGrant};
+pub use release::Release;
 pub use revision::Revision;
 pub use spec::{Admin, AdminTls, Broker, BrokerSpec, BrokerStorage, ExistingClaim, NameRef};
 pub use status::{BrokerStatus, Need, NodeId, Phase, Unbinding};

@@ -9,7 +9,8 @@ pub use crate::names::CLUSTER_LABEL;
 /// On a Pod or claim: the `Broker` that holds it. It is removed when the object is released.
 pub const BROKER_LABEL: &str = "quorate.io/broker";
 pub const POOL_LABEL: &str = "quorate.io/pool";
-/// On a `Broker`: the name of its Pod, so that two Brokers with the same Pod name can find each other.
+/// On a `Broker`: the name of its Pod, so that two Brokers with the same Pod name can find each other. On an exposed
+/// Pod: its own name, which its Service selects.
 pub const POD_LABEL: &str = "quorate.io/pod";
 
 /// On a `Broker`: a [`Grant`](super::Grant).
@@ -30,6 +31,12 @@ pub const CONFIG_CHECKSUM: &str = "quorate.io/config-checksum";
 pub const CONFIG_VERSION: &str = "quorate.io/config-version";
 /// On a Pod: the `spec.admin` that it last matched, as JSON.
 pub const ADMIN: &str = "quorate.io/admin";
+/// On a Pod template: the label of the Pod's node that names its rack.
+pub const RACK_LABEL: &str = "quorate.io/rack-label";
+/// On a Pod with [`RACK_LABEL`], once it has a node: its rack, as the argument of `rpk redpanda start --set`.
+pub const RACK_SETTING: &str = "quorate.io/rack-setting";
+/// On a claim and its template: the cluster's `status.defaultsVersion`, which must outlive the cluster object.
+pub const DEFAULTS_VERSION: &str = "quorate.io/defaults-version";
 
 pub const FINALIZER: &str = "quorate.io/broker";
 /// On a `BrokerCluster` whose policy is `cascade`. It keeps the policy readable until the Brokers have gone.
@@ -40,6 +47,21 @@ pub const SELECTOR: &str = "app.kubernetes.io/name=redpanda,quorate.io/cluster";
 
 pub const ADMIN_PORT: u16 = 9644;
 pub const RPC_PORT: u16 = 33145;
+
+// What a managed Secret holds. See [`secret`].
+pub const SERVER_TLS: &str = "server-tls";
+pub const PEER_TLS: &str = "peer-tls";
+pub const SUPERUSER: &str = "superuser";
+
+/// A managed Secret. The name has the store in it, since an `EtcdCluster` may share the cluster's.
+pub fn secret(cluster: &str, role: &str) -> String {
+    format!("{}-{role}", client_secret(cluster))
+}
+
+/// The Secret with all that a client needs.
+pub fn client_secret(cluster: &str) -> String {
+    format!("{cluster}-redpanda")
+}
 
 /// Whether an owner is a `BrokerCluster`.
 pub fn is_cluster(owner: &OwnerReference) -> bool {

@@ -1,11 +1,13 @@
 //! The parts of a cluster's spec that become Redpanda's own settings.
 
+use std::collections::BTreeMap;
+
 use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Amount, Fields};
+use crate::{Amount, Fields, MaintenanceWindow};
 
 /// Each broker's volume.
 #[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +41,7 @@ impl Default for Storage {
 
 /// Settings of Redpanda itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Config {
     /// Broker properties: the `redpanda` section of `redpanda.yaml`. A change rolls the brokers.
@@ -49,64 +52,61 @@ pub struct Config {
     #[serde(default, skip_serializing_if = "Fields::is_empty")]
     pub cluster: Fields,
 
+    /// Cluster properties whose values are text in Secrets, such as `cloud_storage_secret_key`. The values go only
+    /// to the Admin API.
+    #[schemars(extend("maxProperties" = 16))]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub cluster_secrets: BTreeMap<String, SecretKey>,
+
     /// The other sections of `redpanda.yaml`, such as `rpk` and `schema_registry`. A change rolls the brokers.
     #[serde(default, skip_serializing_if = "Fields::is_empty")]
     pub sections: Fields,
 }
 
-/// TLS for each listener. One that is left out is plain.
+/// One value of a Secret in the cluster's namespace. White space around it is ignored.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct SecretKey {
+    /// The Secret's name.
+    #[schemars(length(max = 253), regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    pub name: String,
+
+    /// The key in its data.
+    #[schemars(length(max = 253), regex(pattern = "^[-._a-zA-Z0-9]+$"))]
+    pub key: String,
+}
+
+/// Gives each broker its node's label as its rack, so that a partition's replicas go to different racks.
 #[skip_serializing_none]
+#[derive(KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RackAwareness {
+    /// The default is true. Without `rackAwareness`, it is on only if `status.defaultsVersion` is 2.
+    pub enabled: Option<bool>,
+
+    /// The default is `topology.kubernetes.io/zone`.
+    #[x_kube(validation = Rule::new("!format.qualifiedName().validate(self).hasValue()")
+        .message("must be the name of a label, such as topology.kubernetes.io/zone"))]
+    #[schemars(length(max = 317))]
+    pub node_label: Option<String>,
+}
+
+/// A service that each broker can run beside Kafka. It has the Kafka listener's TLS, and asks for a user's name and
+/// password if Kafka does.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct Tls {
-    /// For the Admin API.
-    pub admin: Option<AdminTls>,
-    /// For Kafka clients.
-    pub kafka: Option<ListenerTls>,
-    /// Between brokers. The certificate must also be good for client use.
-    pub rpc: Option<ListenerTls>,
+pub struct HttpService {
+    /// A change rolls the brokers.
+    pub enabled: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+/// When planned work may run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct AdminTls {
-    /// Holds `tls.crt`, `tls.key` and `ca.crt`, for `*.<cluster>.<namespace>.svc` and its full form.
-    pub secret_ref: SecretName,
-
-    /// The certificate that Quorate presents, from the same CA. With it, the Admin API requires one from every client.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub client_secret_ref: Option<SecretName>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ListenerTls {
-    /// Holds `tls.crt`, `tls.key` and `ca.crt`, for `*.<cluster>.<namespace>.svc` and its full form.
-    pub secret_ref: SecretName,
-
-    /// Whether whoever connects must present a certificate.
-    #[serde(default)]
-    pub require_client_auth: bool,
-}
-
-/// Credentials for the Admin API. A cluster that is created with them requires them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Auth {
-    /// Holds a superuser's `username` and `password`. A new cluster creates that user.
-    pub secret_ref: SecretName,
-}
-
-/// A Secret in the cluster's namespace.
-#[derive(KubeSchema, Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct SecretName {
-    /// The name of a Secret in the same namespace.
-    #[x_kube(validation = Rule::new("self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')")
-        .message("must be the name of a Secret"))]
-    #[schemars(length(max = 253))]
-    pub name: String,
+pub struct Maintenance {
+    /// When a healthy broker may be restarted. If unset, at any time. Repairs and scaling never wait.
+    #[schemars(length(max = 16))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub windows: Vec<MaintenanceWindow>,
 }

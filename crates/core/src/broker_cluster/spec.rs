@@ -7,10 +7,38 @@ use kube::{CustomResource, KubeSchema};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::settings::{Auth, Config, Storage, Tls};
+use super::access::{Auth, Expose, Tls};
+use super::settings::{Config, HttpService, Maintenance, RackAwareness, SecretKey, Storage};
 use super::status::BrokerClusterStatus;
 use crate::broker::Verbatim;
 use crate::{Fields, Resources};
+
+/// A CEL rule for a cluster that has formed. In `rule`, `BY_DEFAULT` says whether it has the current defaults.
+fn once_formed(rule: &str) -> String {
+    let rule = rule.replace("BY_DEFAULT", "(oldSelf.status.?defaultsVersion.orValue(1) >= 2)");
+    format!("!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) || {rule}")
+}
+
+/// A CEL rule that keeps `tls.<side>` managed, or not managed.
+fn keeps_source(side: &str) -> String {
+    let is_managed = |object| {
+        format!(
+            "({object}.spec.?tls.?{side}.?managed.hasValue() || BY_DEFAULT && !{object}.spec.?tls.?{side}.?plaintext.hasValue())"
+        )
+    };
+    once_formed(&format!("{} == {}", is_managed("self"), is_managed("oldSelf")))
+}
+
+/// A CEL rule that lets a generated superuser give way only to one from a Secret.
+fn keeps_superuser() -> String {
+    let is_generated = |object| {
+        format!(
+            "(has({object}.spec.auth) ? !has({object}.spec.auth.secretRef) && {object}.spec.auth.?enabled.orValue(true) : BY_DEFAULT)"
+        )
+    };
+    let (new, old) = (is_generated("self"), is_generated("oldSelf"));
+    once_formed(&format!("self.spec.?auth.?secretRef.hasValue() || {new} == {old}"))
+}
 
 /// The cluster that is wanted.
 #[skip_serializing_none]
@@ -26,7 +54,7 @@ use crate::{Fields, Resources};
     status = "BrokerClusterStatus",
     scale(
         spec_replicas_path = ".spec.replicas",
-        status_replicas_path = ".status.readyBrokers",
+        status_replicas_path = ".status.readyReplicas",
         label_selector_path = ".status.selector"
     ),
     printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyBrokers"),
@@ -42,16 +70,21 @@ use crate::{Fields, Resources};
         .message("metadata.name may have at most 40 characters, because it is part of host names"),
     validation = Rule::new("self.metadata.name.matches('^[a-z][-a-z0-9]*$')")
         .message("metadata.name must start with a letter and have no dots, because it is part of Service names"),
-    validation = Rule::new(
-        "!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) \
-         || (has(self.spec.tls) && has(self.spec.tls.rpc)) == (has(oldSelf.spec.tls) && has(oldSelf.spec.tls.rpc))"
-    ).message("cannot be turned on or off once the cluster has formed: brokers that differ in it cannot talk")
+    validation = Rule::new(once_formed("self.spec.?tls.?rpc.hasValue() == oldSelf.spec.?tls.?rpc.hasValue()"))
+        .message("cannot be turned on or off once the cluster has formed: brokers that differ in it cannot talk")
         .field_path(".spec.tls.rpc"),
-    validation = Rule::new(
-        "!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) \
-         || (has(self.spec.tls) && has(self.spec.tls.admin)) == (has(oldSelf.spec.tls) && has(oldSelf.spec.tls.admin))"
-    ).message("cannot be turned on or off once the cluster has formed: Quorate could not reach the brokers to roll them")
+    validation = Rule::new(once_formed("self.spec.?tls.?admin.hasValue() == oldSelf.spec.?tls.?admin.hasValue()"))
+        .message("cannot be turned on or off once the cluster has formed: Quorate could not reach the brokers to roll them")
         .field_path(".spec.tls.admin"),
+    validation = Rule::new(keeps_source("peer"))
+        .message("cannot change between managed and plaintext once the cluster has formed: brokers that differ in it cannot talk")
+        .field_path(".spec.tls.peer"),
+    validation = Rule::new(keeps_source("client"))
+        .message("cannot change between managed and plaintext once the cluster has formed: Quorate could not reach the brokers to roll them")
+        .field_path(".spec.tls.client"),
+    validation = Rule::new(keeps_superuser())
+        .message("cannot add or drop a generated superuser once the cluster has formed: name an existing user in secretRef")
+        .field_path(".spec.auth"),
 )]
 #[x_kube(
     validation = Rule::new("has(self.version) || has(self.image) && self.image.matches('(@.*|:[^/]*)$')")
@@ -63,8 +96,8 @@ use crate::{Fields, Resources};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct BrokerClusterSpec {
-    /// Brokers outside any pool, from 0 to 64. Lowering it decommissions brokers, one at a time. `kubectl
-    /// scale` sets it, but the count that the scale subresource reports includes pools.
+    /// Brokers outside any pool, from 0 to 64. Lowering it decommissions brokers, one at a time. The scale
+    /// subresource covers only these.
     #[serde(default = "default_replicas")]
     #[schemars(range(max = 64))]
     pub replicas: u8,
@@ -88,8 +121,8 @@ pub struct BrokerClusterSpec {
     #[serde(default)]
     pub storage: Storage,
 
-    /// The Redpanda container's requests and limits. Redpanda gets the whole CPUs, at least one, and 90% of
-    /// the memory: of the limits, or else of the requests. Without either it gets one core and 2 GiB.
+    /// The Redpanda container's requests and limits. Redpanda gets 90% of the memory, and a core for each
+    /// whole CPU that has 1 GiB of that. Limits count before requests. Unset, the requests are 250m and 2276Mi.
     #[serde(default)]
     pub resources: Resources,
 
@@ -121,6 +154,26 @@ pub struct BrokerClusterSpec {
 
     pub auth: Option<Auth>,
 
+    pub expose: Option<Expose>,
+
+    pub rack_awareness: Option<RackAwareness>,
+
+    /// Schema Registry, on port 8081.
+    pub schema_registry: Option<HttpService>,
+
+    /// HTTP Proxy, on port 8082.
+    pub http_proxy: Option<HttpService>,
+
+    /// An enterprise licence. It goes only to the Admin API, and stays loaded if this field is removed.
+    pub license_secret_ref: Option<SecretKey>,
+
+    pub maintenance: Option<Maintenance>,
+
+    /// How long every other broker must have served before a healthy one is restarted. Quorate always waits 11 s.
+    #[serde(default = "default_min_ready")]
+    #[schemars(range(max = 86_400))]
+    pub min_ready_seconds: u32,
+
     /// The DNS domain in `<pod>.<cluster>.<namespace>.svc.<domain>.`, which brokers advertise. Unset, it is
     /// the one that the controller's own Pod has.
     #[x_kube(validation = Rule::new("self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?[.]?$')")
@@ -136,6 +189,10 @@ pub struct BrokerClusterSpec {
 
 fn default_replicas() -> u8 {
     3
+}
+
+fn default_min_ready() -> u32 {
+    10
 }
 
 fn default_progress_deadline() -> u32 {

@@ -18,7 +18,7 @@ pub struct BrokerClusterStatus {
     /// The `metadata.generation` that this status was written for.
     pub observed_generation: Option<i64>,
 
-    /// `Ready`, `Available`, `Progressing` and `Degraded`.
+    /// `Ready`, `Available`, `Progressing`, `Degraded` and `Secured`.
     #[x_kube(merge_strategy = ListMerge::Map(vec!["type".into()]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -31,7 +31,11 @@ pub struct BrokerClusterStatus {
     #[serde(default)]
     pub wanted_brokers: u16,
 
-    /// Selects the cluster's Pods.
+    /// The ready brokers outside any pool, for the scale subresource.
+    #[serde(default)]
+    pub ready_replicas: u16,
+
+    /// Selects the Pods outside any pool, for the scale subresource.
     pub selector: Option<String>,
 
     /// The broker that leads Redpanda's controller.
@@ -39,6 +43,12 @@ pub struct BrokerClusterStatus {
 
     /// The lowest release among the brokers that report one.
     pub version: Option<String>,
+
+    /// How many partitions have no leader. Unset while the cluster's health cannot be read.
+    pub leaderless_partitions: Option<i64>,
+
+    /// How many partitions have a replica that is down or behind. Unset while the cluster's health cannot be read.
+    pub under_replicated_partitions: Option<i64>,
 
     /// Each broker, as measured.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -58,7 +68,14 @@ pub struct BrokerClusterStatus {
     /// The DNS domain that the controller found, kept so that moving the controller rolls nothing.
     pub cluster_domain: Option<String>,
 
+    /// 2 if the cluster has TLS, authentication and rack awareness unless its spec opts out. 1 if it has them only on
+    /// request, because it was adopted, or created by a release without those defaults.
+    pub defaults_version: Option<u8>,
+
     pub applied_config: Option<AppliedConfig>,
+
+    /// Identifies the version of the Secret whose licence was last loaded.
+    pub applied_license: Option<String>,
 
     pub disruption: Option<Disruption>,
 
@@ -88,8 +105,17 @@ pub struct BrokerReport {
     /// The serving Pod's UID and restart count, which show a restart that fell between two probes.
     pub process: Option<String>,
 
-    /// The release that it reports.
+    /// The release that it last reported.
     pub version: Option<String>,
+
+    /// How full its volume is. At 100, only `storage_min_free_bytes` are left, and the cluster takes no writes.
+    pub disk_used_percent: Option<u8>,
+
+    /// The rack that Redpanda lists it in.
+    pub rack: Option<String>,
+
+    /// The address that it is to advertise outside Kubernetes, with `spec.expose`.
+    pub external_address: Option<String>,
 
     /// Why it is not serving.
     pub message: Option<String>,
@@ -97,15 +123,19 @@ pub struct BrokerReport {
 
 /// The cluster properties that were last set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AppliedConfig {
-    /// A hash of their names and values.
+    /// A hash of their names and values. For a value from a Secret, it has the Secret's version instead.
     pub checksum: String,
     /// Redpanda's config version after that.
     pub version: i64,
     /// Their names, so that one dropped from the spec can be reset.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub properties: Vec<String>,
+    /// The `storage_min_free_bytes` that Quorate chose. Any other value is somebody else's, and is left alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_free_bytes: Option<i64>,
 }
 
 /// The one broker that may be disrupted. The slot is taken by compare-and-swap, before anything happens.

@@ -11,7 +11,7 @@ use serde_with::skip_serializing_none;
 use crate::{Amount, SecretRef};
 
 pub(super) const IS_NAME_OR_EMPTY: &str = "self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')";
-pub(super) const KEYS_ARE_VALID: &str =
+pub(crate) const KEYS_ARE_VALID: &str =
     "self.all(key, key.matches('^([a-z0-9][-.a-z0-9]*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))";
 const ARE_RESOURCES: &str =
     "self.all(name, name.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))";

@@ -3,15 +3,22 @@
 
 mod broker;
 mod context;
+mod listeners;
 mod names;
 mod node_config;
 mod overlays;
 mod pod;
 mod properties;
+mod sizing;
+mod start;
+mod start_flags;
 
 pub use broker::{admin, broker_spec};
-pub use context::{FOUNDERS, RenderContext};
-pub use names::{ADMIN, BOOTSTRAP_KEY, CONTAINER, DATA_PATH, DATA_VOLUME, KAFKA, LISTENER, RPC, seeds_key};
-pub use node_config::kafka_port;
-pub use pod::founders;
-pub use properties::{SUPERUSERS, bootstrap, is_secret, properties};
+pub use context::{Advertised, Edition, FOUNDERS, RenderContext};
+pub use listeners::{KafkaAccess, http_ports, kafka_port};
+pub use names::{
+    ADMIN, BOOTSTRAP_KEY, CONTAINER, DATA_PATH, DATA_VOLUME, EXTERNAL, HTTP_PROXY, KAFKA, LISTENER, NODE_IP,
+    POD, RPC, SCHEMA_REGISTRY, SECRETS_KEY, seeds_key,
+};
+pub use pod::{advertised, founders, image_of};
+pub use properties::{MIN_FREE, SUPERUSERS, bootstrap, is_on, is_secret, min_free_bytes, properties};

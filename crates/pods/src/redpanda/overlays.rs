@@ -3,9 +3,10 @@
 
 use quorate_core::Fields;
 use quorate_core::broker_cluster::{BrokerClusterSpec, PerBroker, Pool};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-const POD: &str = "{pod}";
+use super::names::{CONTAINER, POD};
+use crate::overlay::merge;
 
 /// Each list is in the order of merging.
 pub struct Overlays {
@@ -32,6 +33,13 @@ impl Overlays {
                 &own.pod_template
             }),
         }
+    }
+
+    /// What the user sets in Redpanda's container.
+    pub fn container(&self) -> Value {
+        let mut template = json!({"spec": {"containers": [{"name": CONTAINER}]}});
+        self.pod_template.iter().for_each(|overlay| merge(&mut template, overlay));
+        template.pointer_mut("/spec/containers/0").map(Value::take).unwrap_or_default()
     }
 }
 

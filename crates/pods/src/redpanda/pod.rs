@@ -3,27 +3,45 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
-use quorate_core::broker::names;
+use quorate_core::broker::{PodTemplate, names};
 use quorate_core::broker_cluster::{BrokerClusterSpec, Pool};
+use quorate_core::names::{CLIENT_CA, PEER_CA};
 use serde_json::{Value, json};
 
-use super::names::{
-    ADMIN, BOOTSTRAP_KEY, CONTAINER, DATA_PATH, DATA_VOLUME, KAFKA, RPC, seeds_key, tls_path,
-};
-use super::overlays::Overlays;
-use super::{context::RenderContext, node_config};
+use super::context::{Advertised, Edition, RenderContext};
+use super::names::{ADMIN, BOOTSTRAP_KEY, CONTAINER, DATA_PATH, DATA_VOLUME, EXTERNAL, KAFKA, RPC, tls_path};
+use super::{listeners::http_ports, node_config, overlays::Overlays, sizing::Sizing, start::Start};
 use crate::{overlay, security::Ids};
 
 const REPOSITORY: &str = "docker.redpanda.com/redpandadata/redpanda";
 const USER: i64 = 101;
 /// Holds `redpanda.yaml`, so that a Pod's configuration always matches its revision.
 const NODE_CONFIG: &str = "quorate.io/node-config";
+/// How long a deleted Pod keeps running, so that the broker controller can move its leaderships away.
+const DRAIN_SECONDS: u8 = 10;
 
 pub fn template(context: &RenderContext, pool: Option<&Pool>, pod: &str) -> Result<PodTemplateSpec, String> {
-    let overlays = Overlays::of(context.spec, pool, pod);
-    let config = node_config::render(context, pool, pod, &overlays)?;
-    let spec = spec(context, pool, pod, &image(context.spec)?);
-    let base = json!({"metadata": {"annotations": {NODE_CONFIG: config}}, "spec": spec});
+    let overlays = Overlays::of(context.spec(), pool, pod);
+    let sizing = Sizing::of(context, pool, &overlays);
+    let file = node_config::render(context, pod, &overlays, &sizing)?;
+    let config = format!("{file:#}\n");
+    // A rack in the spec wins over the node's.
+    let rack_label = context.effective.rack_label.as_deref().filter(|_| file["redpanda"]["rack"].is_null());
+    let has_kafka_client = file.get("schema_registry_client").or(file.get("pandaproxy_client")).is_some();
+    let annotations = [
+        (NODE_CONFIG, Some(&*config)),
+        (names::RACK_LABEL, rack_label),
+        (PEER_CA, context.peer_ca),
+        (CLIENT_CA, context.client_ca.filter(|_| has_kafka_client)),
+    ];
+    let annotations: BTreeMap<_, _> =
+        annotations.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
+    let start = Start::of(context, pod, &file, rack_label.is_some());
+    let spec = spec(context, start, &sizing, &image(context.spec())?);
+    let mut base = json!({"metadata": {"annotations": annotations}, "spec": spec});
+    if context.external.is_some() {
+        base["metadata"]["labels"] = json!({names::POD_LABEL: pod});
+    }
     let template = overlay::apply("podTemplate", &base, &overlays.pod_template, CONTAINER)?;
     let annotations = template.metadata.as_ref().and_then(|meta| meta.annotations.as_ref());
     if annotations.and_then(|annotations| annotations.get(NODE_CONFIG)) != Some(&config) {
@@ -39,7 +57,26 @@ pub fn founders(annotations: &BTreeMap<String, String>) -> Option<Vec<String>> {
     config["redpanda"]["seed_servers"].as_array()?.iter().map(name).collect()
 }
 
-fn spec(context: &RenderContext, pool: Option<&Pool>, pod: &str, image: &str) -> Value {
+/// Reads what a broker advertises outside Kubernetes from its template.
+pub fn advertised(template: &PodTemplate) -> Option<Advertised> {
+    template.metadata.labels.get(names::POD_LABEL)?;
+    let config: Value = serde_json::from_str(template.metadata.annotations.get(NODE_CONFIG)?).ok()?;
+    let listener =
+        config["redpanda"]["advertised_kafka_api"].as_array()?.iter().find(|it| it["name"] == EXTERNAL.0)?;
+    Some(Advertised {
+        host: listener["address"].as_str()?.into(),
+        port: listener["port"].as_u64()?.try_into().ok()?,
+    })
+}
+
+/// The image of Redpanda's container.
+pub fn image_of(template: &PodTemplate) -> Option<String> {
+    let spec = json!(template.spec);
+    let container = spec["containers"].as_array()?.iter().find(|container| container["name"] == CONTAINER)?;
+    Some(container["image"].as_str()?.into())
+}
+
+fn spec(context: &RenderContext, start: Start, sizing: &Sizing, image: &str) -> Value {
     let unprivileged = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
     let config = json!({"name": "config", "mountPath": "/etc/redpanda"});
     let sources = json!([
@@ -62,7 +99,13 @@ fn spec(context: &RenderContext, pool: Option<&Pool>, pod: &str, image: &str) ->
         let selector = json!({"matchLabels": names::selector(context.name)});
         json!({"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": selector})
     };
-    let resources = context.resources(pool);
+    let resources = &sizing.resources;
+    let ports = [KAFKA, ADMIN, RPC]
+        .into_iter()
+        .chain(context.external.map(|_| EXTERNAL))
+        .chain(http_ports(context.spec()));
+    let ports: Value = ports.map(|(name, port)| json!({"name": name, "containerPort": port})).collect();
+    let drain = json!({"preStop": {"sleep": {"seconds": DRAIN_SECONDS}}});
     json!({
         "automountServiceAccountToken": false,
         "enableServiceLinks": false,
@@ -81,10 +124,10 @@ fn spec(context: &RenderContext, pool: Option<&Pool>, pod: &str, image: &str) ->
         "containers": [{
             "name": CONTAINER,
             "image": image,
-            // The checks test the host's tuning, which an unprivileged container can neither see nor change.
-            "command": ["rpk", "redpanda", "start", "--check=false", format!("--advertise-rpc-addr={}:{}", context.host(pod), RPC.1)],
-            "env": environment(context, pod),
-            "ports": ([KAFKA, ADMIN, RPC].map(|(name, port)| json!({"name": name, "containerPort": port}))),
+            "command": start.command,
+            "env": start.variables,
+            "ports": ports,
+            "lifecycle": (context.edition == Edition::Current).then_some(drain),
             // The Kafka port opens last. There is no liveness probe: it would bypass the disruption slot.
             "readinessProbe": {"tcpSocket": {"port": KAFKA.1}, "periodSeconds": 2},
             "resources": resources,
@@ -93,21 +136,6 @@ fn spec(context: &RenderContext, pool: Option<&Pool>, pod: &str, image: &str) ->
         }],
         "volumes": volumes,
     })
-}
-
-fn environment(context: &RenderContext, pod: &str) -> Vec<Value> {
-    // The kubelet reads this at each container start, so the seeds can change with no roll.
-    let seeds = json!({"configMapKeyRef": {"name": context.config_map(), "key": seeds_key(pod)}});
-    let mut variables = vec![json!({"name": "REDPANDA_SEEDS", "valueFrom": seeds})];
-    if let Some(auth) = &context.spec.auth {
-        let secret = |name, key| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": auth.secret_ref.name, "key": key}}});
-        variables.extend([
-            secret("RPK_USER", "username"),
-            secret("RPK_PASS", "password"),
-            json!({"name": "RP_BOOTSTRAP_USER", "value": "$(RPK_USER):$(RPK_PASS):SCRAM-SHA-256"}),
-        ]);
-    }
-    variables
 }
 
 fn image(spec: &BrokerClusterSpec) -> Result<String, String> {

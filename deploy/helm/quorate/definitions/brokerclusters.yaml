@@ -49,12 +49,21 @@ spec:
             properties:
               auth:
                 description: >-
-                  Credentials for the Admin API. A cluster that is created with them requires
-                  them.
+                  The superuser. A new cluster creates that user, and requires credentials for
+                  Kafka and the Admin API.
                 nullable: true
                 properties:
+                  enabled:
+                    description: |-
+                      With `false`, anyone who can reach a broker is a superuser. The default is true. Without `auth`, it is on only
+                      if `status.defaultsVersion` is 2.
+                    nullable: true
+                    type: boolean
                   secretRef:
-                    description: Holds a superuser's `username` and `password`. A new cluster creates that user.
+                    description: >-
+                      Holds the superuser's `username` and `password`. If unset, Quorate creates
+                      `<cluster>-redpanda-superuser`.
+                    nullable: true
                     properties:
                       name:
                         description: The name of a Secret in the same namespace.
@@ -66,9 +75,11 @@ spec:
                     required:
                     - name
                     type: object
-                required:
-                - secretRef
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .secretRef
+                  message: has no effect while enabled is false
+                  rule: "!has(self.secretRef) || self.?enabled.orValue(true)"
               clusterDomain:
                 description: |-
                   The DNS domain in `<pod>.<cluster>.<namespace>.svc.<domain>.`, which brokers advertise. Unset, it is
@@ -89,6 +100,31 @@ spec:
                       that ask for it.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  clusterSecrets:
+                    additionalProperties:
+                      description: >-
+                        One value of a Secret in the cluster's namespace. White space around it is
+                        ignored.
+                      properties:
+                        key:
+                          description: The key in its data.
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    description: |-
+                      Cluster properties whose values are text in Secrets, such as `cloud_storage_secret_key`. The values go only
+                      to the Admin API.
+                    maxProperties: 16
+                    type: object
                   node:
                     description: "Broker properties: the `redpanda` section of `redpanda.yaml`. A change rolls the brokers."
                     type: object
@@ -99,6 +135,62 @@ spec:
                       change rolls the brokers.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                type: object
+              expose:
+                description: |-
+                  A Service for each broker, `<pod>-external`, and one for the first connection, `<cluster>-external`. Clients must
+                  need a password or a certificate.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      Annotations for these Services. One whose value has `{pod}` goes only on the
+                      brokers' own Services.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid annotation name
+                      rule: >-
+                        self.all(key,
+                        key.matches('^([a-z0-9][-.a-z0-9]*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                    - message: must not set quorate.io/*
+                      rule: self.all(key, !key.startsWith('quorate.io/'))
+                  hosts:
+                    description: |-
+                      The DNS names and IP addresses that clients connect to, which are added to a managed certificate. `{pod}`
+                      stands for a broker's name, and each broker advertises the first entry that has it. Otherwise a broker advertises
+                      its load balancer's address. With `NodePort`, it advertises the first entry, or else its node's IP.
+                    items:
+                      maxLength: 190
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-validations:
+                    - message: >-
+                        each entry must be a DNS name, such as {pod}.example.com, or an IP address,
+                        with no scheme or port
+                      rule: >-
+                        self.all(host, isIP(host) ||
+                        host.matches('^([*][.])?(([A-Za-z0-9]|[{]pod[}])(([-A-Za-z0-9]|[{]pod[}]){0,61}([A-Za-z0-9]|[{]pod[}]))?[.])*[A-Za-z]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?[.]?$'))
+                  type:
+                    default: LoadBalancer
+                    description: The Services' type.
+                    enum:
+                    - LoadBalancer
+                    - NodePort
+                    type: string
+                type: object
+              httpProxy:
+                description: HTTP Proxy, on port 8082.
+                nullable: true
+                properties:
+                  enabled:
+                    description: A change rolls the brokers.
+                    type: boolean
+                required:
+                - enabled
                 type: object
               image:
                 description: |-
@@ -149,6 +241,80 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              licenseSecretRef:
+                description: >-
+                  An enterprise licence. It goes only to the Admin API, and stays loaded if this
+                  field is removed.
+                nullable: true
+                properties:
+                  key:
+                    description: The key in its data.
+                    maxLength: 253
+                    pattern: ^[-._a-zA-Z0-9]+$
+                    type: string
+                  name:
+                    description: The Secret's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - key
+                - name
+                type: object
+              maintenance:
+                description: When planned work may run.
+                nullable: true
+                properties:
+                  windows:
+                    description: >-
+                      When a healthy broker may be restarted. If unset, at any time. Repairs and
+                      scaling never wait.
+                    items:
+                      description: A recurring period.
+                      properties:
+                        duration:
+                          description: How long it stays open, in `d`, `h`, `m` and `s`.
+                          maxLength: 32
+                          pattern: ^([0-9]{1,9}[dhms])+$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be at least 1m, in the units d, h, m and s
+                            rule: self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9][0-9]{2,})s')
+                        schedule:
+                          description: When it opens, as a cron expression such as `0 2 * * SAT`.
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              must be a cron expression of five fields, such as 0 2 * * SAT; its time zone
+                              goes in timeZone
+                            rule: self.matches('^ *(@[A-Za-z]+|[^ =]+( +[^ ]+){4}) *$')
+                        timeZone:
+                          description: A name from the IANA database, such as `Europe/Berlin`. The default is UTC.
+                          maxLength: 64
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a time zone such as Europe/Berlin
+                            rule: >-
+                              self.matches('^[A-Za-z]') && self != 'Local' &&
+                              timestamp('2000-01-01T00:00:00Z').getHours(self) >= 0
+                      required:
+                      - duration
+                      - schedule
+                      type: object
+                    maxItems: 16
+                    type: array
+                type: object
+              minReadySeconds:
+                default: 10
+                description: >-
+                  How long every other broker must have served before a healthy one is restarted.
+                  Quorate always waits 11 s.
+                format: uint32
+                maximum: 86400.0
+                minimum: 0.0
+                type: integer
               perBroker:
                 description: Settings that differ between brokers. They are merged last, in this order.
                 items:
@@ -292,11 +458,32 @@ spec:
                 maximum: 2147483647.0
                 minimum: 1.0
                 type: integer
+              rackAwareness:
+                description: >-
+                  Gives each broker its node's label as its rack, so that a partition's replicas
+                  go to different racks.
+                nullable: true
+                properties:
+                  enabled:
+                    description: >-
+                      The default is true. Without `rackAwareness`, it is on only if
+                      `status.defaultsVersion` is 2.
+                    nullable: true
+                    type: boolean
+                  nodeLabel:
+                    description: The default is `topology.kubernetes.io/zone`.
+                    maxLength: 317
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be the name of a label, such as topology.kubernetes.io/zone
+                      rule: "!format.qualifiedName().validate(self).hasValue()"
+                type: object
               replicas:
                 default: 3
                 description: |-
-                  Brokers outside any pool, from 0 to 64. Lowering it decommissions brokers, one at a time. `kubectl
-                  scale` sets it, but the count that the scale subresource reports includes pools.
+                  Brokers outside any pool, from 0 to 64. Lowering it decommissions brokers, one at a time. The scale
+                  subresource covers only these.
                 format: uint8
                 maximum: 64.0
                 minimum: 0.0
@@ -304,8 +491,8 @@ spec:
               resources:
                 default: {}
                 description: |-
-                  The Redpanda container's requests and limits. Redpanda gets the whole CPUs, at least one, and 90% of
-                  the memory: of the limits, or else of the requests. Without either it gets one core and 2 GiB.
+                  The Redpanda container's requests and limits. Redpanda gets 90% of the memory, and a core for each
+                  whole CPU that has 1 GiB of that. Limits count before requests. Unset, the requests are 250m and 2276Mi.
                 properties:
                   limits:
                     additionalProperties:
@@ -340,6 +527,16 @@ spec:
                 - fieldPath: .requests
                   message: must not exceed the limits
                   rule: "!has(self.requests) || !has(self.limits) || self.requests.all(name, !(name in self.limits) || quantity(string(self.requests[name])).compareTo(quantity(string(self.limits[name]))) <= 0)"
+              schemaRegistry:
+                description: Schema Registry, on port 8081.
+                nullable: true
+                properties:
+                  enabled:
+                    description: A change rolls the brokers.
+                    type: boolean
+                required:
+                - enabled
+                type: object
               storage:
                 default:
                   size: 20Gi
@@ -370,7 +567,9 @@ spec:
                       rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')
                 type: object
               tls:
-                description: TLS for each listener. One that is left out is plain.
+                description: |-
+                  TLS for each listener. `admin`, `kafka` and `rpc` name your own certificates. `client` and `peer` say what the
+                  other listeners get.
                 nullable: true
                 properties:
                   admin:
@@ -411,6 +610,53 @@ spec:
                     required:
                     - secretRef
                     type: object
+                  client:
+                    description: For Kafka, the Admin API, Schema Registry and HTTP Proxy.
+                    nullable: true
+                    properties:
+                      managed:
+                        description: Certificates that Quorate issues, from a CA for this cluster only.
+                        nullable: true
+                        properties:
+                          caDuration:
+                            description: |-
+                              How long the CA lasts. It is rotated when a third of that time is left, which must be long enough for a
+                              rolling restart. The default is 3650d.
+                            maxLength: 32
+                            nullable: true
+                            pattern: ^([0-9]{1,9}[dhms])+$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be at least 10m, because a rotation rolls the members
+                              rule: self.matches('[1-9][0-9]*[dh]|[1-9][0-9]+m|([6-9][0-9]{2}|[1-9][0-9]{3,})s')
+                          caOverlap:
+                            description: |-
+                              How long the old CA is still trusted once a rotation has replaced the certificates. For a client CA that
+                              Quorate created, the default is `duration`, so that no valid certificate is locked out. Otherwise it is 0s.
+                            maxLength: 32
+                            nullable: true
+                            pattern: ^([0-9]{1,9}[dhms])+$
+                            type: string
+                          duration:
+                            description: |-
+                              How long a certificate lasts, in `d`, `h`, `m` and `s`. It is renewed when a third of that time is left. The
+                              default is 365d.
+                            maxLength: 32
+                            nullable: true
+                            pattern: ^([0-9]{1,9}[dhms])+$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be at least 1m
+                              rule: self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9][0-9]{2,})s')
+                        type: object
+                      plaintext:
+                        description: No TLS.
+                        nullable: true
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: takes only one of managed and plaintext
+                      rule: "!has(self.managed) || !has(self.plaintext)"
                   kafka:
                     description: For Kafka clients.
                     nullable: true
@@ -437,6 +683,53 @@ spec:
                     required:
                     - secretRef
                     type: object
+                  peer:
+                    description: Between brokers. Managed TLS is mutual, with a CA of its own.
+                    nullable: true
+                    properties:
+                      managed:
+                        description: Certificates that Quorate issues, from a CA for this cluster only.
+                        nullable: true
+                        properties:
+                          caDuration:
+                            description: |-
+                              How long the CA lasts. It is rotated when a third of that time is left, which must be long enough for a
+                              rolling restart. The default is 3650d.
+                            maxLength: 32
+                            nullable: true
+                            pattern: ^([0-9]{1,9}[dhms])+$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be at least 10m, because a rotation rolls the members
+                              rule: self.matches('[1-9][0-9]*[dh]|[1-9][0-9]+m|([6-9][0-9]{2}|[1-9][0-9]{3,})s')
+                          caOverlap:
+                            description: |-
+                              How long the old CA is still trusted once a rotation has replaced the certificates. For a client CA that
+                              Quorate created, the default is `duration`, so that no valid certificate is locked out. Otherwise it is 0s.
+                            maxLength: 32
+                            nullable: true
+                            pattern: ^([0-9]{1,9}[dhms])+$
+                            type: string
+                          duration:
+                            description: |-
+                              How long a certificate lasts, in `d`, `h`, `m` and `s`. It is renewed when a third of that time is left. The
+                              default is 365d.
+                            maxLength: 32
+                            nullable: true
+                            pattern: ^([0-9]{1,9}[dhms])+$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be at least 1m
+                              rule: self.matches('[1-9][0-9]*[dhm]|([6-9][0-9]|[1-9][0-9]{2,})s')
+                        type: object
+                      plaintext:
+                        description: No TLS.
+                        nullable: true
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: takes only one of managed and plaintext
+                      rule: "!has(self.managed) || !has(self.plaintext)"
                   rpc:
                     description: Between brokers. The certificate must also be good for client use.
                     nullable: true
@@ -493,8 +786,17 @@ spec:
                 nullable: true
                 properties:
                   checksum:
-                    description: A hash of their names and values.
+                    description: >-
+                      A hash of their names and values. For a value from a Secret, it has the
+                      Secret's version instead.
                     type: string
+                  minFreeBytes:
+                    description: >-
+                      The `storage_min_free_bytes` that Quorate chose. Any other value is somebody
+                      else's, and is left alone.
+                    format: int64
+                    nullable: true
+                    type: integer
                   properties:
                     description: Their names, so that one dropped from the spec can be reset.
                     items:
@@ -508,11 +810,28 @@ spec:
                 - checksum
                 - version
                 type: object
+              appliedLicense:
+                description: Identifies the version of the Secret whose licence was last loaded.
+                nullable: true
+                type: string
               brokers:
                 description: Each broker, as measured.
                 items:
                   description: One broker, as measured.
                   properties:
+                    diskUsedPercent:
+                      description: >-
+                        How full its volume is. At 100, only `storage_min_free_bytes` are left, and the
+                        cluster takes no writes.
+                      format: uint8
+                      maximum: 255.0
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    externalAddress:
+                      description: The address that it is to advertise outside Kubernetes, with `spec.expose`.
+                      nullable: true
+                      type: string
                     message:
                       description: Why it is not serving.
                       nullable: true
@@ -531,6 +850,10 @@ spec:
                         two probes.
                       nullable: true
                       type: string
+                    rack:
+                      description: The rack that Redpanda lists it in.
+                      nullable: true
+                      type: string
                     serving:
                       default: false
                       description: >-
@@ -545,7 +868,7 @@ spec:
                       nullable: true
                       type: string
                     version:
-                      description: The release that it reports.
+                      description: The release that it last reported.
                       nullable: true
                       type: string
                   required:
@@ -565,7 +888,7 @@ spec:
                 nullable: true
                 type: string
               conditions:
-                description: "`Ready`, `Available`, `Progressing` and `Degraded`."
+                description: "`Ready`, `Available`, `Progressing`, `Degraded` and `Secured`."
                 items:
                   properties:
                     lastTransitionTime:
@@ -593,6 +916,15 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              defaultsVersion:
+                description: |-
+                  2 if the cluster has TLS, authentication and rack awareness unless its spec opts out. 1 if it has them only on
+                  request, because it was adopted, or created by a release without those defaults.
+                format: uint8
+                maximum: 255.0
+                minimum: 0.0
+                nullable: true
+                type: integer
               disruption:
                 description: >-
                   The one broker that may be disrupted. The slot is taken by compare-and-swap,
@@ -634,6 +966,13 @@ spec:
                 description: The broker that leads Redpanda's controller.
                 nullable: true
                 type: string
+              leaderlessPartitions:
+                description: >-
+                  How many partitions have no leader. Unset while the cluster's health cannot be
+                  read.
+                format: int64
+                nullable: true
+                type: integer
               observedGeneration:
                 description: The `metadata.generation` that this status was written for.
                 format: int64
@@ -642,6 +981,13 @@ spec:
               readyBrokers:
                 default: 0
                 description: Brokers that serve and have a ready Pod.
+                format: uint16
+                maximum: 65535.0
+                minimum: 0.0
+                type: integer
+              readyReplicas:
+                default: 0
+                description: The ready brokers outside any pool, for the scale subresource.
                 format: uint16
                 maximum: 65535.0
                 minimum: 0.0
@@ -671,7 +1017,7 @@ spec:
                 - podUID
                 type: object
               selector:
-                description: Selects the cluster's Pods.
+                description: Selects the Pods outside any pool, for the scale subresource.
                 nullable: true
                 type: string
               step:
@@ -693,6 +1039,13 @@ spec:
                 - reason
                 - since
                 type: object
+              underReplicatedPartitions:
+                description: >-
+                  How many partitions have a replica that is down or behind. Unset while the
+                  cluster's health cannot be read.
+                format: int64
+                nullable: true
+                type: integer
               version:
                 description: The lowest release among the brokers that report one.
                 nullable: true
@@ -718,15 +1071,24 @@ spec:
           rule: self.metadata.name.matches('^[a-z][-a-z0-9]*$')
         - fieldPath: .spec.tls.rpc
           message: "cannot be turned on or off once the cluster has formed: brokers that differ in it cannot talk"
-          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) || (has(self.spec.tls) && has(self.spec.tls.rpc)) == (has(oldSelf.spec.tls) && has(oldSelf.spec.tls.rpc))"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) || self.spec.?tls.?rpc.hasValue() == oldSelf.spec.?tls.?rpc.hasValue()"
         - fieldPath: .spec.tls.admin
           message: "cannot be turned on or off once the cluster has formed: Quorate could not reach the brokers to roll them"
-          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) || (has(self.spec.tls) && has(self.spec.tls.admin)) == (has(oldSelf.spec.tls) && has(oldSelf.spec.tls.admin))"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) || self.spec.?tls.?admin.hasValue() == oldSelf.spec.?tls.?admin.hasValue()"
+        - fieldPath: .spec.tls.peer
+          message: "cannot change between managed and plaintext once the cluster has formed: brokers that differ in it cannot talk"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) || (self.spec.?tls.?peer.?managed.hasValue() || (oldSelf.status.?defaultsVersion.orValue(1) >= 2) && !self.spec.?tls.?peer.?plaintext.hasValue()) == (oldSelf.spec.?tls.?peer.?managed.hasValue() || (oldSelf.status.?defaultsVersion.orValue(1) >= 2) && !oldSelf.spec.?tls.?peer.?plaintext.hasValue())"
+        - fieldPath: .spec.tls.client
+          message: "cannot change between managed and plaintext once the cluster has formed: Quorate could not reach the brokers to roll them"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) || (self.spec.?tls.?client.?managed.hasValue() || (oldSelf.status.?defaultsVersion.orValue(1) >= 2) && !self.spec.?tls.?client.?plaintext.hasValue()) == (oldSelf.spec.?tls.?client.?managed.hasValue() || (oldSelf.status.?defaultsVersion.orValue(1) >= 2) && !oldSelf.spec.?tls.?client.?plaintext.hasValue())"
+        - fieldPath: .spec.auth
+          message: "cannot add or drop a generated superuser once the cluster has formed: name an existing user in secretRef"
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) || self.spec.?auth.?secretRef.hasValue() || (has(self.spec.auth) ? !has(self.spec.auth.secretRef) && self.spec.auth.?enabled.orValue(true) : (oldSelf.status.?defaultsVersion.orValue(1) >= 2)) == (has(oldSelf.spec.auth) ? !has(oldSelf.spec.auth.secretRef) && oldSelf.spec.auth.?enabled.orValue(true) : (oldSelf.status.?defaultsVersion.orValue(1) >= 2))"
     served: true
     storage: true
     subresources:
       scale:
         labelSelectorPath: .status.selector
         specReplicasPath: .spec.replicas
-        statusReplicasPath: .status.readyBrokers
+        statusReplicasPath: .status.readyReplicas
       status: {}

@@ -10,7 +10,7 @@
 {{- end }}
 
 {{- define "quorate.brokerController.nodeRules" }}
-- {apiGroups: [""], resources: [nodes], verbs: [list]}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list]}
 - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, patch]}
 {{- end }}
 
@@ -18,8 +18,10 @@
 {{- if .enabled }}
 {{- $component := dict "root" $ "component" "broker-controller" }}
 {{- $args := list (printf "--unbind-pvcs-after=%v" (.unbindPvcsAfter | default "5m")) }}
+{{- $readsNodes := or .readNodes (and (kindIs "invalid" .readNodes) (empty $.Values.namespaces)) }}
+{{- if not $readsNodes }}{{ $args = append $args "--no-node-labels" }}{{ end }}
 {{- include "quorate.controller" (merge (dict "values" . "args" $args "rules" (include "quorate.brokerController.rules" $)) $component) }}
-{{- if or .readNodes (and (kindIs "invalid" .readNodes) (empty $.Values.namespaces)) }}
+{{- if $readsNodes }}
 {{- include "quorate.grant" (merge (dict "suffix" ":nodes" "rules" (include "quorate.brokerController.nodeRules" $)) $component) }}
 {{- end }}
 {{- end }}

@@ -45,6 +45,8 @@ pub struct Checker {
     pub last_fault_at: i64,
     pub was_deleted: bool,
     pub has_manual_leaver: bool,
+    /// The last release that the user asked for.
+    pub last_release: quorate_redpanda_stand_in::Version,
     was_ready: bool,
     /// When there last was a leader, and when there last was a leader with every member running.
     had_leader_at: i64,

@@ -11,6 +11,7 @@ use super::{
     steps::{DETECTION_SECONDS, has_grant},
 };
 use crate::{
+    manifest::wanted_pods,
     model::{
         api,
         kubelet::machine_of,
@@ -111,7 +112,7 @@ impl Sim {
         let exists = |known: &String| self.api.all::<Broker>().iter().any(|broker| uid(&**broker) == known);
         let is_unaccounted = |id: &&NodeId| {
             let pod = cluster.members[id].rpc.address.split('.').next().unwrap_or_default();
-            let is_wanted = (0..self.manifest.spec.replicas).any(|index| pod == format!("rp-{index}"));
+            let is_wanted = wanted_pods(&self.manifest.spec).iter().any(|wanted| wanted == pod);
             let has_broker = is_wanted || self.api.get::<Broker>(pod).is_some();
             let may_return = has_broker && self.is_intact(Identity { group, id: **id });
             !may_return && !self.checker.recorded.get(id).is_some_and(exists)
@@ -151,7 +152,7 @@ impl Sim {
         let (spec, Some((_, Group { cluster, .. }))) = (&self.manifest.spec, self.group()) else {
             return Some("Ready, with no cluster".into());
         };
-        let wanted = usize::from(spec.replicas);
+        let wanted = wanted_pods(spec).len();
         let pods = self.api.all::<Pod>().iter().filter(|pod| self.api.get::<Broker>(name(&***pod)).is_some());
         let mut images = pods.flat_map(|pod| &pod.spec).map(|pod| &pod.containers[0].image);
         let faults = [

@@ -20,6 +20,7 @@ use quorate_simulation_kit::{timestamp, uid};
 
 use super::{Promise, Violation};
 use crate::{
+    manifest::wanted_pods,
     model::{
         api,
         kubelet::{machine_of, node_of},
@@ -38,6 +39,8 @@ pub struct Truth {
     /// It has served for a while beside others, and still leads partitions.
     is_undrained: bool,
     is_torn_down: bool,
+    /// Its Pod has been deleted, so it stops in any case.
+    is_stopping: bool,
 }
 
 pub fn has_grant(broker: &Broker, now: i64) -> bool {
@@ -67,7 +70,8 @@ impl Sim {
         });
         let mut nodes = objects.claims.iter().filter_map(|claim| machine_of(claim));
         let is_member = nodes.any(|node| self.member_on(node).is_some());
-        Truth { is_member, is_undrained, is_torn_down: self.live_cluster().is_none() }
+        let is_stopping = objects.pod.as_ref().is_some_and(|pod| pod.metadata.deletion_timestamp.is_some());
+        Truth { is_member, is_undrained, is_stopping, is_torn_down: self.live_cluster().is_none() }
     }
 
     pub fn check_broker_step(
@@ -93,7 +97,7 @@ impl Sim {
                 _ => None,
             },
             Step::Claim(Write::Delete(claim)) => self.check_claim(claim, is_granted),
-            Step::Admin(Call::EnterMaintenance, node) if !is_granted => {
+            Step::Admin(Call::EnterMaintenance, node) if !is_granted && !truth.is_stopping => {
                 Promise::NeedsGrant.broken(format!("node {node} was drained without a grant"))
             }
             Step::Admin(Call::Decommission, node) => {
@@ -127,7 +131,7 @@ impl Sim {
     pub fn check_cluster_step(&self, cluster: &BrokerCluster, step: &ClusterStep) -> Option<Violation> {
         let ClusterStep::Broker(Write::Update { before, after }) = step else { return None };
         let (name, leaves) = (after.name_any(), after.spec.decommission && !before.spec.decommission);
-        if leaves && after.spec.network_index < cluster.spec.replicas.into() {
+        if leaves && wanted_pods(&cluster.spec).contains(&name) {
             return Promise::RemovesOnlyAsAsked.broken(format!("{name} is wanted, and was told to leave"));
         }
         if !leaves && (has_grant(before, self.now) || !has_grant(after, self.now)) {

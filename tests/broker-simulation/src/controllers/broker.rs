@@ -38,7 +38,7 @@ fn drive<T>(
 ) -> Result<T, Failure> {
     let mut environment = Environment::new(sim, Reader::BrokerController);
     let api = &Client::new(&mut environment);
-    run(call(Driver { api, redpanda: &Redpanda(api), clock: &api, memory }))
+    run(call(Driver { api, redpanda: &Redpanda(api), clock: &api, memory, reads_nodes: false }))
 }
 
 /// Runs the pass and the action that are due for one Broker. Returns whether there was either.

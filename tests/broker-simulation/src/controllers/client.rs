@@ -9,7 +9,7 @@ use std::{
 use k8s_openapi::{api::core::v1::PersistentVolume, jiff::Timestamp};
 use quorate_redpanda::{
     Access, AdminApi, Broker, ConfigPatch, ConfigStatus, Decommission, Error, Health, Maintenance,
-    NodeConfig, NodeId, Risks,
+    NodeConfig, NodeId, Partition, Risks, Settings,
 };
 use quorate_redpanda_stand_in::Command;
 use quorate_runtime::{Clock, Failure};
@@ -116,7 +116,7 @@ impl Redpanda<'_, '_, '_> {
     ) -> Result<Option<T>, Error> {
         let is_hidden = self.is_without(Safeguard::Recovery);
         self.ask(ip, |reply| {
-            (reply.cluster.has_restart_probes() && !is_hidden).then(|| read(reply)).transpose()
+            (reply.report.version.has_restart_probes() && !is_hidden).then(|| read(reply)).transpose()
         })
     }
 }
@@ -154,7 +154,12 @@ impl AdminApi for Redpanda<'_, '_, '_> {
     }
 
     async fn brokers(&self, ip: &IpAddr) -> Result<Vec<Broker>, Error> {
-        self.ask(*ip, |reply| Ok(reply.cluster.brokers(&reply.present, reply.cached.as_ref())?))
+        let mut all =
+            self.ask(*ip, |reply| Ok(reply.cluster.brokers(&reply.present, reply.cached.as_ref())?))?;
+        if self.is_without(Safeguard::Versions) {
+            all.iter_mut().for_each(|broker| broker.version = Some("unknown".into()));
+        }
+        Ok(all)
     }
 
     async fn health(&self, ip: &IpAddr) -> Result<Health, Error> {
@@ -170,12 +175,26 @@ impl AdminApi for Redpanda<'_, '_, '_> {
         self.ask(*ip, |reply| Ok(reply.cluster.config_status()))
     }
 
+    async fn settings(&self, ip: &IpAddr) -> Result<Settings, Error> {
+        let storage_min_free_bytes =
+            self.ask(*ip, |reply| Ok(reply.cluster.number("storage_min_free_bytes")))?;
+        Ok(Settings { storage_min_free_bytes, ..Settings::default() })
+    }
+
+    async fn partitions(&self, ip: &IpAddr) -> Result<Vec<Partition>, Error> {
+        self.ask(*ip, |reply| Ok(reply.cluster.partition_list()))
+    }
+
+    async fn load_license(&self, ip: &IpAddr, license: &str) -> Result<(), Error> {
+        self.change(*ip, Command::LoadLicense(license.into()))
+    }
+
     async fn pre_restart_probe(&self, ip: &IpAddr) -> Result<Option<Risks>, Error> {
         self.restart_probe(*ip, |reply| Ok(reply.cluster.risks(reply.identity.id, reply.cached.as_ref())?))
     }
 
     async fn post_restart_probe(&self, ip: &IpAddr) -> Result<Option<u8>, Error> {
-        self.restart_probe(*ip, |reply| Ok(reply.report.recovered))
+        self.restart_probe(*ip, |reply| Ok(reply.cluster.recovered(&reply.report, reply.cached.as_ref())?))
     }
 
     async fn own_maintenance(&self, ip: &IpAddr) -> Result<Maintenance, Error> {

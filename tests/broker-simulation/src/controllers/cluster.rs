@@ -72,8 +72,9 @@ fn pass(sim: &mut Sim, live: &BrokerCluster, monitor: &Mutex<Monitor<IpAddr>>) -
         services: seen.all().to_vec(),
         budgets: seen.all().to_vec(),
         config_maps: seen.all().to_vec(),
+        secrets: Vec::new(),
     };
-    let has_new_targets = lock(monitor).set_targets(&cluster, &objects.pods);
+    let has_new_targets = lock(monitor).set_targets(&cluster, objects);
     let is_due = has_new_targets || now >= sim.probed_at + lock(monitor).period().as_secs().cast_signed();
     let is_frozen = sim.without == Some(Safeguard::AnswersExpire)
         && lock(monitor).results().freshness == Freshness::Recent;

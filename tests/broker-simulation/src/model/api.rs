@@ -13,12 +13,14 @@ use quorate_core::{ConditionType, broker::Broker, broker_cluster::BrokerCluster,
 use quorate_runtime::Kind;
 use quorate_simulation_kit::{Rules, Server, uid};
 
+pub const GRACE_SECONDS: i64 = 90;
+
 pub fn new() -> Server {
     let mut api = Server::default();
     api.register::<BrokerCluster>(Rules { has_same_spec: |a, b| a.spec == b.spec, ..Rules::default() });
     api.register::<Broker>(Rules { has_same_spec: |a, b| a.spec == b.spec, ..Rules::default() });
     // The kubelet model removes these.
-    api.register::<Pod>(Rules { grace_seconds: Some(0), ..Rules::default() });
+    api.register::<Pod>(Rules { grace_seconds: Some(GRACE_SECONDS), ..Rules::default() });
     api.register::<PersistentVolumeClaim>(Rules { grace_seconds: Some(0), ..Rules::default() });
     api
 }

@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use quorate_core::metadata::is_terminating;
 use quorate_redpanda::Endpoint;
+use quorate_redpanda_stand_in::Version;
 use quorate_simulation_kit::{name, uid};
 use serde_json::{Value, json};
 
@@ -71,6 +72,11 @@ pub fn claim_of(pod: &Pod) -> &str {
 /// A volume is named by the number of its machine.
 pub fn machine_of(claim: &PersistentVolumeClaim) -> Option<usize> {
     claim.spec.as_ref()?.volume_name.as_ref()?.parse().ok()
+}
+
+/// The release in an image's tag. [`BAD_IMAGE`] has none.
+pub fn version_of(image: &str) -> Option<Version> {
+    image.split_once(':')?.1.parse().ok()
 }
 
 /// Each Pod has an address of its own, from its UID.
@@ -148,8 +154,12 @@ impl Sim {
             return;
         }
         if let Some(since) = pod.metadata.deletion_timestamp.as_ref().filter(|_| !is_off) {
+            // Its `preStop` hook keeps it running for a while.
+            if now < since.0.as_second() - api::GRACE_SECONDS + self.pre_stop_seconds {
+                return;
+            }
             self.machines[node].container = None;
-            if since.0.as_second() < now {
+            if since.0.as_second() - api::GRACE_SECONDS + self.pre_stop_seconds < now {
                 self.api.remove(&**pod);
             }
             return;
@@ -157,9 +167,15 @@ impl Sim {
         let new = || Container { ip: ip_of(pod), starts_at: now + 1, restarts: 0, boot: None, shown: None };
         let container = self.machines[node].container.get_or_insert_with(new);
         if !is_off && container.boot.is_none() && container.starts_at <= now {
-            let is_bad = pod.spec.iter().any(|spec| spec.containers[0].image.as_deref() == Some(BAD_IMAGE));
-            let has_failed = is_bad || self.was_removed(&self.machines[node].disk);
-            let boot = if has_failed { None } else { self.read_configuration(pod) };
+            let version = pod.spec.as_ref().and_then(|spec| version_of(spec.containers[0].image.as_ref()?));
+            // A broker with an empty disk is checked by the cluster that it joins.
+            let group =
+                self.machines[node].disk.identity.map(|it| &self.groups[it.group]).or(self.groups.last());
+            let version =
+                version.filter(|own| group.is_none_or(|group| group.cluster.check_start(*own).is_ok()));
+            let version = version.filter(|_| !self.was_removed(&self.machines[node].disk));
+            let (has_failed, boot) =
+                (version.is_none(), version.and_then(|it| self.read_configuration(pod, it)));
             if let Some(container) = &mut self.machines[node].container {
                 container.boot = boot;
                 container.restarts = container.restarts.max(has_failed.into());
@@ -186,7 +202,7 @@ impl Sim {
     }
 
     /// What the container finds in `redpanda.yaml` and its environment. It cannot start without a key it names.
-    fn read_configuration(&self, pod: &Pod) -> Option<Boot> {
+    fn read_configuration(&self, pod: &Pod, version: Version) -> Option<Boot> {
         let file: Value = serde_json::from_str(pod.annotations().get("quorate.io/node-config")?).ok()?;
         let host = |endpoint: &Value| endpoint["address"].as_str().unwrap_or_default().to_owned();
         let seeds = file["redpanda"]["seed_servers"].as_array()?.iter().map(|seed| host(&seed["host"]));
@@ -201,6 +217,6 @@ impl Sim {
             listed => listed.split(',').filter_map(|seed| Some(seed.split_once(':')?.0.into())).collect(),
         };
         let bootstrap = serde_json::from_str(data.get("bootstrap.yaml")?).ok()?;
-        Some(Boot { rpc, seeds, bootstrap, member: None })
+        Some(Boot { rpc, seeds, bootstrap, version, member: None })
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use quorate_redpanda::{Endpoint, Error, NodeId, Properties};
-use quorate_redpanda_stand_in::{Cluster, Command, HealthCache, Process, Refusal, Report, View};
+use quorate_redpanda_stand_in::{Cluster, Command, HealthCache, Process, Refusal, Report, Version, View};
 use quorate_simulation_kit::note;
 
 use super::kubelet::Machine;
@@ -31,6 +31,7 @@ pub struct Boot {
     pub rpc: Endpoint,
     pub seeds: Vec<String>,
     pub bootstrap: Properties,
+    pub version: Version,
     /// Its Admin API is closed until it has joined.
     pub member: Option<Running>,
 }
@@ -90,11 +91,11 @@ impl Sim {
                 };
                 let id = running.identity.id;
                 running.report = running.process.report(id, &group.cluster, group.leader.is_some(), now);
-                group.heard.insert(id, (now, running.report));
+                group.heard.insert(id, (now, running.report.clone()));
                 disk.config_version = group.cluster.config_version;
             }
             if group.leader.is_some() {
-                let view = View::new(&group.cluster, group.leader, now, |id| group.heard.get(&id).copied());
+                let view = View::new(&group.cluster, group.leader, now, |id| group.heard.get(&id).cloned());
                 group.cluster.advance(&view, now);
             }
         }
@@ -133,7 +134,7 @@ impl Sim {
             identity.id,
             identity.group
         );
-        let process = Process::start(&Cluster { config_version, ..Cluster::default() });
+        let process = Process::start(&Cluster { config_version, ..Cluster::default() }, boot.version);
         let running =
             Running { identity, since, process, report: Report::default(), health: HealthCache::default() };
         self.machines[node].boot_mut().into_iter().for_each(|boot| boot.member = Some(running.clone()));
@@ -193,11 +194,11 @@ impl Sim {
         let (node, identity) = self.reach(ip)?;
         let (leader, now) = (self.leader_for(identity), self.now * 1000);
         let Group { cluster, heard, .. } = &self.groups[identity.group];
-        let present = View::new(cluster, leader, now, |id| heard.get(&id).copied());
+        let present = View::new(cluster, leader, now, |id| heard.get(&id).cloned());
         let running =
             self.machines[node].boot_mut().and_then(|boot| boot.member.as_mut()).ok_or_else(closed)?;
         let cached = running.health.read(cluster, &present, now).cloned();
-        Ok(Reply { identity, report: running.report, cluster, present, cached })
+        Ok(Reply { identity, report: running.report.clone(), cluster, present, cached })
     }
 
     /// Sends a change to a Pod, and returns the version of the configuration after it.

@@ -85,6 +85,8 @@ async fn a_release_is_migrated_and_rolled_back_under_load_and_survives_helm_unin
     let planned = async || eventually("a plan", async || tool.report("plan statefulset/rp", 0)).await;
     let plan = planned().await?;
     assert!(plan["dropped"].to_string().contains("the container sidecar"));
+    assert_eq!(plan["manifests"][0]["spec"]["config"]["cluster"]["enable_sasl"], true);
+    ns.create_topic("rp-0", "orders", 1).await?;
     reach().await?;
     let (original, first) = (everything(ns).await?, [process(ns, "rp-0").await?, process(ns, "rp-1").await?]);
 
@@ -150,6 +152,14 @@ async fn a_release_is_migrated_and_rolled_back_under_load_and_survives_helm_unin
     assert_eq!(stable(ns, "rp-0", |now| now.0 != first[0].0).await?, 0);
 
     reach().await?;
+    ns.consume("rp-0", "orders").await?;
+    assert!(
+        ns.api::<Secret>()
+            .list(&Default::default())
+            .await?
+            .iter()
+            .all(|it| !it.name_any().contains("-redpanda"))
+    );
     for (pod, rack) in [("rp-0", json!("moved")), ("rp-1", json!("rack-of-rp-1")), ("rp-2", Value::Null)] {
         let node = ns.admin_with(pod, access).await?.node_properties().await?;
         let outside = &node["advertised_kafka_api"][1]["address"];

@@ -36,8 +36,13 @@ pub fn install(ns: &Namespace, dir: &Path) -> Result<Access> {
     };
     let mut properties = brokers::fast_health_properties();
     (properties["admin_api_require_auth"], properties["superusers"]) = (json!(true), json!([USER]));
+    for name in ["enable_sasl", "kafka_enable_authorization", "enable_rack_awareness"] {
+        properties[name] = json!(true);
+    }
+    properties["storage_min_free_bytes"] = json!((1 << 30) / 20);
+    properties.as_object_mut().into_iter().flatten().for_each(|(_, value)| *value = json!(value.to_string()));
     let secret = |name, data| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data});
-    let data = json!({"redpanda.yaml": base.to_string(), "bootstrap.yaml": properties.to_string()});
+    let data = json!({"redpanda.yaml": base.to_string(), ".bootstrap.json.in": properties.to_string(), "bootstrap.yaml.fixups": "[]"});
     let inputs = [
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "rp"}, "data": data}),
         secret("rp-configurator", json!({"rp-0": configured("rp-0"), "rp-1": configured("rp-1")})),

@@ -89,7 +89,7 @@ spec:
             - {name: rp-configurator, mountPath: /configurator}
         - name: bootstrap-yaml-envsubst
           image: IMAGE
-          command: [cp, /tmp/base-config/bootstrap.yaml, /etc/redpanda/.bootstrap.yaml]
+          command: [rpk, bootstrap, --in-dir, /tmp/base-config, --out-dir, /etc/redpanda]
           securityContext: *confined
           volumeMounts: [*config, &base {name: base-config, mountPath: /tmp/base-config}]
       containers:
@@ -106,7 +106,7 @@ spec:
             preStop: {exec: {command: [rpk, hook, pre-stop]}}
           livenessProbe: {tcpSocket: {port: 9644}, initialDelaySeconds: 60}
           ports: [{name: admin, containerPort: 9644}, {name: admin-default, containerPort: 9645}]
-          resources: {limits: {memory: 640Mi}, requests: {memory: 16Mi}}
+          resources: {limits: {memory: 2560Mi}, requests: {cpu: 10m, memory: 16Mi}}
           securityContext: *confined
           volumeMounts:
             - *config

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use bytes::Bytes;
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::{Request, Response, StatusCode, body::Incoming, header, http::request::Parts};
+use http_body_util::{BodyExt, Limited};
+use hyper::{HeaderMap, Request, StatusCode, body::Incoming, header, http::request::Parts};
 use quorate_redpanda::NodeId;
-use quorate_redpanda_stand_in::{Cluster, Command, Refusal};
+use quorate_redpanda_stand_in::{Cluster, Command, Refusal, Version};
 use serde_json::{Value, json};
 
 use crate::{
@@ -22,32 +21,39 @@ enum Role {
     Superuser,
 }
 
-pub async fn respond(node: &Arc<Node>, request: Request<Incoming>) -> Response<Full<Bytes>> {
+pub async fn respond(node: Arc<Node>, request: Request<Incoming>) -> (StatusCode, String) {
     let (head, body) = request.into_parts();
+    if head.uri.path() == "/public_metrics" {
+        return (
+            StatusCode::OK,
+            format!("redpanda_cluster_brokers {}\n", node.state().log.cluster.members.len()),
+        );
+    }
     let body = Limited::new(body, 1 << 20).collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-    let (status, body) = match answer(node, &head, &body).await {
+    let (status, body) = match answer(&node, &head, &body).await {
         Ok(body) => (200, body.map(|body| body.to_string()).unwrap_or_default()),
         Err(Refusal { status, body }) => (status, body),
     };
     if head.method != "GET" {
         println!("INFO {} {} {status}", head.method, head.uri);
     }
-    let mut response = Response::new(Full::from(body));
-    *response.status_mut() = StatusCode::from_u16(status).unwrap_or_default();
-    response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
-    response
+    (StatusCode::from_u16(status).unwrap_or_default(), body)
 }
 
 async fn answer(node: &Arc<Node>, head: &Parts, body: &[u8]) -> Result<Option<Value>, Refusal> {
     let path = head.uri.path().strip_prefix("/v1/").ok_or_else(Refusal::no_route)?;
     let route: Vec<_> = path.split('/').collect();
-    let needed = role_for(head.method.as_str(), &route, &node.state().log.cluster)?;
+    let needed = role_for(head.method.as_str(), &route, node.settings.version)?;
     authorize(head, needed, &node.state().log.cluster)?;
+    if matches!(route[..], ["brokers" | "cluster_view"] | ["cluster", "health_overview"] | ["broker", _]) {
+        node.await_health().await;
+    }
     let command = match (head.method.as_str(), &route[..]) {
         ("GET", route) => return read(node, route, head.uri.query().unwrap_or_default()).map(Some),
         (method, ["brokers", id, "maintenance"]) => Command::Maintenance(parse(id)?, method == "PUT"),
         (_, ["brokers", id, "decommission"]) => Command::Decommission(parse(id)?),
         (_, ["brokers", id, "recommission"]) => Command::Recommission(parse(id)?),
+        (_, ["features", "license"]) => Command::LoadLicense(String::from_utf8_lossy(body).into()),
         _ => {
             let malformed = |_| Refusal::new(400, "JSON request body does not conform to schema");
             let patch = serde_json::from_slice(body).map_err(malformed)?;
@@ -58,42 +64,53 @@ async fn answer(node: &Arc<Node>, head: &Parts, body: &[u8]) -> Result<Option<Va
     node.change(command, false).await.map(|_| None)
 }
 
-fn role_for(method: &str, route: &[&str], cluster: &Cluster) -> Result<Role, Refusal> {
+fn role_for(method: &str, route: &[&str], version: Version) -> Result<Role, Refusal> {
     Ok(match (method, route) {
         ("GET", ["status", "ready"] | ["cluster", "health_overview" | "uuid"]) => Role::Public,
-        ("GET", ["broker", "pre_restart_probe" | "post_restart_probe"]) if cluster.has_restart_probes() => {
+        ("GET", ["broker", "pre_restart_probe" | "post_restart_probe"]) if version.has_restart_probes() => {
             Role::Public
         }
         (
             "GET",
             ["brokers" | "broker_uuids" | "cluster_view"] | ["brokers", _] | ["brokers", _, "decommission"],
         )
-        | ("GET", ["partitions", "redpanda", "controller", "0"]) => Role::User,
+        | (
+            "GET",
+            ["partitions", "redpanda", "controller", "0"]
+            | ["cluster", "partitions"]
+            | ["features", "license"],
+        ) => Role::User,
         ("GET", ["node_config" | "cluster_config" | "maintenance"] | ["cluster_config", "status"])
-        | ("PUT", ["cluster_config"] | ["brokers", _, "decommission" | "recommission" | "maintenance"])
+        | (
+            "PUT",
+            ["cluster_config"]
+            | ["features", "license"]
+            | ["brokers", _, "decommission" | "recommission" | "maintenance"],
+        )
         | ("DELETE", ["brokers", _, "maintenance"]) => Role::Superuser,
         _ => return Err(Refusal::no_route()),
     })
 }
 
-fn authorize(head: &Parts, needed: Role, cluster: &Cluster) -> Result<(), Refusal> {
+/// The name and password of HTTP Basic authentication.
+pub fn credentials(headers: &HeaderMap) -> Result<Option<(String, String)>, Refusal> {
     let decode = |value: &header::HeaderValue| {
         let text =
             String::from_utf8(STANDARD.decode(value.as_bytes().strip_prefix(b"Basic ")?).ok()?).ok()?;
         text.split_once(':').map(|(name, password)| (name.to_owned(), password.to_owned()))
     };
     let malformed = || Refusal::new(400, "Malformed Authorization header");
-    let credentials =
-        head.headers.get(header::AUTHORIZATION).map(|value| decode(value).ok_or_else(malformed));
-    let is_superuser =
-        |name: &str| cluster.property("superusers").as_array().is_some_and(|all| all.contains(&name.into()));
-    let role = match credentials.transpose()? {
+    headers.get(header::AUTHORIZATION).map(|value| decode(value).ok_or_else(malformed)).transpose()
+}
+
+fn authorize(head: &Parts, needed: Role, cluster: &Cluster) -> Result<(), Refusal> {
+    let role = match credentials(&head.headers)? {
         _ if !cluster.flag("admin_api_require_auth") => Role::Superuser,
         None => Role::Public,
         Some((name, password)) if cluster.users.get(&name) != Some(&password) => {
             return Err(Refusal::new(401, "Unauthorized"));
         }
-        Some((name, _)) if is_superuser(&name) => Role::Superuser,
+        Some((name, _)) if cluster.is_superuser(&name) => Role::Superuser,
         Some(_) => Role::User,
     };
     match needed {
@@ -115,9 +132,10 @@ fn read(node: &Node, route: &[&str], query: &str) -> Result<Value, Refusal> {
         ["cluster", "health_overview"] => json!(cluster.health(&present, cached().as_ref())),
         ["broker", "pre_restart_probe"] => json!({"risks": cluster.risks(node.id, cached().as_ref())?}),
         ["broker", "post_restart_probe"] => {
-            cached().ok_or_else(Refusal::no_health)?;
-            json!({"load_reclaimed_pc": report.recovered})
+            json!({"load_reclaimed_pc": cluster.recovered(&report, cached().as_ref())?})
         }
+        ["cluster", "partitions"] => json!(cluster.partition_list()),
+        ["features", "license"] => json!({"loaded": cluster.license.is_some()}),
         ["brokers"] => json!(cluster.brokers(&present, cached().as_ref())?),
         ["cluster_view"] => {
             json!({"version": log.stamp.offset, "brokers": cluster.brokers(&present, cached().as_ref())?})

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use quorate_redpanda::NodeId;
+use quorate_redpanda::{DiskSpace, NodeId};
 use quorate_redpanda_stand_in::Cluster;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,16 @@ pub struct Stamp {
     pub offset: u64,
 }
 
+/// The starts since the last clean stop.
+#[derive(Serialize, Deserialize)]
+pub struct Starts {
+    pub count: u32,
+    /// The `redpanda.yaml` of the last one, and its time.
+    pub config: String,
+    pub at: i64,
+}
+
+#[derive(Clone)]
 pub struct Disk {
     dir: PathBuf,
     pub uuid: String,
@@ -52,6 +62,20 @@ impl Disk {
 
     pub fn store(&self, log: &Log) -> Result<()> {
         self.write("controller.json", &serde_json::to_string(log)?)
+    }
+
+    pub fn starts(&self) -> Result<Option<Starts>> {
+        Ok(self.read("startup_log")?.and_then(|text| serde_json::from_str(&text).ok()))
+    }
+
+    pub fn store_starts(&self, starts: Option<Starts>) -> Result<()> {
+        self.write("startup_log", &serde_json::to_string(&starts)?)
+    }
+
+    pub fn space(&self) -> Option<DiskSpace> {
+        let found = rustix::fs::statvfs(&self.dir).ok()?;
+        let bytes = |blocks: u64| (blocks * found.f_frsize).cast_signed();
+        Some(DiskSpace { free: bytes(found.f_bavail), total: bytes(found.f_blocks) })
     }
 
     fn read(&self, name: &str) -> Result<Option<String>> {

@@ -54,7 +54,7 @@ async fn discover(settings: &Settings, disk: &Disk) -> Result<Option<Log>> {
             continue;
         }
         for socket in rpc::resolve(seed).await {
-            match rpc::call(socket, &join).await {
+            match rpc::call(settings, socket, &join).await {
                 Ok(Reply::Changed(Ok(log))) => return Ok(Some(log)),
                 Ok(Reply::Changed(Err(refusal))) => ensure!(!refusal.body.contains("bad_rejoin"), BAD_REJOIN),
                 Ok(Reply::Empty { disk, advertised, seeds: theirs }) if is_founder && advertised == *seed => {

@@ -1,4 +1,4 @@
-//! The three kinds of listener.
+//! Accepts connections, for each kind of listener.
 
 use std::{
     convert::Infallible,
@@ -7,24 +7,23 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use hyper::{server::conn::http1, service::service_fn};
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::{Response, StatusCode, body::Incoming, header, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use tokio::{
-    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
-    net::{TcpListener, TcpStream},
-};
-use tokio_rustls::TlsAcceptor;
+use tokio::net::TcpListener;
 
 use crate::{
-    admin,
+    admin, http_services, kafka,
     node::Node,
     rpc::{self, Reply, Request},
     settings::{Listener, Settings},
+    tls::{self, Stream, Tls},
 };
 
 pub async fn rpc(settings: &Arc<Settings>, disk: &str, joined: &Arc<OnceLock<Arc<Node>>>) -> Result<()> {
     let shared = (settings.clone(), disk.to_owned(), joined.clone());
-    accept(&settings.rpc_server, move |mut stream, source| {
+    accept(&settings.rpc_server, settings.rpc_tls().cloned(), move |mut stream, source| {
         let (settings, disk, joined) = shared.clone();
         async move {
             let request = rpc::receive(&mut stream).await?;
@@ -48,54 +47,80 @@ pub async fn rpc(settings: &Arc<Settings>, disk: &str, joined: &Arc<OnceLock<Arc
 
 pub async fn admin(settings: &Settings, node: &Arc<Node>) -> Result<()> {
     for listener in &settings.admin {
-        let shared = (node.clone(), settings.admin_tls(listener));
-        accept(listener, move |stream, _| {
-            let (node, tls) = shared.clone();
-            async move {
-                let Some(tls) = tls else { return http(stream, node).await };
-                // Read for each connection, because Redpanda notices a renewed certificate.
-                match TlsAcceptor::from(Arc::new(tls.load()?)).accept(stream).into_fallible().await {
-                    Ok(stream) => http(stream, node).await,
-                    // Closing with a request unread would reset the connection, and the alert could be lost.
-                    Err((_, mut stream)) => {
-                        stream.shutdown().await?;
-                        Ok(tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)?)
-                    }
-                }
-            }
+        let node = node.clone();
+        accept(listener, listener.tls(&settings.admin_api_tls), move |stream, _| {
+            let node = node.clone();
+            http(stream, move |request| admin::respond(node.clone(), request))
         })
         .await?;
     }
     Ok(())
 }
 
-/// Accepts connections, for probes, and speaks no Kafka.
-pub async fn kafka(settings: &Settings) -> Result<()> {
+pub async fn kafka(settings: &Settings, node: &Arc<Node>) -> Result<()> {
     for listener in &settings.kafka_api {
-        accept(listener, |_, _| async { Ok(()) }).await?;
+        let shared = (listener.clone(), node.clone());
+        accept(listener, listener.tls(&settings.kafka_api_tls), move |stream, _| {
+            let (listener, node) = shared.clone();
+            async move { kafka::serve(stream, &listener, &node).await }
+        })
+        .await?;
     }
     Ok(())
 }
 
-async fn http(stream: impl AsyncRead + AsyncWrite + Unpin, node: Arc<Node>) -> Result<()> {
-    let service = service_fn(|request| {
-        let node = node.clone();
-        async move { Ok::<_, Infallible>(admin::respond(&node, request).await) }
+pub async fn http_services(settings: &Settings, node: &Arc<Node>) -> Result<()> {
+    for service in http_services::all(settings)? {
+        let shared = (service.clone(), node.clone());
+        accept(&service.listener, service.tls, move |stream, _| {
+            let shared = shared.clone();
+            http(stream, move |request| {
+                let ((service, node), headers) = (shared.clone(), request.headers().clone());
+                async move { service.answer(&node, &headers).await }
+            })
+        })
+        .await?;
+    }
+    Ok(())
+}
+
+async fn http<F>(stream: Stream, respond: impl Fn(hyper::Request<Incoming>) -> F) -> Result<()>
+where
+    F: Future<Output = (StatusCode, String)>,
+{
+    let service = service_fn(move |request| {
+        let answer = respond(request);
+        async {
+            let (status, body) = answer.await;
+            let kind = if body.starts_with(['{', '[']) { "application/json" } else { "text/plain" };
+            let mut response = Response::new(Full::<Bytes>::from(body));
+            *response.status_mut() = status;
+            response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(kind));
+            Ok::<_, Infallible>(response)
+        }
     });
     Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?)
 }
 
-async fn accept<F>(listener: &Listener, serve: impl Fn(TcpStream, IpAddr) -> F + Send + 'static) -> Result<()>
+async fn accept<F>(
+    listener: &Listener,
+    tls: Option<Tls>,
+    serve: impl Fn(Stream, IpAddr) -> F + Send + Sync + 'static,
+) -> Result<()>
 where
     F: Future<Output = Result<()>> + Send + 'static,
 {
-    let socket = listener.socket()?;
+    let (socket, shared) = (listener.socket()?, Arc::new((tls, serve)));
     let listener = TcpListener::bind(socket).await.with_context(|| format!("cannot listen on {socket}"))?;
     tokio::spawn(async move {
         loop {
             if let Ok((stream, source)) = listener.accept().await {
                 _ = stream.set_nodelay(true);
-                tokio::spawn(serve(stream, source.ip().to_canonical()));
+                let shared = shared.clone();
+                tokio::spawn(async move {
+                    let (tls, serve) = &*shared;
+                    serve(tls::accept(stream, tls.as_ref()).await?, source.ip().to_canonical()).await
+                });
             }
         }
     });

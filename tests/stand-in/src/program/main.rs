@@ -1,31 +1,32 @@
 //! Stands in for the programs of Redpanda's image: `rpk`, and `cp` when it is called by that name.
 
 mod admin;
+mod checks;
 mod disk;
+mod flags;
+mod http_services;
 mod join;
+mod kafka;
 mod listen;
 mod node;
 mod rpc;
+mod rpk;
 mod settings;
+mod tls;
 
 use std::{
+    collections::BTreeMap,
     env, fs,
     path::Path,
     process::ExitCode,
     sync::{Arc, OnceLock},
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::{SystemTime, UNIX_EPOCH},
 };
 
-use anyhow::{Context, Result, bail};
-use quorate_redpanda_stand_in::Command;
+use anyhow::{Context, Result, anyhow, bail};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{
-    disk::Disk,
-    node::Node,
-    rpc::{Reply, Request},
-    settings::{Flags, Settings},
-};
+use crate::{disk::Disk, flags::Flags, node::Node, settings::Settings};
 
 fn main() -> ExitCode {
     let args: Vec<_> = env::args().collect();
@@ -40,17 +41,21 @@ fn run(args: &[&str]) -> Result<()> {
     let outcome = match args {
         [program, rest @ ..] if Path::new(program).ends_with("cp") => copy(rest),
         [_, "redpanda", "start", flags @ ..] => runtime.block_on(start(flags)),
-        [_, "topic", verb @ ("create" | "delete"), name, flags @ ..] => {
-            runtime.block_on(topic(verb, name, flags))
+        [_, "topic", verb, name, flags @ ..] => runtime.block_on(rpk::topic(verb, name, flags)),
+        [_, "cluster", "health", flags @ ..] => runtime.block_on(rpk::health(flags)),
+        [_, "hook", hook @ ("pre-stop" | "post-start")] => {
+            runtime.block_on(rpk::maintenance(*hook == "pre-stop"))
         }
-        [_, "hook", hook @ ("pre-stop" | "post-start")] => runtime.block_on(maintenance(*hook == "pre-stop")),
+        [_, "bootstrap", "--in-dir", from, "--out-dir", to] => {
+            write_bootstrap(Path::new(from), Path::new(to))
+        }
         [_, "sidecar", ..] => {
             runtime.block_on(async { Ok(_ = signal(SignalKind::terminate())?.recv().await) })
         }
-        [_, "redpanda", "tune", "all"] => Settings::read(&Flags::parse(&[], &[], &[])?).map(drop),
+        [_, "redpanda", "tune", "all"] => Settings::read(&Flags::default()).map(drop),
         _ => bail!(
-            "the stand-in has only `rpk redpanda start|tune all`, `rpk topic create|delete NAME`, \
-             `rpk hook pre-stop|post-start`, `rpk sidecar` and `cp`"
+            "the stand-in has only `rpk redpanda start|tune all`, `rpk topic create|delete|produce|consume NAME`, \
+             `rpk cluster health`, `rpk hook pre-stop|post-start`, `rpk bootstrap`, `rpk sidecar` and `cp`"
         ),
     };
     // A name lookup may still be under way.
@@ -58,59 +63,41 @@ fn run(args: &[&str]) -> Result<()> {
     outcome
 }
 
-async fn start(flags: &[&str]) -> Result<()> {
+async fn start(args: &[&str]) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
-    let settings = Arc::new(Settings::for_start(flags)?);
+    let flags = Flags::for_start(args)?;
+    let settings = Arc::new(Settings::for_start(&flags)?);
+    checks::before_start(&flags, &settings)?;
+    let disk = Disk::open(&settings.data_directory)?;
+    checks::count_start(&settings, &disk)?;
     let serve = async {
-        let disk = Disk::open(&settings.data_directory)?;
+        settings.load_certificates()?;
         let joined = Arc::new(OnceLock::new());
         listen::rpc(&settings, &disk.uuid, &joined).await?;
         let (id, log) = join::identify(&settings, &disk).await?;
+        if !settings.upgrade_override_checks {
+            log.cluster.check_start(settings.version).map_err(|why| anyhow!(why))?;
+        }
         println!("INFO node {id} of cluster {}", log.cluster.uuid);
-        let node = joined.get_or_init(|| Node::new(id, log, disk, settings.clone()));
+        let node = joined.get_or_init(|| Node::new(id, log, disk.clone(), settings.clone()));
         listen::admin(&settings, node).await?;
         node.boot().await?;
-        listen::kafka(&settings).await?;
+        listen::http_services(&settings, node).await?;
+        listen::kafka(&settings, node).await?;
         node.run().await
     };
     tokio::select! {
         outcome = serve => outcome,
-        _ = terminate.recv() => Ok(()),
+        _ = terminate.recv() => disk.store_starts(None),
     }
 }
 
-/// Asks the broker that runs beside this process.
-async fn topic(verb: &str, name: &str, flags: &[&str]) -> Result<()> {
-    let flags = Flags::parse(flags, &["config", "partitions", "replicas"], &[])?;
-    let number = |flag| flags.get(flag).map(str::parse::<usize>).transpose();
-    let command = match verb {
-        "create" => Command::CreateTopic {
-            name: name.into(),
-            partitions: number("partitions")?.unwrap_or(1),
-            replicas: number("replicas")?,
-        },
-        _ => Command::DeleteTopic(name.into()),
-    };
-    let broker = Settings::read(&flags)?.rpc_server.socket()?;
-    match rpc::call(broker, &Request::Change { command, is_forwarded: false }).await? {
-        Reply::Changed(Ok(_)) => Ok(()),
-        Reply::Changed(Err(refusal)) => bail!("{}", refusal.body),
-        _ => bail!("the broker has not joined a cluster"),
-    }
-}
-
-/// What the Helm chart's hooks do with a shell and `curl`. Like them, it gives up without an error.
-async fn maintenance(is_on: bool) -> Result<()> {
-    let settings = Settings::read(&Flags::parse(&[], &[], &[])?)?;
-    let Some(id) = Disk::node(&settings.data_directory)? else { return Ok(()) };
-    let request = Request::Change { command: Command::Maintenance(id, is_on), is_forwarded: false };
-    for _ in 0..10 {
-        if let Ok(Reply::Changed(Ok(_))) = rpc::call(settings.rpc_server.socket()?, &request).await {
-            break;
-        }
-        tokio::time::sleep(Duration::from_millis(300)).await;
-    }
-    Ok(())
+/// What the Helm chart's init container does. Each value in its template is JSON in a string.
+fn write_bootstrap(from: &Path, to: &Path) -> Result<()> {
+    let template: BTreeMap<String, String> =
+        serde_json::from_slice(&tls::read(&from.join(".bootstrap.json.in"))?)?;
+    let lines: String = template.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
+    Ok(fs::write(to.join(".bootstrap.yaml"), lines)?)
 }
 
 fn copy(args: &[&str]) -> Result<()> {

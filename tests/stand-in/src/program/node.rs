@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Result, ensure};
 use quorate_redpanda::NodeId;
 use quorate_redpanda_stand_in::{Cluster, Command, HealthCache, Process, Refusal, Report, View};
-use tokio::{sync::Notify, task::JoinSet, time::timeout};
+use tokio::{sync::Notify, task::JoinSet, time::sleep, time::timeout};
 
 use crate::{
     disk::{Disk, Log, Stamp},
@@ -41,6 +41,8 @@ pub struct State {
     pub is_ready: bool,
     process: Process,
     peers: BTreeMap<NodeId, Peer>,
+    /// When the wait for a silent member's health report ends.
+    refresh_ends: Option<i64>,
 }
 
 #[derive(Default)]
@@ -50,6 +52,8 @@ struct Peer {
     heard: Option<(i64, Report)>,
     stamp: Option<Stamp>,
     is_being_called: bool,
+    /// The last call got neither an answer nor a refusal.
+    is_silent: bool,
 }
 
 impl State {
@@ -70,16 +74,19 @@ impl State {
 
     pub fn view(&mut self) -> View {
         let (now, own) = (now(), self.report());
-        let heard = |id| if id == self.id { Some((now, own)) } else { self.peers.get(&id)?.heard };
+        let heard =
+            |id| if id == self.id { Some((now, own.clone())) } else { self.peers.get(&id)?.heard.clone() };
         View::new(&self.log.cluster, self.leader(), now, heard)
     }
 }
 
 impl Node {
     pub fn new(id: NodeId, log: Log, disk: Disk, settings: Arc<Settings>) -> Arc<Self> {
-        let (process, health, peers) =
-            (Process::start(&log.cluster), HealthCache::default(), BTreeMap::new());
-        let state = Mutex::new(State { id, log, health, is_ready: false, process, peers });
+        let (mut process, health) = (Process::start(&log.cluster, settings.version), HealthCache::default());
+        process.rack.clone_from(&settings.rack);
+        let state =
+            State { id, log, health, is_ready: false, process, peers: BTreeMap::new(), refresh_ends: None };
+        let state = Mutex::new(state);
         Arc::new(Self { id, settings, disk, state, wake: Notify::new() })
     }
 
@@ -103,8 +110,24 @@ impl Node {
         }
     }
 
+    /// Health data that is too old is collected from every member, and a silent one is waited for.
+    pub async fn await_health(&self) {
+        let wait = {
+            let State { log: Log { cluster, .. }, health, peers, refresh_ends, .. } = &mut *self.state();
+            let is_any_silent =
+                peers.iter().any(|(id, peer)| peer.is_silent && cluster.members.contains_key(id));
+            let ends = refresh_ends.unwrap_or(now() + cluster.number("health_monitor_max_metadata_age"));
+            *refresh_ends = (is_any_silent && health.is_stale(cluster, now())).then_some(ends);
+            refresh_ends.and_then(|ends| u64::try_from(ends - now()).ok())
+        };
+        if let Some(wait) = wait {
+            sleep(Duration::from_millis(wait)).await;
+        }
+    }
+
     fn tick(&self) -> Result<()> {
         let mut state = self.state();
+        state.process.disk = self.disk.space();
         let is_removed = state.log.cluster.was_removed(self.id);
         ensure!(!is_removed || state.process.has_connected(), BAD_REJOIN);
         let (view, up, mut log) = (state.view(), state.up(), state.log.clone());
@@ -158,7 +181,8 @@ impl Node {
                 let mut state = node.state();
                 let peer = state.peers.entry(id).or_default();
                 peer.is_being_called = false;
-                if theirs.is_none() && peer.heard.is_none_or(|(at, _)| at < began) {
+                peer.is_silent = theirs.is_none() && now() - began >= rpc::DEADLINE.as_millis() as i64;
+                if theirs.is_none() && peer.heard.as_ref().is_none_or(|(at, _)| *at < began) {
                     peer.socket = None;
                 }
                 theirs.is_some_and(|theirs| theirs >= sent && theirs.offset >= sent.offset)
@@ -169,7 +193,9 @@ impl Node {
 
     async fn heartbeat(&self, id: NodeId, socket: SocketAddr) -> Option<Stamp> {
         let request = Request::Heartbeat(self.beat(id)?);
-        let Ok(Reply::Heartbeat(Some(beat))) = rpc::call(socket, &request).await else { return None };
+        let Ok(Reply::Heartbeat(Some(beat))) = rpc::call(&self.settings, socket, &request).await else {
+            return None;
+        };
         let stamp = beat.stamp;
         self.hear(beat, socket.ip()).then_some(stamp)
     }
@@ -202,6 +228,7 @@ impl Node {
             self.wake.notify_one();
         }
         (peer.heard, peer.stamp) = (Some((now(), beat.report)), Some(beat.stamp));
+        peer.is_silent = false;
         if let Some(log) = beat.log {
             self.adopt(&mut state, log);
         }
@@ -223,7 +250,7 @@ impl Node {
             return self.commit(log, command).await;
         }
         let socket = socket.filter(|_| !is_forwarded).ok_or_else(|| Refusal::new(307, "Not the leader"))?;
-        match rpc::call(socket, &Request::Change { command, is_forwarded: true }).await {
+        match rpc::call(&self.settings, socket, &Request::Change { command, is_forwarded: true }).await {
             Ok(Reply::Changed(outcome)) => outcome,
             _ => Err(Refusal::new(504, "Timeout: the leader did not answer")),
         }

@@ -8,11 +8,13 @@ use quorate_redpanda_stand_in::{Command, Refusal, Report};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpStream, lookup_host},
+    net::lookup_host,
     time::timeout,
 };
 
 use crate::disk::{Log, Stamp};
+use crate::settings::Settings;
+use crate::tls::{self, Stream};
 
 pub const DEADLINE: Duration = Duration::from_secs(3);
 const MESSAGE_LIMIT: u64 = 4 << 20;
@@ -55,21 +57,25 @@ pub async fn resolve(endpoint: &Endpoint) -> Vec<SocketAddr> {
     found.into_iter().flatten().flatten().collect()
 }
 
-pub async fn call(socket: SocketAddr, request: &Request) -> Result<Reply> {
+pub async fn call(settings: &Settings, socket: SocketAddr, request: &Request) -> Result<Reply> {
     let exchange = async {
-        let mut stream = TcpStream::connect(socket).await?;
+        // Redpanda checks a peer's CA, and not its name. Any name in the brokers' own certificate will do.
+        let own = settings.rpc_tls().map(|tls| tls.identity()).transpose()?.flatten();
+        let name =
+            own.and_then(|own| Some(own.leaf().names.first()?.replace('*', "any"))).unwrap_or_default();
+        let mut stream = tls::connect(socket, &name, settings.rpc_tls()).await?;
         send(&mut stream, request).await?;
         receive(&mut stream).await
     };
     timeout(DEADLINE, exchange).await.context("no answer in time")?
 }
 
-pub async fn send(stream: &mut TcpStream, message: &impl Serialize) -> Result<()> {
+pub async fn send(stream: &mut Stream, message: &impl Serialize) -> Result<()> {
     stream.write_all(&serde_json::to_vec(message)?).await?;
     Ok(stream.shutdown().await?)
 }
 
-pub async fn receive<T: DeserializeOwned>(stream: &mut TcpStream) -> Result<T> {
+pub async fn receive<T: DeserializeOwned>(stream: &mut Stream) -> Result<T> {
     let mut bytes = Vec::new();
     stream.take(MESSAGE_LIMIT).read_to_end(&mut bytes).await?;
     Ok(serde_json::from_slice(&bytes)?)

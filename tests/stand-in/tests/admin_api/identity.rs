@@ -13,10 +13,7 @@ async fn founding_waits_for_every_seed_and_empty_seeds_found_a_new_cluster() -> 
     let mut all = Local::founders::<3>(json!({}));
     all[..2].iter_mut().for_each(Local::start);
     for founder in &all[..2] {
-        becomes(true, async || {
-            Ok(founder.topic("create t").is_err_and(|e| e.to_string().contains("not joined")))
-        })
-        .await?;
+        until(async || Ok(std::net::TcpStream::connect((founder.ip, quorate_redpanda::RPC_PORT))?)).await?;
         assert!(matches!(founder.admin().is_ready().await, Err(Error::Unreachable(_))));
     }
     all[2].start();

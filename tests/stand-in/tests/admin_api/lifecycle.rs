@@ -63,7 +63,9 @@ async fn maintenance_has_one_slot_moves_the_leader_and_survives_a_restart() -> R
 
 #[tokio::test]
 async fn a_single_broker_has_no_maintenance_and_an_old_one_no_probes() -> Result<()> {
-    let [only] = Local::cluster(json!({"stand_in_restart_probes": false})).await?;
+    let [mut only] = Local::founders(json!({}));
+    only.start_as("24.3.1");
+    only.sees_health().await?;
     assert_eq!(only.admin().enable_maintenance(NodeId(9)).await, Err(Error::SingleNode));
     assert_eq!(only.admin().pre_restart_probe().await, Ok(None));
     assert_eq!(only.admin().post_restart_probe().await, Ok(None));

@@ -22,6 +22,9 @@ pub struct Local {
     pub dir: TempDir,
     /// The `redpanda` section of its configuration.
     pub config: Value,
+    pub rpk: Value,
+    /// For `rpk redpanda start`, each with a space before it.
+    pub flags: &'static str,
     pub env: Vec<(&'static str, String)>,
     process: Option<Child>,
 }
@@ -42,7 +45,7 @@ impl Local {
             "kafka_api": [{"address": ip, "port": 9093}],
             "admin": [{"name": "internal", "address": ip, "port": ADMIN_PORT}],
         });
-        Self { ip, dir, config, env: Vec::new(), process: None }
+        Self { ip, dir, config, rpk: Value::Null, flags: "", env: Vec::new(), process: None }
     }
 
     /// Seeds that have not been started.
@@ -81,9 +84,21 @@ impl Local {
     /// Starts it, or kills it and starts it again.
     pub fn start(&mut self) {
         self.stop();
-        fs::write(self.file("redpanda.yaml"), json!({"redpanda": self.config}).to_string()).unwrap();
+        fs::write(self.file("redpanda.yaml"), json!({"redpanda": self.config, "rpk": self.rpk}).to_string())
+            .unwrap();
         let log = fs::File::create(self.file("log")).unwrap();
-        self.process = Some(self.rpk("redpanda start").stdout(Stdio::null()).stderr(log).spawn().unwrap());
+        self.process = Some(
+            self.rpk(&format!("redpanda start{}", self.flags))
+                .stdout(Stdio::null())
+                .stderr(log)
+                .spawn()
+                .unwrap(),
+        );
+    }
+
+    pub fn start_as(&mut self, version: &str) {
+        self.env.push(("STAND_IN_VERSION", version.into()));
+        self.start();
     }
 
     pub fn stop(&mut self) {

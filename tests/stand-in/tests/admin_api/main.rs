@@ -5,4 +5,5 @@ mod access;
 mod identity;
 mod lifecycle;
 mod local;
+mod start;
 mod wire;

@@ -64,6 +64,16 @@ impl Holder<'_> {
             let free = (needs_fix || self.blocks_a_fix()).then(|| facts.save_slot(None));
             return slot.says(Progress::Waiting(obstacle)).doing(free);
         }
+        if let Some(spare) = facts.members.iter().find(|it| it.is_spare && !it.is_steady()) {
+            let activity = match spare.need() {
+                Some(_) => as_removal(slot)
+                    .says(Progress::SpareNeedsGrant(&spare.name))
+                    .blocked_by(Reason::DecommissionBlocked),
+                None => as_removal(slot)
+                    .says(Progress::AddingSpare(&spare.name, spare.message(ConditionType::Stable))),
+            };
+            return activity.doing(member.set_grant(None));
+        }
         let progress = Progress::Decommissioning(member.message(ConditionType::Quiesced));
         let activity = as_removal(slot).says(progress).doing(member.set_grant(None));
         let quiesced = member.condition(ConditionType::Quiesced);
@@ -114,8 +124,8 @@ impl Holder<'_> {
         activity.doing(keeps_grant.then(|| grant::renew(facts, disruption, member)).flatten())
     }
 
-    /// Whether a holder that has not been disrupted yet is waiting for a broker that needs the slot to be
-    /// fixed.
+    /// Whether a holder that has not been disrupted yet is waiting for a broker that needs the slot, to be fixed
+    /// or to leave.
     fn blocks_a_fix(&self) -> bool {
         let can_be_fixed = |other: &Member| {
             other.is_broken()
@@ -123,7 +133,11 @@ impl Holder<'_> {
                 && other.need().is_some()
                 && safety::may_get_grant(self.facts, other).is_ok()
         };
-        self.must_yield() || self.facts.others(self.member).any(can_be_fixed)
+        let leaves_first = |other: &Member| {
+            other.is_marked_to_leave() || (!other.is_wanted && other.is_down() && !self.member.is_down())
+        };
+        self.must_yield()
+            || self.facts.others(self.member).any(|other| can_be_fixed(other) || leaves_first(other))
     }
 
     /// Whether a broker that is down needs the slot more. The holder may be unable to recover before that one

@@ -3,18 +3,19 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use quorate_core::{ConditionType, DisruptionKind, broker::Need, broker_cluster::Disruption};
-use quorate_lifecycle::Slot;
+use quorate_core::{ConditionType, DisruptionKind, Reason, broker::Need, broker_cluster::Disruption};
+use quorate_lifecycle::{Slot, Window};
 
 use super::grant;
-use crate::messages::{Obstacle, Progress};
-use crate::plan::facts::{Facts, Member, safety, safety::Gate};
+use crate::messages::{Blocker, Obstacle, Progress};
+use crate::plan::facts::{Facts, Member, pacing, safety, safety::Gate};
 use crate::plan::step::Activity;
 
 pub fn choose(facts: &Facts) -> Option<Activity> {
     let mut candidates = in_order(facts).map(|member| candidate(facts, member));
     let Some(first) = candidates.next() else {
-        let member = facts.members.iter().find(|member| member.is_outdated())?;
+        let member =
+            facts.members.iter().find(|it| it.is_outdated() && !pacing::waits_for_window(facts, it))?;
         let slot = Slot { member: &member.name, kind: DisruptionKind::Restart };
         return Some(slot.says(Progress::GrantNotRequested(member.message(ConditionType::Stable))));
     };
@@ -39,23 +40,37 @@ pub fn choose(facts: &Facts) -> Option<Activity> {
     Some(slot.says(Progress::Starting).when_fresh(facts.observed.probes.freshness, [save]))
 }
 
+/// Reports the restarts that wait for a maintenance window, or a window that cannot be read.
+pub fn await_window(facts: &Facts) -> Option<Activity> {
+    let until = match &facts.window {
+        Window::Open => return None,
+        Window::Closed { until } => *until,
+        Window::Invalid(why) => return Some(Activity::blocked(Reason::ScheduleInvalid, why)),
+    };
+    let waiting = facts.members.iter().filter(|it| it.is_outdated() && pacing::waits_for_window(facts, it));
+    let names = waiting.map(|member| &*member.name).collect_vec();
+    (!names.is_empty()).then(|| Activity::blocked(Reason::WaitingForWindow, Blocker::Window(names, until)))
+}
+
 /// Broken brokers go first. Then those that leave, to spare them a restart. The leader goes last.
 fn in_order<'a>(facts: &'a Facts) -> impl Iterator<Item = &'a Member<'a>> {
     let needs_slot = |it: &&Member| {
         it.broker.is_some() && (!it.is_wanted || it.is_marked_to_leave() || it.need().is_some())
     };
-    facts.members.iter().filter(needs_slot).sorted_by_key(|member| {
-        (
-            !(member.is_down() && member.need().is_some() && facts.follows_spec(member)),
-            !member.is_marked_to_leave(),
-            !member.is_broken(),
-            // Redpanda allows only one broker in maintenance mode.
-            !member.listed.is_some_and(|node| node.in_maintenance()),
-            member.is_wanted,
-            facts.is_leader(member),
-            Reverse(member.index),
-        )
-    })
+    facts.members.iter().filter(needs_slot).filter(|it| !pacing::waits_for_window(facts, it)).sorted_by_key(
+        |member| {
+            (
+                !(member.is_down() && member.need().is_some() && facts.follows_spec(member)),
+                !member.is_marked_to_leave(),
+                !member.is_broken(),
+                // Redpanda allows only one broker in maintenance mode.
+                !member.listed.is_some_and(|node| node.in_maintenance()),
+                member.is_wanted,
+                facts.is_leader(member),
+                Reverse(member.index),
+            )
+        },
+    )
 }
 
 /// The broker, what would be done to it, and whether that is safe now.
@@ -68,7 +83,10 @@ fn candidate<'a>(facts: &'a Facts, member: &'a Member) -> (&'a Member<'a>, Disru
         (false, true) => (DisruptionKind::ScaleDown, Ok(())),
         (false, false) => (DisruptionKind::ScaleDown, safety::may_decommission(facts, member)),
         (true, false) if is_lost => (DisruptionKind::Replace, safety::may_get_grant(facts, member)),
-        (true, false) => (DisruptionKind::Restart, safety::may_get_grant(facts, member)),
+        (true, false) => {
+            let gate = safety::may_get_grant(facts, member);
+            (DisruptionKind::Restart, gate.and_then(|()| pacing::others_have_been_ready(facts, member)))
+        }
     };
     // A Broker that has not seen its new spec cannot ask for a grant yet, and it may have to go first.
     let late = facts.others(member).find(|other| other.is_outdated() && other.status().is_none());

@@ -8,4 +8,4 @@ mod choose;
 mod grant;
 
 pub use advance::advance;
-pub use choose::choose;
+pub use choose::{await_window, choose};

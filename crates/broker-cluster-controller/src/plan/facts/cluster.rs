@@ -3,17 +3,19 @@
 use std::sync::{Arc, LazyLock};
 
 use itertools::Itertools;
-use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::{Resource, ResourceExt};
 use quorate_core::broker::{Broker, names};
-use quorate_core::broker_cluster::{BrokerClusterSpec, BrokerClusterStatus, Disruption};
-use quorate_core::metadata::{annotation, is_terminating};
+use quorate_core::broker_cluster::{BrokerClusterSpec, BrokerClusterStatus, Disruption, Effective};
+use quorate_core::metadata::annotation;
 use quorate_core::{named, quorum};
+use quorate_lifecycle::Window;
+use quorate_pki::Security;
 use quorate_pods::{FOUNDERS, RenderContext};
-use quorate_redpanda::{self as redpanda, ConfigStatus, Health, Location};
+use quorate_redpanda::{self as redpanda, ConfigStatus, Health, Location, Settings};
 
-use super::member::{self, Member};
+use super::exposure;
+use super::member::{self, Member, has_data};
 use crate::messages::{Blocker, Uuids};
 use crate::observations::{Answer, Observations};
 use crate::plan::step::Step;
@@ -24,7 +26,9 @@ pub struct Facts<'a> {
     pub observed: &'a Observations<'a>,
     pub name: &'a str,
     pub namespace: &'a str,
+    /// With its defaults.
     pub spec: &'a BrokerClusterSpec,
+    pub effective: &'a Effective,
     pub stored: &'a BrokerClusterStatus,
     /// Sorted by pool and index.
     pub members: Vec<Member<'a>>,
@@ -36,10 +40,12 @@ pub struct Facts<'a> {
     pub founders: Vec<String>,
     /// The answer that the member list and health are taken from, and its Pod's UID. `None` without a leader.
     pub source: Option<(&'a str, &'a Answer)>,
+    pub window: Window,
+    pub security: Security,
 }
 
 impl<'a> Facts<'a> {
-    pub fn new(observed: &'a Observations<'a>) -> Self {
+    pub fn new(observed: &'a Observations<'a>, effective: &'a Effective) -> Self {
         let Observations { cluster, objects, .. } = observed;
         let (meta, stored) = (&cluster.metadata, cluster.status.as_ref().unwrap_or(&NO_STATUS));
         let is_leftover = |broker: &&Arc<Broker>| {
@@ -55,10 +61,18 @@ impl<'a> Facts<'a> {
         for member in &mut members {
             member.listed = list.iter().find(|node| Some(node.node_id) == member.id());
             member.problem = member.diagnose(uuid, source.is_some());
+            member.external =
+                effective.spec.expose.as_ref().and_then(|it| exposure::advertised(it, objects, member));
         }
         // An unwanted member with no Broker matters only while Redpanda may still list it.
-        let may_be_listed = |it: &Member| it.listed.is_some() || (source.is_none() && it.pod.is_some());
+        let may_be_listed = |it: &Member| {
+            it.listed.is_some()
+                || (source.is_none() && (it.pod.is_some() || it.claims.iter().any(|claim| has_data(claim))))
+        };
         members.retain(|it| it.is_wanted || it.broker.is_some() || may_be_listed(it));
+        let lacks_probes =
+            members.iter().filter_map(Member::release).any(|release| !release.has_restart_probes());
+        members.iter_mut().for_each(|member| member.lacks_restart_probes = lacks_probes);
 
         let has_run =
             |it: &Member| it.recorded_id().is_some() || it.claims.iter().any(|claim| has_data(claim));
@@ -67,11 +81,15 @@ impl<'a> Facts<'a> {
             members.iter().filter(|it| it.is_wanted).take(FOUNDERS).map(|it| it.name.clone()).collect()
         });
         let [name, namespace] = [&meta.name, &meta.namespace].map(|it| it.as_deref().unwrap_or_default());
+        let windows = effective.spec.maintenance.as_ref().map_or(&[][..], |it| &it.windows);
         Self {
             observed,
             name,
             namespace,
-            spec: &cluster.spec,
+            spec: &effective.spec,
+            effective,
+            window: Window::at(observed.now, windows, meta),
+            security: Security::default(),
             stored,
             members,
             leftover,
@@ -98,14 +116,19 @@ impl<'a> Facts<'a> {
     pub fn render_context(&self) -> RenderContext<'_> {
         let service = named(&self.observed.objects.services, self.name);
         let family = service.and_then(|service| service.spec.as_ref()?.ip_families.as_ref()?.first());
+        let domain = self.spec.cluster_domain.as_deref().unwrap_or(self.detected_domain());
         RenderContext {
-            name: self.name,
-            namespace: self.namespace,
-            spec: self.spec,
-            domain: self.spec.cluster_domain.as_deref().unwrap_or(self.detected_domain()),
             is_ipv6: family.is_some_and(|family| family == "IPv6"),
             founders: &self.founders,
+            peer_ca: self.security.pod_tls.peer_ca.as_deref(),
+            client_ca: self.security.pod_tls.client_ca.as_deref(),
+            ..RenderContext::new(self.name, self.namespace, self.effective, domain)
         }
+    }
+
+    /// `.bootstrap.yaml`.
+    pub fn bootstrap(&self, properties: &redpanda::Properties) -> String {
+        quorate_pods::bootstrap(self.spec, properties, self.superuser(), self.founders.len(), self.is_formed)
     }
 
     pub fn others(&self, member: &Member) -> impl Iterator<Item = &Member<'a>> {
@@ -136,6 +159,17 @@ impl<'a> Facts<'a> {
 
     pub fn health(&self) -> Option<&'a Health> {
         self.source?.1.health.as_ref()
+    }
+
+    pub fn settings(&self) -> Option<&'a Settings> {
+        self.source?.1.settings.as_ref()
+    }
+
+    /// How full a broker's volume is, as a percentage of what Redpanda lets writes use.
+    pub fn disk_used(&self, node: &redpanda::Broker) -> Option<u8> {
+        let (disk, reserved) = (node.disk_space.first()?, self.settings()?.storage_min_free_bytes);
+        let (used, usable) = (disk.total.saturating_sub(disk.free), disk.total.saturating_sub(reserved));
+        if used >= usable { Some(100) } else { used.saturating_mul(100).checked_div(usable)?.try_into().ok() }
     }
 
     pub fn config_status(&self, member: &Member) -> Option<&'a ConfigStatus> {
@@ -208,10 +242,6 @@ impl<'a> Facts<'a> {
 
 fn cluster_owner(meta: &ObjectMeta) -> Option<&OwnerReference> {
     meta.owner_references.iter().flatten().find(|owner| names::is_cluster(owner))
-}
-
-fn has_data(claim: &PersistentVolumeClaim) -> bool {
-    annotation(&claim.metadata, names::NODE_ID).is_some() && !is_terminating(&claim.metadata)
 }
 
 /// The founders are part of every Pod template, so a cluster that has lost its status must find the same ones.

@@ -4,11 +4,11 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::api::core::v1::{ContainerStatus, PersistentVolumeClaim, Pod};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
-use quorate_core::broker::{Broker, BrokerStatus, Need, Phase, Revision, names};
+use quorate_core::broker::{Broker, BrokerStatus, Need, Phase, Release, Revision, names};
 use quorate_core::broker_cluster::{BrokerClusterStatus, BrokerReport};
 use quorate_core::metadata::{annotation, is_terminating, label};
-use quorate_core::{ConditionExt, ConditionType, Write, find_condition, named, pods};
-use quorate_pods::{CONTAINER, DATA_VOLUME};
+use quorate_core::{ConditionExt, ConditionType, DisruptionKind, Reason, Write, find_condition, named, pods};
+use quorate_pods::{Advertised, CONTAINER, DATA_VOLUME};
 use quorate_redpanda::{self as redpanda, Error, HEALTH_LAG, NodeId, Risks};
 
 use crate::messages::{BrokerMessage, Problem, Problems};
@@ -26,6 +26,8 @@ pub struct Member<'a> {
     pub index: u32,
     /// The spec asks for it.
     pub is_wanted: bool,
+    /// It is wanted only to hold the replicas of a broker that is being replaced.
+    pub is_spare: bool,
     pub broker: Option<&'a Broker>,
     pub pod: Option<&'a Pod>,
     pub claims: Vec<&'a PersistentVolumeClaim>,
@@ -37,6 +39,10 @@ pub struct Member<'a> {
     pub listed: Option<&'a redpanda::Broker>,
     /// Why it does not take part in the cluster.
     pub problem: Option<Problem<'a>>,
+    /// What it is to advertise outside Kubernetes.
+    pub external: Option<Advertised>,
+    /// Some broker's release has no restart probes. Until it is upgraded, the others' probes fail or are wrong.
+    pub lacks_restart_probes: bool,
     pub now: Timestamp,
 }
 
@@ -46,7 +52,23 @@ impl<'a> Member<'a> {
     }
 
     pub fn restart_probes(&self) -> Option<&'a RestartProbes> {
-        self.answer()?.restart.as_ref()
+        let answer = self.answer()?;
+        if self.lacks_restart_probes {
+            Some(&RestartProbes { risks: None, percent_in_sync: None })
+        } else {
+            answer.restart.as_ref()
+        }
+    }
+
+    /// The release that it last reported, as text.
+    pub fn version(&self) -> Option<&'a str> {
+        let reported = self.listed.and_then(|node| node.version.as_ref()?.split(' ').next());
+        let last = || self.last.filter(|last| last.node_id == self.id().map(|id| id.0))?.version.as_deref();
+        reported.map(|version| version.trim_start_matches('v')).or_else(last)
+    }
+
+    pub fn release(&self) -> Option<Release> {
+        Release::parse(self.version()?)
     }
 
     pub fn restart_risks(&self) -> Option<&'a Risks> {
@@ -230,15 +252,21 @@ pub fn members<'a>(observed: &'a Observations<'a>, stored: &'a BrokerClusterStat
     let brokers = || objects.brokers.iter().map(Arc::as_ref);
 
     let owned = brokers().filter(|broker| is_owned(broker)).map(position);
-    let released = objects.pods.iter().filter_map(|pod| {
-        let index = last(pod.metadata.name.as_deref()?)?.name.rsplit('-').next()?.parse().ok()?;
-        Some((label(&pod.metadata, names::POOL_LABEL), index))
+    // A Broker that was deleted leaves its claim, and perhaps its Pod.
+    let pods = objects.pods.iter().filter_map(|pod| Some((&pod.metadata, pod.metadata.name.as_deref()?)));
+    let claims = objects.claims.iter().filter(|claim| has_data(claim)).filter_map(|claim| {
+        Some((&claim.metadata, claim.metadata.name.as_deref()?.strip_prefix(DATA_VOLUME)?.strip_prefix('-')?))
+    });
+    let released = pods.chain(claims).filter_map(|(meta, pod)| {
+        Some((label(meta, names::POOL_LABEL), last(pod)?.name.rsplit('-').next()?.parse().ok()?))
     });
     let mut wanted: BTreeMap<_, _> = owned.chain(released).map(|position| (position, false)).collect();
     let pools = cluster.spec.pools.iter().map(|pool| (Some(&*pool.name), pool.replicas));
     for (pool, replicas) in pools.chain([(None, cluster.spec.replicas)]) {
         wanted.extend((0..replicas.into()).map(|index| ((pool, index), true)));
     }
+    let spare = spare(observed, stored);
+    wanted.extend(spare.map(|position| (position, true)));
 
     let member = |((pool, index), is_wanted)| {
         let name = names::pod(cluster.metadata.name.as_deref().unwrap_or_default(), pool, index);
@@ -255,6 +283,9 @@ pub fn members<'a>(observed: &'a Observations<'a>, stored: &'a BrokerClusterStat
             lacks_claim: claims.len() < claim_names.len(),
             listed: None,
             problem: None,
+            external: None,
+            lacks_restart_probes: false,
+            is_spare: spare == Some((pool, index)),
             now: observed.now,
             name,
             pool,
@@ -266,6 +297,29 @@ pub fn members<'a>(observed: &'a Observations<'a>, stored: &'a BrokerClusterStat
         }
     };
     wanted.into_iter().map(member).collect()
+}
+
+/// The pool and index of one more broker, if the one that is being replaced has replicas that fit nowhere else.
+fn spare<'a>(observed: &'a Observations<'a>, stored: &BrokerClusterStatus) -> Option<(Option<&'a str>, u32)> {
+    let Observations { cluster, objects, .. } = observed;
+    let slot = stored.disruption.as_ref().filter(|slot| slot.kind != DisruptionKind::ScaleDown)?;
+    let leaver =
+        objects.brokers.iter().find(|it| it.spec.decommission && it.spec.pod_name() == slot.broker)?;
+    let pool = leaver.spec.pool.as_deref();
+    let index = u32::from(match pool {
+        Some(name) => cluster.spec.pools.iter().find(|pool| pool.name == name)?.replicas,
+        None => cluster.spec.replicas,
+    });
+    let quiesced =
+        leaver.status.as_ref().and_then(|status| find_condition(&status.conditions, ConditionType::Quiesced));
+    let is_blocked = quiesced.is_some_and(|it| it.has_reason(Reason::DecommissionBlocked));
+    let exists =
+        objects.brokers.iter().any(|it| (it.spec.pool.as_deref(), it.spec.network_index) == (pool, index));
+    (leaver.spec.network_index < index && (is_blocked || exists)).then_some((pool, index))
+}
+
+pub fn has_data(claim: &PersistentVolumeClaim) -> bool {
+    annotation(&claim.metadata, names::NODE_ID).is_some() && !is_terminating(&claim.metadata)
 }
 
 pub fn problems<'a>(members: impl IntoIterator<Item = &'a Member<'a>>) -> Problems<'a> {

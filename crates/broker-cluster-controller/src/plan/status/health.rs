@@ -1,7 +1,7 @@
 //! `Available` and `Degraded`, from Redpanda's answers. A ready Pod is never taken as a sign of health.
 
 use kube::ResourceExt;
-use quorate_core::{Reason, Truth, Verdict, metadata::is_terminating, quorum};
+use quorate_core::{Reason, Truth, Verdict, metadata::is_terminating, pods, quorum};
 use quorate_lifecycle::Health;
 use quorate_redpanda::Error;
 
@@ -38,7 +38,14 @@ pub fn assess(facts: &Facts, has_activity: bool, work: &Verdict) -> Health {
 
 /// The Pods are ready but no broker can be probed, so the cluster may well be healthy.
 fn unreachable(facts: &Facts) -> Option<Health> {
-    let ready: Vec<_> = facts.members.iter().filter(|member| member.has_ready_pod()).collect();
+    // A new cluster's Pods may become ready between two rounds of probes.
+    let is_new = |member: &Member| {
+        let since = member.pod.and_then(|pod| pods::condition(pod, "Ready")?.last_transition_time.as_ref());
+        facts.stored.cluster_uuid.is_none()
+            && since.is_some_and(|it| member.now.duration_since(it.0).as_secs() < 5)
+    };
+    let ready: Vec<_> =
+        facts.members.iter().filter(|member| member.has_ready_pod() && !is_new(member)).collect();
     if ready.len() < quorum(facts.members.len()) || facts.members.iter().any(|it| it.answer().is_some()) {
         return None;
     }
@@ -73,6 +80,16 @@ fn with_leader(facts: &Facts) -> Health {
         let message =
             format!("{} partitions have no leader{example}. {summary}. {problems}", health.leaderless());
         return Health::outage(Reason::PartitionsUnavailable, message.trim_end());
+    }
+    if let Some(full) =
+        facts.members.iter().find(|it| it.listed.and_then(|node| facts.disk_used(node)) == Some(100))
+    {
+        let message = format!(
+            "The volume of {} has no more than storage_min_free_bytes left, so Redpanda refuses every write. Raise \
+             storage.size, or delete data",
+            full.name
+        );
+        return Health::outage(Reason::NoSpace, message);
     }
     let unknown: Vec<_> = (facts.unknown_nodes())
         .map(|node| format!("node {} ({})", node.node_id, if node.is_live() { "alive" } else { "down" }))

@@ -1,14 +1,13 @@
 //! Builds the [`Facts`] from the observations.
 
 use itertools::Itertools;
-use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::pods;
 use quorate_redpanda::{Broker as Member, Membership};
 
 use super::broker::{Facts, Identity};
 use super::ownership::{self, Obstacle};
-use super::pod::statefulset_pod;
+use super::pod::{has_pre_stop_hook, statefulset_pod};
 use crate::observations::{Observations, recorded_uuid};
 use crate::{address::Address, render};
 
@@ -96,11 +95,7 @@ fn identify(facts: &Facts) -> Identity {
 /// The Helm chart's `preStop` hook turns on maintenance mode, and leaves it to the next Pod's `postStart`
 /// to turn it off. The next Pod has no such hook, so the controller turns it off instead.
 fn track_pre_stop_hook(facts: &mut Facts) {
-    let has_hook = |pod: &&Pod| {
-        let mut containers = pod.spec.iter().flat_map(|spec| &spec.containers);
-        containers.any(|container| container.lifecycle.as_ref().is_some_and(|hooks| hooks.pre_stop.is_some()))
-    };
-    if let Some(pod) = statefulset_pod(facts).filter(has_hook) {
+    if let Some(pod) = statefulset_pod(facts).filter(|pod| has_pre_stop_hook(pod)) {
         facts.stored.hooked_pod_uid = pod.uid();
     } else if facts.own().is_ok() && facts.stored.hooked_pod_uid.take().is_some() {
         facts.stored.maintenance_node_id = facts.stored.maintenance_node_id.or(facts.stored.node_id);

@@ -53,6 +53,11 @@ pub fn statefulset_pod<'a>(facts: &Facts<'a>) -> Option<&'a Pod> {
     facts.held_pod().filter(|pod| pod.labels().contains_key(STATEFULSET_REVISION) && !is_copied)
 }
 
+pub fn has_pre_stop_hook(pod: &Pod) -> bool {
+    let mut containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+    containers.any(|container| container.lifecycle.as_ref().is_some_and(|hooks| hooks.pre_stop.is_some()))
+}
+
 /// Whether an adopted Pod cannot restart, for example because the Helm release's ConfigMaps and Secrets were
 /// deleted.
 fn lacks_its_config(facts: &Facts) -> bool {

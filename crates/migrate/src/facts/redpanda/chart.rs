@@ -1,7 +1,7 @@
 //! Reads the Pod template and the `redpanda.yaml` that Redpanda's Helm chart creates, and finds the Secrets and
 //! ConfigMaps that a spec refers to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use k8s_openapi::api::apps::v1::StatefulSet;
@@ -16,6 +16,8 @@ use crate::model::{Options, Reason, Ref, Refusal};
 
 pub const START: [&str; 3] = ["rpk", "redpanda", "start"];
 pub const BASE_CONFIG: &str = "base-config";
+/// Where the chart keeps its cluster properties: since 5.9.23 and 5.10.3, and before.
+const BOOTSTRAP_KEYS: [&str; 3] = [".bootstrap.json.in", "bootstrap.yaml", ".bootstrap.yaml"];
 
 pub fn redpanda_container(set: &StatefulSet) -> Option<&Container> {
     pod_spec(set)?.containers.iter().find(|container| container.name == CONTAINER)
@@ -34,8 +36,8 @@ pub struct Chart<'a> {
     pub container: &'a Container,
     /// `redpanda.yaml`, before an init container has filled in each broker's addresses.
     pub file: Value,
-    /// The cluster properties that the release sets.
-    pub properties: Properties,
+    /// The names of the cluster properties that the release sets. `None` if it has no file of them.
+    pub properties: Option<BTreeSet<String>>,
 }
 
 /// The TLS settings of a listener that Quorate configures itself.
@@ -66,10 +68,8 @@ impl<'a> Chart<'a> {
         let file = serde_saphyr::from_str::<Value>(text).ok().filter(|file| file["redpanda"].is_object());
         let file =
             file.ok_or_else(|| unsupported("redpanda.yaml is not YAML with a section `redpanda`".into()))?;
-        let bootstrap =
-            data.into_iter().flatten().filter(|(key, _)| key.contains("bootstrap") && key.contains(".yaml"));
-        let properties = bootstrap.filter_map(|(_, text)| serde_saphyr::from_str::<Properties>(text).ok());
-        Ok(Self { spec, container, file, properties: properties.flatten().collect() })
+        let properties = data.and_then(property_names).transpose().map_err(unsupported)?;
+        Ok(Self { spec, container, file, properties })
     }
 
     pub fn node(&self) -> &Value {
@@ -155,6 +155,18 @@ impl<'a> Chart<'a> {
         let secret = reference.map(|it| StringSource::Secret(SecretKey::new(&it.name, &it.key)));
         secret.or(variable.value.clone().map(StringSource::Plain))
     }
+}
+
+/// Reads the chart's ConfigMap. The error does not quote it, because it may hold a password.
+fn property_names(data: &BTreeMap<String, String>) -> Option<Result<BTreeSet<String>, String>> {
+    let (key, text) = BOOTSTRAP_KEYS.iter().find_map(|key| data.get_key_value(*key))?;
+    let properties = serde_saphyr::from_str::<Option<Properties>>(text);
+    let names = properties.map(|properties| properties.into_iter().flat_map(Properties::into_keys).collect());
+    Some(
+        names.map_err(|_| {
+            format!("{key} in the ConfigMap of {BASE_CONFIG} is not a map of cluster properties")
+        }),
+    )
 }
 
 /// Calls `visit` with each referenced object, and with its name in the spec, which `visit` may change.

@@ -77,13 +77,23 @@ fn remove_nulls_and_secrets(fields: &mut Map<String, Value>, path: &str, plan: &
 /// The cluster properties that the release set, with their current values, so that applying them changes nothing.
 fn cluster_properties(chart: &Chart, live: &Probe, plan: &mut Plan) -> Map<String, Value> {
     let mut kept = Map::new();
-    for name in chart.properties.keys() {
+    if chart.properties.is_none() {
+        let why = "The release has no file that names them. They stay set in Redpanda, but not in the spec";
+        plan.drop_setting("the cluster properties", why);
+    }
+    for name in chart.properties.iter().flatten() {
         match live.properties.get(name) {
             Some(value) if is_secret(name) || value == REDACTED || name == "superusers" => {
-                let why = "It stays set in Redpanda, but not in the spec; change it with rpk";
+                let why = "It stays set in Redpanda, but not in the spec. Change it with rpk, or name a Secret in config.clusterSecrets";
                 plan.drop_setting(format!("the cluster property {name}"), why);
             }
-            Some(Value::Null) | None => {}
+            None => plan.drop_setting(
+                format!("the cluster property {name}"),
+                "This release of Redpanda does not have it",
+            ),
+            Some(Value::Null) => {
+                plan.drop_setting(format!("the cluster property {name}"), "It has no value in Redpanda")
+            }
             Some(value) => drop(kept.insert(name.clone(), value.clone())),
         }
     }

@@ -10,7 +10,7 @@ use itertools::{Itertools, chain};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Service};
 use kube::ResourceExt;
 use quorate_core::broker::{Broker, names};
-use quorate_core::broker_cluster::{BrokerCluster, BrokerClusterSpec};
+use quorate_core::broker_cluster::{BrokerCluster, BrokerClusterSpec, Effective};
 use quorate_pods::{DATA_VOLUME, FOUNDERS, RenderContext, broker_spec};
 use serde_json::{Value, json};
 
@@ -177,7 +177,10 @@ fn brokers(cluster: &BrokerCluster, domain: &str, probes: &Probes) -> Result<Vec
     let headless = cluster.spec.kept_services.iter().find(|service| service.name == *name);
     let is_ipv6 = headless.is_some_and(|service| json!(service.spec)["ipFamilies"][0] == "IPv6");
     let founders = &pods[..pods.len().min(FOUNDERS)];
-    let context = RenderContext { name, namespace, spec: &cluster.spec, domain, is_ipv6, founders };
+    // An adopted cluster keeps the TLS and authentication that it has.
+    let effective = Effective::new(name, &cluster.spec, 1);
+    let context =
+        RenderContext { is_ipv6, founders, ..RenderContext::new(name, namespace, &effective, domain) };
     let broker = |(pod, index): (&String, u32)| {
         let mut broker = Broker::new(pod, broker_spec(&context, None, index)?);
         broker.metadata.labels = Some(names::selector(name));

@@ -137,8 +137,15 @@ impl Fixture {
             let metadata = if name == "rp-default-cert" { issued } else { by_helm(name) };
             observed.secrets.insert(name.clone(), typed(&json!({"metadata": metadata, "data": data})));
         }
-        let data =
-            json!({"redpanda.yaml": self.file.to_string(), "bootstrap.yaml": self.bootstrap.to_string()});
+        let mut template = self.bootstrap.clone();
+        template
+            .as_object_mut()
+            .into_iter()
+            .flatten()
+            .for_each(|(_, value)| *value = json!(value.to_string()));
+        let data = json!({
+            "redpanda.yaml": self.file.to_string(), ".bootstrap.json.in": template.to_string(), "bootstrap.yaml.fixups": "[]",
+        });
         observed.config_maps.insert("rp".into(), typed(&json!({"metadata": by_helm("rp"), "data": data})));
         (self.then)(&mut observed);
         observed

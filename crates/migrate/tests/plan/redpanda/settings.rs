@@ -26,7 +26,10 @@ fn the_next_pod_listens_and_advertises_as_the_present_one_does() {
     assert_eq!(file["redpanda"]["admin_api_tls"][1], old["admin_api_tls"][1]);
     assert_eq!(file["redpanda"]["advertised_kafka_api"], fixture.nodes[1]["advertised_kafka_api"]);
     assert_eq!(file["pandaproxy"]["advertised_pandaproxy_api"][0]["address"], "rp-1.rp.ns.svc.corp.example.");
-    assert_eq!(file["rpk"]["additional_start_flags"].as_array().unwrap().last().unwrap(), "--memory=512M");
+    for setting in ["additional_start_flags", "overprovisioned", "kafka_api", "admin_api"] {
+        assert_eq!(file["rpk"][setting], fixture.file["rpk"][setting], "{setting}");
+    }
+    assert_eq!(file["schema_registry"], fixture.file["schema_registry"]);
     assert_eq!(
         plan.manifests[0]["spec"]["perBroker"].as_array().unwrap().len(),
         1,
@@ -79,8 +82,9 @@ fn the_charts_own_containers_are_dropped_and_the_rest_of_the_pod_stays() {
         (&json!("streams"), &json!("streams"))
     );
     assert_eq!(meta["labels"]["statefulset.kubernetes.io/pod-name"], "rp-1");
-    assert_eq!(spec["containers"][0]["resources"]["limits"]["memory"], "640Mi");
-    assert!(spec["serviceAccountName"].is_null() && spec["containers"][0]["lifecycle"].is_null());
+    assert_eq!(spec["containers"][0]["resources"]["limits"]["memory"], "2560Mi");
+    assert!(spec["serviceAccountName"].is_null());
+    assert_eq!(spec["containers"][0]["lifecycle"], json!({"preStop": {"sleep": {"seconds": 10}}}));
 }
 
 #[test]
@@ -102,6 +106,35 @@ fn new_pods_need_nothing_from_helm_and_no_secret_is_shown() {
     let secrets = [0, 1].map(|index| &spec["podTemplate"]["spec"]["volumes"][index]["secret"]["secretName"]);
     assert_eq!(secrets, ["rp-default-cert", "rp-external-cert-quorate"]);
     assert!(plan.notes.iter().any(|note| note.contains("cert-manager renews Secret rp-default-cert")));
+}
+
+#[test]
+fn every_cluster_property_of_any_chart_is_kept_or_named() {
+    fn data(observed: &mut Observed) -> &mut std::collections::BTreeMap<String, String> {
+        observed.config_maps.get_mut("rp").unwrap().data.as_mut().unwrap()
+    }
+    let mut fixture = Fixture::new();
+    fixture.bootstrap = json!({"enable_sasl": true, "gone": 1, "unset": 1});
+    fixture.properties = json!({"enable_sasl": true, "unset": null});
+    let older: Change<Observed> = |observed| {
+        data(observed).remove(".bootstrap.json.in");
+        data(observed).insert("bootstrap.yaml".into(), "enable_sasl: true\ngone: 1\nunset: 1\n".into());
+    };
+    for then in [fixture.then, older] {
+        fixture.then = then;
+        let plan = fixture.accepted();
+        assert_eq!(plan.manifests[0]["spec"]["config"]["cluster"], json!({"enable_sasl": true}));
+        assert!(
+            ["the cluster property gone", "the cluster property unset"]
+                .iter()
+                .all(|it| dropped(&plan).contains(it))
+        );
+    }
+    fixture.then = |observed| drop(data(observed).remove(".bootstrap.json.in"));
+    assert!(dropped(&fixture.accepted()).contains(&"the cluster properties"));
+    fixture.then = |observed| drop(data(observed).insert(".bootstrap.json.in".into(), "[hunter2".into()));
+    let refusals = json!(fixture.plan().refusals).to_string();
+    assert!(refusals.contains(".bootstrap.json.in") && !refusals.contains("hunter2"));
 }
 
 #[test]
