@@ -32,11 +32,11 @@ pub enum Command {
     Rewind(rewind::Args),
     /// Bring an etcd cluster back. Shows what survived and what may be lost, and then asks
     Recover(actions::recover::Args),
-    /// Replace an etcd member with a new one, on a new volume
+    /// Replace a member or a broker with a new one, on a new volume
     Replace(actions::replace::Args),
-    /// Restart an etcd cluster, one member at a time
+    /// Restart a cluster, one member or broker at a time
     Restart(actions::restart::Args),
-    /// Open an etcd cluster's maintenance window now
+    /// Open a cluster's maintenance window now
     Maintain(actions::maintain::Args),
     /// Run this machine's etcdctl against a cluster, as root, through the API server
     #[cfg(unix)]

@@ -186,7 +186,8 @@ fn bad_arguments_are_named() {
     for (args, expected) in [
         ("export ../db --member=10.0.0.1 --root=root", "lower-case letters"),
         ("-s http://127.0.0.1:0 -n a/b export db --member=10.0.0.1 --root=root", "lower-case letters"),
-        ("restart brokercluster.quorate.io/db", "is for etcd"),
+        ("snapshot brokercluster.quorate.io/db", "is for etcd"),
+        ("restart brokercluster.quorate.io/db broker.quorate.io/db-0", "there is no kubeconfig"),
         ("status brokercluster.quorate.io/db", "there is no kubeconfig"),
         ("export db --member=node1 --root=root", "IPv4"),
         ("export db --member=10.0.0.1", "--root"),

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use kube::ResourceExt;
 use quorate_core::metadata::{is_paused, is_terminating};
-use quorate_core::{ConditionType, EtcdCluster, names};
+use quorate_core::{ConditionType, names};
 use quorate_lifecycle::QuorumCluster;
 
 use crate::client::Client;
@@ -32,34 +32,35 @@ pub async fn require_controllers(client: &Client, components: &[&str]) -> Result
 }
 
 /// The cluster has formed, and is meant to have running members.
-pub fn ensure_running(cluster: &EtcdCluster, shell: &Shell) -> Result<()> {
+pub fn ensure_running(cluster: &impl QuorumCluster, shell: &Shell) -> Result<()> {
     let (name, namespace) = (cluster.name_any(), cluster.namespace().unwrap_or_default());
-    ensure!(!is_terminating(&cluster.metadata), "{name} is being deleted");
+    ensure!(!is_terminating(cluster.meta()), "{name} is being deleted");
     let wake = shell.kubectl(&namespace, &format!("scale etcdcluster {name} --replicas=3"));
-    ensure!(cluster.spec.replicas > 0, "{name} is dormant, so no member runs. To wake it:\n  {wake}");
+    ensure!(cluster.wanted_members() > 0, "{name} is dormant, so no member runs. To wake it:\n  {wake}");
     let state = condition(cluster, ConditionType::Ready).map_or("It has no status".into(), summary);
     ensure!(cluster.common_status().is_formed, "{name} has not formed yet. {state}");
     Ok(())
 }
 
-pub fn ensure_changeable(cluster: &EtcdCluster, shell: &Shell) -> Result<()> {
+pub fn ensure_changeable<K: QuorumCluster>(cluster: &K, shell: &Shell) -> Result<()> {
     ensure_running(cluster, shell)?;
     let (name, namespace) = (cluster.name_any(), cluster.namespace().unwrap_or_default());
-    let resume = shell.kubectl(&namespace, &format!("annotate etcdcluster {name} {}-", names::PAUSED));
-    let is_paused = is_paused(&cluster.metadata);
+    let resume = shell
+        .kubectl(&namespace, &format!("annotate {} {name} {}-", K::kind(&()).to_lowercase(), names::PAUSED));
+    let is_paused = is_paused(cluster.meta());
     ensure!(!is_paused, "{name} is paused, so its controllers change nothing. To resume it:\n  {resume}");
     Ok(())
 }
 
 /// Membership changes need a quorum. Without one, the request would wait and run later.
-pub fn ensure_quorum(cluster: &EtcdCluster) -> Result<()> {
+pub fn ensure_quorum(cluster: &impl QuorumCluster) -> Result<()> {
     let (serves, state) = (cluster.common_status().ready_members > 0, availability(cluster));
     ensure!(serves, "no member of {} serves, so nothing was changed. {state}", cluster.name_any());
     Ok(())
 }
 
 /// The members that status lists.
-pub fn member_names(cluster: &EtcdCluster) -> Vec<&str> {
+pub fn member_names(cluster: &impl QuorumCluster) -> Vec<&str> {
     cluster.members().into_iter().map(|member| member.name).collect()
 }
 

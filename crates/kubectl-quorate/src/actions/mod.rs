@@ -1,5 +1,6 @@
 //! Commands that store a request for a controller, and follow it. The request continues if the plugin exits.
 
+pub mod brokers;
 pub mod checks;
 pub mod inventory;
 pub mod location;

@@ -5,19 +5,22 @@ use kube::ResourceExt;
 use quorate_core::{EtcdCluster, EtcdMember};
 use serde_json::json;
 
+use super::brokers;
 use super::checks::{self, member_names};
 use super::wait::{Progress, WaitFlags, check_cluster, cluster_progress, status_hint};
+use crate::client::{Client, Cluster};
+use crate::controllers;
+use crate::names::{ClusterName, cluster, member};
 use crate::text::{self, Shell};
-use crate::{client::Client, controllers, names::object};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An EtcdCluster
-    #[arg(value_parser = object)]
-    cluster: String,
+    /// An EtcdCluster or a BrokerCluster
+    #[arg(value_parser = cluster)]
+    cluster: ClusterName,
 
-    /// The member to replace. Its claim is deleted once the new one votes
-    #[arg(value_parser = object)]
+    /// The member to replace. Its claim is deleted once the others have its data
+    #[arg(value_parser = member)]
     member: String,
 
     #[command(flatten)]
@@ -26,16 +29,22 @@ pub struct Args {
 
 impl Args {
     pub async fn run(&self, client: &Client) -> Result<()> {
-        let (cluster, name) = (&client.etcd_cluster(&self.cluster).await?, &self.member);
+        let cluster = &*match client.cluster(&self.cluster).await? {
+            Cluster::Etcd(cluster) => cluster,
+            Cluster::Brokers(cluster) => {
+                return brokers::replace(client, &cluster, &self.member, &self.waiting).await;
+            }
+        };
+        let name = &self.member;
         check(cluster, name, &client.shell)?;
         let member =
-            client.get::<EtcdMember>(name).await?.filter(|it| it.spec.cluster_ref.name == self.cluster);
-        let member = member.with_context(|| format!("{} has no EtcdMember {name}", self.cluster))?;
+            client.get::<EtcdMember>(name).await?.filter(|it| it.spec.cluster_ref.name == self.cluster.name);
+        let member = member.with_context(|| format!("{} has no EtcdMember {name}", self.cluster.name))?;
         checks::require_controllers(client, &[controllers::CLUSTER, controllers::MEMBER]).await?;
         client.patch(&member, json!({"spec": {"decommission": true}})).await?;
         text::show(format!("etcdmember.quorate.io/{name} decommissioned"))?;
         let poll = || check_cluster(client, cluster, |now| progress(cluster, now, name));
-        self.waiting.follow(&status_hint(client, &self.cluster), poll).await
+        self.waiting.follow(&status_hint(client, &self.cluster.name), poll).await
     }
 }
 

@@ -7,23 +7,23 @@ use kube::ResourceExt;
 use quorate_core::{ConditionExt, ConditionType, EtcdCluster, Reason, metadata::label, names};
 use serde_json::json;
 
+use super::brokers;
 use super::checks;
 use super::wait::{Progress, WaitFlags, check_cluster, cluster_progress, status_hint};
+use crate::client::{Client, Cluster};
 use crate::conditions::{condition, summary};
+use crate::controllers;
+use crate::names::{ClusterName, cluster, member};
 use crate::text::{self, Shell, note};
-use crate::{client::Client, controllers, names::object};
-
-/// Replaces a Pod's revision, and matches no template.
-const MARK: &str = "restart-requested";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An EtcdCluster
-    #[arg(value_parser = object)]
-    cluster: String,
+    /// An EtcdCluster or a BrokerCluster
+    #[arg(value_parser = cluster)]
+    cluster: ClusterName,
 
     /// Only these members [default: all]
-    #[arg(value_parser = object, value_name = "MEMBER")]
+    #[arg(value_parser = member, value_name = "MEMBER")]
     members: Vec<String>,
 
     #[command(flatten)]
@@ -32,9 +32,14 @@ pub struct Args {
 
 impl Args {
     pub async fn run(&self, client: &Client) -> Result<()> {
-        let cluster = &client.etcd_cluster(&self.cluster).await?;
+        let cluster = &*match client.cluster(&self.cluster).await? {
+            Cluster::Etcd(cluster) => cluster,
+            Cluster::Brokers(cluster) => {
+                return brokers::restart(client, &cluster, &self.members, &self.waiting).await;
+            }
+        };
         check(cluster, &client.shell)?;
-        let pods = client.list_of_cluster::<Pod>(&self.cluster).await?;
+        let pods = client.list_of_cluster::<Pod>(&self.cluster.name).await?;
         let chosen = &choose(cluster, &pods, &self.members)?;
         checks::require_controllers(client, &[controllers::CLUSTER, controllers::MEMBER]).await?;
         if cluster.spec.storage.in_memory() {
@@ -42,7 +47,7 @@ impl Args {
         } else if cluster.spec.replicas < 3 {
             note("warning: with fewer than three members, each restart is a short outage");
         }
-        let mark = json!({"metadata": {"annotations": {names::REVISION: MARK}}});
+        let mark = json!({"metadata": {"annotations": {names::REVISION: names::RESTART_REQUESTED}}});
         let marks =
             futures::future::join_all(chosen.iter().map(|pod| client.patch(*pod, mark.clone()))).await;
         for (pod, _) in chosen.iter().zip(&marks).filter(|(_, mark)| mark.is_ok()) {
@@ -51,10 +56,10 @@ impl Args {
         marks.into_iter().collect::<Result<()>>()?;
         let poll = || async move {
             // Read the Pods first: once a Pod is deleted, status already shows its disruption.
-            let pods = client.list_of_cluster::<Pod>(&self.cluster).await?;
+            let pods = client.list_of_cluster::<Pod>(&self.cluster.name).await?;
             check_cluster(client, cluster, |now| progress(now, chosen, &pods)).await
         };
-        self.waiting.follow(&status_hint(client, &self.cluster), poll).await
+        self.waiting.follow(&status_hint(client, &self.cluster.name), poll).await
     }
 }
 

@@ -5,7 +5,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
-use quorate_core::{ConditionExt, ConditionType, EtcdCluster, Reason};
+use quorate_core::{ConditionExt, ConditionType, Reason};
+use quorate_lifecycle::QuorumCluster;
+use quorate_runtime::Kind;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::client::{Client, code};
@@ -71,7 +73,7 @@ impl WaitFlags {
 }
 
 /// What the cluster controller is doing about an unfinished request.
-pub fn cluster_progress(cluster: &EtcdCluster) -> Progress {
+pub fn cluster_progress(cluster: &impl QuorumCluster) -> Progress {
     // During an outage, Progressing has Available's reason. These outages often end by themselves.
     let is_transient = |step: &Condition| {
         matches!(step.reason(), Some(Reason::QuorumLost | Reason::OutOfMemory | Reason::Unreachable))
@@ -89,14 +91,14 @@ pub fn cluster_progress(cluster: &EtcdCluster) -> Progress {
 }
 
 /// Reads the cluster again and gives it to `progress`, unless it was deleted or scaled to zero.
-pub async fn check_cluster(
+pub async fn check_cluster<K: QuorumCluster + Kind>(
     client: &Client,
-    before: &EtcdCluster,
-    progress: impl FnOnce(&EtcdCluster) -> Progress,
+    before: &K,
+    progress: impl FnOnce(&K) -> Progress,
 ) -> Result<Progress> {
     let name = before.name_any();
-    Ok(match client.get::<EtcdCluster>(&name).await?.filter(|now| now.uid() == before.uid()) {
-        Some(now) if now.spec.replicas == 0 => Progress::Failed(format!("{name} was scaled to zero")),
+    Ok(match client.get::<K>(&name).await?.filter(|now| now.uid() == before.uid()) {
+        Some(now) if now.wanted_members() == 0 => Progress::Failed(format!("{name} was scaled to zero")),
         Some(now) => progress(&now),
         None => Progress::Failed(format!("{name} was deleted")),
     })

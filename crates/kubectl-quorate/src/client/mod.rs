@@ -21,6 +21,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tower::util::MapResponseLayer;
 
+use crate::names::ClusterName;
 use crate::text::Shell;
 
 const PAGE: u32 = 500;
@@ -36,6 +37,11 @@ pub struct Client {
     pub timeout: Duration,
     /// The API server's clock minus this machine's, from the `Date` of the last response.
     skew: Arc<Mutex<Option<SignedDuration>>>,
+}
+
+pub enum Cluster {
+    Etcd(Box<EtcdCluster>),
+    Brokers(Box<BrokerCluster>),
 }
 
 impl Client {
@@ -105,6 +111,21 @@ impl Client {
         let is_broker = matches!(self.get::<BrokerCluster>(name).await, Ok(Some(_)));
         let hint = if is_broker { "; that is a BrokerCluster, and this command is for etcd" } else { "" };
         Err(anyhow!("there is no EtcdCluster {name} in the namespace {}{hint}", self.namespace))
+    }
+
+    pub async fn cluster(
+        &self,
+        ClusterName { name, may_be_etcd, may_be_brokers }: &ClusterName,
+    ) -> Result<Cluster> {
+        if *may_be_etcd && let Some(cluster) = self.get(name).await? {
+            return Ok(Cluster::Etcd(Box::new(cluster)));
+        }
+        if *may_be_brokers && let Some(cluster) = self.get(name).await? {
+            return Ok(Cluster::Brokers(Box::new(cluster)));
+        }
+        let kinds = [may_be_etcd.then_some("EtcdCluster"), may_be_brokers.then_some("BrokerCluster")];
+        let kinds = kinds.into_iter().flatten().collect::<Vec<_>>().join(" or ");
+        Err(anyhow!("there is no {kinds} {name} in the namespace {}", self.namespace))
     }
 
     /// The objects of a kind that belong to an etcd cluster.

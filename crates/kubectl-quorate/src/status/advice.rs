@@ -71,6 +71,9 @@ impl Adviser<'_> {
             let condition = find_condition(&self.facts.conditions, type_).filter(|it| it.is_false())?;
             let next = match (type_, condition.reason()) {
                 (_, Some(Reason::Dormant)) => return None,
+                (Secured, Some(Reason::Plaintext)) if !self.cluster.is_etcd => {
+                    self.on_cluster("To close it, set spec.auth, spec.tls.kafka and the cluster property enable_sasl", "edit")
+                }
                 (Secured, Some(Reason::Plaintext)) if self.facts.allows_plaintext => {
                     self.on_cluster("Once every client uses TLS, remove spec.tls.client.allowPlaintext", "edit")
                 }
@@ -79,7 +82,8 @@ impl Adviser<'_> {
                     "edit",
                 ),
                 (Progressing, Some(Reason::WaitingForWindow)) => {
-                    self.run("Start it now", format!("quorate maintain {}", self.cluster.name))
+                    let kind = if self.cluster.is_etcd { "" } else { "brokercluster/" };
+                    self.run("Start it now", format!("quorate maintain {kind}{}", self.cluster.name))
                 }
                 (Progressing, Some(Reason::RollQueued)) => self.run("See the other clusters", "quorate status --all-namespaces"),
                 (FaultTolerant, _) if self.cluster.externally_managed => {
@@ -168,6 +172,7 @@ impl Adviser<'_> {
                 let resume = format!("annotate {} {name} {}-", self.kind.singular(), names::PAUSED);
                 vec![self.run("Resume it", resume)]
             }
+            Reason::NoSpace if !self.cluster.is_etcd => vec![edit("Raise spec.storage.size")],
             Reason::NoSpace | Reason::QuotaNearlyFull => vec![
                 etcdctl("See each member's size", "endpoint status -w table"),
                 edit("Raise spec.options.quotaBackendBytes, and spec.storage.size with it"),

@@ -319,8 +319,12 @@ fn maintain_needs_windows_and_follows_the_work_to_its_end() {
             && maintain::check(confined, hour * 169, shell).is_err()
     );
 
-    let is_done =
-        |conditions: &[&str]| matches!(maintain::progress(&decode(cluster(conditions))), Progress::Done(_));
+    let is_done = |conditions: &[&str]| {
+        matches!(
+            maintain::progress(&decode::<quorate_core::EtcdCluster>(cluster(conditions))),
+            Progress::Done(_)
+        )
+    };
     assert!(is_done(&["Progressing=False/Reconciled", "Ready=True/QuorumHealthy"]));
     assert!(!is_done(&["Progressing=False/WaitingForWindow", "Ready=True/QuorumHealthy"]));
 }

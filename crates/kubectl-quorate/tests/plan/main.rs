@@ -3,6 +3,7 @@
 
 mod actions;
 mod backups;
+mod brokers;
 mod controllers;
 #[cfg(unix)]
 mod etcdctl;
