@@ -1191,7 +1191,7 @@ spec:
             runbook_url: docs/runbook.md#quorateclusterunavailable
             summary: A cluster is unavailable.
           expr: |-
-            max by (cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Available", status="False", reason!~"QuorumLost|DiskFull|OutOfMemory|AllMembersLost"})
+            max by (cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Available", status="False", reason!~"QuorumLost|DiskFull|OutOfMemory|AllMembersLost|PartitionsUnavailable"})
             and on (cluster, kind, namespace, name) quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Degraded", status="True"}
           for: 5m
           keep_firing_for: 5m
@@ -1291,7 +1291,7 @@ spec:
             severity: warning
         - alert: QuorateCertificateExpiring
           annotations:
-            description: The {{ $labels.certificate }} certificate of EtcdCluster {{ $labels.namespace
+            description: The {{ $labels.certificate }} certificate of the cluster {{ $labels.namespace
               }}/{{ $labels.name }} expires in {{ $value | humanizeDuration }}.
             runbook_url: docs/runbook.md#quoratecertificateexpiring
             summary: A certificate expires soon, and has not been renewed.

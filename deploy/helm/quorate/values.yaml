@@ -66,8 +66,8 @@ brokerController:
     requests: {cpu: 10m, memory: 32Mi}
   # How long a Pod waits for a node that no longer exists before its broker is replaced.
   unbindPvcsAfter: 5m
-  # Lets it read Nodes and change PersistentVolumes, to replace a broker whose node is gone. That needs a
-  # ClusterRole, so with a list of namespaces it is off unless set to true.
+  # Lets it read Nodes and change PersistentVolumes, to find a broker's rack and to replace a broker whose node is
+  # gone. That needs a ClusterRole, so with a list of namespaces it is off unless set to true.
   readNodes: null
 
 # Runs BrokerClusters, whose Brokers need the controller above.
@@ -158,6 +158,11 @@ monitoring:
     enabled: false
     interval: ""
     metricRelabelings: []
+  # A PodMonitor for Redpanda's own public metrics. It does not verify the brokers' certificates.
+  brokers:
+    enabled: false
+    interval: ""
+    metricRelabelings: []
   alerts:
     enabled: false
     # Names of alerts to leave out.
@@ -167,6 +172,8 @@ monitoring:
     # Where your copy of docs/runbook.md is. Each alert links to its heading there.
     runbookUrl: docs/runbook.md
     quotaPercent: 80
+    # Of the space that Redpanda lets writes use.
+    brokerDiskPercent: 85
     certificateDays: 7
     backupHours: 192
     # Keep this above the longest spec.backup.continuous.interval.

@@ -1,6 +1,6 @@
 //! The chart's PodMonitors, alerts and dashboard, and Argo CD's health check, against what really runs.
 
-mod prometheus;
+pub mod prometheus;
 
 use std::collections::BTreeSet;
 

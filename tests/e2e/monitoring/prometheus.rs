@@ -79,9 +79,11 @@ async fn job(ns: &Namespace, monitor: &Value) -> Result<Value> {
         let port = ports.find(|port| json!(port.name) == endpoint["port"]).context("it has no such port")?;
         let address = std::net::SocketAddr::new(address, port.container_port.try_into()?);
         let mut labels = json!({"namespace": pod.namespace(), "pod": pod.name_any()});
-        for (key, value) in pod.labels() {
-            let key = key.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
-            labels[format!("__meta_kubernetes_pod_label_{key}")] = json!(value);
+        for (kind, all) in [("label", pod.labels()), ("annotation", pod.annotations())] {
+            for (key, value) in all {
+                let key = key.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+                labels[format!("__meta_kubernetes_pod_{kind}_{key}")] = json!(value);
+            }
         }
         targets.push(json!({"targets": [address], "labels": labels}));
     }
@@ -89,6 +91,8 @@ async fn job(ns: &Namespace, monitor: &Value) -> Result<Value> {
     let relabelings = endpoint["relabelings"].to_string().replace("Label", "_label");
     Ok(json!({
         "job_name": name, "static_configs": targets, "honor_labels": endpoint["honorLabels"] == true,
+        "metrics_path": endpoint["path"].as_str().unwrap_or("/metrics"),
+        "tls_config": {"insecure_skip_verify": endpoint["tlsConfig"]["insecureSkipVerify"] == true},
         "relabel_configs": serde_json::from_str::<Value>(&relabelings)?,
     }))
 }

@@ -205,6 +205,17 @@ fn cases() -> Vec<Case> {
             .expires_in_days(6)
             .fires("CertificateExpiring", r#"namespace="a",name="db",certificate="peer""#),
         case().conditions("SpaceAvailable=False/VolumeNearlyFull").fires("VolumeNearlyFull", DB),
+        case()
+            .gauge("partitions_leaderless", 0)
+            .gauge("partitions_under_replicated", 0)
+            .gauge("disk_used_percent", 84),
+        case()
+            .outage("PartitionsUnavailable")
+            .gauge("partitions_leaderless", 1)
+            .fires("PartitionsLeaderless", DB),
+        case().gauge("partitions_under_replicated", 1).after(14),
+        case().gauge("partitions_under_replicated", 1).fires("PartitionsUnderReplicated", DB),
+        case().gauge("disk_used_percent", 85).fires("BrokerDiskLow", DB),
         case().conditions("Secured=False/Plaintext"),
         case().conditions("Secured=True/RotatingCA"),
         case()

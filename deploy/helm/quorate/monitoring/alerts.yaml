@@ -22,7 +22,7 @@ alerts:
   - alert: QuorateClusterUnavailable
     of: *clusters
     expr: |-
-      max by (@key, reason) (@condition{@clusters, type="Available", status="False", reason!~"QuorumLost|DiskFull|OutOfMemory|AllMembersLost"})
+      max by (@key, reason) (@condition{@clusters, type="Available", status="False", reason!~"QuorumLost|DiskFull|OutOfMemory|AllMembersLost|PartitionsUnavailable"})
       and on (@key) @condition{@clusters, type="Degraded", status="True"}
     for: 5m
     severity: critical
@@ -96,8 +96,32 @@ alerts:
     summary: A member's volume is nearly full.
     description: "A volume of @subject is at least 85% full, and etcd stops when it is full."
 
+  - alert: QuoratePartitionsLeaderless
+    of: &brokers [broker-cluster-controller]
+    expr: max by (@key) (quorate_cluster_partitions_leaderless{@clusters}) > 0
+    for: 2m
+    severity: critical
+    summary: Some partitions have no leader.
+    description: "{{ $value }} partitions of @subject have no leader, and can be neither read nor written."
+
+  - alert: QuoratePartitionsUnderReplicated
+    of: *brokers
+    expr: max by (@key) (quorate_cluster_partitions_under_replicated{@clusters}) > 0
+    for: 15m
+    severity: warning
+    summary: Some partitions are under-replicated.
+    description: "{{ $value }} partitions of @subject have a replica that is down or behind."
+
+  - alert: QuorateBrokerDiskLow
+    of: *brokers
+    expr: max by (@key) (quorate_cluster_disk_used_percent{@clusters}) >= @brokerDiskPercent
+    for: 5m
+    severity: warning
+    summary: A broker's volume is nearly full.
+    description: "A volume of @subject is {{ $value }}% full. At 100%, the whole cluster refuses writes."
+
   - alert: QuorateCertificateExpiring
-    of: *etcd
+    of: *clusters
     expr: |-
       min by (namespace, name, certificate) (
         label_replace(quorate_certificate_expiry_timestamp_seconds{@clusters}, "name", "$1", "cluster", "(.+)")
@@ -106,11 +130,11 @@ alerts:
     severity: warning
     summary: A certificate expires soon, and has not been renewed.
     description: >-
-      The {{ $labels.certificate }} certificate of EtcdCluster {{ $labels.namespace }}/{{ $labels.name }} expires in
+      The {{ $labels.certificate }} certificate of the cluster {{ $labels.namespace }}/{{ $labels.name }} expires in
       {{ $value | humanizeDuration }}.
 
   - alert: QuorateCredentialsUnusable
-    of: *etcd
+    of: *clusters
     expr: |-
       max by (@key, reason) (
         @condition{@clusters, type="Secured", status!="True", reason!="Plaintext"}

@@ -34,6 +34,7 @@
   | replace "@key" "cluster, kind, namespace, name"
   | replace "@subject" "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}"
   | replace "@quotaPercent" (toString ($alerts.quotaPercent | default 80))
+  | replace "@brokerDiskPercent" (toString ($alerts.brokerDiskPercent | default 85))
   | replace "@certificateDays" (toString ($alerts.certificateDays | default 7))
   | replace "@backupLagMinutes" (toString ($alerts.backupLagMinutes | default 5))
   | replace "@backupHours" (toString ($alerts.backupHours | default 192)) }}

@@ -60,6 +60,47 @@ spec:
       {{- end }}
 {{- end }}
 
+{{- if (.brokers).enabled }}
+{{- $component := dict "root" $ "component" "brokers" }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ include "quorate.name" $component }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "quorate.monitoring.labels" $component | nindent 4 }}
+spec:
+  {{- with include "quorate.namespaces" $component | fromJsonArray }}
+  namespaceSelector: {matchNames: {{ toJson . }}}
+  {{- else }}
+  namespaceSelector: {any: true}
+  {{- end }}
+  selector:
+    matchLabels: {app.kubernetes.io/name: redpanda}
+    matchExpressions:
+      - {key: quorate.io/cluster, operator: Exists}
+  podMetricsEndpoints:
+    - port: admin
+      path: /public_metrics
+      {{- with .brokers.interval }}
+      interval: {{ . }}
+      {{- end }}
+      # Each cluster has a CA of its own, and the scrape sends no credentials.
+      tlsConfig: {insecureSkipVerify: true}
+      relabelings:
+        - {action: replace, targetLabel: job, replacement: {{ printf "%s-brokers" $install | quote }}}
+        - {action: replace, targetLabel: broker_cluster, sourceLabels: [__meta_kubernetes_pod_label_quorate_io_cluster]}
+        # This annotation says how the controllers call the Pod's Admin API.
+        - action: replace
+          sourceLabels: [__meta_kubernetes_pod_annotation_quorate_io_admin]
+          regex: '.*"tls":.*'
+          targetLabel: __scheme__
+          replacement: https
+      {{- with .brokers.metricRelabelings }}
+      metricRelabelings: {{ toJson . }}
+      {{- end }}
+{{- end }}
+
 {{- $component := dict "root" $ "component" "monitoring" }}
 {{- if (.alerts).enabled }}
 ---
