@@ -1,8 +1,13 @@
 //! BrokerClusters, with both broker controllers and the stand-in for Redpanda.
 
+mod closed;
 mod ipv6;
+mod operations;
 mod roll;
 mod scale;
 mod secure;
+mod start;
 mod support;
 mod validation;
+
+pub use support::Demo;

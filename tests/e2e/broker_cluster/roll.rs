@@ -2,9 +2,10 @@
 
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use quorate_core::{ConditionType, broker::Broker, find_condition};
-use quorate_tests::brokers;
+use quorate_redpanda::Error;
+use quorate_tests::brokers::{self, Producer};
 
-use super::support::Demo;
+use super::support::{Demo, anonymous};
 use crate::prelude::*;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
@@ -21,7 +22,15 @@ async fn the_example_is_configured_and_rolled_one_broker_at_a_time_and_its_data_
     assert_eq!(ns.names::<Service>().await?, ["demo", "demo-client"]);
     assert_eq!(json!(ns.api::<PodDisruptionBudget>().get("demo").await?.spec)["minAvailable"], 2);
     assert!(ns.kubectl("get quorate")?.contains("QuorumHealthy"));
-    ns.create_topic("demo-0", "orders", 3).await?;
+    demo.says("Secured=True/Valid", "").await?;
+    assert_eq!(
+        ns.admin_with("demo-0", &anonymous(ns).await?).await?.brokers().await,
+        Err(Error::Unauthorized)
+    );
+    let mut racks: Vec<_> = first.brokers.iter().map(|broker| broker.rack.as_deref().unwrap()).collect();
+    racks.dedup();
+    assert!(racks.len() > 1 && racks.iter().all(|rack| rack.starts_with("zone")), "{racks:?}");
+    let producer = Producer::start(ns, "demo").await?;
     let watch = demo.watch().await?;
 
     let set = async |properties: Value| demo.edit(json!({"config": {"cluster": properties}})).await;
@@ -49,7 +58,9 @@ async fn the_example_is_configured_and_rolled_one_broker_at_a_time_and_its_data_
 
     set(json!({"kafka_qdc_enable": true})).await?;
     demo.says("Progressing=True/Rolling", "").await?;
+    let written = producer.count();
     let last = demo.ready().await?;
+    assert!(producer.verify().await? > written + 3);
     assert_eq!((watch.stopped().len(), watch.stopped().last()), (3, before.leader.as_ref()));
     assert_eq!(watch.overlaps(), NONE);
     assert!(ns.admin("demo-0").await?.config_status().await?.iter().all(|status| !status.restart));
@@ -65,5 +76,6 @@ async fn the_example_is_configured_and_rolled_one_broker_at_a_time_and_its_data_
     assert_eq!(ns.names::<Broker>().await?, NONE);
     apply(&example)?;
     assert_eq!(demo.ready().await?.cluster_uuid, first.cluster_uuid);
+    assert!(ns.consume("demo-1", "orders").await?.len() > written);
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use quorate_core::broker::Broker;
 use quorate_redpanda::Membership;
+use quorate_tests::brokers;
 
 use super::support::Demo;
 use crate::prelude::*;
@@ -24,6 +25,9 @@ mod full {
         ns.kubectl("scale brokercluster demo --replicas=3")?;
         demo.edit(json!({"pools": pools})).await?;
         assert_eq!(demo.ready().await?.ready_brokers, 4);
+        let scale: Value =
+            serde_json::from_str(&ns.kubectl("get brokercluster demo --subresource=scale --output=json")?)?;
+        assert_eq!([&scale["spec"]["replicas"], &scale["status"]["replicas"]], [3, 3]);
         for topic in TOPICS {
             ns.create_topic("demo-0", topic, 3).await?;
         }
@@ -43,6 +47,7 @@ mod full {
 
         // The first leaves, and then three replicas do not fit on two brokers.
         demo.says("Progressing=False/DecommissionBlocked", "demo-extra-0").await?;
+        assert_eq!(draining().await?, NONE);
         demo.edit(json!({"pools": pools})).await?;
         demo.ready().await?;
         assert_eq!(watch.stopped(), ["demo-2"]);
@@ -51,7 +56,7 @@ mod full {
         let flags = json!({"spec": {"containers": [{"name": "redpanda", "args": ["--no-such-flag"]}]}});
         demo.edit(json!({"podTemplate": flags})).await?;
         let status = demo.says("Degraded=True/MembersUnhealthy", "exited with code").await?;
-        demo.edit(json!({"podTemplate": null})).await?;
+        demo.edit(json!({"podTemplate": brokers::spec(0)["podTemplate"]})).await?;
         demo.ready().await?;
         let broken = status.disruption.unwrap().broker;
 

@@ -28,7 +28,10 @@ async fn a_secured_cluster_admits_only_its_superuser_and_never_silently_starts_e
 
     let validity = Validity::starting(Timestamp::now(), SignedDuration::from_hours(1));
     let ca = Authority::generate("ca", validity)?;
-    let (names, usages) = (vec![format!("*.demo.{}.svc", ns.name)], vec![Usage::Server, Usage::Client]);
+    let (names, usages) = (
+        vec![format!("*.demo.{}.svc", ns.name), format!("*.demo.{}.svc.cluster.local", ns.name)],
+        vec![Usage::Server, Usage::Client],
+    );
     let request = Request { common_name: "demo".into(), names, usages, validity };
     let leaf = Authority::load(ca.certificate.as_bytes(), ca.key.as_bytes())?.issue(&request)?;
     secret(ns, "tls", json!({"ca.crt": ca.certificate, "tls.crt": leaf.certificate, "tls.key": leaf.key}))?;
@@ -42,6 +45,8 @@ async fn a_secured_cluster_admits_only_its_superuser_and_never_silently_starts_e
     assert_eq!(ask(&mutual).await?, Err(Error::Unauthorized));
     assert_eq!(ask(&mutual.clone().with_user(b"admin", PASSWORD.as_bytes())?).await??.len(), 1);
     assert!(!ns.kubectl("get brokerclusters,brokers,configmaps,pods,events --output=json")?.contains("p@ss"));
+    ns.create_topic("demo-0", "orders", 1).await?;
+    ns.kubectl("exec demo-0 -- rpk cluster health")?;
     let plain = ns.kubectl(r#"patch brokercluster demo --type=merge --patch={"spec":{"tls":null}}"#);
     assert!(format!("{:#}", plain.unwrap_err()).contains("cannot be turned on or off"));
 

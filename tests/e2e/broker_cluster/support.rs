@@ -18,6 +18,7 @@ use quorate_core::{
     metadata::is_terminating,
     pods,
 };
+use quorate_redpanda::Access;
 use quorate_tests::brokers;
 use tokio::task::JoinHandle;
 
@@ -25,17 +26,18 @@ use crate::prelude::*;
 
 /// The cluster `demo`, in a namespace of its own.
 pub struct Demo {
-    pub ns: Namespace,
+    pub ns: Arc<Namespace>,
 }
 
 impl Demo {
     pub async fn new() -> Result<Self> {
-        Ok(Self { ns: brokers::namespace().await? })
+        Ok(Self { ns: brokers::namespace().await?.into() })
     }
 
-    pub fn apply(&self, mut spec: Value) -> Result<()> {
-        spec["image"] = json!(brokers::image());
-        spec["config"]["cluster"] = brokers::fast_health_properties();
+    /// Applies [`brokers::spec`] with these fields merged into it.
+    pub fn apply(&self, fields: Value) -> Result<()> {
+        let mut spec = brokers::spec(3);
+        merge(&mut spec, fields);
         let metadata = json!({"name": "demo"});
         self.ns.apply(&json!({"apiVersion": "quorate.io/v1alpha1", "kind": "BrokerCluster", "metadata": metadata, "spec": spec}))
     }
@@ -64,6 +66,15 @@ impl Demo {
                     && c.observed_generation == cluster.metadata.generation
             });
             if holds { Ok(status) } else { bail!("the status is {:#}", json!(status)) }
+        })
+        .await
+    }
+
+    /// Waits until the log of Redpanda's last run in a Pod has these words.
+    pub async fn logs(&self, pod: &str, words: &str) -> Result<()> {
+        eventually(words, async || {
+            let log = self.ns.kubectl(&format!("logs {pod} --container=redpanda"))?;
+            log.contains(words).then_some(()).context(log)
         })
         .await
     }
@@ -97,6 +108,20 @@ impl Demo {
         })
         .await?;
         Ok(Watch { log, task })
+    }
+}
+
+/// Trusts the cluster's CA, and has no credentials.
+pub async fn anonymous(ns: &Namespace) -> Result<Access> {
+    Ok(Access::default().with_tls(ns.secret("demo-redpanda").await?["ca.crt"].as_bytes(), None)?)
+}
+
+fn merge(into: &mut Value, fields: Value) {
+    match fields {
+        Value::Object(fields) if into.is_object() => {
+            fields.into_iter().for_each(|(key, it)| merge(&mut into[key], it))
+        }
+        value => *into = value,
     }
 }
 

@@ -30,6 +30,19 @@ async fn bad_specs_are_refused_by_field_and_ordinary_ones_pass() -> Result<()> {
         (with("pools", json!([pool("a"), pool("a")])), "spec.pools[1]", "Duplicate"),
         (with("pools", json!([pool("Big")])), "spec.pools[0].name", "lowercase"),
         (with("auth", json!({"secretRef": {"name": "A B"}})), "spec.auth.secretRef.name", "name of a Secret"),
+        (
+            with("auth", json!({"enabled": false, "secretRef": {"name": "a"}})),
+            "spec.auth.secretRef",
+            "no effect",
+        ),
+        (with("tls", json!({"peer": {"managed": {}, "plaintext": {}}})), "spec.tls.peer", "only one"),
+        (with("expose", json!({"hosts": ["{node}.example.com"]})), "spec.expose.hosts", "DNS name"),
+        (with("expose", json!({"hosts": ["a.example.com:9094"]})), "spec.expose.hosts", "no scheme or port"),
+        (
+            with("rackAwareness", json!({"nodeLabel": "a b"})),
+            "spec.rackAwareness.nodeLabel",
+            "name of a label",
+        ),
         (with("clusterDomain", json!("a b")), "spec.clusterDomain", "DNS domain"),
     ] {
         let refusal = dry_run("demo", spec.clone()).await.unwrap_err();
@@ -40,10 +53,51 @@ async fn bad_specs_are_refused_by_field_and_ordinary_ones_pass() -> Result<()> {
     }
     for spec in [
         json!({"version": "v25.2.1"}),
+        with(
+            "expose",
+            json!({"hosts": ["{pod}.example.com", "kafka-{pod}.Example.com.", "*.example.com", "fd00::1"]}),
+        ),
         json!({"image": "example.com:5000/redpanda:v25.2.1"}),
         json!({"version": "25.3.1-rc1", "replicas": 0, "pools": [pool("a")]}),
     ] {
         dry_run("demo", spec).await.unwrap();
+    }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs the lab"]
+async fn a_formed_cluster_cannot_be_opened_or_locked_by_an_edit() -> Result<()> {
+    let ns = Namespace::new().await?;
+    let (plain, managed) = (json!({"plaintext": {}}), json!({"managed": {"duration": "30d"}}));
+    for (name, version) in [("old", 1), ("new", 2)] {
+        let metadata = json!({"name": name, "annotations": {"quorate.io/paused": "true"}});
+        let spec = json!({"version": "25.2.1"});
+        ns.apply(&json!({"apiVersion": "quorate.io/v1alpha1", "kind": "BrokerCluster", "metadata": metadata, "spec": spec}))?;
+        let patch = |flag, patch: Value| {
+            ns.kubectl(&format!("patch brokercluster {name} {flag} --type=merge --patch={patch}"))
+        };
+        patch("--subresource=status", json!({"status": {"clusterUUID": "a", "defaultsVersion": version}}))?;
+        for (spec, suits) in [
+            (json!({"tls": {"client": plain}}), [true, false]),
+            (json!({"tls": {"peer": plain}}), [true, false]),
+            (json!({"tls": {"client": managed}}), [false, true]),
+            (json!({"tls": {"peer": managed}}), [false, true]),
+            (json!({"auth": {"enabled": false}}), [true, false]),
+            (json!({"auth": {}}), [false, true]),
+            (
+                json!({"auth": {"secretRef": {"name": "own"}}, "tls": {"kafka": {"secretRef": {"name": "own"}}}}),
+                [true, true],
+            ),
+        ] {
+            match patch("--dry-run=server", json!({"spec": spec})) {
+                Ok(_) => assert!(suits[version - 1], "{name} takes {spec}"),
+                Err(error) => assert!(
+                    !suits[version - 1] && format!("{error:#}").contains("once the cluster has formed"),
+                    "{error:#}"
+                ),
+            }
+        }
     }
     Ok(())
 }

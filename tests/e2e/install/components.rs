@@ -158,7 +158,7 @@ async fn check_other_components(home: &Namespace, db: &Cluster) -> Result<()> {
 async fn check_broker_controllers(home: &Namespace) -> Result<()> {
     let ns = &brokers::namespace().await?;
     let clusters = Component::apply(home, "broker-cluster-controller").await?;
-    let spec = json!({"replicas": 1, "image": brokers::image()});
+    let spec = brokers::spec(1);
     ns.apply(&json!({"apiVersion": "quorate.io/v1alpha1", "kind": "BrokerCluster", "metadata": {"name": "rp"}, "spec": spec}))?;
     mentions(ns, "brokercluster/rp", "the broker controller has not reported on it").await?;
     let wanted = format!(

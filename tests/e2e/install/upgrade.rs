@@ -6,7 +6,9 @@ mod ipv6 {
         use tokio::task::block_in_place;
         use xtask::{lab::NAMESPACE, released};
 
-        use crate::{install::Release, prelude::*};
+        use crate::{broker_cluster::Demo, install::Release, prelude::*};
+
+        const BROKERS: &str = "--set=brokerController.enabled=true,brokerClusterController.enabled=true";
 
         async fn snapshot(ns: &Namespace) -> Result<Value> {
             eventually("the snapshot to be complete", async || {
@@ -25,7 +27,10 @@ mod ipv6 {
             let (ns, old) = (&db.ns, block_in_place(released::build)?);
             old.images.iter().try_for_each(|image| block_in_place(|| ns.lab.load(&image.archive)))?;
             let tag = format!("--set=image.tag={}", released::TAG);
-            Release { lab: &ns.lab, home: NAMESPACE }.upgrade_to(&old.chart, &[&tag])?;
+            Release { lab: &ns.lab, home: NAMESPACE }.upgrade_to(&old.chart, &[&tag, BROKERS])?;
+            let demo = Demo::new().await?;
+            demo.apply(json!({"replicas": 1, "resources": null, "podTemplate": null, "config": null}))?;
+            let (uuid, brokers) = (demo.ready().await?.cluster_uuid, demo.watch().await?);
 
             let [secure, retained] = ["secure", "retained"].map(|name| Cluster::within(ns.clone(), name));
             let (tls, auth) = (json!({"client": {"managed": {}}}), json!({"enabled": true}));
@@ -50,7 +55,7 @@ mod ipv6 {
             let (processes, writer) =
                 (tokio::try_join!(db.processes(), secure.processes())?, db.writer().await?);
 
-            block_in_place(|| ns.lab.install(&[]))?;
+            block_in_place(|| ns.lab.install(&[BROKERS]))?;
             db.shows("Secured=False/Plaintext").await?;
             secure.until("the new controller's report", |status| status.volume.is_some()).await?;
             ns.cluster_controller().stays_alive(5).await?;
@@ -58,6 +63,15 @@ mod ipv6 {
             assert_eq!(tokio::try_join!(db.processes(), secure.processes())?, processes);
             assert_eq!(ns.api::<Claim>().get("data-secure-0").await?.owner_references(), []);
             assert_eq!(snapshot(ns).await?, artifact);
+
+            demo.says("Secured=False/Plaintext", "Kafka has no TLS").await?;
+            demo.stays_alive().await?;
+            assert_eq!((demo.ready().await?.defaults_version, brokers.stopped().len()), (Some(1), 0));
+            demo.edit(json!({"config": {"node": {"crash_loop_limit": 9}}})).await?;
+            assert_eq!((demo.ready().await?.cluster_uuid, brokers.stopped().len()), (uuid, 1));
+            assert_eq!(demo.ns.names::<Secret>().await?, NONE);
+            demo.ns.create_topic("demo-0", "orders", 1).await?;
+            demo.ns.kubectl("delete brokercluster demo --cascade=foreground")?;
 
             // The next roll brings the new Pod settings, and leaves clients on plain HTTP.
             db.edit(json!({"options": {"autoCompactionRetention": "2h"}})).await?;
