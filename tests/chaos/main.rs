@@ -1,6 +1,7 @@
 //! Injects random edits and faults into real clusters under load, and checks the result from outside. See
 //! `docs/chaos.md`.
 
+mod brokers;
 mod client;
 mod executor;
 mod history;
@@ -11,7 +12,7 @@ mod run;
 mod safety;
 mod schedule;
 
-use std::{fs, path::Path, process::ExitCode};
+use std::{fs, path::Path, process::ExitCode, time::Duration};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
@@ -33,6 +34,9 @@ async fn main() -> ExitCode {
 async fn start(options: Options) -> Result<()> {
     if let Some(dir) = &options.judge {
         return check_history(dir);
+    }
+    if options.brokers {
+        return brokers::run(options.seed, Duration::from_secs_f64(options.minutes * 60.0)).await;
     }
     let (name, schedule) = match options.smoke {
         true => ("smoke".to_owned(), Schedule::smoke_test()),

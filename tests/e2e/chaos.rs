@@ -9,4 +9,16 @@ mod alone {
         let mut chaos = std::process::Command::new(env!("CARGO_BIN_EXE_quorate-chaos"));
         chaos.arg("--smoke").run()
     }
+
+    mod full {
+        use super::*;
+
+        #[test]
+        #[ignore = "needs the lab"]
+        fn a_run_with_brokers_keeps_every_promise() -> Result<()> {
+            std::process::Command::new(env!("CARGO_BIN_EXE_quorate-chaos"))
+                .args(["--brokers", "--minutes=3"])
+                .run()
+        }
+    }
 }

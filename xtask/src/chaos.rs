@@ -22,6 +22,9 @@ pub struct Options {
     /// Run the fixed 15 s schedule that `cargo xtask test` uses
     #[arg(long, conflicts_with_all = ["seed", "minutes"])]
     pub smoke: bool,
+    /// Run a Redpanda cluster instead of etcd clusters
+    #[arg(long, conflicts_with_all = ["smoke", "keep", "list", "judge"])]
+    pub brokers: bool,
     /// Keep the history and the logs even if the run passes
     #[arg(long)]
     pub keep: bool,
@@ -47,5 +50,8 @@ pub fn run(options: &Options) -> Result<()> {
     }
     crate::tools::system::require_root()?;
     let images = images::build(Profile::Dev)?;
-    Lab::scratch(Config::named("chaos"), &images, &[], |lab| lab.command(program).args(args()).run())
+    let values = Vec::from_iter(
+        options.brokers.then_some("--set=brokerController.enabled=true,brokerClusterController.enabled=true"),
+    );
+    Lab::scratch(Config::named("chaos"), &images, &values, |lab| lab.command(program).args(args()).run())
 }
