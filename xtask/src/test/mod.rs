@@ -171,7 +171,7 @@ fn lint_other_languages() -> Result<()> {
     in_root(conda::tool("actionlint", "actionlint")?)
         .arg("-shellcheck")
         .arg(shellcheck)
-        .arg(".github/workflows/ci.yaml")
+        .args([".github/workflows/ci.yaml", ".github/workflows/redpanda.yaml"])
         .run()?;
     in_root(conda::kubernetes()?.join("bin/helm"))
         .args(["lint", "--strict", "--kube-version=1.34.0", ALL_COMPONENTS, "deploy/helm/quorate"])
