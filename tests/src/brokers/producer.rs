@@ -57,9 +57,14 @@ impl Producer {
     pub async fn verify(mut self) -> Result<usize> {
         self.writes_again().await?;
         self.task.shutdown().await;
-        let held = self.ns.consume(&self.pods[0], TOPIC).await?;
-        let lost: Vec<_> = lock(&self.acknowledged).iter().filter(|it| !held.contains(it)).cloned().collect();
-        ensure!(lost.is_empty(), "these acknowledged records are lost: {lost:?}");
-        Ok(self.count())
+        // A broker that has just come back may still be catching up.
+        eventually("every acknowledged record", async || {
+            let held = self.ns.consume(&self.pods[0], TOPIC).await?;
+            let lost: Vec<_> =
+                lock(&self.acknowledged).iter().filter(|it| !held.contains(it)).cloned().collect();
+            ensure!(lost.is_empty(), "these are missing: {lost:?}");
+            Ok(self.count())
+        })
+        .await
     }
 }

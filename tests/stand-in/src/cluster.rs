@@ -29,8 +29,6 @@ pub struct Cluster {
     /// The release whose features are on. It rises once every member runs a newer one, and never falls.
     pub active_version: Option<Version>,
     pub license: Option<String>,
-    /// Each topic's records.
-    pub records: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -69,7 +67,6 @@ pub enum Command {
         replicas: Option<usize>,
     },
     DeleteTopic(String),
-    Produce(String, Vec<String>),
     LoadLicense(String),
 }
 
@@ -142,11 +139,6 @@ impl Cluster {
             Command::DeleteTopic(name) => {
                 let prefix = format!("kafka/{name}/");
                 self.partitions.retain(|partition| !partition.name.starts_with(&prefix));
-                self.records.remove(&name);
-            }
-            Command::Produce(topic, records) => {
-                let unknown = || Refusal::new(404, "UNKNOWN_TOPIC_OR_PARTITION");
-                self.records.get_mut(&topic).ok_or_else(unknown)?.extend(records);
             }
             // A real one is data and its signature, with a dot between them.
             Command::LoadLicense(text) if text.contains('.') => self.license = Some(text.trim().into()),
@@ -155,6 +147,10 @@ impl Cluster {
             }
         }
         Ok(())
+    }
+
+    pub fn has_topic(&self, name: &str) -> bool {
+        self.partitions.iter().any(|partition| partition.name == format!("kafka/{name}/0"))
     }
 
     pub fn held_by(&self, id: NodeId) -> impl Iterator<Item = &Partition> {
@@ -199,10 +195,9 @@ impl Cluster {
         if replicas.is_multiple_of(2) || replicas > active.len() {
             return Err(Refusal::new(400, "INVALID_REPLICATION_FACTOR"));
         }
-        if self.partitions.iter().any(|partition| partition.name == format!("kafka/{name}/0")) {
+        if self.has_topic(name) {
             return Err(Refusal::new(400, "TOPIC_ALREADY_EXISTS"));
         }
-        self.records.insert(name.into(), Vec::new());
         self.partitions.extend((0..partitions).map(|index| Partition {
             name: format!("kafka/{name}/{index}"),
             replicas: active.iter().cycle().skip(index).take(replicas).copied().collect(),

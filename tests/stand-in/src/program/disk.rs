@@ -1,6 +1,7 @@
 //! What a broker keeps in its data directory.
 
 use std::{
+    collections::BTreeSet,
     fs, io,
     path::{Path, PathBuf},
 };
@@ -23,6 +24,10 @@ pub struct Stamp {
     pub leader: NodeId,
     pub offset: u64,
 }
+
+/// Each record's topic, time and text. Brokers only add to each other's, so a record that a majority has is safe
+/// whoever leads.
+pub type Records = BTreeSet<(String, i64, String)>;
 
 /// The starts since the last clean stop.
 #[derive(Serialize, Deserialize)]
@@ -62,6 +67,23 @@ impl Disk {
 
     pub fn store(&self, log: &Log) -> Result<()> {
         self.write("controller.json", &serde_json::to_string(log)?)
+    }
+
+    pub fn records(&self) -> Result<Records> {
+        Ok(self
+            .read("records.json")?
+            .map(|text| serde_json::from_str(&text))
+            .transpose()?
+            .unwrap_or_default())
+    }
+
+    pub fn add_records(&self, more: Records) -> Result<()> {
+        let known = self.records()?;
+        if more.is_subset(&known) {
+            Ok(())
+        } else {
+            self.write("records.json", &serde_json::to_string(&(&known | &more))?)
+        }
     }
 
     pub fn starts(&self) -> Result<Option<Starts>> {

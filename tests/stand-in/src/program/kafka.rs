@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use quorate_redpanda::Endpoint;
 use quorate_redpanda_stand_in::Command;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use crate::tls::{self, Stream, Tls};
-use crate::{node::Node, rpc, settings::Listener};
+use crate::{node::Node, now, rpc, settings::Listener};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Call {
     Metadata,
     Change(Command),
+    Produce(String, Vec<String>),
     Consume(String),
 }
 
@@ -46,7 +47,7 @@ async fn answer(Request { user, call }: Request, listener: &Listener, node: &Arc
     let by_property = authorization.is_none() && cluster.flag("enable_sasl");
     let has_sasl = listener.authentication_method.as_ref().map_or(by_property, |method| method == "sasl");
     match &user {
-        Some(_) if !has_sasl => return Err(anyhow!("ILLEGAL_SASL_STATE")),
+        Some(_) if !has_sasl => bail!("ILLEGAL_SASL_STATE"),
         Some((name, password)) => {
             ensure!(cluster.users.get(name) == Some(password), "SASL_AUTHENTICATION_FAILED")
         }
@@ -58,11 +59,22 @@ async fn answer(Request { user, call }: Request, listener: &Listener, node: &Arc
 
     let records = match call {
         Call::Metadata => Vec::new(),
-        Call::Consume(topic) => cluster.records.get(&topic).context("UNKNOWN_TOPIC_OR_PARTITION")?.clone(),
+        Call::Produce(topic, _) | Call::Consume(topic) if !cluster.has_topic(&topic) => {
+            bail!("UNKNOWN_TOPIC_OR_PARTITION")
+        }
+        Call::Consume(topic) => {
+            node.disk.records()?.into_iter().filter(|it| it.0 == topic).map(|it| it.2).collect()
+        }
+        Call::Produce(topic, records) => {
+            ensure!(!view.is_out_of_space(&cluster), "BROKER_NOT_AVAILABLE: a broker is out of disk space");
+            node.disk.add_records(records.into_iter().map(|text| (topic.clone(), now(), text)).collect())?;
+            node.replicate(cluster.members.len() / 2)
+                .await
+                .map(|()| Vec::new())
+                .map_err(|it| anyhow!(it.body))?
+        }
         Call::Change(command) => {
-            let is_refused = matches!(command, Command::Produce(..)) && view.is_out_of_space(&cluster);
-            ensure!(!is_refused, "BROKER_NOT_AVAILABLE: a broker is out of disk space");
-            node.change(command, false).await.map(|_| Vec::new()).map_err(|refusal| anyhow!(refusal.body))?
+            node.change(command, false).await.map(|_| Vec::new()).map_err(|it| anyhow!(it.body))?
         }
     };
     let own =

@@ -28,7 +28,7 @@ const HEARTBEAT: Duration = Duration::from_millis(500);
 pub struct Node {
     pub id: NodeId,
     pub settings: Arc<Settings>,
-    disk: Disk,
+    pub disk: Disk,
     state: Mutex<State>,
     /// Brings the next round of heartbeats forward.
     wake: Notify,
@@ -213,13 +213,17 @@ impl Node {
             report,
             stamp,
             log,
+            records: self.disk.records().ok()?,
         })
     }
 
     /// Returns whether the heartbeat was for this broker. A ghost's reaches its successor.
     pub fn hear(&self, beat: Heartbeat, source: IpAddr) -> bool {
         let mut state = self.state();
-        if beat.cluster != state.log.cluster.uuid || beat.to != self.id {
+        if beat.cluster != state.log.cluster.uuid
+            || beat.to != self.id
+            || self.disk.add_records(beat.records).is_err()
+        {
             return false;
         }
         let ip = if beat.listens.ip().is_unspecified() { source } else { beat.listens.ip() };
@@ -257,17 +261,22 @@ impl Node {
     }
 
     async fn commit(self: &Arc<Self>, mut log: Log, command: Command) -> Result<Log, Refusal> {
-        let mut missing = log.cluster.members.len() / 2;
+        let needed = log.cluster.members.len() / 2;
         log.cluster.apply(command, now())?;
         log.stamp.offset += 1;
         self.adopt(&mut self.state(), log.clone());
+        self.replicate(needed).await.map(|()| log)
+    }
+
+    /// Waits until this many other members have what this broker has.
+    pub async fn replicate(self: &Arc<Self>, mut missing: usize) -> Result<(), Refusal> {
         let mut copies = self.heartbeat_all(true);
         while missing > 0 {
             let copied = copies.join_next().await.ok_or_else(|| Refusal::new(504, "Timeout: no majority"))?;
             missing -= usize::from(copied.unwrap_or_default());
         }
         copies.detach_all();
-        Ok(log)
+        Ok(())
     }
 }
 

@@ -12,7 +12,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::disk::{Log, Stamp};
+use crate::disk::{Log, Records, Stamp};
 use crate::settings::Settings;
 use crate::tls::{self, Stream};
 
@@ -49,6 +49,7 @@ pub struct Heartbeat {
     pub stamp: Stamp,
     /// Only if the receiver may not have it.
     pub log: Option<Log>,
+    pub records: Records,
 }
 
 /// Empty if the name is not known yet.

@@ -21,9 +21,7 @@ pub async fn topic(verb: &str, name: &str, flags: &[&str]) -> Result<()> {
             replicas: number("replicas")?,
         }),
         "delete" => Call::Change(Command::DeleteTopic(name.into())),
-        "produce" => {
-            Call::Change(Command::Produce(name.into(), io::stdin().lines().collect::<Result<_, _>>()?))
-        }
+        "produce" => Call::Produce(name.into(), io::stdin().lines().collect::<Result<_, _>>()?),
         "consume" => Call::Consume(name.into()),
         _ => bail!("the stand-in has no `rpk topic {verb}`"),
     };
@@ -38,8 +36,10 @@ pub async fn topic(verb: &str, name: &str, flags: &[&str]) -> Result<()> {
 }
 
 pub async fn health(flags: &[&str]) -> Result<()> {
-    let flags = Flags::parse(flags, &["config", "X"], &[])?;
-    let settings = Settings::read(&flags)?;
+    let mut settings = Settings::read(&Flags::parse(flags, &["config"], &[])?)?;
+    if let Ok(hosts) = env::var("RPK_ADMIN_HOSTS") {
+        settings.rpk.admin_api.addresses = hosts.split(',').map(Into::into).collect();
+    }
     let (broker, mut access) = (address(&settings.rpk.admin_api, &settings.admin)?, Access::default());
     if let Some(tls) = &settings.rpk.admin_api.tls {
         let own = tls.identity()?.map(|identity| identity.pem());
