@@ -7,7 +7,14 @@ on:
     - cron: "17 3 * * 1"
   push:
     branches: [main]
-    paths: ["crates/broker-*/**", "crates/redpanda/**", "crates/pods/src/redpanda/**", "tests/e2e/broker*/**"]
+    paths:
+      - .github/workflows/redpanda.yaml
+      - crates/broker-*/**
+      - crates/core/src/broker*/**
+      - crates/pki/**
+      - crates/pods/src/redpanda/**
+      - crates/redpanda/**
+      - tests/e2e/broker*/**
 
 permissions:
   contents: read

@@ -823,7 +823,7 @@ spec:
                       nullable: true
                       type: integer
                     externalAddress:
-                      description: The address that it is to advertise outside Kubernetes,
+                      description: The address that its Pod advertises outside Kubernetes,
                         with `spec.expose`.
                       nullable: true
                       type: string
@@ -1083,13 +1083,14 @@ spec:
             == (oldSelf.spec.?tls.?client.?managed.hasValue() || (oldSelf.status.?defaultsVersion.orValue(1)
             >= 2) && !oldSelf.spec.?tls.?client.?plaintext.hasValue())'
         - fieldPath: .spec.auth
-          message: 'cannot add or drop a generated superuser once the cluster has
-            formed: name an existing user in secretRef'
-          rule: '!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) || self.spec.?auth.?secretRef.hasValue()
-            || (has(self.spec.auth) ? !has(self.spec.auth.secretRef) && self.spec.auth.?enabled.orValue(true)
-            : (oldSelf.status.?defaultsVersion.orValue(1) >= 2)) == (has(oldSelf.spec.auth)
-            ? !has(oldSelf.spec.auth.secretRef) && oldSelf.spec.auth.?enabled.orValue(true)
-            : (oldSelf.status.?defaultsVersion.orValue(1) >= 2))'
+          message: 'cannot be turned on or off like this once the cluster has formed:
+            Quorate would be locked out'
+          rule: '!has(oldSelf.status) || !has(oldSelf.status.clusterUUID) || (has(self.spec.auth)
+            ? self.spec.auth.?enabled.orValue(true) : (oldSelf.status.?defaultsVersion.orValue(1)
+            >= 2)) == (has(oldSelf.spec.auth) ? oldSelf.spec.auth.?enabled.orValue(true)
+            : (oldSelf.status.?defaultsVersion.orValue(1) >= 2)) || !(oldSelf.status.?defaultsVersion.orValue(1)
+            >= 2) && (!(has(self.spec.auth) ? self.spec.auth.?enabled.orValue(true)
+            : (oldSelf.status.?defaultsVersion.orValue(1) >= 2)) || self.spec.?auth.?secretRef.hasValue())'
     served: true
     storage: true
     subresources:

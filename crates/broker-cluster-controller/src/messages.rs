@@ -118,7 +118,7 @@ pub enum Progress<'a> {
     Recovering(Obstacle<'a>),
     #[display("decommissioning it. {_0}")]
     Decommissioning(BrokerMessage<'a>),
-    #[display("its replicas fit on no other broker, so {_0} is being added to hold them for now. {_1}")]
+    #[display("its replicas fit on no other broker, so {_0} is being added to hold them for now: {_1}")]
     AddingSpare(&'a str, BrokerMessage<'a>),
     #[display(
         "{_0} was added to hold its replicas, and must itself be replaced first. Unset spec.decommission, and set \
@@ -209,6 +209,11 @@ pub enum Blocker<'a> {
     UuidChanged { uuid: &'a str, others: Uuids<'a>, namespace: &'a str, name: &'a str },
     #[display("{_0} does not accept the cluster property {_1}")]
     PropertyRejected(&'a str, &'a str),
+    #[display(
+        "Turning on admin_api_require_auth would lock Quorate out, because {_0} is not a superuser. Create that \
+               user with rpk, and then list superusers in config.cluster"
+    )]
+    NotSuperuser(&'a str),
     #[display("Cannot set {_0}: {_1}")]
     SecretValue(&'a str, &'a str),
     #[display(

@@ -198,6 +198,7 @@ pub struct Settings {
     pub kafka_enable_authorization: Option<bool>,
     /// No broker takes a write while any has this little disk space left.
     pub storage_min_free_bytes: i64,
+    pub superusers: Vec<String>,
 }
 
 impl Default for Settings {
@@ -207,6 +208,7 @@ impl Default for Settings {
             enable_sasl: false,
             kafka_enable_authorization: None,
             storage_min_free_bytes: MIN_FREE_BYTES,
+            superusers: Vec::new(),
         }
     }
 }

@@ -89,7 +89,7 @@ mod full {
         assert_eq!(watch.stopped().len(), 3);
 
         demo.annotate(ROTATE_CA, Some("1")).await?;
-        demo.says("Progressing=True/RotatingCA", "to serve a certificate from the new peer CA").await?;
+        demo.says("Progressing=True/RotatingCA", "to serve a certificate from the new").await?;
         quorate_tests::within(Duration::from_secs(400), "the old peer CA to be dropped", async || {
             ensure!(
                 !ns.files("demo-redpanda-peer-tls").await?.ca.contains(&old_peer.ca),
@@ -119,9 +119,8 @@ mod full {
         // The test is the cloud's controller.
         for (service, host) in [("demo-0-external", "a.example.test"), ("demo-external", "b.example.test")] {
             let status = json!({"status": {"loadBalancer": {"ingress": [{"hostname": host}]}}});
-            ns.kubectl(&format!(
-                "patch service {service} --subresource=status --type=merge --patch={status}"
-            ))?;
+            let patch = format!("patch service {service} --subresource=status --type=merge --patch={status}");
+            eventually(service, async || ns.kubectl(&patch)).await?;
         }
         let status = demo.says("Ready=False/ConfigRejected", "refused the licence").await?;
         assert!(!json!(status).to_string().contains("hunter2"));

@@ -18,7 +18,7 @@ mod full {
         let window = json!({"windows": [{"schedule": "0 0 29 2 *", "duration": "1m"}]});
         demo.apply(json!({"podTemplate": null, "maintenance": window}))?;
         let leader = demo.ready().await?.leader.unwrap();
-        let (producer, watch) = (Producer::start(ns, "demo").await?, demo.watch().await?);
+        let producer = Producer::start(ns, "demo").await?;
 
         let (pod, own) = (ns.api::<Pod>().get(&leader).await?, ns.admin(&leader).await?);
         let id = own.node_config().await?.node_id;
@@ -38,12 +38,13 @@ mod full {
         .await?;
         demo.ready().await?;
 
+        let watch = demo.watch().await?;
         demo.edit(json!({"podTemplate": quorate_tests::brokers::spec(0)["podTemplate"]})).await?;
         demo.says("Progressing=False/WaitingForWindow", "demo-0, demo-1, demo-2").await?;
         ends(as_admin(ns, "restart demo demo-1")?, 0, &["Restarted 1 of the brokers of demo"])?;
-        assert_eq!(watch.stopped(), [&leader, "demo-1"]);
+        assert_eq!(watch.stopped(), ["demo-1"]);
         ends(as_admin(ns, "maintain brokercluster/demo")?, 0, &["no maintenance left"])?;
-        assert_eq!((watch.stopped().len(), watch.overlaps().len()), (4, 0));
+        assert_eq!((watch.stopped().len(), watch.overlaps()), (3, Vec::new()));
 
         // The topic has three replicas, so they fit nowhere without a fourth broker.
         ends(

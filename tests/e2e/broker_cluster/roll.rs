@@ -30,6 +30,10 @@ async fn the_example_is_configured_and_rolled_one_broker_at_a_time_and_its_data_
     let mut racks: Vec<_> = first.brokers.iter().map(|broker| broker.rack.as_deref().unwrap()).collect();
     racks.dedup();
     assert!(racks.len() > 1 && racks.iter().all(|rack| rack.starts_with("zone")), "{racks:?}");
+    if !brokers::is_stand_in() {
+        let follower = &first.brokers.iter().find(|it| Some(&it.name) != first.leader.as_ref()).unwrap().name;
+        ns.kubectl(&format!("exec {follower} -- rpk security user create orders --password=for-the-test"))?;
+    }
     let producer = Producer::start(ns, "demo").await?;
     let watch = demo.watch().await?;
 

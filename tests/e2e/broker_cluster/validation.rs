@@ -98,6 +98,11 @@ async fn a_formed_cluster_cannot_be_opened_or_locked_by_an_edit() -> Result<()> 
                 ),
             }
         }
+        // A mistyped Secret can be taken back, but authentication stays as the cluster was created.
+        patch("--dry-run=none", json!({"spec": {"auth": {"secretRef": {"name": "typo"}}}}))?;
+        let off = patch("--dry-run=server", json!({"spec": {"auth": {"enabled": false, "secretRef": null}}}));
+        assert_eq!(off.is_ok(), version == 1);
+        patch("--dry-run=server", json!({"spec": {"auth": null}}))?;
     }
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! Keeps the cluster properties set, and the licence loaded.
 
-use quorate_core::broker_cluster::{AppliedConfig, SecretKey};
+use quorate_core::broker_cluster::{AppliedConfig, REQUIRE_AUTH, SecretKey};
 use quorate_core::{Reason, broker::hash};
-use quorate_pods::{MIN_FREE, SUPERUSERS};
+use quorate_pods::{MIN_FREE, SUPERUSERS, is_on};
 use quorate_redpanda::{ConfigPatch, MIN_FREE_BYTES, Properties, secret_value};
 use serde_json::json;
 
@@ -37,6 +37,9 @@ pub fn next(facts: &Facts, written: &Properties) -> Option<Activity> {
     // nothing.
     let was_changed = !properties.is_empty() && statuses.iter().any(|it| it.config_version > last.version);
     if checksum != last.checksum || was_changed {
+        if let Some(user) = locked_out_user(facts, &properties) {
+            return Some(Activity::blocked(Reason::ConfigRejected, Blocker::NotSuperuser(user)));
+        }
         let dropped = last.properties.iter().filter(|name| !properties.contains_key(*name));
         // Without a list of superusers, Quorate would be locked out.
         let remove = dropped.filter(|name| *name != SUPERUSERS || facts.spec.superuser_secret().is_none());
@@ -62,6 +65,16 @@ pub fn next(facts: &Facts, written: &Properties) -> Option<Activity> {
     }
     let mut members = facts.members.iter().filter(|member| member.is_serving() && !member.is_leaving());
     members.find_map(|member| await_member(facts, member, &properties, last.version))
+}
+
+/// Quorate's user, if these properties would make the Admin API refuse it.
+fn locked_out_user<'a>(facts: &Facts<'a>, properties: &Properties) -> Option<&'a str> {
+    let (settings, user) = facts.settings().zip(facts.superuser())?;
+    let closes = !settings.admin_api_require_auth && properties.get(REQUIRE_AUTH).is_some_and(is_on);
+    // A list in the spec has Quorate's user added to it.
+    let is_listed =
+        properties.contains_key(SUPERUSERS) || settings.superusers.iter().any(|name| name == user);
+    (closes && !is_listed).then_some(user)
 }
 
 /// The `storage_min_free_bytes` to set or to record, unless somebody else has chosen one.

@@ -43,8 +43,8 @@ pub fn steps(facts: &Facts) -> Vec<Step> {
 
 /// The Secrets go with the claims, because the data is of no use without the superuser's password.
 fn delete_secrets(facts: &Facts) -> Vec<Step> {
-    let objects = facts.observed.objects;
-    let has_claims = objects.claims.iter().any(|claim| !is_terminating(&claim.metadata));
-    let secrets = objects.secrets.iter().filter(|secret| !has_claims && !is_terminating(&secret.metadata));
-    secrets.map(|secret| Step::Secret(Write::delete(secret))).collect()
+    let has_claims = facts.observed.objects.claims.iter().any(|claim| !is_terminating(&claim.metadata));
+    let secrets =
+        facts.managed_secrets().into_iter().filter(|secret| !has_claims && !is_terminating(&secret.metadata));
+    secrets.map(|secret| Step::Secret(Write::delete(&secret))).collect()
 }

@@ -5,7 +5,9 @@ use k8s_openapi::api::core::v1::{ConfigMap, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use quorate_core::{Write, broker::hash, broker::names, named, names::client_service, services};
 use quorate_lifecycle::limit_evictions;
-use quorate_pods::{ADMIN, BOOTSTRAP_KEY, HTTP_PROXY, KAFKA, RPC, SCHEMA_REGISTRY, SECRETS_KEY, seeds_key};
+use quorate_pods::{
+    ADMIN, ADMIN_HOSTS_KEY, BOOTSTRAP_KEY, HTTP_PROXY, KAFKA, RPC, SCHEMA_REGISTRY, SECRETS_KEY, seeds_key,
+};
 use quorate_redpanda::Properties;
 use serde_json::json;
 
@@ -76,12 +78,17 @@ fn budget(facts: &Facts) -> Option<Step> {
 }
 
 fn config_map(facts: &Facts, properties: &Properties) -> Option<Step> {
-    let name = facts.render_context().config_map();
+    let context = facts.render_context();
+    let name = context.config_map();
+    let hosts = facts.members.iter().map(|member| context.admin_address(&member.name)).join(",");
     let secrets = &facts.observed.probes.secrets;
     let versions: Vec<_> = secrets.0.keys().map(|name| secrets.version(name)).collect();
     let versions = (!versions.is_empty()).then(|| (SECRETS_KEY.into(), hash(json!(versions))));
     let seeds = facts.members.iter().map(|member| (seeds_key(&member.name), seeds(facts, member)));
-    let data = seeds.chain([(BOOTSTRAP_KEY.into(), facts.bootstrap(properties))]).chain(versions).collect();
+    let data = seeds
+        .chain([(BOOTSTRAP_KEY.into(), facts.bootstrap(properties)), (ADMIN_HOSTS_KEY.into(), hosts)])
+        .chain(versions)
+        .collect();
     let existing = named(&facts.observed.objects.config_maps, &name);
     let write = Write::ensure(existing, facts.namespace, &name, |config_map: &mut ConfigMap| {
         facts.set_ownership(&mut config_map.metadata);

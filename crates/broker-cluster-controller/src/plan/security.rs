@@ -35,7 +35,7 @@ pub fn plan(facts: &Facts) -> Security {
         effective: facts.effective,
         brokers: &objects.brokers,
         pods: &objects.pods,
-        secrets: &objects.secrets,
+        secrets: &facts.managed_secrets(),
         server_names: peer_names
             .iter()
             .cloned()

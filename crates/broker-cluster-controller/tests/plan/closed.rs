@@ -47,7 +47,9 @@ fn every_listener_has_tls_and_asks_for_credentials() {
         }
     }
     assert_eq!(file["redpanda"]["rpc_server_tls"]["require_client_auth"], true);
-    assert_eq!(file["schema_registry_client"]["broker_tls"]["enabled"], true);
+    for client in ["schema_registry_client", "pandaproxy_client", "audit_log_client"] {
+        assert_eq!(file[client]["broker_tls"]["enabled"], true);
+    }
     let upsert = &fixture.patches[0].upsert;
     assert!(
         ["enable_sasl", "admin_api_require_auth", "enable_rack_awareness"]
@@ -110,6 +112,27 @@ fn only_a_spec_that_says_so_is_open_and_status_says_how() {
     fixture.settings = Some(Settings { admin_api_require_auth: true, ..Settings::default() });
     fixture.run();
     fixture.says("Secured", "False/Plaintext", "every Kafka client is a superuser");
+
+    let plain = json!({"kafka_api_tls": [{"name": "internal", "enabled": false}]});
+    running(json!({"pools": [{"name": "a", "replicas": 1, "nodeConfig": plain}]})).says(
+        "Secured",
+        "False/Plaintext",
+        "Kafka has no TLS",
+    );
+}
+
+#[test]
+fn the_admin_api_is_not_closed_to_a_user_that_is_no_superuser() {
+    let mut fixture = Fixture::closed(json!({}));
+    fixture.settings = Some(Settings::default());
+    fixture.run();
+    fixture.start_all();
+    fixture.run();
+    fixture.says("Ready", "False/ConfigRejected", "admin is not a superuser");
+    assert!(fixture.patches.is_empty());
+    fixture.edit(json!({"config": {"cluster": {"superusers": []}}}));
+    fixture.run();
+    assert_eq!(fixture.patches[0].upsert["superusers"], json!(["admin"]));
 }
 
 #[test]
@@ -190,10 +213,13 @@ fn the_secrets_are_deleted_only_with_the_claims() {
         assert!(fixture.objects.secrets.iter().all(|secret| secret.owner_references().is_empty()));
         fixture.cluster.metadata.deletion_timestamp = serde_json::from_value(json!(fixture.now)).unwrap();
         fixture.objects.claims.retain(|_| keeps_claims);
+        let mut copy = fixture.objects.secrets[0].as_ref().clone();
+        copy.metadata.name = Some("rp-redpanda-copy".into());
+        fixture.objects.secrets.push(copy.into());
         fixture.run();
         assert_eq!(
-            (fixture.objects.secrets.is_empty(), fixture.cluster.finalizers().len()),
-            (!keeps_claims, 0)
+            (secrets(&fixture).len(), fixture.cluster.finalizers().len()),
+            (if keeps_claims { 7 } else { 1 }, 0)
         );
     }
 }

@@ -80,6 +80,20 @@ fn a_new_broker_waits_for_its_address_and_a_running_one_keeps_its_own() {
 }
 
 #[test]
+fn a_broker_whose_address_has_changed_waits_for_no_window_and_status_has_the_one_in_use() {
+    let mut fixture = exposed(json!({}));
+    let windows = json!([{"schedule": "0 12 * * *", "duration": "1h"}]);
+    fixture.edit(json!({"maintenance": {"windows": windows}}));
+    let service = fixture.objects.services.iter_mut().find(|it| it.name_any() == "rp-1-external").unwrap();
+    Arc::make_mut(service).status =
+        serde_json::from_value(json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.77"}]}})).unwrap();
+    fixture.run();
+    assert_eq!(fixture.status().brokers[1].external_address.as_deref(), Some("192.0.2.1:9094"));
+    assert_eq!(fixture.roll(20), ["rp-1"]);
+    assert_eq!(fixture.status().brokers[1].external_address.as_deref(), Some("192.0.2.77:9094"));
+}
+
+#[test]
 fn annotations_follow_the_spec_and_the_services_go_with_it() {
     let mut fixture = exposed(json!({"annotations": {"dns": "{pod}.example.com", "internal": "true"}}));
     let annotations = |fixture: &Fixture, name| {
@@ -100,9 +114,11 @@ fn annotations_follow_the_spec_and_the_services_go_with_it() {
 #[test]
 fn what_would_be_open_or_would_collide_is_refused_and_changes_nothing() {
     let kept = json!([{"name": "rp-external", "spec": {}}]);
+    let anonymous = json!({"kafka_api": [{"name": "internal", "authentication_method": "none"}]});
     let listener = json!({"kafka_api": [{"name": "default", "port": 9094}]});
     for (fields, reason, words) in [
         (json!({"config": {"cluster": {"enable_sasl": false}}}), "ExposeRefused", "anonymous"),
+        (json!({"perBroker": [{"name": "rp-1", "nodeConfig": anonymous}]}), "ExposeRefused", "anonymous"),
         (json!({"keptServices": kept}), "ExposeRefused", "keptServices"),
         (json!({"pools": [{"name": "a".repeat(52), "replicas": 1}]}), "ExposeRefused", "63 characters"),
         (json!({"config": {"node": listener}}), "ConfigRejected", "port 9094"),

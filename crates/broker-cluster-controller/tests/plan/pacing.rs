@@ -67,6 +67,15 @@ fn a_ca_that_would_expire_first_does_not_wait() {
 }
 
 #[test]
+fn a_short_lived_certificate_is_no_reason_to_ignore_the_window() {
+    let mut spec = at_noon();
+    spec["tls"] = json!({"peer": {"managed": {"duration": "3h"}}});
+    let mut fixture = Fixture::closed(spec).until_ready();
+    fixture.edit(json!({"version": "25.2.2"}));
+    assert_eq!(fixture.roll(20), NONE);
+}
+
+#[test]
 fn the_next_broker_waits_for_min_ready_seconds_which_is_not_a_stall() {
     let mut fixture = Fixture::running(json!({"minReadySeconds": 60, "progressDeadlineSeconds": 30}));
     fixture.edit(json!({"version": "25.2.2"}));

@@ -20,8 +20,13 @@ fn rpk(settings: Value) -> Value {
     json!({"config": {"sections": {"rpk": settings}}})
 }
 
+fn container(mut fields: Value) -> Value {
+    fields["name"] = json!("redpanda");
+    json!({"podTemplate": {"spec": {"containers": [fields]}}})
+}
+
 fn args(args: Value) -> Value {
-    json!({"podTemplate": {"spec": {"containers": [{"name": "redpanda", "args": args}]}}})
+    container(json!({"args": args}))
 }
 
 #[test]
@@ -56,6 +61,7 @@ fn every_core_has_a_gibibyte_and_no_flag_is_given_twice() {
 fn what_cannot_start_is_refused() {
     for (spec, words) in [
         (limits(json!(1), json!("1Gi")), "would get 921 MiB for 1. Give it at least 1138Mi"),
+        (container(json!({"resources": {"limits": {"memory": "1Gi"}}})), "would get 921 MiB"),
         (args(json!(["--smp=4"])), "would get 2048 MiB for 4"),
         (args(json!(["--memory=lots"])), "--memory cannot be \"lots\""),
         (rpk(json!({"kafka_api": "a"})), "kafka_api in spec.config.sections must be an object"),
@@ -90,4 +96,22 @@ fn rpk_in_the_pod_has_each_listeners_tls() {
         rpk["admin_api"],
         json!({"addresses": ["rp-0.rp.ns.svc:9644"], "tls": {"ca_file": "/etc/tls/admin/ca.crt"}})
     );
+}
+
+#[test]
+fn rpk_knows_every_broker_when_its_container_starts_and_scaling_restarts_none() {
+    let mut fixture = Fixture::running(json!({"replicas": 1}));
+    fixture.edit(json!({"replicas": 2}));
+    assert_eq!(fixture.roll(20), NONE);
+    assert_eq!(
+        fixture.objects.config_maps[0].data.as_ref().unwrap()["admin.hosts"],
+        "rp-0.rp.ns.svc:9644,rp-1.rp.ns.svc:9644"
+    );
+    assert_eq!(fixture.container("rp-0")["env"][1]["name"], "RPK_ADMIN_HOSTS");
+}
+
+#[test]
+fn the_users_own_pre_stop_hook_replaces_ours() {
+    let hook = json!({"preStop": {"exec": {"command": ["true"]}}});
+    assert_eq!(created(&container(json!({"lifecycle": hook}))).container("rp-0")["lifecycle"], hook);
 }

@@ -68,10 +68,12 @@ fn the_admin_api_may_get_more_listeners_but_its_own_is_fixed() {
 }
 
 #[test]
-fn the_services_follow_the_kafka_port() {
+fn the_services_the_probe_and_the_advertised_address_follow_the_kafka_port() {
     let fixture =
         Fixture::running(json!({"config": {"node": {"kafka_api": [{"name": "internal", "port": 9092}]}}}));
     assert_eq!(fixture.service("rp-client")["spec"]["ports"][0]["port"], 9092);
+    assert_eq!(fixture.file("rp-0")["redpanda"]["advertised_kafka_api"][0]["port"], 9092);
+    assert_eq!(fixture.container("rp-0")["readinessProbe"]["tcpSocket"]["port"], 9092);
 }
 
 #[test]

@@ -58,6 +58,12 @@ pub fn secret(cluster: &str, role: &str) -> String {
     format!("{}-{role}", client_secret(cluster))
 }
 
+/// Whether a Secret is one that Quorate manages. Somebody's copy of one has the same labels.
+pub fn is_managed_secret(cluster: &str, name: &str) -> bool {
+    let roles = ["client-ca", "peer-ca", SERVER_TLS, PEER_TLS, SUPERUSER];
+    name == client_secret(cluster) || roles.iter().any(|role| name == secret(cluster, role))
+}
+
 /// The Secret with all that a client needs.
 pub fn client_secret(cluster: &str) -> String {
     format!("{cluster}-redpanda")

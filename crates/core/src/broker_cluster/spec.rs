@@ -29,15 +29,16 @@ fn keeps_source(side: &str) -> String {
     once_formed(&format!("{} == {}", is_managed("self"), is_managed("oldSelf")))
 }
 
-/// A CEL rule that lets a generated superuser give way only to one from a Secret.
-fn keeps_superuser() -> String {
-    let is_generated = |object| {
-        format!(
-            "(has({object}.spec.auth) ? !has({object}.spec.auth.secretRef) && {object}.spec.auth.?enabled.orValue(true) : BY_DEFAULT)"
-        )
+/// A CEL rule that keeps authentication on, or off. With the first defaults, `auth` changes no cluster property, so an
+/// existing user may still be added or dropped.
+fn keeps_auth() -> String {
+    let is_on = |object| {
+        format!("(has({object}.spec.auth) ? {object}.spec.auth.?enabled.orValue(true) : BY_DEFAULT)")
     };
-    let (new, old) = (is_generated("self"), is_generated("oldSelf"));
-    once_formed(&format!("self.spec.?auth.?secretRef.hasValue() || {new} == {old}"))
+    let (new, old) = (is_on("self"), is_on("oldSelf"));
+    once_formed(&format!(
+        "{new} == {old} || !BY_DEFAULT && (!{new} || self.spec.?auth.?secretRef.hasValue())"
+    ))
 }
 
 /// The cluster that is wanted.
@@ -82,8 +83,8 @@ fn keeps_superuser() -> String {
     validation = Rule::new(keeps_source("client"))
         .message("cannot change between managed and plaintext once the cluster has formed: Quorate could not reach the brokers to roll them")
         .field_path(".spec.tls.client"),
-    validation = Rule::new(keeps_superuser())
-        .message("cannot add or drop a generated superuser once the cluster has formed: name an existing user in secretRef")
+    validation = Rule::new(keeps_auth())
+        .message("cannot be turned on or off like this once the cluster has formed: Quorate would be locked out")
         .field_path(".spec.auth"),
 )]
 #[x_kube(

@@ -114,7 +114,7 @@ pub struct BrokerReport {
     /// The rack that Redpanda lists it in.
     pub rack: Option<String>,
 
-    /// The address that it is to advertise outside Kubernetes, with `spec.expose`.
+    /// The address that its Pod advertises outside Kubernetes, with `spec.expose`.
     pub external_address: Option<String>,
 
     /// Why it is not serving.

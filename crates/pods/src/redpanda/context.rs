@@ -66,6 +66,11 @@ impl<'a> RenderContext<'a> {
         format!("{pod}.{}", self.service())
     }
 
+    /// A broker's Admin API, by the name that the controllers expect in its certificate.
+    pub fn admin_address(&self, pod: &str) -> String {
+        format!("{pod}.{}.{}.svc:{}", self.name, self.namespace, ADMIN.1)
+    }
+
     pub fn config_map(&self) -> String {
         format!("{}-bootstrap", self.name)
     }

@@ -1,17 +1,18 @@
 //! The listeners in `redpanda.yaml`, their TLS and authentication, and the clients inside a broker that use them.
 
+use quorate_core::Fields;
 use quorate_core::broker_cluster::{BrokerClusterSpec, ENABLE_SASL};
 use serde_json::{Value, json};
 
 use super::context::{Advertised, Edition, RenderContext};
-use super::names::{ADMIN, EXTERNAL, HTTP_PROXY, KAFKA, LISTENER, SCHEMA_REGISTRY, tls_path};
+use super::names::{EXTERNAL, HTTP_PROXY, KAFKA, LISTENER, SCHEMA_REGISTRY, tls_path};
 use super::properties::is_on;
 
 /// Schema Registry and HTTP Proxy: the section of each, and its port.
 const HTTP_SERVICES: [(&str, (&str, u16)); 2] =
     [("schema_registry", SCHEMA_REGISTRY), ("pandaproxy", HTTP_PROXY)];
 
-/// How the spec protects Quorate's Kafka listener, whether through `tls` or `config`.
+/// How the spec protects Quorate's Kafka listener on every broker, whether through `tls` or `config`.
 pub struct KafkaAccess {
     pub has_tls: bool,
     pub is_mutual: bool,
@@ -21,27 +22,42 @@ pub struct KafkaAccess {
 impl KafkaAccess {
     /// `spec` must have its defaults.
     pub fn of(spec: &BrokerClusterSpec) -> Self {
-        let in_config =
-            |property| spec.config.node.0.get(property).and_then(internal).unwrap_or(&Value::Null);
-        let (tls, written) =
-            (spec.tls.as_ref().and_then(|tls| tls.kafka.as_ref()), in_config("kafka_api_tls"));
-        let flag = |name: &str, unset: bool| written.get(name).map_or(unset, is_on);
-        let has_tls = flag("enabled", tls.is_some());
-        let by_property = || spec.config.cluster.0.get(ENABLE_SASL).is_some_and(is_on);
+        let pools = spec.pools.iter().map(|pool| &pool.node_config);
+        let overrides: Vec<_> = pools.chain(spec.per_broker.iter().map(|own| &own.node_config)).collect();
+        // One broker's settings are enough to open the cluster.
+        let holds = |property, field, is_closed: fn(&Value) -> bool, unset: bool| {
+            let read = |node: &Fields| Some(is_closed(node.0.get(property).and_then(internal)?.get(field)?));
+            read(&spec.config.node).unwrap_or(unset) && overrides.iter().all(|node| read(node) != Some(false))
+        };
+        let tls = spec.tls.as_ref().and_then(|tls| tls.kafka.as_ref());
+        let has_tls = holds("kafka_api_tls", "enabled", is_on, tls.is_some());
+        let asks_for_certificate = tls.is_some_and(|tls| tls.require_client_auth);
         Self {
             has_tls,
-            is_mutual: has_tls && flag("require_client_auth", tls.is_some_and(|tls| tls.require_client_auth)),
-            has_sasl: in_config("kafka_api")
-                .get("authentication_method")
-                .map_or_else(by_property, |it| it == "sasl"),
+            is_mutual: has_tls && holds("kafka_api_tls", "require_client_auth", is_on, asks_for_certificate),
+            has_sasl: holds(
+                "kafka_api",
+                "authentication_method",
+                |method| method == "sasl",
+                enables_sasl(spec),
+            ),
         }
     }
+}
+
+fn enables_sasl(spec: &BrokerClusterSpec) -> bool {
+    spec.config.cluster.0.get(ENABLE_SASL).is_some_and(is_on)
 }
 
 /// The port of the Kafka listener, which `config.node` may move.
 pub fn kafka_port(spec: &BrokerClusterSpec) -> u16 {
     let own = spec.config.node.0.get("kafka_api").and_then(internal);
     own.and_then(|own| own["port"].as_u64()?.try_into().ok()).unwrap_or(KAFKA.1)
+}
+
+/// The Kafka port that a broker advertises, and that its Pod is probed on.
+pub fn client_port(context: &RenderContext) -> u16 {
+    if context.edition == Edition::First { KAFKA.1 } else { kafka_port(context.spec()) }
 }
 
 /// The ports of the services that are switched on.
@@ -68,11 +84,23 @@ pub fn tls(listener: &str, is_mutual: bool) -> Value {
 /// Completes `file`, which already has the user's settings. Nothing that the user set is changed.
 pub fn complete(file: &mut Value, context: &RenderContext, pod: &str) -> Result<(), String> {
     let (spec, is_closed) = (context.spec(), context.effective.is_closed_by_default());
-    let has_sasl = KafkaAccess::of(spec).has_sasl;
+    let has_sasl = enables_sasl(spec) || KafkaAccess::of(spec).has_sasl;
     let own_tls =
         |property| internal(&file["redpanda"][property]).filter(|tls| is_on(&tls["enabled"])).cloned();
     let (kafka_tls, admin_tls) = (own_tls("kafka_api_tls"), own_tls("admin_api_tls"));
     let (host, port) = (context.client_host(pod), kafka_port(spec));
+
+    // Without its section, a client inside the broker dials 0.0.0.0, which no certificate names.
+    let add_client = |file: &mut Value, section: &str| {
+        let client = object(file, section)?;
+        set_default(client, "brokers", json!([{"address": host, "port": port}]));
+        if let Some(tls) = &kafka_tls {
+            let mut settings = client_files(tls, "truststore_file");
+            settings["enabled"] = json!(true);
+            set_default(client, "broker_tls", settings);
+        }
+        Ok::<_, String>(())
+    };
 
     let node = &mut file["redpanda"];
     if let Some(address) = context.external {
@@ -81,6 +109,7 @@ pub fn complete(file: &mut Value, context: &RenderContext, pod: &str) -> Result<
     if is_closed {
         protect(node, "kafka_api", "kafka_api_tls", kafka_tls.as_ref(), has_sasl.then_some("sasl"));
         protect(node, "admin", "admin_api_tls", admin_tls.as_ref(), None);
+        add_client(file, "audit_log_client")?;
     }
 
     for (name, own_port) in HTTP_SERVICES {
@@ -99,22 +128,15 @@ pub fn complete(file: &mut Value, context: &RenderContext, pod: &str) -> Result<
             }
         }
         protect(section, &api, &format!("{api}_tls"), kafka_tls.as_ref(), has_sasl.then_some("http_basic"));
-        let client = object(file, &client)?;
-        set_default(client, "brokers", json!([{"address": host, "port": port}]));
-        if let Some(tls) = &kafka_tls {
-            let mut settings = client_files(tls, "truststore_file");
-            settings["enabled"] = json!(true);
-            set_default(client, "broker_tls", settings);
-        }
+        add_client(file, &client)?;
     }
 
     // Without these, rpk in the Pod dials 127.0.0.1 without TLS.
     if context.edition == Edition::Current {
-        let short_host = format!("{pod}.{}.{}.svc", context.name, context.namespace);
         let registry = http_ports(spec).contains(&SCHEMA_REGISTRY);
         let apis = [
             Some(("kafka_api", "brokers", format!("{host}:{port}"), &kafka_tls)),
-            Some(("admin_api", "addresses", format!("{short_host}:{}", ADMIN.1), &admin_tls)),
+            Some(("admin_api", "addresses", context.admin_address(pod), &admin_tls)),
             registry.then(|| {
                 ("schema_registry", "addresses", format!("{host}:{}", SCHEMA_REGISTRY.1), &kafka_tls)
             }),

@@ -17,8 +17,8 @@ pub use broker::{admin, broker_spec};
 pub use context::{Advertised, Edition, FOUNDERS, RenderContext};
 pub use listeners::{KafkaAccess, http_ports, kafka_port};
 pub use names::{
-    ADMIN, BOOTSTRAP_KEY, CONTAINER, DATA_PATH, DATA_VOLUME, EXTERNAL, HTTP_PROXY, KAFKA, LISTENER, NODE_IP,
-    POD, RPC, SCHEMA_REGISTRY, SECRETS_KEY, seeds_key,
+    ADMIN, ADMIN_HOSTS_KEY, BOOTSTRAP_KEY, CONTAINER, DATA_PATH, DATA_VOLUME, EXTERNAL, HTTP_PROXY, KAFKA,
+    LISTENER, NODE_IP, POD, RPC, SCHEMA_REGISTRY, SECRETS_KEY, seeds_key,
 };
 pub use pod::{advertised, founders, image_of};
 pub use properties::{MIN_FREE, SUPERUSERS, bootstrap, is_on, is_secret, min_free_bytes, properties};

@@ -17,6 +17,8 @@ pub const NODE_IP: &str = "$(NODE_IP)";
 
 pub const CONTAINER: &str = "redpanda";
 pub const BOOTSTRAP_KEY: &str = "bootstrap.yaml";
+/// In the ConfigMap: every broker's Admin API, for rpk.
+pub const ADMIN_HOSTS_KEY: &str = "admin.hosts";
 /// In the ConfigMap: a hash that changes with any Secret that a broker reads.
 pub const SECRETS_KEY: &str = "secrets.version";
 /// The Redpanda Helm chart's name, so that its claims are found.

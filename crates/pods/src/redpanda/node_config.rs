@@ -37,7 +37,7 @@ pub fn render(
         "rpc_server": {"address": any, "port": RPC.1},
         "advertised_rpc_api": {"address": host, "port": RPC.1},
         "kafka_api": [{"name": LISTENER, "address": any, "port": KAFKA.1}],
-        "advertised_kafka_api": [{"name": LISTENER, "address": context.client_host(pod), "port": KAFKA.1}],
+        "advertised_kafka_api": [{"name": LISTENER, "address": context.client_host(pod), "port": listeners::client_port(context)}],
         "admin": [{"name": LISTENER, "address": any, "port": ADMIN.1}],
     });
     for (listener, _, is_mutual) in context.secured_listeners() {

@@ -10,7 +10,10 @@ use serde_json::{Value, json};
 
 use super::context::{Advertised, Edition, RenderContext};
 use super::names::{ADMIN, BOOTSTRAP_KEY, CONTAINER, DATA_PATH, DATA_VOLUME, EXTERNAL, KAFKA, RPC, tls_path};
-use super::{listeners::http_ports, node_config, overlays::Overlays, sizing::Sizing, start::Start};
+use super::{
+    listeners::client_port, listeners::http_ports, node_config, overlays::Overlays, sizing::Sizing,
+    start::Start,
+};
 use crate::{overlay, security::Ids};
 
 const REPOSITORY: &str = "docker.redpanda.com/redpandadata/redpanda";
@@ -37,7 +40,7 @@ pub fn template(context: &RenderContext, pool: Option<&Pool>, pod: &str) -> Resu
     let annotations: BTreeMap<_, _> =
         annotations.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
     let start = Start::of(context, pod, &file, rack_label.is_some());
-    let spec = spec(context, start, &sizing, &image(context.spec())?);
+    let spec = spec(context, start, &sizing, &overlays.container(), &image(context.spec())?);
     let mut base = json!({"metadata": {"annotations": annotations}, "spec": spec});
     if context.external.is_some() {
         base["metadata"]["labels"] = json!({names::POD_LABEL: pod});
@@ -57,10 +60,9 @@ pub fn founders(annotations: &BTreeMap<String, String>) -> Option<Vec<String>> {
     config["redpanda"]["seed_servers"].as_array()?.iter().map(name).collect()
 }
 
-/// Reads what a broker advertises outside Kubernetes from its template.
-pub fn advertised(template: &PodTemplate) -> Option<Advertised> {
-    template.metadata.labels.get(names::POD_LABEL)?;
-    let config: Value = serde_json::from_str(template.metadata.annotations.get(NODE_CONFIG)?).ok()?;
+/// Reads what a broker advertises outside Kubernetes from the annotations of a Pod or a Pod template.
+pub fn advertised(annotations: &BTreeMap<String, String>) -> Option<Advertised> {
+    let config: Value = serde_json::from_str(annotations.get(NODE_CONFIG)?).ok()?;
     let listener =
         config["redpanda"]["advertised_kafka_api"].as_array()?.iter().find(|it| it["name"] == EXTERNAL.0)?;
     Some(Advertised {
@@ -76,7 +78,8 @@ pub fn image_of(template: &PodTemplate) -> Option<String> {
     Some(container["image"].as_str()?.into())
 }
 
-fn spec(context: &RenderContext, start: Start, sizing: &Sizing, image: &str) -> Value {
+/// `own` is the user's part of Redpanda's container.
+fn spec(context: &RenderContext, start: Start, sizing: &Sizing, own: &Value, image: &str) -> Value {
     let unprivileged = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
     let config = json!({"name": "config", "mountPath": "/etc/redpanda"});
     let sources = json!([
@@ -100,11 +103,16 @@ fn spec(context: &RenderContext, start: Start, sizing: &Sizing, image: &str) -> 
         json!({"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": selector})
     };
     let resources = &sizing.resources;
-    let ports = [KAFKA, ADMIN, RPC]
+    let kafka = (KAFKA.0, client_port(context));
+    let ports = [kafka, ADMIN, RPC]
         .into_iter()
         .chain(context.external.map(|_| EXTERNAL))
         .chain(http_ports(context.spec()));
     let ports: Value = ports.map(|(name, port)| json!({"name": name, "containerPort": port})).collect();
+    // A hook takes only one handler.
+    let has_own_hook = ["exec", "httpGet", "tcpSocket"]
+        .iter()
+        .any(|handler| own["lifecycle"]["preStop"][handler].is_object());
     let drain = json!({"preStop": {"sleep": {"seconds": DRAIN_SECONDS}}});
     json!({
         "automountServiceAccountToken": false,
@@ -127,9 +135,9 @@ fn spec(context: &RenderContext, start: Start, sizing: &Sizing, image: &str) -> 
             "command": start.command,
             "env": start.variables,
             "ports": ports,
-            "lifecycle": (context.edition == Edition::Current).then_some(drain),
+            "lifecycle": (context.edition == Edition::Current && !has_own_hook).then_some(drain),
             // The Kafka port opens last. There is no liveness probe: it would bypass the disruption slot.
-            "readinessProbe": {"tcpSocket": {"port": KAFKA.1}, "periodSeconds": 2},
+            "readinessProbe": {"tcpSocket": {"port": kafka.1}, "periodSeconds": 2},
             "resources": resources,
             "securityContext": unprivileged,
             "volumeMounts": mounts,

@@ -23,8 +23,14 @@ impl Sizing {
     pub fn of(context: &RenderContext, pool: Option<&Pool>, overlays: &Overlays) -> Self {
         let mut resources =
             pool.and_then(|pool| pool.resources.as_ref()).unwrap_or(&context.spec().resources).clone();
+        let (in_template, is_current) =
+            (&overlays.container()["resources"], context.edition == Edition::Current);
         let value = |amount: Option<&Amount>| amount.and_then(Amount::value);
-        let amount = |name| value(resources.limits.get(name).or(resources.requests.get(name)));
+        let amount = |name| {
+            let limit =
+                serde_json::from_value(in_template["limits"][name].clone()).ok().filter(|_| is_current);
+            value(limit.as_ref().or(resources.limits.get(name)).or(resources.requests.get(name)))
+        };
         let whole_cpus = amount("cpu").map_or(1.0, |cpu| cpu.floor().max(1.0));
         // The rest is for what the process allocates outside Redpanda's own heap.
         let heap_mib = amount("memory").map_or(2048.0, |bytes| (bytes * 0.9 / MIB).floor());
@@ -33,8 +39,7 @@ impl Sizing {
         let has_dedicated_cores =
             limit.is_some_and(|limit| limit >= 1.0 && limit.fract() == 0.0 && request == Some(limit));
 
-        let in_template = &overlays.container()["resources"];
-        for (name, default) in DEFAULT_REQUESTS.into_iter().filter(|_| context.edition == Edition::Current) {
+        for (name, default) in DEFAULT_REQUESTS.into_iter().filter(|_| is_current) {
             // A default request could be above a limit that the user set.
             let is_in_template = ["requests", "limits"].iter().any(|kind| !in_template[kind][name].is_null());
             if !is_in_template && !resources.limits.contains_key(name) {

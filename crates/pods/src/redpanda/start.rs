@@ -4,7 +4,7 @@ use quorate_core::broker::names;
 use serde_json::{Value, json};
 
 use super::context::{Edition, RenderContext};
-use super::names::{NODE_IP, RPC, SECRETS_KEY, seeds_key};
+use super::names::{ADMIN_HOSTS_KEY, NODE_IP, RPC, SECRETS_KEY, seeds_key};
 
 /// rpk's command line, and the variables that it and Redpanda read.
 pub struct Start {
@@ -33,6 +33,8 @@ impl Start {
                 .push(json!({"name": "RP_BOOTSTRAP_USER", "value": "$(RPK_USER):$(RPK_PASS):SCRAM-SHA-256"}));
         }
         if context.edition == Edition::Current {
+            // rpk must find the leader among these, because it loses its credentials when it is redirected.
+            start.define("RPK_ADMIN_HOSTS", in_config_map(ADMIN_HOSTS_KEY));
             // After repeated crashes, Redpanda refuses to start for an hour unless `redpanda.yaml` changes. With this
             // key, which Redpanda ignores, a new Pod or a corrected Secret changes it.
             let mut secrets = in_config_map(SECRETS_KEY);

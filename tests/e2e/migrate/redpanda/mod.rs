@@ -86,7 +86,6 @@ async fn a_release_is_migrated_and_rolled_back_under_load_and_survives_helm_unin
     let plan = planned().await?;
     assert!(plan["dropped"].to_string().contains("the container sidecar"));
     assert_eq!(plan["manifests"][0]["spec"]["config"]["cluster"]["enable_sasl"], true);
-    ns.create_topic("rp-0", "orders", 1).await?;
     reach().await?;
     let (original, first) = (everything(ns).await?, [process(ns, "rp-0").await?, process(ns, "rp-1").await?]);
 
@@ -117,6 +116,7 @@ async fn a_release_is_migrated_and_rolled_back_under_load_and_survives_helm_unin
 
     tool.report("apply statefulset/rp", 0)?;
     client.finish()?;
+    ns.create_topic("rp-0", "orders", 1).await?;
     assert_eq!([process(ns, "rp-0").await?, process(ns, "rp-1").await?], first);
 
     ns.lab.kill(&ns.api::<Pod>().get("rp-0").await?)?;

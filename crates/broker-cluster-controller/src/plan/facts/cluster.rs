@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use itertools::Itertools;
+use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::{Resource, ResourceExt};
 use quorate_core::broker::{Broker, names};
@@ -124,6 +125,11 @@ impl<'a> Facts<'a> {
             client_ca: self.security.pod_tls.client_ca.as_deref(),
             ..RenderContext::new(self.name, self.namespace, self.effective, domain)
         }
+    }
+
+    pub fn managed_secrets(&self) -> Vec<Arc<Secret>> {
+        let all = self.observed.objects.secrets.iter();
+        all.filter(|secret| names::is_managed_secret(self.name, &secret.name_any())).cloned().collect()
     }
 
     /// `.bootstrap.yaml`.

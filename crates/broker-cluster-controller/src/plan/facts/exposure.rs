@@ -47,12 +47,22 @@ pub fn advertised(expose: &Expose, objects: &Objects, member: &Member) -> Option
         };
         Some(Advertised { host, port: port(expose, service)? })
     };
-    from_service().or_else(|| quorate_pods::advertised(&member.broker?.spec.pod_template))
+    from_service()
+        .or_else(|| quorate_pods::advertised(&member.broker?.spec.pod_template.metadata.annotations))
 }
 
-/// A broker's advertised address as `host:port`, once its node is known.
+/// What a broker's Pod advertises now.
+pub fn running(member: &Member) -> Option<Advertised> {
+    member
+        .external
+        .as_ref()
+        .and_then(|_| quorate_pods::advertised(member.pod?.metadata.annotations.as_ref()?))
+}
+
+/// The same as `host:port`, once its node is known.
 pub fn address(member: &Member) -> Option<String> {
-    Some(join(&host(member)?, member.external.as_ref()?.port))
+    let running = running(member)?;
+    Some(join(&host(member, &running)?, running.port))
 }
 
 /// Every name that a client may connect to.
@@ -61,7 +71,8 @@ pub fn hosts(expose: &Expose, objects: &Objects, members: &[Member]) -> Vec<Stri
         true => members.iter().map(|member| canonical_host(&host.replace(POD, &member.name))).collect(),
         false => vec![canonical_host(host)],
     };
-    let found = services(objects).flat_map(load_balancer).chain(members.iter().filter_map(host));
+    let own = |member: &Member| [running(member), member.external.clone()].map(|it| host(member, &it?));
+    let found = services(objects).flat_map(load_balancer).chain(members.iter().flat_map(own).flatten());
     expose.hosts.iter().flat_map(expand).chain(found).collect()
 }
 
@@ -77,7 +88,9 @@ pub fn bootstrap_servers(
             dialable(expose).find(|host| !host.contains(POD)).or_else(|| load_balancer(service).min())?;
         Some(join(&host, port(expose, service)?))
     });
-    shared.or_else(|| Some(members.iter().filter_map(address).join(",")).filter(|all| !all.is_empty()))
+    let wanted =
+        |member: &Member| member.external.as_ref().and_then(|it| Some(join(&host(member, it)?, it.port)));
+    shared.or_else(|| Some(members.iter().filter_map(wanted).join(",")).filter(|all| !all.is_empty()))
 }
 
 fn dialable(expose: &Expose) -> impl Iterator<Item = String> {
@@ -94,8 +107,8 @@ fn port(expose: &Expose, service: &Service) -> Option<u16> {
     }
 }
 
-fn host(member: &Member) -> Option<String> {
-    match &*member.external.as_ref()?.host {
+fn host(member: &Member, advertised: &Advertised) -> Option<String> {
+    match &*advertised.host {
         NODE_IP => member.pod?.status.as_ref()?.host_ip.as_deref().map(canonical_host),
         host => Some(host.into()),
     }

@@ -5,10 +5,10 @@ use quorate_core::metadata::annotation;
 use quorate_core::names::{RESTART_REQUESTED, REVISION};
 use quorate_lifecycle::Window;
 
-use super::{cluster::Facts, member::Member};
+use super::{cluster::Facts, exposure, member::Member};
 use crate::messages::Obstacle;
 
-/// How long before a certificate expires the roll that renews it must be able to start.
+/// How long before a CA expires the roll that replaces it must be able to start.
 const EXPIRY_MARGIN_SECONDS: i64 = 86_400;
 
 /// A broker that is failing never waits. Nor does one that a person has marked for a restart.
@@ -18,8 +18,11 @@ pub fn waits_for_window(facts: &Facts, member: &Member) -> bool {
         Window::Closed { until } => *until,
         Window::Invalid(_) => facts.observed.now,
     };
-    let mut expiries = facts.security.expiries.values();
-    let is_urgent = expiries.any(|expiry| expiry.duration_since(opens).as_secs() < EXPIRY_MARGIN_SECONDS);
+    // A certificate is renewed with no restart, so only the CAs count.
+    let mut expiries = ["peer-ca", "client-ca"].into_iter().filter_map(|ca| facts.security.expiries.get(ca));
+    let has_stale_address = exposure::running(member).is_some_and(|address| Some(address) != member.external);
+    let is_urgent = has_stale_address
+        || expiries.any(|expiry| expiry.duration_since(opens).as_secs() < EXPIRY_MARGIN_SECONDS);
     let is_requested =
         member.pod.and_then(|pod| annotation(&pod.metadata, REVISION)) == Some(RESTART_REQUESTED);
     let is_planned = member.is_wanted
