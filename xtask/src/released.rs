@@ -13,8 +13,14 @@ use crate::{
 const COMMIT: &str = "aa4c35f";
 /// The tag of its images, for the chart's `image.tag`.
 pub const TAG: &str = "released";
-const COMPONENTS: [&str; 4] =
-    ["cluster-controller", "member-controller", "snapshot-controller", "admission-guard"];
+const COMPONENTS: [&str; 6] = [
+    "cluster-controller",
+    "member-controller",
+    "snapshot-controller",
+    "admission-guard",
+    "broker-controller",
+    "broker-cluster-controller",
+];
 
 pub struct Released {
     pub chart: PathBuf,
