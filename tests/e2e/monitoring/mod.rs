@@ -8,7 +8,7 @@ use prometheus::Prometheus;
 use tokio::task::block_in_place;
 use xtask::{argocd, chart, images::COMPONENTS, lab::NAMESPACE};
 
-use crate::{install::series_of, prelude::*};
+use crate::{broker_cluster::Demo, install::series_of, prelude::*};
 
 /// The chart, with the components that this lab has.
 fn render(ns: &Namespace) -> Result<Vec<Value>> {
@@ -74,6 +74,11 @@ async fn prometheus_has_every_series_that_the_chart_uses_and_alerts_and_argo_cd_
     let (ns, stuck) = (&db.ns, Cluster::within(db.ns.clone(), "stuck"));
     stuck.apply(json!({"replicas": 1, "nodeSelector": {"no": "node"}, "progressDeadlineSeconds": 1}))?;
     let objects = render(ns)?;
+    // Only a BrokerCluster has the series that the alerts for Redpanda use.
+    let brokers = Demo::new().await?;
+    if objects.iter().any(|it| it["metadata"]["name"] == "quorate-broker-cluster-controller") {
+        brokers.apply(json!({"replicas": 1}))?;
+    }
     db.ready().await?;
     stuck.shows("Progressing=False/BootstrapFailed").await?;
     // The guard exports its review counter only after the first review.
