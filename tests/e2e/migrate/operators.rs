@@ -56,48 +56,50 @@ async fn aenix_keeps_its_self_signed_peers_and_its_root_with_no_password() -> Re
     recorder.verify().await
 }
 
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
-async fn cozystacks_bare_pods_are_migrated_rolled_back_and_migrated_again() -> Result<()> {
-    let source = Source::cozystack(&["db-x7k2q"]).await?;
-    let (db, tool, recorder) = (source.adopted(), Tool::new(&source.ns)?, source.record().await?);
-    let (state, processes) = (source.state(",oldetcdmembers")?, source.processes().await?);
-    let apply = format!("apply --all --controller={}/operator", source.ns.name);
-
-    let report = tool.report(&apply, 0)?;
-    for words in [
-        ["peer certificate lacks", "by resolving db."],
-        ["server certificate lacks", "db-client."],
-        ["vanish", "etcd-operator.cozystack.io/role=voter"],
-    ] {
-        assert!(has_note(&report, &words), "{words:?}: {:#}", report["notes"]);
-    }
-    assert_eq!(db.ns.kubectl("get oldetcdmembers --output=name")?, "");
-    tool.report("rollback etcdcluster/db", 0)?;
-    assert_same(&state, &source.state(",oldetcdmembers")?);
-
-    tool.report(&format!("{apply} --no-wait"), 0)?;
-    delete_resource(&source, "etcd-operator.cozystack.io")?;
-    assert_eq!((db.ready().await?.auth_enabled, source.processes().await?), (Some(true), processes));
-    recorder.flawless().await?;
-
-    db.edit(json!({"replicas": 2, "minReadySeconds": 0})).await?;
-    assert_eq!(names(&db.ready().await?), ["db-x7k2q", "db-0"]);
-    tokio::try_join!(roll(&db), snapshot(&db))?;
-    assert!(db.pods().await?.iter().all(|pod| !pod.labels().contains_key("etcd-operator.cozystack.io/role")));
-    recorder.verify().await?;
-
-    let root = async || source.root(source.address().await?).await;
-    root().await?.put(b"later", b"lost").await?;
-    db.restore("after").await?;
-    assert_eq!(db.ready().await?.members.len(), 2);
-    let keys = eventually("a read", async || Ok(root().await?.range(b"l", b"m").await?)).await?;
-    assert!(!keys.is_empty() && keys.iter().all(|(key, _)| key.starts_with(b"load/")));
-    Ok(())
-}
-
 mod full {
     use super::*;
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn cozystacks_bare_pods_are_migrated_rolled_back_and_migrated_again() -> Result<()> {
+        let source = Source::cozystack(&["db-x7k2q"]).await?;
+        let (db, tool, recorder) = (source.adopted(), Tool::new(&source.ns)?, source.record().await?);
+        let (state, processes) = (source.state(",oldetcdmembers")?, source.processes().await?);
+        let apply = format!("apply --all --controller={}/operator", source.ns.name);
+
+        let report = tool.report(&apply, 0)?;
+        for words in [
+            ["peer certificate lacks", "by resolving db."],
+            ["server certificate lacks", "db-client."],
+            ["vanish", "etcd-operator.cozystack.io/role=voter"],
+        ] {
+            assert!(has_note(&report, &words), "{words:?}: {:#}", report["notes"]);
+        }
+        assert_eq!(db.ns.kubectl("get oldetcdmembers --output=name")?, "");
+        tool.report("rollback etcdcluster/db", 0)?;
+        assert_same(&state, &source.state(",oldetcdmembers")?);
+
+        tool.report(&format!("{apply} --no-wait"), 0)?;
+        delete_resource(&source, "etcd-operator.cozystack.io")?;
+        assert_eq!((db.ready().await?.auth_enabled, source.processes().await?), (Some(true), processes));
+        recorder.flawless().await?;
+
+        db.edit(json!({"replicas": 2, "minReadySeconds": 0})).await?;
+        assert_eq!(names(&db.ready().await?), ["db-x7k2q", "db-0"]);
+        tokio::try_join!(roll(&db), snapshot(&db))?;
+        assert!(
+            db.pods().await?.iter().all(|pod| !pod.labels().contains_key("etcd-operator.cozystack.io/role"))
+        );
+        recorder.verify().await?;
+
+        let root = async || source.root(source.address().await?).await;
+        root().await?.put(b"later", b"lost").await?;
+        db.restore("after").await?;
+        assert_eq!(db.ready().await?.members.len(), 2);
+        let keys = eventually("a read", async || Ok(root().await?.range(b"l", b"m").await?)).await?;
+        assert!(!keys.is_empty() && keys.iter().all(|(key, _)| key.starts_with(b"load/")));
+        Ok(())
+    }
 
     #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
     #[ignore = "needs the lab"]

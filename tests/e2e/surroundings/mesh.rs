@@ -37,14 +37,14 @@ async fn snapshots_and_restores_work_beside_a_sidecar() -> Result<()> {
     snapshots_and_restores_work(Sidecar::Container).await
 }
 
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-#[ignore = "needs the lab"]
-async fn snapshots_and_restores_work_beside_a_native_sidecar() -> Result<()> {
-    snapshots_and_restores_work(Sidecar::Native).await
-}
-
 mod full {
     use super::*;
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    #[ignore = "needs the lab"]
+    async fn snapshots_and_restores_work_beside_a_native_sidecar() -> Result<()> {
+        snapshots_and_restores_work(Sidecar::Native).await
+    }
 
     async fn a_cluster_forms_rolls_heals_and_recovers(sidecar: Sidecar) -> Result<()> {
         let db = Cluster::within(Namespace::new().await?, "db");
