@@ -121,8 +121,8 @@ pub enum Progress<'a> {
     #[display("its replicas fit on no other broker, so {_0} is being added to hold them for now: {_1}")]
     AddingSpare(&'a str, BrokerMessage<'a>),
     #[display(
-        "{_0} was added to hold its replicas, and must itself be replaced first. Unset spec.decommission, and set \
-               it again once {_0} is gone"
+        "its replicas cannot move to the extra broker {_0}, which is itself waiting to be restarted or replaced. Unset \
+               spec.decommission, wait until {_0} has been removed, and set it again"
     )]
     SpareNeedsGrant(&'a str),
     #[display("it has left the cluster; deleting its objects")]
@@ -217,8 +217,8 @@ pub enum Blocker<'a> {
     #[display("Cannot set {_0}: {_1}")]
     SecretValue(&'a str, &'a str),
     #[display(
-        "{_0} has no rack. Give its node the label {_1}, and restart it. With a list of namespaces, the chart \
-               also needs brokerController.readNodes=true"
+        "{_0} has no rack. Give its node the label {_1}, and restart the broker. If the chart has a \
+               namespaces list, also set brokerController.readNodes=true"
     )]
     NoRack(&'a str, &'a str),
     #[display("The restart of {} waits for the maintenance window at {_1:.0}", _0.join(", "))]

@@ -36,6 +36,7 @@ fn check_release(facts: &Facts, spec: BrokerSpec) -> Result<BrokerSpec, SpecErro
     let Some((lowest, wanted)) = lowest.and_then(|lowest| Some((lowest, release(&spec)?))) else {
         return Ok(spec);
     };
+    // This also allows a fourth release in one year.
     let is_next = wanted.year == lowest.year && wanted.feature == lowest.feature + 1;
     if wanted.feature_release() < lowest.feature_release() {
         Err(SpecError::Downgrades { lowest, wanted })
