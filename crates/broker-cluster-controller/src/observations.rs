@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::jiff::Timestamp;
-use quorate_core::{Reason, broker::Broker, broker_cluster::BrokerCluster};
+use quorate_core::broker::{Broker, names};
+use quorate_core::metadata::{annotation, is_terminating};
+use quorate_core::{Reason, broker_cluster::BrokerCluster};
 pub use quorate_lifecycle::Freshness;
 use quorate_redpanda::{self as redpanda, ConfigStatus, Error, Health, NodeId, Risks, SecretError, Settings};
 
@@ -102,4 +104,9 @@ pub struct Answer {
 pub struct RestartProbes {
     pub risks: Option<Risks>,
     pub percent_in_sync: Option<u8>,
+}
+
+/// Whether a broker has joined the cluster on this claim.
+pub fn has_data(claim: &PersistentVolumeClaim) -> bool {
+    annotation(&claim.metadata, names::NODE_ID).is_some() && !is_terminating(&claim.metadata)
 }

@@ -90,27 +90,18 @@ impl Stamp<'_> {
 
     /// Sets our labels, annotations and owner, and leaves everyone else's.
     pub fn apply(self, meta: &mut ObjectMeta) {
+        set_added_annotations(meta, self.additional.annotations.clone());
         let mut labels = meta.labels.take().unwrap_or_default();
         let mut annotations = meta.annotations.take().unwrap_or_default();
 
         remove_listed(&mut labels, annotations.remove(ADDED_LABELS));
-        let added = annotations.remove(ADDED_ANNOTATIONS);
-        remove_listed(&mut annotations, added);
 
         labels.insert(INSTANCE_LABEL.into(), self.cluster.into());
         labels.insert("app.kubernetes.io/managed-by".into(), "quorate".into());
         labels.extend(self.additional.labels.clone());
         labels.extend(names::selector(self.cluster));
         labels.extend(self.member.map(|member| (names::MEMBER_LABEL.into(), member.into())));
-        annotations.extend(self.additional.annotations.clone());
-        for (key, added) in
-            [(ADDED_LABELS, &self.additional.labels), (ADDED_ANNOTATIONS, &self.additional.annotations)]
-        {
-            if !added.is_empty() {
-                annotations
-                    .insert(key.into(), added.keys().map(String::as_str).collect::<Vec<_>>().join(","));
-            }
-        }
+        list_keys(&mut annotations, ADDED_LABELS, &self.additional.labels);
         meta.labels = Some(labels);
         meta.annotations = (!annotations.is_empty()).then_some(annotations);
 
@@ -141,10 +132,14 @@ pub fn set_added_annotations(meta: &mut ObjectMeta, wanted: Map) {
     let annotations = meta.annotations.get_or_insert_default();
     let added = annotations.remove(ADDED_ANNOTATIONS);
     remove_listed(annotations, added);
-    if !wanted.is_empty() {
-        annotations.insert(ADDED_ANNOTATIONS.into(), wanted.keys().cloned().collect::<Vec<_>>().join(","));
-    }
+    list_keys(annotations, ADDED_ANNOTATIONS, &wanted);
     annotations.extend(wanted);
+}
+
+fn list_keys(annotations: &mut Map, key: &str, added: &Map) {
+    if !added.is_empty() {
+        annotations.insert(key.into(), added.keys().map(String::as_str).collect::<Vec<_>>().join(","));
+    }
 }
 
 fn remove_listed(map: &mut Map, keys: Option<String>) {

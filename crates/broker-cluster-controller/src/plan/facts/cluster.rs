@@ -16,9 +16,9 @@ use quorate_pods::{FOUNDERS, RenderContext};
 use quorate_redpanda::{self as redpanda, ConfigStatus, Health, Location, Settings};
 
 use super::exposure;
-use super::member::{self, Member, has_data};
+use super::member::{self, Member};
 use crate::messages::{Blocker, Uuids};
-use crate::observations::{Answer, Observations};
+use crate::observations::{Answer, Observations, has_data};
 use crate::plan::step::Step;
 
 static NO_STATUS: LazyLock<BrokerClusterStatus> = LazyLock::new(BrokerClusterStatus::default);

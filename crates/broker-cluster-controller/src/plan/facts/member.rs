@@ -12,7 +12,7 @@ use quorate_pods::{Advertised, CONTAINER, DATA_VOLUME};
 use quorate_redpanda::{self as redpanda, Error, HEALTH_LAG, NodeId, Risks};
 
 use crate::messages::{BrokerMessage, Problem, Problems};
-use crate::observations::{Answer, Observations, RestartProbes};
+use crate::observations::{Answer, Observations, RestartProbes, has_data};
 use crate::plan::step::Step;
 
 /// Once a broker has served for this long, no health data can be older than its start. The extra second is
@@ -316,10 +316,6 @@ fn spare<'a>(observed: &'a Observations<'a>, stored: &BrokerClusterStatus) -> Op
     let exists =
         objects.brokers.iter().any(|it| (it.spec.pool.as_deref(), it.spec.network_index) == (pool, index));
     (leaver.spec.network_index < index && (is_blocked || exists)).then_some((pool, index))
-}
-
-pub fn has_data(claim: &PersistentVolumeClaim) -> bool {
-    annotation(&claim.metadata, names::NODE_ID).is_some() && !is_terminating(&claim.metadata)
 }
 
 pub fn problems<'a>(members: impl IntoIterator<Item = &'a Member<'a>>) -> Problems<'a> {
