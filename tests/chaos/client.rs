@@ -14,6 +14,7 @@ use kube::ResourceExt;
 use kube_runtime::reflector::Store;
 use quorate_core::{ClusterId, names};
 use quorate_etcd::{Client, Error, Password, Peer, Refusal, Tls, Token};
+use quorate_net::Address;
 use quorate_tests::{Cluster, address, lock};
 use serde_json::json;
 use tokio::{
@@ -199,9 +200,9 @@ impl ClusterClient {
             return Ok(client);
         }
         if let Some((tls, _)) = &self.secrets {
-            return Ok(Client::secure(address, tls, DEADLINE)?);
+            return Ok(Client::secure(Address::direct(address), tls, DEADLINE)?);
         }
-        let client = Client::new(address, DEADLINE)?;
+        let client = Client::new(Address::direct(address), DEADLINE)?;
         ensure!(client.status().await?.cluster == self.id, "another cluster has the address now");
         Ok(client)
     }

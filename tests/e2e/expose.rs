@@ -1,5 +1,6 @@
 //! `spec.expose`, with etcdctl as the outside client.
 
+use quorate_net::Address;
 use tokio::task::block_in_place;
 
 use crate::prelude::*;
@@ -23,9 +24,13 @@ async fn read(db: &Cluster, address: &str, host: Option<&str>, with_certificate:
     let value = block_in_place(|| etcdctl.read())?;
     // etcdctl checks only the name that it dials.
     if let Some(host) = host {
-        quorate_etcd::Client::secure(address.parse()?, &files.tls(host)?, std::time::Duration::from_secs(5))?
-            .read()
-            .await?;
+        quorate_etcd::Client::secure(
+            Address::direct(address.parse::<std::net::SocketAddr>()?),
+            &files.tls(host)?,
+            std::time::Duration::from_secs(5),
+        )?
+        .read()
+        .await?;
     }
     Ok(value)
 }

@@ -4,6 +4,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use quorate_core::names::{CLIENT_PORT, METRICS_PORT};
 use quorate_etcd::{HealthCheck, Password};
+use quorate_net::Address;
 use tokio::time::timeout;
 
 use crate::prelude::*;
@@ -11,7 +12,7 @@ use crate::prelude::*;
 /// Whether a member without TLS passes the health check.
 pub async fn passes_health_check(pod: &Pod) -> Result<bool> {
     let address = SocketAddr::new(quorate_tests::address(pod)?, CLIENT_PORT);
-    let check = HealthCheck::connect(address, None).await.context("its port is closed")?;
+    let check = HealthCheck::connect(&Address::direct(address), None).await.context("its port is closed")?;
     Ok(timeout(Duration::from_secs(2), check.check()).await.is_ok_and(|check| check.is_some()))
 }
 

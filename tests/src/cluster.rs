@@ -1,8 +1,4 @@
-use std::{
-    net::{IpAddr, SocketAddr},
-    sync::Arc,
-    time::Duration,
-};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Pod;
@@ -12,6 +8,7 @@ use kube::{
 };
 use quorate_core::{EtcdCluster, EtcdClusterStatus, names};
 use quorate_etcd::Client;
+use quorate_net::Address;
 use serde_json::{Value, json};
 use xtask::shell::Run;
 
@@ -187,5 +184,5 @@ pub fn address(pod: &Pod) -> Result<IpAddr> {
 }
 
 pub fn etcd_at(pod: &Pod) -> Result<Client> {
-    Ok(Client::new(SocketAddr::new(address(pod)?, names::CLIENT_PORT), Duration::from_secs(5))?)
+    Ok(Client::new(Address::direct((address(pod)?, names::CLIENT_PORT)), Duration::from_secs(5))?)
 }

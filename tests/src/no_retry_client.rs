@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Service;
 use quorate_core::names;
 use quorate_etcd::Client;
+use quorate_net::Address;
 use tokio::{
     sync::watch,
     task::JoinHandle,
@@ -34,19 +35,21 @@ impl Cluster {
         let service = self.ns.api::<Service>().get(&names::client_service(&self.name)).await?;
         let ip = service.spec.and_then(|spec| spec.cluster_ip).context("the Service has no address")?;
         let address = SocketAddr::new(ip.parse()?, names::CLIENT_PORT);
-        eventually("the Service to answer", async || Ok(Client::new(address, DEADLINE)?.read().await?))
-            .await?;
+        eventually("the Service to answer", async || {
+            Ok(Client::new(Address::direct(address), DEADLINE)?.read().await?)
+        })
+        .await?;
         let (sender, counts) = watch::channel(Counts::default());
         Ok(NoRetryClient { counts, task: tokio::spawn(send_requests(address, sender)) })
     }
 }
 
 async fn send_requests(address: SocketAddr, counts: watch::Sender<Counts>) -> Result<()> {
-    let leader = async || anyhow::Ok(Client::new(address, DEADLINE)?.status().await?.leader);
+    let leader = async || anyhow::Ok(Client::new(Address::direct(address), DEADLINE)?.status().await?.leader);
     loop {
         let request = async {
             let before = leader().await?;
-            match Client::new(address, DEADLINE)?.put(b"no-retry", b"").await {
+            match Client::new(Address::direct(address), DEADLINE)?.put(b"no-retry", b"").await {
                 // Raft drops proposals while leadership moves, whichever member receives them.
                 Err(_) if before.is_none() || leader().await? != before => Ok(()),
                 // The old leader refuses them from the start of the transfer, while every member still names it.

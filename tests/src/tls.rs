@@ -10,6 +10,7 @@ use k8s_openapi::{
 use kube::ResourceExt;
 use quorate_core::{PodTls, names};
 use quorate_etcd::{Client, Tls};
+use quorate_net::Address;
 use quorate_tls::{Authority, Bundle, Identity, Issued, Request, Usage, Validity};
 use serde_json::json;
 
@@ -41,7 +42,7 @@ impl Files {
         let cluster = pod.labels().get(names::CLUSTER_LABEL).context("the Pod is no member")?;
         let name = format!("{}.{cluster}.{}.svc", pod.name_any(), pod.namespace().unwrap_or_default());
         let address = SocketAddr::new(address(pod)?, names::CLIENT_PORT);
-        Ok(Client::secure(address, &self.tls(&name)?, Duration::from_secs(5))?)
+        Ok(Client::secure(Address::direct(address), &self.tls(&name)?, Duration::from_secs(5))?)
     }
 }
 
@@ -136,7 +137,7 @@ impl Cluster {
         let (identity, mut is_shown) = (files.identity()?, true);
         let tls = files.tls(&format!("any.{}.{}.svc", self.name, self.ns.name))?;
         for pod in self.pods().await? {
-            is_shown &= tls.is_shown(SocketAddr::new(address(&pod)?, port), identity.leaf()).await;
+            is_shown &= tls.is_shown(&Address::direct((address(&pod)?, port)), identity.leaf()).await;
         }
         Ok(is_shown)
     }

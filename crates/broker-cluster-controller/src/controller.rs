@@ -57,7 +57,16 @@ impl<A: Api, R: AdminApi, C: Clock> Driver<'_, A, R, C> {
         let plan_with = |probes: &ProbeResults| {
             let (cluster, failure, now) = (&cluster, None, self.clock.now());
             let is_namespace_terminating = self.api.is_namespace_terminating(&namespace);
-            plan(&Observations { cluster, objects, probes, domain, failure, now, is_namespace_terminating })
+            plan(&Observations {
+                cluster,
+                objects,
+                probes,
+                domain,
+                is_forwarded: self.redpanda.is_forwarded(),
+                failure,
+                now,
+                is_namespace_terminating,
+            })
         };
         let recent = lock(self.monitor).results().clone();
         let mut steps = plan_with(&recent).steps;
@@ -115,7 +124,7 @@ impl<A: Api, R: AdminApi, C: Clock> Driver<'_, A, R, C> {
 
     async fn probe_all(&self, with_restart: bool) -> Answers {
         let connections = lock(self.monitor)
-            .connect(|address, name, access| self.redpanda.connect(address, name, access, DEADLINE));
+            .connect(|broker, name, access| self.redpanda.connect(broker, name, access, DEADLINE));
         let probes = connections.into_iter().map(|(uid, connection)| async move {
             (uid, async { probe(self.redpanda, &connection?, with_restart).await }.await)
         });

@@ -1,14 +1,15 @@
 //! What is remembered between the probes of one cluster. Nothing here does I/O.
 //!
-//! Probes go to Pod IPs over connections that are kept open, so they depend on neither DNS nor kube-proxy.
+//! Probes go to Pods over connections that are kept open, so they depend on neither DNS nor kube-proxy.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::broker_cluster::{BrokerCluster, BrokerClusterSpec};
 use quorate_core::{Reason, broker::Admin, metadata::is_terminating, pods};
+use quorate_net::Destination;
 use quorate_redpanda::{Access, Error, Keys, SecretError};
 use tokio::time::Instant;
 
@@ -44,7 +45,7 @@ pub(crate) struct Targets {
     pub namespace: String,
     pub sources: Sources,
     /// Each Pod's address and the name in its certificate, by UID.
-    pods: BTreeMap<String, (SocketAddr, String)>,
+    pods: BTreeMap<String, (Destination, String)>,
     /// A step is under way.
     pub is_busy: bool,
 }
@@ -99,10 +100,9 @@ impl<C: Clone> Monitor<C> {
         let namespace = cluster.namespace().unwrap_or_default();
         let sources = Sources::of(&defaults::effective(cluster, objects).spec, objects);
         let target = |pod: &Arc<Pod>| {
-            let ip = pod.status.as_ref()?.pod_ip.as_ref()?.parse().ok()?;
             let name = format!("{}.{}.{namespace}.svc", pod.name_any(), cluster.name_any());
             let may_run = !is_terminating(&pod.metadata) && !pods::has_ended(pod);
-            Some((pod.uid().filter(|_| may_run)?, (SocketAddr::new(ip, sources.admin.port), name)))
+            Some((pod.uid().filter(|_| may_run)?, (Destination::pod(pod, sources.admin.port)?, name)))
         };
         let pods = objects.pods.iter().filter_map(target).collect();
         let is_busy = cluster.status.as_ref().is_some_and(|status| status.step.is_some());
@@ -156,13 +156,13 @@ impl<C: Clone> Monitor<C> {
     /// A connection to each target, by Pod UID. `open` is called for those that have none yet.
     pub(crate) fn connect(
         &mut self,
-        open: impl Fn(SocketAddr, &str, &Access) -> Result<C, Error>,
+        open: impl Fn(Destination, &str, &Access) -> Result<C, Error>,
     ) -> Vec<(String, Result<C, Error>)> {
         let Some((_, Ok(keys))) = &self.keys else { return Vec::new() };
-        let connect = |(uid, (address, name)): (&String, &(SocketAddr, String))| {
+        let connect = |(uid, (destination, name)): (&String, &(Destination, String))| {
             let connection = match self.connections.get(uid) {
                 Some(connection) => Ok(connection.clone()),
-                None => open(*address, name, &keys.access().ok()?),
+                None => open(destination.clone(), name, &keys.access().ok()?),
             };
             self.connections.extend(connection.iter().map(|it| (uid.clone(), it.clone())));
             Some((uid.clone(), connection))
@@ -224,7 +224,10 @@ mod tests {
     fn recorder() -> impl FnMut(u64, Result<Answer, Error>) -> Result<Answer, Error> {
         let start = Instant::now();
         let mut monitor = Monitor::<()> { keys: Some((start, Ok(Keys::default()))), ..Monitor::default() };
-        monitor.targets.pods.insert("a".into(), (([127, 0, 0, 1], 9644).into(), String::new()));
+        monitor
+            .targets
+            .pods
+            .insert("a".into(), (Destination::host(([127, 0, 0, 1], 9644).into()), String::new()));
         move |second, answer| {
             monitor.record([("a".into(), answer)].into(), start + Duration::from_secs(second));
             monitor.results.answers["a"].clone()

@@ -15,8 +15,10 @@ pub struct Observations<'a> {
     pub cluster: &'a BrokerCluster,
     pub objects: &'a Objects,
     pub probes: &'a ProbeResults,
-    /// The DNS domain of the controller's own Pod.
+    /// The Kubernetes cluster's DNS domain.
     pub domain: &'a str,
+    /// Brokers are reached through the API server and their kubelets.
+    pub is_forwarded: bool,
     /// Why the last action failed.
     pub failure: Option<(Reason, &'a str)>,
     pub now: Timestamp,

@@ -43,7 +43,11 @@ async fn about_itself<R: AdminApi>(redpanda: &R, broker: &R::Connection) -> Resu
         is_ready: true,
         node_id: redpanda.node_config(broker).await?.node_id,
         cluster_uuid: redpanda.cluster_uuid(broker).await.ok().filter(|uuid| !uuid.is_empty()),
-        leader: redpanda.leader(broker).await.ok().flatten(),
+        leader: match redpanda.leader(broker).await {
+            // A connection that broke just now does not show that there is no leader.
+            Err(error @ Error::Unreachable(_)) => return Err(error),
+            answer => answer.ok().flatten(),
+        },
         ..Answer::default()
     })
 }

@@ -6,10 +6,10 @@ use futures::future::join_all;
 use kube::ResourceExt;
 use quorate_core::ConditionType;
 use quorate_core::broker_cluster::{BrokerCluster, BrokerClusterStatus};
-use quorate_lifecycle::{ClusterMetrics, Collector, Partitions, cluster_domain};
-use quorate_redpanda::{Client, Http};
+use quorate_lifecycle::{ClusterMetrics, Collector, Partitions};
+use quorate_redpanda::{AdminApi, Client, Http};
 use quorate_runtime::{
-    Assessment, Failure, Kube, Pass, Progress, Reconciler, SystemClock, Waker, Watches, lock,
+    Assessment, Failure, Kube, Pass, Progress, Reconciler, ServedCluster, SystemClock, Waker, Watches, lock,
 };
 use tokio::{task::JoinSet, time::timeout};
 
@@ -19,6 +19,7 @@ use crate::{monitor::Monitor, observations::Observations, observe::Caches, plan:
 pub struct BrokerClusterController {
     caches: Caches,
     domain: String,
+    redpanda: Http,
     metrics: Collector,
 }
 
@@ -31,6 +32,7 @@ pub struct Memory {
 
 /// Probes one cluster in the background.
 struct Prober {
+    redpanda: Http,
     monitor: Mutex<Monitor<Client>>,
     next_round: Waker,
     next_pass: Waker,
@@ -38,7 +40,7 @@ struct Prober {
 
 impl Prober {
     fn driver<'a>(&'a self, api: &'a Kube) -> Driver<'a, Kube, Http, SystemClock> {
-        Driver { api, redpanda: &Http, clock: &SystemClock, monitor: &self.monitor }
+        Driver { api, redpanda: &self.redpanda, clock: &SystemClock, monitor: &self.monitor }
     }
 
     async fn run(self: Arc<Self>, kube: Kube) {
@@ -54,9 +56,9 @@ impl Prober {
 
 impl BrokerClusterController {
     pub fn new(watches: &mut Watches) -> Self {
-        let resolv_conf = std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
+        let ServedCluster { domain, network, .. } = watches.cluster().clone();
         let metrics = Collector::register(watches.registry(), "BrokerCluster");
-        Self { metrics, caches: Caches::new(watches), domain: cluster_domain(&resolv_conf).into() }
+        Self { metrics, caches: Caches::new(watches), domain, redpanda: Http(network) }
     }
 }
 
@@ -82,8 +84,12 @@ impl Reconciler for BrokerClusterController {
     ];
 
     fn memory(&self, cluster: &BrokerCluster, waker: &Waker) -> Memory {
-        let prober =
-            Prober { monitor: Mutex::default(), next_round: Waker::default(), next_pass: waker.clone() };
+        let prober = Prober {
+            redpanda: self.redpanda.clone(),
+            monitor: Mutex::default(),
+            next_round: Waker::default(),
+            next_pass: waker.clone(),
+        };
         Memory { prober: prober.into(), task: OnceLock::new(), metrics: self.metrics.add(&cluster.metadata) }
     }
 
@@ -104,6 +110,7 @@ impl Reconciler for BrokerClusterController {
             objects,
             probes,
             domain,
+            is_forwarded: self.redpanda.is_forwarded(),
             failure,
             now,
             is_namespace_terminating,

@@ -1,11 +1,12 @@
-//! Probes Redpanda. Only Pods of the Broker's own cluster and namespace are contacted, by IP.
+//! Probes Redpanda. Only Pods of the Broker's own cluster and namespace are contacted.
 
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Resource, ResourceExt};
 use quorate_core::broker::{Admin, Broker, NodeId};
 use quorate_core::{metadata::is_terminating, pods};
+use quorate_net::Destination;
 use quorate_redpanda::{Access, AdminApi, Error, Keys, Membership};
 use quorate_runtime::Api;
 use tokio::time::Instant;
@@ -29,7 +30,7 @@ pub struct Connections<C> {
 #[derive(Clone)]
 struct Session<C> {
     /// The Pod's UID, and what the connection was opened with.
-    open: Option<(Option<String>, SocketAddr, Admin, C)>,
+    open: Option<(Option<String>, Destination, Admin, C)>,
     secrets: Option<(Admin, Instant, Access)>,
 }
 
@@ -149,18 +150,18 @@ impl<A: Api, R: AdminApi<Connection = C>, C: Clone> Prober<'_, A, R> {
         pod: &Pod,
     ) -> Result<(C, NodeId), ProbeError> {
         let address = Address::of(pod);
-        let ip = address.ips.first().filter(|_| !pods::has_ended(pod));
-        let socket =
-            SocketAddr::new(*ip.ok_or_else(|| ProbeError::unreachable("the Pod has no IP"))?, admin.port);
+        let destination = Destination::pod(pod, admin.port).filter(|_| !pods::has_ended(pod));
+        let destination = destination.ok_or_else(|| ProbeError::unreachable("the Pod has no IP"))?;
         session.secrets.take_if(|(of, read_at, _)| of != admin || self.now - *read_at > SECRETS_LIFETIME);
-        let same = (&pod.metadata.uid, &socket, admin);
+        let same = (&pod.metadata.uid, &destination, admin);
         let kept = session.open.take().filter(|(uid, at, of, _)| (uid, at, of) == same);
         let (kept, read_at, access) = match &session.secrets {
             Some((_, read_at, access)) => (kept.map(|(.., via)| via), *read_at, access.clone()),
             None => (None, self.now, self.read_secrets(admin).await?),
         };
         let name = admin.tls.as_ref().and_then(|tls| tls.server_name.as_ref()).unwrap_or(&address.host);
-        let via = kept.map_or_else(|| self.redpanda.connect(socket, name, &access, DEADLINE), Ok)?;
+        let via =
+            kept.map_or_else(|| self.redpanda.connect(destination.clone(), name, &access, DEADLINE), Ok)?;
         session.secrets = Some((admin.clone(), read_at, access));
         let config = self.redpanda.node_config(&via).await.inspect_err(|error| {
             session.secrets.take_if(|_| error.is_about_access());
@@ -170,7 +171,7 @@ impl<A: Api, R: AdminApi<Connection = C>, C: Clone> Prober<'_, A, R> {
             return Err(ProbeError::unreachable(message));
         }
         let id = config.node_id.ok_or_else(|| ProbeError::unreachable("the broker has no node ID yet"))?;
-        session.open = Some((pod.uid(), socket, admin.clone(), via.clone()));
+        session.open = Some((pod.uid(), destination, admin.clone(), via.clone()));
         Ok((via, id))
     }
 

@@ -61,7 +61,7 @@ impl Reconciler for BrokerController {
         let (memory, waker) = memory;
         let driver = Driver {
             api,
-            redpanda: &Http,
+            redpanda: &Http(api.network().clone()),
             clock: &SystemClock,
             memory,
             reads_nodes: !self.flags.no_node_labels,

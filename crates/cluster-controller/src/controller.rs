@@ -1,31 +1,30 @@
 //! Connects the driver to the runtime, to real etcd members and to the metrics.
 
-use std::fs::read_to_string;
+use std::sync::Arc;
 
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use quorate_core::{ConditionType, EtcdCluster, EtcdClusterStatus, Lookup};
-use quorate_lifecycle::{ClusterMetrics, Collector, cluster_domain};
+use quorate_lifecycle::{ClusterMetrics, Collector};
 use quorate_runtime::{
-    Api, Assessment, Cache, DeserializeGuard, Failure, Kube, Named, Pass, Progress, Reconciler, SystemClock,
-    Waker, Watches,
+    Api, Assessment, Cache, DeserializeGuard, Failure, Kube, Named, Pass, Progress, Reconciler,
+    ServedCluster, SystemClock, Waker, Watches,
 };
 
-use crate::connections::Connections;
+use crate::connections::{Connections, Dialer};
 use crate::driver::Driver;
 use crate::execute::Executor;
 use crate::observations::{Environment, RollPermit};
 use crate::observe::Caches;
 use crate::roll_queue::{RollHandle, RollQueue};
 
-const NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
-
 pub struct ClusterController {
     caches: Caches,
     user_secrets: Named<Secret>,
     metrics: Collector,
     environment: Environment,
+    dialer: Arc<Dialer>,
     rolls: RollQueue,
 }
 
@@ -39,14 +38,13 @@ pub struct State {
 
 impl ClusterController {
     pub fn new(watches: &mut Watches, agent_image: String, max_concurrent_rolls: usize) -> Self {
-        let domain = cluster_domain(&read_to_string("/etc/resolv.conf").unwrap_or_default()).into();
-        let namespace =
-            read_to_string(NAMESPACE_FILE).map_or("quorate-system".into(), |name| name.trim().into());
+        let ServedCluster { domain, install_namespace: namespace, network, .. } = watches.cluster().clone();
         Self {
             caches: Caches::new(watches),
             user_secrets: watches.named(),
             metrics: Collector::register(watches.registry(), "EtcdCluster"),
-            environment: Environment { domain, namespace, agent_image },
+            environment: Environment { domain, namespace, agent_image, is_forwarded: network.is_forwarded() },
+            dialer: Dialer::new(network),
             rolls: RollQueue::new(max_concurrent_rolls),
         }
     }
@@ -95,7 +93,12 @@ impl Reconciler for ClusterController {
     fn memory(&self, cluster: &EtcdCluster, waker: &Waker) -> State {
         let metrics = self.metrics.add(&cluster.metadata);
         let roll = self.rolls.handle(cluster, waker);
-        State { waker: waker.clone(), connections: Connections::new(cluster, waker), metrics, roll }
+        State {
+            waker: waker.clone(),
+            connections: Connections::new(cluster, self.dialer.clone(), waker),
+            metrics,
+            roll,
+        }
     }
 
     fn unreadable(&self, state: &State) {

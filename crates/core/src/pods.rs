@@ -22,6 +22,12 @@ pub fn is_ready(pod: &Pod) -> bool {
     condition(pod, "Ready").is_some_and(|ready| ready.status == "True")
 }
 
+/// Its kubelet last reported every container as ready. This stays true when Kubernetes loses contact with the node,
+/// and marks the Pod as not ready.
+pub fn was_reported_ready(pod: &Pod) -> bool {
+    condition(pod, "ContainersReady").is_some_and(|ready| ready.status == "True")
+}
+
 /// The kubelet will never start this Pod's container again.
 pub fn has_ended(pod: &Pod) -> bool {
     matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Failed" | "Succeeded"))

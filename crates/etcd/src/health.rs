@@ -4,33 +4,22 @@
 //! fleet keeps one connection to each member, and an idle gRPC or hyper connection holds large buffers.
 //! `docs/performance.md` has the figures.
 
-use std::net::SocketAddr;
+use quorate_net::{Address, Stream};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
-    net::TcpStream,
-};
-
-use crate::Tls;
+use crate::{Tls, tls::open_http};
 
 const REQUEST: &[u8] = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n";
 const HEALTHY: &[u8] = br#"{"health":"true""#;
 /// etcd's whole answer is a third of this.
 const LIMIT: usize = 1000;
 
-trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
-
 /// The caller sets the deadlines.
 pub struct HealthCheck(Box<dyn Stream>);
 
 impl HealthCheck {
-    pub async fn connect(address: SocketAddr, tls: Option<&Tls>) -> Option<Self> {
-        Some(Self(match tls {
-            Some(tls) => Box::new(tls.without_http2().connect(address).await.ok()?),
-            None => Box::new(TcpStream::connect(address).await.ok()?),
-        }))
+    pub async fn connect(address: &Address, tls: Option<&Tls>) -> Option<Self> {
+        open_http(address, tls).await.map(Self)
     }
 
     /// Returns the connection only if the member is healthy, so that a late answer never counts for a later request.

@@ -1,15 +1,12 @@
 //! A member's HTTP endpoints, which need neither a quorum nor a token. The caller sets the deadline.
 
-use std::net::SocketAddr;
-
 use http_body_util::{BodyExt, Limited};
 use hyper::{Request, client::conn::http1, header::HOST};
 use hyper_util::rt::TokioIo;
 use quorate_core::{MemberId, names, volumes::VolumeReport};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use quorate_net::Address;
 
-use crate::{Client, Tls};
+use crate::{Client, Tls, tls::open_http};
 
 const MAX_BODY: usize = 4 << 20;
 
@@ -22,21 +19,22 @@ pub struct Metrics {
 /// The metrics of the member that `client` is for, from whichever port gives them first.
 ///
 /// An adopted Pod may have them only on its client port, and that does not answer before the member has a quorum.
-pub async fn member_metrics(client: &Client, address: SocketAddr) -> Metrics {
+pub async fn member_metrics(client: &Client, address: &Address) -> Metrics {
     let ask = async |address, is_there: bool| {
         let metrics = if is_there { metrics(address).await } else { Metrics::default() };
         metrics.id.map(|_| metrics)
     };
-    // Any other port is a tunnel's.
-    let is_direct = address.port() == names::CLIENT_PORT;
+    // An etcd on another port was not set up by Quorate, so whatever is on the metrics port is not its.
+    let (is_usual, metrics_port) =
+        (address.socket().port() == names::CLIENT_PORT, address.with_port(names::METRICS_PORT));
     tokio::select! {
-        Some(metrics) = ask((address.ip(), names::METRICS_PORT).into(), is_direct) => metrics,
+        Some(metrics) = ask(&metrics_port, is_usual) => metrics,
         Some(metrics) = ask(address, !client.is_secure) => metrics,
         else => Metrics::default(),
     }
 }
 
-pub async fn metrics(address: SocketAddr) -> Metrics {
+pub async fn metrics(address: &Address) -> Metrics {
     let text = get(address, None, "/metrics").await.unwrap_or_default();
     let after = |prefix| text.lines().find_map(|line| line.strip_prefix(prefix));
     let revision =
@@ -48,7 +46,7 @@ pub async fn metrics(address: SocketAddr) -> Metrics {
 }
 
 /// Whether the member is sending a snapshot to a client or a peer, or applying one. `None` if it does not say.
-pub async fn is_streaming_snapshot(address: SocketAddr, tls: Option<&Tls>) -> Option<bool> {
+pub async fn is_streaming_snapshot(address: &Address, tls: Option<&Tls>) -> Option<bool> {
     Some(get(address, tls, "/metrics").await?.lines().filter_map(open_snapshots).sum::<f64>() > 0.0)
 }
 
@@ -65,33 +63,27 @@ fn open_snapshots(line: &str) -> Option<f64> {
     Some(sign * value.parse::<f64>().ok()?)
 }
 
-pub(crate) async fn auth_revision(address: SocketAddr, tls: Option<&Tls>) -> Option<u64> {
+pub(crate) async fn auth_revision(address: &Address, tls: Option<&Tls>) -> Option<u64> {
     let text = get(address, tls, "/metrics").await?;
     let number = text.lines().find_map(|line| line.strip_prefix("etcd_debugging_auth_revision "))?;
     Some(number.parse::<f64>().ok()? as u64)
 }
 
 /// The report of the volume monitor in a member's Pod.
-pub async fn volume(address: SocketAddr) -> Option<VolumeReport> {
+pub async fn volume(address: &Address) -> Option<VolumeReport> {
     serde_json::from_str(&get(address, None, "/volume").await?).ok()
 }
 
 /// The arguments that the process at a client port was started with.
-pub async fn command_line(address: SocketAddr, tls: Option<&Tls>) -> Option<Vec<String>> {
+pub async fn command_line(address: &Address, tls: Option<&Tls>) -> Option<Vec<String>> {
     let mut variables: serde_json::Value =
         serde_json::from_str(&get(address, tls, "/debug/vars").await?).ok()?;
     serde_json::from_value(variables.get_mut("cmdline")?.take()).ok()
 }
 
 /// The body of a successful answer.
-pub async fn get(address: SocketAddr, tls: Option<&Tls>, path: &str) -> Option<String> {
-    match tls {
-        Some(tls) => get_on(tls.without_http2().connect(address).await.ok()?, path).await,
-        None => get_on(TcpStream::connect(address).await.ok()?, path).await,
-    }
-}
-
-async fn get_on(stream: impl AsyncRead + AsyncWrite + Unpin, path: &str) -> Option<String> {
+pub async fn get(address: &Address, tls: Option<&Tls>, path: &str) -> Option<String> {
+    let stream = open_http(address, tls).await?;
     let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await.ok()?;
     let request = Request::get(path).header(HOST, "localhost").body(String::new()).ok()?;
     // Dropping the sender ends the connection.

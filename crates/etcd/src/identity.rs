@@ -1,8 +1,7 @@
 //! Who answers at an address that speaks plain HTTP. Addresses are reused, so ask before sending a password.
 
-use std::net::SocketAddr;
-
 use quorate_core::{ClusterId, MemberId};
+use quorate_net::Address;
 use tokio::time::timeout;
 
 use crate::{Client, Error, Refusal, http};
@@ -26,7 +25,7 @@ pub enum Unverified {
 
 impl Expected {
     /// Asks anonymously. `client` is one for `address`.
-    pub async fn check(&self, client: &Client, address: SocketAddr) -> Result<(), Unverified> {
+    pub async fn check(&self, client: &Client, address: &Address) -> Result<(), Unverified> {
         let member = match (client.with(None).status().await, self.cluster) {
             (Ok(status), Some(expected)) if status.cluster != expected => {
                 return Err(Unverified::OtherCluster { found: status.cluster, expected });

@@ -19,7 +19,7 @@ mod watch;
 #[path = "generated/etcdserverpb.rs"]
 mod pb;
 
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
 pub use auth::{Password, Token};
 pub use error::{Error, Refusal};
@@ -28,6 +28,7 @@ pub use identity::{Expected, Unverified};
 pub use maintenance::KvHash;
 use pb::{cluster_client::ClusterClient, kv_client::KvClient, maintenance_client::MaintenanceClient};
 use quorate_core::MemberId;
+use quorate_net::Address;
 pub use snapshot::{Flaw, Snapshot, Summary, Verifier};
 pub use tls::Tls;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -47,23 +48,29 @@ pub struct Client {
 
 impl Client {
     /// A client that connects on its first call, and again whenever the connection has closed.
-    pub fn new(address: SocketAddr, deadline: Duration) -> Result<Self, Error> {
-        let channel = endpoint(address, deadline)?.connect_lazy();
-        Ok(Self { channel, deadline, token: None, is_secure: false })
+    pub fn new(address: Address, deadline: Duration) -> Result<Self, Error> {
+        Self::lazy(address, None, deadline)
     }
 
     /// As [`new`](Self::new), over TLS.
-    pub fn secure(address: SocketAddr, tls: &Tls, deadline: Duration) -> Result<Self, Error> {
-        let tls = tls.clone();
-        let connect = tower::service_fn(move |_| {
-            let tls = tls.clone();
-            async move { tls.connect(address).await.map(hyper_util::rt::TokioIo::new) }
-        });
-        let channel = endpoint(address, deadline)?.connect_with_connector_lazy(connect);
-        Ok(Self { channel, deadline, token: None, is_secure: true })
+    pub fn secure(address: Address, tls: &Tls, deadline: Duration) -> Result<Self, Error> {
+        Self::lazy(address, Some(tls.clone()), deadline)
     }
 
-    /// A client on a stream that is already open, such as a port-forward. It cannot connect again.
+    fn lazy(address: Address, tls: Option<Tls>, deadline: Duration) -> Result<Self, Error> {
+        // The scheme is `http` over TLS too, where the connector does the handshake.
+        let endpoint = Endpoint::from_shared(format!("http://{}", address.socket()));
+        let endpoint = endpoint.map_err(|error| Error::Transport(error.to_string()))?;
+        let is_secure = tls.is_some();
+        let connect = tower::service_fn(move |_| {
+            let (address, tls) = (address.clone(), tls.clone());
+            async move { tls::open(&address, tls.as_ref()).await.map(hyper_util::rt::TokioIo::new) }
+        });
+        let channel = endpoint.connect_timeout(deadline).connect_with_connector_lazy(connect);
+        Ok(Self { channel, deadline, token: None, is_secure })
+    }
+
+    /// A client on a stream that is already open. It cannot connect again.
     pub fn over(
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         is_secure: bool,
@@ -177,12 +184,6 @@ impl Interceptor for Bearer {
     }
 }
 
-/// The scheme is `http` over TLS too, where the connector does the handshake.
-fn endpoint(address: SocketAddr, deadline: Duration) -> Result<Endpoint, Error> {
-    let endpoint = Endpoint::from_shared(format!("http://{address}"));
-    Ok(endpoint.map_err(|error| Error::Transport(error.to_string()))?.connect_timeout(deadline))
-}
-
 fn health_key(serializable: bool) -> pb::RangeRequest {
     pb::RangeRequest { key: b"health".into(), count_only: true, serializable, ..Default::default() }
 }
@@ -194,7 +195,8 @@ mod tests {
     #[tokio::test]
     async fn a_server_that_accepts_and_never_answers_times_out() {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let client = Client::new(listener.local_addr().unwrap(), Duration::from_secs(60)).unwrap();
+        let client =
+            Client::new(Address::direct(listener.local_addr().unwrap()), Duration::from_secs(60)).unwrap();
         assert_eq!(client.within(Duration::from_millis(50)).read().await, Err(Error::Timeout));
     }
 }

@@ -1,9 +1,10 @@
 //! Where a cluster's members are, and what their client ports speak.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 
 use k8s_openapi::api::core::v1::Pod;
 use quorate_core::{EtcdCluster, MemberReport, PodTls, Record, external, names::CLIENT_PORT, pods};
+use quorate_net::Destination;
 
 use crate::Expected;
 
@@ -29,8 +30,8 @@ pub enum Transport {
 pub struct Target {
     pub member: String,
     pub route: Route,
-    /// Its client port, for a caller that can reach Pods and hosts directly.
-    pub address: Option<SocketAddr>,
+    /// Its client port.
+    pub destination: Option<Destination>,
     /// What its certificate must name.
     pub tls_name: String,
     pub transport: Transport,
@@ -48,11 +49,10 @@ pub fn all(cluster: &EtcdCluster, pods: &[Pod]) -> Vec<Target> {
     let of_pod = |pod: &Pod| {
         let (Record { member, layout, identity, .. }, tls) =
             (Record::read(&pod.metadata)?, PodTls::read(&pod.metadata));
-        let ip = pod.status.as_ref().and_then(|status| status.pod_ip.as_ref()?.parse::<IpAddr>().ok());
         Some(Target {
             member,
             route: Route::Pod(pod.metadata.name.clone()?),
-            address: ip.map(|ip| (ip, CLIENT_PORT).into()),
+            destination: Destination::pod(pod, CLIENT_PORT),
             tls_name: layout.client_host(pod.metadata.namespace.as_deref().unwrap_or_default()),
             transport: if tls.server_secret.is_some() { Transport::Tls } else { Transport::Plain },
             is_mutual: tls.client_ca.is_some(),
@@ -68,7 +68,7 @@ pub fn all(cluster: &EtcdCluster, pods: &[Pod]) -> Vec<Target> {
             targets.push(Target {
                 member: member.clone(),
                 route: host.map_or(Route::None, Route::Host),
-                address: host.map(|ip| (ip, CLIENT_PORT).into()),
+                destination: host.map(|ip| Destination::host((ip, CLIENT_PORT).into())),
                 tls_name: host.map(|it| it.to_string()).unwrap_or_default(),
                 transport: match tls {
                     None => Transport::Plain,

@@ -1,10 +1,10 @@
 //! Following everything that changes in a cluster. All these calls need root.
 
-use std::net::SocketAddr;
-
 use futures::stream::{self, BoxStream, StreamExt};
 use prost::Message;
 use tonic::metadata::MetadataValue;
+
+use quorate_net::Address;
 
 use crate::pb::{self, kv_client::KvClient};
 use crate::pb::{lease_client::LeaseClient, watch_client::WatchClient};
@@ -104,7 +104,7 @@ impl Client {
     ///
     /// It comes from the metrics, because `AuthStatus` adds to the raft log and is not in 3.4. With
     /// `--listen-client-http-urls`, the client port has no metrics.
-    pub async fn auth_revision(&self, address: SocketAddr, tls: Option<&Tls>) -> Result<u64, Error> {
+    pub async fn auth_revision(&self, address: &Address, tls: Option<&Tls>) -> Result<u64, Error> {
         let metric = tokio::time::timeout(self.deadline, http::auth_revision(address, tls)).await;
         if let Ok(Some(revision)) = metric {
             return Ok(revision);

@@ -8,7 +8,6 @@
 mod activity;
 mod cluster;
 mod cron;
-mod dns;
 mod health;
 mod metrics;
 mod report;
@@ -19,7 +18,6 @@ mod window;
 pub use activity::{Activity, Freshness, Plan, Step, TICK, sentence};
 pub use cluster::{CommonStatus, MemberStatus, MemberSummary, QuorumCluster, QuorumMember};
 pub use cron::Schedule;
-pub use dns::cluster_domain;
 pub use health::Health;
 pub use metrics::{ClusterMetrics, Collector, Partitions};
 pub use report::{Conditions, Report};

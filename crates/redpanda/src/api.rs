@@ -1,15 +1,17 @@
 //! The Admin API, as a controller uses it.
 
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
 use quorate_core::broker::NodeId;
+use quorate_net::{Destination, Network};
 
 use crate::{access::Access, client::Client, error::Error, types::*};
 
 const CHANGE_DEADLINE: Duration = Duration::from_secs(10);
 
-/// The real Admin API.
-pub struct Http;
+/// The real Admin API, of the brokers in one Kubernetes cluster.
+#[derive(Clone)]
+pub struct Http(pub Network);
 
 /// Declares the trait and implements it for [`Http`], from one list of calls.
 macro_rules! admin_api {
@@ -22,8 +24,11 @@ macro_rules! admin_api {
             type Connection: Clone;
 
             /// `deadline` is for each read.
-            fn connect(&self, address: SocketAddr, name: &str, access: &Access, deadline: Duration)
+            fn connect(&self, broker: Destination, name: &str, access: &Access, deadline: Duration)
             -> Result<Self::Connection, Error>;
+
+            /// Whether calls go through the API server and the brokers' kubelets.
+            fn is_forwarded(&self) -> bool;
 
             /// Runs several calls under one deadline.
             async fn within<T>(&self, deadline: Duration, calls: impl Future<Output = T>) -> Option<T>;
@@ -35,9 +40,13 @@ macro_rules! admin_api {
         impl AdminApi for Http {
             type Connection = Client;
 
-            fn connect(&self, address: SocketAddr, name: &str, access: &Access, deadline: Duration)
+            fn connect(&self, broker: Destination, name: &str, access: &Access, deadline: Duration)
             -> Result<Client, Error> {
-                Client::new(address, name, access, deadline)
+                Client::new(self.0.address(broker), name, access, deadline)
+            }
+
+            fn is_forwarded(&self) -> bool {
+                self.0.is_forwarded()
             }
 
             async fn within<T>(&self, deadline: Duration, calls: impl Future<Output = T>) -> Option<T> {

@@ -1,9 +1,10 @@
 //! The Admin API's calls.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use http::Method;
 use quorate_core::broker::NodeId;
+use quorate_net::Address;
 use serde::de::DeserializeOwned;
 
 use crate::error::{self, Error};
@@ -22,7 +23,7 @@ pub struct Client {
 impl Client {
     /// A client that connects only to `address`, and expects a certificate for `name` if `access` has TLS.
     /// It connects on its first call, and again whenever the connection has closed.
-    pub fn new(address: SocketAddr, name: &str, access: &Access, deadline: Duration) -> Result<Self, Error> {
+    pub fn new(address: Address, name: &str, access: &Access, deadline: Duration) -> Result<Self, Error> {
         Ok(Self { transport: Arc::new(Transport::new(address, name, access)?), deadline })
     }
 

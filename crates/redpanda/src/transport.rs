@@ -1,16 +1,16 @@
 //! One request and its answer, over a connection that is kept.
 
+use std::io;
 use std::sync::{Mutex, PoisonError};
-use std::{io, net::SocketAddr};
 
 use bytes::Bytes;
 use http::{Method, Request, StatusCode, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
+use quorate_net::Address;
 use quorate_tls::rustls::{self, pki_types::ServerName};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use crate::{access::Access, error::Error};
@@ -23,7 +23,7 @@ type Answer = (StatusCode, Bytes);
 
 #[derive(Debug)]
 pub struct Transport {
-    address: SocketAddr,
+    address: Address,
     name: ServerName<'static>,
     access: Access,
     /// A call takes it out, so one that is cancelled halfway closes it.
@@ -31,18 +31,18 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(address: SocketAddr, name: &str, access: &Access) -> Result<Self, Error> {
+    pub fn new(address: Address, name: &str, access: &Access) -> Result<Self, Error> {
         let name = match access.tls {
             Some(_) => ServerName::try_from(name.trim_end_matches('.').to_owned())
                 .map_err(|_| Error::Tls(format!("{name:?} is not a name that a certificate can have")))?,
-            None => address.ip().into(),
+            None => address.socket().ip().into(),
         };
         Ok(Self { address, name, access: access.clone(), idle: Mutex::default() })
     }
 
     pub async fn exchange(&self, method: Method, path: &str, body: Bytes) -> Result<Answer, Error> {
         let mut request = Request::builder().method(&method).uri(path);
-        request = request.header(header::HOST, self.address.to_string());
+        request = request.header(header::HOST, self.address.socket().to_string());
         if !body.is_empty() {
             request = request.header(header::CONTENT_TYPE, "application/json");
         }
@@ -83,8 +83,7 @@ impl Transport {
     }
 
     async fn connect(&self) -> Result<Connection, Error> {
-        let stream = TcpStream::connect(self.address).await.map_err(|error| failure(&error))?;
-        stream.set_nodelay(true).map_err(|error| failure(&error))?;
+        let stream = self.address.connect().await.map_err(|error| failure(&error))?;
         let Some(tls) = &self.access.tls else { return handshake(stream).await };
         let stream = TlsConnector::from(tls.clone()).connect(self.name.clone(), stream).await;
         handshake(stream.map_err(|error| failure(&error))?).await

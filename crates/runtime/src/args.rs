@@ -37,13 +37,24 @@ pub struct Args {
     log_level: Targets,
 }
 
+// A doc comment here would become the program's help.
+#[derive(clap::Args)]
+pub struct ControllerFlags<F: clap::Args> {
+    /// Also serve the Kubernetes cluster of each Secret in this namespace that has the label quorate.io/remote-cluster
+    #[arg(long, env = "QUORATE_REMOTE_CLUSTERS_NAMESPACE", value_name = "NAMESPACE", value_parser = namespace)]
+    pub remote_clusters_namespace: Option<String>,
+
+    #[command(flatten)]
+    pub own: F,
+}
+
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum LogFormat {
     Text,
     Json,
 }
 
-fn namespace(text: &str) -> Result<String, String> {
+pub fn namespace(text: &str) -> Result<String, String> {
     let name = text.trim();
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     if (1..=63).contains(&name.len()) && name.chars().all(allowed) {

@@ -1,17 +1,19 @@
-//! `/healthz`, `/readyz` and `/metrics`.
+//! `/healthz`, `/readyz`, `/metrics` and `/remote-clusters`.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::Context;
-use axum::Router;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
-use prometheus_client::encoding::text::encode;
+use axum::{Json, Router};
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
+
+use crate::metrics::encode;
+use crate::remote::{Board, REPORT_PATH};
 
 const PORT: u16 = 8080;
 
@@ -27,6 +29,7 @@ pub async fn serve(
     listener: TcpListener,
     registry: Registry,
     unsynced: watch::Receiver<usize>,
+    board: Board,
 ) -> std::io::Result<()> {
     let ready = move || async move {
         match *unsynced.borrow() {
@@ -34,14 +37,17 @@ pub async fn serve(
             n => (StatusCode::SERVICE_UNAVAILABLE, format!("waiting for {n} watches; see the log\n")),
         }
     };
-    let registry = Arc::new(registry);
+    let (registry, reported) = (Arc::new(registry), board.clone());
+    let report = move || async move { Json(reported.reports()) };
     let metrics = move || async move {
-        let mut body = String::new();
-        encode(&mut body, &registry)
-            .map(|()| ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body))
+        let remotes = board.observers();
+        encode([&*registry].into_iter().chain(remotes.iter().map(|remote| &remote.registry)))
+            .map(|body| {
+                ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body)
+            })
             .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     };
-    // One thread runs everything, so an answer here shows that nothing has blocked it.
+    // One thread runs everything for the local cluster, so an answer here shows that nothing has blocked it.
     let routes = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready));
-    axum::serve(listener, routes.route("/metrics", get(metrics))).await
+    axum::serve(listener, routes.route("/metrics", get(metrics)).route(REPORT_PATH, get(report))).await
 }

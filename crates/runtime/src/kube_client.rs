@@ -9,6 +9,7 @@ use kube::core::object::HasStatus;
 use kube::core::{DeserializeGuard, PartialObjectMeta};
 use kube::{Client, ResourceExt};
 use quorate_core::{Notice, Reason, Write};
+use quorate_net::Network;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tracing::info;
@@ -19,7 +20,7 @@ use crate::lease::Fence;
 use crate::limiter::Limiter;
 use crate::namespaces::Terminating;
 use crate::request::{Request, Verb};
-use crate::{Api, Cause, Decoded, Failure, Kind};
+use crate::{Api, Cause, Decoded, Failure, Kind, ServedCluster};
 
 /// Each read takes a connection with its own buffers, and an action starts all its reads at once.
 const CONCURRENT_READS: usize = 8;
@@ -27,6 +28,7 @@ const CONCURRENT_READS: usize = 8;
 #[derive(Clone)]
 pub struct Kube {
     client: Client,
+    pub(crate) cluster: Arc<ServedCluster>,
     manager: &'static str,
     fence: Fence,
     events: Arc<Events>,
@@ -35,10 +37,29 @@ pub struct Kube {
 }
 
 impl Kube {
-    pub(crate) fn new(client: Client, manager: &'static str, identity: &str, fence: Fence) -> Self {
+    pub(crate) fn new(
+        client: Client,
+        cluster: ServedCluster,
+        manager: &'static str,
+        identity: &str,
+        fence: Fence,
+    ) -> Self {
         let events = Arc::new(Events::new(client.clone(), manager, identity));
         let reads = Arc::new(Limiter::new(CONCURRENT_READS));
-        Self { client, manager, fence, events, reads, terminating: Terminating::default() }
+        Self {
+            client,
+            cluster: cluster.into(),
+            manager,
+            fence,
+            events,
+            reads,
+            terminating: Terminating::default(),
+        }
+    }
+
+    /// The way to the Pods that this client reads.
+    pub fn network(&self) -> &Network {
+        &self.cluster.network
     }
 
     /// Call this before changing anything outside Kubernetes.

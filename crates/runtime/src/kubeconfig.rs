@@ -31,12 +31,17 @@ pub async fn load(kubeconfig: Kubeconfig, options: &KubeConfigOptions) -> Result
     let without_proxy = [("NO_PROXY", Some("*"))];
     let mut config =
         async_with_vars(without_proxy, Config::from_custom_kubeconfig(kubeconfig, options)).await?;
+    set_proxy(&mut config, own_proxy)?;
+    Ok(config)
+}
+
+pub(crate) fn set_proxy(config: &mut Config, own_proxy: Option<String>) -> Result<(), KubeconfigError> {
     let is_exempt = no_proxy::is_exempt(&config.cluster_url, &variable("NO_PROXY").unwrap_or_default());
     let proxy = own_proxy.or_else(|| variable("HTTPS_PROXY").filter(|_| !is_exempt));
     let with_scheme = |url: String| if url.contains("://") { url } else { format!("http://{url}") };
     config.proxy_url =
         proxy.map(|url| with_scheme(url).parse()).transpose().map_err(KubeconfigError::ParseProxyUrl)?;
-    Ok(config)
+    Ok(())
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -41,7 +41,11 @@ impl Fence {
     }
 }
 
+/// Why the last attempt to take or renew the Lease failed, if it did.
+pub type LastError = Arc<Mutex<Option<String>>>;
+
 pub struct Election {
+    pub last_error: LastError,
     api: Api<Lease>,
     name: String,
     identity: String,
@@ -52,7 +56,7 @@ pub struct Election {
 
 impl Election {
     pub fn new(api: Api<Lease>, name: String, identity: String, fence: Fence) -> Self {
-        Self { api, name, identity, fence, seen: None }
+        Self { last_error: LastError::default(), api, name, identity, fence, seen: None }
     }
 
     /// Returns once this replica leads.
@@ -94,7 +98,9 @@ impl Election {
 
     async fn attempt(&mut self) -> bool {
         let started = Instant::now();
-        match timeout(REQUEST_DEADLINE, self.claim()).await.context("no answer").flatten() {
+        let outcome = timeout(REQUEST_DEADLINE, self.claim()).await.context("no answer").flatten();
+        *lock(&self.last_error) = outcome.as_ref().err().map(|error| format!("{error:#}"));
+        match outcome {
             Ok(won) => {
                 self.fence.set(won.then(|| started + RENEW_DEADLINE));
                 won

@@ -1,5 +1,5 @@
 //! What every Quorate controller shares: flags, logs, leader election, probes, metrics, caches, Events,
-//! status publishing and shutdown. It knows nothing about any data store.
+//! status publishing, remote clusters and shutdown. It knows nothing about any data store.
 //!
 //! A controller implements [`Reconciler`] and calls [`main`]. A process that answers requests calls [`serve`].
 
@@ -9,10 +9,12 @@ mod attempts;
 mod cache;
 mod clock;
 mod diff;
+mod dns;
 mod endpoints;
 mod events;
 mod failure;
 mod heap;
+mod instance;
 mod kube_client;
 pub mod kubeconfig;
 mod lease;
@@ -26,8 +28,11 @@ mod policy;
 #[cfg(unix)]
 mod process;
 mod reconcile;
+pub mod remote;
+mod replica;
 mod request;
 mod resync;
+mod served;
 #[cfg(unix)]
 mod server;
 mod waker;
@@ -46,9 +51,11 @@ pub use mounts::MountFailures;
 pub use named::Named;
 pub use policy::read_policy;
 #[cfg(unix)]
-pub use process::{NoFlags, Replica, main, main_with, main_with_two};
+pub use process::{NoFlags, main, main_with, main_with_two};
 pub use quorate_core::{Lookup, Notice};
 pub use reconcile::{Assessment, Pass, Reconciler};
+pub use replica::Replica;
+pub use served::ServedCluster;
 #[cfg(unix)]
 pub use server::{Signals, serve};
 pub use waker::{Subscribers, Waker};

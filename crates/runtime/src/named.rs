@@ -12,7 +12,7 @@ use futures::future::join_all;
 use futures::stream::select_all;
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client};
-use kube_runtime::watcher::Event;
+use kube_runtime::watcher::{Config, Event};
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
@@ -44,6 +44,7 @@ impl<K: Kind> Named<K> {
     pub(crate) fn new(
         client: Client,
         namespaces: Vec<String>,
+        config: Config,
         errors: Counter,
     ) -> (Self, impl Future<Output = ()> + use<K>) {
         let (entries, (fetch, mut queue)) = (Entries::default(), mpsc::unbounded_channel());
@@ -65,7 +66,11 @@ impl<K: Kind> Named<K> {
                     }
                 }
             };
-            tokio::join!(fetching, follow(&client, &namespaces, &entries, &fetch, &errors), sweep(&entries));
+            tokio::join!(
+                fetching,
+                follow(&client, &namespaces, &config, &entries, &fetch, &errors),
+                sweep(&entries)
+            );
         };
         (named, task)
     }
@@ -109,15 +114,15 @@ async fn refresh<K: Kind>(client: &Client, entries: &Entries<K>, key: &Key) -> b
 async fn follow<K: Kind>(
     client: &Client,
     namespaces: &[String],
+    config: &Config,
     entries: &Entries<K>,
     fetch: &mpsc::UnboundedSender<Key>,
     errors: &Counter,
 ) {
     let scopes = namespaces.iter().map(|namespace| Some(namespace.as_str()));
     let scopes = scopes.chain(namespaces.is_empty().then_some(None));
-    let mut events = select_all(
-        scopes.map(|scope| watch::events::<PartialObjectMeta<K>>(client, scope, Default::default())),
-    );
+    let mut events =
+        select_all(scopes.map(|scope| watch::events::<PartialObjectMeta<K>>(client, scope, config.clone())));
     while let Some(event) = events.next().await {
         match event {
             Ok(Event::Apply(object) | Event::Delete(object)) => {

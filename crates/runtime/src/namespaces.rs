@@ -67,8 +67,8 @@ impl Terminating {
     }
 
     /// Follows every namespace, with `list` and `watch`. Calls `answered` after each list, even one that fails.
-    pub async fn watch(self, client: Client, mut answered: impl FnMut()) {
-        let config = Config::default().fields("status.phase=Terminating");
+    pub async fn watch(self, client: Client, config: Config, mut answered: impl FnMut()) {
+        let config = config.fields("status.phase=Terminating");
         let mut events = pin!(with_backoff(watcher::watcher(Api::<Namespace>::all(client), config)));
         let (mut listed, mut has_warned) = (HashMap::new(), false);
         while let Some(event) = events.next().await {

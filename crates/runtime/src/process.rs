@@ -1,88 +1,60 @@
-//! A controller's process: start, sync, lead, stand by, shut down.
+//! A controller's process: flags, signals, and one instance for each Kubernetes cluster that it serves.
 
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context as _;
 use clap::{CommandFactory, FromArgMatches};
-use futures::future::{LocalBoxFuture, select_all};
-use k8s_openapi::jiff::Timestamp;
-use kube::{Api, Client};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::RwLock;
-use tokio::time::timeout;
+use tokio::sync::watch;
 use tracing::{error, info};
 
-use crate::args::Args;
-use crate::lease::{Election, Fence};
-use crate::limiter::Limits;
-use crate::metrics::Metrics;
-use crate::worker::{Shared, supervise};
-use crate::{Group, Kube, Reconciler, Watches, endpoints};
-
-/// How long shutdown waits for actions in flight. Any of them can be cut short and resumed safely.
-const DRAIN: Duration = Duration::from_secs(5);
+use crate::args::{Args, ControllerFlags};
+use crate::instance::{Context, Program, Supervisor};
+use crate::remote::{Board, Follower};
+use crate::{Reconciler, Replica, ServedCluster, Watches, endpoints, heap};
 
 // For a controller that has no flags of its own. A doc comment here would become the program's help.
 #[derive(clap::Args)]
 pub struct NoFlags;
 
 /// Runs a controller until it is told to stop. `name` is its field manager, Event source and default Lease.
-pub fn main<R: Reconciler>(name: &'static str, build: impl FnOnce(&mut Watches) -> R) -> ExitCode {
-    main_with(name, |NoFlags, watches| build(watches))
+///
+/// `build` is called for each Kubernetes cluster that the controller serves, and again when it reconnects to one.
+pub fn main<R: Reconciler>(
+    name: &'static str,
+    build: impl Fn(&mut Watches) -> R + Send + Sync + 'static,
+) -> ExitCode {
+    main_with(name, move |NoFlags, watches| build(watches))
 }
 
-/// [`main`] for a controller that has flags of its own.
-pub fn main_with<F: clap::Args, R: Reconciler>(
+/// [`main`] for a controller that has flags of its own. A remote cluster sets them for itself.
+pub fn main_with<F: clap::Args + 'static, R: Reconciler>(
     name: &'static str,
-    build: impl FnOnce(F, &mut Watches) -> R,
+    build: impl Fn(F, &mut Watches) -> R + Send + Sync + 'static,
 ) -> ExitCode {
-    launch(name, |args, flags| {
-        run(name, args, |watches, context| {
-            let reconciler = build(flags, watches);
-            vec![context.add(reconciler, watches)]
-        })
+    launch_controller(name, move |flags, watches, context| {
+        let reconciler = build(flags, watches);
+        vec![context.add(reconciler, watches)]
     })
 }
 
 /// [`main_with`] for a controller of two kinds, under one Lease.
-pub fn main_with_two<F: clap::Args, A: Reconciler, B: Reconciler>(
+pub fn main_with_two<F: clap::Args + 'static, A: Reconciler, B: Reconciler>(
     name: &'static str,
-    build: impl FnOnce(F, &mut Watches) -> (A, B),
+    build: impl Fn(F, &mut Watches) -> (A, B) + Send + Sync + 'static,
 ) -> ExitCode {
-    launch(name, |args, flags| {
-        run(name, args, |watches, context| {
-            let (first, second) = build(flags, watches);
-            vec![context.add(first, watches), context.add(second, watches)]
-        })
+    launch_controller(name, move |flags, watches, context| {
+        let (first, second) = build(flags, watches);
+        vec![context.add(first, watches), context.add(second, watches)]
     })
 }
 
-/// What the reconcilers of one process have in common.
-struct Context {
-    kube: Kube,
-    metrics: Metrics,
-    limits: Arc<Limits>,
-    acting: Arc<RwLock<()>>,
-}
-
-/// Runs one reconciler's workers, for one term as the leader.
-type Supervisor = Box<dyn Fn() -> LocalBoxFuture<'static, anyhow::Error>>;
-
-impl Context {
-    fn add<R: Reconciler>(&self, reconciler: R, watches: &mut Watches) -> Supervisor {
-        let shared = Arc::new(Shared {
-            objects: watches.watch("", Group::Name, |_| {}),
-            reconciler,
-            kube: self.kube.clone(),
-            metrics: self.metrics.clone(),
-            limits: self.limits.clone(),
-            acting: self.acting.clone(),
-        });
-        Box::new(move || Box::pin(supervise(shared.clone())))
-    }
+fn launch_controller<F: clap::Args + 'static>(
+    name: &'static str,
+    build: impl Fn(F, &mut Watches, &Context) -> Vec<Supervisor> + Send + Sync + 'static,
+) -> ExitCode {
+    launch(name, |args, flags| run(Program { name, build: Box::new(build) }, args, flags))
 }
 
 /// Reads the flags, starts the log, and runs a process to its end.
@@ -96,7 +68,11 @@ pub(crate) fn launch<F: clap::Args, Run: Future<Output = anyhow::Result<()>>>(
     args.start_logging();
     allow_many_connections();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    match runtime.context("cannot start").and_then(|runtime| runtime.block_on(run(args, flags))) {
+    let run = async {
+        tokio::spawn(heap::trim_periodically());
+        run(args, flags).await
+    };
+    match runtime.context("cannot start").and_then(|runtime| runtime.block_on(run)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(cause) => {
             error!("{cause:#}");
@@ -111,74 +87,45 @@ fn allow_many_connections() {
     _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }
 
-/// This process, as its flags and its Pod describe it.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Replica {
-    pub client: Client,
-    pub identity: String,
-    /// Those that it serves. Empty means all.
-    pub namespaces: Vec<String>,
-    pub lease_namespace: String,
-    pub lease_name: String,
-}
-
-impl Replica {
-    pub(crate) async fn new(name: &str, args: &Args) -> anyhow::Result<Self> {
-        let mut config = crate::kubeconfig::find(None, None).await.context("cannot find the API server")?;
-        // A write that the client repeats by itself could land long after it was decided on.
-        config.default_retry = false;
-        let unique = || format!("{name}-{}-{}", std::process::id(), Timestamp::now().subsec_nanosecond());
-        Ok(Self {
-            identity: args.identity.clone().unwrap_or_else(unique),
-            namespaces: args.namespaces(),
-            lease_namespace: args.lease_namespace.clone().unwrap_or_else(|| config.default_namespace.clone()),
-            lease_name: args.lease_name.clone().unwrap_or_else(|| name.into()),
-            client: Client::try_from(config)?,
-        })
-    }
-}
-
-async fn run(
-    name: &'static str,
-    args: Args,
-    build: impl FnOnce(&mut Watches, &Context) -> Vec<Supervisor>,
-) -> anyhow::Result<()> {
+/// Counts SIGTERM and SIGINT.
+pub(crate) fn count_signals() -> anyhow::Result<watch::Receiver<u8>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+    let (sender, count) = watch::channel(0_u8);
+    tokio::spawn(async move {
+        loop {
+            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+            info!("shutting down");
+            sender.send_modify(|count| *count = count.saturating_add(1));
+        }
+    });
+    Ok(count)
+}
 
-    let Replica { client, identity, lease_namespace, lease_name, .. } = Replica::new(name, &args).await?;
-    let (fence, (metrics, registry)) = (Fence::default(), Metrics::new());
+/// Returns once there have been this many signals.
+pub(crate) async fn signalled(signals: &watch::Receiver<u8>, times: u8) {
+    _ = signals.clone().wait_for(|count| *count >= times).await;
+}
 
-    let mut watches = Watches::new(client.clone(), args.namespaces(), metrics.clone(), registry);
-    let kube = Kube::new(client.clone(), name, &identity, fence.clone());
-    watches.follow_namespaces(&kube.terminating);
-    let context = Context { kube, metrics: metrics.clone(), limits: Arc::default(), acting: Arc::default() };
-    let supervisors = build(&mut watches, &context);
-    let registry = std::mem::take(watches.registry());
-    let mut unsynced = watches.unsynced.subscribe();
-    tokio::spawn(endpoints::serve(endpoints::bind(args.listen).await?, registry, unsynced.clone()));
-    let mut election = Election::new(Api::namespaced(client, &lease_namespace), lease_name, identity, fence);
+async fn run<F: clap::Args + 'static>(
+    program: Program<F>,
+    args: Args,
+    flags: ControllerFlags<F>,
+) -> anyhow::Result<()> {
+    let (name, signals) = (program.name, &count_signals()?);
+    let replica = Replica::new(name, &args).await?;
+    let (local, mut observer) = program.start(flags.own, replica.clone(), ServedCluster::local());
+    let board = Board::register(&mut observer.registry);
+    let follower = (flags.remote_clusters_namespace)
+        .map(|namespace| Follower::new(program, replica, namespace, &observer.metrics, board.clone()));
+    let listener = endpoints::bind(args.listen).await?;
+    tokio::spawn(endpoints::serve(listener, observer.registry, observer.unsynced, board));
     info!(version = env!("CARGO_PKG_VERSION"), namespaces = ?args.namespaces(), "started {name}");
 
-    let lead = async {
-        // An empty cache would read as objects that are gone.
-        _ = unsynced.wait_for(|count| *count == 0).await;
-        loop {
-            election.win().await;
-            metrics.leader.set(1);
-            let work = select_all(supervisors.iter().map(|supervise| supervise()));
-            tokio::select! { biased; () = election.hold() => {}, (panic, ..) = work => return panic }
-            metrics.leader.set(0);
-            metrics.objects.set(0);
+    let remote = async {
+        if let Some(follower) = follower {
+            tokio::select! { () = follower.run(signalled(signals, 1)) => {}, () = signalled(signals, 2) => {} }
         }
+        Ok(())
     };
-    let drain = async {
-        stop().await;
-        info!("shutting down");
-        tokio::select! { permit = timeout(DRAIN, context.acting.write()) => permit.ok(), () = stop() => None }
-    };
-    let _no_more_actions = tokio::select! { panic = lead => return Err(panic), permit = drain => permit };
-    election.resign().await;
-    Ok(())
+    tokio::try_join!(local.run(signalled(signals, 1), signalled(signals, 2)), remote).map(drop)
 }

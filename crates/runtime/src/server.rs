@@ -2,13 +2,13 @@
 
 use std::process::ExitCode;
 
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{oneshot, watch};
 use tracing::info;
 
 use crate::metrics::Metrics;
-use crate::process::launch;
-use crate::{Replica, Watches, endpoints};
+use crate::process::{count_signals, launch, signalled};
+use crate::remote::Board;
+use crate::{Replica, ServedCluster, Watches, endpoints};
 
 #[non_exhaustive]
 pub struct Signals {
@@ -24,27 +24,33 @@ pub fn serve<F: clap::Args, Work: Future<Output = anyhow::Result<()>>>(
     start: impl FnOnce(F, Replica, &mut Watches, Signals) -> Work,
 ) -> ExitCode {
     launch(name, |args, flags| async move {
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let signals = &count_signals()?;
         let (replica, (metrics, registry)) = (Replica::new(name, &args).await?, Metrics::of_server());
-        let mut watches = Watches::new(replica.client.clone(), args.namespaces(), metrics, registry);
+        let mut watches = Watches::new(
+            replica.client.clone(),
+            ServedCluster::local(),
+            args.namespaces(),
+            metrics,
+            registry,
+        );
         let ((ready, is_ready), (stop, stopping)) = (oneshot::channel(), watch::channel(false));
         let work = start(flags, replica, &mut watches, Signals { ready, stopping });
 
         let (registry, unsynced) = (std::mem::take(watches.registry()), watches.unsynced.clone());
         unsynced.send_modify(|count| *count += 1);
-        tokio::spawn(endpoints::serve(endpoints::bind(args.listen).await?, registry, unsynced.subscribe()));
+        tokio::spawn(endpoints::serve(
+            endpoints::bind(args.listen).await?,
+            registry,
+            unsynced.subscribe(),
+            Board::default(),
+        ));
         tokio::spawn(async move { is_ready.await.map(|()| unsynced.send_modify(|count| *count -= 1)) });
         info!(version = env!("CARGO_PKG_VERSION"), namespaces = ?args.namespaces(), "started {name}");
 
         let signals = async {
-            loop {
-                tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-                if stop.send_replace(true) {
-                    return;
-                }
-                info!("shutting down");
-            }
+            signalled(signals, 1).await;
+            stop.send_replace(true);
+            signalled(signals, 2).await;
         };
         tokio::select! { outcome = work => outcome, () = signals => Ok(()) }
     })

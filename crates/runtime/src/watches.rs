@@ -17,10 +17,13 @@ use crate::cache::store::Store;
 use crate::metrics::Metrics;
 use crate::namespaces::Terminating;
 use crate::watch::{Events, RawObject, events};
-use crate::{Cache, Group, Kind, Named, lock};
+use crate::{Cache, Group, Kind, Named, ServedCluster, lock};
 
 /// How often to look for a CRD that need not be installed.
 const ABSENT_RETRY: Duration = Duration::from_secs(10);
+/// A firewall or load balancer between two sites may drop a connection without telling either end. That looks like a
+/// quiet watch, so each is renewed after this many seconds.
+const REMOTE_WATCH_SECONDS: u32 = 30;
 const SWEEP: Duration = Duration::from_secs(30);
 
 /// Finds an object's group.
@@ -41,6 +44,7 @@ fn group_by<K: Kind>(key: fn(&K) -> Option<String>) -> Grouping {
 /// Starts watches on the namespaces that the controller serves.
 pub struct Watches {
     client: Client,
+    cluster: ServedCluster,
     namespaces: Vec<String>,
     metrics: Metrics,
     registry: Registry,
@@ -49,10 +53,27 @@ pub struct Watches {
 }
 
 impl Watches {
-    pub(crate) fn new(client: Client, namespaces: Vec<String>, metrics: Metrics, registry: Registry) -> Self {
-        let mut tasks = JoinSet::new();
-        tasks.spawn(crate::heap::trim_periodically());
-        Self { client, namespaces, metrics, registry, unsynced: watch::Sender::new(0), tasks }
+    pub(crate) fn new(
+        client: Client,
+        cluster: ServedCluster,
+        namespaces: Vec<String>,
+        metrics: Metrics,
+        registry: Registry,
+    ) -> Self {
+        Self {
+            client,
+            cluster,
+            namespaces,
+            metrics,
+            registry,
+            unsynced: watch::Sender::new(0),
+            tasks: JoinSet::new(),
+        }
+    }
+
+    /// The Kubernetes cluster that is being watched.
+    pub fn cluster(&self) -> &ServedCluster {
+        &self.cluster
     }
 
     /// Where a controller registers metrics of its own. Their names get the prefix `quorate_`.
@@ -62,8 +83,12 @@ impl Watches {
 
     /// Caches the objects of a kind that are asked for by name. That takes `get`, `list` and `watch`.
     pub fn named<K: Kind>(&mut self) -> Named<K> {
-        let (named, task) =
-            Named::new(self.client.clone(), self.namespaces.clone(), self.metrics.watch_errors.clone());
+        let (named, task) = Named::new(
+            self.client.clone(),
+            self.namespaces.clone(),
+            self.config(),
+            self.metrics.watch_errors.clone(),
+        );
         self.tasks.spawn(task);
         named
     }
@@ -73,7 +98,7 @@ impl Watches {
     /// An object that cannot be decoded is logged and left out. To see it, watch [`DeserializeGuard<K>`](crate::DeserializeGuard).
     pub fn watch<K: Kind>(&mut self, selector: &str, group: Group, trim: fn(&mut K)) -> Cache<K> {
         self.start(
-            Config::default().labels(selector),
+            self.config().labels(selector),
             Arc::new(move |object| group.of(object)),
             trim,
             Need::Required,
@@ -83,7 +108,7 @@ impl Watches {
     /// [`watch`](Self::watch) for a kind whose CRD may be absent, which reads as no objects.
     pub fn watch_optional<K: Kind>(&mut self, selector: &str, group: Group, trim: fn(&mut K)) -> Cache<K> {
         self.start(
-            Config::default().labels(selector),
+            self.config().labels(selector),
             Arc::new(move |object| group.of(object)),
             trim,
             Need::IfInstalled,
@@ -92,12 +117,12 @@ impl Watches {
 
     /// Caches all objects of a kind whose CRD may be absent, in the groups that `key` gives them.
     pub fn watch_by<K: Kind>(&mut self, key: fn(&K) -> Option<String>) -> Cache<K> {
-        self.start(Config::default(), group_by(key), |_| {}, Need::IfInstalled)
+        self.start(self.config(), group_by(key), |_| {}, Need::IfInstalled)
     }
 
     /// Caches the objects that match a field selector. Passes start without waiting for them.
     pub(crate) fn watch_fields<K: Kind>(&mut self, fields: &str, key: fn(&K) -> Option<String>) -> Cache<K> {
-        self.start(Config::default().fields(fields), group_by(key), |_| {}, Need::BestEffort)
+        self.start(self.config().fields(fields), group_by(key), |_| {}, Need::BestEffort)
     }
 
     /// Keeps `terminating` up to date. No pass runs before the first answer, which may be a refusal.
@@ -111,9 +136,13 @@ impl Watches {
             let (terminating, client) = (terminating.clone(), self.client.clone());
             match namespace {
                 Some(name) => self.tasks.spawn(terminating.poll(client, name, answered)),
-                None => self.tasks.spawn(terminating.watch(client, answered)),
+                None => self.tasks.spawn(terminating.watch(client, self.config(), answered)),
             };
         }
+    }
+
+    fn config(&self) -> Config {
+        Config { timeout: self.cluster.name.as_ref().map(|_| REMOTE_WATCH_SECONDS), ..Config::default() }
     }
 
     fn start<K: Kind>(

@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::{RwLock, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep, timeout};
-use tracing::{Instrument, info_span, warn};
+use tracing::{Instrument, error_span, warn};
 
 use crate::cache::Key;
 use crate::limiter::{Limits, Permit};
@@ -57,7 +57,9 @@ pub async fn supervise<R: Reconciler>(shared: Arc<Shared<R>>) -> anyhow::Error {
                 }
                 if uid.is_some() {
                     shared.kube.terminating.forget_inferred(&key.0);
-                    let span = info_span!("object", namespace = key.0, name = key.1);
+                    let kubernetes_cluster = shared.kube.cluster.name.as_deref();
+                    // At this level, every line that is logged names its object.
+                    let span = error_span!(parent: None, "object", kubernetes_cluster, namespace = key.0, name = key.1);
                     let task = tasks.spawn(work(shared.clone(), key.clone()).instrument(span));
                     running.insert(key, (uid, task));
                     shared.metrics.objects.inc();
@@ -371,9 +373,9 @@ mod tests {
         let client = kube::Config::new("http://127.0.0.1:1".parse().unwrap()).try_into().unwrap();
         Shared {
             reconciler,
-            kube: Kube::new(client, "test", "test", Fence::default()),
+            kube: Kube::new(client, crate::ServedCluster::local(), "test", "test", Fence::default()),
             objects: Cache::new(|_| {}),
-            metrics: Metrics::new().0,
+            metrics: Metrics::new(None).0,
             limits: Arc::default(),
             acting: Arc::default(),
         }

@@ -1,21 +1,22 @@
 //! A connection to one member, as root.
 
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, names, secrets::field};
 use quorate_etcd::targets::{self, Target, Transport};
 use quorate_etcd::{Client, Error, Password, Refusal, Tls};
+use quorate_net::{Address, Network};
 use quorate_runtime::{Failure, Kube};
 use quorate_tls::{Bundle, Identity};
-use tokio::{net::TcpStream, time::timeout};
+use tokio::time::timeout;
 
 const DEADLINE: Duration = Duration::from_secs(5);
 
 pub struct Connection {
     pub client: Client,
-    address: SocketAddr,
+    address: Address,
     tls: Option<Tls>,
 }
 
@@ -36,7 +37,7 @@ impl Connection {
         let mut problems = Vec::new();
         for target in targets::all(cluster, &pods) {
             if members.iter().any(|member| member.name == target.member && member.serving) {
-                match Self::to(&target, &credentials).await {
+                match Self::to(kube.network(), &target, &credentials).await {
                     Ok(opened) => return Ok(opened),
                     Err(error) => problems.push(format!("{}: {error}", target.member)),
                 }
@@ -49,22 +50,25 @@ impl Connection {
         }))
     }
 
-    async fn to(target: &Target, credentials: &Credentials) -> Result<(Self, u64), Error> {
+    async fn to(network: &Network, target: &Target, credentials: &Credentials) -> Result<(Self, u64), Error> {
         let failed = |why: &dyn std::fmt::Display| Error::Transport(why.to_string());
-        let address = target.address.ok_or_else(|| failed(&"it is not running"))?;
+        let address =
+            network.address(target.destination.clone().ok_or_else(|| failed(&"it is not running"))?);
         let (mut client, tls) = if target.transport == Transport::Plain {
             // It must not connect again by itself, because the address may be another cluster's by then.
-            let stream = timeout(DEADLINE, TcpStream::connect(address)).await.map_err(|_| Error::Timeout)?;
-            let stream =
-                stream.and_then(|it| it.set_nodelay(true).map(|()| it)).map_err(|error| failed(&error))?;
-            let client = Client::over(stream, false, DEADLINE);
-            target.expected.check(&client, address).await.map_err(|why| failed(&format_args!("it {why}")))?;
+            let stream = timeout(DEADLINE, address.connect()).await.map_err(|_| Error::Timeout)?;
+            let client = Client::over(stream.map_err(|error| failed(&error))?, false, DEADLINE);
+            target
+                .expected
+                .check(&client, &address)
+                .await
+                .map_err(|why| failed(&format_args!("it {why}")))?;
             (client, None)
         } else {
             let servers =
                 credentials.servers.as_ref().ok_or_else(|| failed(&"there is no CA to check it with"))?;
             let tls = Tls::new(&target.tls_name, servers, credentials.identity.as_ref())?;
-            (Client::secure(address, &tls, DEADLINE)?, Some(tls))
+            (Client::secure(address.clone(), &tls, DEADLINE)?, Some(tls))
         };
         let is_root = credentials.identity.as_ref().is_some_and(|it| it.leaf().common_name == "root");
         if !(is_root && target.is_mutual) {
@@ -80,7 +84,7 @@ impl Connection {
         match self.client.ask_auth_revision().await {
             Err(error) if error.is(Refusal::Unimplemented) => {
                 self.client.head().await?;
-                self.client.auth_revision(self.address, self.tls.as_ref()).await
+                self.client.auth_revision(&self.address, self.tls.as_ref()).await
             }
             answer => answer,
         }

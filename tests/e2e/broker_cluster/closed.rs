@@ -1,8 +1,9 @@
 //! What a cluster that is closed by default offers its clients.
 
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
 use quorate_core::names::ROTATE_CA;
+use quorate_net::Address;
 use quorate_redpanda::{Access, Client, Error, Method, REDACTED};
 use quorate_tests::brokers::{self, Producer};
 use xtask::{chart, lab::NAMESPACE};
@@ -51,7 +52,8 @@ async fn every_way_in_needs_the_published_credentials_and_secret_properties_stay
     for (port, path) in [(8081, "/subjects"), (8082, "/topics")] {
         let get = async |access: &Access| {
             let name = format!("demo-client.{}.svc", ns.name);
-            let client = Client::new(SocketAddr::new(service, port), &name, access, Duration::from_secs(10))?;
+            let client =
+                Client::new(Address::direct((service, port)), &name, access, Duration::from_secs(10))?;
             client.call(Method::GET, path, Vec::new()).await
         };
         eventually(path, async || Ok(get(&ns.client_access("demo").await?).await?)).await?;

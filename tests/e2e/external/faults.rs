@@ -3,6 +3,7 @@
 use std::{fs, process::Command};
 
 use quorate_core::{external, recovery::EtcdRecovery};
+use quorate_net::Address;
 use tokio::task::block_in_place;
 
 use super::{
@@ -69,7 +70,8 @@ async fn a_joined_member_never_starts_empty_and_a_foreign_member_is_not_mistaken
     assert!(stderr_of(&mut read("db")?, false)?.contains("not known to be one of this cluster's members"));
     stderr_of(&mut read("other")?, true)?;
     assert!(!foreign_member.log()?.contains("invalid password"));
-    let client = quorate_etcd::Client::new((host.address, 2379).into(), std::time::Duration::from_secs(30))?;
+    let client =
+        quorate_etcd::Client::new(Address::direct((host.address, 2379)), std::time::Duration::from_secs(30))?;
     assert!(client.sign_in(&quorate_etcd::Password::new("wrong")).await.is_err());
     assert!(foreign_member.log()?.contains("invalid password"));
     db.edit(json!({"auth": {"enabled": false}})).await?;

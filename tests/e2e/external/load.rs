@@ -4,13 +4,14 @@ use std::{collections::BTreeSet, net::Ipv4Addr, time::Duration};
 
 use quorate_core::{external, names};
 use quorate_etcd::{Client, Password};
+use quorate_net::Address;
 use tokio::{sync::watch, task::JoinHandle, time::sleep};
 
 use crate::prelude::*;
 
 /// A new connection, with the managed client certificate and as root if the cluster has those.
 pub async fn dial(db: &Cluster, address: Ipv4Addr) -> Result<Client> {
-    let (socket, deadline) = ((address, names::CLIENT_PORT).into(), Duration::from_secs(5));
+    let (socket, deadline) = (Address::direct((address, names::CLIENT_PORT)), Duration::from_secs(5));
     let Ok(files) = db.ns.files(&names::client_tls_secret(&db.name)).await else {
         return Ok(Client::new(socket, deadline)?);
     };

@@ -12,6 +12,7 @@ use std::{
 
 use quorate_core::snapshot::{EtcdSnapshot, EtcdSnapshotStatus};
 use quorate_etcd::Client;
+use quorate_net::Address;
 use quorate_tests::{Process, s3::S3};
 use tokio::task::block_in_place;
 use xtask::lab::Lab;
@@ -88,7 +89,7 @@ impl Etcd {
             "--election-timeout=100",
         ]);
         let process = Process::start(&mut etcd, &dir.0.join("log"))?;
-        let client = Client::new(address, Duration::from_secs(30))?;
+        let client = Client::new(Address::direct(address), Duration::from_secs(30))?;
         eventually("etcd", async || Ok(client.read().await?)).await?;
         Ok(Self { address, client, _process: process, _dir: dir })
     }

@@ -6,10 +6,11 @@ mod revocation;
 mod tokens;
 mod validation;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::sync::Arc;
 
 use quorate_core::user::EtcdUser;
 use quorate_etcd::{Client, Password};
+use quorate_net::Address;
 
 use crate::prelude::*;
 
@@ -83,7 +84,7 @@ impl Credentials {
             ["ca.crt", "tls.crt", "tls.key"].map(|it| self.data.get(it).cloned())
         else {
             return Ok(Client::new(
-                SocketAddr::new(quorate_tests::address(&pod)?, 2379),
+                Address::direct((quorate_tests::address(&pod)?, 2379)),
                 std::time::Duration::from_secs(5),
             )?);
         };

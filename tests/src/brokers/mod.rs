@@ -5,7 +5,7 @@ mod producer;
 
 use std::{
     env, fs,
-    net::SocketAddr,
+    net::IpAddr,
     process,
     sync::atomic::{AtomicU32, Ordering},
     time::Duration,
@@ -16,6 +16,7 @@ pub use files::{DATA_VOLUME, Handwritten};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret};
 pub use producer::Producer;
 use quorate_core::broker::names;
+use quorate_net::Address;
 use quorate_redpanda::{ADMIN_PORT, Access, Client, ConfigPatch};
 use serde_json::{Value, json};
 use xtask::{images, lab::UNCACHED_PREFIX};
@@ -89,7 +90,7 @@ impl Namespace {
         let ip = found.status.and_then(|status| status.pod_ip).context("the Pod has no address")?;
         let subdomain = found.spec.and_then(|spec| spec.subdomain).unwrap_or_default();
         let name = format!("{pod}.{subdomain}.{}.svc", self.name);
-        Ok(Client::new(SocketAddr::new(ip.parse()?, ADMIN_PORT), &name, access, DEADLINE)?)
+        Ok(Client::new(Address::direct((ip.parse::<IpAddr>()?, ADMIN_PORT)), &name, access, DEADLINE)?)
     }
 
     /// Sets cluster properties through a Pod, as a person would.

@@ -14,6 +14,7 @@ use k8s_openapi::api::core::v1::{Pod, Service};
 use kube::{ResourceExt, api::ListParams};
 use quorate_core::{names::CLIENT_PORT, pods};
 use quorate_etcd::{Client, Password, Tls};
+use quorate_net::Address;
 use serde_json::{Value, json};
 use xtask::{
     lab::{EtcdRelease, UNCACHED_PREFIX},
@@ -116,8 +117,8 @@ impl Source {
     pub(super) fn connect(&self, ip: IpAddr) -> Result<Client> {
         let address = SocketAddr::new(ip, CLIENT_PORT);
         Ok(match &self.tls {
-            Some(tls) => Client::secure(address, tls, DEADLINE)?,
-            None => Client::new(address, DEADLINE)?,
+            Some(tls) => Client::secure(Address::direct(address), tls, DEADLINE)?,
+            None => Client::new(Address::direct(address), DEADLINE)?,
         })
     }
 

@@ -1,6 +1,7 @@
 //! Rules about the source tree itself. None of these tests needs a tool or a lab.
 #![cfg(test)]
 
+mod connections;
 mod dependencies;
 mod imports;
 mod layers;

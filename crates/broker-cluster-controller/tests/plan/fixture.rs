@@ -55,6 +55,7 @@ pub struct Fixture {
     pub settings: Option<Settings>,
     pub has_broker_controller: bool,
     pub is_namespace_terminating: bool,
+    pub is_forwarded: bool,
 }
 
 impl Fixture {
@@ -85,6 +86,7 @@ impl Fixture {
             licenses: Vec::new(),
             settings: None,
             is_namespace_terminating: false,
+            is_forwarded: false,
             has_broker_controller: true,
         }
     }
@@ -308,6 +310,7 @@ impl Fixture {
             objects,
             probes,
             domain: "corp.example",
+            is_forwarded: self.is_forwarded,
             failure: self.failure,
             now: self.now,
             is_namespace_terminating: self.is_namespace_terminating,

@@ -109,3 +109,30 @@ fn the_scale_subresource_counts_and_selects_no_pool() {
     assert_eq!((status.ready_replicas, status.ready_brokers), (1, 3));
     assert!(status.selector.as_ref().unwrap().ends_with("quorate.io/cluster=rp,!quorate.io/pool"));
 }
+
+#[test]
+fn through_port_forwards_only_a_brokers_own_answer_shows_a_lost_quorum_while_kubelets_are_out_of_reach() {
+    let (unknown, lost) = ("Unknown/Unreachable", "False/QuorumLost");
+    let cases: [(Change, &[&str], &str); 5] = [
+        (|_| {}, &["rp-0", "rp-1", "rp-2"], unknown),
+        (|_| {}, &["rp-0", "rp-1"], unknown),
+        (|fixture| fixture.leader = None, &["rp-0", "rp-1"], lost),
+        (|fixture| all(fixture, |node| node.member.is_alive = Some(false)), &["rp-0", "rp-1"], lost),
+        (|fixture| fixture.is_forwarded = false, &["rp-0", "rp-1", "rp-2"], lost),
+    ];
+    for (change, cut_off, expected) in cases {
+        let mut fixture = Fixture::running(json!({}));
+        fixture.is_forwarded = true;
+        cut_off.iter().for_each(|name| fixture.node(name).is_up = false);
+        change(&mut fixture);
+        fixture.observe();
+        for pod in fixture.objects.pods.iter_mut().map(std::sync::Arc::make_mut) {
+            let last_report =
+                serde_json::from_value(json!({"type": "ContainersReady", "status": "True"})).unwrap();
+            pod.status.as_mut().unwrap().conditions.as_mut().unwrap().push(last_report);
+        }
+        let conditions = fixture.plan(quorate_lifecycle::Freshness::Recent).status.conditions;
+        let available = conditions.iter().find(|it| it.type_ == "Available").unwrap();
+        assert_eq!(format!("{}/{}", available.status, available.reason), expected, "{cut_off:?}");
+    }
+}

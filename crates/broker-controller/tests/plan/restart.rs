@@ -169,3 +169,14 @@ fn an_evicted_broker_is_drained_with_no_grant_while_its_hook_keeps_it_running() 
     case.objects.pod = None;
     assert_eq!(case.settle(), ["create pod", "LeaveMaintenance 1", "save status"]);
 }
+
+#[test]
+fn a_broker_that_nobody_can_ask_about_is_not_broken_because_its_node_is_out_of_reach() {
+    for (last_report, need) in [("True", Need::Outdated), ("False", Need::Broken)] {
+        let mut case = outdated();
+        case.probes = ProbeResults::default();
+        let conditions =
+            json!([{"type": "Ready", "status": "False"}, {"type": "ContainersReady", "status": last_report}]);
+        assert_eq!(case.pod(json!({"status": {"conditions": conditions}})).status().needs_grant, Some(need));
+    }
+}

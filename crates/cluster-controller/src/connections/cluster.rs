@@ -4,17 +4,31 @@ use std::sync::{Arc, Mutex};
 use std::{collections::BTreeMap, time::Duration};
 
 use quorate_core::EtcdCluster;
+use quorate_net::Network;
 use quorate_runtime::{Waker, lock};
 use tokio::{sync::Semaphore, time::Instant};
 
 use super::{member::Connection, session::Session};
 use crate::{memory::Memory, observations::Probe};
 
-/// Permits to connect to a member that is not in doubt. A whole fleet's TLS handshakes at once would take hundreds of
-/// MiB, and so long that healthy members would look down.
-pub static CONNECTS: Semaphore = Semaphore::const_new(32);
+/// A whole fleet's TLS handshakes at once would take hundreds of MiB, and so long that healthy members would look down.
+const CONCURRENT_CONNECTS: usize = 32;
+
+/// What the etcd clusters of one Kubernetes cluster share.
+pub struct Dialer {
+    pub network: Network,
+    /// Permits to connect to a member that is not in doubt.
+    pub permits: Semaphore,
+}
+
+impl Dialer {
+    pub fn new(network: Network) -> Arc<Self> {
+        Arc::new(Self { network, permits: Semaphore::new(CONCURRENT_CONNECTS) })
+    }
+}
 
 pub struct Cluster {
+    pub dialer: Arc<Dialer>,
     pub memory: Mutex<Memory>,
     pub members: Mutex<BTreeMap<String, Arc<Connection>>>,
     pub session: Arc<Session>,
@@ -22,9 +36,15 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(object: &EtcdCluster, waker: &Waker) -> Self {
+    pub fn new(object: &EtcdCluster, dialer: Arc<Dialer>, waker: &Waker) -> Self {
         let memory = Memory::new(object, Instant::now()).into();
-        Self { memory, members: Mutex::default(), session: Session::new(waker.clone()), waker: waker.clone() }
+        Self {
+            dialer,
+            memory,
+            members: Mutex::default(),
+            session: Session::new(waker.clone()),
+            waker: waker.clone(),
+        }
     }
 
     pub fn member(&self, name: &str) -> Option<Arc<Connection>> {

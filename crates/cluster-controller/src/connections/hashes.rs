@@ -7,7 +7,7 @@ use quorate_etcd::{KvHash, Refusal, Status};
 use quorate_runtime::lock;
 use tokio::time::{Instant, sleep};
 
-use super::cluster::{CONNECTS, Cluster};
+use super::cluster::Cluster;
 use crate::observations::Hashes;
 use crate::probe::{Comparison, DEADLINE, are_comparable};
 
@@ -70,7 +70,7 @@ async fn hash(
 ) -> Option<Option<KvHash>> {
     let member = cluster.member(name)?;
     // After this read, the member has applied every write that the members before it had.
-    let permit = CONNECTS.acquire().await;
+    let permit = cluster.dialer.permits.acquire().await;
     let deadline = budget::job_deadline(status.store.size);
     let client = if member.read(DEADLINE).await { member.as_root(deadline) } else { None };
     drop(permit);

@@ -1,17 +1,19 @@
 //! The connections to one member.
 
 use std::sync::{Arc, Mutex};
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
 use quorate_core::names::{METRICS_PORT, VOLUME_PORT};
 use quorate_core::{external, volumes::VolumeReport};
 use quorate_etcd::{Client, HealthCheck, Read, Tls, http};
+use quorate_net::{Address, Network};
 use quorate_pki::Access;
 use quorate_runtime::lock;
 use tokio::time::{Instant, timeout};
 
 use super::probe::{Trust, probe};
 use super::session::{MemberSession, Session};
+use super::silence::Silence;
 use crate::observations::{Contact, Probe};
 use crate::probe::{Answer, DEADLINE, Endpoint};
 
@@ -19,7 +21,7 @@ use crate::probe::{Answer, DEADLINE, Endpoint};
 const COMMAND_LINE_PERIOD: Duration = Duration::from_secs(5);
 
 pub struct Connection {
-    address: SocketAddr,
+    address: Address,
     session: MemberSession,
     state: Mutex<State>,
 }
@@ -34,6 +36,7 @@ struct State {
     /// It has our certificate, or its last answer had one of the expected IDs.
     is_ours: bool,
     command_line: Option<(Instant, Arc<[String]>)>,
+    silence: Silence,
 }
 
 impl State {
@@ -48,9 +51,17 @@ impl State {
 }
 
 impl Connection {
-    pub fn new(endpoint: Endpoint, access: Option<Arc<Access>>, session: Arc<Session>) -> Self {
-        let (address, tries_plain, is_ours) =
-            (endpoint.address, endpoint.may_be_plain, endpoint.expected.is_none());
+    pub fn new(
+        network: &Network,
+        endpoint: Endpoint,
+        access: Option<Arc<Access>>,
+        session: Arc<Session>,
+    ) -> Self {
+        let (address, tries_plain, is_ours) = (
+            network.address(endpoint.destination.clone()),
+            endpoint.may_be_plain,
+            endpoint.expected.is_none(),
+        );
         let state = State {
             endpoint,
             access,
@@ -59,6 +70,7 @@ impl Connection {
             tries_plain,
             is_ours,
             command_line: None,
+            silence: Silence::default(),
         };
         Self { address, session: MemberSession::new(session), state: state.into() }
     }
@@ -94,8 +106,8 @@ impl Connection {
         let state = &mut *lock(&self.state);
         if state.grpc.is_none() {
             state.grpc = match state.tls()? {
-                Some(tls) => Client::secure(self.address, &tls, DEADLINE).ok(),
-                None => Client::new(self.address, DEADLINE).ok(),
+                Some(tls) => Client::secure(self.address.clone(), &tls, DEADLINE).ok(),
+                None => Client::new(self.address.clone(), DEADLINE).ok(),
             };
         }
         Some(state.grpc.as_ref()?.within(deadline))
@@ -114,10 +126,12 @@ impl Connection {
     pub async fn check_health(&self, deadline: Duration) -> Answer {
         let open = lock(&self.state).health_check.take();
         let is_new_connection = open.is_none();
+        // A new port-forward takes several round trips to another site.
+        let deadline = if is_new_connection && self.address.is_forwarded() { DEADLINE } else { deadline };
         let check = async {
             let Some(open) = open else {
                 let tls = lock(&self.state).tls()?;
-                return Box::pin(HealthCheck::connect(self.address, tls.as_ref())).await?.check().await;
+                return Box::pin(HealthCheck::connect(&self.address, tls.as_ref())).await?.check().await;
             };
             open.check().await
         };
@@ -130,8 +144,8 @@ impl Connection {
     /// An adopted Pod may have metrics only on its client port, and `--listen-client-http-urls` removes them from there.
     pub async fn is_streaming_snapshot(&self) -> bool {
         let tls = lock(&self.state).tls().flatten();
-        let metrics = SocketAddr::new(self.address.ip(), METRICS_PORT);
-        for (address, tls) in [(self.address, tls), (metrics, None)] {
+        let metrics = self.address.with_port(METRICS_PORT);
+        for (address, tls) in [(&self.address, tls), (&metrics, None)] {
             let answer = timeout(DEADLINE, http::is_streaming_snapshot(address, tls.as_ref())).await;
             if let Ok(Some(is_streaming)) = answer {
                 return is_streaming;
@@ -143,7 +157,12 @@ impl Connection {
     /// Also returns when the read was answered.
     pub async fn probe(&self, deadline: Duration) -> (Probe, Option<Instant>) {
         let endpoint = lock(&self.state).endpoint.clone();
-        let (answer, volume) = tokio::join!(self.ask(&endpoint, deadline), self.volume(&endpoint, deadline));
+        let is_new_forward = self.renew_forward();
+        let reach = async {
+            is_new_forward && matches!(timeout(deadline / 2, self.address.connect()).await, Ok(Ok(_)))
+        };
+        let (answer, volume, was_reached) =
+            tokio::join!(self.ask(&endpoint, deadline), self.volume(&endpoint, deadline), reach);
         let (mut probe, read_at) = answer.unwrap_or_default();
         probe.volume = volume;
         if probe.status.is_none() {
@@ -153,6 +172,9 @@ impl Connection {
             let args = probe.command_line.as_deref().unwrap_or_default();
             probe.serves_plain = args.iter().any(|arg| arg.contains(external::WITH_PLAINTEXT));
         }
+        if self.address.is_forwarded() {
+            probe.contact = lock(&self.state).silence.judge(&probe, was_reached);
+        }
         // A connection that lived through a partition can take minutes to notice that it has ended.
         if probe.contact == Contact::Unreachable {
             let state = &mut *lock(&self.state);
@@ -161,17 +183,26 @@ impl Connection {
         (probe, read_at)
     }
 
+    /// Closes a port-forward that has stopped answering. Returns whether the next call opens a new one.
+    fn renew_forward(&self) -> bool {
+        let state = &mut *lock(&self.state);
+        if self.address.is_forwarded() && state.silence.needs_new_connection(Instant::now()) {
+            state.grpc = None;
+        }
+        self.address.is_forwarded() && state.grpc.is_none()
+    }
+
     /// Without a certificate, an address is asked anonymously until it has given an expected ID, and again after any
     /// silence.
     async fn ask(&self, endpoint: &Endpoint, deadline: Duration) -> Option<(Probe, Option<Instant>)> {
         let client = &self.client(deadline)?;
         let Some(expected) = &endpoint.expected else {
-            return Some(probe(client, Trust::Certificate(&self.session), self.address).await);
+            return Some(probe(client, Trust::Certificate(&self.session), &self.address).await);
         };
         let (known, was_ours) = (Trust::Ids(&self.session, expected), self.is_ours());
-        let mut found = probe(client, if was_ours { known } else { Trust::None }, self.address).await;
+        let mut found = probe(client, if was_ours { known } else { Trust::None }, &self.address).await;
         if !was_ours && expected.matches(&found.0) && found.0.contact == Contact::Reads(Read::Denied) {
-            found = probe(client, known, self.address).await;
+            found = probe(client, known, &self.address).await;
         }
         lock(&self.state).is_ours = expected.matches(&found.0);
         Some(found)
@@ -179,14 +210,14 @@ impl Connection {
 
     async fn volume(&self, endpoint: &Endpoint, deadline: Duration) -> Option<VolumeReport> {
         endpoint.has_volume_monitor.then_some(())?;
-        timeout(deadline, http::volume(SocketAddr::new(self.address.ip(), VOLUME_PORT))).await.ok()?
+        timeout(deadline, http::volume(&self.address.with_port(VOLUME_PORT))).await.ok()?
     }
 
     async fn command_line(&self, deadline: Duration) -> Option<Arc<[String]>> {
         let known = lock(&self.state).command_line.clone();
         if known.as_ref().is_none_or(|(at, _)| at.elapsed() >= COMMAND_LINE_PERIOD) {
             let tls = lock(&self.state).tls()?;
-            if let Ok(Some(args)) = timeout(deadline, http::command_line(self.address, tls.as_ref())).await {
+            if let Ok(Some(args)) = timeout(deadline, http::command_line(&self.address, tls.as_ref())).await {
                 return Some(lock(&self.state).command_line.insert((Instant::now(), args.into())).1.clone());
             }
         }
@@ -227,10 +258,13 @@ mod tests {
         let pod = from_value(json!({"metadata": {"uid": "a"}, "status": {"podIP": address.ip()}})).unwrap();
         let objects =
             Objects { pods: vec![Arc::new(pod)], unreadable: vec!["db-0".into()], ..Objects::default() };
-        let endpoint = Endpoint { address, ..endpoints(&cluster, &objects).remove("a").unwrap() };
+        let endpoint = Endpoint {
+            destination: quorate_net::Destination::host(address),
+            ..endpoints(&cluster, &objects).remove("a").unwrap()
+        };
         let session = Session::new(Waker::default());
         session.set_passwords(&[Password::new("secret")]);
-        let member = Connection::new(endpoint, None, session);
+        let member = Connection::new(&Network::direct(), endpoint, None, session);
         assert_eq!(member.probe(Duration::from_secs(60)).await.0.contact, Contact::Reads(Read::Denied));
         assert!(!member.is_ours() && !lock(&calls).iter().any(|call| call.ends_with("/Authenticate")));
     }

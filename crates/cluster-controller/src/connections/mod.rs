@@ -1,4 +1,4 @@
-//! [`Etcd`] for real members. It connects to Pod addresses, so it depends on neither DNS nor kube-proxy.
+//! [`Etcd`] for real members. It connects to their Pods, so it depends on neither DNS nor kube-proxy.
 
 mod cluster;
 mod hashes;
@@ -7,14 +7,17 @@ mod member;
 mod poll;
 mod probe;
 mod session;
+mod silence;
 
 use std::sync::{Arc, Mutex};
-use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use cluster::Cluster;
+pub use cluster::Dialer;
 use member::Connection;
 use quorate_core::EtcdCluster;
 use quorate_etcd::{Error, Password, Tls};
+use quorate_net::Destination;
 use quorate_pki::{Access, Login, Refresh};
 use quorate_runtime::{SystemClock, Waker, lock};
 use tokio::task::{AbortHandle, JoinSet};
@@ -53,8 +56,8 @@ impl Tasks {
 }
 
 impl Connections {
-    pub fn new(object: &EtcdCluster, waker: &Waker) -> Self {
-        let (cluster, mut tasks) = (Arc::new(Cluster::new(object, waker)), Tasks::default());
+    pub fn new(object: &EtcdCluster, dialer: Arc<Dialer>, waker: &Waker) -> Self {
+        let (cluster, mut tasks) = (Arc::new(Cluster::new(object, dialer, waker)), Tasks::default());
         tasks.spawn(hashes::compare_periodically(cluster.clone()));
         Self { cluster, tasks: Some(tasks.into()) }
     }
@@ -82,7 +85,8 @@ impl Etcd for Connections {
         for (name, endpoint) in endpoints {
             if !members.contains_key(name) {
                 let (access, session) = (tasks.access.clone(), cluster.session.clone());
-                let member = Arc::new(Connection::new(endpoint.clone(), access, session));
+                let member =
+                    Arc::new(Connection::new(&cluster.dialer.network, endpoint.clone(), access, session));
                 members.insert(name.clone(), member.clone());
                 let task = tasks.spawn(poll::run(cluster.clone(), name.clone(), member));
                 tasks.polling.insert(name.clone(), task);
@@ -146,10 +150,9 @@ impl Etcd for Connections {
     }
 
     async fn serves_certificate(&self, Refresh { pod, port, host, access, certificate }: &Refresh) -> bool {
-        let ip = pod.status.as_ref().and_then(|status| status.pod_ip.as_ref()?.parse().ok());
-        let Some((ip, tls)) = ip.zip(Tls::new(host, &access.servers, access.identity.as_ref()).ok()) else {
-            return false;
-        };
-        timeout(CERTIFICATE_DEADLINE, tls.is_shown(SocketAddr::new(ip, *port), certificate)).await == Ok(true)
+        let tls = Tls::new(host, &access.servers, access.identity.as_ref()).ok();
+        let Some((destination, tls)) = Destination::pod(pod, *port).zip(tls) else { return false };
+        let address = self.cluster.dialer.network.address(destination);
+        timeout(CERTIFICATE_DEADLINE, tls.is_shown(&address, certificate)).await == Ok(true)
     }
 }

@@ -8,20 +8,21 @@ use quorate_runtime::lock;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::cluster::{CONNECTS, Cluster};
+use super::cluster::Cluster;
 use super::member::Connection;
 use crate::probe::{Answer, PERIOD, Request, Schedule};
 
 static GRID_ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 pub async fn run(cluster: Arc<Cluster>, name: String, member: Arc<Connection>) {
-    let mut permit = Box::pin(first_permit(&cluster, &CONNECTS)).await;
+    let permits = &cluster.dialer.permits;
+    let mut permit = Box::pin(first_permit(&cluster, permits)).await;
     let mut schedule = Schedule::new(&name, *GRID_ORIGIN, Instant::now());
     let mut in_flight = FuturesUnordered::new();
     loop {
         let wake_at = {
             let (probes, now) = (&lock(&cluster.memory).probes, Instant::now());
-            let may_connect = || CONNECTS.try_acquire().map(|acquired| permit = Some(acquired)).is_ok();
+            let may_connect = || permits.try_acquire().map(|acquired| permit = Some(acquired)).is_ok();
             let request = schedule.next_request(probes, now, may_connect);
             in_flight.extend(request.map(|it| send(&cluster, &name, &member, it)));
             schedule.wake_at(probes, now)
@@ -91,7 +92,10 @@ mod tests {
     use serde_json::{from_value, json};
     use tokio::time::sleep;
 
-    use super::{super::probe::tests::member, *};
+    use quorate_net::{Destination, Network};
+
+    use super::super::{Dialer, probe::tests::member};
+    use super::*;
     use crate::{observations::WINDOW, probe::Endpoint};
 
     /// A cluster of one that has formed, as a new leader finds it.
@@ -99,17 +103,19 @@ mod tests {
         let condition = json!({"type": "Ready", "status": ready, "reason": "", "message": "", "lastTransitionTime": "1970-01-01T00:00:00Z"});
         let object =
             json!({"metadata": {}, "spec": {}, "status": {"clusterID": "c", "conditions": [condition]}});
-        let cluster = Cluster::new(&from_value(object).unwrap(), waker);
+        let cluster = Cluster::new(&from_value(object).unwrap(), Dialer::new(Network::direct()), waker);
         lock(&cluster.memory)
             .probes
             .follow(&BTreeMap::from([("a".into(), endpoint.clone())]), Instant::now());
-        lock(&cluster.members)
-            .insert("a".into(), Connection::new(endpoint.clone(), None, cluster.session.clone()).into());
+        lock(&cluster.members).insert(
+            "a".into(),
+            Connection::new(&cluster.dialer.network, endpoint.clone(), None, cluster.session.clone()).into(),
+        );
         cluster.into()
     }
 
     fn unused_endpoint() -> Endpoint {
-        Endpoint::new(([127, 0, 0, 1], 1).into(), None)
+        Endpoint::new(Destination::host(([127, 0, 0, 1], 1).into()), None)
     }
 
     #[tokio::test(start_paused = true)]
@@ -137,7 +143,7 @@ mod tests {
     #[tokio::test]
     async fn the_cluster_is_down_by_the_pass_that_follows_its_last_members_end() {
         let ((address, server), waker) = (member().await, Waker::default());
-        let cluster = cluster("False", &Endpoint::new(address, None), &waker);
+        let cluster = cluster("False", &Endpoint::new(Destination::host(address), None), &waker);
         tokio::spawn(run(cluster.clone(), "a".into(), cluster.member("a").unwrap()));
         // This looks only when a pass would.
         let woken_with = async |is_down| {

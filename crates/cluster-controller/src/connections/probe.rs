@@ -1,10 +1,10 @@
 //! One probe of one member.
 
-use std::{io::ErrorKind, net::SocketAddr, time::Duration};
+use std::{io::ErrorKind, time::Duration};
 
 use quorate_core::MemberId;
 use quorate_etcd::{Client, Error, Peer, Read, Refusal, Status, http};
-use tokio::net::TcpStream;
+use quorate_net::Address;
 use tokio::time::{Instant, timeout};
 
 use super::session::MemberSession;
@@ -34,7 +34,7 @@ impl<'a> Trust<'a> {
 }
 
 /// Also says when the read was answered. The rest may hang on a member that fails just after that.
-pub async fn probe(client: &Client, trust: Trust<'_>, address: SocketAddr) -> (Probe, Option<Instant>) {
+pub async fn probe(client: &Client, trust: Trust<'_>, address: &Address) -> (Probe, Option<Instant>) {
     let mut read_at = None;
     // In this order, the list is at least as new as the read, on every version.
     let read = async {
@@ -43,10 +43,13 @@ pub async fn probe(client: &Client, trust: Trust<'_>, address: SocketAddr) -> (P
         let member_list = timeout(client.deadline(), member_list(client, trust, address, read)).await;
         Ok::<_, Error>((read, member_list.ok().flatten()))
     };
-    let (status, read) = tokio::join!(status(client, trust), read);
+    let timed_status = async { (status(client, trust).await, Instant::now()) };
+    let ((status, status_at), read) = tokio::join!(timed_status, read);
     // After a sign-in, the call that was just refused may work.
     let status = match (status, &read) {
         (Err(Error::Refused(..)), Ok((_, Some(_)))) => self::status(client, trust).await,
+        // The connection was slow, and the read had no time to follow.
+        (_, Err(Error::Timeout)) if status_at.elapsed() < client.deadline() / 4 => Err(Error::Timeout),
         (status, _) => status,
     };
     let mut probe = Probe { status: status.clone().ok(), ..Probe::default() };
@@ -67,8 +70,8 @@ pub async fn probe(client: &Client, trust: Trust<'_>, address: SocketAddr) -> (P
         }
         // A frozen process and a cut network both time out, but only the first still accepts a connection.
         (Err(error), Err(_)) => {
-            match tokio::join!(timeout(DIAGNOSIS_DEADLINE, TcpStream::connect(address)), metrics) {
-                (Ok(Ok(_)), metrics) => {
+            match tokio::join!(timeout(DIAGNOSIS_DEADLINE, address.check_port()), metrics) {
+                (Ok(Ok(())), metrics) => {
                     (probe.metrics_id, probe.metrics_revision) = metrics;
                     // A member that rejects our certificate may be serving everybody else.
                     if !rejects_handshake(client, &error).await {
@@ -83,13 +86,13 @@ pub async fn probe(client: &Client, trust: Trust<'_>, address: SocketAddr) -> (P
     (probe, read_at)
 }
 
-async fn metrics(client: &Client, address: SocketAddr) -> (Option<MemberId>, Option<i64>) {
+async fn metrics(client: &Client, address: &Address) -> (Option<MemberId>, Option<i64>) {
     let metrics = timeout(DIAGNOSIS_DEADLINE, http::member_metrics(client, address)).await;
     metrics.map(|metrics| (metrics.id, metrics.revision)).unwrap_or_default()
 }
 
 /// Who answers there now, asked with no credentials.
-async fn identify(client: &Client, address: SocketAddr) -> Probe {
+async fn identify(client: &Client, address: &Address) -> Probe {
     let status = client.status().await.ok();
     let metrics_id = if status.is_none() { metrics(client, address).await.0 } else { None };
     Probe { status, metrics_id, ..Probe::default() }
@@ -114,12 +117,7 @@ async fn status(client: &Client, trust: Trust<'_>) -> Result<Status, Error> {
     }
 }
 
-async fn member_list(
-    client: &Client,
-    trust: Trust<'_>,
-    address: SocketAddr,
-    read: Read,
-) -> Option<Vec<Peer>> {
+async fn member_list(client: &Client, trust: Trust<'_>, address: &Address, read: Read) -> Option<Vec<Peer>> {
     let Some(session) = trust.session().filter(|_| read != Read::Served) else {
         return client.members().await.ok();
     };
@@ -154,6 +152,8 @@ async fn member_list(
 
 #[cfg(test)]
 pub(super) mod tests {
+    use std::net::SocketAddr;
+
     use hyper::{Request, Response, server::conn::http2, service::service_fn};
     use hyper_util::rt::{TokioExecutor, TokioIo};
     use tokio::{net::TcpListener, task::JoinHandle};
@@ -185,8 +185,9 @@ pub(super) mod tests {
     #[tokio::test]
     async fn a_read_is_dated_by_its_answer_however_long_the_rest_of_the_probe_hangs() {
         let (address, _member) = member().await;
-        let client = Client::new(address, 2 * DEADLINE).unwrap();
-        let (found, read_at) = probe(&client, Trust::None, address).await;
+        let address = Address::direct(address);
+        let client = Client::new(address.clone(), 2 * DEADLINE).unwrap();
+        let (found, read_at) = probe(&client, Trust::None, &address).await;
         assert_eq!((found.contact, found.member_list), (Contact::Reads(Read::Denied), None));
         assert!(read_at.unwrap().elapsed() >= 2 * DEADLINE);
     }

@@ -61,12 +61,14 @@ pub enum RollPermit {
     AtLimit(usize),
 }
 
-/// Where the controller runs.
+/// The Kubernetes cluster that the controller serves.
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
-    /// The Kubernetes cluster's DNS domain.
     pub domain: String,
+    /// Where Quorate is installed.
     pub namespace: String,
     /// The image that has the volume monitor.
     pub agent_image: String,
+    /// Members are reached through the API server and their kubelets.
+    pub is_forwarded: bool,
 }

@@ -47,6 +47,11 @@ impl Probe {
         matches!(self.contact, Contact::Reads(_))
     }
 
+    /// Its port is open, but it gives no status.
+    pub fn is_silent(&self) -> bool {
+        self.contact == Contact::Stalled && self.status.is_none()
+    }
+
     pub fn has_alarm(&self) -> bool {
         self.status.as_ref().is_some_and(|status| !status.alarms.is_empty())
     }

@@ -1,18 +1,19 @@
 //! Where a cluster's members are probed.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use quorate_core::{EtcdCluster, PodTls, Record, metadata::is_terminating, names::CLIENT_PORT, pods};
+use quorate_net::Destination;
 
 use crate::ephemeral;
 use crate::observations::{ExpectedIds, Objects};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoint {
-    pub address: SocketAddr,
+    pub destination: Destination,
     /// The name in its certificate, if it speaks TLS to clients.
     pub tls_name: Option<String>,
     /// Set where no certificate proves whose etcd answers: on a host, or at a Pod that speaks plain HTTP.
@@ -25,9 +26,9 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(address: SocketAddr, tls_name: Option<String>) -> Self {
+    pub fn new(destination: Destination, tls_name: Option<String>) -> Self {
         Self {
-            address,
+            destination,
             tls_name,
             expected: None,
             is_host: false,
@@ -38,8 +39,8 @@ impl Endpoint {
 
     /// Whether an open connection to `other` leads here too.
     pub fn is_same_target(&self, other: &Self) -> bool {
-        (self.address, &self.tls_name, self.may_be_plain)
-            == (other.address, &other.tls_name, other.may_be_plain)
+        (&self.destination, &self.tls_name, self.may_be_plain)
+            == (&other.destination, &other.tls_name, other.may_be_plain)
     }
 }
 
@@ -48,7 +49,8 @@ pub fn endpoints(cluster: &EtcdCluster, objects: &Objects) -> BTreeMap<String, E
     if let Some(expected) = ExpectedIds::of_hosts(cluster, objects) {
         let tls = cluster.client_tls();
         let host = |ip: Ipv4Addr| {
-            let endpoint = Endpoint::new((ip, CLIENT_PORT).into(), tls.map(|_| ip.to_string()));
+            let endpoint =
+                Endpoint::new(Destination::host((ip, CLIENT_PORT).into()), tls.map(|_| ip.to_string()));
             let may_be_plain = tls.is_some_and(|tls| tls.allow_plaintext);
             let expected = Some(expected.clone());
             (ip.to_string(), Endpoint { expected, is_host: true, may_be_plain, ..endpoint })
@@ -67,13 +69,13 @@ pub fn endpoints(cluster: &EtcdCluster, objects: &Objects) -> BTreeMap<String, E
 }
 
 fn of_pod(cluster: &EtcdCluster, pod: &Pod) -> Option<Endpoint> {
-    let ip = pod.status.as_ref().filter(|_| !pods::has_ended(pod))?.pod_ip.as_ref()?.parse().ok()?;
+    let destination = Destination::pod(pod, CLIENT_PORT).filter(|_| !pods::has_ended(pod))?;
     let record = Record::read(&pod.metadata).unwrap_or_default();
     let host = record.layout.client_host(&pod.namespace().unwrap_or_default());
     let tls_name = PodTls::read(&pod.metadata).server_secret.and(Some(host));
     Some(Endpoint {
         expected: tls_name.is_none().then(|| ExpectedIds::of_member(cluster, &record)),
         has_volume_monitor: ephemeral::has_volume_monitor(pod),
-        ..Endpoint::new(SocketAddr::new(ip, CLIENT_PORT), tls_name)
+        ..Endpoint::new(destination, tls_name)
     })
 }

@@ -226,7 +226,7 @@ mod tests {
         }
 
         fn follow(&mut self, members: &[&str]) {
-            let endpoint = Endpoint::new(([127, 0, 0, 1], 1).into(), None);
+            let endpoint = Endpoint::new(quorate_net::Destination::host(([127, 0, 0, 1], 1).into()), None);
             self.tracker
                 .follow(&members.iter().map(|name| (name.to_string(), endpoint.clone())).collect(), self.now);
         }

@@ -10,6 +10,7 @@ mod membership;
 mod new_pods;
 mod pacing;
 mod recovery;
+mod remote;
 mod resize;
 mod rolls;
 mod slot;
@@ -41,6 +42,7 @@ struct Fixture {
     maintenance: MaintenanceLog,
     refusals: Refusals,
     security: Security,
+    environment: Environment,
     placement: Placement,
     volume_reach: Option<VolumeReach>,
     roll_permit: RollPermit,
@@ -138,6 +140,7 @@ impl Fixture {
             maintenance: MaintenanceLog::default(),
             refusals: Refusals::default(),
             security: Security::default(),
+            environment: Environment::default(),
             placement: Placement {
                 zones: (0..size).map(|node| (node.to_string(), None)).collect(),
                 ..Placement::default()
@@ -166,7 +169,7 @@ impl Fixture {
             objects: &self.objects,
             results: &self.results,
             security: &self.security,
-            environment: &Environment::default(),
+            environment: &self.environment,
             maintenance: &self.maintenance,
             refusals: &self.refusals,
             placement: Some(&self.placement),

@@ -1,24 +1,19 @@
 //! Opens a stream to one member's client port.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
 use http::uri::Scheme;
-use k8s_openapi::api::core::v1::Pod;
-use quorate_core::names::CLIENT_PORT;
 use quorate_etcd::targets::{Route, Target, Transport};
+use quorate_net::{Address, Network, Stream};
 use quorate_tls::rustls::{ClientConfig, pki_types::ServerName};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::{net::TcpStream, time::timeout};
+use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
 use crate::client::Client;
 
 /// A Pod on a dead node still appears to be running, so give up and try the next member.
 const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
-
-pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 /// The scheme says whether the stream has TLS.
 pub async fn dial(
@@ -45,12 +40,11 @@ pub async fn dial(
 
 /// A port-forward reaches the right Pod. An address may belong to another etcd, which must not get the password.
 async fn plain(client: &Client, target: &Target) -> Result<Box<dyn Stream>> {
-    let stream = connect(client, &target.route).await?;
-    if let Route::Host(host) = target.route {
-        let address = SocketAddr::from((host, CLIENT_PORT));
-        let checked =
-            target.expected.check(&quorate_etcd::Client::new(address, DIAL_TIMEOUT)?, address).await;
-        checked.map_err(|why| anyhow!("the etcd at {address} {why}"))?;
+    let (address, stream) = connect(client, target).await?;
+    if !address.is_forwarded() {
+        let etcd = quorate_etcd::Client::new(address.clone(), DIAL_TIMEOUT)?;
+        let checked = target.expected.check(&etcd, &address).await;
+        checked.map_err(|why| anyhow!("the etcd at {} {why}", address.socket()))?;
     }
     Ok(stream)
 }
@@ -62,24 +56,21 @@ async fn secure(
 ) -> Result<Box<dyn Stream>> {
     let connector = TlsConnector::from(tls.cloned().context("there is no CA to check it with")?);
     let name = ServerName::try_from(target.tls_name.clone())?;
-    Ok(Box::new(connector.connect(name, connect(client, &target.route).await?).await.context("TLS failed")?))
+    Ok(Box::new(connector.connect(name, connect(client, target).await?.1).await.context("TLS failed")?))
 }
 
-async fn connect(client: &Client, route: &Route) -> Result<Box<dyn Stream>> {
-    Ok(match route {
+async fn connect(client: &Client, target: &Target) -> Result<(Address, Box<dyn Stream>)> {
+    let (network, hint) = match target.route {
         Route::None => bail!("it is not running"),
-        Route::Host(address) => {
-            let stream = TcpStream::connect((*address, CLIENT_PORT)).await;
-            Box::new(stream.context("an externally managed member is dialled at its address, from here")?)
+        Route::Host(_) => {
+            (Network::direct(), "an externally managed member is dialled at its address, from here")
         }
-        Route::Pod(pod) => {
-            let forwarder = client.call(client.api::<Pod>().portforward(pod, &[CLIENT_PORT])).await;
-            let mut forwarder = forwarder
-                .context("cannot forward its port, which needs get and create on pods/portforward")?;
-            let stream =
-                forwarder.take_stream(CLIENT_PORT).context("the API server forwards no such port")?;
-            tokio::spawn(forwarder.join());
-            Box::new(stream)
-        }
-    })
+        Route::Pod(_) => (
+            Network::port_forward(client.kube.clone()),
+            "cannot forward its port, which needs get and create on pods/portforward",
+        ),
+    };
+    let address = network.address(target.destination.clone().context("its Pod has no IP address")?);
+    let stream = address.connect().await.context(hint)?;
+    Ok((address, stream))
 }

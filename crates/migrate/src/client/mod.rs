@@ -1,32 +1,30 @@
 //! Access to the API server and to Pods: a client for one namespace's objects and its Pods' ports.
 
-mod port_forward;
 mod request;
-
-use std::net::SocketAddr;
+mod route;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::{Api, Client, core::PartialObjectMeta};
+use quorate_net::Address;
 use quorate_runtime::Kind;
 use serde_json::{Value, json};
 
 use crate::model::Ref;
 
-pub use port_forward::*;
 pub use request::*;
+pub use route::Route;
 
 pub struct NamespaceClient {
     pub client: Client,
     pub name: String,
     route: Route,
-    tunnels: Tunnels,
 }
 
 impl NamespaceClient {
     pub fn new(client: Client, namespace: &str, route: Route) -> Self {
-        Self { client, name: namespace.into(), route, tunnels: Tunnels::default() }
+        Self { client, name: namespace.into(), route }
     }
 
     pub fn api<K: Kind>(&self) -> Api<K> {
@@ -70,9 +68,13 @@ impl NamespaceClient {
         }
     }
 
-    /// An address for a Pod's port. It works until this client is dropped.
-    pub async fn address_of(&self, pod: &Pod, port: u16) -> Result<SocketAddr> {
-        self.tunnels.open(self.route, self.api(), pod, port).await
+    pub async fn address_of(&self, pod: &Pod, port: u16) -> Result<Address> {
+        let address = self.route.address(&self.client, pod, port)?;
+        // A client of the data store would not report the API server's error.
+        if address.is_forwarded() {
+            in_time(address.connect()).await??;
+        }
+        Ok(address)
     }
 
     pub async fn dynamic(&self, object: &Ref) -> Result<Api<DynamicObject>> {

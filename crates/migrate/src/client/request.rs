@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 const DEADLINE: Duration = Duration::from_secs(30);
 
@@ -15,11 +15,14 @@ pub struct ApiError {
 }
 
 pub async fn request<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T> {
-    match tokio::time::timeout(DEADLINE, call).await {
-        Ok(Err(kube::Error::Api(status))) => bail!(ApiError { code: status.code, message: status.message }),
-        Ok(response) => Ok(response?),
-        Err(_) => bail!("the API server did not answer in time"),
+    match in_time(call).await? {
+        Err(kube::Error::Api(status)) => bail!(ApiError { code: status.code, message: status.message }),
+        response => Ok(response?),
     }
+}
+
+pub async fn in_time<T>(call: impl Future<Output = T>) -> Result<T> {
+    tokio::time::timeout(DEADLINE, call).await.ok().context("the API server did not answer in time")
 }
 
 pub fn has_code(error: &anyhow::Error, code: u16) -> bool {

@@ -4,6 +4,7 @@ use std::{fs, net::SocketAddr, path::Path, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use quorate_etcd::{Client, Error, Expected, Password, Read, Refusal, Status, Tls};
+use quorate_net::Address;
 use quorate_tls::{Bundle, Identity};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -83,9 +84,10 @@ async fn probe(member: &Member, expected: &Expected, credentials: &Credentials) 
             Some(Tls::new(name, servers, credentials.identity.as_ref()).map_err(failed)?)
         }
     };
+    let address = Address::direct(member.address);
     let connect = |tls: &Option<Tls>| match tls {
-        Some(tls) => Client::secure(member.address, tls, READ_DEADLINE).map_err(failed),
-        None => Client::new(member.address, READ_DEADLINE).map_err(failed),
+        Some(tls) => Client::secure(address.clone(), tls, READ_DEADLINE).map_err(failed),
+        None => Client::new(address.clone(), READ_DEADLINE).map_err(failed),
     };
     let mut client = connect(&tls)?;
     let mut read = client.read().await;
@@ -103,7 +105,7 @@ async fn probe(member: &Member, expected: &Expected, credentials: &Credentials) 
     if read == Ok(Read::Denied) {
         // With TLS, its certificate has shown who it is.
         if tls.is_none() && !credentials.passwords.is_empty() {
-            let checked = expected.check(&client, member.address).await;
+            let checked = expected.check(&client, &address).await;
             checked.map_err(|why| unsuitable(&format!("is sent no password, because it {why}")))?;
         }
         client = credentials.sign_in(&client.within(DEADLINE)).await.map_err(failed)?;

@@ -5,6 +5,7 @@ use std::{fs, net::SocketAddr, process::Stdio, time::Duration};
 
 use quorate_core::snapshot::RestorePoint;
 use quorate_etcd::{Client, http};
+use quorate_net::Address;
 use tokio::{process::Command, time::sleep};
 
 use super::backup::copy::local;
@@ -93,9 +94,9 @@ pub async fn run(args: &Args, mount: &Path) -> Result<RestorePoint, Fault> {
 /// Needs no password: a refusal also shows that etcd serves, and the revision is in its metrics.
 async fn served_revision(address: SocketAddr) -> i64 {
     loop {
-        if let Ok(client) = Client::new(address, Duration::from_secs(5))
+        if let Ok(client) = Client::new(Address::direct(address), Duration::from_secs(5))
             && client.read().await.is_ok()
-            && let Some(revision) = http::metrics(address).await.revision
+            && let Some(revision) = http::metrics(&Address::direct(address)).await.revision
         {
             return revision;
         }

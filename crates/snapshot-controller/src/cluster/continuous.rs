@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use quorate_core::snapshot::{Backup, Continuous, RestorableRange as Range, RestorePoint};
 use quorate_core::{EtcdCluster, Reason, Truth, Verdict, metadata::is_terminating, names::VOLUME_PORT};
 
-use super::pods::{address, folder, wants_follower};
+use super::pods::{destination, folder, wants_follower};
 use crate::agent::{backup::layout::falls_short, continuous::BackupReport};
 use crate::progress::{self, FailedAttempt, Progress};
 use crate::time::{after, until};
@@ -124,7 +124,7 @@ pub fn status(seen: &Observed, backup: &Backup, continuous: &Continuous) -> Stat
 
 /// The controller has just started. The agent may have gone on all the while that it was down.
 fn is_about_to_hear(seen: &Observed) -> bool {
-    let has_agent = seen.agents.iter().any(|pod| address(pod).is_some());
+    let has_agent = seen.agents.iter().any(|pod| destination(pod).is_some());
     has_agent && seen.heard.answer == Answer::NotAsked && seen.heard.backed_up_at.is_none()
 }
 

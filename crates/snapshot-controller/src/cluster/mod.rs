@@ -20,6 +20,7 @@ use quorate_core::ConditionType::{BackedUp, BackupVerified};
 use quorate_core::metadata::is_paused;
 use quorate_core::snapshot::{BACKUP_LABEL, EtcdSnapshot, SCHEDULE_LABEL};
 use quorate_core::{EtcdCluster, EtcdClusterStatus, Reason, Write, find_condition};
+use quorate_net::Network;
 use quorate_runtime::{Assessment, Cache, DeserializeGuard, Failure, Group, Kube, MountFailures};
 use quorate_runtime::{Pass, Progress, Reconciler, Waker, Watches, lock};
 use serde_json::{Value, json};
@@ -40,6 +41,7 @@ pub struct BackupController {
     verifiers: Cache<Pod>,
     mount_failures: MountFailures,
     ages: Ages,
+    network: Network,
 }
 
 pub struct Memory {
@@ -89,7 +91,15 @@ impl BackupController {
         let [followers, verifiers] = [BACKUP_LABEL, VERIFY_LABEL]
             .map(|label| watches.watch(label, Group::Label(label), |pod: &mut Pod| pod.spec = None));
         let (snapshots, ages) = (watches.watch_by(cluster), Ages::register(watches));
-        Self { flags, snapshots, followers, verifiers, mount_failures, ages }
+        Self {
+            flags,
+            snapshots,
+            followers,
+            verifiers,
+            mount_failures,
+            ages,
+            network: watches.cluster().network.clone(),
+        }
     }
 
     fn plan_verify(
@@ -224,8 +234,9 @@ impl Reconciler for BackupController {
             cluster.spec.backup.as_ref().and_then(|backup| Some((backup, backup.continuous.as_ref()?)));
         let folder = spec.map(|(backup, _)| pods::folder(cluster, backup));
         let heard = &pass.memory.poller.follow(
+            &self.network,
             folder.clone(),
-            agents.iter().find_map(|pod| pods::address(pod)),
+            agents.iter().find_map(|pod| pods::destination(pod)),
             pass.waker,
         );
         let seen =

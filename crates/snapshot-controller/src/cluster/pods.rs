@@ -1,7 +1,5 @@
 //! The Pods that follow a cluster and that verify its backup.
 
-use std::net::SocketAddr;
-
 use k8s_openapi::api::core::v1::{Pod, Toleration};
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
@@ -10,6 +8,7 @@ use quorate_core::names::{SAFE_TO_EVICT, VOLUME_PORT};
 use quorate_core::snapshot::{BACKUP_LABEL, Backup, Continuous, Verify};
 use quorate_core::{ConditionExt, ConditionType, find_condition};
 use quorate_core::{EtcdCluster, Reason, Write, budget, hash, pods, template};
+use quorate_net::Destination;
 use quorate_pods::etcd::{AgentJob, IDENTITIES, SCRATCH, has_started, node_with_claim, restore_tool};
 use quorate_runtime::Failure;
 use serde_json::json;
@@ -36,9 +35,8 @@ pub fn folder(cluster: &EtcdCluster, backup: &Backup) -> String {
 }
 
 /// Where a continuous backup's agent reports.
-pub fn address(pod: &Pod) -> Option<SocketAddr> {
-    let ip = pod.status.as_ref()?.pod_ip.as_ref().filter(|_| !is_terminating(&pod.metadata))?;
-    Some(SocketAddr::new(ip.parse().ok()?, VOLUME_PORT))
+pub fn destination(pod: &Pod) -> Option<Destination> {
+    Destination::pod(pod, VOLUME_PORT).filter(|_| !is_terminating(&pod.metadata))
 }
 
 /// It stays the same while verifications keep failing, so they cause one snapshot.

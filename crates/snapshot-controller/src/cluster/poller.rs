@@ -1,10 +1,11 @@
 //! Asks a continuous backup's agent how far it is.
 
 use std::sync::{Arc, Mutex};
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use quorate_etcd::http;
+use quorate_net::{Address, Destination, Network};
 use quorate_runtime::{Waker, lock};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
@@ -19,7 +20,7 @@ const SHORT_PERIOD: Duration = Duration::from_millis(500);
 const SHORT_POLLS: u64 = 20;
 
 /// The agent's address, and the URI of the folder that it must report. Addresses are reused.
-pub type Target = (SocketAddr, String);
+pub type Target = (Destination, String);
 
 #[derive(Default)]
 pub struct Poller {
@@ -39,7 +40,13 @@ impl Drop for Task {
 
 impl Poller {
     /// Polls this agent from now on, and returns what is known.
-    pub fn follow(&self, folder: Option<String>, agent: Option<SocketAddr>, waker: &Waker) -> Heard {
+    pub fn follow(
+        &self,
+        network: &Network,
+        folder: Option<String>,
+        agent: Option<Destination>,
+        waker: &Waker,
+    ) -> Heard {
         let (mut task, mut heard) = (lock(&self.task), lock(&self.heard));
         if std::mem::replace(&mut *lock(&self.folder), folder.clone()) != folder {
             *heard = Heard::default();
@@ -48,7 +55,8 @@ impl Poller {
         if task.as_ref().map(|(target, _)| target) != target.as_ref() {
             heard.answer = Answer::NotAsked;
             let start = |target: Target| {
-                (target.clone(), Task(tokio::spawn(poll(target, self.heard.clone(), waker.clone()))))
+                let (address, folder) = (network.address(target.0.clone()), target.1.clone());
+                (target, Task(tokio::spawn(poll(address, folder, self.heard.clone(), waker.clone()))))
             };
             *task = target.map(start);
         }
@@ -56,9 +64,9 @@ impl Poller {
     }
 }
 
-async fn poll((address, folder): Target, heard: Arc<Mutex<Heard>>, waker: Waker) {
+async fn poll(address: Address, folder: String, heard: Arc<Mutex<Heard>>, waker: Waker) {
     for count in 0_u64.. {
-        let (asked, answer) = (Timestamp::now(), timeout(DEADLINE, http::get(address, None, PATH)).await);
+        let (asked, answer) = (Timestamp::now(), timeout(DEADLINE, http::get(&address, None, PATH)).await);
         let report = answer.ok().flatten().and_then(|text| serde_json::from_str::<BackupReport>(&text).ok());
         let report = report.filter(|report| report.folder == folder);
         let lag = report.as_ref().and_then(|report| report.lag_millis);

@@ -11,6 +11,7 @@ use std::{
 
 use quorate_etcd::Client;
 use quorate_etcd_storage::{Contents, DataDir, check};
+use quorate_net::Address;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -185,7 +186,9 @@ impl Member {
         let address = self.address();
         move |call| {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-            runtime.block_on(async { call(Client::new(address, Duration::from_secs(30)).unwrap()).await })
+            runtime.block_on(async {
+                call(Client::new(Address::direct(address), Duration::from_secs(30)).unwrap()).await
+            })
         }
     }
 

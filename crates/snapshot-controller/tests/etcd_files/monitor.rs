@@ -8,6 +8,7 @@ use std::{
 };
 
 use quorate_core::volumes::{DataState, VolumeReport};
+use quorate_net::Address;
 use rustix::process::{Pid, Signal, kill_process};
 use xtask::lab::EtcdRelease;
 
@@ -106,7 +107,7 @@ fn it_answers_both_families_despite_idle_clients_and_stops_when_told() {
 
 fn ask_as_controller(port: u16) -> Option<VolumeReport> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(quorate_etcd::http::volume((V4, port).into()))
+    runtime.block_on(quorate_etcd::http::volume(&Address::direct((V4, port))))
 }
 
 #[test]

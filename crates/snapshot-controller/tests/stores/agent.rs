@@ -6,6 +6,7 @@ use std::{fs, path::PathBuf, process::Command, time::Duration};
 use anyhow::Result;
 use quorate_core::snapshot::Location;
 use quorate_etcd::Client;
+use quorate_net::Address;
 use quorate_snapshot_controller::agent::{Cause, Fault, Report};
 use serde_json::{Value, json};
 use xtask::{lab::EtcdRelease, shell::retry};
@@ -33,7 +34,7 @@ impl Etcd {
     fn put(&self, key: u8, size: usize) -> Result<()> {
         let value: Vec<_> = (0..size).map(|index| (index % 251) as u8 ^ key).collect();
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let client = Client::new(self.0.address, Duration::from_secs(30))?;
+            let client = Client::new(Address::direct(self.0.address), Duration::from_secs(30))?;
             Ok(client.put(&[b'k', key], &value).await.map(drop)?)
         })
     }

@@ -1,12 +1,9 @@
 //! The API server and the Admin API, as a driver's requests reach them.
 
-use std::{
-    any::Any,
-    net::{IpAddr, SocketAddr},
-    time::Duration,
-};
+use std::{any::Any, net::IpAddr, time::Duration};
 
 use k8s_openapi::{api::core::v1::PersistentVolume, jiff::Timestamp};
+use quorate_net::Destination;
 use quorate_redpanda::{
     Access, AdminApi, Broker, ConfigPatch, ConfigStatus, Decommission, Error, Health, Maintenance,
     NodeConfig, NodeId, Partition, Risks, Settings,
@@ -124,8 +121,12 @@ impl Redpanda<'_, '_, '_> {
 impl AdminApi for Redpanda<'_, '_, '_> {
     type Connection = IpAddr;
 
-    fn connect(&self, address: SocketAddr, _: &str, _: &Access, _: Duration) -> Result<IpAddr, Error> {
-        Ok(address.ip())
+    fn connect(&self, broker: Destination, _: &str, _: &Access, _: Duration) -> Result<IpAddr, Error> {
+        Ok(broker.socket().ip())
+    }
+
+    fn is_forwarded(&self) -> bool {
+        false
     }
 
     async fn within<T>(&self, _: Duration, calls: impl Future<Output = T>) -> Option<T> {

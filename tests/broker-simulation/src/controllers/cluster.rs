@@ -103,6 +103,7 @@ fn pass(sim: &mut Sim, live: &BrokerCluster, monitor: &Mutex<Monitor<IpAddr>>) -
         objects,
         probes: lock(monitor).results(),
         domain: DOMAIN,
+        is_forwarded: false,
         failure: task.worker.failure(),
         now: timestamp(now),
         is_namespace_terminating: false,

@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use quorate_net::Address;
 use quorate_redpanda::{Access, Client};
 use quorate_tests::{brokers, tls::Ca};
 use tokio::{net::lookup_host, task::JoinHandle, time::sleep};
@@ -69,7 +70,12 @@ pub async fn node_at(namespace: &str, host: &str, port: u16, access: &Access) ->
     let name = format!("{host}.{namespace}.svc.cluster.local.");
     let address: SocketAddr =
         lookup_host((&*name, port)).await.context(name.clone())?.next().context(name.clone())?;
-    let client = Client::new(address, &format!("any.rp.{namespace}.svc"), access, Duration::from_secs(30))?;
+    let client = Client::new(
+        Address::direct(address),
+        &format!("any.rp.{namespace}.svc"),
+        access,
+        Duration::from_secs(30),
+    )?;
     Ok(client.node_config().await.context(name)?.node_id.context("it has no ID")?.0)
 }
 

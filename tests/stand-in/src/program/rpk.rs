@@ -3,6 +3,7 @@
 use std::{env, io, time::Duration};
 
 use anyhow::{Context, Result, bail};
+use quorate_net::Address;
 use quorate_redpanda::{Access, Endpoint};
 use quorate_redpanda_stand_in::Command;
 
@@ -49,7 +50,8 @@ pub async fn health(flags: &[&str]) -> Result<()> {
             access.with_tls(&ca, own.as_ref().map(|pem| (pem.certificate.as_bytes(), pem.key.as_bytes())))?;
     }
     let socket = *rpc::resolve(&broker).await.first().context("no such host")?;
-    let client = quorate_redpanda::Client::new(socket, &broker.address, &access, rpc::DEADLINE)?;
+    let client =
+        quorate_redpanda::Client::new(Address::direct(socket), &broker.address, &access, rpc::DEADLINE)?;
     println!("Healthy: {}", client.health().await?.is_healthy);
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    net::{Ipv4Addr, SocketAddr},
+    net::Ipv4Addr,
     path::PathBuf,
     process::{Child, Command, Stdio},
     sync::atomic::{AtomicU8, Ordering},
@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use quorate_net::Address;
 use quorate_redpanda::{ADMIN_PORT, Access, Client, ConfigPatch, Error, RPC_PORT};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -131,7 +132,7 @@ impl Local {
     }
 
     pub fn admin_with(&self, name: &str, access: &Access) -> Client {
-        Client::new(SocketAddr::from((self.ip, ADMIN_PORT)), name, access, TIMEOUT).unwrap()
+        Client::new(Address::direct((self.ip, ADMIN_PORT)), name, access, TIMEOUT).unwrap()
     }
 
     pub async fn set(&self, properties: Value) -> Result<i64, Error> {

@@ -3,6 +3,7 @@
 use std::{io::ErrorKind, time::Duration};
 
 use anyhow::Result;
+use quorate_net::Address;
 use quorate_redpanda::{Access, Client, ConfigPatch, Error, Membership, NodeId};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -14,7 +15,9 @@ use crate::local::TIMEOUT;
 /// A client of a server that has one answer. `head` is the status, and any headers.
 async fn answering(head: &str, body: &str) -> Client {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let client = Client::new(listener.local_addr().unwrap(), "", &Access::default(), TIMEOUT).unwrap();
+    let client =
+        Client::new(Address::direct(listener.local_addr().unwrap()), "", &Access::default(), TIMEOUT)
+            .unwrap();
     let answer = format!("HTTP/1.1 {head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
     tokio::spawn(async move {
         let (mut stream, _) = listener.accept().await?;
@@ -102,7 +105,7 @@ async fn a_call_has_a_size_limit_and_a_deadline() -> Result<()> {
     assert_eq!(answering("200", &long).await.brokers().await, Err(refusal));
 
     let silent = TcpListener::bind("127.0.0.1:0").await?;
-    let client = Client::new(silent.local_addr()?, "", &Access::default(), TIMEOUT)?;
+    let client = Client::new(Address::direct(silent.local_addr()?), "", &Access::default(), TIMEOUT)?;
     assert_eq!(client.within(Duration::from_millis(50)).health().await, Err(Error::Timeout));
     Ok(())
 }

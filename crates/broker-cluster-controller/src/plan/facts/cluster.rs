@@ -8,8 +8,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference}
 use kube::{Resource, ResourceExt};
 use quorate_core::broker::{Broker, names};
 use quorate_core::broker_cluster::{BrokerClusterSpec, BrokerClusterStatus, Disruption, Effective};
-use quorate_core::metadata::annotation;
-use quorate_core::{named, quorum};
+use quorate_core::metadata::{annotation, is_terminating};
+use quorate_core::{named, pods, quorum};
 use quorate_lifecycle::Window;
 use quorate_pki::Security;
 use quorate_pods::{FOUNDERS, RenderContext};
@@ -59,7 +59,12 @@ impl<'a> Facts<'a> {
         let uuid = stored.cluster_uuid.as_deref().or(reported.iter().copied().all_equal_value().ok());
         let source = source(&members, uuid);
         let list = source.and_then(|(_, answer)| answer.members.as_deref()).unwrap_or_default();
+        let is_cut_off = observed.is_forwarded
+            && source.is_none()
+            && !members.iter().filter_map(Member::answer).any(shows_no_quorum);
         for member in &mut members {
+            let pod = member.pod.filter(|pod| !is_terminating(&pod.metadata));
+            member.is_cut_off = is_cut_off && pod.is_some_and(pods::was_reported_ready);
             member.listed = list.iter().find(|node| Some(node.node_id) == member.id());
             member.problem = member.diagnose(uuid, source.is_some());
             member.external =
@@ -275,4 +280,10 @@ fn source<'a>(members: &[Member<'a>], uuid: Option<&str>) -> Option<(&'a str, &'
             && nodes.iter().filter(is_up).count() >= quorum(nodes.len())
     });
     with_quorum.min_by_key(|(_, answer)| answer.leader != answer.node_id)
+}
+
+fn shows_no_quorum(answer: &Answer) -> bool {
+    let is_minority =
+        |nodes: &[redpanda::Broker]| nodes.iter().filter(|node| node.is_live()).count() < quorum(nodes.len());
+    answer.leader.is_none() || answer.members.as_deref().is_some_and(is_minority)
 }

@@ -43,6 +43,8 @@ pub struct Member<'a> {
     pub external: Option<Advertised>,
     /// Some broker's release has no restart probes. Until it is upgraded, the others' probes fail or are wrong.
     pub lacks_restart_probes: bool,
+    /// The port-forwards that work do not show whether there is a quorum, and its kubelet last reported it as ready.
+    pub is_cut_off: bool,
     pub now: Timestamp,
 }
 
@@ -106,7 +108,7 @@ impl<'a> Member<'a> {
 
     /// Neither the kubelet nor the controller finds it running, so stopping it does no harm.
     pub fn is_down(&self) -> bool {
-        self.answer().is_none() && !self.has_ready_pod()
+        self.answer().is_none() && !self.has_ready_pod() && !self.is_cut_off
     }
 
     pub fn has_ready_pod(&self) -> bool {
@@ -285,6 +287,7 @@ pub fn members<'a>(observed: &'a Observations<'a>, stored: &'a BrokerClusterStat
             problem: None,
             external: None,
             lacks_restart_probes: false,
+            is_cut_off: false,
             is_spare: spare == Some((pool, index)),
             now: observed.now,
             name,

@@ -44,9 +44,10 @@ fn unreachable(facts: &Facts) -> Option<Health> {
         facts.stored.cluster_uuid.is_none()
             && since.is_some_and(|it| member.now.duration_since(it.0).as_secs() < 5)
     };
-    let ready: Vec<_> =
-        facts.members.iter().filter(|member| member.has_ready_pod() && !is_new(member)).collect();
-    if ready.len() < quorum(facts.members.len()) || facts.members.iter().any(|it| it.answer().is_some()) {
+    let may_run = |member: &&Member| (member.has_ready_pod() || member.is_cut_off) && !is_new(member);
+    let ready: Vec<_> = facts.members.iter().filter(may_run).collect();
+    let has_answer = facts.members.iter().any(|it| it.answer().is_some());
+    if ready.len() < quorum(facts.members.len()) || (has_answer && !ready.iter().any(|it| it.is_cut_off)) {
         return None;
     }
     if let Some((reason, cause)) = &facts.observed.probes.secret_error {
@@ -56,11 +57,15 @@ fn unreachable(facts: &Facts) -> Option<Health> {
         |member: &&Member| matches!(member.probe, Some(Err(Error::Unauthorized | Error::Forbidden)));
     let (reason, advice) = match ready.iter().any(is_refused) {
         true => (Reason::CredentialsRejected, "Check that spec.auth names a superuser"),
+        false if facts.observed.is_forwarded => (
+            Reason::Unreachable,
+            "Check their nodes, spec.tls.admin, and that the API server can port-forward to their Pods",
+        ),
         false => {
             (Reason::Unreachable, "Check spec.tls.admin, and that the controller may connect to port 9644")
         }
     };
-    let message = "The brokers' Pods are ready, but the controller cannot probe them";
+    let message = "The brokers were reported as ready, but the controller cannot probe them";
     Some(Health::unknown(reason, format!("{message}. {advice}. {}", problems(ready))))
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quorate_core::{Identity, Record, metadata::is_terminating, named, names};
+use quorate_core::{Identity, Record, metadata::is_terminating, named, names, pods};
 use quorate_etcd::Peer;
 
 use super::{cluster::Facts, member::Member};
@@ -37,6 +37,14 @@ pub fn find_members(facts: &mut Facts) {
     }
     let by_age = |member: &Member| (names::serial(facts.name, member.name()), member.name().to_owned());
     facts.members.sort_by_cached_key(by_age);
+
+    // A port-forward fails with its kubelet, so a Pod that is marked as not ready is no second opinion.
+    if facts.environment.is_forwarded && !facts.members.iter().any(|it| it.reads() || it.revision().is_some())
+    {
+        for member in &mut facts.members {
+            member.is_cut_off = member.live_pod().is_some_and(pods::was_reported_ready);
+        }
+    }
 }
 
 fn member<'a>(facts: &Facts<'a>, record: Record) -> Member<'a> {
@@ -48,6 +56,7 @@ fn member<'a>(facts: &Facts<'a>, record: Record) -> Member<'a> {
         probe: uid.and_then(|uid| facts.results.probes.get(uid)),
         peer: None,
         host: None,
+        is_cut_off: false,
         pod,
         record,
     }

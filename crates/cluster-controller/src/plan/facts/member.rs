@@ -30,6 +30,8 @@ pub struct Member<'a> {
     pub peer: Option<&'a Peer>,
     /// Set for an externally managed member, which has no objects.
     pub host: Option<Host>,
+    /// No port-forward reaches any member, and its kubelet last reported it as ready. It may well be serving.
+    pub is_cut_off: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -155,7 +157,7 @@ impl<'a> Member<'a> {
 
     /// The kubelet agrees that it is broken, so the fault is not just the controller's connection.
     pub fn is_down(&self) -> bool {
-        self.is_broken() && !self.is_pod_ready()
+        self.is_broken() && !self.is_pod_ready() && !self.is_cut_off
     }
 
     pub fn is_pod_ready(&self) -> bool {

@@ -101,10 +101,18 @@ fn explain_silence(facts: &Facts, activity: Option<&Activity>, is_overdue: bool)
     }
     if is_unreachable(facts) {
         let problem = facts.security.problem.as_ref();
-        let hint =
-            problem.map_or("Check that it may connect to them on port 2379", |problem| &problem.message);
-        let whom =
-            if facts.spec.is_external() { "the members' hosts" } else { "members whose Pods are ready" };
+        let (whom, hint) = match (facts.spec.is_external(), facts.environment.is_forwarded) {
+            (true, false) => ("the members' hosts", "Check that it may connect to them on port 2379"),
+            (false, false) => {
+                ("members whose Pods are ready", "Check that it may connect to them on port 2379")
+            }
+            (true, true) => ("the members' hosts", "That needs podNetwork: routed in this cluster's Secret"),
+            (false, true) => (
+                "the members from its management cluster",
+                "Check their nodes, and that the API server can port-forward to their Pods",
+            ),
+        };
+        let hint = problem.map_or(hint, |problem| &problem.message);
         let message = format!("The controller cannot reach {whom}. {hint}");
         return Some(Health::unknown(Reason::Unreachable, message));
     }
@@ -145,7 +153,7 @@ fn no_endpoints(facts: &Facts, is_overdue: bool) -> Health {
 fn is_unreachable(facts: &Facts) -> bool {
     let may_run = |member: &Member| match member.host {
         Some(_) => !member.is_port_closed(),
-        None => member.is_pod_ready(),
+        None => member.is_pod_ready() || member.is_cut_off,
     };
     let unreachable =
         facts.voters().filter(|member| member.contact() == Contact::Unreachable && may_run(member));

@@ -1,12 +1,13 @@
 //! Fetches the credentials, connects to the etcd members as root and probes them.
 
-use std::{net::SocketAddr, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
 use quorate_core::{MemberId, names::CLIENT_PORT};
 use quorate_etcd::{Client, Password, Read, Refusal, Tls, http};
+use quorate_net::Address;
 use quorate_tls::{Bundle, Identity};
 
 use crate::client::NamespaceClient;
@@ -83,15 +84,15 @@ impl<'a> Connector<'a> {
     pub async fn connect(&self, pod: &Pod, member: Option<MemberId>) -> Result<(Client, bool)> {
         let address = self.ns.address_of(pod, CLIENT_PORT).await?;
         let client = match self.tls()? {
-            Some(tls) => Client::secure(address, &tls, DEADLINE)?,
-            None => Client::new(address, DEADLINE)?,
+            Some(tls) => Client::secure(address.clone(), &tls, DEADLINE)?,
+            None => Client::new(address.clone(), DEADLINE)?,
         };
         if client.read().await? == Read::Served {
             return Ok((client, false));
         }
         // With TLS, the certificate has already identified the server.
         if let Some(member) = member.filter(|_| self.server.is_none()) {
-            check_member(address, member).await?;
+            check_member(&address, member).await?;
         }
         let is_root = self.identity.as_ref().is_some_and(|identity| identity.leaf().common_name == "root");
         match &self.password {
@@ -116,7 +117,7 @@ impl<'a> Connector<'a> {
             let mut probe = Probe { status, members, has_auth, command_line: None };
             if member.is_none() {
                 let (address, tls) = (self.ns.address_of(pod, CLIENT_PORT).await?, self.tls()?);
-                let line = tokio::time::timeout(DEADLINE, http::command_line(address, tls.as_ref())).await;
+                let line = tokio::time::timeout(DEADLINE, http::command_line(&address, tls.as_ref())).await;
                 probe.command_line = line.ok().flatten();
             }
             anyhow::Ok(probe)
@@ -142,7 +143,7 @@ pub async fn probe_members(ns: &NamespaceClient, baseline: &Baseline) -> Result<
 
 /// Checks the member ID in etcd's metrics, which need no credentials. With `--listen-client-http-urls` the client
 /// port has no metrics, so the Pod's address has to be trusted.
-async fn check_member(address: SocketAddr, expected: MemberId) -> Result<()> {
+async fn check_member(address: &Address, expected: MemberId) -> Result<()> {
     let metrics = tokio::time::timeout(DEADLINE, http::metrics(address)).await;
     if let Some(found) = metrics.context("timed out reading its member ID")?.id {
         ensure!(
@@ -165,15 +166,15 @@ mod tests {
     #[tokio::test]
     async fn a_different_member_at_the_address_is_rejected() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let address = listener.local_addr().unwrap();
+        let address = Address::direct(listener.local_addr().unwrap());
         tokio::spawn(async move {
             while let Ok((mut stream, _)) = listener.accept().await {
                 _ = stream.read(&mut [0; 256]).await;
                 _ = stream.write_all(b"HTTP/1.0 200 OK\r\n\r\netcd_server_id{server_id=\"a1\"} 1\n").await;
             }
         });
-        check_member(address, MemberId(0xa1)).await.unwrap();
-        let refusal = check_member(address, MemberId(0xb2)).await.unwrap_err().to_string();
+        check_member(&address, MemberId(0xa1)).await.unwrap();
+        let refusal = check_member(&address, MemberId(0xb2)).await.unwrap_err().to_string();
         assert!(refusal.contains("was sent no password"), "{refusal}");
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures::stream::{self, Stream};
 use quorate_core::snapshot::RestorePoint as Point;
 use quorate_etcd::{Error, Read};
+use quorate_net::Address;
 use tokio::time::{MissedTickBehavior, interval};
 
 use super::{journal::Checkpoint, plan::Unwatched};
@@ -62,6 +63,6 @@ async fn full(source: &Source, known: i64) -> Result<(Checkpoint, Unwatched, u64
 pub async fn unwatched(source: &Source) -> Result<Unwatched, Error> {
     // The read comes first, so that the member has applied every change that was made before it.
     let enabled = source.client.read().await? == Read::Denied;
-    let revision = source.client.auth_revision(source.address, source.tls.as_ref()).await?;
+    let revision = source.client.auth_revision(&Address::direct(source.address), source.tls.as_ref()).await?;
     Ok(Unwatched { auth: AuthState { enabled, revision }, minor: source.status.version.map(|it| it.minor) })
 }

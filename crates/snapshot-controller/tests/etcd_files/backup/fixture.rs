@@ -8,6 +8,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use quorate_core::snapshot::{Location, RestorableRange};
 use quorate_etcd::{KvHash, http};
+use quorate_net::Address;
 use quorate_snapshot_controller::agent::backup::layout;
 use quorate_snapshot_controller::agent::continuous::BackupReport;
 use rustix::process::{Pid, Signal, kill_process};
@@ -115,7 +116,7 @@ impl Backup {
     pub fn report(&self) -> Option<BackupReport> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         serde_json::from_str(&runtime.block_on(http::get(
-            (Ipv4Addr::LOCALHOST, self.port).into(),
+            &Address::direct((Ipv4Addr::LOCALHOST, self.port)),
             None,
             "/backup",
         ))?)

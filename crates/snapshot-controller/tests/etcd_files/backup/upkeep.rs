@@ -3,6 +3,7 @@
 use std::fs;
 
 use quorate_etcd::http;
+use quorate_net::Address;
 use serde_json::{Value, json};
 use xtask::lab::EtcdRelease;
 
@@ -12,7 +13,8 @@ use crate::{etcd::Member, eventually, on_each_release, succeeds};
 const RELEASE: EtcdRelease = EtcdRelease::V3_6;
 
 fn snapshots_served(member: &Member) -> String {
-    let metrics = member.call(async |_| http::get(member.address(), None, "/metrics").await.unwrap());
+    let metrics =
+        member.call(async |_| http::get(&Address::direct(member.address()), None, "/metrics").await.unwrap());
     let is_it = |line: &&str| line.starts_with("grpc_server_started_total") && line.contains(r#""Snapshot""#);
     metrics.lines().find(is_it).unwrap().rsplit(' ').next().unwrap().into()
 }
