@@ -44,7 +44,7 @@ data:
           "id": 1,
           "targets": [
             {
-              "expr": "count(max by (cluster, kind, namespace, name) (quorate_cluster_members_wanted{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\"}))",
+              "expr": "count(max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_members_wanted{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\"}))",
               "format": "time_series",
               "instant": true,
               "legendFormat": "clusters",
@@ -88,7 +88,7 @@ data:
           "id": 2,
           "targets": [
             {
-              "expr": "count(\n  max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\", type=\"Available\", status=\"False\"})\n  and on (cluster, kind, namespace, name) quorate_cluster_condition_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\", type=\"Degraded\", status=\"True\"}\n) or 0 * count(quorate_cluster_members_wanted{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\"})",
+              "expr": "count(\n  max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\", type=\"Available\", status=\"False\"})\n  and on (cluster, kubernetes_cluster, kind, namespace, name) quorate_cluster_condition_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\", type=\"Degraded\", status=\"True\"}\n) or 0 * count(quorate_cluster_members_wanted{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\"})",
               "format": "time_series",
               "instant": true,
               "legendFormat": "clusters",
@@ -132,7 +132,7 @@ data:
           "id": 3,
           "targets": [
             {
-              "expr": "count(max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\", type=\"Available\", status=\"Unknown\"})) or 0 * count(quorate_cluster_members_wanted{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\"})",
+              "expr": "count(max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\", type=\"Available\", status=\"Unknown\"})) or 0 * count(quorate_cluster_members_wanted{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\"})",
               "format": "time_series",
               "instant": true,
               "legendFormat": "clusters",
@@ -176,7 +176,7 @@ data:
           "id": 4,
           "targets": [
             {
-              "expr": "count(max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\", type=\"Degraded\", status=\"True\"})) or 0 * count(quorate_cluster_members_wanted{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\"})",
+              "expr": "count(max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\", type=\"Degraded\", status=\"True\"})) or 0 * count(quorate_cluster_members_wanted{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\"})",
               "format": "time_series",
               "instant": true,
               "legendFormat": "clusters",
@@ -220,7 +220,7 @@ data:
           "id": 5,
           "targets": [
             {
-              "expr": "count(max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\", type=\"BackedUp\", status=\"False\"})) or 0 * count(quorate_cluster_members_wanted{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\"})",
+              "expr": "count(max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\", type=\"BackedUp\", status=\"False\"})) or 0 * count(quorate_cluster_members_wanted{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\"})",
               "format": "time_series",
               "instant": true,
               "legendFormat": "clusters",
@@ -260,7 +260,7 @@ data:
           "id": 6,
           "targets": [
             {
-              "expr": "sum(max by (job) (quorate_leader{job=~\"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)\"}))",
+              "expr": "sum(max by (job) (quorate_leader{job=~\"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)\", kubernetes_cluster=\"\"}))",
               "format": "time_series",
               "instant": true,
               "legendFormat": "controllers",
@@ -313,7 +313,7 @@ data:
           "id": 7,
           "targets": [
             {
-              "expr": "time() - max by (cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\", type=\"Ready\", status!=\"True\"})",
+              "expr": "time() - max by (cluster, kubernetes_cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\", type=\"Ready\", status!=\"True\"})",
               "format": "table",
               "instant": true,
               "legendFormat": "for",
@@ -379,7 +379,7 @@ data:
           "id": 8,
           "targets": [
             {
-              "expr": "time() - max by (cluster, kind, namespace, name, reason) (quorate_cluster_step_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\"})",
+              "expr": "time() - max by (cluster, kubernetes_cluster, kind, namespace, name, reason) (quorate_cluster_step_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\"})",
               "format": "table",
               "instant": true,
               "legendFormat": "for",
@@ -432,10 +432,10 @@ data:
           "id": 9,
           "targets": [
             {
-              "expr": "topk(20, max by (cluster, kind, namespace, name) (quorate_cluster_members_wanted{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\"} - quorate_cluster_members_ready{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\"}))",
+              "expr": "topk(20, max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_members_wanted{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\"} - quorate_cluster_members_ready{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\"}))",
               "format": "time_series",
               "instant": false,
-              "legendFormat": "{{namespace}}/{{name}}",
+              "legendFormat": "{{namespace}}/{{name}} {{kubernetes_cluster}}",
               "range": true,
               "refId": "A"
             }
@@ -472,10 +472,10 @@ data:
           "id": 10,
           "targets": [
             {
-              "expr": "topk(20, max by (cluster, kind, namespace, name) (quorate_cluster_database_size_bytes{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\"} / quorate_cluster_database_quota_bytes{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\"}))",
+              "expr": "topk(20, max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_database_size_bytes{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\"} / quorate_cluster_database_quota_bytes{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\"}))",
               "format": "time_series",
               "instant": false,
-              "legendFormat": "{{namespace}}/{{name}}",
+              "legendFormat": "{{namespace}}/{{name}} {{kubernetes_cluster}}",
               "range": true,
               "refId": "A"
             }
@@ -512,10 +512,10 @@ data:
           "id": 11,
           "targets": [
             {
-              "expr": "topk(20, max by (cluster, kind, namespace, name) (quorate_cluster_database_size_bytes{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\"} - quorate_cluster_database_in_use_bytes{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", name=~\"$name\"}))",
+              "expr": "topk(20, max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_database_size_bytes{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\"} - quorate_cluster_database_in_use_bytes{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", name=~\"$name\"}))",
               "format": "time_series",
               "instant": false,
-              "legendFormat": "{{namespace}}/{{name}}",
+              "legendFormat": "{{namespace}}/{{name}} {{kubernetes_cluster}}",
               "range": true,
               "refId": "A"
             }
@@ -552,10 +552,10 @@ data:
           "id": 12,
           "targets": [
             {
-              "expr": "topk(20, max by (namespace, cluster) (quorate_backup_lag_seconds{job=~\"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)\", namespace=~\"$namespace\", cluster=~\"$name\"}))",
+              "expr": "topk(20, max by (kubernetes_cluster, namespace, cluster) (quorate_backup_lag_seconds{job=~\"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", cluster=~\"$name\"}))",
               "format": "time_series",
               "instant": false,
-              "legendFormat": "{{namespace}}/{{cluster}}",
+              "legendFormat": "{{namespace}}/{{cluster}} {{kubernetes_cluster}}",
               "range": true,
               "refId": "A"
             }
@@ -605,7 +605,7 @@ data:
           "id": 13,
           "targets": [
             {
-              "expr": "topk(20, max by (namespace, cluster) (quorate_snapshot_age_seconds{job=~\"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)\", namespace=~\"$namespace\", cluster=~\"$name\"}))",
+              "expr": "topk(20, max by (kubernetes_cluster, namespace, cluster) (quorate_snapshot_age_seconds{job=~\"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", cluster=~\"$name\"}))",
               "format": "table",
               "instant": true,
               "legendFormat": "age",
@@ -671,7 +671,7 @@ data:
           "id": 14,
           "targets": [
             {
-              "expr": "bottomk(20, min by (namespace, cluster, certificate) (quorate_certificate_expiry_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", namespace=~\"$namespace\", cluster=~\"$name\"}) - time())",
+              "expr": "bottomk(20, min by (kubernetes_cluster, namespace, cluster, certificate) (quorate_certificate_expiry_timestamp_seconds{job=~\"quorate-system/quorate-(broker-)?cluster-controller\", kubernetes_cluster=~\"$kubernetes_cluster\", namespace=~\"$namespace\", cluster=~\"$name\"}) - time())",
               "format": "table",
               "instant": true,
               "legendFormat": "left",
@@ -961,7 +961,25 @@ data:
             "type": "datasource"
           },
           {
-            "allValue": ".+",
+            "allValue": ".*",
+            "current": {
+              "text": "All",
+              "value": "$__all"
+            },
+            "datasource": {
+              "type": "prometheus",
+              "uid": "${datasource}"
+            },
+            "includeAll": true,
+            "multi": true,
+            "name": "kubernetes_cluster",
+            "query": "label_values(quorate_cluster_members_wanted{job=~\"quorate-system/quorate-(broker-)?cluster-controller\"}, kubernetes_cluster)",
+            "refresh": 2,
+            "sort": 1,
+            "type": "query"
+          },
+          {
+            "allValue": ".*",
             "current": {
               "text": "All",
               "value": "$__all"
@@ -979,7 +997,7 @@ data:
             "type": "query"
           },
           {
-            "allValue": ".+",
+            "allValue": ".*",
             "current": {
               "text": "All",
               "value": "$__all"
@@ -1161,11 +1179,12 @@ spec:
       rules:
         - alert: QuorateQuorumLost
           annotations:
-            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has
-              no quorum, and serves neither reads nor writes.'
+            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{
+              with $labels.kubernetes_cluster }} in {{ . }}{{ end }} has no quorum, and serves
+              neither reads nor writes.'
             runbook_url: docs/runbook.md#quoratequorumlost
             summary: A cluster has lost its quorum.
-          expr: max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
+          expr: max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
             type="Available", status="False", reason=~"QuorumLost|DiskFull|OutOfMemory"})
           for: 1m
           keep_firing_for: 5m
@@ -1173,12 +1192,12 @@ spec:
             severity: critical
         - alert: QuorateAllMembersLost
           annotations:
-            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has
-              no EtcdMembers. Its Pods may still serve, but they will not be recreated if
-              they are deleted.'
+            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{
+              with $labels.kubernetes_cluster }} in {{ . }}{{ end }} has no EtcdMembers. Its
+              Pods may still serve, but they will not be recreated if they are deleted.'
             runbook_url: docs/runbook.md#quorateallmemberslost
             summary: Every EtcdMember of a cluster has been deleted.
-          expr: max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
+          expr: max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
             type="Available", status="False", reason="AllMembersLost"})
           for: 1m
           keep_firing_for: 5m
@@ -1186,13 +1205,14 @@ spec:
             severity: critical
         - alert: QuorateClusterUnavailable
           annotations:
-            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is
-              not available: {{ $labels.reason }}.'
+            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{
+              with $labels.kubernetes_cluster }} in {{ . }}{{ end }} is not available: {{
+              $labels.reason }}.'
             runbook_url: docs/runbook.md#quorateclusterunavailable
             summary: A cluster is unavailable.
           expr: |-
-            max by (cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Available", status="False", reason!~"QuorumLost|DiskFull|OutOfMemory|AllMembersLost|PartitionsUnavailable"})
-            and on (cluster, kind, namespace, name) quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Degraded", status="True"}
+            max by (cluster, kubernetes_cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Available", status="False", reason!~"QuorumLost|DiskFull|OutOfMemory|AllMembersLost|PartitionsUnavailable"})
+            and on (cluster, kubernetes_cluster, kind, namespace, name) quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Degraded", status="True"}
           for: 5m
           keep_firing_for: 5m
           labels:
@@ -1200,11 +1220,11 @@ spec:
         - alert: QuorateClusterHealthUnknown
           annotations:
             description: 'The health of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name
-              }} is unknown: {{ $labels.reason }}. It may be down, and no other alert would
-              fire.'
+              }}{{ with $labels.kubernetes_cluster }} in {{ . }}{{ end }} is unknown: {{ $labels.reason
+              }}. It may be down, and no other alert would fire.'
             runbook_url: docs/runbook.md#quorateclusterhealthunknown
             summary: A cluster's health cannot be measured.
-          expr: max by (cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
+          expr: max by (cluster, kubernetes_cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
             type="Available", status="Unknown"})
           for: 10m
           keep_firing_for: 5m
@@ -1212,13 +1232,14 @@ spec:
             severity: warning
         - alert: QuorateClusterUnreadable
           annotations:
-            description: '{{ $labels.job }} cannot decode {{ $value }} of its clusters, so
-              it does not monitor or manage them.'
+            description: '{{ $labels.job }} cannot decode {{ $value }} of its clusters{{ with
+              $labels.kubernetes_cluster }} in {{ . }}{{ end }}, so it does not monitor or
+              manage them.'
             runbook_url: docs/runbook.md#quorateclusterunreadable
             summary: A controller cannot decode a cluster.
           expr: |-
-            sum by (cluster, job) (quorate_objects{job=~"quorate-system/quorate-(broker-)?cluster-controller"})
-            - (count by (cluster, job) (quorate_cluster_members_wanted{job=~"quorate-system/quorate-(broker-)?cluster-controller"}) or 0 * sum by (cluster, job) (quorate_objects{job=~"quorate-system/quorate-(broker-)?cluster-controller"}))
+            sum by (cluster, kubernetes_cluster, job) (quorate_objects{job=~"quorate-system/quorate-(broker-)?cluster-controller"})
+            - (count by (cluster, kubernetes_cluster, job) (quorate_cluster_members_wanted{job=~"quorate-system/quorate-(broker-)?cluster-controller"}) or 0 * sum by (cluster, kubernetes_cluster, job) (quorate_objects{job=~"quorate-system/quorate-(broker-)?cluster-controller"}))
             > 0
           for: 10m
           keep_firing_for: 5m
@@ -1226,25 +1247,27 @@ spec:
             severity: warning
         - alert: QuorateClusterDegraded
           annotations:
-            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is
-              degraded: {{ $labels.reason }}.'
+            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{
+              with $labels.kubernetes_cluster }} in {{ . }}{{ end }} is degraded: {{ $labels.reason
+              }}.'
             runbook_url: docs/runbook.md#quorateclusterdegraded
             summary: A cluster is available, but degraded.
           expr: |-
-            max by (cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Degraded", status="True"})
-            and on (cluster, kind, namespace, name) quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Available", status="True"}
+            max by (cluster, kubernetes_cluster, kind, namespace, name, reason) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Degraded", status="True"})
+            and on (cluster, kubernetes_cluster, kind, namespace, name) quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Available", status="True"}
           for: 15m
           keep_firing_for: 5m
           labels:
             severity: warning
         - alert: QuorateStepStuck
           annotations:
-            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is
-              stuck: {{ $labels.reason }}.'
+            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{
+              with $labels.kubernetes_cluster }} in {{ . }}{{ end }} is stuck: {{ $labels.reason
+              }}.'
             runbook_url: docs/runbook.md#quoratestepstuck
             summary: A change to a cluster is stuck, and needs attention.
           expr: |-
-            max by (cluster, kind, namespace, name, reason) (
+            max by (cluster, kubernetes_cluster, kind, namespace, name, reason) (
               quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Progressing", status="False", reason!~"Reconciled|Paused|WaitingForWindow|RollQueued|QuorumLost|AllMembersLost|Unreachable|NoSpace|DiskFull|OutOfMemory"}
               or quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Ready", status="False", reason=~"VersionMismatch|PodPending"}
             )
@@ -1254,11 +1277,12 @@ spec:
             severity: warning
         - alert: QuorateClusterPaused
           annotations:
-            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is
-              paused, so nothing is repaired or renewed.'
+            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{
+              with $labels.kubernetes_cluster }} in {{ . }}{{ end }} is paused, so nothing
+              is repaired or renewed.'
             runbook_url: docs/runbook.md#quorateclusterpaused
             summary: A cluster has been paused for hours.
-          expr: max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
+          expr: max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
             type="Progressing", reason="Paused"})
           for: 6h
           keep_firing_for: 5m
@@ -1266,12 +1290,13 @@ spec:
             severity: info
         - alert: QuorateQuotaNearlyFull
           annotations:
-            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} uses
-              {{ $value | humanizePercentage }} of its quota.'
+            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{
+              with $labels.kubernetes_cluster }} in {{ . }}{{ end }} uses {{ $value | humanizePercentage
+              }} of its quota.'
             runbook_url: docs/runbook.md#quoratequotanearlyfull
             summary: A database is near the size at which etcd refuses writes.
           expr: |-
-            max by (cluster, kind, namespace, name) (quorate_cluster_database_size_bytes{job=~"quorate-system/quorate-(broker-)?cluster-controller"} / quorate_cluster_database_quota_bytes{job=~"quorate-system/quorate-(broker-)?cluster-controller"})
+            max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_database_size_bytes{job=~"quorate-system/quorate-(broker-)?cluster-controller"} / quorate_cluster_database_quota_bytes{job=~"quorate-system/quorate-(broker-)?cluster-controller"})
             >= 80 / 100
           for: 10m
           keep_firing_for: 5m
@@ -1280,10 +1305,11 @@ spec:
         - alert: QuorateVolumeNearlyFull
           annotations:
             description: A volume of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name
-              }} is at least 85% full, and etcd stops when it is full.
+              }}{{ with $labels.kubernetes_cluster }} in {{ . }}{{ end }} is at least 85%
+              full, and etcd stops when it is full.
             runbook_url: docs/runbook.md#quoratevolumenearlyfull
             summary: A member's volume is nearly full.
-          expr: max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
+          expr: max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
             type="SpaceAvailable", reason=~"VolumeNearlyFull|DiskFull"})
           for: 10m
           keep_firing_for: 5m
@@ -1292,11 +1318,12 @@ spec:
         - alert: QuorateCertificateExpiring
           annotations:
             description: The {{ $labels.certificate }} certificate of the cluster {{ $labels.namespace
-              }}/{{ $labels.name }} expires in {{ $value | humanizeDuration }}.
+              }}/{{ $labels.name }}{{ with $labels.kubernetes_cluster }} in {{ . }}{{ end
+              }} expires in {{ $value | humanizeDuration }}.
             runbook_url: docs/runbook.md#quoratecertificateexpiring
             summary: A certificate expires soon, and has not been renewed.
           expr: |-
-            min by (namespace, name, certificate) (
+            min by (kubernetes_cluster, namespace, name, certificate) (
               label_replace(quorate_certificate_expiry_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller"}, "name", "$1", "cluster", "(.+)")
             ) - time() < 7 * 86400
           for: 15m
@@ -1305,12 +1332,13 @@ spec:
             severity: warning
         - alert: QuorateCredentialsUnusable
           annotations:
-            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} lacks
-              a usable certificate or password: {{ $labels.reason }}.'
+            description: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}{{
+              with $labels.kubernetes_cluster }} in {{ . }}{{ end }} lacks a usable certificate
+              or password: {{ $labels.reason }}.'
             runbook_url: docs/runbook.md#quoratecredentialsunusable
             summary: A cluster's certificates or password cannot be used.
           expr: |-
-            max by (cluster, kind, namespace, name, reason) (
+            max by (cluster, kubernetes_cluster, kind, namespace, name, reason) (
               quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Secured", status!="True", reason!="Plaintext"}
               or quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="Secured", reason="SecretMissing"}
             )
@@ -1321,11 +1349,11 @@ spec:
         - alert: QuorateBackupStale
           annotations:
             description: The backup of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name
-              }} is older than its schedule or its continuous backup's interval allows, or
-              there is none.
+              }}{{ with $labels.kubernetes_cluster }} in {{ . }}{{ end }} is older than its
+              schedule or its continuous backup's interval allows, or there is none.
             runbook_url: docs/runbook.md#quoratebackupstale
             summary: A cluster's backups are failing or overdue.
-          expr: max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
+          expr: max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
             type="BackedUp", status="False"})
           for: 30m
           keep_firing_for: 5m
@@ -1334,14 +1362,15 @@ spec:
         - alert: QuorateBackupLagging
           annotations:
             description: The continuous backup of EtcdCluster {{ $labels.namespace }}/{{ $labels.name
-              }} is {{ $value | humanizeDuration }} behind.
+              }}{{ with $labels.kubernetes_cluster }} in {{ . }}{{ end }} is {{ $value | humanizeDuration
+              }} behind.
             runbook_url: docs/runbook.md#quoratebackuplagging
             summary: A cluster's continuous backup is behind.
           expr: |-
-            max by (namespace, name) (
+            max by (kubernetes_cluster, namespace, name) (
               label_replace(quorate_backup_lag_seconds{job="quorate-system/quorate-snapshot-controller"}, "name", "$1", "cluster", "(.+)")
             ) > 5 * 60
-            unless on (namespace, name) quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="BackedUp", reason="BackupStarting"}
+            unless on (kubernetes_cluster, namespace, name) quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="BackedUp", reason="BackupStarting"}
           for: 2m
           keep_firing_for: 5m
           labels:
@@ -1349,10 +1378,11 @@ spec:
         - alert: QuorateBackupUnverified
           annotations:
             description: The last verification of the backup of {{ $labels.kind }} {{ $labels.namespace
-              }}/{{ $labels.name }} failed, or could not run. The backup may not be restorable.
+              }}/{{ $labels.name }}{{ with $labels.kubernetes_cluster }} in {{ . }}{{ end
+              }} failed, or could not run. The backup may not be restorable.
             runbook_url: docs/runbook.md#quoratebackupunverified
             summary: A cluster's backup failed its trial restore.
-          expr: max by (cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
+          expr: max by (cluster, kubernetes_cluster, kind, namespace, name) (quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller",
             type="BackupVerified", status="False"})
           for: 15m
           keep_firing_for: 5m
@@ -1360,28 +1390,29 @@ spec:
             severity: warning
         - alert: QuorateBackupOld
           annotations:
-            description: EtcdCluster {{ $labels.namespace }}/{{ $labels.name }} has had no
-              good snapshot for {{ $value | humanizeDuration }}.
+            description: EtcdCluster {{ $labels.namespace }}/{{ $labels.name }}{{ with $labels.kubernetes_cluster
+              }} in {{ . }}{{ end }} has had no good snapshot for {{ $value | humanizeDuration
+              }}.
             runbook_url: docs/runbook.md#quoratebackupold
             summary: A cluster's last good snapshot is old, regardless of its schedule.
           expr: |-
-            max by (namespace, name) (
+            max by (kubernetes_cluster, namespace, name) (
               label_replace(quorate_snapshot_age_seconds{job="quorate-system/quorate-snapshot-controller"}, "name", "$1", "cluster", "(.+)")
             ) > 192 * 3600
-            unless on (namespace, name) quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="BackedUp", reason="Dormant"}
+            unless on (kubernetes_cluster, namespace, name) quorate_cluster_condition_timestamp_seconds{job=~"quorate-system/quorate-(broker-)?cluster-controller", type="BackedUp", reason="Dormant"}
           for: 15m
           keep_firing_for: 5m
           labels:
             severity: warning
         - alert: QuorateRequestsFailing
           annotations:
-            description: '{{ $labels.job }} cannot watch or cannot write status, so status
-              may be out of date.'
+            description: '{{ $labels.job }} cannot watch or cannot write status{{ with $labels.kubernetes_cluster
+              }} in {{ . }}{{ end }}, so status may be out of date.'
             runbook_url: docs/runbook.md#quoraterequestsfailing
             summary: A component's watches or status writes keep failing.
           expr: |-
-            sum by (cluster, job) (rate(quorate_watch_errors_total{job=~"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)"}[5m])) > 0
-            or sum by (cluster, job) (rate(quorate_status_writes_total{job=~"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)", result="failed"}[5m])) > 0
+            sum by (cluster, kubernetes_cluster, job) (rate(quorate_watch_errors_total{job=~"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)"}[5m])) > 0
+            or sum by (cluster, kubernetes_cluster, job) (rate(quorate_status_writes_total{job=~"quorate-system/quorate-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)", result="failed"}[5m])) > 0
           for: 15m
           keep_firing_for: 5m
           labels:
@@ -1392,8 +1423,8 @@ spec:
               or none is scraped. The status that it writes is out of date.
             runbook_url: docs/runbook.md#quoratecontrollerdown
             summary: A controller has no leader.
-          expr: absent(quorate_leader{job="quorate-system/quorate-cluster-controller"} ==
-            1)
+          expr: absent(quorate_leader{job="quorate-system/quorate-cluster-controller", kubernetes_cluster=""}
+            == 1)
           for: 3m
           labels:
             component: cluster-controller
@@ -1406,7 +1437,8 @@ spec:
               or none is scraped. The status that it writes is out of date.
             runbook_url: docs/runbook.md#quoratecontrollerdown
             summary: A controller has no leader.
-          expr: absent(quorate_leader{job="quorate-system/quorate-member-controller"} == 1)
+          expr: absent(quorate_leader{job="quorate-system/quorate-member-controller", kubernetes_cluster=""}
+            == 1)
           for: 3m
           labels:
             component: member-controller
@@ -1419,8 +1451,8 @@ spec:
               or none is scraped. The status that it writes is out of date.
             runbook_url: docs/runbook.md#quoratecontrollerdown
             summary: A controller has no leader.
-          expr: absent(quorate_leader{job="quorate-system/quorate-snapshot-controller"} ==
-            1)
+          expr: absent(quorate_leader{job="quorate-system/quorate-snapshot-controller", kubernetes_cluster=""}
+            == 1)
           for: 3m
           labels:
             component: snapshot-controller
@@ -1433,7 +1465,8 @@ spec:
               or none is scraped. The status that it writes is out of date.
             runbook_url: docs/runbook.md#quoratecontrollerdown
             summary: A controller has no leader.
-          expr: absent(quorate_leader{job="quorate-system/quorate-user-controller"} == 1)
+          expr: absent(quorate_leader{job="quorate-system/quorate-user-controller", kubernetes_cluster=""}
+            == 1)
           for: 3m
           labels:
             component: user-controller

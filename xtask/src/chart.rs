@@ -50,7 +50,9 @@ pub fn dashboard_queries(objects: &[Value]) -> Result<Vec<String>> {
         let arguments = variable["query"].as_str()?.strip_prefix("label_values(")?.strip_suffix(')')?;
         arguments.rsplit_once(", ").map(|(series, label)| format!("count by ({label}) ({series})"))
     });
-    let fill = |query: String| query.replace("$namespace", ".+").replace("$name", ".+");
+    let fill = |query: String| {
+        query.replace("$kubernetes_cluster", ".*").replace("$namespace", ".+").replace("$name", ".+")
+    };
     let queries = targets.filter_map(|target| Some(target["expr"].as_str()?.to_owned())).chain(variables);
     Ok(queries.map(|query| fill(query).replace("$__rate_interval", "1m")).collect())
 }

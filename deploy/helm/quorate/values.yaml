@@ -5,6 +5,26 @@ crds:
   # Install and upgrade the CRDs. Uninstalling never removes them. Turn this off for a second install.
   enabled: true
 
+# For a management cluster. See docs/remote-clusters.md.
+remoteClusters:
+  # Also serve the Kubernetes cluster of each Secret in this namespace that has the label quorate.io/remote-cluster.
+  # Every controller may then read all the Secrets in this namespace.
+  enabled: false
+
+# For a cluster whose controllers run in a management cluster. The other values still say which controllers it gets,
+# and how they behave here.
+managedRemotely:
+  # Install the CRDs, accounts, roles and the guard, but no controller.
+  enabled: false
+  # Run the controllers here too. Only the one that holds the Lease acts.
+  keepLocalControllers: false
+  # Let the controllers port-forward to Pods. Turn this off if the Pod network is routed.
+  portForward: true
+  # This cluster's DNS domain. If empty, it is the one in the issuer of service account tokens, or else cluster.local.
+  clusterDomain: ""
+  # Controllers of your own, by name without `quorate-`, each with a list of flags such as --flag=value.
+  extraControllers: {}
+
 image:
   # Images are <registry>/<component>:<tag>.
   registry: quorate

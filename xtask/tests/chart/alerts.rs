@@ -7,7 +7,7 @@ use quorate_core::Reason;
 use serde_json::{Value, json};
 use xtask::{chart, images::COMPONENTS, shell::Run, tools::prometheus};
 
-use crate::{render, text};
+use crate::{all_rules, render, text};
 
 const JOB: &str = "home/quorate-cluster-controller";
 const DB: &str = r#"kind="EtcdCluster",namespace="a",name="db""#;
@@ -146,6 +146,8 @@ fn cases() -> Vec<Case> {
         "Available=False/Dormant Degraded=False/Dormant Ready=False/Dormant BackedUp=Unknown/Dormant";
     let one_down = "Available=True/QuorumAvailable Degraded=True/MembersUnhealthy";
     let until_minute_9 = || case().over_time(&lost(&format!(r#"{etcd},{DB},pod="old""#)), "0+0x9 stale");
+    let edge = r#"kubernetes_cluster="edge""#;
+    let up = |job: &str, pod: &str| format!(r#"quorate_remote_cluster_up{{{job},{edge},pod="{pod}"}}"#);
     let mut cases = vec![
         case(),
         case().outage("QuorumLost").after(0),
@@ -156,6 +158,17 @@ fn cases() -> Vec<Case> {
         case()
             .with(&lost(&format!("{},{brokers}", job("broker-cluster-controller"))), 0)
             .fires("QuorumLost", brokers),
+        // A remote cluster has an etcd of the same name, which is told apart.
+        case().with(&lost(&format!("{etcd},{edge},{DB}")), 0).fires("QuorumLost", &format!("{edge},{DB}")),
+        case().with(&up(&etcd, "a"), 0).with(&up(&members, "b"), 1).after(1),
+        case().with(&up(&etcd, "a"), 0).with(&up(&members, "b"), 1).after(2).fires("RemoteClusterDown", edge),
+        case().with(&up(&etcd, "a"), 0).with(&up(&members, "b"), 0).fires("RemoteClusterDown", edge),
+        case().with(&up(&etcd, "a"), 0).with(&up(&etcd, "b"), 1),
+        // Leading in a remote cluster is no substitute for leading here.
+        case()
+            .with(&format!("quorate_leader{{{members}}}"), 0)
+            .with(&format!("quorate_leader{{{members},{edge}}}"), 1)
+            .fires_as_down("ControllerDown", "member-controller"),
         // A cluster of another install.
         case().with(&lost(&format!(r#"job="away/quorate-cluster-controller",{DB}"#)), 0),
         // The alert keeps firing through a change of leader.
@@ -294,13 +307,14 @@ fn file(rules: &[Value]) -> (&'static str, Value) {
 
 #[test]
 fn each_alert_fires_when_it_should_and_at_no_other_time() -> Result<()> {
-    let (rules, cases) = (chart::rules(&render(&[&chart::everything()])?), cases());
+    let (rules, cases) = (all_rules()?, cases());
     promtool("check rules --lint-fatal rules.yaml", &[file(&rules)])?;
     for rule in &rules {
         let mut firings =
             cases.iter().flat_map(|case| &case.fires).filter(|(alert, _)| rule["alert"] == *alert);
         let (_, labels) = firings.next().unwrap_or_else(|| panic!("no case fires {}", rule["alert"]));
-        for rest in text(&rule["annotations"]["description"]).split("$labels.").skip(1) {
+        // A label that only some series have is used under `with`.
+        for rest in text(&rule["annotations"]["description"]).split("{{ $labels.").skip(1) {
             let label = rest.split(' ').next().unwrap();
             assert!(labels.contains(&format!("{label}=")), "{} has no label {label}", rule["alert"]);
         }

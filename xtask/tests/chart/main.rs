@@ -6,6 +6,7 @@ mod argocd;
 mod guard;
 mod manifests;
 mod pods;
+mod remote;
 mod runbook;
 mod values;
 
@@ -19,6 +20,11 @@ fn read(path: &str) -> String {
 /// The release `quorate` in the namespace `home`, with all of `monitoring`.
 fn render(values: &[&str]) -> anyhow::Result<Vec<Value>> {
     chart::objects(&chart::render("home", &[&[chart::MONITORING, "crds.enabled=false"], values].concat())?)
+}
+
+/// Every alert that the chart can have.
+fn all_rules() -> anyhow::Result<Vec<Value>> {
+    Ok(chart::rules(&render(&[&chart::everything(), "remoteClusters.enabled=true"])?))
 }
 
 fn text(value: &Value) -> &str {

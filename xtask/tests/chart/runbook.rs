@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use xtask::chart;
 
-use crate::{read, render, text};
+use crate::{all_rules, read, text};
 
 #[test]
 fn the_runbook_has_an_entry_for_exactly_the_alerts_that_exist() -> Result<()> {
     let (runbook, mut linked) = (read("docs/runbook.md"), BTreeSet::new());
-    for rule in chart::rules(&render(&[&chart::everything()])?) {
+    for rule in all_rules()? {
         let alert = text(&rule["alert"]);
         assert_eq!(rule["annotations"]["runbook_url"], format!("docs/runbook.md#{}", alert.to_lowercase()));
         let (_, rest) =

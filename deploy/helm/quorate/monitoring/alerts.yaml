@@ -1,6 +1,7 @@
 # templates/monitoring.yaml replaces each word that starts with @, and keeps an alert if a component in `of` is enabled.
+# One with `remote` also needs remoteClusters.enabled.
 # Alerts drop the labels of the controller's Pod, so that they survive a change of leader. They keep `cluster`, which
-# tells Kubernetes clusters apart where one ruler serves many.
+# tells installs apart where one ruler serves many, and `kubernetes_cluster`, which names a remote cluster.
 alerts:
   - alert: QuorateQuorumLost
     of: &clusters [cluster-controller, broker-cluster-controller]
@@ -40,13 +41,13 @@ alerts:
   - alert: QuorateClusterUnreadable
     of: *clusters
     expr: |-
-      sum by (cluster, job) (quorate_objects{@clusters})
-      - (count by (cluster, job) (quorate_cluster_members_wanted{@clusters}) or 0 * sum by (cluster, job) (quorate_objects{@clusters}))
+      sum by (cluster, kubernetes_cluster, job) (quorate_objects{@clusters})
+      - (count by (cluster, kubernetes_cluster, job) (quorate_cluster_members_wanted{@clusters}) or 0 * sum by (cluster, kubernetes_cluster, job) (quorate_objects{@clusters}))
       > 0
     for: 10m
     severity: warning
     summary: A controller cannot decode a cluster.
-    description: "{{ $labels.job }} cannot decode {{ $value }} of its clusters, so it does not monitor or manage them."
+    description: "{{ $labels.job }} cannot decode {{ $value }} of its clusters@inRemote, so it does not monitor or manage them."
 
   - alert: QuorateClusterDegraded
     of: *clusters
@@ -123,14 +124,14 @@ alerts:
   - alert: QuorateCertificateExpiring
     of: *clusters
     expr: |-
-      min by (namespace, name, certificate) (
+      min by (kubernetes_cluster, namespace, name, certificate) (
         label_replace(quorate_certificate_expiry_timestamp_seconds{@clusters}, "name", "$1", "cluster", "(.+)")
       ) - time() < @certificateDays * 86400
     for: 15m
     severity: warning
     summary: A certificate expires soon, and has not been renewed.
     description: >-
-      The {{ $labels.certificate }} certificate of the cluster {{ $labels.namespace }}/{{ $labels.name }} expires in
+      The {{ $labels.certificate }} certificate of the cluster {{ $labels.namespace }}/{{ $labels.name }}@inRemote expires in
       {{ $value | humanizeDuration }}.
 
   - alert: QuorateCredentialsUnusable
@@ -158,15 +159,15 @@ alerts:
   - alert: QuorateBackupLagging
     of: [snapshot-controller]
     expr: |-
-      max by (namespace, name) (
+      max by (kubernetes_cluster, namespace, name) (
         label_replace(quorate_backup_lag_seconds{job="@install-snapshot-controller"}, "name", "$1", "cluster", "(.+)")
       ) > @backupLagMinutes * 60
-      unless on (namespace, name) @condition{@clusters, type="BackedUp", reason="BackupStarting"}
+      unless on (kubernetes_cluster, namespace, name) @condition{@clusters, type="BackedUp", reason="BackupStarting"}
     for: 2m
     severity: warning
     summary: A cluster's continuous backup is behind.
     description: >-
-      The continuous backup of EtcdCluster {{ $labels.namespace }}/{{ $labels.name }} is
+      The continuous backup of EtcdCluster {{ $labels.namespace }}/{{ $labels.name }}@inRemote is
       {{ $value | humanizeDuration }} behind.
 
   # It has no `reason` label, because each retry may fail for another reason.
@@ -181,35 +182,47 @@ alerts:
   - alert: QuorateBackupOld
     of: [snapshot-controller]
     expr: |-
-      max by (namespace, name) (
+      max by (kubernetes_cluster, namespace, name) (
         label_replace(quorate_snapshot_age_seconds{job="@install-snapshot-controller"}, "name", "$1", "cluster", "(.+)")
       ) > @backupHours * 3600
-      unless on (namespace, name) @condition{@clusters, type="BackedUp", reason="Dormant"}
+      unless on (kubernetes_cluster, namespace, name) @condition{@clusters, type="BackedUp", reason="Dormant"}
     for: 15m
     severity: warning
     summary: A cluster's last good snapshot is old, regardless of its schedule.
     description: >-
-      EtcdCluster {{ $labels.namespace }}/{{ $labels.name }} has had no good snapshot for {{ $value | humanizeDuration }}.
+      EtcdCluster {{ $labels.namespace }}/{{ $labels.name }}@inRemote has had no good snapshot for {{ $value | humanizeDuration }}.
 
   - alert: QuorateRequestsFailing
     of: [cluster-controller, member-controller, snapshot-controller, user-controller, broker-controller, broker-cluster-controller, admission-guard, migrate]
     expr: |-
-      sum by (cluster, job) (rate(quorate_watch_errors_total{@components}[5m])) > 0
-      or sum by (cluster, job) (rate(quorate_status_writes_total{@components, result="failed"}[5m])) > 0
+      sum by (cluster, kubernetes_cluster, job) (rate(quorate_watch_errors_total{@components}[5m])) > 0
+      or sum by (cluster, kubernetes_cluster, job) (rate(quorate_status_writes_total{@components, result="failed"}[5m])) > 0
     for: 15m
     severity: warning
     summary: A component's watches or status writes keep failing.
-    description: "{{ $labels.job }} cannot watch or cannot write status, so status may be out of date."
+    description: "{{ $labels.job }} cannot watch or cannot write status@inRemote, so status may be out of date."
 
   # `each` makes one rule for each component that is on. `absent` also covers one that is not scraped at all.
   - alert: QuorateControllerDown
-    of: [cluster-controller, member-controller, snapshot-controller, user-controller, broker-controller, broker-cluster-controller]
+    of: &controllers [cluster-controller, member-controller, snapshot-controller, user-controller, broker-controller, broker-cluster-controller]
     each: true
-    expr: absent(quorate_leader{job="@job"} == 1)
+    expr: absent(quorate_leader{job="@job", kubernetes_cluster=""} == 1)
     for: 3m
     severity: critical
     summary: A controller has no leader.
     description: "No replica of @job is the leader, or none is scraped. The status that it writes is out of date."
+
+  # One alert for the cluster, however many controllers have lost it. Each needs only one replica that can serve it.
+  - alert: QuorateRemoteClusterDown
+    of: *controllers
+    remote: true
+    expr: min by (cluster, kubernetes_cluster) (max by (cluster, kubernetes_cluster, job) (quorate_remote_cluster_up{@controllers})) == 0
+    for: 2m
+    severity: critical
+    summary: A remote Kubernetes cluster cannot be served.
+    description: >-
+      A controller cannot serve {{ $labels.kubernetes_cluster }}. Its data stores may well be running, but their status is
+      out of date, and nothing is repaired.
 
   - alert: QuorateGuardDown
     of: [admission-guard]

@@ -33,7 +33,7 @@ panels:
   - title: Controllers with a leader
     type: stat
     size: *tile
-    queries: {controllers: 'sum(max by (job) (quorate_leader{@components}))'}
+    queries: {controllers: 'sum(max by (job) (quorate_leader{@components, kubernetes_cluster=""}))'}
 
   - title: Not ready, and for how long
     type: table
@@ -50,38 +50,38 @@ panels:
     type: timeseries
     size: &third [8, 8]
     queries:
-      "{{namespace}}/{{name}}": topk(20, max by (@key) (quorate_cluster_members_wanted{@chosen} - quorate_cluster_members_ready{@chosen}))
+      "{{namespace}}/{{name}} {{kubernetes_cluster}}": topk(20, max by (@key) (quorate_cluster_members_wanted{@chosen} - quorate_cluster_members_ready{@chosen}))
   - title: Quota used (top 20)
     type: timeseries
     size: *third
     unit: percentunit
     queries:
-      "{{namespace}}/{{name}}": topk(20, max by (@key) (quorate_cluster_database_size_bytes{@chosen} / quorate_cluster_database_quota_bytes{@chosen}))
+      "{{namespace}}/{{name}} {{kubernetes_cluster}}": topk(20, max by (@key) (quorate_cluster_database_size_bytes{@chosen} / quorate_cluster_database_quota_bytes{@chosen}))
   - title: Space that defragmenting would free (top 20)
     type: timeseries
     size: *third
     unit: bytes
     queries:
-      "{{namespace}}/{{name}}": topk(20, max by (@key) (quorate_cluster_database_size_bytes{@chosen} - quorate_cluster_database_in_use_bytes{@chosen}))
+      "{{namespace}}/{{name}} {{kubernetes_cluster}}": topk(20, max by (@key) (quorate_cluster_database_size_bytes{@chosen} - quorate_cluster_database_in_use_bytes{@chosen}))
 
   - title: Continuous backup lag (top 20)
     type: timeseries
     size: *third
     unit: s
     queries:
-      "{{namespace}}/{{cluster}}": topk(20, max by (namespace, cluster) (quorate_backup_lag_seconds{@components, namespace=~"$namespace", cluster=~"$name"}))
+      "{{namespace}}/{{cluster}} {{kubernetes_cluster}}": topk(20, max by (kubernetes_cluster, namespace, cluster) (quorate_backup_lag_seconds{@components, @where, cluster=~"$name"}))
   - title: Oldest scheduled snapshots
     type: table
     size: *third
     unit: s
     queries:
-      age: topk(20, max by (namespace, cluster) (quorate_snapshot_age_seconds{@components, namespace=~"$namespace", cluster=~"$name"}))
+      age: topk(20, max by (kubernetes_cluster, namespace, cluster) (quorate_snapshot_age_seconds{@components, @where, cluster=~"$name"}))
   - title: Certificates that expire first
     type: table
     size: *third
     unit: s
     queries:
-      left: bottomk(20, min by (namespace, cluster, certificate) (quorate_certificate_expiry_timestamp_seconds{@clusters, namespace=~"$namespace", cluster=~"$name"}) - time())
+      left: bottomk(20, min by (kubernetes_cluster, namespace, cluster, certificate) (quorate_certificate_expiry_timestamp_seconds{@clusters, @where, cluster=~"$name"}) - time())
 
   - title: "etcd: disk sync, 99th percentile (top 20)"
     description: &members Needs monitoring.members.enabled.

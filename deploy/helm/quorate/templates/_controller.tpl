@@ -1,8 +1,5 @@
-{{/* One controller. Takes root, component, values (its section), rules (what it may do where it serves), and
-perhaps args (flags of its own), ports (by name), httpPort and hostNetwork. */}}
-{{- define "quorate.controller" }}
-{{- $global := .root.Values }}
-{{- $namespaces := include "quorate.namespaces" . | fromJsonArray }}
+{{/* A ServiceAccount that may take its Lease. Takes root and component. */}}
+{{- define "quorate.account" }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -11,11 +8,36 @@ metadata:
   namespace: {{ .root.Release.Namespace | quote }}
   labels: {{- include "quorate.labels" . | nindent 4 }}
 {{- include "quorate.grant" (dict "root" .root "component" .component "namespace" .root.Release.Namespace "suffix" ":lease" "rules" (include "quorate.leaseRules" .)) }}
-{{- range $namespaces | default (list "") }}
-{{- /* The guard creates nothing in the namespaces that it serves. */}}
-{{- $rules := print (trim $.rules) (ternary "" (include "quorate.namespaceRules" .) (eq $.component "admission-guard")) }}
-{{- include "quorate.grant" (dict "root" $.root "component" $.component "namespace" . "rules" $rules) }}
 {{- end }}
+
+{{/* One controller, or the guard. Takes root, component, values (its section), rules (what it may do where it serves),
+and perhaps args (flags of its own), dialsPods, ports (by name), httpPort and hostNetwork. */}}
+{{- define "quorate.controller" }}
+{{- $remotely := .root.Values.managedRemotely | default dict }}
+{{- $rules := trim .rules }}
+{{- if and .dialsPods $remotely.enabled (ne (toString $remotely.portForward) "false") }}
+{{- $rules = print $rules "\n" `- {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}` }}
+{{- end }}
+{{- $isGuard := eq .component "admission-guard" }}
+{{- include "quorate.account" . }}
+{{- range include "quorate.namespaces" . | fromJsonArray | default (list "") }}
+{{- /* The guard creates nothing in the namespaces that it serves. */}}
+{{- include "quorate.grant" (dict "root" $.root "component" $.component "namespace" . "rules" (print $rules (ternary "" (include "quorate.namespaceRules" .) $isGuard))) }}
+{{- end }}
+{{- if include "quorate.runsHere" . }}
+{{- $args := .args | default list }}
+{{- if and (.root.Values.remoteClusters).enabled (not $isGuard) }}
+{{- $args = append $args (printf "--remote-clusters-namespace=%s" .root.Release.Namespace) }}
+{{- include "quorate.grant" (dict "root" .root "component" .component "namespace" .root.Release.Namespace "suffix" ":remote-clusters" "rules" `- {apiGroups: [""], resources: [secrets], verbs: [list, watch]}`) }}
+{{- end }}
+{{- include "quorate.deployment" (set (omit . "args") "args" $args) }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the same. */}}
+{{- define "quorate.deployment" }}
+{{- $global := .root.Values }}
+{{- $namespaces := include "quorate.namespaces" . | fromJsonArray }}
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -13,6 +13,14 @@ cluster controller, so that an upgrade does not enable them in a release that ha
 {{- end }}
 {{- end }}
 
+{{/* Not empty if the component is on, and is not left to a management cluster. */}}
+{{- define "quorate.runsHere" -}}
+{{- $remotely := .root.Values.managedRemotely | default dict }}
+{{- if not (and (hasSuffix "-controller" .component) $remotely.enabled (not $remotely.keepLocalControllers)) }}
+{{- include "quorate.isEnabled" . }}
+{{- end }}
+{{- end }}
+
 {{/* For objects outside the release's namespace, where another release of the same name may have its own. */}}
 {{- define "quorate.sharedName" -}}
 {{ .root.Release.Namespace }}:{{ include "quorate.name" . }}{{ .suffix | default "" }}

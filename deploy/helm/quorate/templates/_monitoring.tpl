@@ -1,10 +1,10 @@
 {{/* The monitoring helpers. Each takes the root, unless it says otherwise. */}}
 
-{{/* The components that are on and serve metrics, as JSON. */}}
+{{/* The components that run here and serve metrics, as JSON. */}}
 {{- define "quorate.monitoring.components" }}
 {{- $on := list }}
 {{- range list "cluster-controller" "member-controller" "snapshot-controller" "user-controller" "broker-controller" "broker-cluster-controller" "admission-guard" "migrate" }}
-{{- if include "quorate.isEnabled" (dict "root" $ "component" .) }}{{ $on = append $on . }}{{ end }}
+{{- if include "quorate.runsHere" (dict "root" $ "component" .) }}{{ $on = append $on . }}{{ end }}
 {{- end }}
 {{- toJson $on }}
 {{- end }}
@@ -22,17 +22,20 @@
 {{/* A file of monitoring/, with its @ words replaced. Takes root and file. */}}
 {{- define "quorate.monitoring.file" }}
 {{- $alerts := .root.Values.monitoring.alerts | default dict }}
-{{- $chosen := `namespace=~"$namespace", name=~"$name"` }}
+{{- $chosen := `@where, name=~"$name"` }}
 {{- .root.Files.Get (print "monitoring/" .file)
   | replace "@none" `0 * count(quorate_cluster_members_wanted{@chosen})`
   | replace "@chosen" (print "@clusters, " $chosen)
+  | replace "@where" `kubernetes_cluster=~"$kubernetes_cluster", namespace=~"$namespace"`
+  | replace "@controllers" `job=~"@install-(cluster|member|snapshot|user|broker|broker-cluster)-controller"`
   | replace "@clusters" `job=~"@install-(broker-)?cluster-controller"`
   | replace "@components" `job=~"@install-((cluster|member|snapshot|broker|broker-cluster)-controller|admission-guard|migrate)"`
   | replace "@members" `job="@install-members", namespace=~"$namespace", etcd_cluster=~"$name"`
   | replace "@install" (include "quorate.monitoring.install" .root)
   | replace "@condition" "quorate_cluster_condition_timestamp_seconds"
-  | replace "@key" "cluster, kind, namespace, name"
-  | replace "@subject" "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}"
+  | replace "@key" "cluster, kubernetes_cluster, kind, namespace, name"
+  | replace "@subject" "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}@inRemote"
+  | replace "@inRemote" "{{ with $labels.kubernetes_cluster }} in {{ . }}{{ end }}"
   | replace "@quotaPercent" (toString ($alerts.quotaPercent | default 80))
   | replace "@brokerDiskPercent" (toString ($alerts.brokerDiskPercent | default 85))
   | replace "@certificateDays" (toString ($alerts.certificateDays | default 7))
@@ -50,7 +53,7 @@
 {{- $known = append $known .alert }}
 {{- $components := list }}
 {{- range .of }}{{ if has . $on }}{{ $components = append $components . }}{{ end }}{{ end }}
-{{- if and $components (not (has .alert ($values.disabled | default list))) }}
+{{- if and $components (or (not .remote) ($.Values.remoteClusters).enabled) (not (has .alert ($values.disabled | default list))) }}
 {{- range ternary $components (list "") (hasKey . "each") }}
 {{- $job := printf "%s-%s" (include "quorate.monitoring.install" $) . }}
 {{- $labels := merge (include "quorate.strings" ($values.labels | default dict) | fromYaml) (dict "severity" $alert.severity) }}
@@ -100,9 +103,10 @@
 {{- if ge $x 24 }}{{ $x = 0 }}{{ $y = add $y (last .size) }}{{ end }}
 {{- end }}
 {{- $variables := list (dict "name" "datasource" "label" "Data source" "type" "datasource" "query" "prometheus") }}
-{{- range $label := list "namespace" "name" }}
+{{- range $label := list "kubernetes_cluster" "namespace" "name" }}
+{{- /* "All" must also match the local cluster, whose series have no kubernetes_cluster. */}}
 {{- $query := printf `label_values(quorate_cluster_members_wanted{job=~"%s-(broker-)?cluster-controller"%s}, %s)` $install (ternary `, namespace=~"$namespace"` "" (eq $label "name")) $label }}
-{{- $variables = append $variables (dict "name" $label "type" "query" "datasource" $source "query" $query "refresh" 2 "sort" 1 "multi" true "includeAll" true "allValue" ".+" "current" (dict "text" "All" "value" "$__all")) }}
+{{- $variables = append $variables (dict "name" $label "type" "query" "datasource" $source "query" $query "refresh" 2 "sort" 1 "multi" true "includeAll" true "allValue" ".*" "current" (dict "text" "All" "value" "$__all")) }}
 {{- end }}
 {{- toPrettyJson (dict "uid" (print "quorate-" (sha256sum $install | trunc 12)) "title" (printf "Quorate (%s)" $install) "tags" (list "quorate") "schemaVersion" 39 "refresh" "1m" "time" (dict "from" "now-6h" "to" "now") "templating" (dict "list" $variables) "panels" $panels) }}
 {{- end }}

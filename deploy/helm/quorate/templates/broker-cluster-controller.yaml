@@ -12,8 +12,10 @@
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 {{- end }}
 
+{{- define "quorate.broker-cluster-controller.flags" }}[]{{ end }}
+
 {{- with .Values.brokerClusterController }}
 {{- if .enabled }}
-{{- include "quorate.controller" (dict "root" $ "component" "broker-cluster-controller" "values" . "rules" (include "quorate.brokerClusterController.rules" $)) }}
+{{- include "quorate.controller" (dict "root" $ "component" "broker-cluster-controller" "dialsPods" true "values" . "rules" (include "quorate.brokerClusterController.rules" $)) }}
 {{- end }}
 {{- end }}

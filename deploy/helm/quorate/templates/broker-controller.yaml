@@ -14,14 +14,19 @@
 - {apiGroups: [""], resources: [persistentvolumes], verbs: [get, patch]}
 {{- end }}
 
+{{- define "quorate.broker-controller.flags" }}
+{{- $values := .Values.brokerController }}
+{{- $flags := list (printf "--unbind-pvcs-after=%v" ($values.unbindPvcsAfter | default "5m")) }}
+{{- $readsNodes := or $values.readNodes (and (kindIs "invalid" $values.readNodes) (empty .Values.namespaces)) }}
+{{- toJson (ternary $flags (append $flags "--no-node-labels") $readsNodes) }}
+{{- end }}
+
 {{- with .Values.brokerController }}
 {{- if .enabled }}
 {{- $component := dict "root" $ "component" "broker-controller" }}
-{{- $args := list (printf "--unbind-pvcs-after=%v" (.unbindPvcsAfter | default "5m")) }}
-{{- $readsNodes := or .readNodes (and (kindIs "invalid" .readNodes) (empty $.Values.namespaces)) }}
-{{- if not $readsNodes }}{{ $args = append $args "--no-node-labels" }}{{ end }}
-{{- include "quorate.controller" (merge (dict "values" . "args" $args "rules" (include "quorate.brokerController.rules" $)) $component) }}
-{{- if $readsNodes }}
+{{- $args := include "quorate.broker-controller.flags" $ | fromJsonArray }}
+{{- include "quorate.controller" (merge (dict "values" . "dialsPods" true "args" $args "rules" (include "quorate.brokerController.rules" $)) $component) }}
+{{- if not (has "--no-node-labels" $args) }}
 {{- include "quorate.grant" (merge (dict "suffix" ":nodes" "rules" (include "quorate.brokerController.nodeRules" $)) $component) }}
 {{- end }}
 {{- end }}

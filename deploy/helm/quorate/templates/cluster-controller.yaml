@@ -26,12 +26,16 @@
 - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
 {{- end }}
 
+{{- define "quorate.cluster-controller.flags" }}
+{{- $rolls := .Values.clusterController.maxConcurrentRolls }}
+{{- toJson (list (include "quorate.agentImageFlag" .) (printf "--max-concurrent-rolls=%d" (int (ternary 10 $rolls (kindIs "invalid" $rolls))))) }}
+{{- end }}
+
 {{- with .Values.clusterController }}
 {{- if .enabled }}
 {{- $component := dict "root" $ "component" "cluster-controller" }}
-{{- $rolls := ternary 10 .maxConcurrentRolls (kindIs "invalid" .maxConcurrentRolls) }}
-{{- $args := list (include "quorate.agentImageFlag" $) (printf "--max-concurrent-rolls=%d" (int $rolls)) }}
-{{- include "quorate.controller" (merge (dict "args" $args "values" . "rules" (include "quorate.clusterController.rules" $)) $component) }}
+{{- $args := include "quorate.cluster-controller.flags" $ | fromJsonArray }}
+{{- include "quorate.controller" (merge (dict "dialsPods" true "args" $args "values" . "rules" (include "quorate.clusterController.rules" $)) $component) }}
 {{- if or .readNodes (and (kindIs "invalid" .readNodes) (empty $.Values.namespaces)) }}
 {{- include "quorate.grant" (merge (dict "suffix" ":nodes" "rules" (include "quorate.clusterController.nodeRules" $)) $component) }}
 {{- end }}

@@ -12,8 +12,10 @@
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 {{- end }}
 
+{{- define "quorate.member-controller.flags" }}{{ toJson (list (include "quorate.agentImageFlag" .)) }}{{ end }}
+
 {{- with .Values.memberController }}
 {{- if .enabled }}
-{{- include "quorate.controller" (dict "root" $ "component" "member-controller" "args" (list (include "quorate.agentImageFlag" $)) "values" . "rules" (include "quorate.memberController.rules" $)) }}
+{{- include "quorate.controller" (dict "root" $ "component" "member-controller" "args" (include "quorate.member-controller.flags" $ | fromJsonArray) "values" . "rules" (include "quorate.memberController.rules" $)) }}
 {{- end }}
 {{- end }}

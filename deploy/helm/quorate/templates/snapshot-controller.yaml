@@ -13,14 +13,18 @@
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 {{- end }}
 
+{{- define "quorate.snapshot-controller.flags" }}
+{{- $values := .Values.snapshotController }}
+{{- toJson (list
+  (include "quorate.agentImageFlag" .)
+  (printf "--agent-pull-policy=%s" .Values.image.pullPolicy)
+  (printf "--max-concurrent-snapshots=%d" (int ($values.maxConcurrentSnapshots | default 10)))
+  (printf "--agent-resources=%s" (toJson ($values.agentResources | default dict)))) }}
+{{- end }}
+
 {{- with .Values.snapshotController }}
 {{- if include "quorate.isEnabled" (dict "root" $ "component" "snapshot-controller") }}
-{{- $image := $.Values.image }}
-{{- $args := list
-  (printf "--agent-image=%s/snapshot-controller:%v" (trimSuffix "/" $image.registry) ($image.tag | default $.Chart.AppVersion))
-  (printf "--agent-pull-policy=%s" $image.pullPolicy)
-  (printf "--max-concurrent-snapshots=%d" (int (.maxConcurrentSnapshots | default 10)))
-  (printf "--agent-resources=%s" (toJson (.agentResources | default dict))) }}
-{{- include "quorate.controller" (dict "root" $ "component" "snapshot-controller" "values" . "args" $args "rules" (include "quorate.snapshotController.rules" $)) }}
+{{- $args := include "quorate.snapshot-controller.flags" $ | fromJsonArray }}
+{{- include "quorate.controller" (dict "root" $ "component" "snapshot-controller" "values" . "dialsPods" true "args" $args "rules" (include "quorate.snapshotController.rules" $)) }}
 {{- end }}
 {{- end }}

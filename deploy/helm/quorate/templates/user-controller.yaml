@@ -8,6 +8,8 @@
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 {{- end }}
 
+{{- define "quorate.user-controller.flags" }}[]{{ end }}
+
 {{- if include "quorate.isEnabled" (dict "root" $ "component" "user-controller") }}
-{{- include "quorate.controller" (dict "root" $ "component" "user-controller" "values" .Values.userController "rules" (include "quorate.userController.rules" $)) }}
+{{- include "quorate.controller" (dict "root" $ "component" "user-controller" "dialsPods" true "values" .Values.userController "rules" (include "quorate.userController.rules" $)) }}
 {{- end }}
