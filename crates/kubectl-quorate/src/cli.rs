@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 
 #[cfg(unix)]
 use crate::etcdctl;
-use crate::{actions, backups, client, export, rewind, status};
+use crate::{actions, backups, client, export, remote, rewind, status};
 
 /// Works with Quorate's clusters.
 #[derive(Parser)]
@@ -43,11 +43,20 @@ pub enum Command {
     Etcdctl(etcdctl::Args),
     /// Write the files that an externally managed etcd member needs on its host
     Export(export::Args),
+    /// Add or list the Kubernetes clusters that this management cluster serves
+    #[command(subcommand)]
+    Remote(remote::Command),
 }
 
 impl Cli {
     pub async fn run(self) -> Result<ExitCode> {
-        let client = &client::Client::connect(self.flags).await?;
+        // This one needs no current context.
+        if let Command::Status(args) = &self.command
+            && args.is_across_contexts()
+        {
+            return status::run_across_contexts(args, &self.flags).await.map(|()| ExitCode::SUCCESS);
+        }
+        let client = &client::Client::connect(self.flags.clone()).await?;
         match self.command {
             Command::Status(args) => status::run(&args, client).await?,
             Command::Snapshot(args) => args.run(client).await?,
@@ -60,6 +69,7 @@ impl Cli {
             #[cfg(unix)]
             Command::Etcdctl(args) => return args.run(client).await,
             Command::Export(args) => args.run(client).await?,
+            Command::Remote(command) => command.run(client, &self.flags).await?,
         }
         Ok(ExitCode::SUCCESS)
     }

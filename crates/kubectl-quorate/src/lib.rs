@@ -15,6 +15,7 @@ pub mod members;
 mod names;
 pub mod point;
 pub mod prompt;
+pub mod remote;
 pub mod rewind;
 pub mod snapshots;
 pub mod status;

@@ -106,7 +106,7 @@ fn a_thousand_clusters_take_a_few_requests_and_a_bad_one_hides_no_other() {
     };
     assert_eq!((count("Healthy"), count("Unknown"), &report["warnings"]), (999, 1, &json!([])));
     let requests: Vec<String> = requests.try_iter().collect();
-    assert_eq!(requests.len(), 7, "{requests:#?}");
+    assert_eq!(requests.len(), 8, "{requests:#?}");
     assert!(requests.iter().all(|it| it.contains("impersonate-user: ann") && it.contains("Bearer t")));
 }
 

@@ -10,7 +10,7 @@ use super::errors;
 use crate::names;
 use crate::text::{self, Shell};
 
-#[derive(clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "As in kubectl")]
 pub struct Flags {
@@ -93,6 +93,24 @@ pub struct Flags {
 }
 
 impl Flags {
+    /// The flags for another context. Those that name a server or its credentials are for the current one alone.
+    pub fn in_context(&self, kubeconfig: Option<String>, context: Option<String>) -> Self {
+        Self {
+            kubeconfig: kubeconfig.or_else(|| self.kubeconfig.clone()),
+            context,
+            namespace: self.namespace.clone(),
+            request_timeout: self.request_timeout,
+            controller_namespace: self.controller_namespace.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// The names of the kubeconfig's contexts.
+    pub fn contexts(&self) -> Result<Vec<String>> {
+        let contexts = self.in_context(None, None).kubeconfig(&self.files())?.contexts;
+        Ok(contexts.into_iter().map(|context| context.name).collect())
+    }
+
     pub async fn config(&mut self) -> Result<Config> {
         // kubectl ignores a flag with an empty value.
         let Self { namespace, context, kubeconfig, kube_cluster, user, as_user, server, token, .. } = self;

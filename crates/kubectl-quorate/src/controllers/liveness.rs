@@ -1,10 +1,11 @@
 //! Decides from Deployments and Leases whether a controller is running.
 
-use k8s_openapi::api::core::v1::ResourceRequirements;
+use k8s_openapi::api::core::v1::{ConfigMap, Container, ResourceRequirements};
 use k8s_openapi::api::{apps::v1::Deployment, coordination::v1::Lease};
 use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
+use kube::{ResourceExt, api::ObjectMeta};
 use quorate_core::metadata::label;
+use quorate_runtime::remote::{SUFFIX, controller_flags};
 
 use crate::text::{self, Shell};
 
@@ -22,7 +23,8 @@ pub struct Controller {
     pub serves: Vec<String>,
     /// The namespace and name of its Lease.
     pub lease: (String, String),
-    has_ready_pod: bool,
+    /// `None` if it runs in a management cluster.
+    has_ready_pod: Option<bool>,
     pub lease_state: LeaseState,
     /// `None` if it names no agent's image.
     pub agent: Option<AgentSettings>,
@@ -68,13 +70,21 @@ impl Controllers {
             Liveness::CannotTell(format!("Cannot tell whether the {who} is running: {why}"))
         };
         let check = |it: &Controller| {
-            let who = format!("{what} {}/{}", it.namespace, it.name);
-            let next = shell.kubectl(&it.namespace, &format!("describe deployment {}", it.name));
+            let (who, next) = match it.has_ready_pod {
+                Some(_) => (
+                    format!("{what} {}/{}", it.namespace, it.name),
+                    shell.kubectl(&it.namespace, &format!("describe deployment {}", it.name)),
+                ),
+                None => (
+                    format!("management cluster's {what}"),
+                    "kubectl quorate remote list --context=MANAGEMENT_CLUSTER".into(),
+                ),
+            };
             let down = |why: &str| (2, Liveness::Down(format!("The {who} is down: {why}"), next));
             match &it.lease_state {
                 LeaseState::Renewed => (0, Liveness::Up),
                 // A Pod stays ready for a while on a dead node, so that proves nothing.
-                LeaseState::Unknown(why) if it.has_ready_pod => (1, cannot_tell(&who, why)),
+                LeaseState::Unknown(why) if it.has_ready_pod != Some(false) => (1, cannot_tell(&who, why)),
                 LeaseState::Unknown(_) => down("it has no ready Pod"),
                 LeaseState::Stopped(why) => down(why),
             }
@@ -98,6 +108,23 @@ impl Controller {
         let component = label(&deployment.metadata, "app.kubernetes.io/component")?;
         let containers = &deployment.spec.as_ref()?.template.spec.as_ref()?.containers;
         let container = containers.iter().find(|it| it.name == "controller").or(containers.first())?;
+        let has_ready_pod = deployment.status.as_ref().is_some_and(|it| it.ready_replicas > Some(0));
+        Some(Self {
+            has_ready_pod: Some(has_ready_pod),
+            ..Self::new(&deployment.metadata, component, container)?
+        })
+    }
+
+    /// The controllers that a management cluster runs for this one, from the ConfigMap with their flags.
+    pub fn of_management_cluster(map: &ConfigMap) -> impl Iterator<Item = Self> {
+        controller_flags(map).filter_map(|(component, flags)| {
+            let lease = format!("--lease-name={}-{component}", map.name_any().strip_suffix(SUFFIX)?);
+            let args = Some(flags.ok()?.into_iter().chain([lease]).collect());
+            Self::new(&map.metadata, component, &Container { args, ..Container::default() })
+        })
+    }
+
+    fn new(meta: &ObjectMeta, component: &str, container: &Container) -> Option<Self> {
         let words: Vec<_> = container.command.iter().chain(&container.args).flatten().collect();
         // As the controller reads them: flags in either spelling, or else its environment.
         let setting = |flag: &str, variable: &str| {
@@ -107,7 +134,7 @@ impl Controller {
             let from_env = || container.env.iter().flatten().find(|it| it.name == variable)?.value.clone();
             if given.is_empty() { from_env() } else { Some(given.join(",")) }
         };
-        let (namespace, serves) = (deployment.namespace()?, setting("--namespaces", "QUORATE_NAMESPACES"));
+        let (namespace, serves) = (meta.namespace.clone()?, setting("--namespaces", "QUORATE_NAMESPACES"));
         let lease_namespace = setting("--lease-namespace", "QUORATE_LEASE_NAMESPACE");
         let lease_name =
             setting("--lease-name", "QUORATE_LEASE_NAME").unwrap_or(format!("quorate-{component}"));
@@ -121,11 +148,11 @@ impl Controller {
         Some(Self {
             agent,
             component: component.into(),
-            name: deployment.name_any(),
+            name: meta.name.clone()?,
             serves: serves.iter().flat_map(|list| list.split(',')).map(|it| it.trim().into()).collect(),
             lease: (lease_namespace.unwrap_or(namespace.clone()), lease_name),
             namespace,
-            has_ready_pod: deployment.status.as_ref().is_some_and(|it| it.ready_replicas > Some(0)),
+            has_ready_pod: None,
             lease_state: LeaseState::Unknown("its Lease was not read".into()),
         })
     }

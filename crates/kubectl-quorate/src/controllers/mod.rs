@@ -1,6 +1,6 @@
 //! Whether the controller that serves a namespace is running. If it is not, status is out of date.
 //!
-//! This reads the controllers' Deployments and Leases, as far as the user's rights allow.
+//! This reads the controllers' Deployments or ConfigMap, and their Leases, as far as the user's rights allow.
 
 mod liveness;
 
@@ -13,6 +13,9 @@ use kube::ResourceExt;
 
 pub use self::liveness::*;
 use crate::client::{Client, code};
+
+/// Selects the ConfigMap that lists the controllers which a management cluster runs for this one.
+pub const REMOTE_SELECTOR: &str = "app.kubernetes.io/name=quorate,app.kubernetes.io/component=remote";
 
 /// For more controllers than this, one list of all Leases is cheaper than a request for each.
 const MAX_LEASE_READS: usize = 16;
@@ -40,7 +43,7 @@ pub async fn read(client: &Client, components: &BTreeSet<&str>, namespaces: &BTr
 pub async fn agent_settings(client: &Client) -> Result<AgentSettings> {
     let mut failure = None;
     for namespace in [&client.controller_namespace, &client.namespace] {
-        match deployments(client, Some(namespace)).await.map(|found| choose_agent(found, &client.namespace)) {
+        match installed(client, Some(namespace)).await.map(|found| choose_agent(found, &client.namespace)) {
             Ok(Some(settings)) => return Ok(settings),
             Ok(None) => {}
             Err(error) => _ = failure.get_or_insert(error),
@@ -52,7 +55,7 @@ pub async fn agent_settings(client: &Client) -> Result<AgentSettings> {
 }
 
 async fn find(client: &Client) -> Controllers {
-    let error = match deployments(client, None).await {
+    let error = match installed(client, None).await {
         Ok(found) => return Controllers { found, list_error: None },
         Err(error) => error,
     };
@@ -61,16 +64,23 @@ async fn find(client: &Client) -> Controllers {
     }
     let mut found = Vec::new();
     for namespace in BTreeSet::from([&client.namespace, &client.controller_namespace]) {
-        found.extend(deployments(client, Some(namespace)).await.unwrap_or_default());
+        found.extend(installed(client, Some(namespace)).await.unwrap_or_default());
     }
-    let why =
-        "you may not list Deployments in all namespaces, and it was not found in --controller-namespace";
+    let why = "you may not list Deployments and ConfigMaps in all namespaces, and it was not found in --controller-namespace";
     Controllers { found, list_error: Some(format!("{why}={}", client.controller_namespace)) }
 }
 
-async fn deployments(client: &Client, namespace: Option<&str>) -> Result<Vec<Controller>> {
-    let deployments = client.list(namespace, "app.kubernetes.io/name=quorate").await?;
-    Ok(deployments.iter().filter_map(Controller::of).collect())
+async fn installed(client: &Client, namespace: Option<&str>) -> Result<Vec<Controller>> {
+    let (deployments, maps) = futures::join!(
+        client.list(namespace, "app.kubernetes.io/name=quorate"),
+        client.list(namespace, REMOTE_SELECTOR)
+    );
+    let mut found: Vec<_> = deployments?.iter().filter_map(Controller::of).collect();
+    // A user of a local install needs no right to list ConfigMaps.
+    let is_local = found.iter().any(|it| it.component.ends_with("-controller"));
+    let maps = if is_local { maps.unwrap_or_default() } else { maps? };
+    found.extend(maps.iter().flat_map(Controller::of_management_cluster));
+    Ok(found)
 }
 
 async fn read_lease(client: &Client, controller: &mut Controller) {

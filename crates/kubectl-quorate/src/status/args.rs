@@ -1,10 +1,14 @@
 //! The arguments of `status`, and the output format that they select.
 
 use anyhow::Result;
+use k8s_openapi::jiff::Timestamp;
 
 use super::kinds::{ClusterKind, KINDS};
 use super::{render, report::Report};
 use crate::{client::Client, names, text};
+
+/// The flags that apply to a single context.
+const ONE_CONTEXT: [&str; 7] = ["watch", "context", "kube_cluster", "user", "as_user", "server", "token"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,6 +20,14 @@ pub struct Args {
     #[arg(short = 'A', long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "false", default_missing_value = "true", hide_default_value = true, action = clap::ArgAction::Set)]
     pub(super) all_namespaces: bool,
+
+    /// Look in these kubeconfig contexts, separated by commas
+    #[arg(long, value_delimiter = ',', value_name = "NAMES", conflicts_with_all = ONE_CONTEXT)]
+    pub(super) contexts: Vec<String>,
+
+    /// Look in every kubeconfig context
+    #[arg(long, conflicts_with = "contexts", conflicts_with_all = ONE_CONTEXT)]
+    pub(super) all_contexts: bool,
 
     /// Only clusters with these labels, such as team=a,tier!=test
     #[arg(short = 'l', long)]
@@ -58,6 +70,10 @@ impl Named {
 }
 
 impl Args {
+    pub fn is_across_contexts(&self) -> bool {
+        self.all_contexts || !self.contexts.is_empty()
+    }
+
     pub(super) fn scope(&self, client: &Client) -> String {
         let labels = self.selector.as_ref().map(|it| format!(" with the labels {it}")).unwrap_or_default();
         if self.all_namespaces {
@@ -68,13 +84,18 @@ impl Args {
     }
 
     pub(super) fn show(&self, client: &Client, report: &Report) -> Result<()> {
-        let now = client.now();
+        self.print(report, &self.scope(client), client.now())
+    }
+
+    pub(super) fn print(&self, report: &Report, scope: &str, now: Timestamp) -> Result<()> {
         let text = match self.output {
             Some(Format::Json) if self.watch => serde_json::to_string(report)?,
             Some(Format::Json) => serde_json::to_string_pretty(report)?,
             Some(Format::Yaml) => format!("---\n{}", serde_saphyr::to_string(report)?.trim_end()),
-            _ if report.clusters.is_empty() => render::nothing(report, &self.scope(client)),
-            None if self.cluster.is_none() => render::fleet(report, self.all_namespaces, now),
+            _ if report.clusters.is_empty() => render::nothing(report, scope),
+            None if self.cluster.is_none() => {
+                render::fleet(report, self.all_namespaces || self.is_across_contexts(), now)
+            }
             _ => render::details(report, now),
         };
         Ok(text::show(text)?)

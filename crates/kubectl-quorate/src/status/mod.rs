@@ -3,6 +3,7 @@
 mod advice;
 mod args;
 pub mod assess;
+mod contexts;
 pub mod kinds;
 pub mod observed;
 mod read;
@@ -14,8 +15,9 @@ use std::io;
 
 use anyhow::{Result, bail};
 pub use args::Args;
+use k8s_openapi::jiff::Timestamp;
 
-use crate::client::Client;
+use crate::client::{Client, Flags};
 
 pub async fn run(args: &Args, client: &Client) -> Result<()> {
     let (observed, sources) = read::all(args, client).await?;
@@ -27,7 +29,16 @@ pub async fn run(args: &Args, client: &Client) -> Result<()> {
         true => watch::run(args, client, (observed, sources)).await,
         false => args.show(client, &assess::report(&observed, &client.shell)),
     };
-    // A reader such as `head` may close the pipe early.
+    ignore_closed_pipe(shown)
+}
+
+pub async fn run_across_contexts(args: &Args, flags: &Flags) -> Result<()> {
+    let report = contexts::report(args, flags).await?;
+    ignore_closed_pipe(args.print(&report, "the contexts that could be read", Timestamp::now()))
+}
+
+/// A reader such as `head` may close the pipe early.
+fn ignore_closed_pipe(shown: Result<()>) -> Result<()> {
     let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     shown.or_else(|error| if error.downcast_ref().is_some_and(is_closed) { Ok(()) } else { Err(error) })
 }

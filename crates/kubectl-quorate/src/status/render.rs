@@ -17,13 +17,15 @@ pub fn fleet(report: &Report, has_namespaces: bool, now: Timestamp) -> String {
     let (namespace, kind) =
         (if has_namespaces { "NAMESPACE" } else { "" }, if has_other_kinds { "KIND" } else { "" });
     let backup = if report.clusters.iter().any(|it| it.continuous_backup.is_some()) { "BACKUP" } else { "" };
+    let context = if report.clusters.iter().any(|it| it.context.is_some()) { "CONTEXT" } else { "" };
     let head = [
-        namespace, "NAME", kind, "HEALTH", "SERVING", "VERSION", "QUOTA", "SNAPSHOT", backup, "STEP",
-        "REASON",
+        context, namespace, "NAME", kind, "HEALTH", "SERVING", "VERSION", "QUOTA", "SNAPSHOT", backup,
+        "STEP", "REASON",
     ];
     let row = |it: &Cluster| {
         let none = if it.may_have_snapshot { "?" } else { "-" };
         [
+            it.context.clone().unwrap_or_default(),
             it.namespace.clone(),
             it.name.clone(),
             it.kind.clone(),
@@ -38,7 +40,7 @@ pub fn fleet(report: &Report, has_namespaces: bool, now: Timestamp) -> String {
         ]
     };
     let problems = report.clusters.iter().sorted_by_key(|it| it.health).flat_map(|cluster| {
-        let prefix = format!("{}/{}: ", cluster.namespace, cluster.name);
+        let prefix = format!("{}: ", full_name(cluster));
         cluster.problems.iter().map(move |it| problem(&prefix, it))
     });
     let counts = report.clusters.iter().map(|it| it.health).sorted().dedup_with_count();
@@ -59,7 +61,7 @@ fn detail(cluster: &Cluster, now: Timestamp) -> Vec<String> {
     }
     let hosts = if cluster.externally_managed { ", on hosts that another tool manages" } else { "" };
     let mut facts = vec![
-        (cluster.kind.as_str(), format!("{}/{}", cluster.namespace, cluster.name)),
+        (cluster.kind.as_str(), full_name(cluster)),
         ("Health", health),
         ("Serving", format!("{} of {}{hosts}", cluster.serving, cluster.wanted)),
         ("Version", or_dash(cluster.version.clone())),
@@ -107,6 +109,11 @@ fn detail(cluster: &Cluster, now: Timestamp) -> Vec<String> {
     let members = (!cluster.members.is_empty()).then(|| table(head, cluster.members.iter().map(row)));
     let problems = cluster.problems.iter().map(|it| problem("", it));
     chain!([facts], members, problems, cluster.notes.iter().map(|it| problem("NOTE: ", it))).collect()
+}
+
+fn full_name(Cluster { context, namespace, name, .. }: &Cluster) -> String {
+    let context = context.as_ref().map(|context| format!(" in {context}")).unwrap_or_default();
+    format!("{namespace}/{name}{context}")
 }
 
 fn warnings(report: &Report) -> impl Iterator<Item = String> {

@@ -17,6 +17,9 @@ pub struct Report {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Cluster {
+    /// Set only in a report of several contexts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
     pub kind: String,
     #[serde(skip)]
     pub is_etcd: bool,

@@ -9,5 +9,6 @@ mod controllers;
 mod etcdctl;
 mod fixture;
 mod point;
+mod remote;
 mod rewind;
 mod status;
