@@ -8,6 +8,7 @@ mod history;
 mod migrate;
 mod operate;
 mod recover;
+mod remote;
 mod report;
 mod results;
 mod sample;
@@ -36,6 +37,7 @@ async fn main() -> Result<ExitCode> {
     match only.as_deref() {
         Some("fleet-real") => return fleet::real::measure().await.map(exit_code),
         Some("fleet-simulated") => return fleet::simulated::measure(runs).await.map(exit_code),
+        Some(xtask::bench::REMOTE) => return remote::measure(&ns, runs).await.map(exit_code),
         part => ensure!(part.is_none_or(|part| SINGLE.contains(&part)), "there is no such part"),
     }
     let mut results = Results::default();

@@ -68,7 +68,7 @@ fn publish_timeouts(db: &Cluster, members: &[&str]) -> Result<Duration> {
     Ok(waited)
 }
 
-async fn outages(db: &Cluster, results: &mut Results) -> Result<()> {
+pub async fn outages(db: &Cluster, results: &mut Results) -> Result<()> {
     let (lab, pods) = (&db.ns.lab, db.pods().await?);
     let [a, b, c] = pods.first_chunk().context("expected three Pods")?;
     let mut shows = async |name, cause: &dyn Fn() -> Result<Vec<Fault>>| {

@@ -32,6 +32,7 @@ mod pods;
 mod prelude;
 mod real_clients;
 mod recover;
+mod remote;
 mod replace;
 mod restore;
 mod roll;

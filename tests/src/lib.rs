@@ -10,6 +10,7 @@ mod namespace;
 mod no_retry_client;
 mod process;
 mod recovery;
+pub mod remote;
 pub mod s3;
 mod snapshots;
 mod sync;

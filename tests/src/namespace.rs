@@ -26,12 +26,24 @@ pub struct Namespace {
 
 impl Namespace {
     pub async fn new() -> Result<Self> {
+        Self::on(&Lab::current()?).await
+    }
+
+    /// `lab` is the current one, or the one that it is linked to.
+    pub async fn on(lab: &Lab) -> Result<Self> {
         static SERIAL: AtomicU32 = AtomicU32::new(0);
-        Self::named(&format!("t{}-{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed))).await
+        Self::named_on(
+            lab.clone(),
+            &format!("t{}-{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed)),
+        )
+        .await
     }
 
     pub async fn named(name: &str) -> Result<Self> {
-        let lab = Lab::current()?;
+        Self::named_on(Lab::current()?, name).await
+    }
+
+    pub async fn named_on(lab: Lab, name: &str) -> Result<Self> {
         let namespace = Self { client: lab.client().await?, lab, name: name.into() };
         let metadata = json!({"name": name, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}});
         let object = Patch::Apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));

@@ -42,6 +42,12 @@ impl S3 {
         Self::with(None, None).await
     }
 
+    /// As [`start`](Self::start), at an address that a linked lab's Pods reach too.
+    pub async fn for_both_labs() -> Result<Self> {
+        let mut s3 = Self::prepare(None, None, xtask::lab::STORE_PORT)?;
+        s3.resume().await.map(|()| s3)
+    }
+
     /// As [`start`](Self::start), with https and a certificate from a private CA.
     pub async fn secure() -> Result<Self> {
         Self::with(Some(certificate()?), None).await
@@ -54,7 +60,7 @@ impl S3 {
 
     /// As [`secure`](Self::secure). It also trusts the tokens of the lab's ServiceAccounts.
     pub async fn for_service_accounts(namespace: &Namespace) -> Result<Self> {
-        let mut s3 = Self::prepare(Some(certificate()?), None)?;
+        let mut s3 = Self::prepare(Some(certificate()?), None, 0)?;
         namespace.apply(&json!({
             "apiVersion": "rbac.authorization.k8s.io/v1",
             "kind": "ClusterRoleBinding",
@@ -110,13 +116,13 @@ impl S3 {
     }
 
     async fn with(tls: Option<Files>, mebibytes: Option<u32>) -> Result<Self> {
-        let mut s3 = Self::prepare(tls, mebibytes)?;
+        let mut s3 = Self::prepare(tls, mebibytes, 0)?;
         s3.resume().await.map(|()| s3)
     }
 
-    fn prepare(tls: Option<Files>, mebibytes: Option<u32>) -> Result<Self> {
+    fn prepare(tls: Option<Files>, mebibytes: Option<u32>, port: u16) -> Result<Self> {
         let lab = Lab::current()?;
-        let address = TcpListener::bind((lab.address(), 0))?.local_addr()?;
+        let address = TcpListener::bind((lab.address(), port))?.local_addr()?;
         let dir = lab.dir().join(format!("s3-{}-{}", std::process::id(), address.port()));
         fs::create_dir_all(dir.join("data").join(BUCKET))?;
         if let Some(files) = &tls {

@@ -15,32 +15,41 @@ pub const SIMULATOR: &str = "QUORATE_FLEET_SIMULATOR";
 pub const SINGLE: [&str; 7] = ["create", "operate", "recover", "guard", "snapshot", "backup", "migrate"];
 /// Each of these needs a fresh lab. `fleet` selects both.
 pub const FLEET: [&str; 2] = ["fleet-real", "fleet-simulated"];
+/// This needs a management lab and a remote one.
+pub const REMOTE: &str = "remote";
 
 pub fn parts() -> Vec<&'static str> {
-    SINGLE.into_iter().chain(["fleet"]).chain(FLEET).collect()
+    SINGLE.into_iter().chain(["fleet"]).chain(FLEET).chain([REMOTE]).collect()
 }
 
 pub fn run(runs: u8, part: Option<&str>) -> Result<()> {
     crate::tools::system::require_root()?;
-    let bench = workspace::executables(workspace::cargo().args(["build", "--bin", "quorate-bench"]))?;
+    let bench = workspace::executables(workspace::cargo().args([
+        "build",
+        "--workspace",
+        "--bin=quorate-bench",
+        "--bin=kubectl-quorate",
+    ]))?;
     let bench = bench.get("quorate-bench").context("cargo built no benchmark")?;
     let (built, simulator) = images::build_for_bench()?;
     for image in built.iter().filter(|image| image.is_shipped()) {
         println!("{}: {:.1} MiB", image.tag, image.archive.metadata()?.len() as f64 / f64::from(1 << 20));
     }
     let labs = match part {
-        None => [None].into_iter().chain(FLEET.map(Some)).collect(),
+        None => [None].into_iter().chain(FLEET.map(Some)).chain([Some(REMOTE)]).collect(),
         Some("fleet") => FLEET.map(Some).into(),
         part => vec![part],
     };
     let measure = |part: Option<&str>| {
         let nodes = if part == Some("fleet-simulated") { 1 } else { 3 };
-        Lab::scratch(
-            Config { nodes, ..Config::named("bench") },
-            &built,
-            &["--set=admissionGuard.replicas=2"],
-            |lab| lab.command(bench).env(SIMULATOR, &simulator).arg(runs.to_string()).args(part).run(),
-        )
+        let (config, values) =
+            (Config { nodes, ..Config::named("bench") }, ["--set=admissionGuard.replicas=2"]);
+        let run =
+            |lab: &Lab| lab.command(bench).env(SIMULATOR, &simulator).arg(runs.to_string()).args(part).run();
+        match part {
+            Some(REMOTE) => Lab::scratch_pair(config, &built, &values, |management, _| run(management)),
+            _ => Lab::scratch(config, &built, &values, run),
+        }
     };
     // Take the other measurements even if one misses its target.
     labs.into_iter().map(measure).collect::<Vec<_>>().into_iter().collect()

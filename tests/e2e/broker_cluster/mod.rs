@@ -7,7 +7,7 @@ mod roll;
 mod scale;
 mod secure;
 mod start;
-mod support;
+pub mod support;
 mod validation;
 
 pub use support::Demo;

@@ -50,11 +50,17 @@ pub struct Built {
     pub tag: String,
     pub digest: String,
     pub archive: PathBuf,
+    program: PathBuf,
 }
 
 impl Built {
     pub fn is_shipped(&self) -> bool {
         COMPONENTS.contains(&self.component)
+    }
+
+    /// The same program, in an archive in `dir` that has another version in its tag.
+    pub fn retag(&self, version: &str, dir: &Path) -> Result<Self> {
+        package(self.component, version, &self.program, dir)
     }
 }
 
@@ -113,7 +119,7 @@ pub fn package(component: &'static str, version: &str, program: &Path, dir: &Pat
     };
     let (tag, archive) = (format!("quorate/{component}:{version}"), dir.join(format!("{component}.tar")));
     let digest = image.write(&[&tag], &archive)?;
-    Ok(Built { component, tag, digest, archive })
+    Ok(Built { component, tag, digest, archive, program: program.into() })
 }
 
 pub fn tag(component: &str) -> String {

@@ -120,6 +120,10 @@ impl IpFamily {
         format!("{}/{}", self.address(244, node.0, 0), self.pick(24, 64))
     }
 
+    pub(super) fn pod(self, node: Host, last: u8) -> IpAddr {
+        self.address(244, node.0, last)
+    }
+
     /// A node's address as its own Pods see it.
     pub(super) fn pod_gateway(self, node: Host) -> IpAddr {
         self.address(244, node.0, 1)

@@ -120,12 +120,25 @@ impl Lab {
 
     /// The peak resident memory of a Pod's processes.
     pub fn peak_resident_bytes(&self, pod: &Pod) -> Result<u64> {
-        let peak = |process: &Process| {
-            let status = fs::read_to_string(format!("/proc/{}/status", process.pid))?;
-            let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-            Ok(kibibytes.context("the kernel gives no peak")?.trim().parse::<u64>()? * 1024)
+        memory(pod, "VmHWM:")
+    }
+
+    pub fn resident_bytes(&self, pod: &Pod) -> Result<u64> {
+        memory(pod, "VmRSS:")
+    }
+
+    /// Counts the packets that a Pod sends to these Pods' addresses, until the fault ends. It drops none.
+    pub fn count_packets(&self, from: &Pod, to: &[Pod]) -> Result<(Fault, impl Fn() -> Result<u64> + use<>)> {
+        let (mut fault, ip) = (Fault::default(), self.config.ip_family.pick("ip", "ip6"));
+        let set = to.iter().map(|pod| Ok(address(pod)?.to_string())).collect::<Result<Vec<_>>>()?.join(", ");
+        filter(&mut fault, from, "accept", &format!("{ip} daddr {{ {set} }} counter"))?;
+        let sandbox = sandbox(from)?;
+        let count = move || {
+            let rules = in_network_of(&sandbox, "nft")?.arg("list ruleset").read()?;
+            let count = rules.split("counter packets ").nth(1).and_then(|rest| rest.split(' ').next());
+            Ok(count.context("the counter is gone")?.parse()?)
         };
-        workload(pod)?.iter().map(peak).sum()
+        Ok((fault, count))
     }
 
     /// Drops all traffic between two groups of Pods, whether direct or through a Service.
@@ -173,8 +186,7 @@ fn filter(fault: &mut Fault, pod: &Pod, input: &str, output: &str) -> Result<()>
     static SERIAL: AtomicU32 = AtomicU32::new(0);
     let on_node_network = pod.spec.as_ref().and_then(|spec| spec.host_network) == Some(true);
     ensure!(!on_node_network, "{} has no network of its own", pod.name_any());
-    let sandbox = processes(pod)?.into_iter().find(is_sandbox);
-    let sandbox = sandbox.with_context(|| format!("{} is not running", pod.name_any()))?;
+    let sandbox = sandbox(pod)?;
 
     let table = format!("inet fault_{}_{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed));
     in_network_of(&sandbox, "nft")?.args(["--file", "-"]).feed(&format!(
@@ -194,6 +206,19 @@ fn filter(fault: &mut Fault, pod: &Pod, input: &str, output: &str) -> Result<()>
         }
     });
     Ok(())
+}
+
+fn memory(pod: &Pod, field: &str) -> Result<u64> {
+    let of_process = |process: &Process| {
+        let status = fs::read_to_string(format!("/proc/{}/status", process.pid))?;
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+        Ok(kibibytes.context("the kernel does not say")?.trim().parse::<u64>()? * 1024)
+    };
+    workload(pod)?.iter().map(of_process).sum()
+}
+
+fn sandbox(pod: &Pod) -> Result<Process> {
+    processes(pod)?.into_iter().find(is_sandbox).with_context(|| format!("{} is not running", pod.name_any()))
 }
 
 fn address(pod: &Pod) -> Result<IpAddr> {

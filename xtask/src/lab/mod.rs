@@ -7,6 +7,7 @@ mod faults;
 pub mod host;
 mod install;
 mod lifecycle;
+mod link;
 mod load;
 mod network;
 pub mod network_policy;
@@ -33,6 +34,7 @@ pub use self::{
     config::{Config, DEFAULT_NAME, IpFamily},
     faults::Fault,
     install::NAMESPACE,
+    link::{REMOTE_SECRET, REMOTE_TAG, STORE_PORT},
     load::BUSYBOX,
     provisioner::{DEFAULT_CLASS, RETAIN_CLASS},
     simulated::SIMULATED_NETWORK,
@@ -146,14 +148,19 @@ impl Lab {
         command
     }
 
-    /// An administrator's client, for a process that is inside this lab.
+    /// Whether this process is inside this lab.
+    pub fn is_current(&self) -> bool {
+        env::var(CURRENT).is_ok_and(|name| name == self.config.name)
+    }
+
+    /// An administrator's client, for a process that is inside this lab or the one that it is linked to.
     pub async fn client(&self) -> Result<kube::Client> {
         ensure!(
-            env::var(CURRENT).is_ok_and(|name| name == self.config.name),
+            self.is_current() || self.linked().is_ok_and(|other| other.is_current()),
             "the API server of lab {:?} is reachable only from inside it; use `Lab::command`",
             self.config.name
         );
-        self.client_as("admin").await
+        self.client_as(if self.is_current() { "admin" } else { link::FROM_OUTSIDE }).await
     }
 
     async fn client_as(&self, identity: &str) -> Result<kube::Client> {

@@ -72,6 +72,16 @@ impl Lab {
         }
     }
 
+    /// Makes each node's next Pod get the first free address after the one that ends in `last`.
+    pub fn assign_pod_addresses_after(&self, last: u8) -> Result<()> {
+        self.config.node_hosts().try_for_each(|node| {
+            // The CNI's host-local plugin keeps its place in this file.
+            let dir = self.disk(node).join("lib/cni/networks/lab");
+            fs::create_dir_all(&dir)?;
+            Ok(fs::write(dir.join("last_reserved_ip.0"), self.config.ip_family.pod(node, last).to_string())?)
+        })
+    }
+
     /// Writes the resolver files that hosts and [`Lab::command`] mount.
     pub(super) fn write_resolver(&self) -> Result<()> {
         let etc = self.dir.join("etc");

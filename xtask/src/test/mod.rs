@@ -13,7 +13,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use self::suite::Suite;
+use self::suite::{REPEATED, Suite};
 use crate::{
     argocd, check,
     images::{self, Built, Profile},
@@ -41,6 +41,22 @@ const LONGEST: [&str; 13] = [
     "recover::",
     "restore::",
 ];
+/// These also run inside a remote lab, whose controllers are in a management lab. None looks for the controllers' Pods.
+const AGAIN_REMOTELY: [&str; 13] = [
+    "broker_cluster::roll::the_example",
+    "snapshot::object::one_is_taken",
+    "secure::user_secrets::a_users_secrets",
+    "recover::recovery_uses_the_survivor",
+    "recover::a_snapshot_replaces",
+    "bootstrap::a_default_cluster",
+    "roll::a_roll_takes_one_member",
+    "roll::a_partition_between_followers",
+    "replace::a_deleted_claim",
+    "replace::a_damaged_member",
+    "scale::three_grow_to_five",
+    "status::a_lost_quorum_shows",
+    "users::ownership::its_own_users",
+];
 /// The test targets whose ignored tests need a lab.
 const LAB_TARGETS: [&str; 3] = ["e2e", "lab", "push"];
 /// Every component, with two guard replicas so that tests can make them race.
@@ -67,14 +83,16 @@ pub fn run(filters: &[String], full: bool) -> Result<()> {
     for name in LAB_TARGETS {
         parallel.add(programs.get(name).with_context(|| format!("cargo built no {name} tests"))?)?;
     }
+    parallel.repeat(&AGAIN_REMOTELY)?;
     parallel.select(filters, full);
+    let remote = parallel.take("remote::full::");
     let (chaos, alone, ipv6) = (parallel.take("chaos::"), parallel.take("alone::"), parallel.take("ipv6::"));
     parallel.begin_with(&LONGEST);
     let needs_main = ![&parallel, &chaos, &alone].into_iter().all(Suite::is_empty);
-    ensure!(needs_main || !ipv6.is_empty(), "no test has that in its name");
+    ensure!(needs_main || !ipv6.is_empty() || !remote.is_empty(), "no test has that in its name");
 
     let images = &images::build(Profile::Dev)?;
-    thread::scope(|scope| {
+    let outcome = thread::scope(|scope| {
         // If this fails, the test that needs it tries again and says why.
         let cert_manager =
             (full && filters.is_empty()).then(|| scope.spawn(|| drop(at_low_priority(cert_manager::files))));
@@ -102,6 +120,18 @@ pub fn run(filters: &[String], full: bool) -> Result<()> {
         let first = failures.next();
         failures.for_each(|error| eprintln!("error: {error:#}"));
         first.map_or(Ok(()), Err)
+    });
+    outcome.and(on_linked_labs(images, remote).inspect_err(|error| eprintln!("error: {error:#}")))
+}
+
+fn on_linked_labs(images: &[Built], mut suite: Suite) -> Result<()> {
+    if suite.is_empty() {
+        return Ok(());
+    }
+    // The disaster destroys the remote lab.
+    let (again, last) = (suite.take(REPEATED), suite.take("disaster"));
+    Lab::scratch_pair(lab_config("test-management"), images, &[ALL_COMPONENTS], |management, remote| {
+        again.run(remote, PARALLEL_TESTS).and(suite.run(management, 1)).and(last.run(management, 1))
     })
 }
 

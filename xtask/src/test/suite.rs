@@ -10,7 +10,7 @@ use std::{
     time::Instant,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::{
     lab::Lab,
@@ -28,12 +28,25 @@ struct Test {
     name: String,
 }
 
+/// Comes before the name of a test that runs again, inside a remote lab.
+pub const REPEATED: &str = "remote::full::again::";
+
 impl Suite {
     /// Adds a program's ignored tests.
     pub fn add(&mut self, program: &Path) -> Result<()> {
         let list = Command::new(program).args(["--ignored", "--list"]).read()?;
         let names = list.lines().filter_map(|line| line.strip_suffix(": test"));
         self.0.extend(names.map(|name| Test { program: program.into(), name: name.into() }));
+        Ok(())
+    }
+
+    /// Adds a [`REPEATED`] copy of the test whose name starts with each of these.
+    pub fn repeat(&mut self, starts: &[&str]) -> Result<()> {
+        for start in starts {
+            let test = self.0.iter().find(|test| test.name.starts_with(start));
+            let Test { program, name } = test.with_context(|| format!("there is no test {start}"))?;
+            self.0.push(Test { program: program.clone(), name: format!("{REPEATED}{name}") });
+        }
         Ok(())
     }
 
@@ -116,7 +129,7 @@ impl Test {
     fn run(&self, mut command: Command) -> Result<()> {
         // With a pipe, we would wait for any process that the test leaves running.
         let log = tempfile::NamedTempFile::new()?;
-        command.args(["--ignored", "--exact", &self.name]).stdin(Stdio::null());
+        command.args(["--ignored", "--exact", self.name.trim_start_matches(REPEATED)]).stdin(Stdio::null());
         let status =
             command.stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?).status()?;
         let output = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
