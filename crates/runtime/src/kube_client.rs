@@ -57,7 +57,7 @@ impl Kube {
         }
     }
 
-    /// The way to the Pods that this client reads.
+    /// How to reach the Pods that this client reads.
     pub fn network(&self) -> &Network {
         &self.cluster.network
     }

@@ -15,7 +15,7 @@ pub struct ServedCluster {
     pub domain: String,
     /// Where Quorate is installed in that cluster.
     pub install_namespace: String,
-    /// The way to its Pods.
+    /// How its Pods are reached.
     pub network: Network,
 }
 

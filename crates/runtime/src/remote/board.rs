@@ -17,6 +17,8 @@ pub struct Report {
     pub name: String,
     pub state: State,
     pub message: Option<String>,
+    /// All the controllers that the cluster wants, as last read.
+    pub wanted: Vec<String>,
 }
 
 /// The best first.
@@ -41,7 +43,10 @@ impl State {
 }
 
 /// One remote cluster's entry, which its thread keeps up to date.
-pub struct Status(Mutex<Phase>);
+pub struct Status {
+    phase: Mutex<Phase>,
+    pub wanted: Mutex<Vec<String>>,
+}
 
 enum Phase {
     Idle(State, Option<String>),
@@ -51,18 +56,18 @@ enum Phase {
 impl Status {
     /// Also withdraws the cluster's metrics, which are no longer measured. A message is logged if it is new.
     pub fn set_idle(&self, state: State, message: Option<String>) {
-        let mut phase = lock(&self.0);
+        let mut phase = lock(&self.phase);
         let is_new = !matches!(&*phase, Phase::Idle(_, known) if *known == message);
         message.iter().filter(|_| is_new).for_each(|message| warn!("not serving this cluster: {message}"));
         *phase = Phase::Idle(state, message);
     }
 
     pub fn set_running(&self, observer: Observer) {
-        *lock(&self.0) = Phase::Running(observer.into());
+        *lock(&self.phase) = Phase::Running(observer.into());
     }
 
     fn state(&self) -> (State, Option<String>) {
-        let observer = match &*lock(&self.0) {
+        let observer = match &*lock(&self.phase) {
             Phase::Idle(state, message) => return (*state, message.clone()),
             Phase::Running(observer) => observer.clone(),
         };
@@ -89,7 +94,8 @@ impl Board {
     }
 
     pub fn add(&self, name: &str) -> Arc<Status> {
-        let status = Arc::new(Status(Phase::Idle(State::Connecting, None).into()));
+        let status =
+            Arc::new(Status { phase: Phase::Idle(State::Connecting, None).into(), wanted: Mutex::default() });
         lock(&self.0).insert(name.into(), status.clone());
         status
     }
@@ -101,14 +107,14 @@ impl Board {
     pub fn reports(&self) -> Vec<Report> {
         let report = |(name, status): (&String, &Arc<Status>)| {
             let (state, message) = status.state();
-            Report { name: name.clone(), state, message }
+            Report { name: name.clone(), state, message, wanted: lock(&status.wanted).clone() }
         };
         lock(&self.0).iter().map(report).collect()
     }
 
     /// Those of the clusters that have an instance.
     pub fn observers(&self) -> Vec<Arc<Observer>> {
-        let observer = |status: &Arc<Status>| match &*lock(&status.0) {
+        let observer = |status: &Arc<Status>| match &*lock(&status.phase) {
             Phase::Running(observer) => Some(observer.clone()),
             Phase::Idle(..) => None,
         };

@@ -63,7 +63,8 @@ impl<F: clap::Args + 'static> Follower<F> {
     }
 
     fn update(&mut self, name: &str, secret: Option<Arc<Secret>>) {
-        match (self.threads.get(name), secret) {
+        // A thread that could not start has no receiver.
+        match (self.threads.get(name).filter(|it| secret.is_none() || !it.is_closed()), secret) {
             (None, None) => {}
             (None, Some(secret)) => self.start(name, secret),
             (Some(thread), Some(secret)) => {

@@ -7,11 +7,12 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Config;
 use kube::config::{AuthInfo, Cluster, Kubeconfig};
 use quorate_core::secrets::field;
+use secrecy::ExposeSecret;
 
 use crate::{args, kubeconfig::set_proxy};
 
 pub const LABEL: &str = "quorate.io/remote-cluster";
-pub const SELECTOR: &str = "quorate.io/remote-cluster,quorate.io/remote-cluster!=false";
+pub const SELECTOR: &str = "quorate.io/remote-cluster,quorate.io/remote-cluster notin (false,False,FALSE)";
 pub const KUBECONFIG_KEY: &str = "kubeconfig";
 pub const NAMESPACE_KEY: &str = "namespace";
 pub const RELEASE_KEY: &str = "release";
@@ -45,7 +46,8 @@ impl Remote {
             Some("routed") => true,
             Some(_) => bail!("{POD_NETWORK_KEY} must be port-forward or routed"),
         };
-        let kubeconfig = text(KUBECONFIG_KEY)?.with_context(|| format!("it has no key {KUBECONFIG_KEY}"))?;
+        let kubeconfig =
+            text(KUBECONFIG_KEY)?.with_context(|| format!("its key {KUBECONFIG_KEY} is missing or empty"))?;
         Ok(Self {
             config: config(kubeconfig)?,
             namespace: name(NAMESPACE_KEY, DEFAULT_NAMESPACE)?,
@@ -65,18 +67,25 @@ fn config(text: &str) -> Result<Config> {
     let server = server.filter(|url| url.scheme_str() == Some("https"));
     let mut config = Config::new(server.context("the kubeconfig's server must be an https URL")?);
     config.root_cert = Some(authorities(cluster)?);
-    config.tls_server_name.clone_from(&cluster.tls_server_name);
+    config.tls_server_name = cluster.tls_server_name.clone().filter(|name| !name.is_empty());
     let proxy = cluster.proxy_url.clone().filter(|url| !url.is_empty());
     set_proxy(&mut config, proxy).ok().context("the proxy's URL is not valid")?;
     // A write that the client repeats by itself could land long after it was decided on.
     config.default_retry = false;
 
+    let token = user.token.as_ref().map(|token| token.expose_secret().trim()).filter(|it| !it.is_empty());
+    // kube panics on a token that cannot go in a header.
+    let is_printable = token.is_none_or(|token| token.bytes().all(|byte| byte.is_ascii_graphic()));
+    ensure!(
+        is_printable,
+        "the kubeconfig's token has a space, a line break or a character that is not ASCII"
+    );
     let has_certificate = user.client_certificate_data.is_some() && user.client_key_data.is_some();
     ensure!(
-        user.token.is_some() || has_certificate,
+        token.is_some() || has_certificate,
         "the kubeconfig's user needs a token, or client-certificate-data and client-key-data"
     );
-    config.auth_info.token.clone_from(&user.token);
+    config.auth_info.token = token.map(Into::into);
     config.auth_info.client_certificate_data.clone_from(&user.client_certificate_data);
     config.auth_info.client_key_data.clone_from(&user.client_key_data);
     Ok(config)
@@ -165,14 +174,16 @@ mod tests {
     fn a_kubeconfig_is_enough_however_it_was_saved() {
         let clean = kubeconfig("", "");
         let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-        for text in [&clean, &windows, &clean.replace("current-context: edge", "")] {
+        let block = kubeconfig("tls-server-name: ''", "").replace("token: ", "token: |\n      ");
+        for text in [&clean, &windows, &block, &clean.replace("current-context: edge", "")] {
             let remote = read(&[("kubeconfig", text)]).unwrap();
             assert_eq!(
                 (&*remote.namespace, &*remote.release, remote.is_routed),
                 ("quorate-system", "quorate", false)
             );
             assert_eq!(remote.config.root_cert, Some(vec![vec![0; 3]]));
-            assert!(remote.config.auth_info.token.is_some() && !remote.config.default_retry);
+            assert_eq!(remote.config.auth_info.token.unwrap().expose_secret(), TOKEN);
+            assert!(remote.config.tls_server_name.is_none() && !remote.config.default_retry);
         }
         let keys = [
             ("kubeconfig", &*clean),
@@ -205,12 +216,14 @@ mod tests {
     #[test]
     fn each_mistake_is_named_without_quoting_the_credentials() {
         let good = &*kubeconfig("", "");
-        assert_refused(&[("value", good)], "no key kubeconfig");
+        assert_refused(&[("value", good)], "key kubeconfig is missing");
         assert_refused(&[("kubeconfig", good), ("podNetwork", "true")], "port-forward or routed");
         assert_refused(&[("kubeconfig", good), ("namespace", "a/../b")], "namespace must be");
         for (from, to, words) in [
             ("token: ", "token: [", "not valid YAML"),
             ("token: ", "note: ", "needs a token"),
+            (TOKEN, "''", "needs a token"),
+            ("token: ", "token: |\n      wrapped\n      ", "a line break"),
             ("https://", "http://", "https URL"),
             ("authority-data: ", "authority-data: x", "needs the API server's CA"),
             ("current-context: edge", "current-context: other", "current-context"),

@@ -18,7 +18,7 @@ use super::board::{State, Status};
 use super::secret::Remote;
 use super::settings::{RemoteFlags, SUFFIX, Settings};
 use crate::instance::{Instance, Program};
-use crate::{Replica, ServedCluster, dns};
+use crate::{Replica, ServedCluster, dns, lock};
 
 /// How often the ConfigMap is read, which also shows that the API server answers.
 const PERIOD: Duration = Duration::from_secs(3);
@@ -75,6 +75,7 @@ impl<F: clap::Args> Session<F> {
         let remote = &Remote::read(secret).map_err(|error| Problem::new(State::InvalidSecret, error))?;
         let client = &connect(remote.config.clone())?;
         let settings = self.read_settings(remote, client).await?;
+        lock(&self.status.wanted).clone_from(&settings.controllers);
         let end = async {
             tokio::select! {
                 () = self.secret_changes() => {}

@@ -19,6 +19,8 @@ pub struct Settings {
     /// `None` if the cluster does not want this controller.
     pub flags: Option<Vec<String>>,
     pub domain: Option<String>,
+    /// All the controllers that the cluster wants.
+    pub controllers: Vec<String>,
 }
 
 // Unlike the process's own flags, these take no namespaces from its environment.
@@ -43,7 +45,11 @@ impl Settings {
         let flags =
             flags.transpose().with_context(|| format!("{component}{FLAGS_SUFFIX} is not a list of flags"))?;
         let domain = map.data.as_ref().and_then(|data| data.get(DOMAIN_KEY)).filter(|it| !it.is_empty());
-        Ok(Self { flags, domain: domain.cloned() })
+        Ok(Self {
+            flags,
+            domain: domain.cloned(),
+            controllers: controller_flags(map).map(|(name, _)| name.into()).collect(),
+        })
     }
 }
 
