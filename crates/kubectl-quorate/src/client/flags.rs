@@ -86,7 +86,7 @@ pub struct Flags {
     #[arg(long = "disable-compression", global = true, hide = true, num_args = 0..=1, require_equals = true)]
     _disable_compression: Option<Option<bool>>,
 
-    /// Where Quorate is installed, if you may not list Deployments everywhere
+    /// Where Quorate is installed. `status` needs this only if you may not list Deployments everywhere
     #[arg(long, global = true, value_name = "NAMESPACE", env = "QUORATE_CONTROLLER_NAMESPACE", value_parser = names::name)]
     #[arg(default_value = "quorate-system", help_heading = "Finding the controllers")]
     pub controller_namespace: String,

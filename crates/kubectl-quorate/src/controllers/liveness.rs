@@ -63,6 +63,11 @@ pub struct Controllers {
 }
 
 impl Controllers {
+    /// Whether a management cluster serves the namespace.
+    pub fn is_remote(&self, namespace: &str) -> bool {
+        self.found.iter().any(|it| it.has_ready_pod.is_none() && it.serves(namespace))
+    }
+
     pub fn liveness(&self, component: &str, namespace: &str, shell: &Shell) -> Liveness {
         let what = component.replace('-', " ");
         let serving = self.found.iter().filter(|it| it.component == component && it.serves(namespace));

@@ -13,7 +13,8 @@ use quorate_core::secrets::field;
 use quorate_runtime::remote::{DEFAULT_NAMESPACE, LABEL, Remote, SUFFIX};
 use serde_json::json;
 
-use super::secret::Connection;
+use super::list::controller_pods;
+use super::secret::{Connection, Route};
 use crate::client::{Client, Flags, code};
 use crate::{controllers::REMOTE_SELECTOR, names, text};
 
@@ -38,13 +39,8 @@ pub struct Args {
     #[arg(long, value_name = "NAMESPACE", default_value = DEFAULT_NAMESPACE, value_parser = names::name)]
     remote_namespace: String,
 
-    /// The remote API server's URL, as the management cluster's Pods reach it [default: the context's]
-    #[arg(long, value_name = "URL")]
-    remote_server: Option<Uri>,
-
-    /// How the controllers reach the remote cluster's Pods
-    #[arg(long, default_value = "port-forward", value_parser = ["port-forward", "routed"])]
-    pod_network: String,
+    #[command(flatten)]
+    route: Route,
 
     /// Print the Secret instead of storing it. The token is still created in the remote cluster
     #[arg(long)]
@@ -57,23 +53,33 @@ impl Args {
         let context = remote_context.clone().or_else(|| remote_kubeconfig.is_none().then(|| name.clone()));
         let mut flags = flags.in_context(remote_kubeconfig.clone(), context);
         let config = flags.config().await.context("cannot find the remote cluster; give --remote-context")?;
-        let server = self.remote_server.clone().unwrap_or(config.cluster_url);
-        ensure!(!is_loopback(&server), "no Pod can reach an API server at {server}; give --remote-server");
         let remote = Client::connect(flags).await?;
+        let existing = if self.print { None } else { existing(client, name).await? };
+        let route = self
+            .route
+            .clone()
+            .complete(existing.as_ref(), config.cluster_url.to_string().trim_end_matches('/'))?;
+        if let Some(server) = route.server.as_ref().filter(|server| is_loopback(server)) {
+            bail!("no Pod can reach an API server at {server}; give --remote-server");
+        }
+        if config.proxy_url.is_some() && route.proxy_url.is_none() {
+            text::note(
+                "You reach this cluster through a proxy. If the controllers need one too, give --proxy-url",
+            );
+        }
 
         let account = find_account(&remote, remote_namespace).await?;
         let token = token_of(&remote, remote_namespace, &account).await?;
         let pem = |der| pem::encode(&pem::Pem::new("CERTIFICATE", der));
         let own_authorities = config.root_cert.map(|all| all.into_iter().map(pem).join("").into_bytes());
         let connection = Connection {
-            server: server.to_string().trim_end_matches('/').into(),
+            route,
             tls_server_name: config.tls_server_name,
             authorities: own_authorities
                 .unwrap_or_else(|| field(&token, "ca.crt").unwrap_or_default().into()),
             token: String::from_utf8_lossy(field(&token, "token").unwrap_or_default()).into(),
             namespace: remote_namespace.clone(),
             release: account.strip_suffix(SUFFIX).unwrap_or(&account).into(),
-            pod_network: self.pod_network.clone(),
         };
         let secret = connection.secret(&client.controller_namespace, name)?;
         Remote::read(&secret).context("the controllers would refuse this Secret")?;
@@ -94,7 +100,8 @@ impl Args {
     }
 }
 
-fn is_loopback(server: &Uri) -> bool {
+fn is_loopback(server: &str) -> bool {
+    let server = server.parse::<Uri>().unwrap_or_default();
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
 }
@@ -134,13 +141,20 @@ async fn token_of(remote: &Client, namespace: &str, account: &str) -> Result<Sec
     Ok(secret)
 }
 
-async fn store(client: &Client, secret: &Secret) -> Result<()> {
-    let (namespace, name) = (&client.controller_namespace, &secret.name_any());
+/// The Secret that would be replaced. It fails unless a controller would read the new one.
+async fn existing(client: &Client, name: &str) -> Result<Option<Secret>> {
+    controller_pods(client).await?;
+    let namespace = &client.controller_namespace;
     let existing = client.get_in::<Secret>(namespace, name).await?;
     ensure!(
-        existing.is_none_or(|it| it.labels().contains_key(LABEL)),
+        existing.as_ref().is_none_or(|it| it.labels().contains_key(LABEL)),
         "the Secret {namespace}/{name} exists, and is not a remote cluster's; choose another name"
     );
+    Ok(existing)
+}
+
+async fn store(client: &Client, secret: &Secret) -> Result<()> {
+    let (namespace, name) = (&client.controller_namespace, &secret.name_any());
     let (api, params) = (
         Api::<Secret>::namespaced(client.kube.clone(), namespace),
         PatchParams::apply("kubectl-quorate").force(),

@@ -17,6 +17,14 @@ use crate::{client::Client, text};
 
 const FLAG: &str = "--remote-clusters-namespace";
 const PORT: u16 = 8080;
+const BUILT_IN: [&str; 6] = [
+    "cluster-controller",
+    "member-controller",
+    "snapshot-controller",
+    "user-controller",
+    "broker-controller",
+    "broker-cluster-controller",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,20 +42,26 @@ pub struct Listing {
 
 impl Args {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let namespace = &client.controller_namespace;
-        let mut pods: Vec<Pod> = client.list(Some(namespace), "app.kubernetes.io/name=quorate").await?;
-        pods.retain(serves_remote_clusters);
-        ensure!(
-            !pods.is_empty(),
-            "no controller in {namespace} serves remote clusters; set the chart's remoteClusters.enabled, or give \
-             --controller-namespace"
-        );
+        let pods = controller_pods(client).await?;
         let answers = join_all(pods.iter().map(|pod| ask(client, pod))).await;
         let listing = Listing::new(pods.iter().zip(answers));
         let shown =
             if self.output.is_some() { serde_json::to_string_pretty(&listing)? } else { listing.render() };
         Ok(text::show(shown)?)
     }
+}
+
+/// Those that serve remote clusters. There is at least one.
+pub(super) async fn controller_pods(client: &Client) -> Result<Vec<Pod>> {
+    let namespace = &client.controller_namespace;
+    let mut pods: Vec<Pod> = client.list(Some(namespace), "app.kubernetes.io/name=quorate").await?;
+    pods.retain(serves_remote_clusters);
+    ensure!(
+        !pods.is_empty(),
+        "no controller in {namespace} serves remote clusters. Check that --context is the management cluster's, and \
+         that its chart has remoteClusters.enabled, or give --controller-namespace"
+    );
+    Ok(pods)
 }
 
 fn serves_remote_clusters(pod: &Pod) -> bool {
@@ -81,6 +95,17 @@ impl Listing {
                     of_cluster.insert(controller.into(), report);
                 }
             }
+        }
+        for (name, reports) in &listing.clusters {
+            // Only Quorate's own controllers are sure to be among the Pods.
+            let wanted = reports
+                .values()
+                .flat_map(|report| &report.wanted)
+                .filter(|it| BUILT_IN.contains(&it.as_str()));
+            let missing = wanted.unique().filter(|controller| !reports.contains_key(*controller));
+            listing
+                .warnings
+                .extend(missing.map(|it| format!("{name} wants the {it}, but none here reports on it")));
         }
         listing
     }

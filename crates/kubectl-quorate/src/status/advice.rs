@@ -29,6 +29,8 @@ pub struct Adviser<'a> {
     /// `None` if they were not listed.
     pub pods: Option<&'a [Pod]>,
     pub shell: &'a Shell,
+    /// Its controllers run in a management cluster.
+    pub is_remote: bool,
 }
 
 impl Adviser<'_> {
@@ -180,6 +182,9 @@ impl Adviser<'_> {
             Reason::Corrupt => vec![etcdctl("Compare the members' data", "endpoint hashkv -w table")],
             Reason::UnknownMember if self.cluster.is_etcd => {
                 vec![etcdctl("See the members that etcd lists", "member list -w table")]
+            }
+            Reason::Unreachable if self.is_remote => {
+                vec![self.run("See whether its nodes are ready", "get nodes")]
             }
             Reason::Unreachable => {
                 vec![self.run("See what may block the controller", "get networkpolicies")]

@@ -8,7 +8,22 @@ use super::{render, report::Report};
 use crate::{client::Client, names, text};
 
 /// The flags that apply to a single context.
-const ONE_CONTEXT: [&str; 7] = ["watch", "context", "kube_cluster", "user", "as_user", "server", "token"];
+const ONE_CONTEXT: [&str; 14] = [
+    "watch",
+    "context",
+    "kube_cluster",
+    "user",
+    "as_user",
+    "as_group",
+    "as_uid",
+    "server",
+    "token",
+    "certificate_authority",
+    "client_certificate",
+    "client_key",
+    "tls_server_name",
+    "insecure_skip_tls_verify",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -75,12 +90,13 @@ impl Args {
     }
 
     pub(super) fn scope(&self, client: &Client) -> String {
+        self.scope_in(&format!("the namespace {}", client.namespace))
+    }
+
+    /// `namespace` describes the one that is shown without `--all-namespaces`.
+    pub(super) fn scope_in(&self, namespace: &str) -> String {
         let labels = self.selector.as_ref().map(|it| format!(" with the labels {it}")).unwrap_or_default();
-        if self.all_namespaces {
-            format!("any namespace{labels}")
-        } else {
-            format!("the namespace {}{labels}", client.namespace)
-        }
+        format!("{}{labels}", if self.all_namespaces { "any namespace" } else { namespace })
     }
 
     pub(super) fn show(&self, client: &Client, report: &Report) -> Result<()> {

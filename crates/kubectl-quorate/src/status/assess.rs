@@ -25,7 +25,17 @@ pub fn report(observed: &Observed, shell: &Shell) -> Report {
         (shown.kind, shown.namespace, shown.name) =
             (kind.resource.kind.clone(), namespace.clone(), name.clone());
         let facts = decoded.as_ref().map_or(&no_facts, |(_, facts)| facts);
-        let (adviser, mut cluster) = (Adviser { kind, cluster: &shown, facts, pods, shell }, shown.clone());
+        let (adviser, mut cluster) = (
+            Adviser {
+                kind,
+                cluster: &shown,
+                facts,
+                pods,
+                shell,
+                is_remote: observed.controllers.is_remote(namespace),
+            },
+            shown.clone(),
+        );
         if let Err(error) = decoded {
             let message = format!("This plugin cannot decode it, and may be older than its CRD: {error}");
             let next = adviser.on_cluster("See the object", "get -o yaml");

@@ -34,7 +34,12 @@ pub async fn run(args: &Args, client: &Client) -> Result<()> {
 
 pub async fn run_across_contexts(args: &Args, flags: &Flags) -> Result<()> {
     let report = contexts::report(args, flags).await?;
-    ignore_closed_pipe(args.print(&report, "the contexts that could be read", Timestamp::now()))
+    let scope = args.scope_in("each context's namespace");
+    if let Some(named) = args.cluster.as_ref().filter(|_| report.clusters.is_empty()) {
+        let warnings: String = report.warnings.iter().map(|it| format!(". {}", it.message)).collect();
+        bail!("there is no cluster {} in {scope}{warnings}", named.name);
+    }
+    ignore_closed_pipe(args.print(&report, &scope, Timestamp::now()))
 }
 
 /// A reader such as `head` may close the pipe early.

@@ -1,6 +1,8 @@
 use anyhow::anyhow;
 use k8s_openapi::api::core::v1::Pod;
-use kubectl_quorate::{controllers::Controller, remote::list::Listing};
+use kubectl_quorate::{
+    controllers::Controller, remote::list::Listing, remote::secret::Connection, remote::secret::Route,
+};
 use quorate_runtime::remote::{Report, State};
 use serde_json::json;
 
@@ -12,7 +14,12 @@ fn each_controller_is_listed_by_its_best_replica_and_one_that_does_not_answer_is
         decode(json!({"metadata": {"name": name, "labels": {"app.kubernetes.io/component": component}}}))
     };
     let report = |state, message: Option<&str>| {
-        Ok(vec![Report { name: "edge".into(), state, message: message.map(Into::into) }])
+        Ok(vec![Report {
+            name: "edge".into(),
+            state,
+            message: message.map(Into::into),
+            wanted: ["cluster-controller", "broker-cluster-controller", "rescue"].map(Into::into).into(),
+        }])
     };
     let answers = [
         (pod("a", "cluster-controller"), report(State::Unreachable, Some("no route"))),
@@ -27,7 +34,8 @@ fn each_controller_is_listed_by_its_best_replica_and_one_that_does_not_answer_is
     let expected = "NAME   STATE     CONTROLLERS      MESSAGE\n\
                     edge   Failing   user             forbidden\n\
                     edge   Leading   cluster,member\n\n\
-                    WARNING: Cannot ask f: it is not running";
+                    WARNING: Cannot ask f: it is not running\n\n\
+                    WARNING: edge wants the broker-cluster-controller, but none here reports on it";
     assert_eq!(shown, expected);
 }
 
@@ -40,4 +48,23 @@ fn a_management_clusters_controller_has_the_lease_and_the_flags_of_the_remote_re
     assert_eq!(found.lease, ("ops".into(), "site-cluster-controller".into()));
     assert!(found.serves("b") && !found.serves("c"));
     assert_eq!(found.agent.as_ref().unwrap().image, "edge.example/agent:1");
+}
+
+#[test]
+fn adding_a_cluster_again_keeps_its_route_and_does_not_silently_change_its_server() {
+    let route = |server: Option<&str>, proxy: Option<&str>, pod_network: Option<&str>| Route {
+        server: server.map(Into::into),
+        proxy_url: proxy.map(Into::into),
+        pod_network: pod_network.map(Into::into),
+    };
+    let first = route(Some("https://inside"), Some("http://proxy"), Some("routed"));
+    let stored = Connection { route: first.clone(), ..Connection::default() }.secret("ops", "edge").unwrap();
+    let none = route(None, None, None);
+    assert_eq!(none.clone().complete(Some(&stored), "https://inside").unwrap(), first);
+    let error = none.clone().complete(Some(&stored), "https://outside").unwrap_err().to_string();
+    assert!(error.contains("https://inside") && error.contains("--remote-server"), "{error}");
+
+    let changed = route(Some("https://new"), Some(""), Some("port-forward"));
+    assert_eq!(changed.clone().complete(Some(&stored), "https://outside").unwrap(), changed);
+    assert_eq!(none.complete(None, "https://outside").unwrap(), route(Some("https://outside"), None, None));
 }
