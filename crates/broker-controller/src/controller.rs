@@ -22,6 +22,7 @@ const INITIAL_SYNC_RETRY: Duration = Duration::from_millis(250);
 #[derive(Clone)]
 pub struct Memory<C> {
     unbind_after: Duration,
+    is_forwarded: bool,
     created_at: Instant,
     /// When Redpanda was last probed, and the Pod's resourceVersion at the time.
     last_probe: Option<(Instant, Option<String>)>,
@@ -34,9 +35,10 @@ pub struct Memory<C> {
 }
 
 impl<C> Memory<C> {
-    pub fn new(clock: &impl Clock, unbind_after: Duration) -> Self {
+    pub fn new(clock: &impl Clock, unbind_after: Duration, is_forwarded: bool) -> Self {
         Self {
             unbind_after,
+            is_forwarded,
             created_at: clock.instant(),
             last_probe: None,
             results: ProbeResults::default(),
@@ -65,7 +67,15 @@ impl<C> Memory<C> {
         }
         let objects = &observe::with_unwatched(broker, cached, &self.unwatched);
         let (probes, unbind_after, now) = (&self.results, self.unbind_after, clock.now());
-        let plan = plan(&Observations { broker, objects, probes, failure, unbind_after, now });
+        let plan = plan(&Observations {
+            broker,
+            objects,
+            probes,
+            failure,
+            unbind_after,
+            is_forwarded: self.is_forwarded,
+            now,
+        });
         self.is_steady = plan.chains.is_empty() && observe::caches_suffice(broker, objects);
 
         let period = plan.probe_period;
@@ -157,8 +167,16 @@ impl<A: Api, R: AdminApi, C: Clock> Driver<'_, A, R, C> {
             lock(memory).unwatched.decommissioning.clone_from(&objects.decommissioning);
         }
         let (objects, probes, now) = (&objects, &probes, clock.now());
-        let chains =
-            plan(&Observations { broker: &broker, objects, probes, failure: None, unbind_after, now }).chains;
+        let chains = plan(&Observations {
+            broker: &broker,
+            objects,
+            probes,
+            failure: None,
+            unbind_after,
+            is_forwarded: self.redpanda.is_forwarded(),
+            now,
+        })
+        .chains;
         Ok(Some(Decision { broker, chains, via }))
     }
 

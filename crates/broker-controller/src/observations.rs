@@ -16,6 +16,8 @@ pub struct Observations<'a> {
     /// Why the last attempt to act failed, if it did.
     pub failure: Option<(Reason, &'a str)>,
     pub unbind_after: Duration,
+    /// Brokers are reached through the API server and their kubelets.
+    pub is_forwarded: bool,
     pub now: Timestamp,
 }
 

@@ -5,7 +5,7 @@ use std::{sync::Mutex, time::Duration};
 use k8s_openapi::jiff::SignedDuration;
 use quorate_core::ConditionType;
 use quorate_core::broker::{Broker, BrokerStatus};
-use quorate_redpanda::{Client, Http};
+use quorate_redpanda::{AdminApi, Client, Http};
 use quorate_runtime::{
     Assessment, Failure, Kube, Pass, Progress, Reconciler, SystemClock, Waker, Watches, lock,
 };
@@ -32,11 +32,12 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 pub struct BrokerController {
     caches: Caches,
     flags: Flags,
+    redpanda: Http,
 }
 
 impl BrokerController {
     pub fn new(flags: Flags, watches: &mut Watches) -> Self {
-        Self { caches: Caches::new(watches), flags }
+        Self { caches: Caches::new(watches), flags, redpanda: Http(watches.cluster().network.clone()) }
     }
 }
 
@@ -49,7 +50,10 @@ impl Reconciler for BrokerController {
     const MEASURED: &'static [&'static str] = &["needsGrant"];
 
     fn memory(&self, _: &Broker, waker: &Waker) -> Self::Memory {
-        (Memory::new(&SystemClock, self.flags.unbind_pvcs_after).into(), waker.clone())
+        (
+            Memory::new(&SystemClock, self.flags.unbind_pvcs_after, self.redpanda.is_forwarded()).into(),
+            waker.clone(),
+        )
     }
 
     fn assess(&self, pass: Pass<'_, Broker, Self::Memory>) -> Assessment<BrokerStatus> {
@@ -61,7 +65,7 @@ impl Reconciler for BrokerController {
         let (memory, waker) = memory;
         let driver = Driver {
             api,
-            redpanda: &Http(api.network().clone()),
+            redpanda: &self.redpanda,
             clock: &SystemClock,
             memory,
             reads_nodes: !self.flags.no_node_labels,

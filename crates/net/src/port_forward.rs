@@ -25,7 +25,10 @@ pub struct PortForward {
 impl PortForward {
     pub async fn open(client: &Client, PodName { namespace, name }: &PodName, port: u16) -> io::Result<Self> {
         let failed = |why: String| {
-            io::Error::new(ErrorKind::HostUnreachable, format!("cannot port-forward to Pod {name}: {why}"))
+            io::Error::new(
+                ErrorKind::HostUnreachable,
+                format!("cannot port-forward to Pod {namespace}/{name}: {why}"),
+            )
         };
         let pods = Api::<Pod>::namespaced(client.clone(), namespace);
         let mut forwarder = pods.portforward(name, &[port]).await.map_err(|error| match error {

@@ -103,12 +103,19 @@ mod full {
             "--set=managedRemotely.portForward=false,clusterController.maxConcurrentRolls=1",
         ])?;
         db.says("Available=Unknown/Unreachable", "port-forward").await?;
+        let log = at_home(&["logs", &controller_pod(ns).await?.name_any()])?;
+        assert!(
+            log.lines().any(|line| line.contains("cannot port-forward") && line.contains("forbidden")),
+            "{log}"
+        );
         set_key(name, "podNetwork", "routed")?;
         db.ready().await?;
 
         ns.kubectl(&format!("delete secret {RELEASE}-remote-token"))?;
         all_say(ns, name, "Failing", "no longer valid").await?;
-        let _release = ns.manage_remotely(&[])?;
-        all_are(ns, name, "Leading").await
+        let _release = ns.manage_remotely(&["--set=managedRemotely.portForward=false"])?;
+        all_are(ns, name, "Leading").await?;
+        ns.cluster_controller().stays_alive(3).await?;
+        db.ready().await.map(drop)
     }
 }

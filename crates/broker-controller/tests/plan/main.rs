@@ -69,6 +69,7 @@ struct Case {
     broker: Broker,
     objects: Objects,
     probes: ProbeResults,
+    is_forwarded: bool,
     now: Timestamp,
     uids: u32,
 }
@@ -93,6 +94,7 @@ impl Case {
         Self {
             broker: from_value(broker).unwrap(),
             objects: Objects { peers, ..Objects::default() },
+            is_forwarded: false,
             probes: ProbeResults {
                 cluster: Ok(ClusterAnswer {
                     uuid: Some("ours".into()),
@@ -202,6 +204,7 @@ impl Case {
             probes,
             failure: None,
             unbind_after: Duration::from_secs(300),
+            is_forwarded: self.is_forwarded,
             now: *now,
         })
     }

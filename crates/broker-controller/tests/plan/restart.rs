@@ -171,10 +171,12 @@ fn an_evicted_broker_is_drained_with_no_grant_while_its_hook_keeps_it_running() 
 }
 
 #[test]
-fn a_broker_that_nobody_can_ask_about_is_not_broken_because_its_node_is_out_of_reach() {
-    for (last_report, need) in [("True", Need::Outdated), ("False", Need::Broken)] {
+fn a_broker_is_not_broken_because_no_port_forward_reaches_its_node() {
+    for (is_forwarded, last_report, need) in
+        [(true, "True", Need::Outdated), (true, "False", Need::Broken), (false, "True", Need::Broken)]
+    {
         let mut case = outdated();
-        case.probes = ProbeResults::default();
+        (case.probes, case.is_forwarded) = (ProbeResults::default(), is_forwarded);
         let conditions =
             json!([{"type": "Ready", "status": "False"}, {"type": "ContainersReady", "status": last_report}]);
         assert_eq!(case.pod(json!({"status": {"conditions": conditions}})).status().needs_grant, Some(need));

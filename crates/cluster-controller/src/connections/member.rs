@@ -10,6 +10,7 @@ use quorate_net::{Address, Network};
 use quorate_pki::Access;
 use quorate_runtime::lock;
 use tokio::time::{Instant, timeout};
+use tracing::warn;
 
 use super::probe::{Trust, probe};
 use super::session::{MemberSession, Session};
@@ -37,6 +38,7 @@ struct State {
     is_ours: bool,
     command_line: Option<(Instant, Arc<[String]>)>,
     silence: Silence,
+    cannot_forward: bool,
 }
 
 impl State {
@@ -71,6 +73,7 @@ impl Connection {
             is_ours,
             command_line: None,
             silence: Silence::default(),
+            cannot_forward: false,
         };
         Self { address, session: MemberSession::new(session), state: state.into() }
     }
@@ -158,9 +161,7 @@ impl Connection {
     pub async fn probe(&self, deadline: Duration) -> (Probe, Option<Instant>) {
         let endpoint = lock(&self.state).endpoint.clone();
         let is_new_forward = self.renew_forward();
-        let reach = async {
-            is_new_forward && matches!(timeout(deadline / 2, self.address.connect()).await, Ok(Ok(_)))
-        };
+        let reach = async { is_new_forward && self.can_forward(deadline / 2).await };
         let (answer, volume, was_reached) =
             tokio::join!(self.ask(&endpoint, deadline), self.volume(&endpoint, deadline), reach);
         let (mut probe, read_at) = answer.unwrap_or_default();
@@ -181,6 +182,19 @@ impl Connection {
             (state.grpc, state.tries_plain) = (None, state.tries_plain ^ endpoint.may_be_plain);
         }
         (probe, read_at)
+    }
+
+    /// The etcd client would not say why a port-forward fails, so this logs it, once.
+    async fn can_forward(&self, deadline: Duration) -> bool {
+        let Ok(opened) = timeout(deadline, self.address.connect()).await else { return false };
+        let has_warned = std::mem::replace(&mut lock(&self.state).cannot_forward, opened.is_err());
+        opened
+            .inspect_err(|error| {
+                if !has_warned {
+                    warn!("{error}")
+                }
+            })
+            .is_ok()
     }
 
     /// Closes a port-forward that has stopped answering. Returns whether the next call opens a new one.

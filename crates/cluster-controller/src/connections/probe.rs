@@ -154,6 +154,8 @@ async fn member_list(client: &Client, trust: Trust<'_>, address: &Address, read:
 pub(super) mod tests {
     use std::net::SocketAddr;
 
+    use http_body_util::{BodyExt, Full};
+    use hyper::header::{HeaderMap, HeaderName};
     use hyper::{Request, Response, server::conn::http2, service::service_fn};
     use hyper_util::rt::{TokioExecutor, TokioIo};
     use tokio::{net::TcpListener, task::JoinHandle};
@@ -180,6 +182,31 @@ pub(super) mod tests {
             http2::Builder::new(TokioExecutor::new()).serve_connection(stream, service_fn(answer)).await
         };
         (address, tokio::spawn(serve))
+    }
+
+    #[tokio::test]
+    async fn a_status_that_left_the_read_no_time_does_not_show_a_member_without_a_quorum() {
+        // A gRPC frame with a header that has only the two IDs.
+        const STATUS: &[u8] = b"\0\0\0\0\x06\x0a\x04\x08\x01\x10\x02";
+        let status_after = async |delay: Duration| {
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let address = Address::direct(listener.local_addr().unwrap());
+            let answer = service_fn(move |request: Request<_>| async move {
+                let is_status = request.uri().path().ends_with("/Status");
+                tokio::time::sleep(if is_status { delay } else { 10 * DEADLINE }).await;
+                let trailers = HeaderMap::from_iter([(HeaderName::from_static("grpc-status"), 0.into())]);
+                let body = Full::new(STATUS).with_trailers(std::future::ready(Some(Ok(trailers))));
+                Response::builder().header("content-type", "application/grpc").body(body)
+            });
+            let serve = async {
+                let stream = TokioIo::new(listener.accept().await.unwrap().0);
+                http2::Builder::new(TokioExecutor::new()).serve_connection(stream, answer).await
+            };
+            let client = Client::new(address.clone(), 2 * DEADLINE).unwrap();
+            tokio::select! { found = probe(&client, Trust::None, &address) => found.0.status, _ = serve => None }
+        };
+        let (prompt, late) = tokio::join!(status_after(Duration::ZERO), status_after(DEADLINE * 19 / 10));
+        assert_eq!((prompt.map(|status| status.member), late), (Some(MemberId(2)), None));
     }
 
     #[tokio::test]

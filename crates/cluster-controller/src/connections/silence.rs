@@ -1,7 +1,7 @@
 //! Tells a member that does not answer from a port-forward that lost the request.
 //!
 //! One port-forward can die unnoticed while new ones work. And a probe checks the port only after its calls have timed
-//! out, when the way to the cluster may just have come back. So a member counts as stalled only if it was silent on a
+//! out, when the network may just have come back. So a member counts as stalled only if it was silent on a
 //! new connection, and its Pod could be reached both at the start of that probe and at the end.
 
 use std::time::Duration;

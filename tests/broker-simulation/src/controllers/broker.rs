@@ -71,7 +71,7 @@ fn objects(server: &Server, broker: &Broker) -> Objects {
 }
 
 fn task<'a>(sim: &'a mut Sim, broker: &Broker) -> &'a mut Task<Memory<IpAddr>> {
-    sim.brokers.task(uid(broker), || Memory::new(&FixedClock(sim.now), UNBIND_AFTER))
+    sim.brokers.task(uid(broker), || Memory::new(&FixedClock(sim.now), UNBIND_AFTER, false))
 }
 
 fn pass(sim: &mut Sim, broker: &Broker, objects: &Objects) -> bool {

@@ -1,4 +1,4 @@
-//! Losing the way to a remote cluster.
+//! A remote cluster that cannot be reached.
 
 use std::{sync::Arc, time::Duration};
 

@@ -7,7 +7,6 @@ use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, sleep_until};
-use xtask::lab::NAMESPACE;
 
 use super::*;
 use crate::plugin::{as_admin, ends};
@@ -81,11 +80,11 @@ async fn a_distant_cluster_is_served_and_neither_dropped_connections_nor_a_slow_
         watch::Sender::new(Link { round_trip: ROUND_TRIP, dropped_at: Instant::now() }),
     );
     tokio::spawn(relay(listener, here.lab.linked_api_server(), link.subscribe()));
-    let add = format!(
-        "remote add {REMOTE_SECRET} --remote-kubeconfig={} --remote-server=https://{address}",
-        outside.display()
-    );
-    ends(as_admin(here, &add)?, 0, &["Stored"])?;
+    let connect_to = |server: SocketAddr| {
+        let add = format!("remote add {REMOTE_SECRET} --remote-server=https://{server} --remote-kubeconfig");
+        ends(as_admin(here, &format!("{add}={}", outside.display()))?, 0, &["Stored"]).map(drop)
+    };
+    connect_to(address)?;
 
     let outcome = async {
         db.ns.apply(&db.manifest_as_written(json!({"minReadySeconds": 0, "auth": {"enabled": true}})))?;
@@ -116,5 +115,5 @@ async fn a_distant_cluster_is_served_and_neither_dropped_connections_nor_a_slow_
         ensure!(!timeline.showed("Available=False/QuorumLost") && timeline.stopped().len() == 3);
         Ok(())
     };
-    outcome.await.and(tokio::task::block_in_place(|| here.lab.add_remote(REMOTE_SECRET, &outside, NAMESPACE)))
+    outcome.await.and(connect_to(here.lab.linked_api_server()))
 }

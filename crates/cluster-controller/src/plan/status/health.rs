@@ -109,7 +109,7 @@ fn explain_silence(facts: &Facts, activity: Option<&Activity>, is_overdue: bool)
             (true, true) => ("the members' hosts", "That needs podNetwork: routed in this cluster's Secret"),
             (false, true) => (
                 "the members from its management cluster",
-                "Check their nodes, and that the API server can port-forward to their Pods",
+                "Check their nodes, and whether its log has port-forward errors",
             ),
         };
         let hint = problem.map_or(hint, |problem| &problem.message);
