@@ -4,7 +4,7 @@ use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use quorate_tests::Cluster;
+use quorate_tests::{Cluster, eventually};
 use serde_json::json;
 use tokio::time::Instant;
 use xtask::lab::Fault;
@@ -77,7 +77,6 @@ pub async fn outages(db: &Cluster, results: &mut Results) -> Result<()> {
         db.shows("Available=False/QuorumLost").await?;
         results.add(name, Some(5), start.elapsed());
         drop(faults);
-        db.pause(false).await?;
         db.ready().await.map(drop)
     };
     shows("Quorum loss shown: two frozen", &|| Ok(vec![lab.freeze(a)?, lab.freeze(b)?])).await?;
@@ -92,10 +91,18 @@ pub async fn outages(db: &Cluster, results: &mut Results) -> Result<()> {
     // Pause first, or the Pods would be back before status showed the outage.
     db.pause(true).await?;
     db.shows("Progressing=False/Paused").await?;
-    shows("Quorum loss shown: two Pods deleted", &|| {
-        db.ns.kubectl("delete pod db-0 db-1 --now --wait=false").map(|_| Vec::new())
-    })
-    .await
+    db.ns.kubectl("delete pod db-0 db-1 --now --wait=false")?;
+    let start = Instant::now();
+    let shown = async { db.shows("Available=False/QuorumLost").await.map(|_| start.elapsed()) };
+    // etcd waits for open connections before it exits.
+    let has_exited = async || {
+        [a, b].iter().all(|pod| lab.program(pod).is_err()).then(|| start.elapsed()).context("it runs")
+    };
+    let (shown, exited) = tokio::try_join!(shown, eventually("etcd to exit", has_exited))?;
+    results.add("Quorum loss shown: two Pods deleted", Some(5), shown);
+    results.add("Of that, until their etcd had exited", None, exited);
+    db.pause(false).await?;
+    db.ready().await.map(drop)
 }
 
 /// An open watch on every member, which etcd waits for when it shuts down.
