@@ -52,8 +52,10 @@ async fn uses_only_what_is_served(prometheus: &Prometheus, query: &str) -> Resul
     assert!(!selectors(query).is_empty(), "{query}");
     for (series, matched) in selectors(query) {
         let found = prometheus.finds(&series).await?;
-        let labels: BTreeSet<_> =
+        let mut labels: BTreeSet<_> =
             found.iter().flat_map(|it| it.as_object().unwrap().keys().cloned()).collect();
+        // Only a remote cluster's series have this. `remote::ipv6` checks that they do.
+        labels.insert("kubernetes_cluster".into());
         ensure!(
             matched.iter().all(|label| labels.contains(*label)),
             "{series} has {labels:?}, not {matched:?}"
