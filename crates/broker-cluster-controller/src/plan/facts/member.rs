@@ -43,7 +43,7 @@ pub struct Member<'a> {
     pub external: Option<Advertised>,
     /// Some broker's release has no restart probes. Until it is upgraded, the others' probes fail or are wrong.
     pub lacks_restart_probes: bool,
-    /// The port-forwards that work do not show whether there is a quorum, and its kubelet last reported it as ready.
+    /// Its kubelet last reported it as ready, and no port-forward shows whether there is a quorum. It may be serving.
     pub is_cut_off: bool,
     pub now: Timestamp,
 }

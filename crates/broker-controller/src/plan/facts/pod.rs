@@ -36,7 +36,7 @@ pub fn liveness<'a>(facts: &Facts<'a>) -> Liveness<'a> {
         _ if !kubelet::runs_every_container(pod) && !pods::is_ready(pod) => false,
         _ if error.reason != Reason::Unreachable || facts.members_at_address().any(Member::is_live) => true,
         Some(member) if facts.observed.probes.pod_uid == pod.uid() => member.is_alive != Some(false),
-        // Nobody has answered. A port-forward fails with its kubelet, so the broker may still be serving.
+        // Nobody has answered. A port-forward needs the kubelet, so the broker may still be serving.
         _ => pods::is_ready(pod) || (facts.observed.is_forwarded && pods::was_reported_ready(pod)),
     };
     if is_alive { Liveness::Unknown(error) } else { Liveness::Down }

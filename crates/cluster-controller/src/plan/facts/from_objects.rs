@@ -38,7 +38,7 @@ pub fn find_members(facts: &mut Facts) {
     let by_age = |member: &Member| (names::serial(facts.name, member.name()), member.name().to_owned());
     facts.members.sort_by_cached_key(by_age);
 
-    // A port-forward fails with its kubelet, so a Pod that is marked as not ready is no second opinion.
+    // Losing a kubelet both breaks the port-forward and marks the Pod as not ready, even if its etcd still serves.
     if facts.environment.is_forwarded && !facts.members.iter().any(|it| it.reads() || it.revision().is_some())
     {
         for member in &mut facts.members {
