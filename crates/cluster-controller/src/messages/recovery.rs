@@ -47,6 +47,11 @@ pub enum Fencing<'a> {
         "The Pod {pod} still answers, and the kubelet of {node} does not stop it. Fix that node or power it off"
     )]
     StillAnswers { pod: &'a str, node: &'a str },
+    #[display(
+        "The Pod {pod} may still run: the kubelet of {node} does not answer, so no port-forward can check it. Fix that \
+         node, or power it off and run `kubectl -n {namespace} delete pod {pod} --force`"
+    )]
+    CannotCheck { namespace: &'a str, pod: &'a str, node: &'a str },
     #[display("Waiting for the member controller to stop {_0}")]
     MemberController(&'a str),
 }

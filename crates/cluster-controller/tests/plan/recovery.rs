@@ -166,6 +166,12 @@ fn nothing_is_forced_while_an_old_member_can_answer() {
     fixture.probe("db-2").contact = Contact::Stalled;
     assert!(fixture.disowned().is_empty() && fixture.answer().unwrap().1.contains("db-2 still answers"));
     *fixture.probe("db-2") = Probe::default();
+    fixture.environment.is_forwarded = true;
+    assert!(
+        fixture.disowned().is_empty()
+            && fixture.answer().unwrap().1.contains("-n ns delete pod db-1 --force")
+    );
+    fixture.environment.is_forwarded = false;
     assert_eq!(fixture.disowned(), ["db-1", "db-2"]);
 
     // The others only sleep until the survivor has proved good, so that another can still be chosen.

@@ -55,12 +55,15 @@ fn await_pods(facts: &Facts, pods: &[&Pod], first: First, activity: Activity) ->
     let is_overdue =
         |pod: &&Pod| facts.is_seconds_ago(pod.metadata.deletion_timestamp.as_ref(), OVERDUE_SECONDS);
     let overdue: Vec<&Pod> = pods.iter().copied().filter(is_overdue).collect();
-    if let Some(stuck) = overdue.iter().find(|pod| is_survivor(pod) || answers(facts, pod)) {
+    // A port-forward needs the kubelet, so silence through one does not show that etcd has stopped.
+    let may_run = |pod: &Pod| facts.environment.is_forwarded || answers(facts, pod);
+    if let Some(stuck) = overdue.iter().find(|pod| is_survivor(pod) || may_run(pod)) {
         let pod = &stuck.name_any();
         let node = stuck.spec.as_ref().and_then(|it| it.node_name.as_deref()).unwrap_or_default();
         return activity.adding(match is_survivor(stuck) {
             true => Fencing::NotStopped { pod, node },
-            false => Fencing::StillAnswers { pod, node },
+            false if answers(facts, stuck) => Fencing::StillAnswers { pod, node },
+            false => Fencing::CannotCheck { namespace: facts.namespace, pod, node },
         });
     }
     if !overdue.is_empty() {
