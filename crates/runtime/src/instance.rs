@@ -91,9 +91,9 @@ impl<F> Program<F> {
 }
 
 impl Instance {
-    /// Runs until `stop` ends, and returns its output. Actions in flight may finish, until `hurry` ends.
+    /// Runs until `stop` ends. Actions in flight may then finish, unless `hurry` ends first.
     /// It fails only if a worker panics.
-    pub async fn run<T>(self, stop: impl Future<Output = T>, hurry: impl Future) -> anyhow::Result<T> {
+    pub async fn run(self, stop: impl Future, hurry: impl Future) -> anyhow::Result<()> {
         let Self { context: Context { metrics, acting, .. }, watches, supervisors, mut election } = self;
         let lead = async {
             // An empty cache would read as objects that are gone.
@@ -108,15 +108,11 @@ impl Instance {
             }
         };
         let drain = async {
-            let output = stop.await;
-            (
-                output,
-                tokio::select! { permit = timeout(DRAIN, acting.write()) => permit.ok(), _ = hurry => None },
-            )
+            stop.await;
+            tokio::select! { permit = timeout(DRAIN, acting.write()) => permit.ok(), _ = hurry => None }
         };
-        let (output, _no_more_actions) =
-            tokio::select! { panic = lead => return Err(panic), drained = drain => drained };
+        let _no_more_actions = tokio::select! { panic = lead => return Err(panic), permit = drain => permit };
         election.resign().await;
-        Ok(output)
+        Ok(())
     }
 }

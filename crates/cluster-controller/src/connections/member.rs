@@ -38,7 +38,7 @@ struct State {
     is_ours: bool,
     command_line: Option<(Instant, Arc<[String]>)>,
     silence: Silence,
-    cannot_forward: bool,
+    has_forward_error: bool,
 }
 
 impl State {
@@ -73,7 +73,7 @@ impl Connection {
             is_ours,
             command_line: None,
             silence: Silence::default(),
-            cannot_forward: false,
+            has_forward_error: false,
         };
         Self { address, session: MemberSession::new(session), state: state.into() }
     }
@@ -187,14 +187,11 @@ impl Connection {
     /// The etcd client would not say why a port-forward fails, so this logs it, once.
     async fn can_forward(&self, deadline: Duration) -> bool {
         let Ok(opened) = timeout(deadline, self.address.connect()).await else { return false };
-        let has_warned = std::mem::replace(&mut lock(&self.state).cannot_forward, opened.is_err());
-        opened
-            .inspect_err(|error| {
-                if !has_warned {
-                    warn!("{error}")
-                }
-            })
-            .is_ok()
+        let has_warned = std::mem::replace(&mut lock(&self.state).has_forward_error, opened.is_err());
+        if !has_warned && let Err(error) = &opened {
+            warn!("{error}");
+        }
+        opened.is_ok()
     }
 
     /// Closes a port-forward that has stopped answering. Returns whether the next call opens a new one.

@@ -7,7 +7,8 @@ use futures::future::join_all;
 use itertools::{Itertools, chain};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use quorate_core::{metadata::label, pods};
+use quorate_core::metadata::{is_terminating, label};
+use quorate_core::pods;
 use quorate_net::{Destination, Network};
 use quorate_runtime::remote::{REPORT_PATH, Report, State};
 use serde::Serialize;
@@ -66,9 +67,7 @@ pub(super) async fn controller_pods(client: &Client) -> Result<Vec<Pod>> {
 
 fn serves_remote_clusters(pod: &Pod) -> bool {
     let mut args = pod.spec.iter().flat_map(|spec| &spec.containers).flat_map(|it| it.args.iter().flatten());
-    args.any(|arg| arg.starts_with(FLAG))
-        && pod.metadata.deletion_timestamp.is_none()
-        && !pods::has_ended(pod)
+    args.any(|arg| arg.starts_with(FLAG)) && !is_terminating(&pod.metadata) && !pods::has_ended(pod)
 }
 
 async fn ask(client: &Client, pod: &Pod) -> Result<Vec<Report>> {
@@ -103,9 +102,11 @@ impl Listing {
                 .flat_map(|report| &report.wanted)
                 .filter(|it| BUILT_IN.contains(&it.as_str()));
             let missing = wanted.unique().filter(|controller| !reports.contains_key(*controller));
-            listing
-                .warnings
-                .extend(missing.map(|it| format!("{name} wants the {it}, but none here reports on it")));
+            listing.warnings.extend(
+                missing.map(|it| {
+                    format!("{name} needs the {it}, which is not installed here or did not answer")
+                }),
+            );
         }
         listing
     }

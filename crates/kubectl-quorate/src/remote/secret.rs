@@ -36,7 +36,7 @@ impl Route {
             (Some(given), _) => given,
             (None, Some(old)) if old.trim_end_matches('/') != context_server => {
                 bail!(
-                    "its Secret has the server {old}, and the context has {context_server}; choose one with --remote-server"
+                    "the existing Secret has the server {old}, and the context has {context_server}; choose one with --remote-server"
                 )
             }
             (None, _) => context_server.into(),

@@ -35,7 +35,7 @@ fn each_controller_is_listed_by_its_best_replica_and_one_that_does_not_answer_is
                     edge   Failing   user             forbidden\n\
                     edge   Leading   cluster,member\n\n\
                     WARNING: Cannot ask f: it is not running\n\n\
-                    WARNING: edge wants the broker-cluster-controller, but none here reports on it";
+                    WARNING: edge needs the broker-cluster-controller, which is not installed here or did not answer";
     assert_eq!(shown, expected);
 }
 

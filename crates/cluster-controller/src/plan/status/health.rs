@@ -109,7 +109,7 @@ fn explain_silence(facts: &Facts, activity: Option<&Activity>, is_overdue: bool)
             (true, true) => ("the members' hosts", "That needs podNetwork: routed in this cluster's Secret"),
             (false, true) => (
                 "the members from its management cluster",
-                "Check their nodes, and whether its log has port-forward errors",
+                "Check their nodes, and look for port-forward errors in the controller's log",
             ),
         };
         let hint = problem.map_or(hint, |problem| &problem.message);
