@@ -136,12 +136,16 @@ mod alone {
     #[ignore = "needs the lab"]
     async fn a_leader_that_cannot_renew_steps_down_before_another_takes_over() -> Result<()> {
         let db = Cluster::start(json!({"replicas": 1})).await?;
+        let member = db.pod("db-0").await?;
         let _two = db.ns.cluster_controller().scale(2).await?;
         let controller = db.ns.cluster_controller();
         let old = controller.leader().await?;
         assert!(http_get(&old, 8080, "/metrics").await?.contains("quorate_leader 1"));
 
-        let cut = db.ns.lab.isolate(&old)?;
+        let (cut, frozen) = (db.ns.lab.isolate(&old)?, db.ns.lab.freeze(&member)?);
+        db.shows("Available=False/QuorumLost").await?;
+        assert_eq!(controller.leader().await?.uid(), old.uid(), "the outage must not wait for the Lease");
+        drop(frozen);
         eventually("a new leader", async || {
             (controller.leader().await?.uid() != old.uid()).then_some(()).context("none yet")
         })

@@ -28,7 +28,7 @@ pub struct ClusterController {
     rolls: RollQueue,
 }
 
-/// What is kept for each cluster while this replica leads.
+/// What is kept for each cluster while this replica makes passes.
 pub struct State {
     waker: Waker,
     connections: Connections,
@@ -85,6 +85,7 @@ impl Reconciler for ClusterController {
     ];
     const MEASURED: &'static [&'static str] =
         &["readyMembers", "leader", "members", "database", "volume", "suggestedRecovery"];
+    const REPORTS_OUTAGES_ON_STANDBY: bool = true;
 
     fn start(&self, clusters: &Cache<DeserializeGuard<EtcdCluster>>) {
         clusters.for_each(|cluster| cluster.0.iter().for_each(|cluster| self.rolls.recall(cluster)));

@@ -99,10 +99,15 @@ impl Instance {
             // An empty cache would read as objects that are gone.
             _ = watches.unsynced.subscribe().wait_for(|count| *count == 0).await;
             loop {
-                election.win().await;
-                metrics.leader.set(1);
+                election.stand_by().await;
+                let term = async {
+                    if election.win().await {
+                        metrics.leader.set(1);
+                        election.hold().await;
+                    }
+                };
                 let work = select_all(supervisors.iter().map(|supervise| supervise()));
-                tokio::select! { biased; () = election.hold() => {}, (panic, ..) = work => return panic }
+                tokio::select! { biased; () = term => {}, (panic, ..) = work => return panic }
                 metrics.leader.set(0);
                 metrics.objects.set(0);
             }

@@ -30,7 +30,7 @@ pub struct Kube {
     client: Client,
     pub(crate) cluster: Arc<ServedCluster>,
     manager: &'static str,
-    fence: Fence,
+    pub(crate) fence: Fence,
     events: Arc<Events>,
     pub(crate) reads: Arc<Limiter>,
     pub(crate) terminating: Terminating,
@@ -115,8 +115,18 @@ impl Kube {
         before: Option<&S>,
         after: &S,
     ) -> Result<K, Failure> {
-        let Some(patch) = merge_patch(&json!(before), &json!(after)) else { return Ok(object.clone()) };
         self.check_leading()?;
+        self.write_status_unfenced(object, before, after).await
+    }
+
+    /// The same, for a caller that has checked its [`Role`](crate::lease::Role).
+    pub(crate) async fn write_status_unfenced<K: Kind, S: Serialize>(
+        &self,
+        object: &K,
+        before: Option<&S>,
+        after: &S,
+    ) -> Result<K, Failure> {
+        let Some(patch) = merge_patch(&json!(before), &json!(after)) else { return Ok(object.clone()) };
         let (name, patch) = (&object.name_any(), conditional(object.meta(), json!({"status": patch})));
         let request = Request::new::<K, _>(Verb::UpdateStatus, name);
         request.send(self.api_of(object).patch_status(name, &self.patch_params(), &patch)).await

@@ -9,6 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::api::PostParams;
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::{info, warn};
 
@@ -21,24 +22,46 @@ const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const INTERVAL: Duration = Duration::from_secs(2);
 /// A takeover may be late by this much, once for seeing the last renewal and once for acting on it.
 const STANDBY_INTERVAL: Duration = Duration::from_millis(500);
+/// After this long without a renewal, the leader has missed one, and may be dead.
+const OVERDUE: Duration = Duration::from_millis(3500);
 const REQUEST_DEADLINE: Duration = Duration::from_secs(3);
 
 /// Checked before each change, because a process that was frozen may run on before its timers do.
 #[derive(Clone, Default)]
-pub struct Fence(Arc<Mutex<Option<Instant>>>);
+pub struct Fence(watch::Sender<Option<(Role, Instant)>>);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Leader,
+    /// A standby whose leader has missed a renewal. It changes nothing, but reports outages until the Lease runs out.
+    Reporter,
+}
 
 impl Fence {
+    /// Whether this replica leads.
     pub fn is_open(&self) -> bool {
-        self.until() > Instant::now()
+        self.role() == Some(Role::Leader)
+    }
+
+    pub async fn opened(&self) {
+        _ = self.0.subscribe().wait_for(|it| is_current(*it) == Some(Role::Leader)).await;
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        is_current(*self.0.borrow())
     }
 
     fn until(&self) -> Instant {
-        lock(&self.0).unwrap_or_else(Instant::now)
+        self.0.borrow().map_or_else(Instant::now, |(_, until)| until)
     }
 
-    fn set(&self, until: Option<Instant>) {
-        *lock(&self.0) = until;
+    pub(crate) fn set(&self, role: Option<Role>, since: Instant) {
+        self.0.send_replace(role.map(|role| (role, since + RENEW_DEADLINE)));
     }
+}
+
+fn is_current(role: Option<(Role, Instant)>) -> Option<Role> {
+    role.filter(|(_, until)| *until > Instant::now()).map(|(role, _)| role)
 }
 
 /// Why the last attempt to take or renew the Lease failed, if it did.
@@ -59,12 +82,30 @@ impl Election {
         Self { last_error: LastError::default(), api, name, identity, fence, seen: None }
     }
 
-    /// Returns once this replica leads.
-    pub async fn win(&mut self) {
-        while !self.attempt().await {
+    /// Returns once this replica leads, or the leader has missed a renewal.
+    pub async fn stand_by(&mut self) {
+        loop {
+            self.attempt().await;
+            if self.fence.role().is_some() {
+                return;
+            }
             sleep(STANDBY_INTERVAL).await;
         }
-        info!(lease = self.name, identity = self.identity, "leading");
+    }
+
+    /// Waits for the Lease to run out. Returns false if its holder renews it after all, or another replica takes it.
+    pub async fn win(&mut self) -> bool {
+        if !self.fence.is_open() {
+            warn!(lease = self.name, "the leader has missed a renewal");
+        }
+        while self.fence.role() == Some(Role::Reporter) {
+            sleep(STANDBY_INTERVAL).await;
+            self.attempt().await;
+        }
+        if self.fence.is_open() {
+            info!(lease = self.name, identity = self.identity, "leading");
+        }
+        self.fence.is_open()
     }
 
     /// Renews the Lease, and returns once this replica may no longer act.
@@ -73,16 +114,16 @@ impl Election {
             let expiry = sleep_until(self.fence.until());
             let renewal = async {
                 sleep(INTERVAL).await;
-                self.attempt().await
+                self.attempt().await;
             };
-            tokio::select! { biased; () = expiry => {}, _ = renewal => {} }
+            tokio::select! { biased; () = expiry => {}, () = renewal => {} }
         }
         warn!(lease = self.name, "the Lease was not renewed; standing by");
     }
 
     /// Lets the next leader start without waiting for the Lease to run out.
     pub async fn resign(&mut self) {
-        self.fence.set(None);
+        self.fence.set(None, Instant::now());
         let release = async {
             let mut lease = self.api.get(&self.name).await?;
             let spec = lease.spec.get_or_insert_default();
@@ -96,23 +137,17 @@ impl Election {
         }
     }
 
-    async fn attempt(&mut self) -> bool {
+    async fn attempt(&mut self) {
         let started = Instant::now();
         let outcome = timeout(REQUEST_DEADLINE, self.claim()).await.context("no answer").flatten();
         *lock(&self.last_error) = outcome.as_ref().err().map(|error| format!("{error:#}"));
         match outcome {
-            Ok(won) => {
-                self.fence.set(won.then(|| started + RENEW_DEADLINE));
-                won
-            }
-            Err(error) => {
-                warn!(lease = self.name, "cannot take or renew the Lease: {error:#}");
-                false
-            }
+            Ok(role) => self.fence.set(role, started),
+            Err(error) => warn!(lease = self.name, "cannot take or renew the Lease: {error:#}"),
         }
     }
 
-    async fn claim(&mut self) -> anyhow::Result<bool> {
+    async fn claim(&mut self) -> anyhow::Result<Option<Role>> {
         let existing = self.api.get_opt(&self.name).await?;
         // A Lease that was deleted still binds us: its holder may be acting on its last renewal.
         if let Some(spec) = existing.as_ref().map(|lease| lease.spec.clone().unwrap_or_default())
@@ -122,7 +157,7 @@ impl Election {
         }
         let (current, since) = self.seen.clone().unwrap_or((LeaseSpec::default(), Instant::now()));
         let Some(spec) = claimed(&current, since.elapsed(), &self.identity, Timestamp::now()) else {
-            return Ok(false);
+            return Ok((since.elapsed() >= OVERDUE).then_some(Role::Reporter));
         };
         let params = PostParams::default();
         let mut lease = Lease { spec: Some(spec), ..existing.clone().unwrap_or_default() };
@@ -133,7 +168,7 @@ impl Election {
             None => self.api.create(&params, &lease).await,
         };
         match written {
-            Ok(_) => Ok(true),
+            Ok(_) => Ok(Some(Role::Leader)),
             Err(kube::Error::Api(status)) => bail!("{}", status.message),
             Err(error) => Err(error.into()),
         }
@@ -184,7 +219,7 @@ mod tests {
         let url = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
         let client = kube::Client::try_from(kube::Config::new(url)).unwrap();
         let (fence, started) = (Fence::default(), Instant::now());
-        fence.set(Some(started + RENEW_DEADLINE));
+        fence.set(Some(Role::Leader), started);
 
         Election::new(Api::default_namespaced(client), "lease".into(), "a".into(), fence.clone())
             .hold()

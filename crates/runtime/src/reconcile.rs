@@ -25,13 +25,16 @@ pub trait Reconciler: Send + Sync + 'static {
     const CONDITIONS: &'static [ConditionType] = &[];
     /// The status fields to clear on such an object, because they are no longer measured.
     const MEASURED: &'static [&'static str] = &[];
+    /// Whether a standby starts its passes as soon as the leader misses a renewal. Until it has the Lease, it takes
+    /// no action, and writes only a status that [is urgent](Assessment::is_urgent).
+    const REPORTS_OUTAGES_ON_STANDBY: bool = false;
 
     /// Whether the object gets passes at all, for a controller that handles only some objects of a kind.
     fn is_concerned(&self, _object: &Self::Object) -> bool {
         true
     }
 
-    /// Called when this replica starts to lead, before any pass, for state that spans objects.
+    /// Called before this replica starts its passes, each time that it does, for state that spans objects.
     fn start(&self, _objects: &Cache<DeserializeGuard<Self::Object>>) {}
 
     fn memory(&self, object: &Self::Object, waker: &Waker) -> Self::Memory;

@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::{Instrument, error_span, warn};
 
 use crate::cache::Key;
+use crate::lease::Role;
 use crate::limiter::{Limits, Permit};
 use crate::metrics::{Metrics, count};
 use crate::resync::{self, Jitter};
@@ -40,6 +41,9 @@ pub struct Shared<R: Reconciler> {
 
 /// Runs a worker for each object, until it is dropped or a worker panics.
 pub async fn supervise<R: Reconciler>(shared: Arc<Shared<R>>) -> anyhow::Error {
+    if !R::REPORTS_OUTAGES_ON_STANDBY {
+        shared.kube.fence.opened().await;
+    }
     shared.reconciler.start(&shared.objects);
     let mut changes = shared.objects.follow();
     let mut tasks = JoinSet::new();
@@ -97,6 +101,8 @@ struct Worker<'a, R: Reconciler> {
 /// What follows a pass.
 enum Next {
     Within(Duration),
+    /// The status must be written, but only the leader may do that.
+    AwaitLease,
     /// The status must be written, but no permit is free. It is computed again once there is one.
     AwaitPermit {
         is_urgent: bool,
@@ -135,6 +141,10 @@ impl<'a, R: Reconciler> Worker<'a, R> {
                 Next::Within(pause) => {
                     queued = None;
                     _ = timeout(pause, self.waker.woken()).await;
+                }
+                Next::AwaitLease => {
+                    queued = None;
+                    tokio::select! { () = self.shared.kube.fence.opened() => {}, () = self.waker.woken() => {} }
                 }
                 Next::AwaitPermit { is_urgent } => {
                     // An outage may begin meanwhile, so a wake causes another pass. The place in the queue is kept.
@@ -194,6 +204,7 @@ impl<'a, R: Reconciler> Worker<'a, R> {
         let Shared { reconciler, kube, metrics, limits, .. } = self.shared;
         let object = match &guard.0 {
             Ok(object) => object,
+            Err(_) if !kube.fence.is_open() => return Ok(Next::AwaitLease),
             Err(invalid) => {
                 return self.publish_invalid(guard, invalid, decode_error).await.map(|()| self.resync());
             }
@@ -221,6 +232,9 @@ impl<'a, R: Reconciler> Worker<'a, R> {
         let resync = self.jitter.next_in(assessment.resync_period());
         if assessment.owns_status && object.status() != Some(&assessment.status) {
             let is_urgent = assessment.is_urgent;
+            if !kube.fence.role().is_some_and(|role| role == Role::Leader || is_urgent) {
+                return Ok(Next::AwaitLease);
+            }
             if is_urgent {
                 // The write may have to wait, or be made again.
                 self.waker.prioritize();
@@ -228,7 +242,8 @@ impl<'a, R: Reconciler> Worker<'a, R> {
             let Some(permit) = permit.or_else(|| limits.status_writes(is_urgent).try_acquire()) else {
                 return Ok(Next::AwaitPermit { is_urgent });
             };
-            let written = permit.run(kube.write_status(object, object.status(), &assessment.status)).await;
+            let write = kube.write_status_unfenced(object, object.status(), &assessment.status);
+            let written = permit.run(write).await;
             count(&metrics.status_writes, label(&written));
             *ahead = Some(Arc::new(DeserializeGuard(Ok(written?))));
             assessment.notices.into_iter().for_each(|notice| kube.announce(object, notice));
@@ -263,6 +278,7 @@ impl<'a, R: Reconciler> Worker<'a, R> {
 
     async fn act(&self) -> Infallible {
         let Shared { reconciler, kube, objects, metrics, limits, acting } = self.shared;
+        kube.fence.opened().await;
         let mut wanted = self.wanted.subscribe();
         // The first pass may have asked before this subscribed.
         wanted.mark_changed();
@@ -371,9 +387,11 @@ mod tests {
     /// Nothing listens at its API server's address.
     fn shared(reconciler: Fake) -> Shared<Fake> {
         let client = kube::Config::new("http://127.0.0.1:1".parse().unwrap()).try_into().unwrap();
+        let fence = Fence::default();
+        fence.set(Some(Role::Leader), Instant::now());
         Shared {
             reconciler,
-            kube: Kube::new(client, crate::ServedCluster::local(), "test", "test", Fence::default()),
+            kube: Kube::new(client, crate::ServedCluster::local(), "test", "test", fence),
             objects: Cache::new(|_| {}),
             metrics: Metrics::new(None).0,
             limits: Arc::default(),
@@ -395,6 +413,21 @@ mod tests {
             let next = worker.publish(&object(), &mut None, &mut None, None).await;
             assert!(matches!(next, Ok(Next::AwaitPermit { .. })));
             assert_eq!(worker.waker.prioritized().now_or_never().is_some(), is_urgent);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_standby_writes_only_an_outage_and_only_while_the_leader_is_overdue() {
+        for (role, is_urgent, writes) in
+            [(Some(Role::Reporter), true, true), (Some(Role::Reporter), false, false), (None, true, false)]
+        {
+            let shared = shared(Fake { is_urgent, ..Fake::default() });
+            shared.kube.fence.set(role, Instant::now());
+            let next =
+                Worker::new(&shared, Key::default()).publish(&object(), &mut None, &mut None, None).await;
+            // Nothing listens, so a write fails.
+            assert_eq!((next.is_err(), matches!(next, Ok(Next::AwaitLease))), (writes, !writes));
+            assert_eq!(shared.kube.check_leading(), Err(Failure::Outdated));
         }
     }
 
