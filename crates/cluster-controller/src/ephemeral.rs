@@ -35,8 +35,12 @@ pub fn volume_monitor_status(pod: &Pod) -> Option<&ContainerStatus> {
     status(pod, &format!("{VOLUME_MONITOR}{}", monitors(pod)))
 }
 
-pub fn has_volume_monitor(pod: &Pod) -> bool {
-    volume_monitor_status(pod).and_then(|it| it.state.as_ref()).is_some_and(|state| state.running.is_some())
+/// The kubelet reports a start a second or more after it.
+pub fn may_run_volume_monitor(pod: &Pod) -> bool {
+    monitors(pod) > 0
+        && volume_monitor_status(pod)
+            .and_then(|it| it.state.as_ref())
+            .is_none_or(|it| it.terminated.is_none())
 }
 
 pub fn has_too_many_monitors(pod: &Pod) -> bool {

@@ -73,6 +73,7 @@ pub async fn execute(api: &impl Api, step: &Step) -> Result<(), Failure> {
             }
             other => other,
         }),
+        Step::RemovePod(pod) => api.delete(pod.as_ref(), Some(0)).await,
         Step::Claim(write) => api.write(write).await,
         Step::Service(write) => api.write(write).await,
         Step::DryRun { member, revision, pod } => {

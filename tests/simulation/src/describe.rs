@@ -80,6 +80,7 @@ pub fn member_step(step: &MemberStep) -> String {
             let size = read(names::INITIAL_CLUSTER).split(',').count();
             format!(" ({} of {size}, revision {})", read(names::INITIAL_CLUSTER_STATE), read(names::REVISION))
         }),
+        MemberStep::RemovePod(pod) => format!("remove {}", name(&**pod)),
         MemberStep::Claim(step) => write(step, |_| String::new()),
         MemberStep::DryRun { revision, .. } => format!("dry-run a Pod of {revision}"),
         MemberStep::Service(step) => write(step, |_| String::new()),

@@ -32,6 +32,8 @@ pub struct Probe {
     pub metrics_id: Option<MemberId>,
     /// The revision in its metrics.
     pub metrics_revision: Option<i64>,
+    /// A new member that has caught up, but still waits for etcd to apply its name and client URLs.
+    pub awaits_publish: bool,
     /// Its host refuses connections, so the network works and etcd is down.
     pub is_closed: bool,
     /// The arguments that an externally managed member was started with.
@@ -50,6 +52,11 @@ impl Probe {
     /// Its port is open, but it gives no status.
     pub fn is_silent(&self) -> bool {
         self.contact == Contact::Stalled && self.status.is_none()
+    }
+
+    /// Not even its host answers.
+    pub fn is_cut_off(&self) -> bool {
+        self.contact == Contact::Unreachable && !self.is_closed
     }
 
     pub fn has_alarm(&self) -> bool {

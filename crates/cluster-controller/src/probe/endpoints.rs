@@ -23,6 +23,8 @@ pub struct Endpoint {
     /// A host that may serve only one of TLS and plain HTTP, while the cluster moves between them.
     pub may_be_plain: bool,
     pub has_volume_monitor: bool,
+    /// It is not known to vote yet.
+    pub is_joining: bool,
 }
 
 impl Endpoint {
@@ -34,6 +36,7 @@ impl Endpoint {
             is_host: false,
             may_be_plain: false,
             has_volume_monitor: false,
+            is_joining: false,
         }
     }
 
@@ -75,7 +78,8 @@ fn of_pod(cluster: &EtcdCluster, pod: &Pod) -> Option<Endpoint> {
     let tls_name = PodTls::read(&pod.metadata).server_secret.and(Some(host));
     Some(Endpoint {
         expected: tls_name.is_none().then(|| ExpectedIds::of_member(cluster, &record)),
-        has_volume_monitor: ephemeral::has_volume_monitor(pod),
+        has_volume_monitor: ephemeral::may_run_volume_monitor(pod),
+        is_joining: pods::is_current(pod) && !pods::is_voter(pod),
         ..Endpoint::new(destination, tls_name)
     })
 }

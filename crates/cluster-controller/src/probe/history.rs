@@ -35,6 +35,12 @@ impl History {
         self.success.as_ref().map(|(_, answered, _)| *answered)
     }
 
+    /// It has served before, and since then a probe has found it cut off.
+    pub fn was_cut_off(&self) -> bool {
+        let failure = self.failure.as_ref().zip(self.last_read());
+        failure.is_some_and(|((asked, probe), read)| *asked > read && probe.is_cut_off())
+    }
+
     pub fn latest(&self, now: Instant) -> Probe {
         match (&self.success, &self.failure) {
             (Some((_, answered, probe)), _) if now < *answered + WINDOW => {

@@ -118,9 +118,11 @@ impl Schedule {
             self.resume_probing(tracker, now);
         }
         let last_read = self.last_read(tracker);
+        let was_cut_off = tracker.members.get(&self.member).is_some_and(|it| it.history.was_cut_off());
         let Mode::Probing(probing) = &mut self.mode else { return None };
-        self.next =
-            now + if now < last_read.unwrap_or(probing.since) + FAST_FOR { FAST_PERIOD } else { PERIOD };
+        // Frequent reads catch the end of an election, and no election cuts a member off.
+        let is_fast = now < last_read.unwrap_or(probing.since) + FAST_FOR && !was_cut_off;
+        self.next = now + if is_fast { FAST_PERIOD } else { PERIOD };
         if probing.in_flight > 0 && now < probing.next_probe {
             return Some(Request::Read(2 * FAST_PERIOD));
         }
@@ -199,6 +201,7 @@ mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
+    use crate::observations::Contact;
     use crate::probe::{Endpoint, steady::tests::healthy};
 
     /// A new leader's schedule for one member of a cluster that has formed.
@@ -302,6 +305,19 @@ mod tests {
             assert!(!fixture.tracker.is_down());
         }
         assert_eq!((fixture.now - fixture.start, fixture.tracker.is_down()), (WINDOW, true));
+    }
+
+    #[test]
+    fn a_member_that_is_cut_off_is_asked_once_a_second_and_a_stalled_one_more_often() {
+        for (contact, period) in [(Contact::Unreachable, PERIOD), (Contact::Stalled, FAST_PERIOD)] {
+            let mut fixture = Fixture::backed_off();
+            fixture.wait();
+            fixture.health_check(false);
+            fixture.wait();
+            fixture.answer(Probe { contact, ..Probe::default() });
+            fixture.wait();
+            assert_eq!(fixture.schedule.next - fixture.now, period);
+        }
     }
 
     #[test]

@@ -81,6 +81,10 @@ pub fn rounded(mut probe: Probe) -> Probe {
 
 /// Whether the other members should be probed too. It ignores small size changes, or probing would never back off.
 pub fn is_significant(before: &Probe, after: &Probe) -> bool {
+    // A lost zone does this to a whole fleet at once. The others' health checks show whether they still have a quorum.
+    if before.status.is_some() && !before.leads() && after.is_cut_off() {
+        return false;
+    }
     let split = |probe: &Probe| {
         let mut probe = probe.clone();
         probe.volume.iter_mut().for_each(|volume| volume.available_bytes = 0);
@@ -159,5 +163,13 @@ pub(super) mod tests {
         assert!(!is_significant(|status| (status.store.revision, status.store.size) = (9000, 4 << 20)));
         assert!(is_significant(|status| status.store.size = 40 << 20));
         assert!(is_significant(|status| status.leader = Some(MemberId(3))));
+    }
+
+    #[test]
+    fn a_member_that_is_cut_off_is_significant_only_if_it_led() {
+        let (leader, follower) = (healthy(|_| {}), healthy(|status| status.leader = Some(MemberId(3))));
+        assert_eq!([&leader, &follower].map(|it| is_significant(it, &Probe::default())), [true, false]);
+        assert!(is_significant(&follower, &Probe { is_closed: true, ..Probe::default() }));
+        assert!(is_significant(&Probe::default(), &follower));
     }
 }

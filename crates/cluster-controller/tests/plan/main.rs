@@ -6,6 +6,7 @@ mod defaults;
 mod deletion;
 mod expose;
 mod external;
+mod joining;
 mod membership;
 mod new_pods;
 mod pacing;

@@ -1,6 +1,6 @@
 //! Keeping the claim, peer Service and Pod of a member that belongs to its cluster.
 
-use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod, Service};
 use kube::Resource;
 use quorate_core::metadata::{annotation, is_terminating};
 use quorate_core::{Intent, Reason, Truth, Verdict, Write, names, pods};
@@ -120,12 +120,22 @@ fn await_seeding(facts: &Facts, steps: &mut Vec<Step>) -> Option<Verdict> {
         (Some(_), Some(_)) if !facts.is_marked_for_seeding() => return Some(diagnose::seeded()),
         _ => {}
     }
-    if pod.is_some_and(|pod| annotation(pod.meta(), names::SEED) != seed_mark(member).as_deref()) {
-        steps.extend(stop(pod));
+    if let Some(pod) = pod.filter(|pod| annotation(pod.meta(), names::SEED) != seed_mark(member).as_deref()) {
+        steps.extend(remove_finished_seed(pod).or_else(|| stop(Some(pod))));
         return says(Reason::PodTerminating, "The Pod is stopping");
     }
     let awaits_unmarking = member.spec.seed.is_none() && facts.is_marked_for_seeding();
     says(Reason::PodPending, "Recording that the volume is prepared").filter(|_| awaits_unmarking)
+}
+
+/// A seed's containers are never started again. So once all have exited, the next Pod need not wait the second or two
+/// that the kubelet takes to clean up.
+fn remove_finished_seed(pod: &Pod) -> Option<Step> {
+    let is_seed = annotation(pod.meta(), names::SEED).is_some();
+    let has_exited = |it: &ContainerStatus| it.state.as_ref().is_some_and(|it| it.terminated.is_some());
+    let is_pending = pod.metadata.deletion_grace_period_seconds != Some(0);
+    (is_seed && is_pending && pods::has_finished(pod) && pods::containers(pod).all(has_exited))
+        .then(|| Step::RemovePod(Box::new(pod.clone())))
 }
 
 fn service_step(facts: &Facts) -> Option<Step> {

@@ -4,6 +4,8 @@ use quorate_core::{EtcdMember, Reason, Truth, Verdict, Write, metadata::is_termi
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Pod(Write<Pod>),
+    /// Delete a Pod with no grace period.
+    RemovePod(Box<Pod>),
     Claim(Write<PersistentVolumeClaim>),
     Service(Write<Service>),
     /// Try the Pod of `spec.nextTemplate`, unless it is already known to be refused, and store the result.

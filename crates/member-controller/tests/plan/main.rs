@@ -77,6 +77,7 @@ impl Fixture {
         for step in self.plan().steps {
             match step {
                 Step::Pod(write) => apply(&mut self.pod, write),
+                Step::RemovePod(_) => self.pod = None,
                 Step::Claim(write) => apply(&mut self.claim, write),
                 Step::Service(write) => apply(&mut self.service, write),
                 Step::DryRun { .. } => {}
@@ -240,6 +241,36 @@ fn a_restore_ends_with_its_own_container_whatever_the_sidecars_do() {
         let status = serde_json::json!({"phase": "Running", "containerStatuses": containers, "initContainerStatuses": native});
         fixture.pod.as_mut().unwrap().status = Some(serde_json::from_value(status).unwrap());
         assert_eq!(fixture.plan().verdict.reason, reason);
+    }
+}
+
+#[test]
+fn only_a_seed_whose_containers_have_all_exited_gets_no_grace_period() {
+    let (exited, running) =
+        (serde_json::json!({"terminated": {"exitCode": 0}}), serde_json::json!({"running": {}}));
+    for (was_seed, etcd, sidecar, is_removed) in [
+        (true, &exited, &exited, true),
+        (true, &running, &exited, false),
+        (true, &exited, &running, false),
+        (false, &exited, &exited, false),
+    ] {
+        let (mut fixture, seed) = (Fixture::sealed(), Some(Default::default()));
+        fixture.member.spec.identity.incarnation += 1;
+        fixture.member.spec.seed = seed.clone().filter(|_| was_seed);
+        fixture.settle();
+        let containers =
+            serde_json::json!([{"name": "proxy", "state": sidecar}, {"name": "etcd", "state": etcd}]);
+        fixture.pod.as_mut().unwrap().status =
+            serde_json::from_value(serde_json::json!({"containerStatuses": containers})).unwrap();
+        fixture.member.spec.identity.incarnation += u32::from(!was_seed);
+        fixture.member.spec.seed = seed.filter(|_| !was_seed);
+        let is_its_end = |step: &Step| matches!(step, Step::RemovePod(_) | Step::Pod(Write::Delete(_)));
+        let end = (0..5).find_map(|_| {
+            let end = fixture.plan().steps.into_iter().find(is_its_end);
+            fixture.step();
+            end
+        });
+        assert_eq!(matches!(end.unwrap(), Step::RemovePod(_)), is_removed);
     }
 }
 

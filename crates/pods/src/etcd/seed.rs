@@ -73,6 +73,8 @@ fn force(etcd: &mut Container) {
     }
     // After a raft snapshot, new members get a copy of the database, raised revision included, and not the log.
     args.extend(["--force-new-cluster", "--snapshot-count=1"].map(Into::into));
+    // It is the only voter, so it has no reason to wait a second before it elects itself.
+    args.extend(["--heartbeat-interval=10", "--election-timeout=100"].map(Into::into));
     // The old cluster's alarms are in the data, and are dealt with once the member runs.
     if let Some(ask) = etcd.readiness_probe.as_mut().and_then(|probe| probe.http_get.as_mut()) {
         ask.path = Some("/health?exclude=NOSPACE&exclude=CORRUPT".into());

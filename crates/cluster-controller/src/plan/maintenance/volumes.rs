@@ -1,7 +1,9 @@
 //! Measuring and expanding the members' volumes.
 
 use kube::ResourceExt;
-use quorate_core::{ConditionExt, DisruptionKind, Reason, metadata::annotation, names, volumes::capacity};
+use quorate_core::{
+    ConditionExt, DisruptionKind, Reason, metadata::annotation, names, pods, volumes::capacity,
+};
 
 use crate::ephemeral;
 use crate::messages::Maintenance;
@@ -10,12 +12,12 @@ use crate::plan::step::{Activity, Step};
 
 const RETRY_SECONDS: i64 = 300;
 
-/// A Pod gets a volume monitor once its database has data, its etcd keeps failing, or it is to be defragmented.
+/// A Pod gets a volume monitor once its database has data, its etcd has exited, or it is to be defragmented.
 pub fn add_volume_monitors(facts: &Facts) -> impl Iterator<Item = Step> {
     let defragmenting =
         facts.stored.disruption.as_ref().filter(|slot| slot.kind == DisruptionKind::Defragment);
     let needs_one = move |member: &&Member| {
-        member.keeps_failing()
+        member.live_pod().and_then(pods::last_exit).is_some()
             || member.store().is_some_and(|store| store.size >= volumes::MONITORED_FROM)
             || defragmenting.is_some_and(|slot| slot.member == member.name())
     };

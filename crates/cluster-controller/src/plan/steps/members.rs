@@ -1,6 +1,6 @@
 //! Changing one member: its entry in etcd, its object, or its template.
 
-use quorate_core::{Intent, Reason};
+use quorate_core::{Intent, Reason, pods};
 use quorate_etcd::Peer;
 
 use crate::messages::{Join, Membership};
@@ -16,8 +16,19 @@ pub fn adding(member: &Member, stage: Join) -> Activity {
 
 pub fn add_learner(facts: &Facts, member: &Member) -> Activity {
     let add = Call::AddLearner { peer_url: member.record.layout.peer_url.clone() };
-    let step = ask_any_voter(facts, Reason::ScalingUp, add, None);
+    let step = match just_started(facts).and_then(Member::via) {
+        Some(via) => Some(Step::Etcd { via, call: add }),
+        None => ask_any_voter(facts, Reason::ScalingUp, add, None),
+    };
     adding(member, Join::AsLearner).when_fresh(facts.freshness, step)
+}
+
+/// etcd admits a member once enough voters have been connected for 5 s. The voter that started last counts from its
+/// start. The others count from their last failed attempt to reach it, which can end a second later.
+fn just_started<'f, 'a>(facts: &'f Facts<'a>) -> Option<&'f Member<'a>> {
+    let starts = facts.serving_voters().filter_map(|it| Some((pods::started_at(it.live_pod()?)?, it)));
+    let (started, member) = starts.max_by_key(|(started, _)| *started)?;
+    (0..LEADER_ONLY_SECONDS).contains(&facts.seconds_since(started)).then_some(member)
 }
 
 pub fn promote(facts: &Facts, member: &Member, peer: &Peer) -> Activity {
