@@ -3,10 +3,12 @@
 mod backup;
 mod create;
 mod fleet;
+mod floor;
 mod guard;
 mod history;
 mod migrate;
 mod operate;
+mod outages;
 mod recover;
 mod remote;
 mod report;
@@ -37,27 +39,29 @@ async fn main() -> Result<ExitCode> {
     match only.as_deref() {
         Some("fleet-real") => return fleet::real::measure().await.map(exit_code),
         Some("fleet-simulated") => return fleet::simulated::measure(runs).await.map(exit_code),
+        Some(xtask::bench::LARGE_FLEET) => return fleet::simulated::measure_large().await.map(exit_code),
         Some(xtask::bench::REMOTE) => return remote::measure(&ns, runs).await.map(exit_code),
         part => ensure!(part.is_none_or(|part| SINGLE.contains(&part)), "there is no such part"),
     }
     let mut results = Results::default();
-    if is_wanted("create") {
-        create::measure(runs, &mut results).await?;
+    let runs_of = |part| (0..runs).filter(move |_| is_wanted(part));
+    for _ in runs_of("create") {
+        create::measure(&mut results).await?;
     }
-    if is_wanted("operate") {
-        for _ in 0..runs {
-            operate::measure(&mut results).await?;
-        }
+    for _ in runs_of("outages") {
+        outages::measure(&mut results).await?;
     }
-    if is_wanted("recover") {
-        for _ in 0..runs {
-            recover::measure(&mut results).await?;
-        }
+    for _ in runs_of("operate") {
+        operate::roll_and_grow(&mut results).await?;
     }
-    if is_wanted("migrate") {
-        for _ in 0..runs {
-            migrate::measure(&mut results).await?;
-        }
+    if is_wanted("replace") {
+        operate::replace(runs, &mut results).await?;
+    }
+    for _ in runs_of("recover") {
+        recover::measure(&mut results).await?;
+    }
+    for _ in runs_of("migrate") {
+        migrate::measure(&mut results).await?;
     }
     let mut all_met = results.is_empty() || results.report();
     if is_wanted("guard") {

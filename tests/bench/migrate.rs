@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use quorate_tests::migrate::{Source, Tool};
 use tokio::time::Instant;
 
-use crate::results::Results;
+use crate::results::{By, Measurement, Results};
 
 pub async fn measure(results: &mut Results) -> Result<()> {
     let source = Source::bitnami(3).await?;
@@ -17,7 +17,11 @@ pub async fn measure(results: &mut Results) -> Result<()> {
 
     let start = Instant::now();
     tool.report("apply statefulset/db --skip-backup", 0)?;
-    results.add("Migrate: three members adopted and verified", Some(10), start.elapsed());
+    results.add(
+        Measurement::of("Migrate: three members adopted and verified").within(10),
+        By::Quorate,
+        start.elapsed(),
+    );
 
     recorder.flawless().await?;
     ensure!(source.processes().await? == before, "a member was restarted");

@@ -1,108 +1,102 @@
-//! Day-2 changes and outages, on a cluster under load.
+//! Rolling, growing and replacing, on a cluster under load.
 
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use quorate_tests::{Cluster, eventually};
+use quorate_core::EtcdClusterStatus;
+use quorate_tests::Cluster;
 use serde_json::json;
-use tokio::time::Instant;
-use xtask::lab::Fault;
+use tokio::time::sleep;
 
-use crate::results::Results;
+use crate::floor::Script;
+use crate::results::{By, Measurement, Results};
 
-/// etcd's request timeout: 5 s and two election timeouts.
-const PUBLISH_TIMEOUT: Duration = Duration::from_secs(7);
+const ROLL: Measurement = Measurement::of("Roll three, with watches open").times_floor(1.2);
+const GROW_AT_ONCE: Measurement =
+    Measurement::of("Grow from three to five, straight after that roll").times_floor(1.2).within(10);
+const GROW: Measurement =
+    Measurement::of("Grow a settled cluster from three to five").times_floor(1.2).within(10);
+/// By whether it led.
+const REPLACE: [Measurement; 2] = [
+    Measurement::of("Replace a wiped follower").within(10),
+    Measurement::of("Replace a wiped leader").within(10),
+];
+/// etcd admits and removes nobody until its members have been connected for 5 s, which belongs to the change before.
+const SETTLE: Duration = Duration::from_secs(6);
 
-pub async fn measure(results: &mut Results) -> Result<()> {
+pub async fn roll_and_grow(results: &mut Results) -> Result<()> {
     let db = Cluster::start(json!({})).await?;
-    outages(&db, results).await?;
-
     let (watches, writer) = (Watches::open(&db)?, db.writer().await?);
-    let start = Instant::now();
-    db.edit(json!({"options": {"snapshotCount": 5000}})).await?;
-    db.ready().await?;
-    results.add("Roll three, with watches open", Some(20), start.elapsed());
-    results.add("Longest gap between writes in that roll", Some(1), writer.verify().await?.longest_gap);
+    let edit = async |spec| db.edit(spec).await.and(db.ready().await).map(drop);
+    let grow = async || {
+        db.edit(json!({"replicas": 5})).await?;
+        db.until("five voters", |status| status.ready_members == 5).await.map(drop)
+    };
+    results.time(ROLL, By::Quorate, edit(json!({"options": {"snapshotCount": 5000}}))).await?;
     drop(watches);
-
+    results.time(GROW_AT_ONCE, By::Quorate, grow()).await?;
+    let gap = Measurement::of("Longest gap between writes in those two").within(1);
+    results.add(gap, By::Quorate, writer.verify().await?.longest_gap);
     let writer = db.writer().await?;
-    let start = Instant::now();
-    db.wipe(&["db-1"]).await?;
-    let is_replaced = |status: &quorate_core::EtcdClusterStatus| {
-        status.members.iter().any(|m| m.name == "db-3" && m.serving)
-    };
-    db.until("the replacement to vote", is_replaced).await?;
-    let elapsed = start.elapsed();
-    results.add("Wiped member replaced and voting", Some(15), elapsed);
-    results.add(
-        "That replacement, less etcd's publish timeouts",
-        None,
-        elapsed - publish_timeouts(&db, &["db-3"])?,
-    );
-    db.ready().await?;
-
-    // etcd admits nobody until the last member has been connected for 5 s, and that wait belongs to the replacement.
-    db.ns.cluster_controller().stays_alive(3).await?;
-    let start = Instant::now();
-    db.edit(json!({"replicas": 5})).await?;
-    db.until("five voters", |status| status.ready_members == 5).await?;
-    let elapsed = start.elapsed();
-    results.add("Grow from three to five", Some(15), elapsed);
-    results.add(
-        "That growth, less etcd's publish timeouts",
-        None,
-        elapsed - publish_timeouts(&db, &["db-4", "db-5"])?,
-    );
+    edit(json!({"replicas": 3})).await?;
+    sleep(SETTLE).await;
+    results.time(GROW, By::Quorate, grow()).await?;
     writer.verify().await?;
-    db.ns.delete_and_wait()
-}
+    db.ns.delete_and_wait()?;
 
-/// How long these new members waited to apply their own attributes, which they had received in a snapshot.
-fn publish_timeouts(db: &Cluster, members: &[&str]) -> Result<Duration> {
-    let mut waited = Duration::ZERO;
-    for member in members {
-        let log = db.ns.kubectl(&format!("logs {member} --container=etcd"))?;
-        waited += log.matches("failed to publish local member").map(|_| PUBLISH_TIMEOUT).sum::<Duration>();
+    let mut script = Script::new(false).await?;
+    script.create().await?;
+    let (watches, _writer) = (Watches::open(&script.db)?, script.write().await?);
+    let grow = async |script: &mut Script| script.add().await.and(script.add().await);
+    results.time(ROLL, By::Script, script.roll()).await?;
+    drop(watches);
+    results.time(GROW_AT_ONCE, By::Script, grow(&mut script)).await?;
+    for member in ["db-4", "db-3"] {
+        script.remove(member).await?;
     }
-    Ok(waited)
+    sleep(SETTLE).await;
+    results.time(GROW, By::Script, grow(&mut script)).await?;
+    script.db.ns.delete_and_wait()
 }
 
-pub async fn outages(db: &Cluster, results: &mut Results) -> Result<()> {
-    let (lab, pods) = (&db.ns.lab, db.pods().await?);
-    let [a, b, c] = pods.first_chunk().context("expected three Pods")?;
-    let mut shows = async |name, cause: &dyn Fn() -> Result<Vec<Fault>>| {
-        let faults = cause()?;
-        let start = Instant::now();
-        db.shows("Available=False/QuorumLost").await?;
-        results.add(name, Some(5), start.elapsed());
-        drop(faults);
-        db.ready().await.map(drop)
-    };
-    shows("Quorum loss shown: two frozen", &|| Ok(vec![lab.freeze(a)?, lab.freeze(b)?])).await?;
-    shows("Quorum loss shown: all frozen", &|| Ok(vec![lab.freeze(a)?, lab.freeze(b)?, lab.freeze(c)?]))
-        .await?;
-    shows("Quorum loss shown: peers cut", &|| {
-        Ok(vec![lab.partition(&[a], &[b, c])?, lab.partition(&[b], &[c])?])
-    })
-    .await?;
-    shows("Quorum loss shown: all cut off", &|| Ok(vec![lab.isolate(a)?, lab.isolate(b)?, lab.isolate(c)?]))
-        .await?;
-    // Pause first, or the Pods would be back before status showed the outage.
-    db.pause(true).await?;
-    db.shows("Progressing=False/Paused").await?;
-    db.ns.kubectl("delete pod db-0 db-1 --now --wait=false")?;
-    let start = Instant::now();
-    let shown = async { db.shows("Available=False/QuorumLost").await.map(|_| start.elapsed()) };
-    // etcd waits for open connections before it exits.
-    let has_exited = async || {
-        [a, b].iter().all(|pod| lab.program(pod).is_err()).then(|| start.elapsed()).context("it runs")
-    };
-    let (shown, exited) = tokio::try_join!(shown, eventually("etcd to exit", has_exited))?;
-    results.add("Quorum loss shown: two Pods deleted", Some(5), shown);
-    results.add("Of that, until their etcd had exited", None, exited);
-    db.pause(false).await?;
-    db.ready().await.map(drop)
+/// A follower and then the leader in each run, all in one cluster.
+pub async fn replace(runs: u8, results: &mut Results) -> Result<()> {
+    let turns = || (0..runs).flat_map(|_| [false, true]);
+    let db = Cluster::start(json!({})).await?;
+    let writer = db.writer().await?;
+    for leads in turns() {
+        sleep(SETTLE).await;
+        let status = db.ready().await?;
+        let mut members = status.members.into_iter().map(|member| member.name);
+        let wiped = members.find(|it| (status.leader.as_ref() == Some(it)) == leads).context("no leader")?;
+        let is_replaced = |status: &EtcdClusterStatus| {
+            status.ready_members == 3 && status.members.iter().all(|member| member.name != wiped)
+        };
+        let replace = async {
+            db.wipe(&[&wiped]).await?;
+            db.until("the replacement to serve", is_replaced).await.map(drop)
+        };
+        results.time(REPLACE[usize::from(leads)], By::Quorate, replace).await?;
+    }
+    writer.verify().await?;
+    db.ns.delete_and_wait()?;
+
+    let mut script = Script::new(false).await?;
+    script.create().await?;
+    let _writer = script.write().await?;
+    for leads in turns() {
+        sleep(SETTLE).await;
+        let leader = script.leader().await?;
+        let wiped = script.members.iter().find(|it| (**it == leader) == leads).context("no leader")?.clone();
+        let replace = async {
+            script.db.wipe(&[&wiped]).await?;
+            script.remove(&wiped).await?;
+            script.add().await
+        };
+        results.time(REPLACE[usize::from(leads)], By::Script, replace).await?;
+    }
+    script.db.ns.delete_and_wait()
 }
 
 /// An open watch on every member, which etcd waits for when it shuts down.

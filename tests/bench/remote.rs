@@ -8,7 +8,7 @@ use serde_json::json;
 use xtask::lab::{NAMESPACE, REMOTE_SECRET, REMOTE_TAG};
 
 use crate::report::{print_table, with_verdict};
-use crate::{operate, results::Results};
+use crate::{outages, results::Results};
 
 /// Each is a release of its own in the remote lab, with one etcd cluster of three members.
 const REMOTES: u8 = 10;
@@ -27,7 +27,7 @@ pub async fn measure(local: &Namespace, runs: u8) -> Result<bool> {
         let db = Cluster::within(Namespace::on(&remote).await?, "db");
         db.apply(json!({}))?;
         db.ready().await?;
-        operate::outages(&db, &mut results).await?;
+        outages::on(&db, &mut results).await?;
         db.ns.delete_and_wait()?;
     }
     Ok(results.report() && is_small)

@@ -12,14 +12,17 @@ use crate::{
 /// The variable that tells the benchmark where the fleet's simulator is.
 pub const SIMULATOR: &str = "QUORATE_FLEET_SIMULATOR";
 /// These parts share a lab.
-pub const SINGLE: [&str; 7] = ["create", "operate", "recover", "guard", "snapshot", "backup", "migrate"];
+pub const SINGLE: [&str; 9] =
+    ["create", "outages", "operate", "replace", "recover", "guard", "snapshot", "backup", "migrate"];
 /// Each of these needs a fresh lab. `fleet` selects both.
 pub const FLEET: [&str; 2] = ["fleet-real", "fleet-simulated"];
+/// This takes so long that it runs only when it is named.
+pub const LARGE_FLEET: &str = "fleet-5000";
 /// This needs a management lab and a remote one.
 pub const REMOTE: &str = "remote";
 
 pub fn parts() -> Vec<&'static str> {
-    SINGLE.into_iter().chain(["fleet"]).chain(FLEET).chain([REMOTE]).collect()
+    SINGLE.into_iter().chain(["fleet"]).chain(FLEET).chain([LARGE_FLEET, REMOTE]).collect()
 }
 
 pub fn run(runs: u8, part: Option<&str>) -> Result<()> {
@@ -41,7 +44,7 @@ pub fn run(runs: u8, part: Option<&str>) -> Result<()> {
         part => vec![part],
     };
     let measure = |part: Option<&str>| {
-        let nodes = if part == Some("fleet-simulated") { 1 } else { 3 };
+        let nodes = if matches!(part, Some("fleet-simulated" | LARGE_FLEET)) { 1 } else { 3 };
         let (config, values) =
             (Config { nodes, ..Config::named("bench") }, ["--set=admissionGuard.replicas=2"]);
         let run =

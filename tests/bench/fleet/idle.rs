@@ -37,6 +37,11 @@ impl Leaders {
         self.0.iter().map(read).sum()
     }
 
+    /// Those of the cluster controller.
+    pub fn open_files(&self) -> Result<usize> {
+        Ok(fs::read_dir(self.0[0].join("fd"))?.count())
+    }
+
     /// The user and system time of every thread.
     pub fn cpu_seconds(&self) -> Result<f64> {
         let mut nanoseconds = 0.0;

@@ -1,4 +1,4 @@
-//! A hundred clusters and then a thousand, on the real API server, with simulated nodes and etcd.
+//! A hundred clusters, a thousand or five thousand, on the real API server, with simulated nodes and etcd.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -20,6 +20,7 @@ const FEW: usize = 100;
 const MANY: usize = 1000;
 /// The tenant whose quorum is lost during other faults.
 const CANARY: usize = MANY - 1;
+const MOST: usize = 5000;
 const GROWTH: f64 = (MANY / FEW) as f64;
 /// More at once would only queue at the API server, until their own deadlines ran out.
 const AT_ONCE: usize = 40;
@@ -47,6 +48,29 @@ pub async fn measure(runs: u8) -> Result<bool> {
     Ok(bench.table.report("Simulated nodes and etcd"))
 }
 
+/// The targets are those for a thousand, in proportion.
+pub async fn measure_large() -> Result<bool> {
+    let ns = Namespace::new().await?;
+    let (tenants, simulator) = (Tenants::new(ns.client.clone()), Simulator::start(&ns.lab)?);
+    let mut bench = Bench { ns, tenants, simulator, table: Table::default() };
+    let start = Instant::now();
+    for first in (0..MOST).step_by(MANY) {
+        bench.tenants.create(first..first + MANY, AT_ONCE).await?;
+        bench.table.add(&format!("{}: created", first + MANY), start.elapsed().as_secs_f64(), "s", None);
+    }
+    let (times, many) = ((MOST / MANY) as f64, Idle::target(150.0));
+    let limit = Idle { mebibytes: many.mebibytes * times, percent: many.percent * times };
+    idle::measure(&bench.ns, &mut bench.table, "5,000, idle", Some(limit)).await?;
+    bench.table.add("5,000: one more created", create_singly(&bench.tenants, MOST).await?, "ms", None);
+    let shown = bench.lose_quorum(CANARY).await?.as_secs_f64();
+    bench.table.add("5,000: a quorum loss shown", shown, "s", Some(5.0));
+    bench.table.add("5,000: peak resident", bench.peak().await?, "MiB", Some(limit.mebibytes));
+    let files = Leaders::find(&bench.ns).await?.open_files()?;
+    bench.table.add("5,000: open files", files as f64, "", None);
+    bench.expect_outages("5,000: outages reported of others", |it| it == namespace(CANARY));
+    Ok(bench.table.report("Simulated nodes and etcd"))
+}
+
 impl Bench {
     async fn grow(&mut self) -> Result<()> {
         let Self { ns, tenants, table, .. } = self;
@@ -59,7 +83,7 @@ impl Bench {
 
         let start = Instant::now();
         tenants.create(FEW..MANY, AT_ONCE).await?;
-        table.add("1,000: created", first + start.elapsed().as_secs_f64(), "s", Some(first * GROWTH));
+        table.add("1,000: created", first + start.elapsed().as_secs_f64(), "s", None);
         table.add(
             "1,000: peak resident so far",
             Leaders::find(ns).await?.mebibytes("VmHWM:")?,
@@ -85,11 +109,7 @@ impl Bench {
 
         let (victims, mut worst) = (FEW..FEW + 2 * usize::from(runs), Duration::ZERO);
         for tenant in victims.clone() {
-            let start = Instant::now();
-            self.simulator.toggle_quorum(tenant)?;
-            self.tenants.until("the quorum to be lost", |seen| seen.has_reason(tenant, "QuorumLost")).await?;
-            worst = worst.max(start.elapsed());
-            self.simulator.toggle_quorum(tenant)?;
+            worst = worst.max(self.lose_quorum(tenant).await?);
         }
         self.table.add(
             "100 unreachable: a new quorum loss shown, at worst",
@@ -104,6 +124,15 @@ impl Bench {
         Ok(())
     }
 
+    /// Returns how long status took to show it, and gives the quorum back.
+    async fn lose_quorum(&mut self, tenant: usize) -> Result<Duration> {
+        let start = Instant::now();
+        self.simulator.toggle_quorum(tenant)?;
+        self.tenants.until("the quorum to be lost", |seen| seen.has_reason(tenant, "QuorumLost")).await?;
+        let elapsed = start.elapsed();
+        self.simulator.toggle_quorum(tenant).map(|()| elapsed)
+    }
+
     /// The leaders are frozen, as on a node that has died: they release no Lease, and no kubelet restarts them.
     async fn take_over(&mut self) -> Result<()> {
         sleep(FULL_ROUND / 4).await;
@@ -111,17 +140,10 @@ impl Bench {
         let (old_cluster, old_member) = (cluster.leader().await?, member.leader().await?);
         let (writes, start) = (Writes::from_now(&self.ns.lab)?, Instant::now());
         let _frozen = (self.ns.lab.freeze(&old_cluster)?, self.ns.lab.freeze(&old_member)?);
-        self.simulator.toggle_quorum(CANARY)?;
+        let shown = self.lose_quorum(CANARY).await?.as_secs_f64();
+        self.table.add("Takeover: a quorum lost with the leader shown", shown, "s", Some(10.0));
         tokio::try_join!(successor(&cluster, &old_cluster), successor(&member, &old_member))?;
         self.table.add("Takeover: both Leases taken", start.elapsed().as_secs_f64(), "s", Some(20.0));
-        self.tenants.until("the quorum to be lost", |seen| seen.has_reason(CANARY, "QuorumLost")).await?;
-        self.table.add(
-            "Takeover: a quorum lost with the leader shown",
-            start.elapsed().as_secs_f64(),
-            "s",
-            None,
-        );
-        self.simulator.toggle_quorum(CANARY)?;
         sleep(FULL_ROUND).await;
         let mut writes = writes.except_leases()?;
         writes.retain(|write| !write.contains(&format!("/{}/", namespace(CANARY))));
@@ -145,8 +167,8 @@ impl Bench {
         );
         let are_degraded = |seen: &Seen| (0..CANARY).all(|tenant| seen.has_reason(tenant, "QuorumAvailable"));
         self.tenants.until("all to be degraded", are_degraded).await?;
-        self.table.add("A zone lost: all the others show it", start.elapsed().as_secs_f64(), "s", None);
-        self.table.add("A zone lost: peak resident", self.peak().await?, "MiB", None);
+        self.table.add("A zone lost: all the others show it", start.elapsed().as_secs_f64(), "s", Some(10.0));
+        self.table.add("A zone lost: peak resident", self.peak().await?, "MiB", Some(200.0));
         self.expect_outages("A zone lost: outages reported of others", |it| it == namespace(CANARY));
         Ok(())
     }

@@ -54,6 +54,8 @@ pub(super) fn run(lab: &Lab) -> Result<()> {
 fn store() -> Command {
     let mut command = Command::new("etcd");
     command.args(["--data-dir=store", "--unsafe-no-fsync", "--log-level=warn"]);
+    // Creating thousands of clusters writes more than the default between two compactions.
+    command.arg("--quota-backend-bytes=8589934592");
     command.args([
         "--listen-client-urls",
         STORE,
