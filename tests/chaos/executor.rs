@@ -10,10 +10,11 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, ResourceExt, api::DeleteParams};
 use kube_runtime::reflector::Store;
-use quorate_tests::{Namespace, lock};
+use quorate_tests::{Cluster, Namespace, lock, within};
+use serde_json::Value;
 use tokio::{
     sync::watch,
-    task::block_in_place,
+    task::{block_in_place, spawn_blocking},
     time::{Instant, timeout},
 };
 use xtask::lab::{Fault as FaultGuard, NAMESPACE};
@@ -21,14 +22,21 @@ use xtask::lab::{Fault as FaultGuard, NAMESPACE};
 use crate::{
     history::{Event, Recorder, Time},
     inject::{Injected, Injector},
-    schedule::{Action, Component, ControllerFault, Step},
+    invariants::TAKEOVER,
+    operate,
+    recover::{self, Recovery},
+    schedule::{Action, Component, ControllerFault, Operation, Step},
 };
 
 /// How long a step waits for a moment at which it is possible and safe.
 const START_TIMEOUT: Duration = Duration::from_secs(8);
+/// The same for the steps that come only once in a round.
+const RARE_START_TIMEOUT: Duration = Duration::from_secs(100);
 const RETRY: Duration = Duration::from_millis(500);
 /// Longer than any outage of the API server.
 const REVERT_TIMEOUT: Duration = Duration::from_secs(180);
+/// Helm waits three minutes for a Pod on a node that is off, and is then run again.
+const UPGRADE_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub struct Executor {
     pub ns: Arc<Namespace>,
@@ -41,13 +49,21 @@ pub struct Executor {
     pub killed_pods: Mutex<BTreeSet<String>>,
     /// Once set, no step begins and all are undone.
     pub is_over: watch::Sender<bool>,
+    /// When the last fault that can stop any controller ends.
+    pub lab_faults: Mutex<Time>,
+    /// The settings that each cluster gets after the upgrade, because the release lacks them.
+    pub after_upgrade: BTreeMap<&'static str, Value>,
 }
 
 impl Executor {
     /// Fails only if the step cannot be undone.
     pub async fn perform(self: Arc<Self>, step: Step) -> Result<()> {
-        let (kind, cluster, deadline) =
-            (step.action.kind(), step.action.cluster(), Instant::now() + START_TIMEOUT);
+        let (kind, cluster) = (step.action.kind(), step.action.cluster());
+        let is_rare = matches!(
+            step.action,
+            Action::Recover(..) | Action::Operate(_, Operation::ChangeVersion) | Action::UpgradeQuorate
+        );
+        let deadline = Instant::now() + if is_rare { RARE_START_TIMEOUT } else { START_TIMEOUT };
         let key = (kind.clone(), cluster);
         if !lock(&self.active).insert(key.clone()) {
             self.skip(&step, "another step of its kind is active");
@@ -67,11 +83,21 @@ impl Executor {
                     format!("{step}, on {affected}")
                 });
                 self.recorder.record("", Event::Fault { kind });
+                if step.action.affects_lab() {
+                    let mut end = lock(&self.lab_faults);
+                    *end = (self.recorder.now() + step.lasts).max(*end);
+                }
                 let blocked_at_first = self.controller_blocked_since(step.action, since);
                 self.wait(Duration::from_millis(step.lasts.unsigned_abs())).await;
                 let blocked = blocked_at_first.or(self.controller_blocked_since(step.action, since));
                 block_in_place(|| faults.into_iter().try_for_each(FaultGuard::restore))?;
                 blocked.inspect(|&since| self.recorder.record("", Event::ControllerBlocked { since }));
+                if let Action::Recover(cluster, source) = step.action {
+                    let client = self.injectors[cluster].lock().await.client.clone();
+                    let from = serde_json::from_str(&affected)?;
+                    Recovery { executor: &self, client, source, from }.run(since).await;
+                    self.injectors[cluster].lock().await.is_recovering = false;
+                }
                 // An edit that seemed to fail may have been applied, so a skipped one is reverted too.
                 self.revert(step.action).await?;
                 if step.lasts > 0 {
@@ -92,6 +118,13 @@ impl Executor {
         self.recorder.record("", Event::Skipped);
     }
 
+    /// Whether a power cut, an outage of the API server or the upgrade may be keeping a controller from its work.
+    pub fn has_had_lab_fault(&self) -> bool {
+        let is_upgrading = lock(&self.active).contains(&(Action::UpgradeQuorate.kind(), None));
+        let end = *lock(&self.lab_faults);
+        is_upgrading || (end > 0 && self.recorder.now() < end + TAKEOVER)
+    }
+
     /// Returns whether the run goes on.
     pub async fn wait(&self, time: Duration) -> bool {
         timeout(time, self.is_over.subscribe().wait_for(|is_over| *is_over)).await.is_err()
@@ -103,6 +136,21 @@ impl Executor {
             Action::On(cluster, fault) => {
                 self.injectors[cluster].lock().await.inject(fault, &self.pods_of(Component::Cluster)).await
             }
+            Action::Operate(cluster, operation) => {
+                let injector = self.injectors[cluster].lock().await;
+                ensure!(
+                    !injector.is_recovering || operation != Operation::ChangeVersion,
+                    "a recovery is under way"
+                );
+                Ok((operate::perform(&injector.client, operation).await?, Vec::new()))
+            }
+            Action::Recover(cluster, source) => {
+                let client = self.injectors[cluster].lock().await.client.clone();
+                let from = recover::prepare(&client, source).await?;
+                recover::cause_disaster(&mut *self.injectors[cluster].lock().await, source).await?;
+                Ok((from.to_string(), Vec::new()))
+            }
+            Action::UpgradeQuorate => self.upgrade().await.map(|()| Injected::default()),
             Action::Controller(component, kind) => self.inject_controller_fault(component, kind).await,
             Action::PowerCut { count, first } => {
                 let (nodes, pods) = (self.nodes(count, first), self.controllers.state());
@@ -114,6 +162,39 @@ impl Executor {
                 Ok((String::new(), vec![block_in_place(|| lab.restart_api_server())?]))
             }
         }
+    }
+
+    async fn upgrade(&self) -> Result<()> {
+        let lab = self.ns.lab.clone();
+        let install = async || {
+            let lab = lab.clone();
+            spawn_blocking(move || lab.install(&[xtask::chaos::VALUES])).await?
+        };
+        within(UPGRADE_TIMEOUT, "the upgrade", install).await?;
+        for (name, spec) in &self.after_upgrade {
+            let db = Cluster::within(self.ns.clone(), name);
+            within(REVERT_TIMEOUT, "the new settings", async || db.edit(spec.clone()).await).await?;
+        }
+        Ok(())
+    }
+
+    /// Kills both controllers, and has new Pods take over at once. Returns whether the cluster controller was running.
+    pub async fn crash_controllers(&self) -> bool {
+        let (since, lab) = (self.recorder.now(), &self.ns.lab);
+        let pods = [Component::Cluster, Component::Member].map(|component| self.pods_of(component));
+        let frozen = pods.each_ref().map(|pods| {
+            let pod = pods.iter().find(|pod| lab.program(pod).is_ok())?;
+            Some((block_in_place(|| lab.freeze(pod)).ok()?, pod))
+        });
+        let controllers = [self.ns.cluster_controller(), self.ns.member_controller()];
+        for (controller, (_, pod)) in
+            controllers.iter().zip(&frozen).filter_map(|(it, frozen)| Some((it, frozen.as_ref()?)))
+        {
+            // If the API server is down, the kubelet restarts it.
+            _ = controller.replace(pod).await;
+        }
+        self.recorder.record("", Event::ControllerBlocked { since });
+        frozen[0].is_some()
     }
 
     async fn revert(&self, action: Action) -> Result<()> {
@@ -155,7 +236,9 @@ impl Executor {
     /// If an action that began at `since` keeps the cluster controller from the API server, when that started.
     fn controller_blocked_since(&self, action: Action, since: Time) -> Option<Time> {
         match action {
-            Action::Controller(Component::Cluster, _) | Action::RestartApiServer => Some(since),
+            Action::Controller(Component::Cluster, _) | Action::RestartApiServer | Action::UpgradeQuorate => {
+                Some(since)
+            }
             Action::PowerCut { count, first } => {
                 let (nodes, pods) = (self.nodes(count, first), self.pods_of(Component::Cluster));
                 // The scheduler goes on using a node for a while after its power is cut.

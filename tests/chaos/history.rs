@@ -6,14 +6,17 @@ use std::{
     io::Write,
     path::Path,
     sync::Mutex,
+    time::Instant,
 };
 
 use anyhow::{Context, Result};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use quorate_core::EtcdCluster;
+use quorate_core::{EtcdCluster, recovery::RecoveryStage};
 use quorate_tests::lock;
 use serde::{Deserialize, Serialize};
+
+use crate::schedule::Source;
 
 pub const FILE: &str = "history.jsonl";
 
@@ -55,8 +58,37 @@ pub enum Event {
     },
     /// A member has just served a read, too late for its round.
     ReadLate,
-    /// etcd acknowledged the write with this serial.
-    Wrote(u64),
+    /// etcd acknowledged the write of a new key with this serial.
+    Wrote {
+        serial: u64,
+        revision: i64,
+    },
+    Request(Request),
+    /// A watch of every key delivered a change. `value` is set if it was to a register.
+    Watched {
+        watcher: usize,
+        revision: i64,
+        value: Option<u64>,
+        micros: i64,
+    },
+    /// A watch was refused as compacted, and goes on after this revision.
+    Compacted {
+        watcher: usize,
+        revision: i64,
+    },
+    /// The watches should have reached this revision, because the cluster has and nobody writes.
+    Settled {
+        revision: i64,
+    },
+    /// A recovery that was asked for at `since` is complete.
+    Recovered {
+        since: Time,
+        source: Source,
+        /// What its request said that it keeps.
+        keeps: Keeps,
+        /// The stages in which the controllers were killed.
+        crashes: Vec<RecoveryStage>,
+    },
     /// The members whose Pods exist and have not been deleted.
     Pods(BTreeSet<String>),
     /// From the audit log: one of Quorate's accounts deleted a member's Pod.
@@ -81,9 +113,53 @@ pub struct Answer {
     pub at: Time,
 }
 
+/// One client's request to a register, which is a key that many clients read and write.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Request {
+    pub client: usize,
+    pub register: usize,
+    /// When it was sent and when it ended, in microseconds by a monotonic clock.
+    pub micros: [i64; 2],
+    pub call: Call,
+    pub reply: Reply,
+}
+
+/// No value is written twice, and none is 0.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+pub enum Call {
+    Get,
+    Put { value: u64 },
+    Swap { mod_revision: i64, value: u64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+pub enum Reply {
+    /// A key that does not exist has 0 as its value and mod revision.
+    Read {
+        value: u64,
+        mod_revision: i64,
+        revision: i64,
+    },
+    Written {
+        revision: i64,
+    },
+    NotSwapped,
+    /// A write may or may not have happened.
+    Unknown,
+}
+
+/// The acknowledged writes that a recovery must not lose.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+pub enum Keeps {
+    Everything,
+    UpToRevision(i64),
+    UpToTime(Time),
+}
+
 /// Appends each event to the file at once, so that the history survives if the run is killed.
 pub struct Recorder {
     began: Timestamp,
+    monotonic: Instant,
     file: Mutex<File>,
     specs: Mutex<BTreeMap<String, Spec>>,
 }
@@ -93,14 +169,22 @@ type Spec = (Option<i64>, Option<u8>);
 
 impl Recorder {
     pub fn create(path: &Path) -> Result<Self> {
-        let recorder =
-            Self { began: Timestamp::now(), file: File::create(path)?.into(), specs: Mutex::default() };
+        let recorder = Self {
+            began: Timestamp::now(),
+            monotonic: Instant::now(),
+            file: File::create(path)?.into(),
+            specs: Mutex::default(),
+        };
         recorder.log(format!("The clock starts at {}", recorder.began));
         Ok(recorder)
     }
 
     pub fn now(&self) -> Time {
         self.time_of(Timestamp::now())
+    }
+
+    pub fn micros(&self) -> i64 {
+        self.monotonic.elapsed().as_micros() as i64
     }
 
     pub fn time_of(&self, moment: Timestamp) -> Time {

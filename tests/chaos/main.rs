@@ -8,6 +8,9 @@ mod history;
 mod inject;
 mod invariants;
 mod observe;
+mod operate;
+mod porcupine;
+mod recover;
 mod run;
 mod safety;
 mod schedule;
@@ -18,7 +21,7 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use xtask::{chaos::Options, workspace};
 
-use crate::schedule::Schedule;
+use crate::{brokers::Brokers, schedule::Schedule};
 
 #[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
@@ -36,13 +39,15 @@ async fn start(options: Options) -> Result<()> {
         return check_history(dir);
     }
     if options.brokers {
-        return brokers::run(options.seed, Duration::from_secs_f64(options.minutes * 60.0)).await;
+        let brokers = Brokers::start(options.seed).await?;
+        return brokers.run(Duration::from_secs_f64(options.minutes * 60.0), || false).await;
     }
-    let (name, schedule) = match options.smoke {
-        true => ("smoke".to_owned(), Schedule::smoke_test()),
-        false => {
-            let length = (options.minutes * 60_000.0) as history::Time;
-            (format!("seed-{}", options.seed), Schedule::random(options.seed, length))
+    let random = Schedule::random(options.seed, (options.minutes * 60_000.0) as history::Time);
+    let (name, schedule) = match options.flaw {
+        Some(flaw) => ("flaw".to_owned(), Schedule::with_flaw(flaw)),
+        None if options.smoke => ("smoke".to_owned(), Schedule::smoke_test()),
+        None => {
+            (format!("seed-{}", options.seed), if options.upgrade { random.with_upgrade() } else { random })
         }
     };
     if options.list {
@@ -63,7 +68,10 @@ async fn start(options: Options) -> Result<()> {
 }
 
 fn check_history(dir: &Path) -> Result<()> {
-    let verdict = invariants::check(&history::read(&dir.join(history::FILE))?);
+    let mut verdict = invariants::check(&history::read(&dir.join(history::FILE))?);
+    for register in porcupine::not_linearizable(&verdict.registers, dir)? {
+        verdict.failures.push(format!("{register} is not linearizable; see {register}.html"));
+    }
     print!("\n{verdict}");
     ensure!(verdict.failures.is_empty(), "the run failed");
     Ok(())

@@ -12,7 +12,10 @@ use std::{
 
 use anyhow::Result;
 use futures::StreamExt;
-use k8s_openapi::api::{coordination::v1::Lease, core::v1::Pod};
+use k8s_openapi::api::{
+    coordination::v1::Lease,
+    core::v1::{Pod, Secret},
+};
 use kube::{Api, Resource, ResourceExt};
 use kube_runtime::{
     reflector::{Store, store},
@@ -32,7 +35,10 @@ use crate::history::{Event, Recorder};
 /// Shorter than the controllers' retry delay, so that a change is recorded before they act on it.
 const RETRY: Duration = Duration::from_millis(150);
 
+#[derive(Clone)]
 pub struct Watches {
+    pub clusters: Store<EtcdCluster>,
+    pub secrets: Store<Secret>,
     pub pods: Store<Pod>,
     pub controllers: Store<Pod>,
 }
@@ -44,7 +50,7 @@ pub fn watch(
     tasks: &mut JoinSet<()>,
 ) -> Watches {
     let (mut note, specs) = (changes(recorder.clone()), recorder.clone());
-    follow(ns.api::<EtcdCluster>(), tasks, move |all| {
+    let objects = follow(ns.api::<EtcdCluster>(), tasks, move |all| {
         for cluster in all {
             let conditions = cluster.status.as_ref().map_or(&[][..], |status| &status.conditions);
             let available = find_condition(conditions, ConditionType::Available);
@@ -75,14 +81,16 @@ pub fn watch(
     let mut note = changes(recorder.clone());
     let pods = follow(ns.api::<Pod>(), tasks, move |all| {
         for cluster in clusters {
-            let own = all
-                .iter()
-                .filter(|pod| pod.labels().get(names::CLUSTER_LABEL).is_some_and(|it| it == cluster));
+            let own = all.iter().filter(|pod| is_member_of(pod, cluster));
             let live = own.filter(|pod| !is_terminating(&pod.metadata)).map(|pod| pod.name_any());
             note(cluster, "pods", Event::Pods(live.collect()));
         }
     });
-    Watches { pods, controllers }
+    Watches { clusters: objects, secrets: follow(ns.api(), tasks, |_| {}), pods, controllers }
+}
+
+pub fn is_member_of(pod: &Pod, cluster: &str) -> bool {
+    pod.labels().get(names::MEMBER_LABEL).is_some_and(|member| names::serial(cluster, member).is_some())
 }
 
 /// A kubelet that has not yet seen a Pod's deletion restarts its killed container, which then holds the Lease briefly.
@@ -125,8 +133,8 @@ where
     reader
 }
 
-/// Records each Pod that Quorate has deleted, from `offset` in the audit log on.
-pub fn audit(ns: &Namespace, offset: u64, recorder: &Recorder) -> Result<()> {
+/// Records each member's Pod that Quorate has deleted, from `offset` in the audit log on.
+pub fn audit(ns: &Namespace, clusters: &[&str], offset: u64, recorder: &Recorder) -> Result<()> {
     let mut log = BufReader::new(File::open(ns.lab.audit_log())?);
     log.seek(SeekFrom::Start(offset))?;
     for line in log.lines() {
@@ -139,8 +147,9 @@ pub fn audit(ns: &Namespace, offset: u64, recorder: &Recorder) -> Result<()> {
         if is_stop && is_done && object["resource"] == "pods" && object["namespace"] == *ns.name {
             let (member, by) = (text(&object["name"]), text(&entry["user"]["username"]));
             let at = recorder.time_of(text(&entry["requestReceivedTimestamp"]).parse()?);
-            let cluster = member.rsplit_once('-').unwrap_or_default().0.to_owned();
-            recorder.record_at(at, &cluster, Event::Stopped { member, by });
+            if let Some(cluster) = clusters.iter().find(|it| names::serial(it, &member).is_some()) {
+                recorder.record_at(at, cluster, Event::Stopped { member, by });
+            }
         }
     }
     Ok(())

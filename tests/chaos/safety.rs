@@ -1,8 +1,8 @@
-//! A run must not inject a fault after which the cluster needs a manual recovery.
+//! Only a planned disaster may leave a cluster that needs a recovery, and it must leave something to recover from.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 /// What is known of a cluster just before a fault.
 #[derive(Clone, Default)]
@@ -25,6 +25,23 @@ impl Membership {
         let staying = others().filter(|(name, votes)| **votes && !self.leaving.contains(*name)).count();
         ensure!(staying >= 2 && self.replicas >= 3, "too few voters would have their data");
         Ok(())
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.members.keys().all(|name| !self.damaged.contains(name))
+    }
+
+    /// A voter that has its data, and that no change under way can remove or leave with a quorum of its own.
+    pub fn survivor(&self) -> Result<&String> {
+        let is_settled =
+            self.members.len() == usize::from(self.replicas) && self.members.values().all(|votes| *votes);
+        ensure!(
+            is_settled && self.members.keys().all(|it| !self.leaving.contains(it)),
+            "its members are changing"
+        );
+        ensure!(self.replicas > 1, "it has no member to lose");
+        let intact: Vec<_> = self.members.keys().filter(|name| !self.damaged.contains(*name)).collect();
+        fastrand::choice(intact).context("no member has its data")
     }
 }
 

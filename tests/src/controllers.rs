@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Pod};
-use kube::{Api, Client, api::ListParams};
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
+use kube::{Api, Client, ResourceExt};
 use quorate_core::{metadata::is_terminating, pods};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -51,9 +52,11 @@ impl Namespace {
 
 impl Controller {
     pub async fn lease(&self) -> Result<Lease> {
-        Ok(Api::namespaced(self.client.clone(), NAMESPACE)
-            .get(&format!("quorate-{}", self.component))
-            .await?)
+        Ok(self.leases().get(&format!("quorate-{}", self.component)).await?)
+    }
+
+    fn leases(&self) -> Api<Lease> {
+        Api::namespaced(self.client.clone(), NAMESPACE)
     }
 
     /// Waits for a running Pod to hold the Lease, and returns it.
@@ -92,13 +95,18 @@ impl Controller {
 
     /// Kills the leader without a graceful shutdown, and has a new Pod take over at once.
     pub async fn crash(&self) -> Result<()> {
-        let leader = self.leader().await?;
-        self.lab.kill(&leader)?;
+        self.replace(&self.leader().await?).await
+    }
+
+    /// The same, for a leader that is known.
+    pub async fn replace(&self, leader: &Pod) -> Result<()> {
+        tokio::task::block_in_place(|| self.lab.kill(leader))?;
         // The kubelet would back off for longer with each crash, and the Lease would have to run out.
-        self.kubectl(&["delete", "pod", leader.metadata.name.as_deref().unwrap_or_default(), "--now"])?;
-        let release = r#"--patch={"spec":{"holderIdentity":null}}"#;
-        self.kubectl(&["patch", "lease", &format!("quorate-{}", self.component), "--type=merge", release])
-            .map(drop)
+        let (pods, leases) = (Api::<Pod>::namespaced(self.client.clone(), NAMESPACE), self.leases());
+        pods.delete(&leader.name_any(), &DeleteParams::default().grace_period(0)).await?;
+        let release = Patch::Merge(serde_json::json!({"spec": {"holderIdentity": null}}));
+        leases.patch(&format!("quorate-{}", self.component), &PatchParams::default(), &release).await?;
+        Ok(())
     }
 
     /// Runs this many replicas until the guard is dropped.

@@ -22,7 +22,13 @@ pub struct Options {
     /// Run the fixed 15 s schedule that `cargo xtask test` uses
     #[arg(long, conflicts_with_all = ["seed", "minutes"])]
     pub smoke: bool,
-    /// Run a Redpanda cluster instead of etcd clusters
+    /// Run a short schedule with this flaw, which the checks must find
+    #[arg(long, conflicts_with_all = ["seed", "minutes", "smoke", "brokers"])]
+    pub flaw: Option<Flaw>,
+    /// Start on the last release, and upgrade to this checkout after the first minute
+    #[arg(long, conflicts_with_all = ["smoke", "flaw", "brokers"])]
+    pub upgrade: bool,
+    /// Run only a Redpanda cluster, with no power cuts and no outages of the API server
     #[arg(long, conflicts_with_all = ["smoke", "keep", "list", "judge"])]
     pub brokers: bool,
     /// Keep the history and the logs even if the run passes
@@ -35,6 +41,17 @@ pub struct Options {
     #[arg(long, value_name = "DIR", conflicts_with_all = ["seed", "minutes", "smoke", "keep", "list"])]
     pub judge: Option<PathBuf>,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Flaw {
+    /// The clients' reads are serializable, and one member is cut off
+    StaleReads,
+    /// A snapshot is restored without raising its revision
+    NoRevisionBump,
+}
+
+/// The chart's values for a run.
+pub const VALUES: &str = "--set=brokerController.enabled=true,brokerClusterController.enabled=true";
 
 fn minutes(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|minutes| (0.25..=240.0).contains(minutes)).ok_or("expected 0.25 to 240")
@@ -50,8 +67,6 @@ pub fn run(options: &Options) -> Result<()> {
     }
     crate::tools::system::require_root()?;
     let images = images::build(Profile::Dev)?;
-    let values = Vec::from_iter(
-        options.brokers.then_some("--set=brokerController.enabled=true,brokerClusterController.enabled=true"),
-    );
-    Lab::scratch(Config::named("chaos"), &images, &values, |lab| lab.command(program).args(args()).run())
+    crate::tools::porcupine::checker()?;
+    Lab::scratch(Config::named("chaos"), &images, &[VALUES], |lab| lab.command(program).args(args()).run())
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::{
     images::{self, Built},
+    lab::{Lab, NAMESPACE},
     shell::{Run, progress},
     workspace,
 };
@@ -25,6 +26,17 @@ const COMPONENTS: [&str; 6] = [
 pub struct Released {
     pub chart: PathBuf,
     pub images: Vec<Built>,
+}
+
+impl Released {
+    /// Replaces the lab's install with the release.
+    pub fn install(&self, lab: &Lab, helm_args: &[&str]) -> Result<()> {
+        self.images.iter().try_for_each(|image| lab.load(&image.archive))?;
+        let mut helm = lab.command("helm");
+        helm.args(["upgrade", "--install", "quorate"]).arg(&self.chart).args(helm_args);
+        helm.args(["--namespace", NAMESPACE, "--wait", "--timeout=3m", &format!("--set=image.tag={TAG}")]);
+        helm.read().map(drop)
+    }
 }
 
 pub fn build() -> Result<Released> {

@@ -53,18 +53,25 @@ impl Client {
             let largest = page.kvs.iter().map(|it| it.key.len() + it.value.len()).max().unwrap_or_default();
             limit = (PAGE_BYTES / largest.max(1)).clamp(1, LARGEST_PAGE.min(limit * 4));
             let next = page.kvs.last().filter(|_| page.more).map(|last| [&last.key[..], &[0]].concat());
-            keys.extend(page.kvs.into_iter().map(|it| {
-                (
-                    it.key,
-                    Stored {
-                        value: Value { bytes: it.value, lease: it.lease },
-                        mod_revision: it.mod_revision,
-                    },
-                )
-            }));
+            keys.extend(page.kvs.into_iter().map(stored));
             let Some(next) = next else { return Ok(keys) };
             key = next;
         }
+    }
+
+    /// One key, and the store's revision. A serializable read needs no quorum, and may be stale.
+    pub async fn get(&self, key: &[u8], serializable: bool) -> Result<(Option<Stored>, i64), Error> {
+        let request = pb::RangeRequest { key: key.into(), serializable, ..Default::default() };
+        let mut answer = self.call(KvClient::new(self.service()).range(request)).await?;
+        Ok((answer.kvs.pop().map(|it| stored(it).1), revision(answer.header)?))
+    }
+
+    /// Puts a value whatever the key holds, and returns the revision of that.
+    pub async fn set(&self, key: &[u8], value: &[u8]) -> Result<i64, Error> {
+        let put = Request::RequestPut(pb::PutRequest { key: key.into(), value: value.into(), lease: 0 });
+        let request =
+            pb::TxnRequest { compare: Vec::new(), success: vec![pb::RequestOp { request: Some(put) }] };
+        revision(self.call(KvClient::new(self.service()).txn(request)).await?.header)
     }
 
     /// One transaction. Returns its revision, or `None` if a guard failed and nothing was written.
@@ -92,6 +99,10 @@ impl Client {
         let response = self.call(KvClient::new(self.service()).txn(request)).await?;
         response.succeeded.then(|| revision(response.header)).transpose()
     }
+}
+
+fn stored(pb::KeyValue { key, value, lease, mod_revision, .. }: pb::KeyValue) -> (Vec<u8>, Stored) {
+    (key, Stored { value: Value { bytes: value, lease }, mod_revision })
 }
 
 fn revision(header: Option<pb::ResponseHeader>) -> Result<i64, Error> {

@@ -27,8 +27,9 @@ pub struct Checker {
 
 impl Checker {
     /// Returns only with a broken promise.
-    pub async fn watch(&mut self, ns: &Namespace) -> String {
+    pub async fn watch(&mut self, ns: &Namespace, is_exempt: impl Fn() -> bool) -> String {
         loop {
+            self.wrong_since.take_if(|_| is_exempt());
             // A sample that cannot be taken proves nothing.
             if let Ok(Some(violation)) = self.sample(ns).await {
                 return violation;

@@ -20,32 +20,45 @@ use self::{checks::Checker, faults::Fault};
 /// Longer than the kubelet's longest wait to restart a container, followed by a replacement and a roll.
 const RECOVERY: Duration = Duration::from_secs(600);
 
-pub async fn run(seed: u64, length: Duration) -> Result<()> {
-    let ns = &Arc::new(brokers::namespace().await?);
-    let mut spec = brokers::spec(3);
-    // The lab kills a broker more often than Redpanda would put up with.
-    spec["config"]["node"] = json!({"crash_loop_limit": 1000});
-    ns.apply(&json!({"apiVersion": "quorate.io/v1alpha1", "kind": "BrokerCluster", "metadata": {"name": "rp"}, "spec": spec}))?;
-    let before = settle(ns).await?;
-    let (producer, mut checker) = (Producer::start(ns, "rp").await?, Checker::default());
+pub struct Brokers {
+    ns: Arc<Namespace>,
+    seed: u64,
+    before: BrokerClusterStatus,
+}
 
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    // Whichever ends first drops the others, and so undoes every fault.
-    let after = tokio::select! {
-        after = async { inject(ns, seed, length).await.and(settle(ns).await) } => after?,
-        violation = checker.watch(ns) => bail!(violation),
-        _ = interrupt.recv() => bail!("the run was interrupted; its faults have been undone"),
-        _ = terminate.recv() => bail!("the run was interrupted; its faults have been undone"),
-    };
-    ensure!(after.cluster_uuid == before.cluster_uuid, "the brokers formed another cluster");
-    checks::matches_spec(ns, &after).await?;
-    let records = producer.verify().await?;
-    println!(
-        "No promise was broken in {} samples. All {records} acknowledged records are there",
-        checker.samples
-    );
-    ensure!(checker.saw_outage, "status never showed an outage, so the run proves little");
-    Ok(())
+impl Brokers {
+    pub async fn start(seed: u64) -> Result<Self> {
+        let ns = Arc::new(brokers::namespace().await?);
+        let mut spec = brokers::spec(3);
+        // The lab kills a broker more often than Redpanda would put up with.
+        spec["config"]["node"] = json!({"crash_loop_limit": 1000});
+        ns.apply(&json!({"apiVersion": "quorate.io/v1alpha1", "kind": "BrokerCluster", "metadata": {"name": "rp"}, "spec": spec}))?;
+        Ok(Self { before: settle(&ns).await?, ns, seed })
+    }
+
+    /// `is_exempt` says whether another fault may be keeping the controller from writing status.
+    pub async fn run(&self, length: Duration, is_exempt: impl Fn() -> bool) -> Result<()> {
+        let ns = &self.ns;
+        let (producer, mut checker) = (Producer::start(ns, "rp").await?, Checker::default());
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        // Whichever ends first drops the others, and so undoes every fault.
+        let after = tokio::select! {
+            after = async { inject(ns, self.seed, length).await.and(settle(ns).await) } => after?,
+            violation = checker.watch(ns, is_exempt) => bail!(violation),
+            _ = interrupt.recv() => bail!("the run was interrupted; its faults have been undone"),
+            _ = terminate.recv() => bail!("the run was interrupted; its faults have been undone"),
+        };
+        ensure!(after.cluster_uuid == self.before.cluster_uuid, "the brokers formed another cluster");
+        checks::matches_spec(ns, &after).await?;
+        let records = producer.verify().await?;
+        println!(
+            "The brokers broke no promise in {} samples. All {records} acknowledged records are there",
+            checker.samples
+        );
+        ensure!(checker.saw_outage, "status never showed an outage, so the run proves little");
+        Ok(())
+    }
 }
 
 async fn inject(ns: &Namespace, seed: u64, length: Duration) -> Result<()> {
@@ -59,7 +72,11 @@ async fn inject(ns: &Namespace, seed: u64, length: Duration) -> Result<()> {
             .as_ref()
             .err()
             .map(|why| format!(" (skipped: {})", why.to_string().lines().next().unwrap_or_default()));
-        println!("{:>5} s  {fault:?} {broker}{}", start.elapsed().as_secs(), skipped.unwrap_or_default());
+        println!(
+            "{:>5} s  rp: {fault:?}, on {broker}{}",
+            start.elapsed().as_secs(),
+            skipped.unwrap_or_default()
+        );
         sleep(if fault == Fault::FreezeMajority { checks::DETECTION + lasts } else { lasts }).await;
         drop(outcome);
         fault = rng.choice(Fault::ALL).context("there is no fault")?;

@@ -24,7 +24,17 @@ struct Disruption<'a> {
 }
 
 pub fn check(cluster_events: &ClusterEvents, verdict: &mut Verdict) {
-    let (restarts, removals) = (restarts(cluster_events), removals(cluster_events));
+    let (mut restarts, mut removals) = (restarts(cluster_events), removals(cluster_events));
+    // A recovery stops every old member, as it was asked to.
+    for (recovery, _) in cluster_events.recoveries() {
+        for found in [&mut restarts, &mut removals] {
+            found.retain(|it| !recovery.contains(&it.latest));
+            found
+                .iter_mut()
+                .filter(|it| it.latest < *recovery.start())
+                .for_each(|it| it.until = it.until.min(*recovery.start()));
+        }
+    }
     verdict.restarts += restarts.len();
     verdict.removals += removals.len();
     let all: Vec<_> = restarts.into_iter().chain(removals).collect();

@@ -1,8 +1,8 @@
 //! Queries over one cluster's events.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::RangeInclusive};
 
-use crate::history::{Answer, Event, Time};
+use crate::history::{Answer, Event, Keeps, Request, Time};
 
 /// One cluster's part of a history, in order.
 pub struct ClusterEvents<'a> {
@@ -18,6 +18,20 @@ impl<'a> ClusterEvents<'a> {
     /// Newest first.
     fn back_from(&self, time: Time) -> impl Iterator<Item = (Time, &'a Event)> {
         self.events[..self.events.partition_point(|(at, _)| *at <= time)].iter().rev().copied()
+    }
+
+    pub fn requests(&self) -> impl Iterator<Item = &'a Request> {
+        self.events
+            .iter()
+            .filter_map(|(_, event)| if let Event::Request(it) = event { Some(it) } else { None })
+    }
+
+    /// From the disaster until the recovery was complete.
+    pub fn recoveries(&self) -> impl Iterator<Item = (RangeInclusive<Time>, Keeps)> {
+        self.events.iter().filter_map(|(at, event)| match event {
+            Event::Recovered { since, keeps, .. } => Some((*since..=*at, *keeps)),
+            _ => None,
+        })
     }
 
     pub fn lists(&self, since: Time) -> impl Iterator<Item = (Time, &'a BTreeSet<String>)> {

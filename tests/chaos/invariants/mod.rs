@@ -3,14 +3,18 @@
 mod disruptions;
 mod events;
 mod outages;
+mod registers;
+mod revisions;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod watches;
 mod writes;
 
 use std::collections::BTreeSet;
 
-use self::{events::ClusterEvents, verdict::Verdict};
+use self::{events::ClusterEvents, revisions::Jumps, verdict::Verdict};
+pub use self::{outages::TAKEOVER, registers::Register};
 use crate::history::{Entry, Event};
 
 pub fn check(history: &[Entry]) -> Verdict {
@@ -27,6 +31,11 @@ pub fn check(history: &[Entry]) -> Verdict {
         match &entry.event {
             Event::Fault { kind } => *verdict.faults.entry(kind.clone()).or_default() += 1,
             Event::Skipped => verdict.skipped += 1,
+            Event::Recovered { source, crashes, .. } => {
+                let (count, stages) = verdict.recoveries.entry(*source).or_default();
+                *count += 1;
+                stages.extend(crashes.iter().map(|stage| format!("{stage:?}")));
+            }
             Event::Stuck(why) => {
                 verdict.failures.push(format!("{}: it did not recover: {why}", entry.cluster))
             }
@@ -35,7 +44,11 @@ pub fn check(history: &[Entry]) -> Verdict {
     }
     let clusters: BTreeSet<_> = history.iter().map(|entry| entry.cluster.as_str()).collect();
     for cluster_events in clusters.into_iter().filter(|cluster| !cluster.is_empty()).map(cluster_events) {
-        writes::check(&cluster_events, &mut verdict);
+        let jumps = &Jumps::of(&cluster_events);
+        writes::check(&cluster_events, jumps, &mut verdict);
+        revisions::check(&cluster_events, &mut verdict);
+        watches::check(&cluster_events, jumps, &mut verdict);
+        registers::collect(&cluster_events, jumps, &mut verdict);
         disruptions::check(&cluster_events, &mut verdict);
         outages::check(&cluster_events, &exemptions, &mut verdict);
     }

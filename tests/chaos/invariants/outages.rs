@@ -7,7 +7,7 @@ use crate::history::{Event, Time, seconds};
 
 const LIMIT: Time = 5000;
 /// An exemption ends this long after the fault, even if the controller has not renewed its Lease.
-const TAKEOVER: Time = 30_000;
+pub const TAKEOVER: Time = 30_000;
 
 type Span = Range<Time>;
 
@@ -60,7 +60,7 @@ fn outages(cluster_events: &ClusterEvents) -> Vec<Span> {
         match event {
             Event::Round { served, .. } if served.is_empty() => results.push((at, false)),
             Event::Round { served, .. } => results.extend(served.iter().map(|answer| (answer.at, true))),
-            Event::Wrote(_) | Event::ReadLate => results.push((at, true)),
+            Event::Wrote { .. } | Event::ReadLate => results.push((at, true)),
             _ => {}
         }
     }

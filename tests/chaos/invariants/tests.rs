@@ -1,5 +1,6 @@
 use super::*;
-use crate::history::{Answer, Time};
+use crate::history::{Answer, Call, Keeps, Reply, Request, Time};
+use crate::schedule::Source;
 
 /// Builds a history, starting from one that passes. Members are letters, and a capital is a member's second Pod.
 struct Script {
@@ -17,8 +18,10 @@ impl Script {
     }
 
     fn new() -> Self {
-        let start =
-            Self::empty().then(Event::Replicas(3)).then(Event::Pods(names("abc"))).then(Event::Wrote(1));
+        let start = Self::empty()
+            .then(Event::Replicas(3))
+            .then(Event::Pods(names("abc")))
+            .then(Event::Wrote { serial: 1, revision: 2 });
         let outage = start.available(true).serve(1, "abc", "abc").down(4).available(false).down(4);
         outage.serve(1, "abc", "abc").available(true).holds("a", &[1])
     }
@@ -66,6 +69,28 @@ impl Script {
         self.down(seconds).then(Event::ControllerBlocked { since })
     }
 
+    fn wrote(self, serial: u64, revision: i64) -> Self {
+        self.then(Event::Wrote { serial, revision })
+    }
+
+    fn request(self, call: Call, reply: Reply) -> Self {
+        let micros = [self.now * 1000, self.now * 1000 + 500];
+        self.then(Event::Request(Request { client: 0, register: 0, micros, call, reply }))
+    }
+
+    fn read_at(self, revision: i64) -> Self {
+        self.request(Call::Get, Reply::Read { value: 0, mod_revision: 0, revision })
+    }
+
+    fn watched(self, revision: i64, value: Option<u64>) -> Self {
+        let micros = self.now * 1000;
+        self.then(Event::Watched { watcher: 0, revision, value, micros })
+    }
+
+    fn recovered(self, since: Time, keeps: Keeps) -> Self {
+        self.then(Event::Recovered { since, source: Source::Snapshot, keeps, crashes: Vec::new() })
+    }
+
     #[track_caller]
     fn passes(self) -> Verdict {
         let verdict = check(&self.entries);
@@ -106,7 +131,7 @@ fn a_run_without_writes_or_outages_proves_nothing() {
         script
     };
     Script::empty().fails("proves nothing");
-    without(|event| matches!(event, Event::Wrote(_))).fails("no write was acknowledged");
+    without(|event| matches!(event, Event::Wrote { .. })).fails("no write was acknowledged");
     without(|event| matches!(event, Event::Holds { .. })).fails("not read back");
     without(|event| matches!(event, Event::Round { served, .. } if served.is_empty())).fails("no outage");
     without(|event| matches!(event, Event::Available(_))).fails("no outage");
@@ -132,7 +157,7 @@ fn available_must_not_stay_or_become_true_five_seconds_into_an_outage() {
         .available(false)
         .down(1)
         .fails("True 9.0 s into");
-    Script::new().down(4).then(Event::Wrote(1)).down(4).passes();
+    Script::new().down(4).then(Event::Wrote { serial: 1, revision: 3 }).down(4).passes();
 }
 
 #[test]
@@ -195,4 +220,62 @@ fn scaling_down_takes_one_member_at_a_time() {
     first().then(Event::Pods(names("bc"))).serve(1, "c", "c").passes();
     first().serve(1, "c", "c").fails("the removal of b");
     shrinking().then(Event::Pods(names("c"))).serve(1, "c", "c").fails("two disruptions");
+}
+
+const BUMPED: i64 = 1 << 50;
+
+#[test]
+fn a_recovery_may_lose_only_what_its_request_said() {
+    // The one voter that is read back has only the first write.
+    let after = |keeps| Script::new().wrote(2, 3).recovered(0, keeps).read_at(BUMPED);
+    assert_eq!(after(Keeps::UpToRevision(2)).passes().lost_in_recoveries, 1);
+    after(Keeps::UpToTime(9000)).passes();
+    for keeps in [Keeps::UpToRevision(3), Keeps::UpToTime(20_000), Keeps::Everything] {
+        after(keeps).fails("a lacks 1 acknowledged writes, from 2");
+    }
+    after(Keeps::UpToRevision(2)).wrote(3, BUMPED + 1).fails("from 3");
+}
+
+#[test]
+fn a_recovery_may_stop_every_member_but_excuses_nothing_after_it() {
+    let stop_two = |script: Script| script.stop("a", "member").stop("b", "member").down(1);
+    let recovered = || stop_two(Script::new()).recovered(10_000, Keeps::Everything);
+    recovered().passes();
+    stop_two(recovered().serve(1, "ABc", "abc")).fails("two disruptions");
+}
+
+#[test]
+fn a_revision_neither_falls_nor_is_used_twice() {
+    Script::new().read_at(5).read_at(5).read_at(BUMPED).passes();
+    Script::new().read_at(5).read_at(4).fails("the revision fell from 5 to 4");
+    Script::new().wrote(1, 2).fails("two writes got the revision 2");
+}
+
+#[test]
+fn a_watch_is_in_order_complete_and_agrees_with_the_writes() {
+    let compacted = |revision| Event::Compacted { watcher: 0, revision };
+    let watching = || Script::new().watched(2, None);
+    watching()
+        .then(compacted(BUMPED))
+        .watched(BUMPED + 1, None)
+        .then(Event::Settled { revision: BUMPED + 1 })
+        .passes();
+    watching().watched(4, None).fails("from revision 2 to 4");
+    watching().watched(2, None).fails("from revision 2 to 2");
+    watching().watched(BUMPED, None).fails("a watch went from");
+    watching().then(compacted(9)).fails("with no revision bump");
+    watching().then(Event::Settled { revision: 3 }).fails("stopped at revision 2 of 3");
+    let put = watching().request(Call::Put { value: 7 }, Reply::Written { revision: 3 });
+    put.watched(3, Some(8)).fails("two different changes at revision 3");
+}
+
+#[test]
+fn a_write_with_no_reply_is_checked_only_if_it_was_seen() {
+    let unknown = || Script::new().watched(2, None).request(Call::Put { value: 7 }, Reply::Unknown);
+    let count =
+        |script: Script| script.passes().registers.iter().map(|it| it.operations.len()).sum::<usize>();
+    assert_eq!([count(unknown()), count(unknown().watched(3, Some(7)))], [0, 1]);
+    unknown()
+        .request(Call::Get, Reply::Read { value: 8, mod_revision: 3, revision: 3 })
+        .fails("nobody wrote");
 }

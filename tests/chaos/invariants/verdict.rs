@@ -1,9 +1,13 @@
 //! The failures and the totals of a run.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
-use super::events::ClusterEvents;
+use super::{Register, events::ClusterEvents};
 use crate::history::{Time, seconds};
+use crate::schedule::Source;
 
 #[derive(Debug, Default)]
 pub struct Verdict {
@@ -11,6 +15,12 @@ pub struct Verdict {
     pub faults: BTreeMap<String, usize>,
     pub skipped: usize,
     pub writes: usize,
+    pub lost_in_recoveries: usize,
+    pub watched: usize,
+    /// For the linearizability checker.
+    pub registers: Vec<Register>,
+    /// How many there were, and the stages in which the controllers were killed.
+    pub recoveries: BTreeMap<Source, (usize, BTreeSet<String>)>,
     pub outages: usize,
     /// The outages that began while `Available` was `True`, and lasted past the limit outside any exemption.
     pub tested_outages: usize,
@@ -31,7 +41,16 @@ impl fmt::Display for Verdict {
         let kinds: Vec<_> = self.faults.iter().map(|(kind, count)| format!("{kind} {count}")).collect();
         let total: usize = self.faults.values().sum();
         writeln!(f, "Faults and edits: {total}, and {} skipped ({})", self.skipped, kinds.join(", "))?;
-        writeln!(f, "Acknowledged writes: {}", self.writes)?;
+        writeln!(
+            f,
+            "New keys: {}, of which recoveries lost {}, as they said they might",
+            self.writes, self.lost_in_recoveries
+        )?;
+        let requests: usize = self.registers.iter().map(|register| register.operations.len()).sum();
+        writeln!(f, "Requests checked for linearizability: {requests}. Watch events: {}", self.watched)?;
+        for (source, (count, stages)) in &self.recoveries {
+            writeln!(f, "Recoveries from {source:?}: {count}, with the controllers killed in {stages:?}")?;
+        }
         writeln!(f, "Outages: {}, of which {} tested the status", self.outages, self.tested_outages)?;
         writeln!(f, "Longest Available=True during an outage: {}", seconds(self.longest_stale_status))?;
         writeln!(f, "Exempt from the status check: {}", seconds(self.exempt))?;

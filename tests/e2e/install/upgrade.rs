@@ -4,9 +4,9 @@ mod ipv6 {
     mod full {
         use quorate_core::snapshot::{EtcdSnapshot, SnapshotPhase};
         use tokio::task::block_in_place;
-        use xtask::{lab::NAMESPACE, released};
+        use xtask::released;
 
-        use crate::{broker_cluster::Demo, install::Release, prelude::*};
+        use crate::{broker_cluster::Demo, prelude::*};
 
         const BROKERS: &str = "--set=brokerController.enabled=true,brokerClusterController.enabled=true";
 
@@ -24,10 +24,8 @@ mod ipv6 {
         #[ignore = "needs the lab"]
         async fn no_member_restarts_and_what_the_release_stored_still_works() -> Result<()> {
             let db = Cluster::within(Namespace::new().await?, "db");
-            let (ns, old) = (&db.ns, block_in_place(released::build)?);
-            old.images.iter().try_for_each(|image| block_in_place(|| ns.lab.load(&image.archive)))?;
-            let tag = format!("--set=image.tag={}", released::TAG);
-            Release { lab: &ns.lab, home: NAMESPACE }.upgrade_to(&old.chart, &[&tag, BROKERS])?;
+            let ns = &db.ns;
+            block_in_place(|| released::build()?.install(&ns.lab, &[BROKERS]))?;
             let demo = Demo::new().await?;
             demo.apply(json!({"replicas": 1, "resources": null, "podTemplate": null, "config": null}))?;
             let (uuid, brokers) = (demo.ready().await?.cluster_uuid, demo.watch().await?);

@@ -6,6 +6,7 @@ pub mod debian;
 pub mod etcd;
 pub(crate) mod go;
 pub mod patroni;
+pub mod porcupine;
 pub mod prometheus;
 pub mod stores;
 pub(crate) mod system;

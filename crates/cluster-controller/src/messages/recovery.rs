@@ -140,7 +140,9 @@ pub enum MayLose<'a> {
     SinceFile(String),
     #[display("Every write since {uri} was taken, at revision {revision}{caveat}")]
     SinceSnapshot { uri: String, revision: i64, caveat: SnapshotCaveat },
-    #[display("Every write after {_0}.")]
+    #[display(
+        "Every write after {_0}. A write is dated when the backup receives it, which may be up to 5 s late."
+    )]
     AfterTime(Timestamp),
     #[display("Every write after revision {_0}.")]
     AfterRevision(i64),

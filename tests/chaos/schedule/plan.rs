@@ -1,9 +1,14 @@
 //! Which steps a run takes, and when. The seed alone decides, and a longer run begins like a shorter one.
 
-use std::{fmt, iter::repeat_n};
+use std::iter::repeat_n;
 
 use fastrand::Rng;
+use xtask::chaos::Flaw;
 
+use super::{
+    Action, BadField, Component, ControllerFault, Fault, File, Member, Operation, Schedule, Service, Source,
+    Step,
+};
 use crate::history::Time;
 
 /// Every run has the first two.
@@ -11,126 +16,56 @@ const CLUSTERS: [&str; 3] = ["plain", "secure", "older"];
 /// Edits and faults come in rounds, each with one outage at its start and a quiet period at its end.
 const ROUND: Time = 60_000;
 const QUIET_PERIOD: Time = 12_000;
-
-pub struct Schedule {
-    pub clusters: &'static [&'static str],
-    /// In order of time.
-    pub steps: Vec<Step>,
-    pub length: Time,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Step {
-    pub at: Time,
-    pub action: Action,
-    /// How long until it is undone, for actions that can be undone.
-    pub lasts: Time,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Action {
-    On(&'static str, Fault),
-    Controller(Component, ControllerFault),
-    /// This many nodes, beginning with that one.
-    PowerCut {
-        count: usize,
-        first: usize,
-    },
-    RestartApiServer,
-}
-
-/// An edit or a fault that affects one cluster.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
-    Scale(u8),
-    Roll(u32),
-    Hibernate,
-    Pause,
-    Decommission(Member),
-    BadEdit(BadField),
-    /// No member reaches any other.
-    Split,
-    CutOff(Member),
-    /// Between this member and the next.
-    CutLink(Member),
-    /// Also from clients and the controller.
-    Isolate(Member),
-    /// Between the cluster controller and every member.
-    CutController,
-    FreezeMajority,
-    Kill(Member),
-    Wipe(Member),
-    DeletePod(Member),
-    DeleteMember(Member),
-    DeleteClaim(Member),
-    DeleteService(Service),
-}
-
-/// A member, chosen among those that exist when the step runs.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Member {
-    Leader,
-    Nth(usize),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum BadField {
-    Image,
-    Flag,
-    Placement,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Service {
-    Client,
-    Headless,
-    Peer(Member),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Component {
-    Cluster,
-    Member,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ControllerFault {
-    Kill,
-    Freeze,
-    Isolate,
-}
-
-impl Action {
-    /// Its name in the totals.
-    pub fn kind(self) -> String {
-        match self {
-            Self::On(_, fault) => {
-                format!("{fault:?}").chars().take_while(char::is_ascii_alphabetic).collect()
-            }
-            Self::Controller(_, kind) => format!("{kind:?}Controller"),
-            Self::PowerCut { .. } => "PowerCut".into(),
-            Self::RestartApiServer => "RestartApiServer".into(),
-        }
-    }
-
-    pub fn cluster(self) -> Option<&'static str> {
-        if let Self::On(cluster, _) = self { Some(cluster) } else { None }
-    }
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.action {
-            Action::On(cluster, fault) => write!(f, "{cluster}: {fault:?}")?,
-            action => write!(f, "{action:?}")?,
-        }
-        if self.lasts > 0 { write!(f, " for {} s", self.lasts / 1000) } else { Ok(()) }
-    }
-}
+/// These take too long to be drawn at random, so rounds take them in turn.
+const OPERATIONS: [Operation; 5] = [
+    Operation::ChangeVersion,
+    Operation::RotateCa,
+    Operation::ChangeStorageClass,
+    Operation::ChangeTls,
+    Operation::ChangeVersion,
+];
+const SOURCES: [Source; 7] = [
+    Source::Survivor,
+    Source::Snapshot,
+    Source::BackupTime,
+    Source::Volumes,
+    Source::LatestBackup,
+    Source::ForcedSnapshot,
+    Source::BackupRevision,
+];
 
 impl Schedule {
     pub fn random(seed: u64, length: Time) -> Self {
-        Self { clusters: clusters(seed), steps: steps(seed, length), length }
+        let brokers = Some(seed).filter(|seed| seed % 4 == 2);
+        Self { clusters: clusters(seed), steps: steps(seed, length), length, brokers, flaw: None }
+    }
+
+    /// The release lacks some operations, so those wait for the upgrade, which comes among the second round's faults.
+    pub fn with_upgrade(mut self) -> Self {
+        let at = ROUND + 10_000;
+        let is_old = |action| !matches!(action, Action::Operate(..) | Action::Recover(..));
+        self.steps.retain(|step| step.at >= 2 * ROUND || is_old(step.action));
+        let place = self.steps.partition_point(|step| step.at < at);
+        self.steps.insert(place, Step { at, action: Action::UpgradeQuorate, lasts: 0 });
+        Self { length: self.length.max(2 * ROUND), ..self }
+    }
+
+    /// Whether its clusters need a backup, and other releases of etcd.
+    pub fn uses_everything(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.action, Action::Operate(..) | Action::Recover(..)))
+    }
+
+    pub fn has_upgrade(&self) -> bool {
+        self.steps.iter().any(|step| step.action == Action::UpgradeQuorate)
+    }
+
+    pub fn with_flaw(flaw: Flaw) -> Self {
+        let (action, lasts) = match flaw {
+            Flaw::StaleReads => (Action::On("plain", Fault::CutOff(Member::Nth(1))), 8000),
+            Flaw::NoRevisionBump => (Action::Recover("plain", Source::ForcedSnapshot), 0),
+        };
+        let steps = vec![Step { at: 2000, action, lasts }];
+        Self { clusters: &CLUSTERS[..1], steps, length: 11_000, brokers: None, flaw: Some(flaw) }
     }
 
     /// Splits one cluster and deletes one of its EtcdMembers, while the other rolls. It is written out, because a
@@ -144,7 +79,7 @@ impl Schedule {
             step(6950, "plain", Fault::Roll(255), 0),
             step(13_050, "secure", Fault::DeleteClaim(Member::Nth(4)), 0),
         ];
-        Self { clusters: &CLUSTERS[..2], steps, length: 15_000 }
+        Self { clusters: &CLUSTERS[..2], steps, length: 15_000, brokers: None, flaw: None }
     }
 }
 
@@ -160,6 +95,16 @@ fn steps(seed: u64, length: Time) -> Vec<Step> {
         let outage = if rng.u8(..3) == 0 { Fault::FreezeMajority } else { Fault::Split };
         let mut at = start + rng.i64(1000..=3000);
         steps.push(Step { at, action: Action::On(cluster, outage), lasts: rng.i64(9..=14) * 1000 });
+        let round = (start / ROUND + (seed % 64) as Time) as usize;
+        let target = clusters[rng.usize(..clusters.len())];
+        let action = match OPERATIONS[round / 2 % OPERATIONS.len()] {
+            _ if round.is_multiple_of(2) => Action::Recover(target, SOURCES[round / 2 % SOURCES.len()]),
+            Operation::RotateCa => Action::Operate("secure", Operation::RotateCa),
+            Operation::ChangeTls => Action::Operate("plain", Operation::ChangeTls),
+            operation => Action::Operate(target, operation),
+        };
+        at += rng.i64(1000..=3000);
+        steps.push(Step { at, action, lasts: 0 });
         let mut has_work = false;
         loop {
             // A step that makes Quorate act is often followed at once by another fault in the same cluster.
@@ -182,8 +127,11 @@ fn steps(seed: u64, length: Time) -> Vec<Step> {
 }
 
 fn makes_quorate_act(fault: Fault) -> bool {
-    use Fault::{BadEdit, Decommission, DeleteClaim, Hibernate, Roll, Scale, Wipe};
-    matches!(fault, Scale(_) | Roll(_) | Hibernate | Decommission(_) | BadEdit(_) | Wipe(_) | DeleteClaim(_))
+    use Fault::{BadEdit, Damage, Decommission, DeleteClaim, Hibernate, Roll, Scale, Wipe};
+    matches!(
+        fault,
+        Scale(_) | Roll(_) | Hibernate | Decommission(_) | BadEdit(_) | Wipe(_) | Damage(..) | DeleteClaim(_)
+    )
 }
 
 /// A random action, and how many seconds it lasts.
@@ -193,6 +141,7 @@ fn draw(rng: &mut Rng, cluster: &'static str) -> (Action, i64) {
     let replicas = [1, 2, 3, 3, 3, 3, 4, 5, 5][rng.usize(..9)];
     let bad_field = [BadField::Image, BadField::Flag, BadField::Placement][rng.usize(..3)];
     let service = [Service::Client, Service::Headless, Service::Peer(member)][rng.usize(..3)];
+    let file = [File::Database, File::Wal][rng.usize(..2)];
     let component = [Component::Cluster, Component::Member][rng.usize(..2)];
     let power_cut = Action::PowerCut { count: [1, 1, 1, 2, 3][rng.usize(..5)], first: rng.usize(..3) };
     // Sometimes long enough for Kubernetes to mark the node NotReady.
@@ -213,6 +162,12 @@ fn draw(rng: &mut Rng, cluster: &'static str) -> (Action, i64) {
         (on(Fault::Split, short), 2),
         (on(Fault::Kill(member), 0), 3),
         (on(Fault::Wipe(member), 0), 7),
+        (on(Fault::Damage(member, file), 0), 4),
+        (on(Fault::FillDisk(member), long), 3),
+        ((Action::Operate(cluster, Operation::Fragment), 0), 4),
+        ((Action::Operate(cluster, Operation::Snapshot), 0), 3),
+        ((Action::Operate("secure", Operation::EditUser(rng.u8(..))), 0), 4),
+        ((Action::Operate("secure", Operation::DeleteUser), 0), 1),
         (on(Fault::DeletePod(member), 0), 5),
         (on(Fault::DeleteMember(member), 0), 5),
         (on(Fault::DeleteClaim(member), 0), 5),
@@ -245,7 +200,11 @@ mod tests {
     #[test]
     fn an_hour_has_every_kind_and_every_run_begins_with_an_outage() {
         let kinds: BTreeSet<_> = steps(1, 3_600_000).iter().map(|step| step.action.kind()).collect();
-        assert_eq!(kinds.len(), 23, "{kinds:?}");
+        assert_eq!(kinds.len(), 34, "{kinds:?}");
+        let has_source = |source| {
+            steps(1, 3_600_000).iter().any(|it| matches!(it.action, Action::Recover(_, it) if it == source))
+        };
+        assert!(SOURCES.into_iter().all(has_source));
         assert!(kinds.contains("Roll"), "an invariant check looks for this name");
         for seed in 0..100 {
             let first = &steps(seed, 15_000)[0];
