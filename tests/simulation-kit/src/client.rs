@@ -138,10 +138,13 @@ impl<W: World> Api for Client<'_, W> {
         Ok(())
     }
 
-    async fn delete<K: Kind>(&self, object: &K, _: Option<u32>) -> Result<(), Failure> {
+    async fn delete<K: Kind>(&self, object: &K, grace_period_seconds: Option<u32>) -> Result<(), Failure> {
         let mut world = self.world();
         let (now, live) = (world.now(), world.server().unchanged(object)?);
-        world.server().delete(&*live, now);
+        match grace_period_seconds {
+            Some(0) => world.server().remove(&*live),
+            _ => world.server().delete(&*live, now),
+        }
         Ok(())
     }
 

@@ -65,7 +65,8 @@ pub fn plan(observations: Observations) -> Plan {
     let tick = (plan.status.step.is_some() || is_rolling || has_timer(facts)).then_some(TICK);
     let window = plan.status.deferred.as_ref().and_then(|it| it.until.as_ref());
     let window = window.map(|opens| opens.0.duration_since(facts.now).unsigned_abs());
-    plan.again_in = [tick, window, facts.security.again_in].into_iter().flatten().min();
+    plan.again_in =
+        [tick, window, slot::grace_left(facts), facts.security.again_in].into_iter().flatten().min();
     plan.is_settled = is_idle
         && plan.steps.is_empty()
         && plan.status.roll.is_none()

@@ -324,3 +324,17 @@ fn while_a_voter_is_missing_a_member_that_may_return_gives_up_the_slot() {
         assert_eq!(outcome(&fixture), (!goes, goes), "{state} after {now} s");
     }
 }
+
+#[test]
+fn the_next_pass_comes_as_a_drain_ends() {
+    let mut fixture = Fixture::new(3);
+    fixture.edit(json!({"minReadySeconds": 0, "options": {"snapshotCount": 5}}));
+    fixture.apply();
+    fixture.drain();
+    let drained = fixture.objects.pods.iter_mut().find_map(|pod| {
+        let annotations = Arc::make_mut(pod).metadata.annotations.as_mut()?;
+        annotations.get_mut(names::DRAINED_AT)
+    });
+    *drained.unwrap() = "1970-01-01T00:00:00.25Z".into();
+    assert_eq!(fixture.plan().again_in, Some(std::time::Duration::from_millis(250)));
+}

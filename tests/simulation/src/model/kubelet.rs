@@ -131,7 +131,9 @@ impl Sim {
 
     /// Returns whether the Pod still exists.
     fn sync(&mut self, container: &mut Container) -> bool {
-        let Some(pod) = self.api.get::<Pod>(&container.launch.name).cloned() else { return false };
+        let pod =
+            self.api.get::<Pod>(&container.launch.name).filter(|pod| uid(&***pod) == container.launch.pod);
+        let Some(pod) = pod.cloned() else { return false };
         if is_terminating(&pod.metadata) {
             self.etcd.stop(&container.launch.pod);
             self.settle();

@@ -1,5 +1,7 @@
 //! Taking a member out of the client Service before it is stopped, removed or defragmented.
 
+use std::time::Duration;
+
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
@@ -26,13 +28,23 @@ pub fn next(facts: &Facts, member: &Member, waiting: Activity) -> Option<Activit
     if !is_draining(pod) {
         return Some(waiting.when_fresh(facts.freshness, set_voter_label(pod, DRAINING)));
     }
-    match annotation(&pod.metadata, DRAINED_AT).and_then(|time| time.parse::<Timestamp>().ok()) {
+    match drained_at(pod) {
         Some(time) => (facts.now.duration_since(time).abs() < GRACE).then_some(waiting),
         None if is_an_endpoint(facts, pod) && !facts.has_waited(waiting.reason, ENDPOINTS_SECONDS) => {
             Some(waiting)
         }
         None => Some(waiting.doing(Step::annotate(pod, DRAINED_AT, facts.now.to_string()))),
     }
+}
+
+/// How long until a drained member may be stopped.
+pub fn grace_left(facts: &Facts) -> Option<Duration> {
+    let drained = facts.members.iter().find_map(|member| drained_at(member.live_pod()?))?;
+    Duration::try_from(GRACE - facts.now.duration_since(drained)).ok().filter(|left| !left.is_zero())
+}
+
+fn drained_at(pod: &Pod) -> Option<Timestamp> {
+    annotation(&pod.metadata, DRAINED_AT)?.parse().ok()
 }
 
 /// Puts back a serving member that `activity` does not need drained.

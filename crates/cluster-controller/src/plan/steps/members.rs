@@ -23,12 +23,13 @@ pub fn add_learner(facts: &Facts, member: &Member) -> Activity {
     adding(member, Join::AsLearner).when_fresh(facts.freshness, step)
 }
 
-/// etcd admits a member once enough voters have been connected for 5 s. The voter that started last counts from its
-/// start. The others count from their last failed attempt to reach it, which can end a second later.
+/// With up to three voters, etcd admits a member only once all have been connected for 5 s. The one that started last
+/// counts from its start. The others count from their last failed attempt to reach it, which can end a second later.
 fn just_started<'f, 'a>(facts: &'f Facts<'a>) -> Option<&'f Member<'a>> {
     let starts = facts.serving_voters().filter_map(|it| Some((pods::started_at(it.live_pod()?)?, it)));
     let (started, member) = starts.max_by_key(|(started, _)| *started)?;
-    (0..LEADER_ONLY_SECONDS).contains(&facts.seconds_since(started)).then_some(member)
+    let is_recent = (0..LEADER_ONLY_SECONDS).contains(&facts.seconds_since(started));
+    (is_recent && facts.total_voters() <= 3).then_some(member)
 }
 
 pub fn promote(facts: &Facts, member: &Member, peer: &Peer) -> Activity {
