@@ -14,6 +14,7 @@ mod remote;
 mod report;
 mod results;
 mod sample;
+mod size;
 mod snapshot;
 
 use std::process::ExitCode;
@@ -40,6 +41,7 @@ async fn main() -> Result<ExitCode> {
         Some("fleet-real") => return fleet::real::measure().await.map(exit_code),
         Some("fleet-simulated") => return fleet::simulated::measure(runs).await.map(exit_code),
         Some(xtask::bench::LARGE_FLEET) => return fleet::simulated::measure_large().await.map(exit_code),
+        Some(xtask::bench::SIZE) => return size::measure().await.map(exit_code),
         Some(xtask::bench::REMOTE) => return remote::measure(&ns, runs).await.map(exit_code),
         part => ensure!(part.is_none_or(|part| SINGLE.contains(&part)), "there is no such part"),
     }

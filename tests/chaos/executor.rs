@@ -49,6 +49,8 @@ pub struct Executor {
     pub killed_pods: Mutex<BTreeSet<String>>,
     /// Once set, no step begins and all are undone.
     pub is_over: watch::Sender<bool>,
+    /// Once set, no recovery is waited for either.
+    pub is_interrupted: watch::Sender<bool>,
     /// When the last fault that can stop any controller ends.
     pub lab_faults: Mutex<Time>,
     /// The settings that each cluster gets after the upgrade, because the release lacks them.
@@ -114,7 +116,7 @@ impl Executor {
     }
 
     fn skip(&self, step: &Step, why: &str) {
-        self.recorder.log(format!("  skipped: {step}, because {why}"));
+        self.recorder.log(format!("  skipped: {step}, because {why:.120}"));
         self.recorder.record("", Event::Skipped);
     }
 

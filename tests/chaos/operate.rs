@@ -67,8 +67,9 @@ pub async fn perform(client: &ClusterClient, operation: Operation) -> Result<Str
         Operation::EditUser(number) => {
             let permissions = json!([{"prefix": format!("user/{number}/"), "access": "ReadWrite"}]);
             let spec = json!({"clusterRef": {"name": db.name}, "permissions": permissions});
-            let user =
-                Patch::Apply(json!({"apiVersion": "quorate.io/v1alpha1", "kind": "EtcdUser", "spec": spec}));
+            let user = Patch::Apply(
+                json!({"apiVersion": "quorate.io/v1alpha1", "kind": "EtcdUser", "metadata": {"name": USER}, "spec": spec}),
+            );
             db.ns.api::<EtcdUser>().patch(USER, &PatchParams::apply("chaos"), &user).await?;
             return Ok(String::new());
         }

@@ -17,13 +17,15 @@ use crate::history::{Event, Keeps, Recorder};
 use crate::{client::ClusterClient, executor::Executor, inject::Injector, operate, schedule::Source};
 
 /// Other faults go on meanwhile, and the kubelet may wait five minutes to restart a container.
-const TIMEOUT: Duration = Duration::from_secs(900);
+const TIMEOUT: Duration = Duration::from_secs(600);
 const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long the backup may take to receive a write, as a request for a time says.
 const DATING_MILLIS: i64 = 5000;
 
 /// Makes sure that there is something to recover from, and returns the request's `from`.
 pub async fn prepare(client: &ClusterClient, source: Source) -> Result<Value> {
+    // A lower version cannot open a snapshot from before a downgrade.
+    operate::ensure_one_version(&client.cluster().await?)?;
     let status = client.db.status().await?;
     ensure!(truth_of(&status.conditions, ConditionType::Available) == Truth::True, "it is not available");
     let latest = || {
@@ -93,8 +95,10 @@ impl Recovery<'_> {
     /// Records how it ended.
     pub async fn run(&self, since: i64) {
         let (recorder, mut crashes) = (&self.client.recorder, Vec::new());
+        let mut interrupted = self.executor.is_interrupted.subscribe();
         let outcome = tokio::select! {
             outcome = timeout(TIMEOUT, self.request_until_complete()) => outcome.context("it did not end").flatten(),
+            _ = interrupted.wait_for(|it| *it) => return,
             never = self.crash_in_every_stage(&mut crashes) => never,
         };
         let event = outcome.and_then(|status| {
@@ -122,7 +126,7 @@ impl Recovery<'_> {
             }
             self.client.recorder.log(format!("  {name} is {:?}: {}", status.phase, status.message));
             ensure!(status.phase == RecoveryPhase::Refused, "{name} failed: {}", status.message);
-            sleep(Duration::from_secs(2)).await;
+            sleep(Duration::from_secs(5)).await;
         }
     }
 

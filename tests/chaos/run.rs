@@ -75,6 +75,7 @@ pub async fn run(schedule: &Schedule, dir: &Path) -> Result<()> {
         active: Default::default(),
         killed_pods: Default::default(),
         is_over: Default::default(),
+        is_interrupted: Default::default(),
         after_upgrade: names.iter().map(|name| (*name, new_settings(name, &s3))).collect(),
         lab_faults: Default::default(),
     });
@@ -182,6 +183,7 @@ async fn follow(executor: &Arc<Executor>, schedule: &Schedule) -> Result<()> {
     };
     let is_complete = tokio::select! { () = start_steps => true, _ = interrupt.recv() => false, _ = terminate.recv() => false };
     executor.is_over.send_replace(true);
+    executor.is_interrupted.send_replace(!is_complete);
     steps.join_all().await.into_iter().collect::<Result<()>>()?;
     ensure!(is_complete, "the run was interrupted; its faults have been undone");
     // Signal handlers cannot be removed, and there is nothing left to undo, so the next signal exits.

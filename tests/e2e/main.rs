@@ -21,6 +21,7 @@ mod guard;
 mod idle;
 mod install;
 mod install_options;
+mod large;
 mod manual;
 mod memory;
 mod migrate;

@@ -5,6 +5,7 @@ pub mod brokers;
 mod cluster;
 mod controllers;
 mod disks;
+pub mod large;
 pub mod migrate;
 mod namespace;
 mod no_retry_client;

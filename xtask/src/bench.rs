@@ -16,13 +16,14 @@ pub const SINGLE: [&str; 9] =
     ["create", "outages", "operate", "replace", "recover", "guard", "snapshot", "backup", "migrate"];
 /// Each of these needs a fresh lab. `fleet` selects both.
 pub const FLEET: [&str; 2] = ["fleet-real", "fleet-simulated"];
-/// This takes so long that it runs only when it is named.
+/// These two take so long that they run only when they are named.
+pub const SIZE: &str = "size";
 pub const LARGE_FLEET: &str = "fleet-5000";
 /// This needs a management lab and a remote one.
 pub const REMOTE: &str = "remote";
 
 pub fn parts() -> Vec<&'static str> {
-    SINGLE.into_iter().chain(["fleet"]).chain(FLEET).chain([LARGE_FLEET, REMOTE]).collect()
+    SINGLE.into_iter().chain(["fleet"]).chain(FLEET).chain([SIZE, LARGE_FLEET, REMOTE]).collect()
 }
 
 pub fn run(runs: u8, part: Option<&str>) -> Result<()> {

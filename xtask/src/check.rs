@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The test targets that run Helm, promtool, Lua, etcd or a storage server. Only `cargo xtask test` runs these.
-const NEED_TOOLS: [&str; 3] = ["chart", "etcd_files", "stores"];
+const NEED_TOOLS: [&str; 4] = ["chart", "etcd_files", "parsers", "stores"];
 
 pub fn run() -> Result<()> {
     progress("rustfmt and clippy");

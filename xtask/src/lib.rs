@@ -5,6 +5,7 @@ pub mod bench;
 pub mod chaos;
 pub mod chart;
 pub mod check;
+pub mod fuzz;
 pub mod generate;
 pub mod images;
 pub mod lab;

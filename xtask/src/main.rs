@@ -86,6 +86,14 @@ enum Task {
     },
     /// Inject random edits and faults into clusters under load, on a new lab or the one that this runs in
     Chaos(xtask::chaos::Options),
+    /// Run libFuzzer on Quorate's own parsers. It needs a C++ compiler
+    Fuzz {
+        /// Only this parser
+        parser: Option<xtask::fuzz::Parser>,
+        /// How long to run each
+        #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+        seconds: u32,
+    },
     /// Regenerate the CRDs, the plain manifests, docs/reference.md and the protobuf code
     Gen,
     #[command(subcommand, hide = true)]
@@ -161,6 +169,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test { filters, full } => xtask::test::run(&filters, full),
         Task::Bench { runs, part } => xtask::bench::run(runs, part.as_deref()),
         Task::Chaos(options) => xtask::chaos::run(&options),
+        Task::Fuzz { parser, seconds } => xtask::fuzz::run(parser, seconds),
         Task::Gen => xtask::generate::run(),
         Task::LabDaemon(Daemon::Host { step, dir, number }) => lab::host::run(step, &dir, number),
         Task::LabDaemon(Daemon::NetworkPolicy { dir }) => lab::network_policy::run(&dir),

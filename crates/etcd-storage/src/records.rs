@@ -22,6 +22,17 @@ pub struct Key {
     pub key: Vec<u8>,
 }
 
+/// The numbers in a [`KeyValue`]. etcd panics at its start if one of them does not decode.
+#[derive(Message)]
+pub struct Numbers {
+    #[prost(int64, tag = "2")]
+    create_revision: i64,
+    #[prost(int64, tag = "3")]
+    mod_revision: i64,
+    #[prost(int64, tag = "4")]
+    version: i64,
+}
+
 #[derive(Clone, Copy, Message)]
 pub struct Lease {
     #[prost(int64, tag = "1")]

@@ -11,7 +11,7 @@ use crate::bolt::{Bolt, Builder};
 use crate::compaction::{Compaction, Dropped};
 use crate::database::{Database, FINISHED_COMPACTION, META_BUCKET, Revision, SCHEDULED_COMPACTION};
 use crate::error::{Result, damaged};
-use crate::records::{Key, KeyValue, Lease, decode};
+use crate::records::{Key, KeyValue, Lease, Numbers, decode};
 use crate::{scratch::Appender, snapshot::append_trailer};
 
 const KEY_BUCKET: &[u8] = b"key";
@@ -89,6 +89,7 @@ impl Replay {
 
     /// Adds a `KeyValue` to the revision that was begun.
     pub fn add(&mut self, is_delete: bool, record: &[u8]) -> Result<()> {
+        decode::<KeyValue>(record).and(decode::<Numbers>(record))?;
         let mut key = self.last.encode();
         key.extend(is_delete.then_some(TOMBSTONE));
         let lengths = [key.len() as u64, record.len() as u64].map(u64::to_ne_bytes);

@@ -19,7 +19,7 @@ use crate::{
     images::{self, Built, Profile},
     lab::{Config, EtcdRelease, IpFamily, Lab},
     shell::{Run, progress},
-    tools::{cert_manager, conda, go, prometheus, system, toolset::Toolset},
+    tools::{cert_manager, conda, go, porcupine, prometheus, system, toolset::Toolset},
     workspace,
 };
 
@@ -141,6 +141,7 @@ fn fetch_tools() -> Result<()> {
     conda::tool("minio-server", "minio")?;
     conda::tool("age", "age")?;
     prometheus::binaries()?;
+    porcupine::checker()?;
     argocd::lua()?;
     EtcdRelease::ALL.into_iter().try_for_each(|release| release.binaries().map(drop))
 }
@@ -193,11 +194,15 @@ fn lint_other_languages() -> Result<()> {
         command
     };
     let go_root = PathBuf::from(Command::new(go::compiler()?).args(["env", "GOROOT"]).read()?);
-    let difference = in_root(go_root.join("bin/gofmt")).args(["-d", "tests/cert-manager"]).read()?;
+    let difference = in_root(go_root.join("bin/gofmt"))
+        .args(["-d", "tests/cert-manager", "tests/linearizability"])
+        .read()?;
     ensure!(difference.is_empty(), "gofmt would change:\n{difference}");
 
     let shellcheck = conda::tool("shellcheck", "shellcheck")?;
-    in_root(shellcheck.clone()).args([".ci/run", ".ci/clippy", "tests/e2e/manual/prelude.sh"]).run()?;
+    in_root(shellcheck.clone())
+        .args([".ci/run", ".ci/clippy", ".ci/instrument", "tests/e2e/manual/prelude.sh"])
+        .run()?;
     in_root(conda::tool("actionlint", "actionlint")?)
         .arg("-shellcheck")
         .arg(shellcheck)

@@ -121,7 +121,10 @@ impl Journal {
             version == VERSION,
             "the journal in the Secret {name} has format {version}; use the quorate-migrate that wrote it"
         );
-        let journal = serde_json::from_slice(data).with_context(damaged)?;
+        let journal: Self = serde_json::from_slice(data).with_context(damaged)?;
+        let is_consistent = journal.done.len() <= journal.plan.steps.len()
+            && journal.undone.len() <= journal.rollback_steps.len();
+        ensure!(is_consistent, "{}: it has finished more steps than it has", damaged());
         Ok(Self { resource_version: secret.resource_version(), ..journal })
     }
 

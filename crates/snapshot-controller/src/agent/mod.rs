@@ -7,7 +7,7 @@ mod checker;
 pub mod continuous;
 mod export;
 mod fetch;
-mod files;
+pub mod files;
 mod list;
 mod monitor;
 mod network;

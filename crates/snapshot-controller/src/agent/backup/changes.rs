@@ -14,6 +14,9 @@ use super::description::{AuthState, Owner};
 
 const FORMAT: &[u8] = b"quorate-changes 1\n";
 const MAX_HEADER: u64 = 4096;
+/// A damaged length must not make the reader take a whole file into memory. This is 85 times etcd's default limit
+/// on a request.
+const MAX_RECORD: u32 = 128 << 20;
 /// Ends the records.
 pub const END: [u8; 4] = [0; 4];
 
@@ -110,7 +113,8 @@ impl Header {
 impl Record {
     pub fn write(self, file: &mut impl Write) -> io::Result<()> {
         let bytes = Envelope { record: Some(self) }.encode_to_vec();
-        file.write_all(&u32::try_from(bytes.len()).map_err(io::Error::other)?.to_be_bytes())?;
+        let length = u32::try_from(bytes.len()).ok().filter(|length| *length <= MAX_RECORD);
+        file.write_all(&length.ok_or_else(too_large)?.to_be_bytes())?;
         file.write_all(&bytes)
     }
 }
@@ -124,6 +128,10 @@ pub struct Reader<'a> {
 
 pub fn invalid(why: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, why.into())
+}
+
+fn too_large() -> io::Error {
+    invalid(format!("a record is over the limit of {} MiB", MAX_RECORD >> 20))
 }
 
 impl<'a> Reader<'a> {
@@ -148,7 +156,9 @@ impl<'a> Reader<'a> {
     /// `None` once the whole file has matched its checksum. Until then, nothing that was read can be relied on.
     pub fn record(&mut self) -> io::Result<Option<Record>> {
         let length = self.bytes(4)?.first_chunk().copied().map_or(0, u32::from_be_bytes);
-        if length > 0 {
+        if length > MAX_RECORD {
+            return Err(too_large());
+        } else if length > 0 {
             let record =
                 Envelope::decode(self.bytes(length.into())?).ok().and_then(|envelope| envelope.record);
             return record.map(Some).ok_or_else(|| invalid("a record cannot be decoded"));
@@ -167,5 +177,19 @@ impl<'a> Reader<'a> {
         }
         self.digest.update(&self.buffer);
         Ok(&self.buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_length_over_the_limit_is_refused_before_anything_is_read() {
+        let header = r#"{"namespace":"","cluster":"","uid":"","clusterID":"1","from":{"time":"2030-01-01T00:00:00Z","revision":1}}"#;
+        let head = [FORMAT, header.as_bytes(), b"\n", &(MAX_RECORD + 1).to_be_bytes()].concat();
+        let mut endless = io::BufReader::new(head.as_slice().chain(io::repeat(0)));
+        let error = Reader::new(&mut endless).unwrap().record().err().unwrap();
+        assert_eq!(error.to_string(), "a record is over the limit of 128 MiB");
     }
 }

@@ -6,6 +6,6 @@ pub mod choose;
 pub mod copy;
 pub mod description;
 pub mod layout;
-mod player;
+pub mod player;
 pub mod restore;
 pub mod scan;

@@ -55,7 +55,7 @@ impl Player {
     /// Reads the whole file even after a stop, because only its end shows that it is intact.
     pub fn play(&mut self, file: &mut dyn BufRead, cluster: ClusterId, range: Range) -> io::Result<()> {
         let mut reader = Reader::new(file)?;
-        let mut last = range.from.revision;
+        let (mut last, mut lacks_change) = (range.from.revision, false);
         (self.is_repeat, self.is_stale) = (true, last < self.replay.revision());
         if (reader.header.cluster_id, reader.header.from) != (cluster, range.from) {
             return Err(invalid("its header does not match its name"));
@@ -64,14 +64,20 @@ impl Player {
             if let Record::Revision(next) = &record {
                 last = last
                     .checked_add(1)
-                    .filter(|it| *it == next.revision)
+                    .filter(|it| *it == next.revision && !lacks_change)
                     .ok_or_else(|| invalid("it skips a revision"))?;
+                lacks_change = true;
             }
+            lacks_change &= !matches!(record, Record::Put(_) | Record::Delete(_));
             if self.stop.is_none() {
                 self.stop = self.apply(record).err();
             }
         }
-        if last == range.to.revision { Ok(()) } else { Err(invalid("it does not end where its name says")) }
+        if last == range.to.revision && !lacks_change {
+            Ok(())
+        } else {
+            Err(invalid("it does not end where its name says"))
+        }
     }
 
     fn apply(&mut self, record: Record) -> Result<(), Stop> {

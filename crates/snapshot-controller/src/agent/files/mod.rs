@@ -4,7 +4,7 @@ mod decode;
 mod read;
 mod write;
 
-pub use decode::Identities;
+pub use decode::{Identities, decode};
 pub use read::{Source, in_background, read_json};
 pub use write::{Stored, Writer, write_file, write_json};
 
