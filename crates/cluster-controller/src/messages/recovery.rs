@@ -100,7 +100,9 @@ pub enum Rejection {
     SnapshotMissing(String),
     #[display("The EtcdSnapshot {_0} is not complete")]
     SnapshotIncomplete(String),
-    #[display("The EtcdSnapshot {name} is from etcd {taken}, which {wanted} cannot open. Raise spec.version first")]
+    #[display(
+        "The EtcdSnapshot {name} is from etcd {taken}, which {wanted} cannot open. Raise spec.version first"
+    )]
     SnapshotTooNew { name: String, taken: EtcdVersion, wanted: EtcdVersion },
     #[display(
         "The EtcdSnapshot {name} takes {size_mib} MiB, and the cluster's quota is {quota_mib} MiB. Raise \
