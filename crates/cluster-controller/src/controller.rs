@@ -110,11 +110,17 @@ impl Reconciler for ClusterController {
         let Pass { object: cluster, memory: state, waker, .. } = pass;
         let user_secret =
             |name: &str| self.user_secrets.read(&cluster.namespace().unwrap_or_default(), name, waker);
-        let driver = self.driver(state, &user_secret, pass.is_namespace_terminating, state.roll.offer());
+        // The old leader may still be giving out places.
+        let roll_permit = if pass.is_leading { state.roll.offer() } else { state.roll.held() };
+        let driver = self.driver(state, &user_secret, pass.is_namespace_terminating, roll_permit);
         let (plan, security) = driver.assess(cluster, &self.caches.read(cluster, waker), pass.failure);
 
         let status = &plan.status;
-        state.roll.update(status.roll);
+        state.roll.update(if pass.is_leading {
+            status.roll
+        } else {
+            cluster.status.as_ref().and_then(|it| it.roll)
+        });
         let (ready, wanted) = (status.ready_members.into(), cluster.spec.replicas.into());
         state.metrics.set_status(&status.conditions, status.step.as_ref(), ready, wanted);
         state.metrics.set_database(status.database);

@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::api::PostParams;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, sleep_until, timeout};
 use tracing::{info, warn};
 
 use crate::lock;
@@ -75,11 +75,12 @@ pub struct Election {
     fence: Fence,
     /// The Lease as last seen, and since when it has looked like that.
     seen: Option<(LeaseSpec, Instant)>,
+    failed_at: Option<Instant>,
 }
 
 impl Election {
     pub fn new(api: Api<Lease>, name: String, identity: String, fence: Fence) -> Self {
-        Self { last_error: LastError::default(), api, name, identity, fence, seen: None }
+        Self { last_error: LastError::default(), api, name, identity, fence, seen: None, failed_at: None }
     }
 
     /// Returns once this replica leads, or the leader has missed a renewal.
@@ -110,10 +111,13 @@ impl Election {
 
     /// Renews the Lease, and returns once this replica may no longer act.
     pub async fn hold(&mut self) {
+        // Slow renewals must not add up to what a standby takes for a missed one.
+        let mut ticks = interval_at(Instant::now() + INTERVAL, INTERVAL);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         while self.fence.is_open() {
             let expiry = sleep_until(self.fence.until());
             let renewal = async {
-                sleep(INTERVAL).await;
+                ticks.tick().await;
                 self.attempt().await;
             };
             tokio::select! { biased; () = expiry => {}, () = renewal => {} }
@@ -143,7 +147,10 @@ impl Election {
         *lock(&self.last_error) = outcome.as_ref().err().map(|error| format!("{error:#}"));
         match outcome {
             Ok(role) => self.fence.set(role, started),
-            Err(error) => warn!(lease = self.name, "cannot take or renew the Lease: {error:#}"),
+            Err(error) => {
+                self.failed_at = Some(Instant::now());
+                warn!(lease = self.name, "cannot take or renew the Lease: {error:#}");
+            }
         }
     }
 
@@ -157,7 +164,10 @@ impl Election {
         }
         let (current, since) = self.seen.clone().unwrap_or((LeaseSpec::default(), Instant::now()));
         let Some(spec) = claimed(&current, since.elapsed(), &self.identity, Timestamp::now()) else {
-            return Ok((since.elapsed() >= OVERDUE).then_some(Role::Reporter));
+            // After an outage of the API server, the leader needs a moment too.
+            let failed_at = self.failed_at.filter(|_| self.fence.role().is_none());
+            let silent_since = failed_at.map_or(since, |failed_at| failed_at.max(since));
+            return Ok((silent_since.elapsed() >= OVERDUE).then_some(Role::Reporter));
         };
         let params = PostParams::default();
         let mut lease = Lease { spec: Some(spec), ..existing.clone().unwrap_or_default() };

@@ -26,7 +26,7 @@ pub trait Reconciler: Send + Sync + 'static {
     /// The status fields to clear on such an object, because they are no longer measured.
     const MEASURED: &'static [&'static str] = &[];
     /// Whether a standby starts its passes as soon as the leader misses a renewal. Until it has the Lease, it takes
-    /// no action, and writes only a status that [is urgent](Assessment::is_urgent).
+    /// no action, and writes only each object's first status that [is urgent](Assessment::is_urgent).
     const REPORTS_OUTAGES_ON_STANDBY: bool = false;
 
     /// Whether the object gets passes at all, for a controller that handles only some objects of a kind.
@@ -64,6 +64,8 @@ pub struct Pass<'a, K, M> {
     pub now: Timestamp,
     /// The object's namespace is being deleted, so its Pods are about to go and nothing can be created in it.
     pub is_namespace_terminating: bool,
+    /// False only with [`REPORTS_OUTAGES_ON_STANDBY`](Reconciler::REPORTS_OUTAGES_ON_STANDBY).
+    pub is_leading: bool,
 }
 
 #[non_exhaustive]

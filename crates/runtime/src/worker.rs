@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -96,6 +97,7 @@ struct Worker<'a, R: Reconciler> {
     /// The generation for which the last pass asked for an action.
     wanted: watch::Sender<Option<i64>>,
     jitter: Jitter,
+    has_written: AtomicBool,
 }
 
 /// What follows a pass.
@@ -122,6 +124,7 @@ impl<'a, R: Reconciler> Worker<'a, R> {
             attempts: Mutex::default(),
             wanted: watch::Sender::new(None),
             jitter: Jitter::default(),
+            has_written: false.into(),
         }
     }
 
@@ -222,6 +225,7 @@ impl<'a, R: Reconciler> Worker<'a, R> {
             failure: attempts.failure(),
             now: Timestamp::now(),
             is_namespace_terminating: kube.terminating.contains(&self.key.0),
+            is_leading: kube.fence.is_open(),
         });
         metrics.passes.inc();
         self.wanted
@@ -232,7 +236,9 @@ impl<'a, R: Reconciler> Worker<'a, R> {
         let resync = self.jitter.next_in(assessment.resync_period());
         if assessment.owns_status && object.status() != Some(&assessment.status) {
             let is_urgent = assessment.is_urgent;
-            if !kube.fence.role().is_some_and(|role| role == Role::Leader || is_urgent) {
+            // If the leader is alive and disagrees, the two must not take turns.
+            let may_report = is_urgent && !self.has_written.load(Relaxed);
+            if !kube.fence.role().is_some_and(|role| role == Role::Leader || may_report) {
                 return Ok(Next::AwaitLease);
             }
             if is_urgent {
@@ -246,6 +252,7 @@ impl<'a, R: Reconciler> Worker<'a, R> {
             let written = permit.run(write).await;
             count(&metrics.status_writes, label(&written));
             *ahead = Some(Arc::new(DeserializeGuard(Ok(written?))));
+            self.has_written.store(true, Relaxed);
             assessment.notices.into_iter().for_each(|notice| kube.announce(object, notice));
         }
         Ok(Next::Within(assessment.again_in.map_or(resync, |due| due.min(resync))))
@@ -417,14 +424,18 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_standby_writes_only_an_outage_and_only_while_the_leader_is_overdue() {
-        for (role, is_urgent, writes) in
-            [(Some(Role::Reporter), true, true), (Some(Role::Reporter), false, false), (None, true, false)]
-        {
+    async fn a_standby_writes_only_one_outage_and_only_while_the_leader_is_overdue() {
+        let reporter = Some(Role::Reporter);
+        for (role, is_urgent, has_written, writes) in [
+            (reporter, true, false, true),
+            (reporter, false, false, false),
+            (reporter, true, true, false),
+            (None, true, false, false),
+        ] {
             let shared = shared(Fake { is_urgent, ..Fake::default() });
             shared.kube.fence.set(role, Instant::now());
-            let next =
-                Worker::new(&shared, Key::default()).publish(&object(), &mut None, &mut None, None).await;
+            let worker = Worker { has_written: has_written.into(), ..Worker::new(&shared, Key::default()) };
+            let next = worker.publish(&object(), &mut None, &mut None, None).await;
             // Nothing listens, so a write fails.
             assert_eq!((next.is_err(), matches!(next, Ok(Next::AwaitLease))), (writes, !writes));
             assert_eq!(shared.kube.check_leading(), Err(Failure::Outdated));

@@ -197,7 +197,8 @@ impl Connection {
     /// Such a member's client port hangs, so this does not wait for the probe's deadline.
     async fn awaits_publish(&self) -> Option<Probe> {
         let (metrics, mut was_waiting) = (self.address.with_port(METRICS_PORT), false);
-        while self.since.elapsed() < PUBLISH_CHECK_FOR {
+        // Each read would need a port-forward of its own.
+        while self.since.elapsed() < PUBLISH_CHECK_FOR && !self.address.is_forwarded() {
             sleep(PUBLISH_CHECK_PERIOD).await;
             // Its entry may be just behind the snapshot, so once is not enough.
             let is_waiting = Box::pin(http::awaits_proposal_after_snapshot(&metrics)).await;

@@ -1,11 +1,15 @@
 //! The waits that a new member is spared.
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::*;
 
+fn at(second: i64) -> Option<Time> {
+    Timestamp::from_second(second).ok().map(Time)
+}
+
 fn started_at(second: i64) -> Value {
-    json!({"running": {"startedAt": Timestamp::from_second(second).unwrap()}})
+    json!({"running": {"startedAt": at(second)}})
 }
 
 /// The last member is a sealed learner that started at time 0, and has missed its own publish.
@@ -14,7 +18,9 @@ fn with_waiting_learner(size: u32) -> Fixture {
     let name = format!("db-{last}");
     fixture.member(last).spec.voter = false;
     fixture.kubelet_says(last, false, started_at(0));
-    let pod: &mut Pod = Arc::make_mut(&mut fixture.objects.pods[last]);
+    Arc::make_mut(&mut fixture.objects.claims[last]).metadata.creation_timestamp = at(-5);
+    let pod = Arc::make_mut(&mut fixture.objects.pods[last]);
+    pod.metadata.creation_timestamp = at(-4);
     pod.metadata.labels.as_mut().unwrap().remove(names::VOTER_LABEL);
     pod.metadata.annotations.as_mut().unwrap().extend([
         (names::INITIAL_CLUSTER.into(), format!("{name}=https://{name}.ns.svc:2380")),
@@ -46,6 +52,9 @@ fn a_learner_that_missed_its_own_publish_is_restarted_only_where_that_is_safe_an
         annotations.remove(names::INITIAL_CLUSTER);
     };
     assert!(!is_restarted(3, unseal));
+    let recreate =
+        |it: &mut Fixture| Arc::make_mut(&mut it.objects.pods[2]).metadata.creation_timestamp = at(-1);
+    assert!(!is_restarted(3, recreate), "it has been restarted already");
 }
 
 #[test]

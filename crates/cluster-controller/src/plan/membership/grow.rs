@@ -1,6 +1,7 @@
 //! Adding a voter: reserve its address, add it as a learner, start it, seal it, promote it.
 
 use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 use quorate_core::{Intent, Reason, names, pods};
 use quorate_etcd::Peer;
 
@@ -85,13 +86,19 @@ fn continue_join(facts: &Facts, member: &Member, member_list: &[Peer]) -> Activi
 }
 
 /// A new member opens to clients once it has applied the entry with its name and client URLs. If the leader's snapshot
-/// already holds that entry, it never does, and waits for a timeout. After a restart, it needs no snapshot.
+/// already holds that entry, it never does, and waits for a timeout. After a restart, the log is usually enough.
 fn missed_own_publish<'a>(facts: &Facts, member: &Member<'a>) -> Option<&'a Pod> {
     let pod = member.live_pod().filter(|_| member.awaits_publish() && member.is_sealed())?;
     let keeps_data = member.has_live_claim() && member.is_reported(Reason::Running);
+    // Under heavy writes, the next Pod may need a snapshot too. So only the Pod that came with the claim is restarted.
+    let (claimed, created) = (member.claim?.creation_timestamp()?.0, pod.creation_timestamp()?.0);
+    let is_first = created.duration_since(claimed).as_secs() <= 1;
     // etcd admits a third member only once the second has been connected for 5 s, and a restart would begin that again.
     let delays_next = facts.voters().count() == 1 && facts.replicas() > 2;
-    (keeps_data && !delays_next && facts.seconds_since(pods::started_at(pod)?) <= RESTART_WITHIN_SECONDS)
+    (keeps_data
+        && is_first
+        && !delays_next
+        && facts.seconds_since(pods::started_at(pod)?) <= RESTART_WITHIN_SECONDS)
         .then_some(pod)
 }
 
