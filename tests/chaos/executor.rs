@@ -180,10 +180,14 @@ impl Executor {
         Ok(())
     }
 
-    /// Kills both controllers, and has new Pods take over at once. Returns whether the cluster controller was running.
+    /// Kills both controllers, and has new Pods take over at once. Does nothing, and returns false, unless the
+    /// cluster controller is running.
     pub async fn crash_controllers(&self) -> bool {
         let (since, lab) = (self.recorder.now(), &self.ns.lab);
         let pods = [Component::Cluster, Component::Member].map(|component| self.pods_of(component));
+        if pods[0].iter().all(|pod| lab.program(pod).is_err()) {
+            return false;
+        }
         let frozen = pods.each_ref().map(|pods| {
             let pod = pods.iter().find(|pod| lab.program(pod).is_ok())?;
             Some((block_in_place(|| lab.freeze(pod)).ok()?, pod))

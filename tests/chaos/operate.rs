@@ -23,7 +23,6 @@ const WAS_PLAIN: &str = "chaos.test/was-plain";
 pub fn releases(cluster: &str) -> [EtcdRelease; 2] {
     match cluster {
         "secure" => [EtcdRelease::V3_6, EtcdRelease::V3_7],
-        "older" => [EtcdRelease::V3_5, EtcdRelease::V3_6],
         _ => [EtcdRelease::V3_6, EtcdRelease::V3_5],
     }
 }

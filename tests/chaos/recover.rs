@@ -2,14 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::{api::core::v1::PersistentVolumeClaim, jiff::Timestamp};
 use kube::ResourceExt;
 use kube::api::PostParams;
 use quorate_core::recovery::{EtcdRecovery, EtcdRecoveryStatus, RecoveryPhase, RecoveryStage};
 use quorate_core::snapshot::{EtcdSnapshot, SnapshotPhase};
 use quorate_core::{ConditionType, Truth, metadata::is_paused, truth_of};
-use quorate_tests::{eventually, within};
+use quorate_tests::{eventually, lock, within};
 use serde_json::{Value, from_value, json};
 use tokio::time::{sleep, timeout};
 
@@ -95,6 +95,7 @@ impl Recovery<'_> {
     /// Records how it ended.
     pub async fn run(&self, since: i64) {
         let (recorder, mut crashes) = (&self.client.recorder, Vec::new());
+        let served = lock(&self.client.served).clone();
         let mut interrupted = self.executor.is_interrupted.subscribe();
         let outcome = tokio::select! {
             outcome = timeout(TIMEOUT, self.request_until_complete()) => outcome.context("it did not end").flatten(),
@@ -104,7 +105,13 @@ impl Recovery<'_> {
         let event = outcome.and_then(|status| {
             let may_lose = status.may_lose.context("its request does not say what may be lost")?;
             recorder.log(format!("  {} is recovered. May be lost: {may_lose}", self.client.db.name));
-            Ok(Event::Recovered { since, source: self.source, keeps: keeps(&may_lose, recorder)?, crashes })
+            // A survivor that does not say its revision still has every write from before the last read that it served.
+            let last_read =
+                status.member.and_then(|member| served.get(&member).copied()).map(Keeps::UpToTime);
+            let keeps = keeps(&may_lose, recorder).or(last_read);
+            let keeps = keeps
+                .with_context(|| format!("its request sets no limit on what may be lost: {may_lose}"))?;
+            Ok(Event::Recovered { since, source: self.source, keeps, crashes })
         });
         let event =
             event.unwrap_or_else(|error| Event::Stuck(format!("recovery from {:?}: {error:#}", self.source)));
@@ -176,17 +183,19 @@ impl Recovery<'_> {
 }
 
 /// Reads `status.mayLose`, because the check is of what a person is told.
-fn keeps(may_lose: &str, recorder: &Recorder) -> Result<Keeps> {
+fn keeps(may_lose: &str, recorder: &Recorder) -> Option<Keeps> {
     let word_after = |words| {
         may_lose.split_once(words)?.1.split(' ').next().map(|it| it.trim_end_matches(['.', ',', ')']))
     };
+    let revision = [", which is at revision ", ", at revision ", "(revision ", "after revision "]
+        .into_iter()
+        .find_map(word_after);
     if may_lose.starts_with("Nothing") {
-        Ok(Keeps::Everything)
-    } else if let Some(revision) = word_after("revision ").and_then(|it| it.parse().ok()) {
-        Ok(Keeps::UpToRevision(revision))
-    } else if let Some(time) = word_after("after ").and_then(|it| it.parse::<Timestamp>().ok()) {
-        Ok(Keeps::UpToTime(recorder.time_of(time) - DATING_MILLIS))
+        Some(Keeps::Everything)
+    } else if let Some(revision) = revision {
+        revision.parse().ok().map(Keeps::UpToRevision)
     } else {
-        bail!("its request sets no limit on what may be lost: {may_lose}")
+        let time: Timestamp = word_after("after ")?.parse().ok()?;
+        Some(Keeps::UpToTime(recorder.time_of(time) - DATING_MILLIS))
     }
 }

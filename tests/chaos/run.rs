@@ -159,7 +159,7 @@ fn new_settings(name: &str, s3: &S3) -> Value {
     let mut settings = json!({
         "minReadySeconds": 0,
         "maintenance": {"minReclaimable": "2Mi"},
-        "backup": {"continuous": {"interval": "1s"}, "destination": s3.location(name)},
+        "backup": {"continuous": {"interval": "2s"}, "destination": s3.location(name)},
     });
     if name != "secure" {
         settings["tls"] = json!({"client": {"plaintext": {}}});

@@ -1,6 +1,6 @@
 //! Takes a large database through every operation that copies or rewrites it, while clients write.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -10,7 +10,7 @@ use quorate_etcd::kv::{Value, Write};
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::{Cluster, eventually, s3::S3, within};
+use crate::{Cluster, Timeline, eventually, s3::S3, within};
 
 pub const OPERATIONS: [&str; 6] =
     ["Grow from one to three", "Roll three", "Replace one", "Back up", "Restore three", "Defragment three"];
@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(1800);
 
 /// Returns how long each of the [`OPERATIONS`] took.
 pub async fn run(bytes: i64) -> Result<Vec<Duration>> {
-    // The volume's size is the only setting that is not the default. It gives a quota of 5.3 GiB.
+    // This volume gives a quota of 5.3 GiB. The wait between the members of a roll is the default.
     let db =
         &Cluster::start(json!({"replicas": 1, "minReadySeconds": 10, "storage": {"size": "24Gi"}})).await?;
     let (s3, batches) = (S3::start().await?, fill(db, bytes).await?);
@@ -45,6 +45,7 @@ pub async fn run(bytes: i64) -> Result<Vec<Duration>> {
         let start = Instant::now();
         db.edit(edit).await?;
         until(db, is_ready).await.map(|()| time(start))?;
+        ensure_no_restart(db).await?;
     }
     let start = Instant::now();
     db.ns.kubectl(r#"patch etcdmember db-0 --type=merge --patch={"spec":{"decommission":true}}"#)?;
@@ -54,17 +55,15 @@ pub async fn run(bytes: i64) -> Result<Vec<Duration>> {
     let start = Instant::now();
     db.edit(json!({"backup": {"continuous": {}, "destination": s3.location("")}})).await?;
     until(db, |it| is(ConditionType::BackedUp, it)).await.map(|()| time(start))?;
-    client.verify("growth, a roll, a replacement and a backup").await?;
+    // A run is long, so it goes on past a failed request.
+    let requests = client.verify("growth, a roll, a replacement and a backup").await;
     ensure_no_restart(db).await?;
-    ensure!(
-        !timeline.showed("Available=False") && !timeline.showed("Available=Unknown"),
-        "it was unavailable"
-    );
+    ensure_available(&timeline)?;
 
     // A restore loses the writes after its point, and stops the cluster for a moment.
     let written = writer.verify().await?;
     s3.holds_revision(db.etcd("db-1").await?.head().await?.revision).await?;
-    let start = Instant::now();
+    let (writer, start) = (db.writer().await?, Instant::now());
     db.ns.apply(&db.request("restore", json!({"backup": {}}), true).await?)?;
     within(PATIENCE, "the restore", async || {
         ensure!(!db.ns.api::<EtcdRecovery>().get("restore").await?.is_open());
@@ -72,18 +71,16 @@ pub async fn run(bytes: i64) -> Result<Vec<Duration>> {
     })
     .await?;
     until(db, is_ready).await.map(|()| time(start))?;
-    let members = db.ready().await?.members;
+    writer.is_writing().await?;
     ensure!(db.ready().await?.incarnation == Some(2), "the restore failed");
-    for member in &members {
-        let etcd = db.etcd(&member.name).await?;
-        for key in [key(0, 0), key(batches - 1, KEYS_PER_BATCH - 1)].iter().chain(written.keys.last()) {
-            ensure!(etcd.get(key.as_bytes(), false).await?.0.is_some(), "{} lacks {key}", member.name);
-        }
+    ensure_no_restart(db).await?;
+    for member in db.ready().await?.members {
+        ensure_whole(db, &member.name, batches, &written.keys).await?;
     }
     // This frees the disk of the lab, which holds the old members and the backup too.
     db.edit(json!({"backup": null})).await?;
     db.ns.kubectl("delete pvc data-db-1 data-db-2 data-db-3")?;
-    drop((client, s3));
+    drop((client, writer, s3));
 
     let (client, writer, after) = (db.no_retry_client().await?, db.writer().await?, db.timeline().await?);
     delete_most(db, batches).await?;
@@ -91,10 +88,10 @@ pub async fn run(bytes: i64) -> Result<Vec<Duration>> {
     let is_small =
         |status: &EtcdClusterStatus| status.database.is_some_and(|it| it.size_bytes < bytes * 6 / 10);
     until(db, |it| is_ready(it) && is_small(it)).await.map(|()| time(start))?;
-    client.verify("defragmentation").await?;
+    requests.and(client.verify("defragmentation").await)?;
     writer.verify().await?;
     ensure_no_restart(db).await?;
-    ensure!(!after.showed("Available=False"), "it was unavailable during defragmentation");
+    ensure_available(&after)?;
     let events = db.ns.kubectl("get events --field-selector=reason=DeadlineExceeded --output=name")?;
     ensure!(events.is_empty() && !timeline.showed("Progressing=False/DeadlineExceeded"), "a deadline fired");
     db.ns.delete_and_wait().map(|()| times)
@@ -114,6 +111,33 @@ async fn ensure_no_restart(db: &Cluster) -> Result<()> {
     Ok(())
 }
 
+fn ensure_available(timeline: &Timeline) -> Result<()> {
+    ensure!(
+        !timeline.showed("Available=False") && !timeline.showed("Available=Unknown"),
+        "it was unavailable"
+    );
+    Ok(())
+}
+
+/// It has every key of the writer's, and every large value.
+async fn ensure_whole(db: &Cluster, member: &str, batches: usize, written: &[String]) -> Result<()> {
+    let (etcd, value) = (db.etcd(member).await?.within(Duration::from_secs(60)), value());
+    let stored: BTreeSet<_> = etcd.range(b"load/", b"load0").await?.into_iter().map(|(key, _)| key).collect();
+    ensure!(written.iter().all(|key| stored.contains(key.as_bytes())), "{member} lacks a write");
+    for batch in 0..batches {
+        let pairs = etcd.range(key(batch, 0).as_bytes(), key(batch + 1, 0).as_bytes()).await?;
+        let is_whole = pairs.len() == KEYS_PER_BATCH && pairs.iter().all(|(_, bytes)| *bytes == value.bytes);
+        ensure!(is_whole, "{member} lacks part of the batch {batch}");
+    }
+    Ok(())
+}
+
+fn value() -> Value {
+    let mut bytes = vec![0; VALUE_BYTES];
+    fastrand::Rng::with_seed(1).fill(&mut bytes);
+    Value { bytes, lease: 0 }
+}
+
 fn key(batch: usize, serial: usize) -> String {
     format!("large/{batch:06}/{serial:03}")
 }
@@ -122,8 +146,7 @@ fn key(batch: usize, serial: usize) -> String {
 async fn fill(db: &Cluster, bytes: i64) -> Result<usize> {
     const AT_ONCE: usize = 16;
     let etcd = &db.etcd("db-0").await?.within(Duration::from_secs(60));
-    let value =
-        &Value { bytes: std::iter::repeat_with(|| fastrand::u8(..)).take(VALUE_BYTES).collect(), lease: 0 };
+    let value = &value();
     let write = async |batch| {
         let keys: Vec<_> = (0..KEYS_PER_BATCH).map(|serial| key(batch, serial)).collect();
         let writes =

@@ -80,7 +80,9 @@ impl Script {
         let (ns, name) = (&self.db.ns, names::member("db", self.next_serial));
         let (url, params) = (self.manifests.peer_url(&name), PostParams::default());
         ns.api::<Service>().create(&params, &from_value(manifests::service(&name))?).await?;
-        let voter = self.serves(self.members.last().context("there is no member")?).await?;
+        // etcd's check passes soonest on the newest of up to three voters, and on an old one of more.
+        let voter = if self.members.len() <= 3 { self.members.last() } else { self.members.first() };
+        let voter = self.serves(voter.context("there is no member")?).await?;
         eventually("the learner to be added", async || Ok(voter.add_learner(&url).await?)).await?;
         self.next_serial += 1;
         self.members.push(name.clone());

@@ -8,6 +8,7 @@ mod writes;
 use std::{
     collections::BTreeMap,
     net::SocketAddr,
+    sync::atomic::{AtomicI64, Ordering::Relaxed},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -28,6 +29,8 @@ use crate::history::{Recorder, Time};
 use crate::observe::Watches;
 
 const DEADLINE: Duration = Duration::from_secs(1);
+/// etcd takes 100 ms of CPU to check a password, so every client at once would overload the lab.
+const SIGN_IN_PAUSE: Time = 1000;
 /// More connections to one member would only go stale.
 const SPARE_CONNECTIONS: usize = 4;
 
@@ -40,18 +43,32 @@ pub struct ClusterClient {
     caches: Watches,
     pub recorder: Arc<Recorder>,
     token: Mutex<Option<Token>>,
+    /// When the last attempt to get one began.
+    signed_in: AtomicI64,
     /// Connections whose last call went through.
     idle: Mutex<BTreeMap<Destination, Vec<Client>>>,
     /// etcd's latest member list, and when it came.
     member_list: Mutex<(Time, Vec<Peer>)>,
+    /// When each member was last asked for a read that it served.
+    pub served: Mutex<BTreeMap<String, Time>>,
     /// The revision that each watcher has reached.
     watched: watch::Sender<[i64; WATCHERS]>,
 }
 
 impl ClusterClient {
     pub fn new(db: Cluster, caches: Watches, recorder: Arc<Recorder>) -> Self {
-        let (token, idle, member_list, watched) = Default::default();
-        Self { db, caches, recorder, token, idle, member_list, watched }
+        let (token, idle, member_list, served, watched) = Default::default();
+        Self {
+            db,
+            caches,
+            recorder,
+            token,
+            signed_in: (-SIGN_IN_PAUSE).into(),
+            idle,
+            member_list,
+            served,
+            watched,
+        }
     }
 
     /// After a restart of the API server, our watch can see this edit seconds later than the controller does.
@@ -102,23 +119,25 @@ impl ClusterClient {
         F: Future<Output = Result<T, Error>>,
     {
         let client = self.connect(pod).await?;
-        let is_due = lock(&self.token).is_none();
-        if let Some(password) =
-            self.secret(&names::root_secret(&self.db.name), "password").ok().filter(|_| is_due)
-        {
-            let token = client.sign_in(&Password::new(&password)).await?;
-            *lock(&self.token) = Some(token);
-        }
+        self.sign_in(&client).await?;
         let answer = call(self.as_root(&client)).await;
         match &answer {
             Ok(_) => self.keep(pod, client),
-            // A member may hang on a token from before a restore.
-            Err(error) if error.is(Refusal::InvalidToken) || *error == Error::Timeout => {
-                *lock(&self.token) = None
-            }
+            Err(error) if error.is(Refusal::InvalidToken) => *lock(&self.token) = None,
             Err(_) => {}
         }
         Ok(answer)
+    }
+
+    async fn sign_in(&self, client: &Client) -> Result<()> {
+        let password = self.secret(&names::root_secret(&self.db.name), "password");
+        let Some(password) = password.ok().filter(|_| lock(&self.token).is_none()) else { return Ok(()) };
+        let now = self.recorder.now();
+        let is_due = |last| Some(now).filter(|now| now - last >= SIGN_IN_PAUSE);
+        ensure!(self.signed_in.fetch_update(Relaxed, Relaxed, is_due).is_ok(), "another client signs in");
+        let token = client.sign_in(&Password::new(&password)).await?;
+        *lock(&self.token) = Some(token);
+        Ok(())
     }
 
     fn as_root(&self, client: &Client) -> Client {

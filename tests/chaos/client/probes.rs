@@ -47,6 +47,7 @@ impl ClusterClient {
                     this.recorder.record(&this.db.name, Event::ReadLate);
                     return None;
                 }
+                lock(&this.served).insert(pod.name_any(), asked);
                 let answer = Answer { member: pod.name_any(), pod: pod.uid()?, at: this.recorder.now() };
                 if let Some(listed) = this.list(&client, asked).await {
                     *lock(voters) = Some(listed);

@@ -34,7 +34,7 @@ pub fn check(history: &[Entry]) -> Verdict {
             Event::Recovered { source, crashes, .. } => {
                 let (count, stages) = verdict.recoveries.entry(*source).or_default();
                 *count += 1;
-                stages.extend(crashes.iter().map(|stage| format!("{stage:?}")));
+                crashes.iter().for_each(|stage| *stages.entry(format!("{stage:?}")).or_default() += 1);
             }
             Event::Stuck(why) => {
                 verdict.failures.push(format!("{}: it did not recover: {why}", entry.cluster))
@@ -51,6 +51,9 @@ pub fn check(history: &[Entry]) -> Verdict {
         registers::collect(&cluster_events, jumps, &mut verdict);
         disruptions::check(&cluster_events, &mut verdict);
         outages::check(&cluster_events, &exemptions, &mut verdict);
+    }
+    if verdict.registers.is_empty() {
+        verdict.failures.push("the run proves nothing: no request to a register was answered".into());
     }
     if verdict.faults.contains_key("Roll") && verdict.restarts == 0 {
         verdict.failures.push("the run proves nothing: a roll was asked for, and no restart was seen".into());

@@ -1,6 +1,6 @@
 use super::*;
 use crate::history::{Answer, Call, Keeps, Reply, Request, Time};
-use crate::schedule::Source;
+use crate::{client::WATCHERS, schedule::Source};
 
 /// Builds a history, starting from one that passes. Members are letters, and a capital is a member's second Pod.
 struct Script {
@@ -22,7 +22,7 @@ impl Script {
             .then(Event::Replicas(3))
             .then(Event::Pods(names("abc")))
             .then(Event::Wrote { serial: 1, revision: 2 });
-        let outage = start.available(true).serve(1, "abc", "abc").down(4).available(false).down(4);
+        let outage = start.read_at(2).available(true).serve(1, "abc", "abc").down(4).available(false).down(4);
         outage.serve(1, "abc", "abc").available(true).holds("a", &[1])
     }
 
@@ -82,9 +82,15 @@ impl Script {
         self.request(Call::Get, Reply::Read { value: 0, mod_revision: 0, revision })
     }
 
+    /// By every watcher.
     fn watched(self, revision: i64, value: Option<u64>) -> Self {
         let micros = self.now * 1000;
-        self.then(Event::Watched { watcher: 0, revision, value, micros })
+        (0..WATCHERS)
+            .fold(self, |script, watcher| script.then(Event::Watched { watcher, revision, value, micros }))
+    }
+
+    fn compacted(self, revision: i64) -> Self {
+        (0..WATCHERS).fold(self, |script, watcher| script.then(Event::Compacted { watcher, revision }))
     }
 
     fn recovered(self, since: Time, keeps: Keeps) -> Self {
@@ -132,6 +138,7 @@ fn a_run_without_writes_or_outages_proves_nothing() {
     };
     Script::empty().fails("proves nothing");
     without(|event| matches!(event, Event::Wrote { .. })).fails("no write was acknowledged");
+    without(|event| matches!(event, Event::Request(_))).fails("no request");
     without(|event| matches!(event, Event::Holds { .. })).fails("not read back");
     without(|event| matches!(event, Event::Round { served, .. } if served.is_empty())).fails("no outage");
     without(|event| matches!(event, Event::Available(_))).fails("no outage");
@@ -237,6 +244,19 @@ fn a_recovery_may_lose_only_what_its_request_said() {
 }
 
 #[test]
+fn a_recovery_may_take_a_register_back_only_as_far_as_its_request_said() {
+    let put =
+        |script: Script, value, revision| script.request(Call::Put { value }, Reply::Written { revision });
+    let after = |last| put(put(Script::new(), 7, 3), 8, 4).recovered(0, Keeps::UpToRevision(last));
+    let read = |script: Script, value| {
+        script.request(Call::Get, Reply::Read { value, mod_revision: 3, revision: BUMPED })
+    };
+    read(after(3), 7).passes();
+    read(after(4), 7).fails("had lost its write of revision 4");
+    read(after(3), 8).fails("two different changes at revision 3");
+}
+
+#[test]
 fn a_recovery_may_stop_every_member_but_excuses_nothing_after_it() {
     let stop_two = |script: Script| script.stop("a", "member").stop("b", "member").down(1);
     let recovered = || stop_two(Script::new()).recovered(10_000, Keeps::Everything);
@@ -253,18 +273,19 @@ fn a_revision_neither_falls_nor_is_used_twice() {
 
 #[test]
 fn a_watch_is_in_order_complete_and_agrees_with_the_writes() {
-    let compacted = |revision| Event::Compacted { watcher: 0, revision };
     let watching = || Script::new().watched(2, None);
     watching()
-        .then(compacted(BUMPED))
+        .compacted(BUMPED)
         .watched(BUMPED + 1, None)
         .then(Event::Settled { revision: BUMPED + 1 })
         .passes();
     watching().watched(4, None).fails("from revision 2 to 4");
     watching().watched(2, None).fails("from revision 2 to 2");
     watching().watched(BUMPED, None).fails("a watch went from");
-    watching().then(compacted(9)).fails("with no revision bump");
+    watching().compacted(9).fails("with no revision bump");
     watching().then(Event::Settled { revision: 3 }).fails("stopped at revision 2 of 3");
+    let one = Script::new().then(Event::Watched { watcher: 0, revision: 2, value: None, micros: 0 });
+    one.then(Event::Settled { revision: 2 }).fails("stopped at revision 1 of 2");
     let put = watching().request(Call::Put { value: 7 }, Reply::Written { revision: 3 });
     put.watched(3, Some(8)).fails("two different changes at revision 3");
 }
@@ -274,7 +295,7 @@ fn a_write_with_no_reply_is_checked_only_if_it_was_seen() {
     let unknown = || Script::new().watched(2, None).request(Call::Put { value: 7 }, Reply::Unknown);
     let count =
         |script: Script| script.passes().registers.iter().map(|it| it.operations.len()).sum::<usize>();
-    assert_eq!([count(unknown()), count(unknown().watched(3, Some(7)))], [0, 1]);
+    assert_eq!([count(unknown()), count(unknown().watched(3, Some(7)))], [1, 2]);
     unknown()
         .request(Call::Get, Reply::Read { value: 8, mod_revision: 3, revision: 3 })
         .fails("nobody wrote");

@@ -1,9 +1,6 @@
 //! The failures and the totals of a run.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-};
+use std::{collections::BTreeMap, fmt};
 
 use super::{Register, events::ClusterEvents};
 use crate::history::{Time, seconds};
@@ -19,8 +16,8 @@ pub struct Verdict {
     pub watched: usize,
     /// For the linearizability checker.
     pub registers: Vec<Register>,
-    /// How many there were, and the stages in which the controllers were killed.
-    pub recoveries: BTreeMap<Source, (usize, BTreeSet<String>)>,
+    /// How many there were, and in how many the controllers were killed at each stage.
+    pub recoveries: BTreeMap<Source, (usize, BTreeMap<String, usize>)>,
     pub outages: usize,
     /// The outages that began while `Available` was `True`, and lasted past the limit outside any exemption.
     pub tested_outages: usize,

@@ -1,8 +1,9 @@
 //! A watch delivers every revision, once and in order, until a recovery tells it to list again.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, mem::replace};
 
 use super::{events::ClusterEvents, revisions::Jumps, verdict::Verdict};
+use crate::client::WATCHERS;
 use crate::history::{Call, Event, Reply, Request};
 
 pub fn check(cluster_events: &ClusterEvents, jumps: &Jumps, verdict: &mut Verdict) {
@@ -13,11 +14,11 @@ pub fn check(cluster_events: &ClusterEvents, jumps: &Jumps, verdict: &mut Verdic
 
 fn follow(cluster_events: &ClusterEvents, jumps: &Jumps, verdict: &mut Verdict) -> Result<(), String> {
     // For each revision, the register's value that it wrote, if any.
-    let (mut reached, mut changes) = (BTreeMap::new(), BTreeMap::new());
+    let (mut reached, mut changes) = ([1; WATCHERS], BTreeMap::new());
     for (_, event) in &cluster_events.events {
         let (revision, value) = match **event {
             Event::Watched { watcher, revision, value, .. } => {
-                let last = reached.insert(watcher, revision).unwrap_or(1);
+                let last = replace(&mut reached[watcher], revision);
                 if revision != last + 1 {
                     return Err(format!("a watch went from revision {last} to {revision}"));
                 }
@@ -25,7 +26,7 @@ fn follow(cluster_events: &ClusterEvents, jumps: &Jumps, verdict: &mut Verdict) 
                 (revision, value)
             }
             Event::Compacted { watcher, revision } => {
-                let last = reached.insert(watcher, revision).unwrap_or(1);
+                let last = replace(&mut reached[watcher], revision);
                 if jumps.before(revision) <= jumps.before(last) {
                     return Err(format!(
                         "a watch at revision {last} was compacted to {revision}, with no revision bump"
@@ -33,13 +34,17 @@ fn follow(cluster_events: &ClusterEvents, jumps: &Jumps, verdict: &mut Verdict) 
                 }
                 continue;
             }
-            Event::Settled { revision } => match reached.values().min().copied().unwrap_or(1) {
+            Event::Settled { revision } => match reached.into_iter().min().unwrap_or_default() {
                 last if last < revision => {
                     return Err(format!("a watch stopped at revision {last} of {revision}"));
                 }
                 _ => continue,
             },
             Event::Wrote { revision, .. } => (revision, None),
+            Event::Request(Request {
+                reply: Reply::Read { value, mod_revision: revision @ 1.., .. },
+                ..
+            }) => (revision, Some(value)),
             Event::Request(Request {
                 call: Call::Put { value } | Call::Swap { value, .. },
                 reply: Reply::Written { revision },

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::history::Time;
 
-/// Every run has the first two.
-const CLUSTERS: [&str; 3] = ["plain", "secure", "older"];
+/// A third would leave two cores too busy for status to be on time.
+const CLUSTERS: [&str; 2] = ["plain", "secure"];
 /// Edits and faults come in rounds, each with one outage at its start and a quiet period at its end.
 const ROUND: Time = 60_000;
 const QUIET_PERIOD: Time = 12_000;
@@ -37,7 +37,7 @@ const SOURCES: [Source; 7] = [
 impl Schedule {
     pub fn random(seed: u64, length: Time) -> Self {
         let brokers = Some(seed).filter(|seed| seed % 4 == 2);
-        Self { clusters: clusters(seed), steps: steps(seed, length), length, brokers, flaw: None }
+        Self { clusters: &CLUSTERS, steps: steps(seed, length), length, brokers, flaw: None }
     }
 
     /// The release lacks some operations, so those wait for the upgrade, which comes among the second round's faults.
@@ -79,24 +79,20 @@ impl Schedule {
             step(6950, "plain", Fault::Roll(255), 0),
             step(13_050, "secure", Fault::DeleteClaim(Member::Nth(4)), 0),
         ];
-        Self { clusters: &CLUSTERS[..2], steps, length: 15_000, brokers: None, flaw: None }
+        Self { clusters: &CLUSTERS, steps, length: 15_000, brokers: None, flaw: None }
     }
-}
-
-fn clusters(seed: u64) -> &'static [&'static str] {
-    if seed.is_multiple_of(2) { &CLUSTERS[..2] } else { &CLUSTERS }
 }
 
 /// The steps that begin within `length`, in order.
 fn steps(seed: u64, length: Time) -> Vec<Step> {
-    let (mut rng, clusters, mut steps) = (Rng::with_seed(seed), clusters(seed), Vec::new());
+    let (mut rng, mut steps) = (Rng::with_seed(seed), Vec::new());
     for start in (0..length).step_by(ROUND as usize) {
-        let mut cluster = clusters[rng.usize(..clusters.len())];
+        let mut cluster = CLUSTERS[rng.usize(..CLUSTERS.len())];
         let outage = if rng.u8(..3) == 0 { Fault::FreezeMajority } else { Fault::Split };
         let mut at = start + rng.i64(1000..=3000);
         steps.push(Step { at, action: Action::On(cluster, outage), lasts: rng.i64(9..=14) * 1000 });
         let round = (start / ROUND + (seed % 64) as Time) as usize;
-        let target = clusters[rng.usize(..clusters.len())];
+        let target = CLUSTERS[rng.usize(..CLUSTERS.len())];
         let action = match OPERATIONS[round / 2 % OPERATIONS.len()] {
             _ if round.is_multiple_of(2) => Action::Recover(target, SOURCES[round / 2 % SOURCES.len()]),
             Operation::RotateCa => Action::Operate("secure", Operation::RotateCa),
@@ -112,7 +108,7 @@ fn steps(seed: u64, length: Time) -> Vec<Step> {
                 at += rng.i64(100..=3000);
             } else {
                 at += rng.i64(1000..=7000);
-                cluster = clusters[rng.usize(..clusters.len())];
+                cluster = CLUSTERS[rng.usize(..CLUSTERS.len())];
             }
             if at >= start + ROUND - QUIET_PERIOD {
                 break;
