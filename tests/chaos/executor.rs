@@ -58,7 +58,7 @@ pub struct Executor {
 }
 
 impl Executor {
-    /// Fails only if the step cannot be undone.
+    /// Fails only if the step cannot be undone, or is the upgrade.
     pub async fn perform(self: Arc<Self>, step: Step) -> Result<()> {
         let (kind, cluster) = (step.action.kind(), step.action.cluster());
         let is_rare = matches!(
@@ -106,6 +106,7 @@ impl Executor {
                     self.recorder.log(format!("  ended: {step}"));
                 }
             }
+            Err(error) if step.action == Action::UpgradeQuorate => return Err(error),
             Err(error) => {
                 self.skip(&step, &error.to_string());
                 self.revert(step.action).await?;

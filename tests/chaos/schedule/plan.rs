@@ -47,7 +47,7 @@ impl Schedule {
         self.steps.retain(|step| step.at >= 2 * ROUND || is_old(step.action));
         let place = self.steps.partition_point(|step| step.at < at);
         self.steps.insert(place, Step { at, action: Action::UpgradeQuorate, lasts: 0 });
-        Self { length: self.length.max(2 * ROUND), ..self }
+        Self { length: self.length.max(2 * ROUND), brokers: None, ..self }
     }
 
     /// Whether its clusters need a backup, and other releases of etcd.
