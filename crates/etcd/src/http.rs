@@ -45,27 +45,6 @@ pub async fn metrics(address: &Address) -> Metrics {
     }
 }
 
-/// Whether the member has applied a snapshot from the leader, and still waits for a proposal of its own.
-pub async fn awaits_proposal_after_snapshot(address: &Address) -> bool {
-    get(address, None, "/metrics").await.is_some_and(|text| has_proposal_after_snapshot(&text))
-}
-
-fn has_proposal_after_snapshot(metrics: &str) -> bool {
-    let is_positive = |name: &str| {
-        let lines = metrics.lines().filter_map(|line| line.rsplit_once(' '));
-        let mut values = lines.filter(|(series, _)| series.split('{').next() == Some(name));
-        values.any(|(_, value)| value.parse().is_ok_and(|value: f64| value > 0.0))
-    };
-    // The count of applied entries stays 0 until the snapshot is on disk and in use.
-    [
-        "etcd_server_proposals_pending",
-        "etcd_network_snapshot_receive_success",
-        "etcd_server_proposals_applied_total",
-    ]
-    .into_iter()
-    .all(is_positive)
-}
-
 /// Whether the member is sending a snapshot to a client or a peer, or applying one. `None` if it does not say.
 pub async fn is_streaming_snapshot(address: &Address, tls: Option<&Tls>) -> Option<bool> {
     Some(get(address, tls, "/metrics").await?.lines().filter_map(open_snapshots).sum::<f64>() > 0.0)
@@ -115,23 +94,4 @@ pub async fn get(address: &Address, tls: Option<&Tls>, path: &str) -> Option<Str
         String::from_utf8(body.to_bytes().into()).ok()
     };
     tokio::join!(exchange, connection).0
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pending_proposal_counts_only_once_a_snapshot_has_been_applied() {
-        let lines = [
-            "etcd_server_proposals_pending 1",
-            "etcd_network_snapshot_receive_success{From=\"21f5ce6b83af40d6\"} 1",
-            "etcd_server_proposals_applied_total 1.2e+06",
-        ];
-        assert!(has_proposal_after_snapshot(&lines.join("\n")));
-        for line in lines {
-            let zero = format!("{} 0", line.rsplit_once(' ').unwrap().0);
-            assert!(!has_proposal_after_snapshot(&lines.join("\n").replace(line, &zero)), "{zero}");
-        }
-    }
 }

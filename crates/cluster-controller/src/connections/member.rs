@@ -9,7 +9,7 @@ use quorate_etcd::{Client, HealthCheck, Read, Tls, http};
 use quorate_net::{Address, Network};
 use quorate_pki::Access;
 use quorate_runtime::lock;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 use tracing::warn;
 
 use super::probe::{Trust, probe};
@@ -20,14 +20,9 @@ use crate::probe::{Answer, DEADLINE, Endpoint};
 
 /// How often a host is asked what it runs, in case it has restarted between two probes.
 const COMMAND_LINE_PERIOD: Duration = Duration::from_secs(5);
-/// A new member's metrics are read this often, and for this long. Any later, and etcd tries again about as soon as
-/// a restart would.
-const PUBLISH_CHECK_PERIOD: Duration = Duration::from_millis(100);
-const PUBLISH_CHECK_FOR: Duration = Duration::from_secs(4);
 
 pub struct Connection {
     address: Address,
-    since: Instant,
     session: MemberSession,
     state: Mutex<State>,
 }
@@ -80,7 +75,7 @@ impl Connection {
             silence: Silence::default(),
             has_forward_error: false,
         };
-        Self { address, since: Instant::now(), session: MemberSession::new(session), state: state.into() }
+        Self { address, session: MemberSession::new(session), state: state.into() }
     }
 
     /// Takes in a newer endpoint. Returns false if that needs a new connection.
@@ -167,13 +162,8 @@ impl Connection {
         let endpoint = lock(&self.state).endpoint.clone();
         let is_new_forward = self.renew_forward();
         let reach = async { is_new_forward && self.can_forward(deadline / 2).await };
-        let ask = async {
-            tokio::select! {
-                answer = self.ask(&endpoint, deadline) => answer,
-                Some(probe) = self.awaits_publish(), if endpoint.is_joining => Some((probe, None)),
-            }
-        };
-        let (answer, volume, was_reached) = tokio::join!(ask, self.volume(&endpoint, deadline), reach);
+        let (answer, volume, was_reached) =
+            tokio::join!(self.ask(&endpoint, deadline), self.volume(&endpoint, deadline), reach);
         let (mut probe, read_at) = answer.unwrap_or_default();
         probe.volume = volume;
         if probe.status.is_none() {
@@ -192,21 +182,6 @@ impl Connection {
             (state.grpc, state.tries_plain) = (None, state.tries_plain ^ endpoint.may_be_plain);
         }
         (probe, read_at)
-    }
-
-    /// Such a member's client port hangs, so this does not wait for the probe's deadline.
-    async fn awaits_publish(&self) -> Option<Probe> {
-        let (metrics, mut was_waiting) = (self.address.with_port(METRICS_PORT), false);
-        // Each read would need a port-forward of its own.
-        while self.since.elapsed() < PUBLISH_CHECK_FOR && !self.address.is_forwarded() {
-            sleep(PUBLISH_CHECK_PERIOD).await;
-            // Its entry may be just behind the snapshot, so once is not enough.
-            let is_waiting = Box::pin(http::awaits_proposal_after_snapshot(&metrics)).await;
-            if std::mem::replace(&mut was_waiting, is_waiting) && is_waiting {
-                return Some(Probe { contact: Contact::Stalled, awaits_publish: true, ..Probe::default() });
-            }
-        }
-        None
     }
 
     /// The etcd client would not say why a port-forward fails, so this logs it, once.

@@ -57,10 +57,6 @@ pub enum Join<'a> {
     AsLearner,
     #[display("starting it")]
     Starting,
-    #[display(
-        "restarting it, because it has caught up but would not serve until a request of its own timed out"
-    )]
-    Restarting,
     #[display("promoting it")]
     Promoting,
     #[display("waiting for the certificates to have its address; see the Secured condition")]

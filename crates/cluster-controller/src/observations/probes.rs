@@ -32,8 +32,6 @@ pub struct Probe {
     pub metrics_id: Option<MemberId>,
     /// The revision in its metrics.
     pub metrics_revision: Option<i64>,
-    /// A new member that has caught up, but still waits for etcd to apply its name and client URLs.
-    pub awaits_publish: bool,
     /// Its host refuses connections, so the network works and etcd is down.
     pub is_closed: bool,
     /// The arguments that an externally managed member was started with.

@@ -23,8 +23,6 @@ pub struct Endpoint {
     /// A host that may serve only one of TLS and plain HTTP, while the cluster moves between them.
     pub may_be_plain: bool,
     pub has_volume_monitor: bool,
-    /// It is new to a running cluster, and not known to vote yet.
-    pub is_joining: bool,
 }
 
 impl Endpoint {
@@ -36,7 +34,6 @@ impl Endpoint {
             is_host: false,
             may_be_plain: false,
             has_volume_monitor: false,
-            is_joining: false,
         }
     }
 
@@ -79,9 +76,6 @@ fn of_pod(cluster: &EtcdCluster, pod: &Pod) -> Option<Endpoint> {
     Some(Endpoint {
         expected: tls_name.is_none().then(|| ExpectedIds::of_member(cluster, &record)),
         has_volume_monitor: ephemeral::may_run_volume_monitor(pod),
-        is_joining: cluster.status.as_ref().is_some_and(|status| status.cluster_id.is_some())
-            && pods::is_current(pod)
-            && !pods::is_voter(pod),
         ..Endpoint::new(destination, tls_name)
     })
 }

@@ -141,10 +141,6 @@ impl<'a> Member<'a> {
         self.contact() == Contact::Reads(Read::Denied)
     }
 
-    pub fn awaits_publish(&self) -> bool {
-        self.probe.is_some_and(|probe| probe.awaits_publish)
-    }
-
     pub fn is_port_closed(&self) -> bool {
         self.probe.is_some_and(|probe| probe.is_closed)
     }

@@ -1,17 +1,12 @@
 //! Adding a voter: reserve its address, add it as a learner, start it, seal it, promote it.
 
-use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
-use quorate_core::{Intent, Reason, names, pods};
+use quorate_core::{Intent, Reason, names};
 use quorate_etcd::Peer;
 
 use crate::messages::{Abandonment, Join, Membership};
 use crate::plan::facts::{Facts, Member, evidence, needs, placement};
 use crate::plan::step::{Activity, Step};
 use crate::plan::steps::members::{self, apply_template};
-
-/// etcd tries to publish again after 7 s, so a later restart would save nothing.
-const RESTART_WITHIN_SECONDS: i64 = 3;
 
 pub fn grow(facts: &Facts) -> Option<Activity> {
     let member_list = facts.member_list?;
@@ -75,31 +70,12 @@ fn continue_join(facts: &Facts, member: &Member, member_list: &[Peer]) -> Activi
     } else if member.is_sealed() && member.status().is_some() {
         // It must answer: etcd may count a dead learner as in sync, and a voter gets requests.
         members::promote(facts, member, peer)
-    } else if let Some(pod) = missed_own_publish(facts, member) {
-        does(Join::Restarting, Some(Step::stop(pod)))
-    } else if !peer.started && (member.status().is_some() || member.awaits_publish()) {
+    } else if !peer.started && member.status().is_some() {
         // The member list is older than the member's answer, and sealing waits for a new one.
         does(Join::Waiting(member.problem()), None)
     } else {
         says(Join::Waiting(member.problem()))
     }
-}
-
-/// A new member opens to clients once it has applied the entry with its name and client URLs. If the leader's snapshot
-/// already holds that entry, it never does, and waits for a timeout. After a restart, the log is usually enough.
-fn missed_own_publish<'a>(facts: &Facts, member: &Member<'a>) -> Option<&'a Pod> {
-    let pod = member.live_pod().filter(|_| member.awaits_publish() && member.is_sealed())?;
-    let keeps_data = member.has_live_claim() && member.is_reported(Reason::Running);
-    // Under heavy writes, the next Pod may need a snapshot too. So only the Pod that came with the claim is restarted.
-    let (claimed, created) = (member.claim?.creation_timestamp()?.0, pod.creation_timestamp()?.0);
-    let is_first = created.duration_since(claimed).as_secs() <= 1;
-    // etcd admits a third member only once the second has been connected for 5 s, and a restart would begin that again.
-    let delays_next = facts.voters().count() == 1 && facts.replicas() > 2;
-    (keeps_data
-        && is_first
-        && !delays_next
-        && facts.seconds_since(pods::started_at(pod)?) <= RESTART_WITHIN_SECONDS)
-        .then_some(pod)
 }
 
 /// The voters that a replacement should avoid. Topology spread cannot tell them from the voters that are about to
